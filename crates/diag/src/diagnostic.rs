@@ -1,0 +1,186 @@
+//! Errors and warnings for the user.
+
+use std::fmt;
+
+use crate::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// What a name held when an expression failed. Never shows a sensitive value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ValueNote {
+    /// Such as `var.zone`.
+    pub traversal: String,
+    /// Such as `is "eu-1"`.
+    pub statement: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// A short fixed phrase.
+    pub summary: String,
+    /// Whole sentences that name the thing and the way out.
+    pub detail: String,
+    /// The text at fault.
+    pub subject: Option<Span>,
+    /// A wider range to show around the subject.
+    pub context: Option<Span>,
+    /// The object that was being worked on, such as a resource instance.
+    pub address: Option<String>,
+    pub values: Vec<ValueNote>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        let (summary, detail) = (summary.into(), detail.into());
+        Diagnostic { severity, summary, detail, subject: None, context: None, address: None, values: Vec::new() }
+    }
+
+    pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Error, summary, detail)
+    }
+
+    pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Warning, summary, detail)
+    }
+
+    pub fn at(self, subject: impl Into<Option<Span>>) -> Diagnostic {
+        Diagnostic { subject: subject.into(), ..self }
+    }
+
+    pub fn within(self, context: Span) -> Diagnostic {
+        Diagnostic { context: Some(context), ..self }
+    }
+
+    pub fn about(self, address: impl fmt::Display) -> Diagnostic {
+        Diagnostic { address: Some(address.to_string()), ..self }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(subject) = self.subject {
+            write!(f, "{subject}: ")?;
+        }
+        f.write_str(&self.summary)?;
+        if !self.detail.is_empty() {
+            write!(f, ": {}", self.detail)?;
+        }
+        Ok(())
+    }
+}
+
+/// The error type wherever the user is at fault. As an `Err` it holds at least one error.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub fn new() -> Diagnostics {
+        Diagnostics::default()
+    }
+
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        self.0.push(diagnostic);
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.0.iter().any(Diagnostic::is_error)
+    }
+
+    /// Keeps the diagnostics of a failure, so that the caller can go on.
+    pub fn keep<T>(&mut self, result: Result<T, impl Into<Diagnostics>>) -> Option<T> {
+        result.map_err(|failure| self.extend(failure.into())).ok()
+    }
+
+    /// `value` if there is no error. Warnings are then dropped.
+    pub fn into_result<T>(self, value: T) -> Result<T, Diagnostics> {
+        if self.has_errors() { Err(self) } else { Ok(value) }
+    }
+
+    /// Gives an order that does not depend on threads, warnings first, and drops repeats.
+    pub fn sort(&mut self) {
+        self.0.sort_by_cached_key(|d| {
+            let place = d.subject.map(|span| (span.source.name(), span.start, span.end));
+            (d.is_error(), place, d.address.clone(), d.summary.clone(), d.detail.clone())
+        });
+        self.0.dedup();
+    }
+}
+
+impl std::ops::Deref for Diagnostics {
+    type Target = [Diagnostic];
+
+    fn deref(&self) -> &[Diagnostic] {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Diagnostics {
+    fn deref_mut(&mut self) -> &mut [Diagnostic] {
+        &mut self.0
+    }
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Diagnostics {
+        Diagnostics(vec![diagnostic])
+    }
+}
+
+impl FromIterator<Diagnostic> for Diagnostics {
+    fn from_iter<I: IntoIterator<Item = Diagnostic>>(diagnostics: I) -> Diagnostics {
+        Diagnostics(diagnostics.into_iter().collect())
+    }
+}
+
+impl Extend<Diagnostic> for Diagnostics {
+    fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
+        self.0.extend(diagnostics);
+    }
+}
+
+impl IntoIterator for Diagnostics {
+    type Item = Diagnostic;
+    type IntoIter = std::vec::IntoIter<Diagnostic>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<String> = self.0.iter().map(Diagnostic::to_string).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+/// ` Did you mean "name"?` for the candidate nearest to a misspelt name, or nothing if none is near.
+pub fn did_you_mean<S: AsRef<str>>(given: &str, candidates: impl IntoIterator<Item = S>) -> String {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::osa_distance(given, candidate.as_ref()), candidate))
+        .filter(|(distance, _)| (1..3).contains(distance) && *distance < given.len())
+        .min_by_key(|(distance, _)| *distance)
+        .map_or_else(String::new, |(_, name)| format!(" Did you mean {:?}?", name.as_ref()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_near_name_is_suggested() {
+        assert_eq!(did_you_mean("regoin", ["zone", "region"]), " Did you mean \"region\"?");
+        assert_eq!(did_you_mean("size", ["region"]), "");
+    }
+}

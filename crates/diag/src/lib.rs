@@ -1,0 +1,7 @@
+//! Source ranges and diagnostics. Depends on no other crate of terrane.
+
+mod diagnostic;
+mod source;
+
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, ValueNote, did_you_mean};
+pub use source::{Position, Source, Span};

@@ -1,0 +1,1 @@
+//! Validate, plan and apply.

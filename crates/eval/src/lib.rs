@@ -1,0 +1,1 @@
+//! Expressions, and bodies decoded against a schema.

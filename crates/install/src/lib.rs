@@ -1,0 +1,1 @@
+//! Provider and module installation, and the lock file.

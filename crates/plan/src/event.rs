@@ -1,0 +1,45 @@
+//! What the engine reports while it works.
+
+use std::time::Duration;
+
+use terrane_addr::{DeposedKey, ResourceInstance};
+use terrane_value::Value;
+
+/// One provider call, or group of calls, on one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Activity {
+    Refresh,
+    Import,
+    Read,
+    Create,
+    Update,
+    Delete,
+    Forget,
+    Open,
+    Renew,
+    Close,
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub address: ResourceInstance,
+    pub deposed: Option<DeposedKey>,
+    pub kind: EventKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum EventKind {
+    /// `object` is the prior value, with its marks; null if there is none. For an import it is the id.
+    Started { activity: Activity, object: Value },
+    /// Sent only once the result is durable. `object` is the new value, with its marks.
+    Finished { activity: Activity, object: Value, elapsed: Duration },
+    Failed { activity: Activity, elapsed: Duration },
+    ProvisionerStarted { provisioner: String },
+    ProvisionerOutput { provisioner: String, line: String },
+    ProvisionerFinished { provisioner: String, failed: bool },
+}
+
+/// Receives events from many threads.
+pub trait EventSink: Send + Sync {
+    fn emit(&self, event: Event);
+}

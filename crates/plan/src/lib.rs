@@ -1,0 +1,1 @@
+//! Changes as plain data, and the saved plan.

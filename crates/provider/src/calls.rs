@@ -1,0 +1,115 @@
+//! The requests and results of a provider's calls.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use terrane_addr::Name;
+use terrane_value::{Path, Type, Value};
+
+/// An object as its provider sees it.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// Null if the object does not exist.
+    pub value: Value,
+    /// Opaque to us, and carried through every call.
+    pub private: Vec<u8>,
+}
+
+pub struct Configure<'a> {
+    pub config: &'a Value,
+    /// Also announced with every later call on this handle.
+    pub deferral_allowed: bool,
+}
+
+/// An object's attributes as a state file holds them.
+#[derive(Clone, Copy)]
+pub enum Stored<'a> {
+    Json(&'a str),
+    /// The form of Terraform 0.11 and before.
+    Flat(&'a BTreeMap<String, String>),
+}
+
+pub struct Upgrade<'a> {
+    pub type_name: &'a str,
+    pub version: u64,
+    pub attributes: Stored<'a>,
+}
+
+pub struct Read<'a> {
+    pub type_name: &'a str,
+    pub prior: &'a Object,
+    pub meta: Option<&'a Value>,
+}
+
+pub struct PlanChange<'a> {
+    pub type_name: &'a str,
+    pub prior: &'a Object,
+    pub proposed: &'a Value,
+    pub config: &'a Value,
+    pub meta: Option<&'a Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Planned {
+    pub object: Object,
+    pub requires_replace: Vec<Path>,
+    pub legacy_type_system: bool,
+}
+
+pub struct ApplyChange<'a> {
+    pub type_name: &'a str,
+    pub prior: &'a Value,
+    pub planned: &'a Object,
+    pub config: &'a Value,
+    pub meta: Option<&'a Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Applied {
+    pub object: Object,
+    pub legacy_type_system: bool,
+}
+
+pub struct ReadData<'a> {
+    pub type_name: &'a str,
+    pub config: &'a Value,
+    pub meta: Option<&'a Value>,
+}
+
+pub struct MoveObject<'a> {
+    pub source_provider: &'a terrane_addr::Provider,
+    pub source: Upgrade<'a>,
+    pub source_private: &'a [u8],
+    pub target_type: &'a str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Opened {
+    pub object: Object,
+    pub renew_at: Option<SystemTime>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionSignature {
+    pub parameters: Vec<Parameter>,
+    pub variadic: Option<Parameter>,
+    pub returns: Type,
+    pub summary: String,
+    pub description: String,
+    pub deprecation: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: Name,
+    pub ty: Type,
+    pub allow_null: bool,
+    pub allow_unknown: bool,
+    pub description: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionError {
+    pub message: String,
+    pub argument: Option<usize>,
+}

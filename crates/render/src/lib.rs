@@ -1,0 +1,1 @@
+//! Plans, state, diagnostics and events as text and JSON.

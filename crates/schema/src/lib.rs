@@ -1,0 +1,1 @@
+//! Block schemas, proposed values, validity checks and wire codecs.

@@ -1,0 +1,1 @@
+//! State version 4, the journal and the local backend.

@@ -1,0 +1,1 @@
+//! Types, exact numbers, unknowns, marks and conversion.
