@@ -1,8 +1,25 @@
 //! Addresses of modules, resources and providers. Knows nothing of values.
 
+mod display;
+mod parse;
+mod provider;
+mod relations;
+mod version;
+
 use std::sync::Arc;
 
+pub use provider::DEFAULT_REGISTRY;
+pub use version::{Constraints, Version};
+
 pub type Name = ecow::EcoString;
+
+/// The OpenTofu version whose language we implement, and which `required_version` is checked against.
+pub const COMPATIBILITY_VERSION: &str = "1.11.5";
+
+/// Why a text is not an address, a version or a constraint. A phrase that quotes the text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct AddrError(pub String);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InstanceKey {
@@ -90,7 +107,7 @@ pub struct ProviderInstance {
     pub key: InstanceKey,
 }
 
-/// What `-target` names, or one end of a `moved` block. A step without a key stands for all of its instances.
+/// What `-target` names, or one end of a `moved` block. A last step without a key stands for all of its instances.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Target {
     Module(ModuleInstance),
