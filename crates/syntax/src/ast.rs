@@ -1,10 +1,16 @@
 //! The syntax tree, shared by HCL's native and JSON forms.
 
+use std::fmt;
+use std::sync::OnceLock;
+
 use ecow::EcoString;
-use terrane_diag::Span;
+use terrane_diag::{Diagnostics, Span};
+
+use crate::json::BlockCache;
 
 #[derive(Clone, Debug)]
 pub struct Body {
+    /// Only the JSON form can repeat a name: see [`Body::repeated_arguments`].
     pub attributes: Vec<Attribute>,
     pub blocks: Vec<Block>,
     /// Where to report something that is missing: the opening brace, or the start of the file.
@@ -16,6 +22,8 @@ pub struct Attribute {
     pub name: Ident,
     pub expr: Expr,
     pub span: Span,
+    /// Present in the JSON form, where a schema may say that the property stands for blocks.
+    pub(crate) json: Option<Box<BlockCache>>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,7 +62,7 @@ pub enum ExprKind {
     /// A template that is one interpolation and nothing else. It gives that value unconverted.
     TemplateWrap(Box<Expr>),
     Tuple(Vec<Expr>),
-    /// A bare name as a key is a `String`.
+    /// A bare name as a key is a `String`. A key such as `a.b` stays a `Traversal`, which only static uses accept.
     Object(Vec<ObjectItem>),
     /// A name and all the static steps after it.
     Traversal(Traversal),
@@ -85,6 +93,10 @@ pub enum NumberLiteral {
 #[derive(Clone, Debug)]
 pub struct JsonString {
     pub text: EcoString,
+    /// With the quotes.
+    pub(crate) span: Span,
+    pub(crate) template: OnceLock<Result<Expr, Diagnostics>>,
+    pub(crate) expression: OnceLock<Box<Result<Expr, Diagnostics>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -198,4 +210,106 @@ pub struct For {
     pub condition: Option<Expr>,
     /// The value is followed by `...`.
     pub group: bool,
+}
+
+impl Attribute {
+    /// An attribute of the native form.
+    pub fn new(name: Ident, expr: Expr) -> Attribute {
+        Attribute { span: name.span.to(expr.span), name, expr, json: None }
+    }
+}
+
+impl Expr {
+    /// The name and static steps that this is, also when they are written inside a JSON string.
+    pub fn as_traversal(&self) -> Option<&Traversal> {
+        match &self.kind {
+            ExprKind::Traversal(traversal) => Some(traversal),
+            ExprKind::JsonString(string) => string.expression().ok()?.as_traversal(),
+            _ => None,
+        }
+    }
+
+    /// The single bare word that this is: a name, `null`, `true`, `false` or an unquoted object key.
+    pub fn as_keyword(&self) -> Option<&str> {
+        match &self.kind {
+            ExprKind::Null | ExprKind::Bool(_) => Some(self.span.text()).filter(|word| crate::is_identifier(word)),
+            ExprKind::String(text) if text == self.span.text() && crate::is_identifier(text) => Some(text),
+            ExprKind::Traversal(traversal) if traversal.steps.is_empty() => Some(&traversal.root.text),
+            ExprKind::JsonString(string) => Some(string.text.trim()).filter(|word| crate::is_identifier(word)),
+            _ => None,
+        }
+    }
+
+    /// Visits the expressions directly inside this one. That of a JSON string is its template, if it parses.
+    pub fn children<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        match &self.kind {
+            ExprKind::Null
+            | ExprKind::Bool(_)
+            | ExprKind::Number(_)
+            | ExprKind::String(_)
+            | ExprKind::Traversal(_)
+            | ExprKind::SplatItem
+            | ExprKind::Invalid => {}
+            ExprKind::JsonString(string) => string.template().into_iter().for_each(visit),
+            ExprKind::Template(parts) => template_children(parts, visit),
+            ExprKind::TemplateWrap(inner)
+            | ExprKind::Steps(inner, _)
+            | ExprKind::Unary(_, inner)
+            | ExprKind::Parens(inner) => visit(inner),
+            ExprKind::Tuple(elements) => elements.iter().for_each(visit),
+            ExprKind::Object(items) => items.iter().flat_map(|item| [&item.key, &item.value]).for_each(visit),
+            ExprKind::Index(left, right) | ExprKind::Binary(_, left, right) => {
+                visit(left);
+                visit(right);
+            }
+            ExprKind::Splat(splat) => [&splat.source, &splat.each].into_iter().for_each(visit),
+            ExprKind::Call(call) => call.arguments.iter().for_each(visit),
+            ExprKind::Conditional(it) => [&it.condition, &it.then, &it.otherwise].into_iter().for_each(visit),
+            ExprKind::For(it) => [Some(&it.collection), it.key.as_ref(), Some(&it.value), it.condition.as_ref()]
+                .into_iter()
+                .flatten()
+                .for_each(visit),
+        }
+    }
+}
+
+fn template_children<'a>(parts: &'a [TemplatePart], visit: &mut impl FnMut(&'a Expr)) {
+    for part in parts {
+        match part {
+            TemplatePart::Text(_) => {}
+            TemplatePart::Interpolation(expr) => visit(expr),
+            TemplatePart::If(directive) => {
+                visit(&directive.condition);
+                template_children(&directive.then, visit);
+                template_children(&directive.otherwise, visit);
+            }
+            TemplatePart::For(directive) => {
+                visit(&directive.collection);
+                template_children(&directive.body, visit);
+            }
+        }
+    }
+}
+
+impl Traversal {
+    pub fn span(&self) -> Span {
+        self.steps.last().map_or(self.root.span, |last| self.root.span.to(last.span))
+    }
+}
+
+impl fmt::Display for Traversal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.root.text)?;
+        self.steps.iter().try_for_each(|step| step.kind.fmt(f))
+    }
+}
+
+impl fmt::Display for StepKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            StepKind::Attribute(name) => write!(f, ".{name}"),
+            StepKind::Key(key) => write!(f, "[{}]", crate::quote(key)),
+            StepKind::Index(index) => write!(f, "[{index}]"),
+        }
+    }
 }

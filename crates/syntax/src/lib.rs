@@ -1,1 +1,16 @@
-//! HCL and its JSON form.
+//! HCL and its JSON form: lexer, parser and formatter. Knows nothing of values.
+
+mod ast;
+mod body;
+mod json;
+mod lexer;
+mod outline;
+mod parser;
+mod text;
+
+pub use ast::*;
+pub use json::parse_json_file;
+pub use lexer::is_identifier;
+pub use outline::enclosing_block;
+pub use parser::{MAX_NESTING, parse_expression, parse_file, parse_template};
+pub use text::{decode_text, quote};
