@@ -30,13 +30,31 @@ pub struct Event {
 #[derive(Clone, Debug)]
 pub enum EventKind {
     /// `object` is the prior value, with its marks; null if there is none. For an import it is the id.
-    Started { activity: Activity, object: Value },
+    Started {
+        activity: Activity,
+        object: Value,
+    },
     /// Sent only once the result is durable. `object` is the new value, with its marks.
-    Finished { activity: Activity, object: Value, elapsed: Duration },
-    Failed { activity: Activity, elapsed: Duration },
-    ProvisionerStarted { provisioner: String },
-    ProvisionerOutput { provisioner: String, line: String },
-    ProvisionerFinished { provisioner: String, failed: bool },
+    Finished {
+        activity: Activity,
+        object: Value,
+        elapsed: Duration,
+    },
+    Failed {
+        activity: Activity,
+        elapsed: Duration,
+    },
+    ProvisionerStarted {
+        provisioner: String,
+    },
+    ProvisionerOutput {
+        provisioner: String,
+        line: String,
+    },
+    ProvisionerFinished {
+        provisioner: String,
+        failed: bool,
+    },
 }
 
 /// Receives events from many threads.

@@ -1,1 +1,9 @@
-//! Changes as plain data, and the saved plan.
+//! Changes as plain data, and the saved plan. Does not know how the changes were decided.
+
+mod event;
+mod model;
+
+pub use event::{Activity, Event, EventKind, EventSink};
+pub use model::{
+    Action, Change, Counts, DeferralReason, Deferred, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
+};

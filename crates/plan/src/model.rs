@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_addr::{AbsResource, DeposedKey, Name, ProviderInstance, ResourceInstance, Target};
+use terrane_addr::{AbsResource, DeposedKey, Mode, Name, ProviderInstance, ResourceInstance, Target};
 use terrane_state::{CheckResult, State};
 use terrane_value::{Path, Value};
 
@@ -125,4 +125,65 @@ pub struct RelevantAttribute {
     /// `None` if the reference covers every instance.
     pub key: Option<terrane_addr::InstanceKey>,
     pub path: Path,
+}
+
+/// What a plan does, or an apply did, to managed objects. A replacement counts on both sides.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub add: usize,
+    pub change: usize,
+    pub destroy: usize,
+    pub import: usize,
+    pub forget: usize,
+}
+
+impl Plan {
+    /// Whether `-detailed-exitcode` reports a change, and so whether an apply needs approval.
+    pub fn has_changes(&self) -> bool {
+        if self.errored {
+            return false;
+        }
+        let acts = |change: &Change| change.action != Action::NoOp || change.import_id.is_some() || change.is_move();
+        self.changes.iter().any(acts)
+            || self.outputs.values().any(|output| output.action != Action::NoOp)
+            || !self.deferred.is_empty()
+            || self.mode == PlanMode::RefreshOnly && !self.drift.is_empty()
+    }
+
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for change in self.changes.iter().filter(|change| change.address.resource.mode == Mode::Managed) {
+            counts.add += usize::from(change.action.creates());
+            counts.change += usize::from(change.action == Action::Update);
+            counts.destroy += usize::from(change.action.deletes());
+            counts.import += usize::from(change.import_id.is_some());
+            counts.forget += usize::from(change.action.forgets());
+        }
+        counts
+    }
+}
+
+impl Change {
+    pub fn is_move(&self) -> bool {
+        self.moved_from.as_ref().is_some_and(|from| *from != self.address)
+    }
+}
+
+impl Action {
+    /// Whether a new object takes the place of an old one.
+    pub fn is_replace(self) -> bool {
+        matches!(self, Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate)
+    }
+
+    pub fn creates(self) -> bool {
+        self == Action::Create || self.is_replace()
+    }
+
+    pub fn deletes(self) -> bool {
+        matches!(self, Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete)
+    }
+
+    pub fn forgets(self) -> bool {
+        matches!(self, Action::Forget | Action::ForgetThenCreate)
+    }
 }

@@ -1,0 +1,115 @@
+//! Where a state is kept, as the commands see it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use terrane_addr::{Name, ResourceInstance};
+
+use crate::{Journal, Output, State, StateError, Unfinished};
+
+pub trait Backend {
+    /// The state with the journal replayed. Takes no lock and writes nothing.
+    fn read(&self) -> Result<Snapshot, StateError>;
+
+    /// Takes the lock, and folds the journal of a crashed run into the state.
+    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError>;
+}
+
+/// The right to change a state. Dropping it unlocks and leaves the journal for the next run, as a crash would.
+pub trait Session: Journal {
+    /// The state as it was when the lock was taken.
+    fn snapshot(&self) -> &Snapshot;
+
+    /// The state with every record so far, durable or not.
+    fn state(&self) -> State;
+
+    /// The outputs of [`Session::state`], without the cost of copying the rest.
+    fn outputs(&self) -> BTreeMap<Name, Output>;
+
+    /// Appends the records that turn the state into `new`. A state that was never written now comes to exist.
+    fn replace(&self, new: &State);
+
+    /// Ends an intent and leaves its instance as it is.
+    fn settle(&self, intent: &Unfinished);
+
+    /// Writes the state file now, for programs that do not read the journal.
+    fn checkpoint(&self) -> Result<(), StateError>;
+
+    /// Writes the state file, drops the journal but for its unfinished intents, and unlocks, even on failure.
+    /// Afterwards the session can still be read.
+    fn finish(&self) -> Result<(), StateError>;
+
+    /// Whether the next run would see every record so far. It tells how bad a failed `finish` is.
+    fn is_durable(&self) -> bool;
+}
+
+pub struct LockRequest<'a> {
+    /// Such as `OperationTypeApply`, for whoever finds the state locked.
+    pub operation: &'a str,
+    /// False under `-lock=false`: the session then keeps nobody out.
+    pub exclusive: bool,
+    pub timeout: Duration,
+    /// Called between attempts. Returns false to give up.
+    pub keep_waiting: &'a dyn Fn() -> bool,
+}
+
+impl<'a> LockRequest<'a> {
+    /// An exclusive lock, without waiting.
+    pub fn new(operation: &'a str) -> LockRequest<'a> {
+        LockRequest { operation, exclusive: true, timeout: Duration::ZERO, keep_waiting: &|| true }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub state: State,
+    /// What earlier runs began and never saw the end of.
+    pub unfinished: Vec<Unfinished>,
+    pub notices: Vec<Notice>,
+    pub version: StateVersion,
+}
+
+impl Snapshot {
+    /// Whether a state was ever written.
+    pub fn exists(&self) -> bool {
+        !self.state.lineage.is_empty() || !self.state.is_empty()
+    }
+}
+
+/// Something that recovery did and the user must know.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    /// A write of the state file was cut short, and the complete copy beside it was read instead.
+    ReadCopy { copy: PathBuf },
+    /// A crashed run and another writer both changed these. The other's result stands, and ours is in `journal`.
+    Conflict { addresses: Vec<ResourceInstance>, journal: PathBuf },
+}
+
+/// Names one state exactly: its lineage, its serial and a checksum of its text with the journal replayed. So it moves
+/// with each change in the journal, and stays the same when the journal is folded into the state file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StateVersion {
+    pub lineage: String,
+    pub serial: u64,
+    pub(crate) checksum: u64,
+}
+
+impl StateVersion {
+    pub(crate) fn new(state: &State, text: &[u8]) -> StateVersion {
+        StateVersion { lineage: state.lineage.clone(), serial: state.serial, checksum: checksum(text) }
+    }
+}
+
+impl fmt::Display for StateVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{:x}", self.lineage, self.serial, self.checksum)
+    }
+}
+
+/// Length and CRC-32, so 0 for no text. Trailing space is left out, since a write pads the file before it begins.
+pub(crate) fn checksum(text: &[u8]) -> u64 {
+    let text = text.trim_ascii_end();
+    (text.len() as u64) << 32 | u64::from(crc32fast::hash(text))
+}

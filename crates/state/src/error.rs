@@ -1,0 +1,78 @@
+//! What can go wrong with a state. Each message is whole sentences that name the cause and the way out.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::LockInfo;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StateError {
+    /// The text is cut short, is not JSON, or breaks a rule of the format.
+    #[error("The state is not valid: {0}.")]
+    Invalid(String),
+
+    /// The text may be whole, in a form that we do not read.
+    #[error("{0}")]
+    Unsupported(String),
+
+    #[error("The state file {} is damaged: {cause}. Nothing was changed. {}", path.display(), restore(backup))]
+    Damaged { path: PathBuf, cause: String, backup: Option<PathBuf> },
+
+    #[error(
+        "The state file {} is empty, but its backup {} holds objects. Copy the backup over the state file to go on \
+         from there, or delete the empty file to start a new stack.",
+        path.display(), backup.display()
+    )]
+    Emptied { path: PathBuf, backup: PathBuf },
+
+    #[error(
+        "Line {line} of the journal {} is damaged: {cause}. The journal holds changes that the state file may lack, \
+         one on each line. Keep a copy of it, then delete that line to go on with the other changes.",
+        path.display()
+    )]
+    JournalDamaged { path: PathBuf, line: usize, cause: String },
+
+    #[error(
+        "The journal {} holds changes to the state with lineage {lineage}, but the state file is missing or has \
+         another lineage. Put that state back, or move the journal away to give up its changes.",
+        path.display()
+    )]
+    ForeignJournal { path: PathBuf, lineage: String },
+
+    #[error("Another process holds the lock on {}.{}", path.display(), holder(info))]
+    Locked { path: PathBuf, info: Option<Box<LockInfo>> },
+
+    #[error("Cannot {action} {}: {error}.", path.display())]
+    Io { action: &'static str, path: PathBuf, error: Arc<io::Error> },
+}
+
+impl StateError {
+    /// For `map_err`.
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StateError {
+        move |error| StateError::Io { action, path: path.to_owned(), error: Arc::new(error) }
+    }
+
+    /// A short fixed phrase to head the message.
+    pub fn summary(&self) -> &'static str {
+        match self {
+            StateError::Invalid(_) | StateError::Damaged { .. } | StateError::Emptied { .. } => "Damaged state",
+            StateError::Unsupported(_) => "Unsupported state format",
+            StateError::JournalDamaged { .. } => "Damaged state journal",
+            StateError::ForeignJournal { .. } => "Journal of another state",
+            StateError::Locked { .. } => "Error acquiring the state lock",
+            StateError::Io { .. } => "Cannot access the state",
+        }
+    }
+}
+
+fn restore(backup: &Option<PathBuf>) -> String {
+    match backup {
+        Some(backup) => format!("The backup {} holds the state from before the last write.", backup.display()),
+        None => "There is no readable backup beside it, so restore it from a copy of your own.".into(),
+    }
+}
+
+fn holder(info: &Option<Box<LockInfo>>) -> String {
+    info.as_ref().map_or_else(String::new, |info| format!("\n\n{info}"))
+}

@@ -1,0 +1,156 @@
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use terrane_addr::DeposedKey;
+use terrane_value::Value;
+
+use super::differences;
+use super::format::{self, Entry, HEADING, fingerprint};
+use super::replay::replay;
+use crate::samples::{address, instance, intent, result, state};
+use crate::*;
+
+fn version(state: &State) -> StateVersion {
+    StateVersion::new(state, &encode(state))
+}
+
+fn entries(base: &State, records: &[Record]) -> Vec<Entry> {
+    let mut state = base.clone();
+    let mut entries = vec![Entry::Snapshot { version: version(base), covers: Ticket(0) }];
+    for (n, record) in (1..).zip(records) {
+        let was = fingerprint(record.apply(&mut state).as_ref());
+        entries.push(Entry::Record { ticket: Ticket(n), record: record.clone(), was });
+    }
+    entries
+}
+
+fn text(entries: &[Entry]) -> Vec<u8> {
+    let mut text = HEADING.to_vec();
+    format::encode(entries, &mut text);
+    text
+}
+
+fn read(text: &[u8]) -> Result<Vec<Entry>, StateError> {
+    format::decode(text, Path::new("journal"))
+}
+
+fn random_records(random: &mut fastrand::Rng, count: usize) -> Vec<Record> {
+    let record = |n: usize| match (random.choice(["a", "b[0]", "b[\"é\\n\"]"]).unwrap(), random.u8(..6)) {
+        (name, 0 | 1) => intent(name),
+        (name, 2 | 3) => result(name, Some(&n.to_string())),
+        (name, 4) => result(name, None),
+        _ => Record::Outputs(BTreeMap::from([("n".into(), Output { value: Value::int(n as i64), sensitive: false })])),
+    };
+    (0..count).map(record).collect()
+}
+
+#[test]
+fn version_1_stays_as_it_is() {
+    let key = DeposedKey("0000abcd".into());
+    let mut replaced = instance("new");
+    replaced.deposed.insert(key.clone(), instance("old").current.unwrap());
+    let check =
+        CheckResult { kind: CheckKind::Check, address: "check.c".into(), status: CheckStatus::Pass, objects: vec![] };
+    let base = State { lineage: "line".into(), ..state(&[("a", "old")]) };
+    let mut entries = entries(
+        &base,
+        &[
+            intent("a"),
+            Record::Instance { address: address("a"), instance: Some(replaced), settles: Some(None) },
+            Record::Intent {
+                address: address("a"),
+                operation: Operation::Delete,
+                deposed: Some(key.clone()),
+                planned: None,
+            },
+            Record::Instance { address: address("a"), instance: None, settles: Some(Some(key)) },
+            Record::Outputs(BTreeMap::from([("o".into(), Output { value: Value::string("x"), sensitive: true })])),
+            Record::Checks(vec![check]),
+        ],
+    );
+    entries[0] = Entry::Snapshot { version: StateVersion { checksum: 77, ..version(&base) }, covers: Ticket(0) };
+    let sample = include_str!("sample.journal");
+    assert_eq!(String::from_utf8(text(&entries)).unwrap(), sample);
+    assert_eq!(read(sample.as_bytes()).unwrap(), entries);
+}
+
+#[test]
+fn a_journal_cut_at_any_byte_gives_the_records_before_the_cut() {
+    for seed in 0..3 {
+        let (base, records) = (state(&[("a", "base")]), random_records(&mut fastrand::Rng::with_seed(seed), 12));
+        let (text, version) = (text(&entries(&base, &records)), version(&base));
+        for cut in 0..=text.len() {
+            let expected = MemoryJournal::new(base.clone());
+            let whole = text[..cut].iter().filter(|&&byte| byte == b'\n').count().saturating_sub(2);
+            records[..whole].iter().for_each(|record| _ = expected.append(record.clone()));
+
+            let replayed = replay(base.clone(), &version, &read(&text[..cut]).unwrap()).unwrap();
+            assert!(replayed.state.same_content(&expected.state()), "seed {seed}, cut {cut}");
+            assert_eq!(replayed.unfinished, expected.unfinished(), "seed {seed}, cut {cut}");
+            assert_eq!(replayed.state.serial, if base.same_content(&replayed.state) { 1 } else { 2 });
+        }
+    }
+}
+
+#[test]
+fn damage_anywhere_but_the_very_end_is_reported() {
+    let text = text(&entries(&state(&[]), &[intent("a"), result("a", Some("1"))]));
+    for at in 0..text.len() - 1 {
+        let mut damaged = text.clone();
+        damaged[at] = b'~';
+        assert!(read(&damaged).is_err(), "byte {at}");
+    }
+}
+
+#[test]
+fn zeros_are_a_torn_tail_only_if_nothing_follows() {
+    let whole = text(&entries(&state(&[]), &[intent("a"), result("a", Some("1"))]));
+    let zeroed = |at: usize| [&whole[..at], &[0; 8], &whole[at + 8..]].concat();
+    assert_eq!(read(&zeroed(whole.len() - 20)).unwrap().len(), 2);
+    assert!(matches!(read(&zeroed(HEADING.len() + 20)), Err(StateError::JournalDamaged { line: 2, .. })));
+}
+
+#[test]
+fn a_later_version_is_refused() {
+    assert!(read(b"terrane journal 2\n").unwrap_err().to_string().contains("format version 2"));
+}
+
+#[test]
+fn only_what_another_writer_left_alone_is_merged() {
+    let base = state(&[("kept", "0"), ("both", "0"), ("deleted", "0")]);
+    let ours = [
+        result("kept", Some("ours")),
+        result("both", Some("ours")),
+        result("deleted", None),
+        result("new", Some("ours")),
+        result("twice", Some("ours")),
+    ];
+    let theirs =
+        State { serial: 5, ..state(&[("kept", "0"), ("both", "theirs"), ("deleted", "0"), ("twice", "theirs")]) };
+    let replayed = replay(theirs.clone(), &version(&theirs), &entries(&base, &ours)).unwrap();
+    let expected = state(&[("kept", "ours"), ("both", "theirs"), ("new", "ours"), ("twice", "theirs")]);
+    assert!(replayed.state.same_content(&expected));
+    assert_eq!((replayed.state.serial, replayed.conflicts), (6, vec![address("both"), address("twice")]));
+}
+
+#[test]
+fn what_another_writer_destroyed_after_a_snapshot_stays_gone() {
+    let mut entries = entries(&state(&[]), &[result("a", Some("1"))]);
+    entries.push(Entry::Snapshot { version: version(&state(&[("a", "1")])), covers: Ticket(1) });
+    let theirs = State { serial: 3, ..state(&[]) };
+    assert!(replay(theirs.clone(), &version(&theirs), &entries).unwrap().state.is_empty());
+}
+
+#[test]
+fn changes_never_land_in_another_lineage() {
+    let other = State { lineage: "other".into(), ..state(&[]) };
+    assert!(replay(other.clone(), &version(&other), &entries(&state(&[]), &[result("a", Some("1"))])).is_err());
+}
+
+#[test]
+fn differences_put_additions_first() {
+    let records = differences(&state(&[("a", "1"), ("c", "1"), ("z", "1")]), &state(&[("b", "1"), ("c", "1")]));
+    let record =
+        |name, id: Option<&str>| Record::Instance { address: address(name), instance: id.map(instance), settles: None };
+    assert_eq!(records, [record("b", Some("1")), record("a", None), record("z", None)]);
+}

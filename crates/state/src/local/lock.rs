@@ -1,0 +1,175 @@
+//! The lock on a local state, which keeps out tofu and Terraform as well.
+//!
+//! They take an `fcntl` lock on the state file. `flock` does not exclude that, and a classic `fcntl` lock would vanish
+//! when any part of this process closed the file, so ours belongs to the open file description.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use serde::{Deserialize, Serialize};
+
+use super::paths::folder_of;
+use super::{LocalPaths, disk};
+use crate::{LockRequest, StateError};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// Who holds a lock, in the form that tofu reads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub struct LockInfo {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub operation: String,
+    pub info: String,
+    pub who: String,
+    pub version: String,
+    pub created: String,
+    pub path: String,
+}
+
+impl LockInfo {
+    fn new(operation: &str, paths: &LocalPaths) -> LockInfo {
+        let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        let user = user.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string());
+        LockInfo {
+            id: uuid::Uuid::new_v4().to_string(),
+            operation: operation.into(),
+            info: format!("terrane, process {}", std::process::id()),
+            who: format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy()),
+            version: terrane_addr::COMPATIBILITY_VERSION.into(),
+            created: jiff::Timestamp::now().to_string(),
+            path: paths.state.display().to_string(),
+        }
+    }
+}
+
+impl fmt::Display for LockInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "  ID:        {}\n  Who:       {}\n", self.id, self.who)?;
+        write!(f, "  Operation: {}\n  Created:   {}", self.operation, self.created)?;
+        if self.info.is_empty() { Ok(()) } else { write!(f, "\n  Info:      {}", self.info) }
+    }
+}
+
+/// The open state file. Dropping it unlocks.
+pub(super) struct StateFile {
+    pub file: File,
+    /// There was no file, and we made an empty one to hold the lock.
+    pub created: bool,
+    locked: bool,
+    paths: LocalPaths,
+}
+
+impl StateFile {
+    pub fn open(paths: &LocalPaths, request: &LockRequest<'_>) -> Result<StateFile, StateError> {
+        let started = Instant::now();
+        loop {
+            let (file, created) = open_or_create(paths).map_err(StateError::io("open", &paths.state))?;
+            if !request.exclusive {
+                return Ok(StateFile { file, created, locked: false, paths: paths.clone() });
+            }
+            match whole_file(&file, libc::F_OFD_SETLK, libc::F_WRLCK as _) {
+                Ok(_) if is_at(&file, paths) => {
+                    let held = StateFile { file, created, locked: true, paths: paths.clone() };
+                    // The lock holds without this file. It only lets tofu name us, and wait instead of failing.
+                    let _ = held.announce(request.operation);
+                    return Ok(held);
+                }
+                // The last holder removed the file after we opened it.
+                Ok(_) => {}
+                Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+                    drop(file);
+                    if started.elapsed() >= request.timeout || !(request.keep_waiting)() {
+                        let info = fs::read(paths.lock_info()).ok().and_then(|json| serde_json::from_slice(&json).ok());
+                        return Err(StateError::Locked { path: paths.state.clone(), info });
+                    }
+                    thread::sleep(RETRY_PAUSE);
+                }
+                Err(error) => return Err(StateError::io("lock", &paths.state)(error)),
+            }
+        }
+    }
+
+    fn announce(&self, operation: &str) -> io::Result<()> {
+        let json = serde_json::to_vec(&LockInfo::new(operation, &self.paths))?;
+        disk::options().create(true).truncate(true).open(self.paths.lock_info())?.write_all(&json)
+    }
+}
+
+impl Drop for StateFile {
+    fn drop(&mut self) {
+        if self.locked {
+            let _ = fs::remove_file(self.paths.lock_info());
+        }
+        // A tofu that waits for the lock has the file open, and would write its result to the removed inode.
+        if self.created && self.file.metadata().is_ok_and(|file| file.len() == 0) && !is_open_elsewhere(&self.file) {
+            let _ = fs::remove_file(&self.paths.state);
+        }
+        if self.locked {
+            // Closing is not enough while a child that has yet to exec shares the description.
+            let _ = whole_file(&self.file, libc::F_OFD_SETLK, libc::F_UNLCK as _);
+        }
+    }
+}
+
+fn open_or_create(paths: &LocalPaths) -> io::Result<(File, bool)> {
+    match disk::options().open(&paths.state) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        result => return result.map(|file| (file, false)),
+    }
+    let folder = folder_of(&paths.state);
+    let missing: Vec<_> = folder.ancestors().take_while(|dir| !dir.as_os_str().is_empty() && !dir.exists()).collect();
+    fs::create_dir_all(folder)?;
+    // A durable journal is of no use in a folder that a power cut can take away.
+    missing.into_iter().try_for_each(|dir| disk::sync_folder(folder_of(dir)))?;
+    // Not `create_new`, which would refuse a symbolic link to a state that is yet to be written.
+    Ok((disk::options().create(true).open(&paths.state)?, true))
+}
+
+fn is_at(file: &File, paths: &LocalPaths) -> bool {
+    match (file.metadata(), fs::metadata(&paths.state)) {
+        (Ok(open), Ok(named)) => (open.dev(), open.ino()) == (named.dev(), named.ino()),
+        _ => false,
+    }
+}
+
+pub(super) fn is_held(paths: &LocalPaths) -> bool {
+    let holder = File::open(&paths.state).and_then(|file| whole_file(&file, libc::F_OFD_GETLK, libc::F_RDLCK as _));
+    holder.is_ok_and(|kind| kind != libc::F_UNLCK as libc::c_short)
+}
+
+/// Runs a locking command on all of a file, and returns the kind of lock that the kernel reports.
+#[allow(unsafe_code)]
+fn whole_file(file: &File, command: libc::c_int, kind: libc::c_short) -> io::Result<libc::c_short> {
+    // SAFETY: `flock` is plain integers, and zeros mean from the start of the file to its end.
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    lock.l_type = kind;
+    // SAFETY: the descriptor is open, and the locking commands take a pointer to one `flock`.
+    let result = unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) };
+    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(lock.l_type) }
+}
+
+/// The kernel grants a write lease only on a file that nobody else has open. Until we close the file, the lease also
+/// holds back anyone who opens it.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn is_open_elsewhere(file: &File) -> bool {
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: the descriptor is open, and both commands take an integer. An open by another process is announced by
+    // a signal, so it is first changed from SIGIO, which would end us, to one that is ignored.
+    let refused = unsafe {
+        libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) == 0
+            && libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) == -1
+    };
+    refused && io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_open_elsewhere(_: &File) -> bool {
+    false
+}

@@ -1,0 +1,58 @@
+//! The local backend: a state file that tofu can share, with our journal beside it.
+
+mod disk;
+mod load;
+mod lock;
+mod paths;
+mod session;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use lock::LockInfo;
+pub use paths::{DEFAULT_WORKSPACE, LocalPaths, Workspaces};
+
+use crate::{Backend, LockRequest, Session, Snapshot, StateError};
+
+/// How often a reader without the lock looks again at files that were being written.
+const READ_ATTEMPTS: u32 = 20;
+const READ_PAUSE: Duration = Duration::from_millis(25);
+
+pub struct LocalBackend {
+    paths: LocalPaths,
+    snapshot_interval: Duration,
+}
+
+impl LocalBackend {
+    pub fn new(paths: LocalPaths) -> LocalBackend {
+        LocalBackend { paths, snapshot_interval: Duration::from_secs(2) }
+    }
+}
+
+impl Backend for LocalBackend {
+    fn read(&self) -> Result<Snapshot, StateError> {
+        let mut attempts = 1;
+        loop {
+            let mut loaded = load::load(&self.paths, false);
+            let settled = loaded.as_ref().is_ok_and(|loaded| !loaded.has_journal && loaded.snapshot.notices.is_empty());
+            if !settled && lock::is_held(&self.paths) {
+                if attempts < READ_ATTEMPTS && !loaded.as_ref().is_ok_and(|loaded| !loaded.moved_on) {
+                    attempts += 1;
+                    std::thread::sleep(READ_PAUSE);
+                    continue;
+                }
+                // These are signs of work in progress, not of a crash.
+                if let Ok(loaded) = &mut loaded {
+                    loaded.snapshot.unfinished.clear();
+                    loaded.snapshot.notices.clear();
+                }
+            }
+            return loaded.map(|loaded| loaded.snapshot);
+        }
+    }
+
+    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError> {
+        Ok(Box::new(session::LocalSession::open(&self.paths, request, self.snapshot_interval)?))
+    }
+}
