@@ -1,1 +1,35 @@
-//! Providers in other processes.
+//! Providers in other processes, over plugin protocols 5 and 6. Knows nothing of configuration.
+//!
+//! - `calls` implements the provider trait on a `handle`, which starts a `process` when a call needs one.
+//! - `schemas` come from the disk cache or from the plugin, and are decoded one type at a time.
+//! - `wire` holds the protobuf messages, and `convert` maps them to our types.
+//!
+//! As in OpenTofu 1.11, resource identities are neither sent nor received.
+
+mod calls;
+mod convert;
+mod handle;
+mod process;
+mod schemas;
+pub mod wire;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use terrane_provider::Provider;
+
+/// An installed provider plugin.
+#[derive(Clone, Debug)]
+pub struct Plugin {
+    pub address: terrane_addr::Provider,
+    pub executable: PathBuf,
+    /// Names the schema cache entry, so it must change whenever the executable does. Empty turns the cache off.
+    pub checksum: String,
+    /// Where schemas are kept between runs. Created if it is missing.
+    pub cache_dir: Option<PathBuf>,
+}
+
+/// An unconfigured handle. Nothing is read or started before a call needs it.
+pub fn open(plugin: Plugin) -> Arc<dyn Provider> {
+    Arc::new(handle::Handle::new(plugin))
+}

@@ -1,0 +1,166 @@
+//! One configuration of a plugin: when its process starts and ends, and where its schemas come from.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prost::Message;
+use terrane_provider::Problem;
+use tokio::sync::Notify;
+
+use crate::process::{self, Process};
+use crate::schemas::{Functions, Schemas, cache};
+use crate::wire::{self, Method};
+use crate::{Plugin, convert};
+
+/// The largest plugins need a second or so. This allows for a cold disk and a virus scanner.
+const START_PATIENCE: Duration = Duration::from_secs(60);
+
+/// What the handles of one provider have in common.
+struct Shared {
+    plugin: Plugin,
+    schemas: OnceLock<Result<Schemas, Problem>>,
+}
+
+pub struct Handle {
+    shared: Arc<Shared>,
+    /// Closing replaces it, so that a later call starts another process. A crash does not.
+    life: Mutex<Arc<Life>>,
+    /// Whether `configure` was called in any life.
+    was_configured: AtomicBool,
+    deferral_allowed: AtomicBool,
+}
+
+/// What lasts as long as one process.
+#[derive(Default)]
+struct Life {
+    process: OnceLock<Result<Process, Problem>>,
+    interrupt_start: Arc<Notify>,
+    schemas_requested: OnceLock<Result<(), Problem>>,
+    configured: AtomicBool,
+    functions: OnceLock<Result<Functions, Problem>>,
+}
+
+impl Life {
+    fn process(&self, plugin: &Plugin) -> Result<&Process, Problem> {
+        let started = self.process.get_or_init(|| process::start(plugin, START_PATIENCE, &self.interrupt_start));
+        started.as_ref().map_err(Problem::clone)
+    }
+}
+
+impl Handle {
+    pub fn new(plugin: Plugin) -> Handle {
+        Handle::sharing(Arc::new(Shared { plugin, schemas: OnceLock::new() }))
+    }
+
+    pub fn sibling(&self) -> Handle {
+        Handle::sharing(self.shared.clone())
+    }
+
+    fn sharing(shared: Arc<Shared>) -> Handle {
+        Handle { shared, life: Mutex::default(), was_configured: false.into(), deferral_allowed: false.into() }
+    }
+
+    fn life(&self) -> Arc<Life> {
+        self.life.lock().clone()
+    }
+
+    pub fn address(&self) -> &terrane_addr::Provider {
+        &self.shared.plugin.address
+    }
+
+    pub fn schemas(&self) -> Result<&Schemas, Problem> {
+        self.shared.schemas.get_or_init(|| self.load_schemas()).as_ref().map_err(Problem::clone)
+    }
+
+    fn load_schemas(&self) -> Result<Schemas, Problem> {
+        let entry = cache::path(&self.shared.plugin);
+        if let Some((protocol, response)) = entry.as_deref().and_then(cache::read) {
+            return Ok(Schemas::new(self.address().clone(), protocol, response));
+        }
+        let life = self.life();
+        let process = life.process(&self.shared.plugin)?;
+        let mut response: wire::SchemasResponse = process.call(Method::Schemas, ())?;
+        convert::first_error(std::mem::take(&mut response.diagnostics))?;
+        life.schemas_requested.get_or_init(|| Ok(()));
+        if let Some(entry) = entry {
+            let _ = cache::write(&entry, process.protocol, &response);
+        }
+        Ok(Schemas::new(self.address().clone(), process.protocol, response))
+    }
+
+    pub fn call<Q, A>(&self, method: Method, request: Q) -> Result<A, Problem>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        let schemas = self.schemas()?;
+        let life = self.life();
+        if method == Method::Configure {
+            life.configured.store(true, Ordering::Release);
+            self.was_configured.store(true, Ordering::Release);
+        } else if needs_configuration(method)
+            && self.was_configured.load(Ordering::Acquire)
+            && !life.configured.load(Ordering::Acquire)
+        {
+            // A new process would fall back on its defaults, which may mean another account or cluster.
+            let detail = format!("The plugin of {} was shut down before {}.", self.address(), method.name());
+            return Err(Problem::error("Provider closed", detail));
+        }
+        let process = life.process(&self.shared.plugin)?;
+        if !schemas.capabilities.get_provider_schema_optional {
+            // Such a plugin may set itself up while it answers this.
+            life.schemas_requested.get_or_init(|| process.call(Method::Schemas, ())).clone()?;
+        }
+        process.call(method, request)
+    }
+
+    /// Those of the schema, and those that the plugin adds once it is configured.
+    pub fn all_functions(&self) -> Result<Functions, Problem> {
+        let schemas = self.schemas()?;
+        let life = self.life();
+        if !life.configured.load(Ordering::Acquire) {
+            return schemas.functions();
+        }
+        let ask = || {
+            let response = life.process(&self.shared.plugin)?.call_if_implemented(Method::Functions, ())?;
+            let wire::FunctionsResponse { functions, diagnostics } = response.unwrap_or_default();
+            convert::first_error(diagnostics)?;
+            let mut functions = schemas.decode_functions(&functions)?;
+            functions.extend(schemas.functions()?.iter().map(|(name, function)| (name.clone(), function.clone())));
+            Ok(Arc::new(functions))
+        };
+        life.functions.get_or_init(ask).clone()
+    }
+
+    pub fn allow_deferral(&self, allowed: bool) {
+        self.deferral_allowed.store(allowed, Ordering::Release);
+    }
+
+    pub fn deferral_allowed(&self) -> bool {
+        self.deferral_allowed.load(Ordering::Acquire)
+    }
+
+    pub fn interrupt(&self) {
+        let life = self.life();
+        life.interrupt_start.notify_waiters();
+        if let Some(Ok(process)) = life.process.get() {
+            process.stop();
+        }
+    }
+
+    pub fn end_process(&self) {
+        let life = std::mem::take(&mut *self.life.lock());
+        life.interrupt_start.notify_waiters();
+        // One that is still starting ends when its caller lets go of it.
+        if let Some(Ok(process)) = life.process.get() {
+            process.close();
+        }
+    }
+}
+
+fn needs_configuration(method: Method) -> bool {
+    use Method::*;
+    !matches!(method, ValidateProvider | ValidateResource | ValidateData | ValidateEphemeral | CallFunction)
+}

@@ -1,0 +1,127 @@
+//! A running plugin: its calls, the reason when one fails, and its end.
+
+mod child;
+mod grpc;
+mod handshake;
+mod output;
+mod runtime;
+mod start;
+
+use std::error::Error;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prost::Message;
+use tempfile::TempDir;
+use terrane_provider::Problem;
+use tonic::transport::Channel;
+use tonic::{Code, Status};
+
+use crate::wire::{Method, Protocol, SHUTDOWN_PATH};
+use child::Child;
+pub use child::user_id;
+use output::Output;
+use runtime::Runtime;
+pub use start::start;
+
+/// How long a plugin gets to end by itself, once it was asked to or has dropped the connection.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+/// How long the error output of a dead plugin may stay open, as it does if a child of the plugin lives on.
+const OUTPUT_PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Process {
+    address: terrane_addr::Provider,
+    pub protocol: Protocol,
+    runtime: Runtime,
+    channel: Channel,
+    watched: Watched,
+    closed: AtomicBool,
+    /// Kept only if it is the plugin's `TMPDIR`.
+    folder: Mutex<Option<TempDir>>,
+}
+
+/// A child and what it prints.
+struct Watched {
+    child: Child,
+    output: Arc<Mutex<Output>>,
+    /// Disconnects when all error output has been read.
+    stderr_open: Mutex<mpsc::Receiver<()>>,
+}
+
+impl Watched {
+    /// What a child that has ended wrote last.
+    fn last_words(&self) -> String {
+        let _ = self.stderr_open.lock().recv_timeout(OUTPUT_PATIENCE);
+        self.output.lock().excerpt()
+    }
+}
+
+impl Process {
+    pub fn call<Q, A>(&self, method: Method, request: Q) -> Result<A, Problem>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        self.call_if_implemented(method, request)?.ok_or_else(|| {
+            let detail = format!("The plugin of {} does not implement the call {}.", self.address, method.name());
+            Problem::error("Not supported by the provider", detail)
+        })
+    }
+
+    pub fn call_if_implemented<Q, A>(&self, method: Method, request: Q) -> Result<Option<A>, Problem>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
+        match self.runtime.run(grpc::unary(self.channel.clone(), method.path(self.protocol), request)) {
+            Ok(response) => Ok(Some(response)),
+            Err(status) if status.code() == Code::Unimplemented => Ok(None),
+            Err(status) => Err(self.explain(method, &status)),
+        }
+    }
+
+    fn explain(&self, method: Method, status: &Status) -> Problem {
+        let (address, call) = (&self.address, method.name());
+        if self.closed.load(Ordering::Acquire) {
+            return Problem::error("Provider closed", format!("The plugin of {address} was shut down during {call}."));
+        }
+        // An error that the plugin itself sent has no source.
+        let patience = if status.source().is_some() { EXIT_PATIENCE } else { Duration::ZERO };
+        if let Some(exit) = self.watched.child.wait(patience) {
+            let (end, words) = (child::describe(exit), self.watched.last_words());
+            let detail = format!("The plugin of {address} {end} before it answered {call}.{words}");
+            return Problem::error("The provider plugin crashed", detail);
+        }
+        let cause = status.source().map_or_else(|| status.message().to_owned(), grpc::root_cause);
+        let detail = format!("The plugin of {address} gave no usable answer to {call}: {cause}");
+        Problem::error("A call to the provider failed", detail)
+    }
+
+    /// Sends a request that has no content, and does not wait for the answer.
+    fn notify(&self, path: &'static str) {
+        let call = grpc::unary::<(), ()>(self.channel.clone(), path, ());
+        self.runtime.spawn(async move { drop(call.await) });
+    }
+
+    pub fn stop(&self) {
+        self.notify(Method::Stop.path(self.protocol));
+    }
+
+    /// Returns when the process is gone.
+    pub fn close(&self) {
+        if !self.closed.swap(true, Ordering::AcqRel) {
+            self.notify(SHUTDOWN_PATH);
+        }
+        self.watched.child.wait(EXIT_PATIENCE);
+        self.watched.child.kill();
+        self.folder.lock().take();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,210 @@
+//! From an executable to a connection: the environment, the socket's folder and the handshake.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use terrane_provider::Problem;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::sync::Notify;
+use tonic::transport::Channel;
+
+use super::child::{self, Child};
+use super::handshake::{self, Handshake};
+use super::output::{Log, Output, Source};
+use super::runtime::Runtime;
+use super::{EXIT_PATIENCE, Process, Watched, grpc};
+use crate::Plugin;
+use crate::wire::MAGIC_COOKIE;
+
+/// A socket's path has room for 103 bytes on some systems, and our folder and the plugin's name for it take 32.
+const MAX_TEMP_DIR_BYTES: usize = 70;
+const MAX_HANDSHAKE_BYTES: u64 = 16 << 10;
+
+/// What `TMPDIR` the plugin sees. Older plugins put their socket there, whatever else they are told.
+#[derive(Clone, Copy, PartialEq)]
+enum Temp {
+    /// Ours. Preferred, since a provider may leave files there that a later run needs.
+    Inherited,
+    /// The private folder of the socket.
+    Private,
+}
+
+enum Failure {
+    /// The plugin closed its output before the handshake.
+    Silent,
+    /// The socket is outside the private folder, and other users may connect to it.
+    Exposed(PathBuf),
+    Other(String),
+}
+
+/// Starts the plugin and connects to it. Gives up after `patience`, or when `interrupt` is notified.
+pub fn start(plugin: &Plugin, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, Problem> {
+    let temp = if usable_temp_dir().is_some() { Temp::Inherited } else { Temp::Private };
+    attempt(plugin, temp, patience, interrupt).map_err(|cause| {
+        let (address, path) = (&plugin.address, plugin.executable.display());
+        let detail = format!("The plugin of {address} at {path} did not start. {cause}");
+        Problem::error("Cannot start the provider plugin", detail)
+    })
+}
+
+fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, String> {
+    let runtime = Runtime::get().map_err(|error| format!("There is no thread to talk to it: {error}."))?;
+    let folder = private_folder().map_err(|error| format!("No folder can be made for its socket: {error}."))?;
+    let output = Output::new(Log::from_environment(&plugin.address.name)?);
+    let command = command(plugin, folder.path(), temp, output.is_logged());
+    let (child, pipes) = runtime.run(Child::spawn(command)).map_err(explain_spawn_error)?;
+
+    let output = Arc::new(Mutex::new(output));
+    let (drained, stderr_open) = std::sync::mpsc::channel::<()>();
+    let stderr = drain(pipes.stderr, Source::Stderr, output.clone());
+    runtime.spawn(async move {
+        stderr.await;
+        drop(drained);
+    });
+    let watched = Watched { child, output: output.clone(), stderr_open: Mutex::new(stderr_open) };
+
+    let connecting = connect(pipes.stdout, folder.path().to_owned(), output);
+    let interrupted = interrupt.clone().notified_owned();
+    let connected = runtime.run(async move {
+        tokio::select! {
+            result = connecting => result,
+            () = interrupted => Err(Failure::Other("The run was interrupted.".into())),
+            () = tokio::time::sleep(patience) => Err(Failure::Other(format!("It did not answer within {patience:?}."))),
+        }
+    });
+    let cause = match connected {
+        Ok((Handshake { protocol, .. }, channel)) => {
+            return Ok(Process {
+                address: plugin.address.clone(),
+                protocol,
+                runtime,
+                channel,
+                watched,
+                closed: AtomicBool::new(false),
+                // The connection outlives the socket's name. Removed now, the folder is not left even if we are killed.
+                folder: Mutex::new((temp == Temp::Private).then_some(folder)),
+            });
+        }
+        Err(Failure::Exposed(_)) if temp == Temp::Inherited => {
+            drop(watched);
+            return attempt(plugin, Temp::Private, patience, interrupt);
+        }
+        Err(Failure::Exposed(socket)) => format!("Other users could connect to its socket {}.", socket.display()),
+        Err(Failure::Silent) => match watched.child.wait(EXIT_PATIENCE) {
+            Some(status) => format!("It {} before its handshake.", child::describe(status)),
+            None => "It closed its output before its handshake.".into(),
+        },
+        Err(Failure::Other(cause)) => cause,
+    };
+    watched.child.kill();
+    Err(cause + &watched.last_words())
+}
+
+fn usable_temp_dir() -> Option<PathBuf> {
+    let dir = std::path::absolute(std::env::temp_dir()).ok()?;
+    // The path comes back in the handshake, a line of text with fields between bars.
+    let fits = dir.to_str().is_some_and(|text| text.len() <= MAX_TEMP_DIR_BYTES && !text.contains(['|', '\n']));
+    (fits && dir.is_dir()).then_some(dir)
+}
+
+fn private_folder() -> io::Result<TempDir> {
+    let parent = usable_temp_dir().unwrap_or_else(|| "/tmp".into());
+    tempfile::Builder::new().prefix("terrane-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
+}
+
+fn command(plugin: &Plugin, folder: &Path, temp: Temp, logged: bool) -> Command {
+    // A bare name would be looked up in PATH.
+    let mut command = Command::new(Path::new(".").join(&plugin.executable));
+    command.env(MAGIC_COOKIE.0, MAGIC_COOKIE.1).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
+    command.env("PLUGIN_UNIX_SOCKET_DIR", folder);
+    // These are inherited when terrane itself runs below a plugin.
+    for name in ["PLUGIN_CLIENT_CERT", "PLUGIN_MULTIPLEX_GRPC", "PLUGIN_UNIX_SOCKET_GROUP"] {
+        command.env_remove(name);
+    }
+    if temp == Temp::Private {
+        command.env("TMPDIR", folder);
+    }
+    if !logged {
+        // Plugins log everything by default, which nearly doubles the cost of a call.
+        let own_log = format!("TF_LOG_PROVIDER_{}", plugin.address.name.as_str().to_uppercase().replace('-', "_"));
+        command.env("TF_LOG_SDK", "off").env(own_log, "off");
+    }
+    command
+}
+
+fn explain_spawn_error(error: io::Error) -> String {
+    let advice = match error.raw_os_error() {
+        Some(libc::ENOENT) => " The file or its interpreter is missing: run `terrane init`.",
+        Some(libc::EACCES) => " The file must be executable, on a file system that allows programs.",
+        Some(libc::ENOEXEC) => " It may be damaged, or built for another platform.",
+        _ => "",
+    };
+    format!("It cannot be run: {error}.{advice}")
+}
+
+async fn drain(mut pipe: impl AsyncRead + Unpin, source: Source, output: Arc<Mutex<Output>>) {
+    let mut buffer = vec![0; 16 << 10];
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        output.lock().push(source, &buffer[..count]);
+    }
+    output.lock().finish_line(source);
+}
+
+async fn connect(
+    stdout: pipe::Receiver,
+    folder: PathBuf,
+    output: Arc<Mutex<Output>>,
+) -> Result<(Handshake, Channel), Failure> {
+    let mut stdout = BufReader::new(stdout);
+    let mut line = Vec::new();
+    let Ok(1..) = (&mut stdout).take(MAX_HANDSHAKE_BYTES).read_until(b'\n', &mut line).await else {
+        return Err(Failure::Silent);
+    };
+    tokio::spawn(drain(stdout, Source::Stdout, output.clone()));
+    let handshake = handshake::parse(&String::from_utf8_lossy(&line)).map_err(Failure::Other)?;
+
+    let socket = &handshake.socket;
+    let unreachable = |cause: String| Failure::Other(format!("Its socket {} is of no use: {cause}.", socket.display()));
+    let metadata = fs::metadata(socket).map_err(|error| unreachable(error.to_string()))?;
+    if !metadata.file_type().is_socket() {
+        return Err(unreachable("it is not a socket".into()));
+    }
+    // Connecting takes the permission to write.
+    let channel = if socket.starts_with(&folder) || metadata.permissions().mode() & 0o022 == 0 {
+        grpc::connect(socket).await.map_err(unreachable)
+    } else {
+        Err(Failure::Exposed(socket.clone()))
+    };
+    if socket.parent() == Some(&std::env::temp_dir()) {
+        let _ = fs::remove_file(socket);
+    }
+    let channel = channel?;
+    tokio::spawn(grpc::drain_stdio(channel.clone(), output));
+    Ok((handshake, channel))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_that_never_answers_is_given_up() {
+        let dir = tempfile::tempdir().unwrap();
+        let executable = dir.path().join("mute");
+        fs::write(&executable, "#!/bin/sh\nexec sleep 600\n").unwrap();
+        fs::set_permissions(&executable, Permissions::from_mode(0o755)).unwrap();
+        let address = terrane_addr::Provider::implied("mute");
+        let plugin = Plugin { address, executable, checksum: String::new(), cache_dir: None };
+        let problem = start(&plugin, Duration::from_millis(1), &Arc::default()).err().unwrap();
+        assert!(problem.detail.ends_with("It did not answer within 1ms."), "{}", problem.detail);
+    }
+}

@@ -1,0 +1,59 @@
+//! A provider's schemas on disk, since a large plugin takes seconds to produce them.
+//!
+//! An entry is `MAGIC`, a CRC-32 of the rest, the protocol's number and the plugin's response. That response is
+//! its own index: each type's schema is a run of bytes behind its name, which reading skips without a copy.
+//! The cache is only ever a short cut, so an entry that cannot be read or written is passed over.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use prost::Message;
+use sha2::{Digest, Sha256};
+
+use crate::Plugin;
+use crate::process::user_id;
+use crate::wire::{Bytes, Protocol, SchemasResponse};
+
+/// Raise this when `SchemasResponse` gains a field, since an entry holds only the fields that we know.
+const VERSION: u32 = 1;
+const MAGIC: &[u8] = b"terrane schemas\n";
+
+pub fn path(plugin: &Plugin) -> Option<PathBuf> {
+    let dir = plugin.cache_dir.as_ref().filter(|_| !plugin.checksum.is_empty())?;
+    // A checksum may hold slashes.
+    let digest = Sha256::digest(format!("{}\n{}", plugin.address, plugin.checksum));
+    let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+    Some(dir.join(format!("{name}.schemas-v{VERSION}")))
+}
+
+pub fn read(path: &Path) -> Option<(Protocol, SchemasResponse)> {
+    let mut file = File::open(path).ok()?;
+    // A schema says which values are secret, so it is not taken from another user.
+    file.metadata().ok().filter(|metadata| metadata.uid() == user_id())?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).ok()?;
+    let bytes = Bytes::from(bytes);
+    let (checksum, content) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
+    if u32::from_le_bytes(*checksum) != crc32fast::hash(content) {
+        return None;
+    }
+    let (protocol, response) = content.split_first()?;
+    Some((Protocol::from_number(*protocol)?, SchemasResponse::decode(bytes.slice_ref(response)).ok()?))
+}
+
+/// Not synced: the checksum finds what a power cut tore.
+pub fn write(path: &Path, protocol: Protocol, response: &SchemasResponse) -> io::Result<()> {
+    let dir = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    let mut content = Vec::with_capacity(1 + response.encoded_len());
+    content.push(protocol as u8);
+    response.encode(&mut content)?;
+    // Created with mode 0600.
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
+    file.write_all(&[MAGIC, &crc32fast::hash(&content).to_le_bytes()].concat())?;
+    file.write_all(&content)?;
+    file.persist(path)?;
+    Ok(())
+}
