@@ -1,0 +1,200 @@
+//! The user's CLI configuration: where its files are, and what they say about installing providers.
+
+mod reader;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use terrane_addr::{DEFAULT_REGISTRY, Provider};
+use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+
+use crate::Environment;
+use crate::files::{names_in, read_if_present};
+use reader::{Fault, Item, Value};
+
+/// Settings that concern only the network, such as credentials and the download cache, are read past.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CliConfig {
+    /// The content of `provider_installation`, if there is such a block.
+    pub(crate) methods: Option<Vec<Method>>,
+    /// Folders whose executable stands in for a provider, whatever the lock file says.
+    pub dev_overrides: BTreeMap<Provider, PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Method {
+    pub location: Location,
+    include: Vec<Pattern>,
+    exclude: Vec<Pattern>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Location {
+    FilesystemMirror(PathBuf),
+    /// The provider's own registry.
+    Direct,
+    NetworkMirror,
+    OciMirror,
+}
+
+/// A host, a namespace and a name, each of which may be `*`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Pattern([String; 3]);
+
+impl CliConfig {
+    pub fn load(environment: &Environment) -> (CliConfig, Diagnostics) {
+        let mut config = CliConfig::default();
+        let mut diagnostics = Diagnostics::new();
+        let named = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"));
+        let files = match named {
+            Some(path) => vec![environment.launch_dir.join(path)],
+            None => diagnostics.keep(usual_files(environment)).unwrap_or_default(),
+        };
+        for path in files {
+            match read_if_present(&path) {
+                Ok(Some(bytes)) => diagnostics.extend(config.add_file(&path, &String::from_utf8_lossy(&bytes)).err()),
+                Ok(None) if named.is_some() => diagnostics.push(Diagnostic::warning(
+                    "CLI configuration not found",
+                    format!(
+                        "The environment names {} as the CLI configuration, but it does not exist.",
+                        path.display()
+                    ),
+                )),
+                Ok(None) => {}
+                Err(error) => diagnostics.push(error),
+            }
+        }
+        (config, diagnostics)
+    }
+
+    fn add_file(&mut self, path: &Path, text: &str) -> Result<(), Diagnostic> {
+        let added = reader::read(text).and_then(|items| {
+            items.iter().filter(|item| item.name == "provider_installation").try_for_each(|item| self.add_methods(item))
+        });
+        added.map_err(|Fault { line, message }| {
+            Diagnostic::error("Invalid CLI configuration", format!("In {} on line {line}: {message}.", path.display()))
+        })
+    }
+
+    fn add_methods(&mut self, installation: &Item) -> Result<(), Fault> {
+        if self.methods.is_some() {
+            return Err(installation.fault("the CLI configuration already has a provider_installation block"));
+        }
+        let methods = self.methods.insert(Vec::new());
+        for item in installation.bodies()?.into_iter().flatten() {
+            for body in item.bodies()? {
+                if item.name != "dev_overrides" {
+                    methods.push(Method::read(item, body)?);
+                    continue;
+                }
+                if !methods.is_empty() {
+                    return Err(item.fault("dev_overrides must come before the installation methods"));
+                }
+                for entry in body {
+                    let provider = entry.name.parse().map_err(|error| entry.fault(error))?;
+                    self.dev_overrides.insert(provider, entry.string()?.into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The main file, then the files of the configuration folder. The XDG places count only if the older ones are absent.
+fn usual_files(environment: &Environment) -> Result<Vec<PathBuf>, Diagnostic> {
+    let in_home = |name: &str| Some(environment.home()?.join(name)).filter(|path| path.exists());
+    let xdg = environment.path("XDG_CONFIG_HOME").map(|dir| dir.join("opentofu"));
+    let main = in_home(".tofurc").or_else(|| in_home(".terraformrc")).or_else(|| Some(xdg.as_ref()?.join("tofurc")));
+    let mut files = Vec::from_iter(main);
+    if let Some(dir) = in_home(".terraform.d").or(xdg) {
+        let names = names_in(&dir)?.into_iter().filter(|name| name.ends_with(".tfrc") || name.ends_with(".tfrc.json"));
+        files.extend(names.map(|name| dir.join(name)));
+    }
+    Ok(files)
+}
+
+impl Method {
+    fn read(block: &Item, body: &[Item]) -> Result<Method, Fault> {
+        let required = |name: &str| match body.iter().rfind(|item| item.name == name) {
+            Some(item) if !item.string()?.is_empty() => item.string(),
+            _ => Err(block.fault(format!("{} needs the argument {name:?}", block.name))),
+        };
+        let location = match block.name.as_str() {
+            "filesystem_mirror" => Location::FilesystemMirror(required("path")?.into()),
+            "direct" => Location::Direct,
+            "network_mirror" => required("url").map(|_| Location::NetworkMirror)?,
+            "oci_mirror" => required("repository_template").map(|_| Location::OciMirror)?,
+            other => {
+                let hint = did_you_mean(other, ["filesystem_mirror", "direct", "network_mirror", "dev_overrides"]);
+                let message = format!("{other:?} is not an installation method.{hint}");
+                return Err(block.fault(message.trim_end_matches(['.', '?'])));
+            }
+        };
+        let patterns = |name: &str| -> Result<Vec<Pattern>, Fault> {
+            let mut patterns = Vec::new();
+            for item in body.iter().filter(|item| item.name == name) {
+                for text in item.strings()? {
+                    patterns.push(Pattern::parse(text).ok_or_else(|| {
+                        item.fault(format!("{text:?} is not a pattern such as \"hashicorp/*\" or \"example.com/*/*\""))
+                    })?);
+                }
+            }
+            Ok(patterns)
+        };
+        Ok(Method { location, include: patterns("include")?, exclude: patterns("exclude")? })
+    }
+
+    pub fn covers(&self, provider: &Provider) -> bool {
+        let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(provider));
+        (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
+    }
+}
+
+impl Pattern {
+    fn parse(text: &str) -> Option<Pattern> {
+        let parts = match text.split('/').collect::<Vec<_>>()[..] {
+            [namespace, name] => [DEFAULT_REGISTRY, namespace, name],
+            [host, namespace, name] => [host, namespace, name],
+            _ => return None,
+        };
+        // With a word in place of each wildcard it must be an address, which also gives the normal form of each part.
+        let example: Provider = parts.map(|part| if part == "*" { "any" } else { part }).join("/").parse().ok()?;
+        let normal = [example.host, example.namespace, example.name];
+        let wildcards_last = parts.map(|part| part == "*").is_sorted();
+        wildcards_last.then(|| Pattern([0, 1, 2].map(|at| if parts[at] == "*" { "*" } else { &normal[at] }.to_owned())))
+    }
+
+    fn matches(&self, provider: &Provider) -> bool {
+        let parts = [&provider.host, &provider.namespace, &provider.name];
+        self.0.iter().zip(parts).all(|(wanted, part)| wanted == "*" || wanted == part.as_str())
+    }
+}
+
+impl Item {
+    fn fault(&self, message: impl ToString) -> Fault {
+        Fault { line: self.line, message: message.to_string() }
+    }
+
+    /// The content of a block or, as JSON may have it, of each block in an array.
+    fn bodies(&self) -> Result<Vec<&[Item]>, Fault> {
+        let values = if let Value::List(values) = &self.value { values } else { std::slice::from_ref(&self.value) };
+        let bodies = values.iter().map(|value| if let Value::Object(items) = value { Some(&items[..]) } else { None });
+        bodies.collect::<Option<_>>().ok_or_else(|| self.fault(format!("{} must be a block", self.name)))
+    }
+
+    fn string(&self) -> Result<&str, Fault> {
+        self.value.as_str().ok_or_else(|| self.fault(format!("{} must be a string", self.name)))
+    }
+
+    fn strings(&self) -> Result<Vec<&str>, Fault> {
+        let strings =
+            if let Value::List(values) = &self.value { values.iter().map(Value::as_str).collect() } else { None };
+        strings.ok_or_else(|| self.fault(format!("{} must be a list of strings", self.name)))
+    }
+}
+
+impl Value {
+    fn as_str(&self) -> Option<&str> {
+        if let Value::String(text) = self { Some(text) } else { None }
+    }
+}

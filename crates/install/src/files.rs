@@ -1,0 +1,120 @@
+//! Reading files, and replacing files and folders so that a failure leaves the old one whole.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use tempfile::{Builder, NamedTempFile, TempDir};
+use terrane_diag::Diagnostic;
+
+/// Starts the name of everything temporary. No host, version or platform is named so.
+const TEMPORARY_PREFIX: &str = ".terrane-";
+
+pub(crate) fn cannot(verb: &str, path: &Path, error: io::Error) -> Diagnostic {
+    Diagnostic::error(format!("Cannot {verb} a file or folder"), format!("{}: {error}.", path.display()))
+}
+
+pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(cannot("read", path, error)),
+    }
+}
+
+/// The names in a folder, sorted. None if there is no such folder.
+pub(crate) fn names_in(dir: &Path) -> Result<Vec<String>, Diagnostic> {
+    let entries = match fs::read_dir(dir).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+        Ok(entries) => entries,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
+        Err(error) => return Err(cannot("read", dir, error)),
+    };
+    let mut names: Vec<String> = entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    Ok(names)
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The whole new content of a file, beside it and not yet in its place.
+pub(crate) struct StagedFile {
+    content: NamedTempFile,
+    target: PathBuf,
+}
+
+impl StagedFile {
+    pub fn new(path: &Path, bytes: &[u8]) -> Result<StagedFile, Diagnostic> {
+        // Several root modules may share one lock file through links.
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let stage = || {
+            fs::create_dir_all(parent(&target))?;
+            let mode = Permissions::from_mode(0o644);
+            let mut content = Builder::new().prefix(TEMPORARY_PREFIX).permissions(mode).tempfile_in(parent(&target))?;
+            if let Ok(old) = fs::metadata(&target) {
+                content.as_file().set_permissions(old.permissions())?;
+            }
+            content.write_all(bytes)?;
+            Ok(content)
+        };
+        Ok(StagedFile { content: stage().map_err(|error| cannot("write", path, error))?, target })
+    }
+
+    /// For a file that cannot be made again: a crash then leaves the old content or the new, never an empty file.
+    pub fn synced(self) -> Result<StagedFile, Diagnostic> {
+        self.content.as_file().sync_data().map_err(|error| cannot("write", &self.target, error))?;
+        Ok(self)
+    }
+
+    pub fn commit(self) -> Result<(), Diagnostic> {
+        self.content.persist(&self.target).map(drop).map_err(|failure| cannot("write", &self.target, failure.error))
+    }
+}
+
+/// A folder, or a link to one, that is being built out of sight. Dropping it removes all trace of it.
+pub(crate) struct StagedDir {
+    holder: TempDir,
+    target: PathBuf,
+}
+
+impl StagedDir {
+    /// Nothing is at [`StagedDir::path`] yet.
+    pub fn new(target: &Path) -> Result<StagedDir, Diagnostic> {
+        // The nearest folder that exists is on the target's file system, and nothing has to be created above it.
+        let near = target.ancestors().skip(1).find(|dir| dir.is_dir()).unwrap_or(Path::new("."));
+        let holder = Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(near);
+        Ok(StagedDir { holder: holder.map_err(|error| cannot("write", near, error))?, target: target.to_owned() })
+    }
+
+    pub fn link(target: &Path, original: &Path) -> Result<StagedDir, Diagnostic> {
+        let staged = StagedDir::new(target)?;
+        let linked = std::path::absolute(original).and_then(|original| symlink(original, staged.path()));
+        linked.map_err(|error| cannot("write", target, error))?;
+        Ok(staged)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.holder.path().join("new")
+    }
+
+    pub fn commit(self) -> Result<(), Diagnostic> {
+        let old = self.holder.path().join("old");
+        let swap = || {
+            fs::create_dir_all(parent(&self.target))?;
+            let had_old = fs::rename(&self.target, &old).is_ok();
+            let result = fs::rename(self.path(), &self.target);
+            if result.is_err() && had_old {
+                fs::rename(&old, &self.target)?;
+            }
+            result
+        };
+        swap().map_err(|error| cannot("write", &self.target, error))
+    }
+}
+
+/// Whether both paths lead to one thing that exists.
+pub(crate) fn same_place(a: &Path, b: &Path) -> bool {
+    matches!((fs::canonicalize(a), fs::canonicalize(b)), (Ok(a), Ok(b)) if a == b)
+}

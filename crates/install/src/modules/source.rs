@@ -1,0 +1,145 @@
+//! Module source addresses, in the normal form that `modules.json` records.
+
+use std::fmt;
+
+use terrane_addr::DEFAULT_REGISTRY;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum ModuleSource {
+    /// Starts with `./` or `../`. The module is part of its caller's package.
+    Local(String),
+    /// `HOST/NAMESPACE/NAME/SYSTEM`
+    Registry { package: String, subdir: String },
+    /// A URL, perhaps after a method such as `git::`. An absolute path is a `file://` URL.
+    Remote { package: String, subdir: String },
+}
+
+impl ModuleSource {
+    pub fn parse(text: &str) -> Option<ModuleSource> {
+        if ["./", "../", ".\\", "..\\"].iter().any(|prefix| text.starts_with(prefix)) {
+            return Some(ModuleSource::Local(match clean(&text.replace('\\', "/")) {
+                path if path == "." || path == ".." => path + "/",
+                path if path.starts_with("../") => path,
+                path => format!("./{path}"),
+            }));
+        }
+        let (address, query) = text.split_at(text.find('?').unwrap_or(text.len()));
+        let after_scheme = address.find("://").map_or(0, |at| at + 3);
+        let (address, subdir) = match address[after_scheme..].find("//") {
+            Some(at) => (&address[..after_scheme + at], &address[after_scheme + at + 2..]),
+            None => (address, ""),
+        };
+        let source = match registry_package(address).filter(|_| query.is_empty()) {
+            Some(package) => ModuleSource::Registry { package, subdir: subdirectory("", subdir)? },
+            None => {
+                let (url, inner) = remote_url(address)?;
+                ModuleSource::Remote { package: url + query, subdir: subdirectory(inner, subdir)? }
+            }
+        };
+        Some(source)
+    }
+
+    /// The folder, and the subdirectory in it, if the source is an absolute path.
+    pub fn absolute_path(&self) -> Option<(&str, &str)> {
+        let ModuleSource::Remote { package, subdir } = self else { return None };
+        Some((package.strip_prefix("file://").filter(|path| path.starts_with('/'))?, subdir))
+    }
+
+    /// Where such a module comes from, for messages. The address itself may hold a password.
+    pub fn origin(&self) -> String {
+        match self {
+            ModuleSource::Local(_) => "a local folder".to_owned(),
+            ModuleSource::Registry { .. } => "a module registry".to_owned(),
+            ModuleSource::Remote { package, .. } => {
+                format!("a source of the kind {:?}", package.split(':').next().unwrap_or_default())
+            }
+        }
+    }
+}
+
+impl fmt::Display for ModuleSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            ModuleSource::Local(path) => f.write_str(path),
+            ModuleSource::Registry { package, subdir } | ModuleSource::Remote { package, subdir } => {
+                let (address, query) = package.split_at(package.find('?').unwrap_or(package.len()));
+                write!(f, "{address}{}{subdir}{query}", if subdir.is_empty() { "" } else { "//" })
+            }
+        }
+    }
+}
+
+/// Removes `.`, `..` and repeated slashes without looking at the file system.
+pub(super) fn clean(path: &str) -> String {
+    let absolute = path.starts_with('/');
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match parts.last() {
+            Some(&last) if part == ".." && last != ".." => drop(parts.pop()),
+            None if part == ".." && absolute => {}
+            _ => parts.push(part),
+        }
+    }
+    match (absolute, parts.join("/")) {
+        (true, path) => format!("/{path}"),
+        (false, path) if path.is_empty() => ".".to_owned(),
+        (false, path) => path,
+    }
+}
+
+/// None if it leads out of the package.
+fn subdirectory(outer: &str, inner: &str) -> Option<String> {
+    match clean(&format!("./{outer}/{inner}")) {
+        path if path == "." => Some(String::new()),
+        path => (path.split('/').next() != Some("..")).then_some(path),
+    }
+}
+
+fn registry_package(address: &str) -> Option<String> {
+    let parts: Vec<&str> = address.split('/').collect();
+    let (host, names) = match parts[..] {
+        [_, _, _] => (DEFAULT_REGISTRY.to_owned(), &parts[..]),
+        [host, _, _, _] => (host.strip_suffix(":443").unwrap_or(host).to_lowercase(), &parts[1..]),
+        _ => return None,
+    };
+    let made_of =
+        |text: &str, marks: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || marks.contains(c));
+    let is_registry = host.contains('.') && made_of(&host, ".-:") && host != "github.com" && host != "bitbucket.org";
+    (is_registry && names.iter().all(|name| made_of(name, "-_"))).then(|| format!("{host}/{}", names.join("/")))
+}
+
+/// Expands the shorthands. The second result is a subdirectory that a GitHub address implies.
+fn remote_url(address: &str) -> Option<(String, &str)> {
+    let forced = address.split_once("::").filter(|(method, _)| method.chars().all(|c| c.is_ascii_alphanumeric()));
+    let rest = forced.map_or(address, |(_, rest)| rest);
+    let repository = |path: &str| format!("https://{}.git", path.strip_suffix(".git").unwrap_or(path));
+    let (implied, url, subdir) = if rest.contains("://") {
+        (None, rest.to_owned(), "")
+    } else if rest.starts_with('/') {
+        (None, format!("file://{rest}"), "")
+    } else if rest.starts_with("github.com/") {
+        let mut slashes = rest.match_indices('/').skip(1);
+        slashes.next()?;
+        let (path, subdir) = rest.split_at(slashes.next().map_or(rest.len(), |(at, _)| at));
+        (Some("git"), repository(path), subdir)
+    } else if rest.starts_with("bitbucket.org/") {
+        (Some("git"), repository(rest), "")
+    } else if let Some((host, path)) = rest.split_once(':').filter(|_| rest.starts_with("git@")) {
+        (Some("git"), format!("ssh://{host}/{}", path.trim_start_matches('/')), "")
+    } else if rest.contains("googleapis.com/") {
+        (Some("gcs"), format!("https://{rest}"), "")
+    } else {
+        (Some("s3"), s3_url(rest)?, "")
+    };
+    let method = forced.map(|(method, _)| method).or(implied);
+    Some((method.map_or_else(|| url.clone(), |method| format!("{method}::{url}")), subdir))
+}
+
+fn s3_url(address: &str) -> Option<String> {
+    let (host, key) = address.split_once(".amazonaws.com/")?;
+    Some(match host.split('.').collect::<Vec<_>>()[..] {
+        [bucket, endpoint] => format!("https://{endpoint}.amazonaws.com/{bucket}/{key}"),
+        [bucket, "s3", region] => format!("https://s3.{region}.amazonaws.com/{bucket}/{key}"),
+        _ => format!("https://{address}"),
+    })
+}

@@ -1,0 +1,151 @@
+//! The checksums of packages, and the per-user cache that saves reading a large plugin on every run.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use base64::Engine;
+use sha2::{Digest, Sha256};
+use terrane_diag::Diagnostic;
+
+use crate::Environment;
+use crate::files::{StagedFile, cannot};
+
+/// A smaller file is hashed about as quickly as it is looked up.
+const SMALLEST_CACHED: u64 = 64 * 1024;
+
+pub(super) struct Checksums {
+    cache_dir: Option<PathBuf>,
+}
+
+impl Checksums {
+    pub fn new(environment: &Environment) -> Checksums {
+        Checksums { cache_dir: environment.user_cache_dir().map(|dir| dir.join("hashes")) }
+    }
+
+    /// The `h1:` checksum of an unpacked package: a hash of the list of its files' hashes and names.
+    pub fn of_dir(&self, dir: &Path) -> Result<String, Diagnostic> {
+        self.of_staged_dir(dir, dir)
+    }
+
+    /// The same for a package that is about to be moved to `home`, under which name it is cached.
+    pub fn of_staged_dir(&self, dir: &Path, home: &Path) -> Result<String, Diagnostic> {
+        let names = file_names(dir).map_err(|error| cannot("read", dir, error))?;
+        let home = if dir == home { fs::canonicalize(dir).ok() } else { resolved_parent(home) };
+        self.of_files(dir, &names, home.as_deref().unwrap_or(dir))
+    }
+
+    /// The `h1:` checksum that a package of only this file would have.
+    pub fn of_executable(&self, dir: &Path, name: String) -> Result<String, Diagnostic> {
+        self.of_files(dir, &[name], &fs::canonicalize(dir).map_err(|error| cannot("read", dir, error))?)
+    }
+
+    /// The `zh:` checksum of a packed package.
+    pub fn of_archive(&self, archive: &Path) -> Result<String, Diagnostic> {
+        let digest = fs::canonicalize(archive).and_then(|home| self.digest(archive, &home));
+        Ok(format!("zh:{}", digest.map_err(|error| cannot("read", archive, error))?))
+    }
+
+    fn of_files(&self, dir: &Path, names: &[String], home: &Path) -> Result<String, Diagnostic> {
+        let mut list = Sha256::new();
+        for name in names {
+            let path = dir.join(name);
+            let digest = self.digest(&path, &home.join(name)).map_err(|error| cannot("read", &path, error))?;
+            list.update(format!("{digest}  {name}\n"));
+        }
+        Ok(format!("h1:{}", base64::engine::general_purpose::STANDARD.encode(list.finalize())))
+    }
+
+    /// The SHA-256 of a file in hexadecimal. The cache only saves time, so a failure to use it is no error.
+    fn digest(&self, path: &Path, home: &Path) -> io::Result<String> {
+        let before = fs::metadata(path)?;
+        if !before.is_file() {
+            return Err(io::Error::other("a provider package may hold only files and folders"));
+        }
+        let Some(cache_dir) = self.cache_dir.as_ref().filter(|_| before.len() >= SMALLEST_CACHED) else {
+            return hash(&File::open(path)?);
+        };
+        let entry = cache_dir.join(hex(&Sha256::digest(home.as_os_str().as_encoded_bytes())));
+        let key = identity(&before);
+        if let Ok(text) = fs::read_to_string(&entry)
+            && let Some(digest) = text.strip_prefix(&key).filter(|digest| is_digest(digest))
+        {
+            return Ok(digest.to_owned());
+        }
+        let settled = settle(&before);
+        let file = File::open(path)?;
+        let digest = hash(&file)?;
+        if settled && identity(&file.metadata()?) == key {
+            StagedFile::new(&entry, (key + &digest).as_bytes()).and_then(StagedFile::commit).ok();
+        }
+        Ok(digest)
+    }
+}
+
+/// Changes whenever the content may have: no program can set a file's ctime back.
+fn identity(file: &Metadata) -> String {
+    let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+    format!("{} {} {modified:?} {changed:?} ", file.ino(), file.len())
+}
+
+/// Whether any write from now on will change the file's ctime. One in the same tick of the clock as the last would
+/// not, so this waits out a short tick. File systems that count in whole seconds are not waited for.
+fn settle(file: &Metadata) -> bool {
+    let precise = file.ctime_nsec() != 0;
+    let tick = if precise { Duration::from_millis(20) } else { Duration::from_secs(2) };
+    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let age = now.saturating_sub(changed);
+    if precise {
+        std::thread::sleep(tick.saturating_sub(age));
+    }
+    precise || age >= tick
+}
+
+/// What `fs::canonicalize` will give once a folder has been put at `path`.
+fn resolved_parent(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    path.ancestors().skip(1).find_map(|dir| Some(fs::canonicalize(dir).ok()?.join(path.strip_prefix(dir).ok()?)))
+}
+
+/// The files under a folder, relative to it and sorted as text.
+fn file_names(dir: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    let mut folders = vec![String::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(dir.join(&folder))? {
+            let entry = entry?;
+            let name = entry.file_name().into_string().ok().filter(|name| !name.contains('\n'));
+            let name = name.ok_or_else(|| io::Error::other("a file name in it is not one line of UTF-8"))?;
+            match entry.file_type()?.is_dir() {
+                true => folders.push(format!("{folder}{name}/")),
+                false => names.push(format!("{folder}{name}")),
+            }
+        }
+    }
+    names.sort();
+    Ok(names)
+}
+
+fn hash(mut file: &File) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 128 * 1024];
+    loop {
+        match file.read(&mut buffer) {
+            Ok(0) => return Ok(hex(&hasher.finalize())),
+            Ok(length) => hasher.update(&buffer[..length]),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn is_digest(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

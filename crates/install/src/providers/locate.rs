@@ -1,0 +1,77 @@
+//! Finding what runs each provider, after `init`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use terrane_addr::{Constraints, Provider, Version};
+use terrane_diag::{Diagnostic, Diagnostics};
+
+use super::checksum::Checksums;
+use super::package::{executable_name, installed_dir};
+use super::{Installer, LockFile, Requirements};
+use crate::files::cannot;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Located {
+    BuiltIn(Version),
+    /// It has been verified against the lock file.
+    Plugin(Version, Executable),
+    /// From `dev_overrides`. It has no version.
+    Override(Executable),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Executable {
+    /// Absolute.
+    pub path: PathBuf,
+    /// `h1:` and base64, so it may hold `/`. It changes whenever the executable does.
+    pub checksum: String,
+}
+
+impl Installer<'_> {
+    /// What runs each required provider, except [`Provider::terraform`]. Writes nothing in the working directory.
+    pub fn locate(&self, requirements: &Requirements) -> Result<BTreeMap<Provider, Located>, Diagnostics> {
+        let lock_file = LockFile::read(self.environment)?;
+        let located = self.for_each_versioned(requirements, |provider, constraints| {
+            Ok((provider.clone(), self.locate_one(provider, constraints, &lock_file)?))
+        });
+        Ok(located?.into_iter().collect())
+    }
+
+    fn locate_one(
+        &self,
+        provider: &Provider,
+        constraints: &Constraints,
+        file: &LockFile,
+    ) -> Result<Located, Diagnostic> {
+        let checksums = Checksums::new(self.environment);
+        if let Some(dir) = self.cli_config.dev_overrides.get(provider) {
+            let dir = self.environment.working_dir.join(dir);
+            let name = executable_name(&dir, provider, &dir)?;
+            let path = absolute(&dir.join(&name))?;
+            return Ok(Located::Override(Executable { path, checksum: checksums.of_executable(&dir, name)? }));
+        }
+        let not_installed = |why: String| Diagnostic::error("Provider not installed", why + " Run \"terrane init\".");
+        let lock = file.entry(provider);
+        let lock =
+            lock.ok_or_else(|| not_installed(format!("The lock file selects no version of {}.", provider.short())))?;
+        lock.check_constraints(provider, constraints)?;
+        if self.reproduces(provider, &lock.version) {
+            return Ok(Located::BuiltIn(lock.version));
+        }
+        let dir = installed_dir(self.environment, provider, &lock.version);
+        if !dir.is_dir() {
+            return Err(not_installed(format!("{} {} is not in {}.", provider.short(), lock.version, dir.display())));
+        }
+        let checksum = checksums.of_dir(&dir)?;
+        if !lock.hashes.is_empty() && !lock.hashes.contains(&checksum) {
+            return Err(lock.checksum_mismatch(provider, &dir, &checksum, "Run \"terrane init\" to install it again."));
+        }
+        let path = absolute(&dir.join(executable_name(&dir, provider, &dir)?))?;
+        Ok(Located::Plugin(lock.version, Executable { path, checksum }))
+    }
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, Diagnostic> {
+    std::path::absolute(path).map_err(|error| cannot("read", path, error))
+}
