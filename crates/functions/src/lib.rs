@@ -1,1 +1,22 @@
-//! The language's function library.
+//! The language's built-in functions, from `abs` to `zipmap`.
+//!
+//! This crate knows values, but neither syntax nor scopes, so `try`, `can`, `templatefile` and `templatestring` live
+//! with the evaluator. `function` holds what all functions share and `library` one file per family. The other modules
+//! are the text formats and algorithms that the families rest on.
+
+mod environment;
+mod float;
+mod function;
+mod gzip;
+mod library;
+mod network;
+mod path;
+pub mod pattern;
+mod private_key;
+mod text;
+pub mod time;
+pub mod yaml;
+
+pub use environment::{Environment, Phase};
+pub use function::{CallError, Constraint, Function, Parameter};
+pub use library::{all, lookup};

@@ -1,0 +1,128 @@
+//! What functions need from outside their arguments: the phase of the run, files, and caches.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+use terrane_value::{Name, Value};
+
+use crate::function::{Failure, Outcome};
+use crate::path;
+use crate::pattern::Pattern;
+
+/// A cache that reaches this size starts again, so that a pattern or a file per instance cannot fill memory.
+const MAX_CACHE_ENTRIES: usize = 2048;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Impure functions and `plantimestamp` are unknown.
+    Validate,
+    /// Impure functions are unknown. `timestamp` is the result of `plantimestamp`.
+    Plan {
+        timestamp: Name,
+    },
+    Apply {
+        timestamp: Name,
+    },
+}
+
+/// Shared by all calls of one walk. Relative paths start at the process's working directory.
+pub struct Environment {
+    pub phase: Phase,
+    patterns: RwLock<FxHashMap<Name, Arc<Pattern>>>,
+    files: RwLock<FxHashMap<(&'static str, Name), (FileVersion, Value)>>,
+}
+
+impl Environment {
+    pub fn new(phase: Phase) -> Self {
+        Environment { phase, patterns: RwLock::default(), files: RwLock::default() }
+    }
+
+    pub(crate) fn is_applying(&self) -> bool {
+        matches!(self.phase, Phase::Apply { .. })
+    }
+
+    /// The present contents of a file. `~` is the home directory. The error does not repeat the path, which may be
+    /// sensitive.
+    pub fn read_file(&self, path: &str) -> Result<Vec<u8>, String> {
+        fs::read(path::resolve(path)?).map_err(|error| describe(&error))
+    }
+
+    /// What `derive` makes of a file's contents, remembered under `purpose` for as long as the file stays the same.
+    pub(crate) fn derive_from_file(&self, purpose: &'static str, name: &Name, derive: fn(&[u8]) -> Outcome) -> Outcome {
+        let unreadable = |message: String| Failure::at(0, message).quoting(name);
+        let path = path::resolve(name).map_err(unreadable)?;
+        let version = fs::metadata(&path).ok().and_then(|metadata| FileVersion::settled(&metadata));
+        let key = (purpose, name.clone());
+        if let Some((cached, value)) = self.files.read().get(&key)
+            && Some(*cached) == version
+        {
+            return Ok(value.clone());
+        }
+        let value = derive(&fs::read(&path).map_err(|error| unreadable(describe(&error)))?)?;
+        if let Some(version) = version {
+            remember(&self.files, key, (version, value.clone()));
+        }
+        Ok(value)
+    }
+
+    pub(crate) fn pattern(&self, source: &str) -> Result<Arc<Pattern>, String> {
+        if let Some(pattern) = self.patterns.read().get(source) {
+            return Ok(pattern.clone());
+        }
+        let pattern = Arc::new(Pattern::new(source)?);
+        remember(&self.patterns, source.into(), pattern.clone());
+        Ok(pattern)
+    }
+}
+
+fn remember<K: Eq + std::hash::Hash, V>(cache: &RwLock<FxHashMap<K, V>>, key: K, value: V) {
+    let mut cache = cache.write();
+    if cache.len() >= MAX_CACHE_ENTRIES {
+        cache.clear();
+    }
+    cache.insert(key, value);
+}
+
+fn describe(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "the file does not exist".into(),
+        io::ErrorKind::IsADirectory => "the path names a directory, not a file".into(),
+        _ => format!("the file cannot be read ({error})"),
+    }
+}
+
+/// Tells one content of a file from the next. Providers and provisioners write files in the middle of a run.
+#[derive(Clone, Copy, PartialEq)]
+struct FileVersion {
+    inode: u64,
+    length: u64,
+    changed: SystemTime,
+}
+
+impl FileVersion {
+    /// `None` while another write could still get the same time stamp, since file systems keep a coarse clock.
+    fn settled(metadata: &Metadata) -> Option<Self> {
+        let (inode, changed) = last_change(metadata)?;
+        let whole_seconds = changed.duration_since(SystemTime::UNIX_EPOCH).ok()?.subsec_nanos() == 0;
+        let tick = if whole_seconds { Duration::from_secs(3) } else { Duration::from_millis(50) };
+        let settled = metadata.is_file() && changed.elapsed().ok()? > tick;
+        settled.then_some(FileVersion { inode, length: metadata.len(), changed })
+    }
+}
+
+/// The status change time, because programs such as `tar` and `cp -p` set the modification time back.
+#[cfg(unix)]
+fn last_change(metadata: &Metadata) -> Option<(u64, SystemTime)> {
+    use std::os::unix::fs::MetadataExt;
+    let since_epoch = Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+    Some((metadata.ino(), SystemTime::UNIX_EPOCH.checked_add(since_epoch)?))
+}
+
+#[cfg(not(unix))]
+fn last_change(_: &Metadata) -> Option<(u64, SystemTime)> {
+    None
+}

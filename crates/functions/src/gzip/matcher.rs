@@ -1,0 +1,113 @@
+//! Finds repeats with hash chains, taking a match only when the next position has no longer one.
+
+const WINDOW: usize = 1 << 15;
+const HASH_BITS: u32 = 17;
+const SHORTEST_MATCH: usize = 4;
+const LONGEST_MATCH: usize = 258;
+/// A match of the shortest length pays only this close.
+const SHORTEST_MATCH_REACH: usize = 4096;
+/// A match this long is taken without a look at the next position.
+const LAZY_BELOW: usize = 16;
+/// A match this long ends the search.
+const LONG_ENOUGH: usize = 128;
+const CANDIDATES: usize = 128;
+const BLOCK_TOKENS: usize = 1 << 14;
+
+#[derive(Clone, Copy)]
+pub enum Token {
+    Literal(u8),
+    Repeat { length: usize, distance: usize },
+}
+
+/// Calls `block` with each block's tokens, and with its bytes if storing them is an option.
+pub fn tokenize(data: &[u8], mut block: impl FnMut(&[Token], Option<&[u8]>)) {
+    let mut chains = Chains::new(data);
+    let (mut tokens, mut block_start, mut position) = (Vec::new(), 0, 0);
+    // The match at `position`, if the turn before has already searched for it.
+    let mut searched = None;
+    while position < data.len() {
+        let found = searched.take().unwrap_or_else(|| chains.longest_match(position));
+        let length = found.map_or(0, |(length, _)| length);
+        chains.advance_to(position + 1);
+        let worth_a_look = length < LAZY_BELOW && position + 1 + length < data.len();
+        let next = if worth_a_look { chains.longest_match(position + 1) } else { None };
+        match found {
+            Some((length, distance)) if next.is_none_or(|(longer, _)| longer <= length) => {
+                tokens.push(Token::Repeat { length, distance });
+                position += length;
+            }
+            _ => {
+                tokens.push(Token::Literal(data[position]));
+                position += 1;
+                searched = Some(next);
+            }
+        }
+        if tokens.len() == BLOCK_TOKENS || position == data.len() {
+            block(&tokens, (block_start >= chains.buffer_start).then(|| &data[block_start..position]));
+            tokens.clear();
+            block_start = position;
+        }
+    }
+}
+
+struct Chains<'a> {
+    data: &'a [u8],
+    /// By hash, the latest position. Positions are stored plus one, so that zero is none.
+    latest: Vec<u32>,
+    /// By position within the window, the one before it with the same hash.
+    earlier: Vec<u32>,
+    /// Positions below this one are in the chains.
+    hashed: usize,
+    /// Go holds two windows of input and drops the older just before it runs out, and so forgets a little early.
+    buffer_start: usize,
+}
+
+impl<'a> Chains<'a> {
+    fn new(data: &'a [u8]) -> Self {
+        let earlier = vec![0; WINDOW.min(data.len())];
+        Chains { data, latest: vec![0; 1 << HASH_BITS], earlier, hashed: 0, buffer_start: 0 }
+    }
+
+    fn advance_to(&mut self, position: usize) {
+        for at in self.hashed..=position {
+            if let Some(&bytes) = self.data.get(at..).and_then(<[u8]>::first_chunk) {
+                let hash = u32::from_be_bytes(bytes).wrapping_mul(0x1e35_a7bd) >> (32 - HASH_BITS);
+                self.earlier[at % WINDOW] = std::mem::replace(&mut self.latest[hash as usize], at as u32 + 1);
+            }
+        }
+        self.hashed = position + 1;
+        let buffer_end = self.buffer_start + 2 * WINDOW;
+        if position + SHORTEST_MATCH + LONGEST_MATCH > buffer_end && buffer_end < self.data.len() {
+            self.buffer_start += WINDOW;
+        }
+    }
+
+    /// The length and distance of the longest repeat at `position`; of equal ones the nearest.
+    fn longest_match(&mut self, position: usize) -> Option<(usize, usize)> {
+        self.advance_to(position);
+        let wanted = &self.data[position..self.data.len().min(position + LONGEST_MATCH)];
+        if wanted.len() < SHORTEST_MATCH {
+            return None;
+        }
+        let oldest = position.saturating_sub(WINDOW).max(self.buffer_start);
+        let before = |&at: &usize| {
+            // The link of the oldest position has just been overwritten.
+            (self.earlier[at % WINDOW] as usize).checked_sub(1).filter(|&earlier| at > oldest && earlier >= oldest)
+        };
+        let (mut best, mut best_length) = (None, SHORTEST_MATCH - 1);
+        for candidate in std::iter::successors(before(&position), before).take(CANDIDATES) {
+            if self.data[candidate + best_length] != wanted[best_length] {
+                continue;
+            }
+            let length = wanted.iter().zip(&self.data[candidate..]).take_while(|(a, b)| a == b).count();
+            let distance = position - candidate;
+            if length > best_length && (length > SHORTEST_MATCH || distance <= SHORTEST_MATCH_REACH) {
+                (best, best_length) = (Some((length, distance)), length);
+                if length >= LONG_ENOUGH.min(wanted.len()) {
+                    break;
+                }
+            }
+        }
+        best
+    }
+}

@@ -1,0 +1,93 @@
+//! Base64, gzip, URL and character encodings.
+
+use std::fmt::Write;
+use std::io::Read;
+
+use flate2::read::MultiGzDecoder;
+use terrane_value::Value;
+
+use super::{STRING, string};
+use crate::function::{Call, Failure, Function, MAX_STRING_BYTES, Outcome, Parameter};
+use crate::gzip;
+use crate::text::base64;
+use crate::text::charset::Charset;
+
+const STR: Parameter = string("str");
+
+pub static FUNCTIONS: &[Function] = &[
+    Function::new("base64decode", &[STR.marked()], STRING, |call| as_text(call, decoded(call)?)),
+    Function::new("base64encode", &[STR], STRING, |call| encoded(call.string(0).as_bytes())),
+    Function::new("base64gunzip", &[STR.marked()], STRING, base64gunzip),
+    Function::new("base64gzip", &[STR], STRING, |call| encoded(&gzip::compress(call.string(0).as_bytes()))),
+    Function::new("textdecodebase64", &[string("source"), string("encoding")], STRING, textdecodebase64),
+    Function::new("textencodebase64", &[string("string"), string("encoding")], STRING, textencodebase64),
+    Function::new("urldecode", &[STR], STRING, urldecode),
+    Function::new("urlencode", &[STR], STRING, urlencode),
+];
+
+fn encoded(bytes: &[u8]) -> Outcome {
+    Ok(Value::string(base64::encode(bytes)))
+}
+
+fn decoded(call: &Call) -> Result<Vec<u8>, Failure> {
+    base64::decode(call.string(0)).map_err(|error| Failure::at(0, "the string is not valid Base64").because(error))
+}
+
+fn as_text(call: &Call, bytes: Vec<u8>) -> Outcome {
+    let text = String::from_utf8(bytes).map_err(|_| Failure::at(0, "the decoded bytes are not UTF-8 text"))?;
+    Ok(Value::string(text).with_marks(call[0].marks()))
+}
+
+fn base64gunzip(call: &Call) -> Outcome {
+    let (compressed, mut bytes) = (decoded(call)?, Vec::new());
+    let mut reader = MultiGzDecoder::new(compressed.as_slice()).take(MAX_STRING_BYTES as u64 + 1);
+    reader.read_to_end(&mut bytes).map_err(|error| Failure::at(0, "the bytes are not valid gzip").because(error))?;
+    if bytes.len() > MAX_STRING_BYTES {
+        return Err(Failure::at(0, format!("the result would exceed the limit of {MAX_STRING_BYTES} bytes")));
+    }
+    as_text(call, bytes)
+}
+
+fn charset(call: &Call) -> Result<Charset, Failure> {
+    let name = call.string(1);
+    Charset::named(name)
+        .ok_or_else(|| Failure::at(1, "this is not the IANA name of a supported encoding").quoting(name))
+}
+
+fn textencodebase64(call: &Call) -> Outcome {
+    let bytes = charset(call)?.encode(call.string(0));
+    encoded(&bytes.ok_or_else(|| Failure::at(0, "the string has characters that this encoding lacks"))?)
+}
+
+fn textdecodebase64(call: &Call) -> Outcome {
+    let text = charset(call)?.decode(&decoded(call)?).filter(|text| !text.contains(char::REPLACEMENT_CHARACTER));
+    text.map(Value::string).ok_or_else(|| Failure::at(0, "the decoded bytes are not text in this encoding"))
+}
+
+fn urlencode(call: &Call) -> Outcome {
+    let mut out = String::new();
+    for byte in call.string(0).bytes() {
+        match byte {
+            b' ' => out.push('+'),
+            _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => out.push(byte.into()),
+            _ => _ = write!(out, "%{byte:02X}"),
+        }
+    }
+    Ok(Value::string(out))
+}
+
+fn urldecode(call: &Call) -> Outcome {
+    let (mut input, mut bytes) = (call.string(0).bytes(), Vec::new());
+    while let Some(byte) = input.next() {
+        let mut digit = || {
+            let digit = input.next().and_then(|digit| char::from(digit).to_digit(16));
+            digit.map(|digit| digit as u8).ok_or_else(|| Failure::at(0, "a % must be followed by two hex digits"))
+        };
+        bytes.push(match byte {
+            b'+' => b' ',
+            b'%' => digit()? << 4 | digit()?,
+            _ => byte,
+        });
+    }
+    as_text(call, bytes)
+}

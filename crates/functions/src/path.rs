@@ -1,0 +1,191 @@
+//! Paths as text with `/` separators, and the glob patterns of `fileset`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use regex::Regex;
+
+/// How many patterns the `{a,b}` groups of one glob may stand for.
+const MAX_GLOB_ALTERNATIVES: usize = 10_000;
+
+/// The shortest spelling of a path, found without looking at the disk.
+pub fn clean(path: &str) -> String {
+    let absolute = path.starts_with('/');
+    let mut kept: Vec<&str> = Vec::new();
+    for part in parts(path) {
+        match (part, kept.last()) {
+            ("..", None) if absolute => {}
+            ("..", Some(&last)) if last != ".." => drop(kept.pop()),
+            _ => kept.push(part),
+        }
+    }
+    match (absolute, kept.is_empty()) {
+        (true, _) => format!("/{}", kept.join("/")),
+        (false, true) => ".".into(),
+        (false, false) => kept.join("/"),
+    }
+}
+
+fn parts(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|part| !matches!(*part, "" | "."))
+}
+
+pub fn join(directory: &str, path: &str) -> String {
+    if directory.is_empty() { clean(&format!("./{path}")) } else { clean(&format!("{directory}/{path}")) }
+}
+
+/// Replaces a leading `~`, and leaves any other path as it is.
+pub fn expand_home(path: &str) -> Result<String, String> {
+    let Some(rest) = path.strip_prefix('~') else { return Ok(path.into()) };
+    if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
+        return Err("only the current user's home directory can be written with ~".into());
+    }
+    let home = std::env::home_dir().ok_or("the home directory is not known; set HOME")?;
+    Ok(join(&home.to_string_lossy(), rest))
+}
+
+/// The path that the file functions open. `..` is resolved in the text, so `link/../a` and `missing/../a` are `a`.
+pub fn resolve(path: &str) -> Result<String, String> {
+    Ok(clean(&expand_home(path)?))
+}
+
+/// Prefers the shell's spelling in `PWD`, which keeps the names of symbolic links, while that is still true.
+pub fn working_directory() -> std::io::Result<String> {
+    let real = std::env::current_dir()?;
+    let is_current = |path: &String| path.starts_with('/') && fs::canonicalize(path).is_ok_and(|path| path == real);
+    Ok(std::env::var("PWD").ok().filter(is_current).unwrap_or_else(|| real.to_string_lossy().into_owned()))
+}
+
+/// The way from `base` to `target`. Both are clean, and both absolute or both relative.
+pub fn relative(base: &str, target: &str) -> String {
+    let shared = parts(base).zip(parts(target)).take_while(|(a, b)| a == b).count();
+    let steps: Vec<&str> = parts(base).skip(shared).map(|_| "..").chain(parts(target).skip(shared)).collect();
+    if steps.is_empty() { ".".into() } else { steps.join("/") }
+}
+
+/// The regular files that match a pattern with `*`, `**`, `?`, `[class]` and `{alternatives}`.
+pub fn glob(pattern: &str) -> Result<BTreeSet<String>, String> {
+    let mut found = BTreeSet::new();
+    for pattern in expand_alternatives(pattern)? {
+        let mut segments = parts(&pattern).map(Segment::parse).collect::<Result<Vec<_>, _>>()?;
+        segments.dedup_by(|a, b| matches!((a, b), (Segment::AnyDepth, Segment::AnyDepth)));
+        if let Some(Segment::AnyDepth) = segments.last() {
+            segments.push(Segment::parse("*")?);
+        }
+        walk(if pattern.starts_with('/') { "/" } else { "." }, &segments, &mut Vec::new(), &mut found);
+    }
+    Ok(found)
+}
+
+fn expand_alternatives(pattern: &str) -> Result<Vec<String>, String> {
+    let (mut pending, mut expanded) = (vec![pattern.to_owned()], Vec::new());
+    while let Some(pattern) = pending.pop() {
+        let cuts = first_group(&pattern)?;
+        let (Some(&open), Some(&close)) = (cuts.first(), cuts.last()) else {
+            expanded.push(pattern);
+            continue;
+        };
+        for cut in cuts.windows(2) {
+            pending.push([&pattern[..open], &pattern[cut[0] + 1..cut[1]], &pattern[close + 1..]].concat());
+        }
+        if pending.len() + expanded.len() > MAX_GLOB_ALTERNATIVES {
+            return Err(format!("it has more than the limit of {MAX_GLOB_ALTERNATIVES} alternatives"));
+        }
+    }
+    Ok(expanded)
+}
+
+/// The offsets of the braces and commas of the first outermost `{a,b}`, if there is one.
+fn first_group(pattern: &str) -> Result<Vec<usize>, String> {
+    let (mut cuts, mut depth, mut in_class) = (Vec::new(), 0usize, false);
+    let mut bytes = pattern.bytes().enumerate();
+    while let Some((offset, byte)) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'[' | b']' => in_class = byte == b'[',
+            _ if in_class => {}
+            b'{' => {
+                depth += 1;
+                cuts.extend((depth == 1).then_some(offset));
+            }
+            b',' if depth == 1 => cuts.push(offset),
+            b'}' if depth == 1 => {
+                cuts.push(offset);
+                return Ok(cuts);
+            }
+            b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    if depth == 0 { Ok(cuts) } else { Err("a { is not closed".into()) }
+}
+
+enum Segment {
+    Name(String),
+    Wildcard(Regex),
+    AnyDepth,
+}
+
+impl Segment {
+    fn parse(text: &str) -> Result<Segment, String> {
+        if text == "**" {
+            return Ok(Segment::AnyDepth);
+        }
+        if !text.contains(['*', '?', '[', '\\']) {
+            return Ok(Segment::Name(text.into()));
+        }
+        let literal = |c: char| format!("\\x{{{:x}}}", c as u32);
+        let mut regex = String::from("(?s)^");
+        let mut in_class = false;
+        let mut chars = text.chars().peekable();
+        while let Some(c) = chars.next() {
+            match c {
+                '\\' => regex += &literal(chars.next().ok_or("it ends with a backslash")?),
+                ']' if in_class => {
+                    in_class = false;
+                    regex.push(']');
+                }
+                '-' if in_class && !regex.ends_with(['[', '^', '-']) && chars.peek() != Some(&']') => regex.push('-'),
+                _ if in_class => regex += &literal(c),
+                '[' => {
+                    in_class = true;
+                    regex += if chars.next_if(|c| matches!(c, '^' | '!')).is_some() { "[^" } else { "[" };
+                }
+                '*' => regex += ".*",
+                '?' => regex.push('.'),
+                _ => regex += &literal(c),
+            }
+        }
+        Regex::new(&(regex + "$")).map(Segment::Wildcard).map_err(|_| format!("{text:?} has a malformed [class]"))
+    }
+}
+
+/// `inside` holds the real directories that `**` has entered, to stop at a link that leads back to one of them.
+fn walk(path: &str, segments: &[Segment], inside: &mut Vec<PathBuf>, found: &mut BTreeSet<String>) {
+    // A directory that cannot be listed holds no matches.
+    let names = || {
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect::<Vec<_>>()
+    };
+    match segments {
+        [] if fs::metadata(path).is_ok_and(|metadata| metadata.is_file()) => drop(found.insert(path.into())),
+        [] => {}
+        _ if !fs::metadata(path).is_ok_and(|metadata| metadata.is_dir()) => {}
+        [Segment::Name(name), rest @ ..] => walk(&join(path, name), rest, inside, found),
+        [Segment::Wildcard(regex), rest @ ..] => {
+            for name in names().iter().filter(|name| regex.is_match(name)) {
+                walk(&join(path, name), rest, inside, found);
+            }
+        }
+        [Segment::AnyDepth, rest @ ..] => {
+            let Some(real) = fs::canonicalize(path).ok().filter(|real| !inside.contains(real)) else { return };
+            walk(path, rest, inside, found);
+            inside.push(real);
+            for name in names() {
+                walk(&join(path, &name), segments, inside, found);
+            }
+            inside.pop();
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Builds values from the parser's events: mappings become objects and sequences tuples.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use terrane_value::{Name, Type, Value, convert};
+
+use super::scalar;
+
+/// How deep collections may nest, counting those that aliases bring in.
+const MAX_DEPTH: usize = 500;
+/// How many nodes aliases may add. Values share them, but whatever walks the result visits each copy.
+const MAX_ALIASED_NODES: usize = 5_000_000;
+
+/// The message may quote the document.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct YamlError {
+    pub line: usize,
+    pub message: String,
+}
+
+impl fmt::Display for YamlError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.message)
+    }
+}
+
+impl std::error::Error for YamlError {}
+
+/// Reads a text that holds exactly one document.
+pub fn decode(text: &str) -> Result<Value, YamlError> {
+    let mut decoder = Decoder::new(text);
+    let value = decoder.document()?.ok_or_else(|| decoder.error("the text holds no document"))?;
+    match decoder.document_start()? {
+        true => Err(decoder.error("a second document starts here, but only one is allowed")),
+        false => Ok(value),
+    }
+}
+
+/// Reads any number of documents.
+pub fn decode_all(text: &str) -> Result<Vec<Value>, YamlError> {
+    let mut decoder = Decoder::new(text);
+    std::iter::from_fn(|| decoder.document().transpose()).collect()
+}
+
+struct Anchored {
+    value: Value,
+    nodes: usize,
+    height: usize,
+}
+
+struct Decoder<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    line: usize,
+    anchors: FxHashMap<usize, Anchored>,
+    /// Nodes so far, with aliases expanded, and how many of them came from aliases.
+    nodes: usize,
+    aliased_nodes: usize,
+    /// The greatest depth reached inside the node being read.
+    deepest: usize,
+}
+
+impl<'a> Decoder<'a> {
+    fn new(text: &'a str) -> Self {
+        let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+        Decoder { parser, line: 1, anchors: FxHashMap::default(), nodes: 0, aliased_nodes: 0, deepest: 0 }
+    }
+
+    fn error(&self, message: impl Into<String>) -> YamlError {
+        YamlError { line: self.line, message: message.into() }
+    }
+
+    fn next(&mut self) -> Result<Event<'a>, YamlError> {
+        let Some(parsed) = self.parser.next_event() else { return Ok(Event::StreamEnd) };
+        let (event, span) =
+            parsed.map_err(|error| YamlError { line: error.marker().line(), message: error.info().into() })?;
+        self.line = span.start.line();
+        Ok(event)
+    }
+
+    fn document_start(&mut self) -> Result<bool, YamlError> {
+        loop {
+            match self.next()? {
+                Event::DocumentStart(_) => return Ok(true),
+                Event::StreamEnd => return Ok(false),
+                _ => {}
+            }
+        }
+    }
+
+    fn document(&mut self) -> Result<Option<Value>, YamlError> {
+        if !self.document_start()? {
+            return Ok(None);
+        }
+        let first = self.next()?;
+        self.node(first, 0).map(Some)
+    }
+
+    fn reach(&mut self, depth: usize) -> Result<(), YamlError> {
+        self.deepest = self.deepest.max(depth);
+        if depth > MAX_DEPTH {
+            Err(self.error(format!("the nesting exceeds the limit of {MAX_DEPTH} levels")))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn node(&mut self, first: Event<'a>, depth: usize) -> Result<Value, YamlError> {
+        let (nodes_before, deepest_before) = (self.nodes, std::mem::take(&mut self.deepest));
+        self.nodes += 1;
+        self.reach(depth)?;
+        let (value, anchor) = match first {
+            Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
+            Event::Scalar(text, style, anchor, tag) => {
+                let quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
+                let value = scalar::resolve(&text, self.standard_tag(tag.as_deref())?, quoted);
+                (value.map_err(|message| self.error(message))?, anchor)
+            }
+            Event::SequenceStart(anchor, tag) => {
+                self.expect_tag(tag.as_deref(), "seq")?;
+                (self.sequence(depth + 1)?, anchor)
+            }
+            Event::MappingStart(anchor, tag) => {
+                self.expect_tag(tag.as_deref(), "map")?;
+                (self.mapping(depth + 1)?, anchor)
+            }
+            _ => return Err(self.error("a value is missing")),
+        };
+        if anchor != 0 {
+            let (nodes, height) = (self.nodes - nodes_before, self.deepest - depth);
+            self.anchors.insert(anchor, Anchored { value: value.clone(), nodes, height });
+        }
+        self.deepest = self.deepest.max(deepest_before);
+        Ok(value)
+    }
+
+    fn standard_tag<'t>(&self, tag: Option<&'t Tag>) -> Result<Option<&'t str>, YamlError> {
+        let Some(tag) = tag else { return Ok(None) };
+        let name =
+            if tag.is_yaml_core_schema() { Some(&*tag.suffix) } else { tag.suffix.strip_prefix("tag:yaml.org,2002:") };
+        name.map(Some).ok_or_else(|| self.error(format!("the tag {}{} is not supported", tag.handle, tag.suffix)))
+    }
+
+    fn expect_tag(&self, tag: Option<&Tag>, expected: &str) -> Result<(), YamlError> {
+        match self.standard_tag(tag)? {
+            Some(name) if name != expected => {
+                Err(self.error(format!("the tag !!{name} is not supported on a {expected}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, YamlError> {
+        let target = self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is inside its own anchor"))?;
+        let (value, nodes, height) = (target.value.clone(), target.nodes, target.height);
+        self.nodes += nodes;
+        self.aliased_nodes += nodes;
+        if self.aliased_nodes > MAX_ALIASED_NODES {
+            return Err(self.error(format!("aliases expand to more than the limit of {MAX_ALIASED_NODES} values")));
+        }
+        self.reach(depth + height).map(|()| value)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, YamlError> {
+        let mut elements = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return Ok(Value::tuple(elements)),
+                event => elements.push(self.node(event, depth)?),
+            }
+        }
+    }
+
+    /// A later key replaces an earlier one, also if it comes from a merge.
+    fn mapping(&mut self, depth: usize) -> Result<Value, YamlError> {
+        let mut entries = Vec::new();
+        loop {
+            let key = match self.next()? {
+                Event::MappingEnd => return Ok(Value::object(entries)),
+                Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<" => None,
+                Event::Scalar(_, _, _, Some(tag)) if self.standard_tag(Some(&tag))? == Some("merge") => None,
+                event => Some(self.key(event, depth)?),
+            };
+            let event = self.next()?;
+            let value = self.node(event, depth)?;
+            match key {
+                Some(key) => entries.push((key, value)),
+                // Of several merged mappings the first one wins, as YAML specifies.
+                None => {
+                    for merged in value.elements().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
+                        let merged =
+                            merged.entries().ok_or_else(|| self.error("only mappings can be merged with <<"))?;
+                        entries.extend_from_slice(merged);
+                    }
+                }
+            }
+        }
+    }
+
+    fn key(&mut self, first: Event<'a>, depth: usize) -> Result<Name, YamlError> {
+        let key = convert(&self.node(first, depth)?, &Type::String).ok().and_then(|key| key.as_name().cloned());
+        key.ok_or_else(|| self.error("a key must be a string, number or bool"))
+    }
+}

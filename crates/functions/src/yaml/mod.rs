@@ -1,0 +1,8 @@
+//! YAML as `yamldecode` reads it and `yamlencode` writes it.
+
+mod decode;
+mod encode;
+mod scalar;
+
+pub use decode::{YamlError, decode, decode_all};
+pub use encode::encode;
