@@ -2,6 +2,7 @@
 
 mod ast;
 mod body;
+mod format;
 mod json;
 mod lexer;
 mod outline;
@@ -9,6 +10,7 @@ mod parser;
 mod text;
 
 pub use ast::*;
+pub use format::format;
 pub use json::parse_json_file;
 pub use lexer::is_identifier;
 pub use outline::enclosing_block;

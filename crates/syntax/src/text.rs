@@ -74,7 +74,9 @@ pub fn quote(text: &str) -> String {
             '\t' => out.push_str("\\t"),
             '"' | '\\' => out.extend(['\\', c]),
             '$' | '%' if text[at + 1..].starts_with('{') => out.extend([c, c]),
-            _ if c.is_control() => write!(out, "\\u{:04x}", u32::from(c)).expect("writing to a string cannot fail"),
+            _ if c.is_control() || (c.is_whitespace() && c != ' ') => {
+                write!(out, "\\u{:04x}", u32::from(c)).expect("writing to a string cannot fail")
+            }
             _ => out.push(c),
         }
     }
