@@ -1,0 +1,181 @@
+//! The evaluator's state, and how it keeps track of errors.
+//!
+//! A failing expression still gives a value: an unknown of the type that it would have had. The language needs that,
+//! because the type of a branch that is not taken shapes the result of a conditional even when the branch fails.
+
+use std::mem;
+
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_syntax::Expr;
+use terrane_value::Value;
+
+use crate::bindings::Bindings;
+use crate::reuse::{Memo, Reuse};
+use crate::{Context, Scope};
+
+/// A loop can fail at the same place on every turn. More reports than this add nothing.
+const MAX_ERRORS_PER_PLACE: usize = 3;
+
+/// Where free names get their values.
+#[derive(Clone, Copy)]
+pub(crate) enum Names<'a> {
+    /// A constant has neither names nor functions.
+    None,
+    Scope(&'a dyn Scope),
+    /// The variables of a template: a map or an object.
+    Variables(&'a Value),
+}
+
+/// Errors that `try`, `can`, a conditional or a logical operator may still discard.
+#[derive(Default)]
+pub(crate) struct Failures {
+    /// Also counts those that were not worded.
+    pub count: usize,
+    pub errors: Vec<Diagnostic>,
+}
+
+/// Evaluates expressions and decodes bodies for one instance. Cheap to make.
+pub struct Evaluator<'a> {
+    pub(crate) context: Option<&'a Context>,
+    pub(crate) names: Names<'a>,
+    pub(crate) bindings: Bindings,
+    pub(crate) reuse: Reuse<'a>,
+    pub(crate) failures: Failures,
+    /// Errors that nothing discards.
+    pub(crate) fatal: Vec<Diagnostic>,
+    /// Failures will be discarded, so they are counted but not worded.
+    pub(crate) quiet: bool,
+    /// Any value at all may be a secret that has lost its marks.
+    pub(crate) hide_everything: bool,
+    /// Expressions being evaluated, those of calling templates included.
+    pub(crate) depth: usize,
+    /// Templates being rendered.
+    pub(crate) template_depth: usize,
+    /// How often a limit on depth has been met within the outermost template.
+    pub(crate) limits_met: usize,
+}
+
+/// The value of an expression that may use no names and no functions. A JSON string is plain text.
+pub fn constant(expr: &Expr) -> Result<Value, Diagnostics> {
+    Evaluator::with_names(None, Names::None).evaluate(expr)
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(context: &'a Context, scope: &'a dyn Scope) -> Self {
+        Evaluator::with_names(Some(context), Names::Scope(scope))
+    }
+
+    pub(crate) fn with_names(context: Option<&'a Context>, names: Names<'a>) -> Self {
+        Evaluator {
+            context,
+            names,
+            bindings: Bindings::default(),
+            reuse: Reuse::default(),
+            failures: Failures::default(),
+            fatal: Vec::new(),
+            quiet: false,
+            hide_everything: false,
+            depth: 0,
+            template_depth: 0,
+            limits_met: 0,
+        }
+    }
+
+    /// Shares what does not depend on a bound name with the other evaluators that use `memo`.
+    pub fn with_memo(mut self, memo: &'a Memo) -> Self {
+        self.reuse.memo = Some(memo);
+        self
+    }
+
+    /// Binds what varies by instance: `count`, `each` or `self`. A later binding of a name replaces an earlier one.
+    pub fn bind(&mut self, name: &str, value: Value) {
+        self.bindings.bind_for_instance(name, value);
+    }
+
+    pub fn evaluate(&mut self, expr: &Expr) -> Result<Value, Diagnostics> {
+        let value = self.eval(expr);
+        self.finish(value)
+    }
+
+    /// Ends a call from outside, and leaves the evaluator ready for the next.
+    pub(crate) fn finish(&mut self, value: Value) -> Result<Value, Diagnostics> {
+        self.reuse.forget_loops();
+        let failures = mem::take(&mut self.failures);
+        match (self.fatal.is_empty(), failures.count) {
+            (true, 0) => Ok(value),
+            _ => Err(self.fatal.drain(..).chain(failures.errors).collect()),
+        }
+    }
+
+    /// Records a failure. `word` runs only if someone may read the result.
+    pub(crate) fn fail(&mut self, word: impl FnOnce(&Self) -> Diagnostic) {
+        self.failures.count += 1;
+        if !self.quiet {
+            let error = word(self);
+            record(&mut self.failures.errors, error);
+        }
+    }
+
+    /// Records a failure of `expr`, with the values of the names in it.
+    pub(crate) fn fail_at(&mut self, expr: &Expr, summary: &str, detail: impl FnOnce(&Self) -> String) {
+        self.fail(|this| Diagnostic {
+            values: this.notes([expr]),
+            ..Diagnostic::error(summary, detail(this)).at(expr.span)
+        });
+    }
+
+    pub(crate) fn fail_with(&mut self, errors: Diagnostics) {
+        errors.into_iter().for_each(|error| self.fail(|_| error));
+    }
+
+    pub(crate) fn fail_fatally(&mut self, errors: impl IntoIterator<Item = Diagnostic>) {
+        self.reuse.note_volatile();
+        errors.into_iter().for_each(|error| record(&mut self.fatal, error));
+    }
+
+    /// Runs `work` and hands its failures to the caller, who may [`Evaluator::adopt`] them.
+    pub(crate) fn apart<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Failures) {
+        let outer = mem::take(&mut self.failures);
+        let result = work(self);
+        (result, mem::replace(&mut self.failures, outer))
+    }
+
+    pub(crate) fn adopt(&mut self, failures: Failures) {
+        self.failures.count += failures.count;
+        failures.errors.into_iter().for_each(|error| record(&mut self.failures.errors, error));
+    }
+
+    /// Runs `work`, discards its failures, and tells whether it had any.
+    pub(crate) fn quietly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let (was_quiet, count) = (mem::replace(&mut self.quiet, true), self.failures.count);
+        let result = work(self);
+        self.quiet = was_quiet;
+        (result, mem::replace(&mut self.failures.count, count) > count)
+    }
+
+    /// The value of `expr`, unless it failed.
+    pub(crate) fn eval_checked(&mut self, expr: &Expr) -> Option<Value> {
+        let before = self.failures.count;
+        let value = self.eval(expr);
+        (self.failures.count == before).then_some(value)
+    }
+
+    /// Whether unmarked values may be secrets here.
+    pub(crate) fn among_secrets(&self) -> bool {
+        self.hide_everything || self.bindings.first_secret().is_some()
+    }
+
+    /// Whether a message must keep to itself what `value` is, how long it is and which keys it has.
+    pub(crate) fn hides(&self, value: &Value) -> bool {
+        !value.marks().is_empty() || self.among_secrets()
+    }
+}
+
+fn record(errors: &mut Vec<Diagnostic>, error: Diagnostic) {
+    let same_place = errors.iter().filter(|other| other.subject == error.subject && other.summary == error.summary);
+    // Several arguments can be missing from one body, and those reports have no values.
+    let repeats = same_place.filter(|other| !other.values.is_empty() || other.detail == error.detail).count();
+    if repeats < MAX_ERRORS_PER_PLACE && !errors.contains(&error) {
+        errors.push(error);
+    }
+}

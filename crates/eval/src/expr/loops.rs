@@ -1,0 +1,142 @@
+//! `for` expressions.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use terrane_syntax::{Expr, For};
+use terrane_value::{Marks, Name, Type, Value};
+
+use crate::Evaluator;
+use crate::bindings::{turn_count, turns};
+use crate::notes::kind_of;
+
+/// What a loop is asked to go over.
+pub(crate) enum Iterable {
+    Known(Value),
+    /// A collection whose elements are not known, with its marks.
+    Unknown(Marks),
+    /// A value of which not even the type is known, with its marks.
+    Untyped(Marks),
+    Failed,
+}
+
+/// What holds for the result of a loop as a whole.
+struct Outcome {
+    known: bool,
+    marks: Marks,
+}
+
+impl Evaluator<'_> {
+    pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Iterable {
+        let value = self.eval(expr);
+        match value.ty() {
+            ty if ty.is_primitive() || value.is_null() => {
+                self.fail_at(expr, "Nothing to loop over", |_| {
+                    format!("{looper} needs a list, set, tuple, map or object, but this is {}.", kind_of(&value))
+                });
+                Iterable::Failed
+            }
+            Type::Dynamic => Iterable::Untyped(value.marks()),
+            _ if value.is_known() => Iterable::Known(value),
+            _ => Iterable::Unknown(value.marks()),
+        }
+    }
+
+    pub(super) fn for_expression(&mut self, each: &For) -> Value {
+        let (collection, marks) = match self.iterable(&each.collection, "A for expression") {
+            Iterable::Known(collection) => {
+                let marks = collection.marks();
+                (Some(collection), marks)
+            }
+            Iterable::Unknown(marks) => (None, marks),
+            Iterable::Untyped(_) | Iterable::Failed => return Value::dynamic(),
+        };
+        let mut outcome = Outcome { known: true, marks };
+        self.bindings.enter(each.key_name.clone(), each.value_name.clone(), marks);
+        let result = match (&collection, &each.key) {
+            (None, _) => {
+                self.includes(each, &mut outcome);
+                None
+            }
+            (Some(collection), _) if turn_count(collection) == Some(0) && !self.has_sound_filter(each) => None,
+            (Some(collection), None) => Some(self.collect_tuple(each, collection, &mut outcome)),
+            (Some(collection), Some(key)) => Some(self.collect_object(each, key, collection, &mut outcome)),
+        };
+        self.bindings.leave();
+        result.filter(|_| outcome.known).unwrap_or_else(Value::dynamic).with_marks(outcome.marks)
+    }
+
+    /// A filter that no element could satisfy is an error even when there are no elements.
+    fn has_sound_filter(&mut self, each: &For) -> bool {
+        let before = self.failures.count;
+        self.includes(each, &mut Outcome { known: true, marks: Marks::NONE });
+        self.failures.count == before
+    }
+
+    fn includes(&mut self, each: &For, outcome: &mut Outcome) -> bool {
+        let Some(condition) = &each.condition else { return true };
+        let value = self.eval(condition);
+        outcome.marks |= value.marks();
+        let value = self.require(condition, value, &Type::Bool, "Unsuitable condition", "The condition after `if`");
+        let truth = value.and_then(|value| value.as_bool());
+        outcome.known &= truth.is_some();
+        truth == Some(true)
+    }
+
+    fn collect_tuple(&mut self, each: &For, collection: &Value, outcome: &mut Outcome) -> Value {
+        let expected = if each.condition.is_none() { turn_count(collection).unwrap_or(0) } else { 0 };
+        let mut elements = Vec::with_capacity(expected);
+        for (key, value) in turns(collection) {
+            self.bindings.turn(key, value);
+            if self.includes(each, outcome) {
+                elements.push(self.eval(&each.value));
+            }
+        }
+        Value::tuple(elements)
+    }
+
+    fn collect_object(&mut self, each: &For, key_expr: &Expr, collection: &Value, outcome: &mut Outcome) -> Value {
+        let mut entries: Vec<(Name, Value)> = Vec::new();
+        let mut groups: Vec<(Name, Vec<Value>)> = Vec::new();
+        let mut positions = FxHashMap::default();
+        for (key, value) in turns(collection) {
+            self.bindings.turn(key, value);
+            if !self.includes(each, outcome) {
+                continue;
+            }
+            let key = self.result_key(key_expr, outcome);
+            let Some(name) = key.as_name() else {
+                outcome.known = false;
+                continue;
+            };
+            let value = self.eval(&each.value);
+            match positions.entry(name.clone()) {
+                Entry::Vacant(vacant) if each.group => {
+                    vacant.insert(groups.len());
+                    groups.push((name.clone(), vec![value]));
+                }
+                Entry::Occupied(position) if each.group => groups[*position.get()].1.push(value),
+                Entry::Vacant(vacant) => {
+                    vacant.insert(entries.len());
+                    entries.push((name.clone(), value));
+                }
+                Entry::Occupied(_) => self.fail_at(key_expr, "Repeated key", |this| {
+                    format!(
+                        "Two elements give the same key{}. To gather their values into a tuple, put ... after the value.",
+                        this.shown_key(&key)
+                    )
+                }),
+            }
+        }
+        Value::object(entries.into_iter().chain(groups.into_iter().map(|(name, group)| (name, Value::tuple(group)))))
+    }
+
+    fn result_key(&mut self, expr: &Expr, outcome: &mut Outcome) -> Value {
+        let key = self.eval(expr);
+        outcome.marks |= key.marks();
+        if !key.is_known() {
+            return key;
+        }
+        self.require(expr, key, &Type::String, "Unsuitable key", "The key of an object").unwrap_or_else(Value::dynamic)
+    }
+}

@@ -1,0 +1,175 @@
+//! Arithmetic, comparison and logic.
+
+use std::cmp::Ordering;
+
+use terrane_diag::Diagnostic;
+use terrane_syntax::{BinaryOp, Expr, UnaryOp};
+use terrane_value::{Number, Type, Value, convert};
+
+use crate::Evaluator;
+
+const UNSUITABLE: &str = "Unsuitable operand";
+
+impl Evaluator<'_> {
+    pub(super) fn unary(&mut self, operator: UnaryOp, operand: &Expr) -> Value {
+        let (ty, role) = match operator {
+            UnaryOp::Negate => (Type::Number, "The operand of -"),
+            UnaryOp::Not => (Type::Bool, "The operand of !"),
+        };
+        let value = self.eval_checked(operand).and_then(|value| self.require(operand, value, &ty, UNSUITABLE, role));
+        let Some(value) = value else { return Value::unknown(ty) };
+        match (value.as_number(), value.as_bool(), operator) {
+            (Some(number), ..) => Value::number(number.negated()).with_marks(value.marks()),
+            (_, Some(truth), _) => Value::bool(!truth).with_marks(value.marks()),
+            (.., UnaryOp::Negate) => Value::unknown(ty).not_null().with_marks(value.marks()),
+            // OpenTofu drops the marks until the operand is known.
+            (.., UnaryOp::Not) => Value::unknown(ty).not_null(),
+        }
+    }
+
+    pub(super) fn binary(&mut self, whole: &Expr, operator: BinaryOp, operands: [&Expr; 2]) -> Value {
+        match operator {
+            BinaryOp::Or => self.logic(true, operands),
+            BinaryOp::And => self.logic(false, operands),
+            BinaryOp::Equal | BinaryOp::NotEqual => self.equality(operator == BinaryOp::Equal, operands),
+            _ => self.numeric(whole, operator, operands),
+        }
+    }
+
+    fn equality(&mut self, wanted: bool, operands: [&Expr; 2]) -> Value {
+        let (Some(left), Some(right)) = (self.eval_checked(operands[0]), self.eval_checked(operands[1])) else {
+            return Value::unknown(Type::Bool);
+        };
+        if left.elements().is_some() || left.entries().is_some() {
+            self.reuse.note_costly();
+        }
+        let equal = left.equals(&right);
+        truth(equal.as_bool().map(|equal| equal == wanted)).with_marks(equal.marks())
+    }
+
+    /// `decisive` is the operand that settles the result alone: true for `||`, false for `&&`.
+    ///
+    /// Both operands are always evaluated, and both must have a fitting type and give their marks. What an operand
+    /// that settles the result cuts short is only the errors of the other. One that is unknown may yet settle it.
+    fn logic(&mut self, decisive: bool, operands: [&Expr; 2]) -> Value {
+        let role = if decisive { "An operand of ||" } else { "An operand of &&" };
+        // At this stage OpenTofu takes null for false, so `null && true` is false.
+        let state = |value: &Value| value.is_known().then(|| value.as_bool() == Some(true));
+
+        let (left, left_failures) = self.apart(|this| this.eval(operands[0]));
+        let left = self.logic_operand(operands[0], left, role);
+        let (right, right_failures) = if left.as_ref().is_some_and(|left| state(left) == Some(decisive)) {
+            (self.quietly(|this| this.eval(operands[1])).0, Default::default())
+        } else {
+            self.apart(|this| this.eval(operands[1]))
+        };
+        let (Some(left), Some(right)) = (left, self.logic_operand(operands[1], right, role)) else {
+            return Value::unknown(Type::Bool);
+        };
+
+        let (result, failures) = match (state(&left), state(&right)) {
+            (Some(left), _) if left == decisive => (Some(decisive), left_failures),
+            (_, Some(right)) if right == decisive => (Some(decisive), right_failures),
+            (Some(_), None) => (None, right_failures),
+            (None, Some(_)) => (None, left_failures),
+            (None, None) if left_failures.count == 0 => (None, left_failures),
+            _ => {
+                let before = self.failures.count;
+                self.adopt(left_failures);
+                self.adopt(right_failures);
+                for (operand, value) in operands.into_iter().zip([&left, &right]).filter(|(_, value)| value.is_null()) {
+                    self.fail_unsuitable(operand, value, &Type::Bool, UNSUITABLE, role);
+                }
+                if self.failures.count > before {
+                    return Value::unknown(Type::Bool);
+                }
+                (Some(!decisive), Default::default())
+            }
+        };
+        self.adopt(failures);
+        truth(result).with_marks(left.marks() | right.marks())
+    }
+
+    fn logic_operand(&mut self, expr: &Expr, value: Value, role: &str) -> Option<Value> {
+        if value.as_bool().is_some() {
+            return Some(value);
+        }
+        let converted = convert(&value, &Type::Bool).ok();
+        if converted.is_none() {
+            self.fail_unsuitable(expr, &value, &Type::Bool, UNSUITABLE, role);
+        }
+        converted
+    }
+
+    fn numeric(&mut self, whole: &Expr, operator: BinaryOp, operands: [&Expr; 2]) -> Value {
+        let arithmetic: Option<fn(&Number, &Number) -> Result<Number, _>> = match operator {
+            BinaryOp::Add => Some(Number::plus),
+            BinaryOp::Subtract => Some(Number::minus),
+            BinaryOp::Multiply => Some(Number::times),
+            BinaryOp::Divide => Some(Number::divided_by),
+            BinaryOp::Modulo => Some(Number::modulo),
+            _ => None,
+        };
+        let role = if arithmetic.is_some() { "An operand of arithmetic" } else { "An operand of <, <=, > or >=" };
+        let [Some(left), Some(right)] = operands.map(|operand| {
+            self.eval_checked(operand).and_then(|value| self.require(operand, value, &Type::Number, UNSUITABLE, role))
+        }) else {
+            return Value::unknown(if arithmetic.is_some() { Type::Number } else { Type::Bool });
+        };
+        let result = match (arithmetic, left.as_number(), right.as_number()) {
+            (None, ..) => truth(compare(operator, &left, &right)),
+            (Some(apply), Some(a), Some(b)) => apply(a, b).map(Value::number).unwrap_or_else(|error| {
+                self.fail(|this| Diagnostic {
+                    values: this.notes([whole]),
+                    ..Diagnostic::error("Arithmetic has no result", format!("This cannot be computed: {error}."))
+                        .at(whole.span)
+                });
+                Value::unknown(Type::Number)
+            }),
+            (Some(_), ..) => Value::unknown(Type::Number).not_null(),
+        };
+        result.with_marks(left.marks() | right.marks())
+    }
+}
+
+fn truth(known: Option<bool>) -> Value {
+    known.map_or_else(|| Value::unknown(Type::Bool).not_null(), Value::bool)
+}
+
+fn compare(operator: BinaryOp, left: &Value, right: &Value) -> Option<bool> {
+    let (lower, higher) = match operator {
+        BinaryOp::Less | BinaryOp::LessOrEqual => (left, right),
+        _ => (right, left),
+    };
+    let strictly = is_less(lower, higher);
+    if matches!(operator, BinaryOp::Less | BinaryOp::Greater) || strictly == Some(true) {
+        return strictly;
+    }
+    // Equality is not the absence of order: fractions of different precision are equal if they print alike.
+    match (strictly, left.equals(right).as_bool()) {
+        (_, Some(true)) => Some(true),
+        (Some(false), Some(false)) => Some(false),
+        _ => None,
+    }
+}
+
+/// With an unknown operand there is still an answer if the two ranges lie strictly apart.
+fn is_less(left: &Value, right: &Value) -> Option<bool> {
+    if let (Some(left), Some(right)) = (left.as_number(), right.as_number()) {
+        return Some(left.cmp(right) == Ordering::Less);
+    }
+    let wholly_below = |a: &Value, b: &Value| match (upper_bound(a), lower_bound(b)) {
+        (Some((a, _)), Some((b, _))) => a.cmp(&b) == Ordering::Less,
+        _ => false,
+    };
+    if wholly_below(left, right) { Some(true) } else { wholly_below(right, left).then_some(false) }
+}
+
+/// The least that a number can be, and whether it can be just that.
+pub(super) fn lower_bound(value: &Value) -> Option<(Number, bool)> {
+    value.as_number().map(|number| (number.clone(), true)).or_else(|| value.refinement()?.min.clone())
+}
+
+pub(super) fn upper_bound(value: &Value) -> Option<(Number, bool)> {
+    value.as_number().map(|number| (number.clone(), true)).or_else(|| value.refinement()?.max.clone())
+}

@@ -1,0 +1,130 @@
+//! String templates: interpolation, `%{if}` and `%{for}`.
+
+use terrane_syntax::{Expr, TemplateFor, TemplateIf, TemplatePart};
+use terrane_value::{Marks, Name, Refinement, Type, Value, normalize};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::Iterable;
+use super::conditional::Choice;
+use crate::Evaluator;
+use crate::bindings::turns;
+
+/// OpenTofu remembers no more bytes than this of how an unknown string starts.
+const MAX_PREFIX_BYTES: usize = 128;
+
+/// OpenTofu trusts only these characters to stay as they are, whatever follows them.
+const DELIMITERS: &str = "-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'";
+
+/// What is to say about some text besides its characters.
+struct Written {
+    known: bool,
+    marks: Marks,
+}
+
+impl Written {
+    const PLAIN: Written = Written { known: true, marks: Marks::NONE };
+    const UNKNOWN: Written = Written { known: false, marks: Marks::NONE };
+}
+
+impl Evaluator<'_> {
+    pub(super) fn template(&mut self, parts: &[TemplatePart]) -> Value {
+        let mut text = String::with_capacity(64);
+        let written = self.write_parts(parts, &mut text);
+        if written.known {
+            return Value::string(text).with_marks(written.marks);
+        }
+        let known = Refinement { not_null: true, prefix: Some(certain_prefix(&text)), ..Refinement::default() };
+        Value::unknown(Type::String).refined(known).with_marks(written.marks)
+    }
+
+    /// Appends the parts that come before the first one that is not wholly known.
+    fn write_parts(&mut self, parts: &[TemplatePart], text: &mut String) -> Written {
+        let mut marks = Marks::NONE;
+        let mut unknown_from = None;
+        for part in parts {
+            self.reuse.note_step();
+            let start = text.len();
+            let written = match part {
+                TemplatePart::Text(literal) => {
+                    text.push_str(literal);
+                    Written::PLAIN
+                }
+                TemplatePart::Interpolation(expr) => self.interpolate(expr, text),
+                TemplatePart::If(choice) => self.within_directive(|this| this.write_if(choice, text)),
+                TemplatePart::For(each) => self.within_directive(|this| this.write_for(each, text)),
+            };
+            marks |= written.marks;
+            if !written.known {
+                unknown_from.get_or_insert(start);
+            }
+        }
+        text.truncate(unknown_from.unwrap_or(text.len()));
+        Written { known: unknown_from.is_none(), marks }
+    }
+
+    fn within_directive(&mut self, write: impl FnOnce(&mut Self) -> Written) -> Written {
+        self.depth += 1;
+        let written = write(self);
+        self.depth -= 1;
+        written
+    }
+
+    fn interpolate(&mut self, expr: &Expr, text: &mut String) -> Written {
+        let value = self.eval(expr);
+        let written = Written { known: value.is_known(), marks: value.marks() };
+        if written.known {
+            let string = self.require(expr, value, &Type::String, "Value cannot be interpolated", "A part of a string");
+            text.push_str(string.as_ref().and_then(Value::as_str).unwrap_or_default());
+        }
+        written
+    }
+
+    /// As in a conditional, the branch that is not taken gives its marks but not its errors.
+    fn write_if(&mut self, directive: &TemplateIf, text: &mut String) -> Written {
+        let choice = self.choose(&directive.condition);
+        let mut written = match choice {
+            Choice::Known(_, marks) => Written { known: true, marks },
+            Choice::Unknown(marks) => Written { known: false, marks },
+            Choice::Failed => return Written::UNKNOWN,
+        };
+        for (branch, parts) in [(true, &directive.then), (false, &directive.otherwise)] {
+            if choice.takes(branch) {
+                let taken = self.write_parts(parts, text);
+                written.known = taken.known;
+                written.marks |= taken.marks;
+            } else {
+                let start = text.len();
+                written.marks |= self.quietly(|this| this.write_parts(parts, text)).0.marks;
+                text.truncate(start);
+            }
+        }
+        written
+    }
+
+    fn write_for(&mut self, directive: &TemplateFor, text: &mut String) -> Written {
+        let Iterable::Known(collection) = self.iterable(&directive.collection, "A for directive") else {
+            return Written::UNKNOWN;
+        };
+        let own_marks = collection.marks();
+        let mut all = Written { known: true, marks: own_marks };
+        self.bindings.enter(directive.key_name.clone(), directive.value_name.clone(), own_marks);
+        for (key, value) in turns(&collection) {
+            self.bindings.turn(key, value);
+            let turn = self.write_parts(&directive.body, text);
+            all.known &= turn.known;
+            all.marks |= turn.marks;
+        }
+        self.bindings.leave();
+        // OpenTofu leaves out the marks of the body until all of it is known.
+        if all.known { all } else { Written { known: false, marks: own_marks } }
+    }
+}
+
+/// How a string is sure to start if `text` is followed by more. What follows may combine with the last character.
+fn certain_prefix(text: &str) -> Name {
+    let text = normalize(text[..text.floor_char_boundary(MAX_PREFIX_BYTES)].into());
+    match text.grapheme_indices(true).next_back() {
+        Some((start, last)) if last.len() > 1 || !DELIMITERS.contains(last) => text[..start].into(),
+        _ => text,
+    }
+}

@@ -1,0 +1,128 @@
+//! Finding what an expression or a body refers to, without evaluating it.
+
+use terrane_schema as schema;
+use terrane_syntax::{Block, Body, Expr, ExprKind, Ident, TemplatePart, Traversal};
+
+use crate::body::{DYNAMIC, label_count};
+use crate::expr::PROVIDER_NAMESPACE;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Use<'a> {
+    Traversal(&'a Traversal),
+    ProviderFunction(&'a Ident),
+}
+
+/// Reports each provider function that `expr` calls, and each traversal whose root it does not bind itself.
+pub fn uses<'a>(expr: &'a Expr, report: &mut dyn FnMut(Use<'a>)) {
+    Search { bound: Vec::new(), report }.expr(expr);
+}
+
+/// Like [`uses`], for a whole body. The iterators of `dynamic` blocks are bound names.
+///
+/// What does not fit the schema is searched as well as possible. Decoding reports it.
+pub fn body_uses<'a>(body: &'a Body, schema: &schema::Block, report: &mut dyn FnMut(Use<'a>)) {
+    Search { bound: Vec::new(), report }.body(body, Some(schema));
+}
+
+struct Search<'a, 'r> {
+    bound: Vec<&'a str>,
+    report: &'r mut dyn FnMut(Use<'a>),
+}
+
+impl<'a> Search<'a, '_> {
+    fn binding(&mut self, key: Option<&'a str>, value: &'a str, search: impl FnOnce(&mut Self)) {
+        let outer = self.bound.len();
+        self.bound.extend(key.into_iter().chain([value]));
+        search(self);
+        self.bound.truncate(outer);
+    }
+
+    fn all(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) {
+        exprs.into_iter().for_each(|expr| self.expr(expr));
+    }
+
+    fn expr(&mut self, expr: &'a Expr) {
+        match &expr.kind {
+            ExprKind::Null | ExprKind::Bool(_) | ExprKind::Number(_) | ExprKind::String(_) => {}
+            ExprKind::SplatItem | ExprKind::Invalid => {}
+            ExprKind::JsonString(string) => self.all(string.template().ok()),
+            ExprKind::Template(parts) => self.parts(parts),
+            ExprKind::TemplateWrap(inner) | ExprKind::Parens(inner) => self.expr(inner),
+            ExprKind::Steps(inner, _) | ExprKind::Unary(_, inner) => self.expr(inner),
+            ExprKind::Tuple(elements) => self.all(elements),
+            ExprKind::Object(items) => self.all(items.iter().flat_map(|item| [&item.key, &item.value])),
+            ExprKind::Index(left, right) | ExprKind::Binary(_, left, right) => self.all([&**left, &**right]),
+            ExprKind::Splat(splat) => self.all([&splat.source, &splat.each]),
+            ExprKind::Conditional(choice) => self.all([&choice.condition, &choice.then, &choice.otherwise]),
+            ExprKind::Traversal(traversal) => {
+                if !self.bound.contains(&traversal.root.text.as_str()) {
+                    (self.report)(Use::Traversal(traversal));
+                }
+            }
+            ExprKind::Call(call) => {
+                if call.name.text.starts_with(PROVIDER_NAMESPACE) {
+                    (self.report)(Use::ProviderFunction(&call.name));
+                }
+                self.all(&call.arguments);
+            }
+            ExprKind::For(each) => {
+                self.expr(&each.collection);
+                self.binding(each.key_name.as_deref(), &each.value_name, |search| {
+                    search.all(each.key.iter().chain([&each.value]).chain(&each.condition));
+                });
+            }
+        }
+    }
+
+    fn parts(&mut self, parts: &'a [TemplatePart]) {
+        for part in parts {
+            match part {
+                TemplatePart::Text(_) => {}
+                TemplatePart::Interpolation(expr) => self.expr(expr),
+                TemplatePart::If(choice) => {
+                    self.expr(&choice.condition);
+                    self.parts(&choice.then);
+                    self.parts(&choice.otherwise);
+                }
+                TemplatePart::For(each) => {
+                    self.expr(&each.collection);
+                    self.binding(each.key_name.as_deref(), &each.value_name, |search| search.parts(&each.body));
+                }
+            }
+        }
+    }
+
+    fn body(&mut self, body: &'a Body, schema: Option<&schema::Block>) {
+        let nested = |name: &str| schema.and_then(|schema| schema.blocks.get(name));
+        for attribute in &body.attributes {
+            match nested(&attribute.name.text).filter(|_| attribute.is_json()) {
+                Some(nested) => {
+                    for block in attribute.as_blocks(label_count(nested.nesting)).unwrap_or_default() {
+                        self.body(&block.body, Some(&nested.block));
+                    }
+                }
+                None => self.expr(&attribute.expr),
+            }
+        }
+        for block in &body.blocks {
+            match block.labels.as_slice() {
+                [name] if block.kind.text == DYNAMIC => {
+                    self.dynamic(block, &name.text, nested(&name.text).map(|nested| &nested.block));
+                }
+                _ => self.body(&block.body, nested(&block.kind.text).map(|nested| &nested.block)),
+            }
+        }
+    }
+
+    fn dynamic(&mut self, block: &'a Block, name: &'a str, schema: Option<&schema::Block>) {
+        let argument = |name| block.body.attribute(name).map(|attribute| &attribute.expr);
+        self.all(argument("for_each"));
+        let iterator = argument("iterator").and_then(Expr::as_traversal).map_or(name, |named| &named.root.text);
+        self.binding(None, iterator, |search| {
+            search.all(argument("labels"));
+            for content in block.body.blocks_of("content", 0).unwrap_or_default() {
+                search.body(&content.body, schema);
+            }
+        });
+    }
+}
