@@ -1,1 +1,20 @@
-//! Modules as typed declarations.
+//! Modules as typed declarations: loading, overrides and the checks that need only the text.
+//!
+//! Knows nothing of provider schemas, state or downloads. The caller finds modules through [`Modules`].
+
+mod decode;
+mod early;
+mod files;
+mod inputs;
+mod load;
+mod model;
+mod providers;
+mod reference;
+mod tree;
+
+pub use files::{is_config_file, load_module};
+pub use inputs::{Input, Inputs, Origin};
+pub use load::{ModuleRequest, Modules};
+pub use model::*;
+pub use providers::{KeyIn, ProviderBinding};
+pub use reference::Reference;

@@ -25,6 +25,10 @@ pub struct ModuleNode {
     pub parent: Option<ModuleId>,
     pub children: BTreeMap<Name, ModuleId>,
     pub module: Arc<Module>,
+    /// The call's `source`, evaluated. Empty for the root.
+    pub source: String,
+    /// The call's `version`, evaluated.
+    pub version: Option<String>,
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +66,8 @@ pub struct Variable {
     pub sensitive: bool,
     pub ephemeral: bool,
     pub nullable: bool,
+    /// The `const` argument: whether the value must, or must not, come from early evaluation.
+    pub constant: Option<bool>,
     pub deprecated: Option<String>,
     pub validations: Vec<Condition>,
     pub span: Span,
@@ -148,9 +154,9 @@ pub enum IgnoreChanges {
 #[derive(Debug)]
 pub struct Trigger {
     pub resource: addr::Resource,
-    /// A literal, `count.index` or `each.key`.
+    /// Refers to nothing but `count.index` or `each.key`.
     pub key: Option<Expr>,
-    /// The steps after the instance, with literals, `count.index` or `each.key` as keys. `.a` is the string `a`.
+    /// The steps after the instance, as keys of the same kind. `.a` is the string `a`.
     pub path: Vec<Expr>,
     pub span: Span,
 }
@@ -203,6 +209,8 @@ pub struct ModuleCall {
     pub depends_on: Vec<Traversal>,
     pub providers: Vec<PassedProvider>,
     pub span: Span,
+    /// Where to report a missing argument.
+    pub body_span: Span,
 }
 
 #[derive(Debug)]

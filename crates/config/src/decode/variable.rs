@@ -1,0 +1,143 @@
+//! `variable` blocks.
+
+use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use terrane_eval::{TypeConstraint, constant};
+use terrane_syntax::{Block, Expr, ExprKind, ObjectItem, parse_expression};
+use terrane_value::{Type, Value};
+
+use super::Layer;
+use super::condition::{conditions, refers_to};
+use super::items::{Items, check_name};
+use crate::{Reference, Variable};
+
+/// What a `module` block would take for its own instead of passing it on.
+const RESERVED_NAMES: [&str; 10] =
+    ["source", "version", "count", "for_each", "depends_on", "providers", "provider", "lifecycle", "locals", "_"];
+
+pub fn blank(block: &Block, diagnostics: &mut Diagnostics) -> Variable {
+    let name = &block.labels[0];
+    check_name(name, diagnostics);
+    if RESERVED_NAMES.contains(&name.text.as_str()) {
+        let detail =
+            format!("A variable cannot be named {:?}, which has its own meaning in a module block.", name.text);
+        diagnostics.push(Diagnostic::error("Reserved name", detail).at(name.span));
+    }
+    Variable {
+        name: name.text.clone(),
+        ty: TypeConstraint::any(),
+        has_type: false,
+        default: None,
+        description: None,
+        sensitive: false,
+        ephemeral: false,
+        nullable: true,
+        constant: None,
+        deprecated: None,
+        validations: Vec::new(),
+        span: block.header,
+    }
+}
+
+pub fn fill(variable: &mut Variable, block: Block, layer: Layer, diagnostics: &mut Diagnostics) {
+    let Block { body, header, .. } = block;
+    let mut items = Items::new(body);
+    if let Some(expr) = items.expr("type", diagnostics) {
+        variable.ty = diagnostics.keep(type_constraint(&expr)).unwrap_or_else(TypeConstraint::any);
+        variable.has_type = true;
+    }
+    if let Some((description, _)) = items.text("description", diagnostics) {
+        variable.description = Some(description);
+    }
+    if let Some((message, _)) = items.text("deprecated", diagnostics) {
+        variable.deprecated = diagnostics.keep(deprecation(message, header));
+    }
+    variable.sensitive = items.flag("sensitive", diagnostics).unwrap_or(variable.sensitive);
+    variable.ephemeral = items.flag("ephemeral", diagnostics).unwrap_or(variable.ephemeral);
+    variable.nullable = items.flag("nullable", diagnostics).unwrap_or(variable.nullable);
+    variable.constant = items.flag("const", diagnostics).or(variable.constant);
+
+    let mut blame = header;
+    if let Some(expr) = items.expr("default", diagnostics) {
+        variable.default = Some(diagnostics.keep(constant(&expr)).unwrap_or_else(Value::dynamic));
+        warn_of_dropped_attributes(&expr, &variable.ty.ty, diagnostics);
+        if layer == Layer::Base {
+            blame = expr.span;
+        }
+    }
+    // An override may have changed the type under a default that it left alone.
+    if let Some(default) = variable.default.take() {
+        let converted = convert_default(variable, &default).map_err(|why| {
+            let detail = format!("The default of the variable {:?} {why}.", variable.name);
+            Diagnostic::error("Invalid default value", detail).at(blame)
+        });
+        variable.default = Some(diagnostics.keep(converted).unwrap_or_else(Value::dynamic));
+    }
+
+    for validation in conditions(&mut items, "validation", layer, diagnostics) {
+        if !refers_to(&validation.condition, &Reference::Variable(&variable.name)) {
+            let detail = format!("The condition must refer to var.{}, the value that it checks.", variable.name);
+            diagnostics.push(Diagnostic::error("Invalid validation", detail).at(validation.condition.span));
+        }
+        variable.validations.push(validation);
+    }
+    items.finish(diagnostics);
+}
+
+fn convert_default(variable: &Variable, default: &Value) -> Result<Value, String> {
+    if default.is_null() && !variable.nullable {
+        return Err("is null, but the variable has nullable = false".to_owned());
+    }
+    variable.ty.apply(default).map_err(|error| format!("does not fit its type: {error}"))
+}
+
+pub fn deprecation(message: String, span: Span) -> Result<String, Diagnostic> {
+    if message.trim().is_empty() {
+        let detail = "The argument \"deprecated\" must be a message that tells callers what to use instead.";
+        return Err(Diagnostic::error("Empty deprecation message", detail).at(span));
+    }
+    Ok(message)
+}
+
+fn type_constraint(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
+    if let ExprKind::String(text) = &expr.kind {
+        let modern = match text.as_str() {
+            "list" | "map" => format!("{text}(string)"),
+            other => other.to_owned(),
+        };
+        let detail = format!("A type is written without quotes: type = {modern}");
+        return Err(Diagnostic::error("Quoted type", detail).at(expr.span).into());
+    }
+    match expr.as_keyword() {
+        // Only a variable's outermost type may leave out its element type.
+        Some(kind @ ("list" | "map")) => {
+            TypeConstraint::parse(&parse_expression(Source::new("type", format!("{kind}(any)")))?)
+        }
+        _ if matches!(expr.kind, ExprKind::Invalid) => Ok(TypeConstraint::any()),
+        _ => TypeConstraint::parse(expr),
+    }
+}
+
+/// Conversion drops an attribute that the object type lacks, which hides a misspelt optional attribute.
+pub fn warn_of_dropped_attributes(expr: &Expr, ty: &Type, diagnostics: &mut Diagnostics) {
+    match (&expr.kind, ty) {
+        (ExprKind::Tuple(elements), Type::List(element) | Type::Set(element)) => {
+            elements.iter().for_each(|expr| warn_of_dropped_attributes(expr, element, diagnostics));
+        }
+        (ExprKind::Object(items), Type::Map(element)) => {
+            items.iter().for_each(|item| warn_of_dropped_attributes(&item.value, element, diagnostics));
+        }
+        (ExprKind::Object(items), Type::Object(object)) => {
+            for ObjectItem { key, value } in items {
+                let ExprKind::String(name) = &key.kind else { continue };
+                if let Some(attribute) = ty.attribute(name) {
+                    warn_of_dropped_attributes(value, attribute, diagnostics);
+                    continue;
+                }
+                let hint = did_you_mean(name, object.iter().map(|(name, _)| name));
+                let detail = format!("The variable's type has no attribute {name:?} here, so it is dropped.{hint}");
+                diagnostics.push(Diagnostic::warning("Unused attribute", detail).at(key.span));
+            }
+        }
+        _ => {}
+    }
+}

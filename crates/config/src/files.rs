@@ -1,0 +1,104 @@
+//! Which files of a folder make up its module, and parsing them.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use rustc_hash::FxHashSet;
+use terrane_diag::{Diagnostics, Source};
+use terrane_syntax::{Body, parse_file, parse_json_file};
+
+use crate::decode::{self, Layer};
+use crate::model::Module;
+
+/// Each extension, and the one that replaces it where both files exist.
+const EXTENSIONS: [(&str, Option<&str>); 4] =
+    [(".tf", Some(".tofu")), (".tf.json", Some(".tofu.json")), (".tofu", None), (".tofu.json", None)];
+
+/// Less text than this is parsed before another thread would have started.
+const BYTES_PER_THREAD: usize = 64 << 10;
+
+/// What the parser's limit on nesting assumes.
+const STACK_SIZE: usize = 256 << 20;
+
+pub(crate) struct ParsedFile {
+    pub source: &'static Source,
+    pub layer: Layer,
+    pub body: Body,
+    pub diagnostics: Diagnostics,
+}
+
+/// Whether a file of this name, with or without its folder, is configuration.
+pub fn is_config_file(name: &str) -> bool {
+    let name = file_name(name);
+    !name.starts_with('.') && EXTENSIONS.iter().any(|(extension, _)| name.ends_with(extension))
+}
+
+/// Loads the files of one folder as a root module, without the modules that it calls.
+pub fn load_module(dir: &str, sources: Vec<&'static Source>) -> (Module, Diagnostics) {
+    decode::module(dir, parse(&choose(sources)), true)
+}
+
+/// Loads the called modules in several folders, so that the work of parsing them is shared out as one.
+pub(crate) fn load_called(folders: Vec<(&str, Vec<&'static Source>)>) -> Vec<(Module, Diagnostics)> {
+    let folders: Vec<_> = folders.into_iter().map(|(dir, sources)| (dir, choose(sources))).collect();
+    let all: Vec<_> = folders.iter().flat_map(|(_, files)| files).copied().collect();
+    let mut parsed = parse(&all).into_iter();
+    folders.iter().map(|(dir, files)| decode::module(dir, parsed.by_ref().take(files.len()).collect(), false)).collect()
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(std::path::is_separator).next().unwrap_or(path)
+}
+
+/// The files that count, in the order in which they apply.
+fn choose(sources: Vec<&'static Source>) -> Vec<(Layer, &'static Source)> {
+    let names: FxHashSet<&str> = sources.iter().map(|source| source.name()).collect();
+    let classify = |source: &'static Source| {
+        let (stem, replacement) = EXTENSIONS
+            .iter()
+            .find_map(|(extension, replacement)| Some((source.name().strip_suffix(extension)?, replacement)))?;
+        if replacement.is_some_and(|extension| names.contains(format!("{stem}{extension}").as_str())) {
+            return None;
+        }
+        let is_override = file_name(stem) == "override" || stem.ends_with("_override");
+        Some((if is_override { Layer::Override } else { Layer::Base }, source))
+    };
+    let mut chosen: Vec<_> =
+        sources.iter().copied().filter(|source| is_config_file(source.name())).filter_map(classify).collect();
+    chosen.sort_by_key(|(layer, source)| (*layer, source.name()));
+    chosen
+}
+
+fn parse(files: &[(Layer, &'static Source)]) -> Vec<ParsedFile> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut parsed = Vec::new();
+        loop {
+            let position = next.fetch_add(1, Ordering::Relaxed);
+            let Some(&(layer, source)) = files.get(position) else { return parsed };
+            let (body, diagnostics) = parse_source(source);
+            parsed.push((position, ParsedFile { source, layer, body, diagnostics }));
+        }
+    };
+    let bytes: usize = files.iter().map(|(_, source)| source.text().len()).sum();
+    let threads = match files.len().min(bytes / BYTES_PER_THREAD) {
+        0 | 1 => 1,
+        wanted => wanted.min(thread::available_parallelism().map_or(1, usize::from)),
+    };
+    let mut parsed = thread::scope(|scope| {
+        // If a thread cannot start, the others take its share.
+        let spawn = |_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok();
+        let others: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let mut parsed = work();
+        for other in others {
+            parsed.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        parsed
+    });
+    parsed.sort_by_key(|(position, _)| *position);
+    parsed.into_iter().map(|(_, file)| file).collect()
+}
+
+pub(crate) fn parse_source(source: &'static Source) -> (Body, Diagnostics) {
+    if source.name().ends_with(".json") { parse_json_file(source) } else { parse_file(source) }
+}

@@ -1,0 +1,178 @@
+//! Values for variables: those given to the root module, and how any variable takes a value.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use terrane_eval::constant;
+use terrane_syntax::{Attribute, parse_expression};
+use terrane_value::{Marks, Value};
+
+use crate::decode::only_attributes;
+use crate::files::parse_source;
+use crate::{Module, Variable};
+
+/// Where a value in the form of text came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Environment,
+    Flag,
+    Prompt,
+}
+
+/// The values of the root module's variables as they were given. A later one replaces an earlier one.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    given: BTreeMap<Name, Given>,
+}
+
+#[derive(Clone)]
+enum Given {
+    Text(String, Origin),
+    File(Attribute),
+    Value(Value),
+}
+
+/// A value for a root variable, not yet converted to its type.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub value: Value,
+    pub span: Option<Span>,
+    /// Completes "the value from ...".
+    pub origin: String,
+}
+
+impl Inputs {
+    pub fn add_text(&mut self, name: impl Into<Name>, text: impl Into<String>, origin: Origin) {
+        self.given.insert(name.into(), Given::Text(text.into(), origin));
+    }
+
+    /// Reads a variables file, as JSON if its name ends in `.json`.
+    pub fn add_file(&mut self, source: &'static Source) -> Diagnostics {
+        let (mut body, mut diagnostics) = parse_source(source);
+        if diagnostics.has_errors() {
+            return diagnostics;
+        }
+        for block in body.blocks.extract_if(.., |block| block.kind.text == "variable") {
+            let detail = "A variables file only sets values, as NAME = VALUE. Declare the variable in a .tf file.";
+            diagnostics.push(Diagnostic::error("Unexpected block", detail).at(block.kind.span));
+        }
+        for attribute in only_attributes(body, &mut diagnostics) {
+            self.given.insert(attribute.name.text.clone(), Given::File(attribute));
+        }
+        diagnostics
+    }
+
+    pub fn add_value(&mut self, name: impl Into<Name>, value: Value) {
+        self.given.insert(name.into(), Given::Value(value));
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.given.contains_key(name)
+    }
+
+    /// The values for the variables that the module declares. Those without a valid one are left out.
+    pub fn resolve(&self, module: &Module) -> (BTreeMap<Name, Input>, Diagnostics) {
+        let mut inputs = BTreeMap::new();
+        let mut diagnostics = Diagnostics::new();
+        for (name, given) in &self.given {
+            match module.variables.get(name) {
+                Some(variable) => {
+                    inputs.extend(diagnostics.keep(given.read(variable)).map(|input| (name.clone(), input)))
+                }
+                None => diagnostics.extend(given.undeclared(name, module)),
+            }
+        }
+        (inputs, diagnostics)
+    }
+
+    pub(crate) fn get(&self, variable: &Variable) -> Result<Option<Input>, Diagnostics> {
+        self.given.get(&variable.name).map(|given| given.read(variable)).transpose()
+    }
+}
+
+impl Given {
+    fn read(&self, variable: &Variable) -> Result<Input, Diagnostics> {
+        let name = &variable.name;
+        let (value, span, origin) = match self {
+            Given::Value(value) => (Ok(value.clone()), None, "the caller".to_owned()),
+            Given::File(Attribute { expr, .. }) => {
+                (constant(expr), Some(expr.span), expr.span.source.name().to_owned())
+            }
+            Given::Text(text, origin) => {
+                let origin = match origin {
+                    Origin::Environment => format!("the environment variable TF_VAR_{name}"),
+                    Origin::Flag => "the -var option".to_owned(),
+                    Origin::Prompt => "the prompt".to_owned(),
+                };
+                (read_text(text, variable), None, origin)
+            }
+        };
+        match value {
+            Ok(value) => Ok(Input { value, span, origin }),
+            // The errors would quote the value.
+            Err(_) if variable.sensitive || variable.ephemeral => {
+                let place = span.map_or(origin, |span| span.to_string());
+                let detail =
+                    format!("The value for {name:?} from {place} is not a valid constant. It is not shown here.");
+                Err(Diagnostic::error("Invalid value for a variable", detail).into())
+            }
+            Err(errors) => Err(errors),
+        }
+    }
+
+    /// Files and the environment are often shared between configurations, so only a flag is an error.
+    fn undeclared(&self, name: &str, module: &Module) -> Option<Diagnostic> {
+        const SUMMARY: &str = "Value for an undeclared variable";
+        let detail = |origin: &str| {
+            let hint = did_you_mean(name, module.variables.keys());
+            format!("{origin} sets {name:?}, but the root module declares no such variable.{hint}")
+        };
+        match self {
+            Given::Text(_, Origin::Flag) => Some(Diagnostic::error(SUMMARY, detail("A -var option"))),
+            // With no source excerpt, since the value may be a secret.
+            Given::File(attribute) => Some(Diagnostic::warning(SUMMARY, detail(&attribute.span.to_string()))),
+            Given::Text(..) | Given::Value(_) => None,
+        }
+    }
+}
+
+/// Text is a string unless the declared type calls for an expression.
+fn read_text(text: &str, variable: &Variable) -> Result<Value, Diagnostics> {
+    if !variable.has_type || variable.ty.ty.is_primitive() {
+        return Ok(Value::string(text));
+    }
+    constant(&parse_expression(Source::new(format!("<value for var.{}>", variable.name), text))?)
+}
+
+impl Variable {
+    /// The value that `var.NAME` has, given what the caller set. The error is a phrase that shows no secret.
+    pub fn prepare(&self, given: Option<&Value>) -> Result<Value, String> {
+        let value = match (given, &self.default) {
+            (Some(given), _) if self.nullable || !given.is_null() => self.convert(given)?,
+            (_, Some(default)) => default.clone(),
+            (Some(_), None) => {
+                return Err("the value is null, but the variable has nullable = false and no default".into());
+            }
+            (None, None) => return Err("no value is given, and the variable has no default".into()),
+        };
+        let mut marks = Marks::NONE;
+        if self.sensitive {
+            marks |= Marks::SENSITIVE;
+        }
+        if self.ephemeral {
+            marks |= Marks::EPHEMERAL;
+        }
+        Ok(value.with_marks(marks))
+    }
+
+    fn convert(&self, given: &Value) -> Result<Value, String> {
+        self.ty.apply(given).map_err(|error| {
+            // The path to the fault may hold the keys of a secret map.
+            match self.sensitive || self.ephemeral || !given.deep_marks().is_empty() {
+                true => format!("the value does not fit the type {}", self.ty.ty),
+                false => error.to_string(),
+            }
+        })
+    }
+}
