@@ -1,1 +1,16 @@
-//! Plans, state, diagnostics and events as text and JSON.
+//! Plans, state, diagnostics and events as text and JSON. Knows nothing of the engine.
+//!
+//! [`text`] is for people: it hides sensitive values, and nothing in it can steer a terminal. [`json`] is for programs
+//! and follows OpenTofu's formats, which hold sensitive values and flag them.
+
+pub mod diff;
+mod escape;
+mod events;
+pub mod json;
+mod objects;
+mod secrets;
+mod style;
+pub mod text;
+
+pub use events::{Printer, Progress, Stream};
+pub use style::Style;

@@ -1,0 +1,382 @@
+//! Builds a diff by walking two values beside their schema.
+
+use std::collections::BTreeMap;
+
+use terrane_schema::{Attribute, Block, Nesting};
+use terrane_value::{Marks, Name, Path, PathStep, Type, Value, View, json};
+
+use super::align::{self, Pair};
+use super::{Body, Content, Diff, Edit, NestedBlock, Sensitivity};
+use crate::secrets::Secrets;
+
+/// The change to a resource's object. A side without an object is null.
+pub fn of_object(block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
+    let secrets = Secrets::of(&[before, after]);
+    let (before, after) = (secrets.mark_copies(block, before), secrets.mark_copies(block, after));
+    let sides = Sides { before: Some(&before), after: Some(&after) }.without_nulls();
+    let forcing = replace_paths.iter().map(|path| path.0.as_slice()).filter(|path| !path.is_empty()).collect();
+    let place = Place { shape: Shape::Block(block), forcing, exact: false };
+    let diff = compare(sides, &place);
+    if diff.edit == Edit::Keep && before != after { compare(sides, &Place { exact: true, ..place }) } else { diff }
+}
+
+/// The change to a value that has no schema, such as an output.
+pub fn of_value(before: Option<&Value>, after: Option<&Value>) -> Diff {
+    compare(Sides { before, after }, &Place { shape: Shape::Type(&Type::Dynamic), forcing: Vec::new(), exact: true })
+}
+
+/// What a position held and will hold. `None` where the position itself is absent.
+#[derive(Clone, Copy)]
+struct Sides<'a> {
+    before: Option<&'a Value>,
+    after: Option<&'a Value>,
+}
+
+impl<'a> Sides<'a> {
+    fn filter(self, keep: impl Fn(&Value) -> bool) -> Sides<'a> {
+        Sides { before: self.before.filter(|value| keep(value)), after: self.after.filter(|value| keep(value)) }
+    }
+
+    fn without_nulls(self) -> Sides<'a> {
+        self.filter(|value| !value.is_null())
+    }
+
+    fn either(self) -> Option<&'a Value> {
+        self.after.or(self.before)
+    }
+
+    fn any(self, test: impl Fn(&Value) -> bool) -> bool {
+        self.filter(test).either().is_some()
+    }
+
+    fn entries(self) -> impl Iterator<Item = (&'a Name, Sides<'a>)> {
+        let entries = |side: Option<&'a Value>| side.and_then(Value::entries).unwrap_or(&[]);
+        align::by_key(entries(self.before), entries(self.after))
+            .map(|(key, before, after)| (key, Sides { before, after }))
+    }
+
+    fn edit(self, changed: bool) -> Edit {
+        match (self.before, self.after) {
+            (None, Some(_)) => Edit::Add,
+            (Some(_), None) => Edit::Remove,
+            _ if changed => Edit::Update,
+            _ => Edit::Keep,
+        }
+    }
+}
+
+/// What the schema says about a position.
+#[derive(Clone, Copy)]
+enum Shape<'a> {
+    Type(&'a Type),
+    Block(&'a Block),
+    /// An object of nested attributes.
+    Attributes(&'a BTreeMap<Name, Attribute>),
+    /// A list, set or map of such objects.
+    Collection(&'a BTreeMap<Name, Attribute>),
+}
+
+impl<'a> Shape<'a> {
+    fn of(attribute: &'a Attribute) -> Shape<'a> {
+        match &attribute.nested {
+            None => Shape::Type(&attribute.ty),
+            Some(nested) if matches!(nested.nesting, Nesting::Single | Nesting::Group) => {
+                Shape::Attributes(&nested.attributes)
+            }
+            Some(nested) => Shape::Collection(&nested.attributes),
+        }
+    }
+
+    /// The shape of an element. A block stands for a collection of its kind as well.
+    fn element(self) -> Shape<'a> {
+        match self {
+            Shape::Type(ty) => Shape::Type(ty.element().unwrap_or(&Type::Dynamic)),
+            Shape::Collection(attributes) => Shape::Attributes(attributes),
+            shape => shape,
+        }
+    }
+
+    fn is_open(self) -> bool {
+        matches!(self, Shape::Type(Type::Dynamic))
+    }
+}
+
+struct Place<'a> {
+    shape: Shape<'a>,
+    /// What is left of each path that forces a replacement and leads here.
+    forcing: Vec<&'a [PathStep]>,
+    /// Tell an empty string from null in a block. Legacy providers mix them up freely, so that is only noise, unless
+    /// it is the whole change.
+    exact: bool,
+}
+
+impl<'a> Place<'a> {
+    fn below(&self, shape: Shape<'a>, leads_there: impl Fn(&PathStep) -> bool) -> Place<'a> {
+        let steps = self.forcing.iter().filter_map(|path| path.split_first());
+        let forcing = steps.filter(|(step, _)| leads_there(step)).map(|(_, rest)| rest).collect();
+        Place { shape, forcing, exact: self.exact }
+    }
+
+    fn without_forcing(&self) -> Place<'a> {
+        Place { forcing: Vec::new(), ..*self }
+    }
+}
+
+pub(super) fn names(step: &PathStep, name: &str) -> bool {
+    matches!(step, PathStep::Attribute(key) | PathStep::Key(key) if key.as_str() == name)
+}
+
+fn is_marked(value: &Value) -> bool {
+    !value.marks().is_empty()
+}
+
+fn compare(sides: Sides<'_>, place: &Place<'_>) -> Diff {
+    if sides.any(is_marked) {
+        return hidden(sides, place);
+    }
+    let content = match (sides.before, sides.after) {
+        (Some(before), Some(after)) if !are_comparable(before, after) => swap(sides, place),
+        _ => match sides.either().map_or(View::Null, Value::view) {
+            View::Unknown => Content::Unknown,
+            View::String(_) => text(sides, place),
+            View::Null | View::Bool(_) | View::Number(_) => scalar(sides, place),
+            View::Set(_) => Content::Set(elements(sides, place, true)),
+            View::List(_) | View::Tuple(_) => Content::List(elements(sides, place, false)),
+            View::Map(_) | View::Object(_) => entries(sides, place),
+        },
+    };
+    let (mut changed, mut forced_within) = (false, false);
+    let mut note = |part: &Diff| {
+        changed |= part.edit != Edit::Keep;
+        forced_within |= !place.forcing.is_empty() && has_forcing_part(part);
+    };
+    match &content {
+        Content::List(items) | Content::Set(items) => items.iter().for_each(note),
+        Content::Map(entries) | Content::Object(entries) => entries.iter().for_each(|(_, part)| note(part)),
+        Content::Block(body) => {
+            body.attributes.iter().for_each(|(_, part)| note(part));
+            body.blocks.iter().for_each(|block| note(&block.diff));
+        }
+        Content::Unknown | Content::Swap { .. } => changed = true,
+        _ => changed = sides.before != sides.after,
+    }
+    // A path that leads further than the diff goes is shown where the diff ends.
+    let forces_replacement = place.forcing.iter().any(|path| path.is_empty() || !forced_within);
+    Diff { edit: sides.edit(changed || forced_within), forces_replacement, content }
+}
+
+fn has_forcing_part(diff: &Diff) -> bool {
+    diff.forces_replacement
+        || match &diff.content {
+            Content::List(items) | Content::Set(items) => items.iter().any(has_forcing_part),
+            Content::Map(entries) | Content::Object(entries) => entries.iter().any(|(_, part)| has_forcing_part(part)),
+            Content::Block(body) => {
+                body.attributes.iter().any(|(_, part)| has_forcing_part(part))
+                    || body.blocks.iter().any(|block| has_forcing_part(&block.diff))
+            }
+            _ => false,
+        }
+}
+
+fn are_comparable(before: &Value, after: &Value) -> bool {
+    match (before.view(), after.view()) {
+        (View::String(_), View::String(_)) => true,
+        _ if is_collection_pair(before, after) => true,
+        _ => before.is_null() && after.is_null() || before == after,
+    }
+}
+
+fn is_collection_pair(before: &Value, after: &Value) -> bool {
+    before.entries().and(after.entries()).is_some() || before.elements().and(after.elements()).is_some()
+}
+
+fn hidden(sides: Sides<'_>, place: &Place<'_>) -> Diff {
+    let same_value = sides.before == sides.after;
+    let sensitivity = match (sides.before.map(is_marked), sides.after.map(is_marked)) {
+        (Some(false), Some(true)) => Sensitivity::Gained { same_value },
+        (Some(true), Some(false)) => Sensitivity::Lost { same_value },
+        _ => Sensitivity::Same,
+    };
+    Diff {
+        edit: sides.edit(!same_value || sensitivity != Sensitivity::Same),
+        forces_replacement: !place.forcing.is_empty(),
+        content: Content::Sensitive(sensitivity),
+    }
+}
+
+fn swap(sides: Sides<'_>, place: &Place<'_>) -> Content {
+    let place = place.without_forcing();
+    Content::Swap {
+        before: Box::new(compare(Sides { after: None, ..sides }, &place)),
+        after: Box::new(compare(Sides { before: None, ..sides }, &place)),
+    }
+}
+
+fn scalar(sides: Sides<'_>, place: &Place<'_>) -> Content {
+    match (sides.before, sides.after) {
+        (Some(before), Some(after)) if before != after && !before.is_null() => swap(sides, place),
+        _ => Content::Scalar(sides.either().cloned().unwrap_or_else(|| Value::null(Type::Dynamic))),
+    }
+}
+
+fn text(sides: Sides<'_>, place: &Place<'_>) -> Content {
+    let (before, after) = (sides.before.and_then(Value::as_str), sides.after.and_then(Value::as_str));
+    // `Some(None)` is an absent side, and `None` a side that is not JSON.
+    let document = |side: Option<&str>| match side {
+        Some(text) if text.starts_with(['{', '[']) => json::decode_implied(text).ok().map(Some),
+        Some(_) => None,
+        None => Some(None),
+    };
+    if let Some(old) = document(before)
+        && let Some(new) = document(after)
+    {
+        return Content::Json(Box::new(of_value(old.as_ref(), new.as_ref())));
+    }
+    let present = || [before, after].into_iter().flatten();
+    if !present().any(|text| text.contains('\n')) {
+        return scalar(sides, place);
+    }
+    // A final newline that only one side has shows as an empty line.
+    let terminator = if present().all(|text| text.ends_with('\n')) { 1 } else { 0 };
+    let [old, new] = [before, after]
+        .map(|side| side.map_or_else(Vec::new, |text| text[..text.len() - terminator].split('\n').collect()));
+    let lines = align::by_subsequence(&old, &new, |_, _| false).into_iter().filter_map(|pair| match pair {
+        (Some(at), Some(_)) => Some((Edit::Keep, old[at].into())),
+        (Some(at), None) => Some((Edit::Remove, old[at].into())),
+        (None, at) => Some((Edit::Add, new[at?].into())),
+    });
+    Content::Lines(lines.collect())
+}
+
+fn elements(sides: Sides<'_>, place: &Place<'_>, is_set: bool) -> Vec<Diff> {
+    let [before, after] = [sides.before, sides.after].map(|side| side.and_then(Value::elements).unwrap_or(&[]));
+    let pairs: Vec<Pair> = if is_set {
+        align::by_equality(before, after)
+    } else if place.forcing.iter().any(|path| !path.is_empty()) {
+        // The provider named positions, and means the old and new element at each.
+        align::by_index(before.len(), after.len())
+    } else {
+        align::by_subsequence(before, after, is_collection_pair)
+    };
+    let diffs = pairs.into_iter().map(|(old, new)| {
+        let at = new.or(old).filter(|_| !is_set).map(|at| PathStep::Index(at as i64));
+        let place = place.below(place.shape.element(), |step| Some(step) == at.as_ref());
+        compare(Sides { before: old.map(|at| &before[at]), after: new.map(|at| &after[at]) }, &place)
+    });
+    diffs.collect()
+}
+
+fn entries(sides: Sides<'_>, place: &Place<'_>) -> Content {
+    let each = sides.entries();
+    match place.shape {
+        Shape::Block(block) => Content::Block(body(sides, block, place)),
+        Shape::Attributes(attributes) => Content::Object(
+            each.filter_map(|(name, sides)| attribute(name, attributes.get(name)?, sides, place, true)).collect(),
+        ),
+        Shape::Type(ty @ Type::Object(_)) => {
+            let attributes = each.map(|(name, sides)| (name, sides.without_nulls()));
+            let attributes = attributes.filter(|(_, sides)| sides.either().is_some()).map(|(name, sides)| {
+                let shape = Shape::Type(ty.attribute(name).unwrap_or(&Type::Dynamic));
+                (name.clone(), compare(sides, &place.below(shape, |step| names(step, name))))
+            });
+            Content::Object(attributes.collect())
+        }
+        shape => {
+            let entry = |(key, sides): (&Name, _)| {
+                (key.clone(), compare(sides, &place.below(shape.element(), |step| names(step, key))))
+            };
+            let entries = each.map(entry).collect();
+            if shape.is_open() { Content::Object(entries) } else { Content::Map(entries) }
+        }
+    }
+}
+
+fn body(sides: Sides<'_>, block: &Block, place: &Place<'_>) -> Body {
+    let mut body = Body::default();
+    for (name, sides) in sides.entries() {
+        if let Some(schema) = block.attributes.get(name) {
+            body.attributes.extend(attribute(name, schema, sides, place, place.exact));
+        } else if let Some(nested) = block.blocks.get(name) {
+            let place = place.below(Shape::Block(&nested.block), |step| names(step, name));
+            let diffs = blocks(sides.without_nulls(), nested.nesting, &place);
+            body.blocks.extend(diffs.into_iter().map(|(label, diff)| NestedBlock { kind: name.clone(), label, diff }));
+        }
+    }
+    body
+}
+
+/// `None` for an attribute that is unset on both sides.
+fn attribute(
+    name: &Name,
+    schema: &Attribute,
+    sides: Sides<'_>,
+    parent: &Place<'_>,
+    exact: bool,
+) -> Option<(Name, Diff)> {
+    let place = parent.below(Shape::of(schema), |step| names(step, name));
+    let forces_replacement = !place.forcing.is_empty();
+    let mut sides = sides.without_nulls();
+    if !exact && !forces_replacement {
+        sides = sides.filter(|value| is_marked(value) || value.as_str() != Some(""));
+    }
+    let diff = if schema.write_only {
+        forces_replacement.then_some(Diff { edit: Edit::Update, forces_replacement, content: Content::WriteOnly })?
+    } else if sides.either().is_none() {
+        return None;
+    } else if schema.sensitive {
+        let [before, after] = [sides.before, sides.after].map(|side| side.cloned().map(mark));
+        hidden(Sides { before: before.as_ref(), after: after.as_ref() }, &place)
+    } else {
+        compare(sides, &place)
+    };
+    Some((name.clone(), diff))
+}
+
+fn mark(value: Value) -> Value {
+    value.with_marks(Marks::SENSITIVE)
+}
+
+/// The blocks of one kind, with their labels.
+fn blocks(sides: Sides<'_>, nesting: Nesting, place: &Place<'_>) -> Vec<(Option<Name>, Diff)> {
+    if sides.after.is_some_and(|after| !after.is_known()) {
+        // Which of the old blocks will stay is unknown too.
+        let mut diffs = blocks(Sides { after: None, ..sides }, nesting, &place.without_forcing());
+        let forces_replacement = !place.forcing.is_empty();
+        diffs.push((None, Diff { edit: Edit::Add, forces_replacement, content: Content::Unknown }));
+        return diffs;
+    }
+    let mut diffs: Vec<(Option<Name>, Diff)> = match nesting {
+        _ if sides.either().is_none() => Vec::new(),
+        Nesting::Single | Nesting::Group => return vec![(None, compare(sides, place))],
+        Nesting::Map if sides.any(is_marked) => return vec![(None, hidden(sides, place))],
+        Nesting::Map => {
+            let labelled = |(label, sides): (&Name, _)| {
+                (Some(label.clone()), compare(sides, &place.below(place.shape, |step| names(step, label))))
+            };
+            sides.entries().map(labelled).collect()
+        }
+        Nesting::List | Nesting::Set => {
+            // The collection has no line of its own, so its elements take its mark. A set would take it back.
+            let [before, after] = [sides.before, sides.after].map(|side| match side {
+                Some(all) if is_marked(all) => {
+                    Some(Value::tuple(all.elements().unwrap_or(&[]).iter().cloned().map(mark).collect()))
+                }
+                side => side.cloned(),
+            });
+            let mut diffs =
+                elements(Sides { before: before.as_ref(), after: after.as_ref() }, place, nesting == Nesting::Set);
+            if sides.any(is_marked) {
+                for diff in diffs.iter_mut().filter(|diff| !matches!(diff.content, Content::Sensitive(_))) {
+                    diff.content = Content::Sensitive(Sensitivity::Same);
+                }
+            }
+            diffs.into_iter().map(|diff| (None, diff)).collect()
+        }
+    };
+    if !place.forcing.is_empty() && !diffs.iter().any(|(_, diff)| has_forcing_part(diff)) {
+        for (_, diff) in &mut diffs {
+            diff.forces_replacement = diff.edit != Edit::Keep;
+        }
+    }
+    diffs
+}

@@ -1,0 +1,78 @@
+//! The difference between two values, as a tree. It holds no sensitive value, and knows nothing of how it is printed.
+
+mod align;
+mod build;
+mod relevant;
+
+use terrane_value::{Name, Value};
+
+pub use build::{of_object, of_value};
+pub(crate) use relevant::keep_relevant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit {
+    Keep,
+    Add,
+    Remove,
+    Update,
+}
+
+#[derive(Clone, Debug)]
+pub struct Diff {
+    pub edit: Edit,
+    pub forces_replacement: bool,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    /// A null, bool, number or one-line string that is added, removed or kept.
+    Scalar(Value),
+    /// A string of several lines.
+    Lines(Vec<(Edit, Name)>),
+    /// A string that holds a JSON object or array. If only this node is an update, only the formatting has changed.
+    Json(Box<Diff>),
+    /// One value gives way to another that cannot be compared with it part by part.
+    Swap {
+        before: Box<Diff>,
+        after: Box<Diff>,
+    },
+    Unknown,
+    Sensitive(Sensitivity),
+    /// An attribute whose value is never stored. It appears only when it forces a replacement.
+    WriteOnly,
+    List(Vec<Diff>),
+    Set(Vec<Diff>),
+    Map(Vec<(Name, Diff)>),
+    Object(Vec<(Name, Diff)>),
+    Block(Body),
+}
+
+/// What becomes of the mark of a sensitive value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sensitivity {
+    Same,
+    Gained { same_value: bool },
+    Lost { same_value: bool },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Body {
+    pub attributes: Vec<(Name, Diff)>,
+    pub blocks: Vec<NestedBlock>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NestedBlock {
+    pub kind: Name,
+    pub label: Option<Name>,
+    /// Its content is `Block`, `Sensitive` or `Unknown`.
+    pub diff: Diff,
+}
+
+impl Diff {
+    /// Whether a reader who wants only the changes can do without it.
+    pub fn is_quiet(&self) -> bool {
+        self.edit == Edit::Keep && !self.forces_replacement
+    }
+}

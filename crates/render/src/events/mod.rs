@@ -1,0 +1,9 @@
+//! Reports work as it happens, as plain lines or as OpenTofu's stream of JSON messages.
+
+mod printer;
+mod progress;
+mod stream;
+
+pub use printer::Printer;
+pub use progress::Progress;
+pub use stream::Stream;

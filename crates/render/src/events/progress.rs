@@ -1,0 +1,315 @@
+//! Turns the engine's events into lines or messages, and says which operations are still running.
+
+use std::sync::Arc;
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use terrane_addr::{DeposedKey, ResourceInstance};
+use terrane_plan::{Activity, Event, EventKind, EventSink};
+use terrane_value::{Name, Value};
+
+use super::{Printer, Stream};
+use crate::escape::{one_line, without_colors};
+use crate::json::Writer;
+use crate::secrets::Secrets;
+use crate::style::{Ink, Style};
+
+const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
+
+/// The sink for a plan or an apply.
+pub struct Progress {
+    reporter: Arc<Reporter>,
+    /// Started with the first operation. Closing the channel ends the thread.
+    reminders: OnceLock<Option<(mpsc::Sender<()>, JoinHandle<()>)>>,
+}
+
+struct Reporter {
+    form: Form,
+    running: Mutex<FxHashMap<(Subject, Activity), Running>>,
+}
+
+enum Form {
+    Text(Printer, Style),
+    Json(Stream),
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Subject {
+    address: ResourceInstance,
+    deposed: Option<DeposedKey>,
+}
+
+struct Running {
+    started: Instant,
+    reminders: u32,
+    id: Option<Id>,
+}
+
+/// The attribute that tells the reader which object this is, and its value.
+type Id = (&'static str, Name);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Started,
+    Running(Duration),
+    Finished(Duration),
+    Failed(Duration),
+}
+
+impl Progress {
+    pub fn text(printer: Printer, style: Style) -> Progress {
+        Progress::new(Form::Text(printer, style))
+    }
+
+    pub fn json(stream: Stream) -> Progress {
+        Progress::new(Form::Json(stream))
+    }
+
+    fn new(form: Form) -> Progress {
+        Progress { reporter: Arc::new(Reporter { form, running: Mutex::default() }), reminders: OnceLock::new() }
+    }
+
+    fn start_reminders(&self) {
+        self.reminders.get_or_init(|| {
+            let (stop, stopped) = mpsc::channel();
+            let reporter = Arc::clone(&self.reporter);
+            let thread = thread::Builder::new().name("reminders".to_owned()).spawn(move || {
+                while stopped.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
+                    reporter.remind(Instant::now());
+                }
+            });
+            Some((stop, thread.ok()?))
+        });
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.reminders.take().flatten() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+impl EventSink for Progress {
+    fn emit(&self, Event { address, deposed, kind }: Event) {
+        let (reporter, subject) = (&self.reporter, Subject { address, deposed });
+        let (activity, stage, id) = match kind {
+            EventKind::Started { activity, object } => (activity, Stage::Started, identify(&object)),
+            EventKind::Finished { activity, object, elapsed } => {
+                (activity, Stage::Finished(elapsed), identify(&object))
+            }
+            EventKind::Failed { activity, elapsed } => (activity, Stage::Failed(elapsed), None),
+            provisioning => return reporter.provisioner(&subject, provisioning),
+        };
+        let key = (subject, activity);
+        if stage != Stage::Started {
+            reporter.running.lock().remove(&key);
+        }
+        reporter.operation(&key.0, activity, stage, id.as_ref());
+        if stage == Stage::Started {
+            reporter.running.lock().insert(key, Running { started: Instant::now(), reminders: 0, id });
+            self.start_reminders();
+        }
+    }
+}
+
+impl Reporter {
+    /// Holds the lock while it prints, so that no reminder follows the end of its operation.
+    fn remind(&self, now: Instant) {
+        let mut running = self.running.lock();
+        let intervals = |each: &Running| now.duration_since(each.started).div_duration_f64(REMINDER_INTERVAL) as u32;
+        let mut due: Vec<_> = running.iter_mut().filter(|(_, each)| intervals(each) > each.reminders).collect();
+        due.sort_by_key(|((subject, _), _)| subject);
+        for ((subject, activity), each) in due {
+            each.reminders = intervals(each);
+            self.operation(subject, *activity, Stage::Running(REMINDER_INTERVAL * each.reminders), each.id.as_ref());
+        }
+    }
+
+    fn operation(&self, subject: &Subject, activity: Activity, stage: Stage, id: Option<&Id>) {
+        match &self.form {
+            // A failure is reported by its diagnostic, and a refresh that ends is no news.
+            Form::Text(..)
+                if matches!((activity, stage), (_, Stage::Failed(_)) | (Activity::Refresh, Stage::Finished(_))) => {}
+            Form::Text(printer, style) => print_line(printer, *style, &describe(subject, activity, stage, id)),
+            Form::Json(stream) => {
+                let Some(kind) = message_type(activity, stage) else { return };
+                let text = describe(subject, activity, stage, id);
+                stream.hook(kind, &text, &subject.address, |json| write_operation(json, activity, stage, id));
+            }
+        }
+    }
+
+    fn provisioner(&self, subject: &Subject, kind: EventKind) {
+        let (kind, provisioner, news) = match &kind {
+            EventKind::ProvisionerStarted { provisioner } => ("provision_start", provisioner, "Provisioning..."),
+            EventKind::ProvisionerOutput { provisioner, line } => ("provision_progress", provisioner, line.trim_end()),
+            EventKind::ProvisionerFinished { provisioner, failed: false } => {
+                ("provision_complete", provisioner, "Provisioning complete")
+            }
+            EventKind::ProvisionerFinished { provisioner, failed: true } => {
+                ("provision_errored", provisioner, "Provisioning failed")
+            }
+            _ => return,
+        };
+        let prefix = format!("{} ({provisioner}):", subject.address);
+        match &self.form {
+            Form::Text(..) if kind == "provision_complete" => {}
+            Form::Text(printer, style) => {
+                // A carriage return is how a program redraws a line of progress: each drawing gets its own line.
+                for line in without_colors(news).split(['\r', '\n']).filter(|line| !line.is_empty()) {
+                    printer.print(&format!("{} {}\n", style.bold(&one_line(&prefix)), one_line(line)));
+                }
+            }
+            Form::Json(stream) => stream.hook(kind, &format!("{prefix} {news}"), &subject.address, |json| {
+                json.key("provisioner").string(provisioner);
+                if kind == "provision_progress" {
+                    json.key("output").string(news);
+                }
+            }),
+        }
+    }
+}
+
+fn print_line(printer: &Printer, style: Style, text: &str) {
+    let mut line = String::with_capacity(text.len() + 9);
+    style.paint(Ink::Bold, &one_line(text), &mut line);
+    line.push('\n');
+    printer.print(&line);
+}
+
+/// The `id` of an object, or else its `name`, unless that is sensitive or holds a copy of something that is.
+fn identify(object: &Value) -> Option<Id> {
+    if !object.marks().is_empty() {
+        return None;
+    }
+    if let Some(import_id) = object.as_name() {
+        return Some(("id", import_id.clone()));
+    }
+    let (key, value) = ["id", "name"].into_iter().find_map(|key| Some((key, object.get(key)?)))?;
+    let text = value.as_name().filter(|text| !text.is_empty())?;
+    (value.marks().is_empty() && !Secrets::of(&[object]).include(value)).then(|| (key, text.clone()))
+}
+
+/// What an activity is called while it runs and when it has ended.
+fn words(activity: Activity) -> (&'static str, &'static str) {
+    match activity {
+        Activity::Refresh => ("Refreshing state", "Refresh"),
+        Activity::Import => ("Importing", "Import"),
+        Activity::Read => ("Reading", "Read"),
+        Activity::Create => ("Creating", "Creation"),
+        Activity::Update => ("Modifying", "Modifications"),
+        Activity::Delete => ("Destroying", "Destruction"),
+        Activity::Forget => ("Forgetting", "Forgetting"),
+        Activity::Open => ("Opening", "Open"),
+        Activity::Renew => ("Renewing", "Renewal"),
+        Activity::Close => ("Closing", "Close"),
+    }
+}
+
+fn describe(subject: &Subject, activity: Activity, stage: Stage, id: Option<&Id>) -> String {
+    let (doing, deed) = words(activity);
+    let address = &subject.address;
+    let deposed = subject.deposed.as_ref().map_or_else(String::new, |key| format!(" (deposed object {})", key.0));
+    let [open, key, equals, value, close] = id.map_or([""; 5], |(key, value)| [" [", key, "=", value, "]"]);
+    let id = format_args!("{open}{key}{equals}{value}{close}");
+    match stage {
+        Stage::Started => format!("{address}{deposed}: {doing}...{id}"),
+        Stage::Running(time) => {
+            let comma = if key.is_empty() { "" } else { ", " };
+            let (doing, time) = (doing.to_lowercase(), clock(time));
+            format!("{address}{deposed}: Still {doing}... [{key}{equals}{value}{comma}{time} elapsed]")
+        }
+        Stage::Finished(time) => format!("{address}{deposed}: {deed} complete after {}{id}", clock(time)),
+        Stage::Failed(time) => format!("{address}{deposed}: {deed} failed after {}", clock(time)),
+    }
+}
+
+fn whole_seconds(time: Duration) -> u64 {
+    time.saturating_add(Duration::from_millis(500)).as_secs()
+}
+
+fn clock(time: Duration) -> String {
+    match whole_seconds(time) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h{}m{}s", seconds / 3600, seconds / 60 % 60, seconds % 60),
+    }
+}
+
+/// `None` where OpenTofu's stream has no message.
+fn message_type(activity: Activity, stage: Stage) -> Option<&'static str> {
+    match (activity, stage) {
+        (Activity::Refresh, Stage::Started) => Some("refresh_start"),
+        (Activity::Refresh, Stage::Finished(_)) => Some("refresh_complete"),
+        (Activity::Open | Activity::Renew | Activity::Close, Stage::Started) => Some("ephemeral_action_started"),
+        (Activity::Open | Activity::Renew | Activity::Close, Stage::Finished(_)) => Some("ephemeral_action_complete"),
+        _ => action_name(activity).map(|_| match stage {
+            Stage::Started => "apply_start",
+            Stage::Running(_) => "apply_progress",
+            Stage::Finished(_) => "apply_complete",
+            Stage::Failed(_) => "apply_errored",
+        }),
+    }
+}
+
+fn action_name(activity: Activity) -> Option<&'static str> {
+    match activity {
+        Activity::Read => Some("read"),
+        Activity::Create => Some("create"),
+        Activity::Update => Some("update"),
+        Activity::Delete => Some("delete"),
+        _ => None,
+    }
+}
+
+fn write_operation(json: &mut Writer, activity: Activity, stage: Stage, id: Option<&Id>) {
+    let action = action_name(activity);
+    json.text("action", action.unwrap_or(""));
+    if let (Some((key, value)), Stage::Started | Stage::Finished(_)) = (id, stage) {
+        json.key("id_key").string(key);
+        json.key("id_value").string(value);
+    }
+    if let (Some(_), Stage::Running(time) | Stage::Finished(time) | Stage::Failed(time)) = (action, stage) {
+        json.key("elapsed_seconds").literal(whole_seconds(time));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_running_operation_is_mentioned_once_in_each_interval() {
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        let progress = Progress::text(Printer::new(writer), Style::PLAIN);
+        let emit = |kind| progress.emit(Event { address: "a.b".parse().unwrap(), deposed: None, kind });
+        let (activity, object) = (Activity::Update, Value::object([("id", Value::string("i"))]));
+        emit(EventKind::Started { activity, object: object.clone() });
+        let start = Instant::now();
+        for seconds in [5, 11, 12, 71] {
+            progress.reporter.remind(start + Duration::from_secs(seconds));
+        }
+        emit(EventKind::Finished { activity, object, elapsed: Duration::from_millis(3_722_600) });
+        progress.reporter.remind(start + Duration::from_secs(4000));
+        drop(progress);
+
+        let mut text = String::new();
+        reader.read_to_string(&mut text).unwrap();
+        let expected = [
+            "a.b: Modifying... [id=i]",
+            "a.b: Still modifying... [id=i, 10s elapsed]",
+            "a.b: Still modifying... [id=i, 1m10s elapsed]",
+            "a.b: Modifications complete after 1h2m3s [id=i]",
+        ];
+        assert_eq!(text.lines().collect::<Vec<_>>(), expected);
+    }
+}

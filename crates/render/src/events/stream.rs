@@ -1,0 +1,190 @@
+//! The `-json` stream: one message to a line.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::{COMPATIBILITY_VERSION, Name, ResourceInstance};
+use terrane_diag::Diagnostic;
+use terrane_plan::{Action, Change, Counts, Plan, PlanMode, Reason};
+use terrane_state::Output;
+
+use super::Printer;
+use crate::json::{Writer, reason_name, write_diagnostic};
+use crate::text::{applied_line, is_worth_showing, planned_line};
+
+#[derive(Clone)]
+pub struct Stream {
+    printer: Printer,
+}
+
+impl Stream {
+    pub fn new(printer: Printer) -> Stream {
+        Stream { printer }
+    }
+
+    /// The first message of every stream.
+    pub fn version(&self) {
+        let text = format!("OpenTofu {COMPATIBILITY_VERSION} (terrane {})", env!("CARGO_PKG_VERSION"));
+        self.send("info", "version", &text, |json| {
+            json.key("tofu").string(COMPATIBILITY_VERSION);
+            json.key("ui").string("1.2");
+        });
+    }
+
+    pub fn log(&self, text: &str) {
+        self.message("info", "log", text, &[]);
+    }
+
+    /// A message of any other type. The value of each field must be JSON.
+    pub fn message(&self, level: &str, kind: &str, text: &str, fields: &[(&str, &str)]) {
+        self.send(level, kind, text, |json| fields.iter().for_each(|(key, value)| json.key(key).literal(value.trim())));
+    }
+
+    pub fn diagnostics(&self, diagnostics: &[Diagnostic]) {
+        for diagnostic in diagnostics {
+            let (level, label) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
+            let text = format!("{label}: {}", diagnostic.summary);
+            self.send(level, "diagnostic", &text, |json| write_diagnostic(json.key("diagnostic"), diagnostic));
+        }
+    }
+
+    /// The drift, the changes, their summary and the changes to outputs.
+    pub fn plan(&self, plan: &Plan) {
+        for change in plan.drift.iter().filter(|each| each.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly)
+        {
+            let text = format!("{}: Drift detected ({})", change.address, action_name(change));
+            self.send("info", "resource_drift", &text, |json| write_change(json.key("change"), change));
+        }
+        self.planned_changes(plan);
+        let counts = plan.counts();
+        self.summary(&planned_line(counts), counts, "plan");
+        if plan.outputs.is_empty() {
+            return;
+        }
+        self.send_outputs(&plan.outputs, |json, change| {
+            json.key("sensitive").literal(change.before_sensitive || change.after_sensitive);
+            json.key("action").string(plain_action_name(change.action));
+        });
+    }
+
+    /// What an apply of a saved plan starts with.
+    pub fn planned_changes(&self, plan: &Plan) {
+        for change in plan.changes.iter().filter(|change| is_worth_showing(change)) {
+            let text = format!("{}: Plan to {}", change.address, action_name(change));
+            self.send("info", "planned_change", &text, |json| write_change(json.key("change"), change));
+        }
+    }
+
+    pub fn applied(&self, counts: Counts, destroy: bool) {
+        self.summary(&applied_line(counts, destroy), counts, if destroy { "destroy" } else { "apply" });
+    }
+
+    /// Sensitive outputs come without their value.
+    pub fn outputs(&self, outputs: &BTreeMap<Name, Output>) {
+        self.send_outputs(outputs, |json, output| {
+            json.key("sensitive").literal(output.sensitive);
+            json.key("type").ty(&output.value.ty());
+            if !output.sensitive {
+                json.key("value").value(&output.value);
+            }
+        });
+    }
+
+    fn send_outputs<T>(&self, outputs: &BTreeMap<Name, T>, members: impl Fn(&mut Writer, &T)) {
+        self.send("info", "outputs", &format!("Outputs: {}", outputs.len()), |json| {
+            json.key("outputs").object(|json| {
+                outputs.iter().for_each(|(name, output)| json.key(name).object(|json| members(json, output)));
+            });
+        });
+    }
+
+    fn summary(&self, text: &str, counts: Counts, operation: &str) {
+        self.send("info", "change_summary", text, |json| {
+            json.key("changes").object(|json| {
+                json.key("add").literal(counts.add);
+                json.key("change").literal(counts.change);
+                json.key("import").literal(counts.import);
+                json.key("remove").literal(counts.destroy);
+                json.key("forget").literal(counts.forget);
+                json.key("operation").string(operation);
+            });
+        });
+    }
+
+    /// A message about the work on one instance.
+    pub(super) fn hook(&self, kind: &str, text: &str, address: &ResourceInstance, members: impl FnOnce(&mut Writer)) {
+        self.send("info", kind, text, |json| {
+            json.key("hook").object(|json| {
+                write_address(json.key("resource"), address);
+                members(json);
+            });
+        });
+    }
+
+    fn send(&self, level: &str, kind: &str, text: &str, members: impl FnOnce(&mut Writer)) {
+        let mut json = Writer::default();
+        json.object(|json| {
+            json.key("@level").string(level);
+            json.key("@message").string(text);
+            json.key("@module").string("tofu.ui");
+            json.key("@timestamp").literal(format_args!("\"{:.6}\"", jiff::Timestamp::now()));
+            members(json);
+            json.key("type").string(kind);
+        });
+        self.printer.print(&json.finish());
+    }
+}
+
+fn write_address(json: &mut Writer, address: &ResourceInstance) {
+    let resource = &address.resource;
+    json.object(|json| {
+        json.key("addr").display(address);
+        json.key("module").display(&address.module);
+        json.key("resource").display(format_args!("{resource}{}", address.key));
+        json.key("implied_provider").string(resource.type_name.split('_').next().unwrap_or(""));
+        json.key("resource_type").string(&resource.type_name);
+        json.key("resource_name").string(&resource.name);
+        json.key("resource_key").instance_key(&address.key);
+    });
+}
+
+fn write_change(json: &mut Writer, change: &Change) {
+    json.object(|json| {
+        write_address(json.key("resource"), &change.address);
+        if let Some(from) = &change.moved_from {
+            write_address(json.key("previous_resource"), from);
+        }
+        json.key("action").string(action_name(change));
+        let reason = change.reason.map_or("", |reason| match reason {
+            Reason::ReplaceBecauseTainted => "tainted",
+            Reason::ReplaceBecauseCannotUpdate => "cannot_update",
+            Reason::ReplaceByRequest => "requested",
+            Reason::ReplaceByTriggers => "replace_triggered_by",
+            reason => reason_name(reason),
+        });
+        json.text("reason", reason);
+        if let Some(id) = &change.import_id {
+            json.key("importing").object(|json| json.text("id", id));
+        }
+        json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
+    });
+}
+
+fn action_name(change: &Change) -> &'static str {
+    match change.action {
+        Action::NoOp if change.moved_from.is_some() => "move",
+        Action::NoOp if change.import_id.is_some() => "import",
+        action => plain_action_name(action),
+    }
+}
+
+fn plain_action_name(action: Action) -> &'static str {
+    match action {
+        Action::NoOp => "noop",
+        Action::Create => "create",
+        Action::Read => "read",
+        Action::Update => "update",
+        Action::DeleteThenCreate | Action::CreateThenDelete | Action::ForgetThenCreate => "replace",
+        Action::Delete => "delete",
+        Action::Forget => "remove",
+    }
+}

@@ -1,0 +1,66 @@
+//! The results of conditions and `check` blocks.
+
+use terrane_addr::{InstanceKey, ResourceInstance};
+use terrane_state::{CheckKind, CheckObject, CheckResult};
+
+use super::Writer;
+
+/// Writes the member `checks`, if there are any.
+pub(super) fn write_checks(json: &mut Writer, checks: &[CheckResult]) {
+    let mut checks: Vec<&CheckResult> = checks.iter().collect();
+    checks.sort_by_key(|check| &check.address);
+    json.unless_empty("checks", |json| {
+        json.array(|json| checks.into_iter().for_each(|check| json.object(|json| write_check(json, check))));
+    });
+}
+
+fn write_check(json: &mut Writer, check: &CheckResult) {
+    let (module, name, instance) = split(check.kind, &check.address);
+    json.key("address").object(|json| {
+        json.key("kind").string(match check.kind {
+            CheckKind::Resource => "resource",
+            CheckKind::Output => "output_value",
+            CheckKind::Check => "check",
+            CheckKind::Variable => "var",
+        });
+        json.text("module", &module);
+        match instance {
+            Some(instance) => json.resource(&instance.resource),
+            None => json.key("name").string(name),
+        }
+        json.key("to_display").string(&check.address);
+    });
+    json.key("status").string(check.status.name());
+    let mut objects: Vec<&CheckObject> = check.objects.iter().collect();
+    objects.sort_by_key(|object| &object.address);
+    json.unless_empty("instances", |json| {
+        json.array(|json| {
+            objects.into_iter().for_each(|object| json.object(|json| write_object(json, check.kind, object)))
+        });
+    });
+}
+
+fn write_object(json: &mut Writer, kind: CheckKind, object: &CheckObject) {
+    let (module, _, instance) = split(kind, &object.address);
+    json.key("address").object(|json| {
+        if let Some(instance) = instance.filter(|instance| instance.key != InstanceKey::None) {
+            json.key("instance_key").instance_key(&instance.key);
+        }
+        json.text("module", &module);
+        json.key("to_display").string(&object.address);
+    });
+    json.key("status").string(object.status.name());
+    json.unless_empty("problems", |json| {
+        json.array(|json| object.failures.iter().for_each(|text| json.object(|json| json.key("message").string(text))));
+    });
+}
+
+/// The module of an address, its last name, and its parts if it is a resource's.
+fn split(kind: CheckKind, address: &str) -> (String, &str, Option<ResourceInstance>) {
+    let mut parts = address.rsplitn(3, '.');
+    let name = parts.next().unwrap_or("");
+    match (kind == CheckKind::Resource).then(|| address.parse::<ResourceInstance>()) {
+        Some(Ok(instance)) => (instance.module.to_string(), name, Some(instance)),
+        _ => (parts.nth(1).unwrap_or("").to_owned(), name, None),
+    }
+}

@@ -1,0 +1,249 @@
+//! The configuration, as the `configuration` member of a plan describes it.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::{self as addr, Constraints, Mode, Name};
+use terrane_config::{Config, Module, ModuleCall, ModuleId, ProviderBlock, Repetition, Resource, Variable};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_provider::Providers;
+use terrane_value::Type;
+
+use super::Writer;
+use super::expression::{write_arguments, write_body, write_expression};
+use crate::objects;
+
+/// For `show -json -config`.
+pub fn configuration(config: &Config, providers: &Providers) -> Result<String, Diagnostics> {
+    let mut json = Writer::default();
+    write_configuration(&mut json, config, providers)?;
+    Ok(json.finish())
+}
+
+pub(super) fn write_configuration(
+    json: &mut Writer,
+    config: &Config,
+    providers: &Providers,
+) -> Result<(), Diagnostics> {
+    let document = Document::new(config, providers);
+    json.object(|json| {
+        json.unless_empty("provider_config", |json| {
+            json.object(|json| {
+                let mut entries = document.entries.iter();
+                entries.try_for_each(|(key, entry)| json.key(key).object(|json| document.write_provider(json, entry)))
+            })
+        })?;
+        document.write_module(json.key("root_module"), ModuleId(0))
+    })
+}
+
+/// A provider's local name and alias.
+type LocalName = (Name, Option<Name>);
+
+/// One member of `provider_config`.
+struct ProviderEntry<'a> {
+    module: ModuleId,
+    local: LocalName,
+    block: Option<&'a ProviderBlock>,
+}
+
+struct Document<'a> {
+    config: &'a Config,
+    providers: &'a Providers,
+    entries: BTreeMap<String, ProviderEntry<'a>>,
+    /// For each module, the key of the entry that each provider name in it stands for.
+    keys: Vec<BTreeMap<LocalName, String>>,
+}
+
+impl<'a> Document<'a> {
+    /// A module has an entry for each provider that it names, unless it gets that one from its parent.
+    fn new(config: &'a Config, providers: &'a Providers) -> Document<'a> {
+        let mut document = Document { config, providers, entries: BTreeMap::new(), keys: Vec::new() };
+        for id in config.ids() {
+            let node = config.node(id);
+            let mut keys = BTreeMap::new();
+            for (local, block) in named_providers(config, id) {
+                let is_own =
+                    block.is_some_and(|block| !block.body.attributes.is_empty() || !block.body.blocks.is_empty());
+                let key =
+                    document.key_from_parent(id, &local, block.is_none()).filter(|_| !is_own).unwrap_or_else(|| {
+                        let module = if node.path.is_root() { String::new() } else { format!("{}:", node.path) };
+                        let key = match &local {
+                            (name, Some(alias)) => format!("{module}{name}.{alias}"),
+                            (name, None) => format!("{module}{name}"),
+                        };
+                        document.entries.insert(key.clone(), ProviderEntry { module: id, local: local.clone(), block });
+                        key
+                    });
+                keys.insert(local, key);
+            }
+            document.keys.push(keys);
+        }
+        document
+    }
+
+    fn key_from_parent(&self, id: ModuleId, local: &LocalName, may_inherit: bool) -> Option<String> {
+        let node = self.config.node(id);
+        let parent = node.parent?;
+        let mut passed = self.config.call(id)?.providers.iter();
+        let in_parent = match passed.find(|passed| passed.child.name == local.0 && passed.child.alias == local.1) {
+            Some(passed) => (passed.parent.name.clone(), passed.parent.alias.clone()),
+            None => {
+                let is_same =
+                    self.config.node(parent).module.provider_for(&local.0) == node.module.provider_for(&local.0);
+                (may_inherit && is_same && local.1.is_none()).then(|| local.clone())?
+            }
+        };
+        self.keys[parent.0 as usize].get(&in_parent).cloned()
+    }
+
+    fn write_provider(&self, json: &mut Writer, entry: &ProviderEntry<'_>) -> Result<(), Diagnostics> {
+        let node = self.config.node(entry.module);
+        let (name, alias) = &entry.local;
+        let provider = node.module.provider_for(name);
+        json.key("name").string(name);
+        json.key("full_name").display(&provider);
+        json.text("alias", alias.as_deref().unwrap_or(""));
+        json.text("version_constraint", &version_constraint(&node.module, &provider));
+        json.text("module_address", &node.path.to_string());
+        if let Some(block) = entry.block {
+            let schema = objects::provider(self.providers, &provider)?.provider_schema().map_err(Diagnostic::from)?;
+            json.unless_empty("expressions", |json| write_body(json, &block.body, &schema.block));
+        }
+        Ok(())
+    }
+
+    fn write_module(&self, json: &mut Writer, id: ModuleId) -> Result<(), Diagnostics> {
+        let node = self.config.node(id);
+        let module = &node.module;
+        json.object(|json| {
+            json.unless_empty("outputs", |json| write_outputs(json, module));
+            let mut resources: Vec<&Resource> = module.resources.values().collect();
+            resources.sort_by_cached_key(|each| (each.address.mode != Mode::Managed, each.address.to_string()));
+            json.unless_empty("resources", |json| {
+                json.array(|json| {
+                    resources.iter().try_for_each(|each| json.object(|json| self.write_resource(json, id, each)))
+                })
+            })?;
+            json.unless_empty("module_calls", |json| {
+                json.object(|json| {
+                    let mut calls =
+                        module.calls.iter().filter_map(|(name, call)| Some((call, *node.children.get(name)?)));
+                    calls.try_for_each(|(call, child)| {
+                        json.key(&call.name).object(|json| self.write_call(json, call, child))
+                    })
+                })
+            })?;
+            json.unless_empty("variables", |json| {
+                json.object(|json| {
+                    module.variables.iter().for_each(|(name, each)| write_variable(json.key(name), each))
+                });
+            });
+            Ok(())
+        })
+    }
+
+    fn write_resource(&self, json: &mut Writer, id: ModuleId, resource: &Resource) -> Result<(), Diagnostics> {
+        let provider = self.config.node(id).module.provider_for(&resource.provider.name);
+        let schema = objects::schema(self.providers, &provider, &resource.address)?;
+        json.key("address").display(&resource.address);
+        json.resource(&resource.address);
+        let local = (resource.provider.name.clone(), resource.provider.alias.clone());
+        json.key("provider_config_key").string(&self.keys[id.0 as usize][&local]);
+        json.unless_empty("provisioners", |json| {
+            json.array(|json| {
+                for provisioner in &resource.provisioners {
+                    json.object(|json| {
+                        json.key("type").string(&provisioner.kind);
+                        json.unless_empty("expressions", |json| {
+                            write_arguments(json, provisioner.body.attributes.iter())
+                        });
+                    });
+                }
+            });
+        });
+        json.unless_empty("expressions", |json| write_body(json, &resource.body, &schema.block));
+        json.key("schema_version").literal(schema.version);
+        write_repetition(json, &resource.repetition);
+        json.strings("depends_on", &resource.depends_on);
+        Ok(())
+    }
+
+    fn write_call(&self, json: &mut Writer, call: &ModuleCall, child: ModuleId) -> Result<(), Diagnostics> {
+        let node = self.config.node(child);
+        json.text("source", &node.source);
+        json.unless_empty("expressions", |json| write_arguments(json, call.arguments.values()));
+        write_repetition(json, &call.repetition);
+        self.write_module(json.key("module"), child)?;
+        json.text("version_constraint", node.version.as_deref().unwrap_or(""));
+        json.strings("depends_on", &call.depends_on);
+        Ok(())
+    }
+}
+
+/// Every provider configuration that a module mentions, with its block if it has one.
+fn named_providers(config: &Config, id: ModuleId) -> BTreeMap<LocalName, Option<&ProviderBlock>> {
+    let module = &config.node(id).module;
+    let mut named = BTreeMap::new();
+    for (name, required) in &module.required_providers {
+        let aliases = &required.configuration_aliases;
+        named.extend(aliases.iter().map(|alias| ((name.clone(), Some(alias.clone())), None)));
+        named.insert((name.clone(), None), None);
+    }
+    let of_resources = module.resources.values().map(|resource| &resource.provider);
+    let passed_on = module.calls.values().flat_map(|call| &call.providers).map(|passed| &passed.parent);
+    let received = config.call(id).into_iter().flat_map(|call| &call.providers).map(|passed| &passed.child);
+    named.extend(
+        of_resources.chain(passed_on).chain(received).map(|used| ((used.name.clone(), used.alias.clone()), None)),
+    );
+    named.extend(module.providers.iter().map(|block| ((block.name.clone(), block.alias.clone()), Some(block))));
+    named
+}
+
+/// All that one module asks of a provider's version, in the form of the lock file.
+fn version_constraint(module: &Module, provider: &addr::Provider) -> String {
+    let required = module.required_providers.values().filter(|required| required.provider == *provider);
+    let blocks = module.providers.iter().filter(|block| module.provider_for(&block.name) == *provider);
+    let texts = required.map(|required| &required.version).chain(blocks.map(|block| &block.version)).flatten();
+    let constraints = texts.filter_map(|(text, _)| text.parse::<Constraints>().ok());
+    constraints.reduce(Constraints::and).map_or_else(String::new, |all| all.to_string())
+}
+
+fn write_outputs(json: &mut Writer, module: &Module) {
+    json.object(|json| {
+        for (name, output) in &module.outputs {
+            json.key(name).object(|json| {
+                json.flag("sensitive", output.sensitive);
+                json.flag("ephemeral", output.ephemeral);
+                json.text("deprecated", output.deprecated.as_deref().unwrap_or(""));
+                write_expression(json.key("expression"), &output.expr);
+                json.strings("depends_on", &output.depends_on);
+                json.text("description", output.description.as_deref().unwrap_or(""));
+            });
+        }
+    });
+}
+
+fn write_variable(json: &mut Writer, variable: &Variable) {
+    json.object(|json| {
+        if variable.ty.ty != Type::Dynamic {
+            json.key("type").ty(&variable.ty.ty);
+        }
+        if let Some(default) = &variable.default {
+            json.key("default").value(default);
+        }
+        json.text("description", variable.description.as_deref().unwrap_or(""));
+        json.flag("required", variable.default.is_none());
+        json.flag("sensitive", variable.sensitive);
+        json.flag("ephemeral", variable.ephemeral);
+        json.text("deprecated", variable.deprecated.as_deref().unwrap_or(""));
+    });
+}
+
+/// An expression with neither a constant nor a reference is left out, as is `enabled`.
+fn write_repetition(json: &mut Writer, repetition: &Repetition) {
+    match repetition {
+        Repetition::Count(expr) => json.unless_empty("count_expression", |json| write_expression(json, expr)),
+        Repetition::ForEach(expr) => json.unless_empty("for_each_expression", |json| write_expression(json, expr)),
+        Repetition::Single | Repetition::Enabled(_) => {}
+    }
+}

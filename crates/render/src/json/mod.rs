@@ -1,0 +1,23 @@
+//! JSON for programs, in OpenTofu's formats. Every result ends with a newline.
+//!
+//! It is written straight into a string, so that numbers stay exact and no tree is built.
+
+mod checks;
+mod config;
+mod diagnostic;
+mod expression;
+mod plan;
+mod schema;
+mod state;
+mod value;
+mod writer;
+
+pub use config::configuration;
+pub use diagnostic::validation;
+pub(crate) use diagnostic::{excerpt_lines, write_diagnostic};
+pub use plan::plan;
+pub(crate) use plan::reason_name;
+pub use schema::{functions, provider_schemas};
+pub use state::{outputs, state};
+pub use value::value;
+pub(crate) use writer::Writer;

@@ -1,0 +1,224 @@
+//! A plan, as `show -json` gives it.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name};
+use terrane_config::Config;
+use terrane_diag::Diagnostics;
+use terrane_plan::{Action, Change, DeferralReason, OutputChange, Plan, PlanMode, Reason};
+use terrane_provider::Providers;
+use terrane_state::Output;
+
+use super::Writer;
+use super::checks::write_checks;
+use super::config::write_configuration;
+use super::state::{ModuleTree, write_state};
+use crate::objects;
+
+pub fn plan(plan: &Plan, config: &Config, providers: &Providers) -> Result<String, Diagnostics> {
+    let mut json = Writer::default();
+    json.object(|json| {
+        json.key("format_version").string("1.2");
+        json.key("terraform_version").string(COMPATIBILITY_VERSION);
+        json.unless_empty("variables", |json| write_variables(json, plan, config));
+        write_planned_values(json.key("planned_values"), plan, providers)?;
+
+        let is_drift = |change: &&Change| change.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly;
+        json.unless_empty("resource_drift", |json| write_changes(json, plan.drift.iter().filter(is_drift)));
+        json.unless_empty("resource_changes", |json| write_changes(json, plan.changes.iter()));
+        json.unless_empty("output_changes", |json| {
+            json.object(|json| {
+                plan.outputs.iter().for_each(|(name, change)| write_output_change(json.key(name), change))
+            });
+        });
+
+        let outputs = prior_outputs(plan);
+        if !plan.prior_state.instances.is_empty() || !outputs.is_empty() {
+            write_state(json.key("prior_state"), &plan.prior_state, &outputs, &[], providers)?;
+        }
+        write_configuration(json.key("configuration"), config, providers)?;
+        json.unless_empty("relevant_attributes", |json| write_relevant(json, plan));
+        write_checks(json, &plan.checks);
+        json.unless_empty("deferred", |json| write_deferred(json, plan));
+        json.text("timestamp", &plan.timestamp);
+        json.key("errored").literal(plan.errored);
+        Ok::<(), Diagnostics>(())
+    })?;
+    Ok(json.finish())
+}
+
+/// A plan does not hold what an ephemeral variable was set to, so such a one is null.
+fn write_variables(json: &mut Writer, plan: &Plan, config: &Config) {
+    json.object(|json| {
+        for (name, variable) in &config.root().variables {
+            let default = variable.default.as_ref().filter(|_| !plan.ephemeral_variables.contains(name));
+            json.key(name).object(|json| match plan.variables.get(name).or(default) {
+                Some(value) => json.key("value").value(value),
+                None => json.key("value").null(),
+            });
+        }
+    });
+}
+
+fn write_planned_values(json: &mut Writer, plan: &Plan, providers: &Providers) -> Result<(), Diagnostics> {
+    json.object(|json| {
+        json.unless_empty("outputs", |json| {
+            json.object(|json| {
+                for (name, change) in plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete) {
+                    json.key(name).output(change.before_sensitive || change.after_sensitive, &change.after);
+                }
+            });
+        });
+        // OpenTofu lists a forgotten object too, without values.
+        let remaining =
+            plan.changes.iter().filter(|change| change.action != Action::Delete && change.deposed.is_none());
+        let tree = ModuleTree::new(remaining.map(|change| (&change.address.module, change)));
+        tree.write(json.key("root_module"), &|json, change: &Change| {
+            let provider = &change.provider.config.provider;
+            let schema = objects::schema(providers, provider, &change.address.resource)?;
+            json.object(|json| {
+                json.key("address").display(&change.address);
+                json.identity(&change.address, provider);
+                json.attributes(schema.version, &change.after);
+            });
+            Ok(())
+        })
+    })
+}
+
+/// OpenTofu refreshes outputs along with objects, so its prior state has each new value that is already known.
+fn prior_outputs(plan: &Plan) -> BTreeMap<Name, Output> {
+    let mut outputs = plan.prior_state.outputs.clone();
+    for (name, change) in &plan.outputs {
+        if change.action == Action::Delete || !change.after.is_wholly_known() {
+            continue;
+        }
+        if change.after.is_null() {
+            outputs.remove(name);
+        } else {
+            outputs.insert(name.clone(), Output { value: change.after.clone(), sensitive: change.after_sensitive });
+        }
+    }
+    outputs
+}
+
+fn write_changes<'a>(json: &mut Writer, changes: impl Iterator<Item = &'a Change>) {
+    let drops_data = |change: &Change| change.action == Action::Delete && change.address.resource.mode == Mode::Data;
+    let mut changes: Vec<&Change> = changes.filter(|change| !drops_data(change)).collect();
+    // OpenTofu lists shallower modules first.
+    changes.sort_by_key(|change| change.address.module.len());
+    json.array(|json| changes.into_iter().for_each(|change| json.object(|json| write_change(json, change))));
+}
+
+fn write_change(json: &mut Writer, change: &Change) {
+    json.key("address").display(&change.address);
+    if let Some(from) = &change.moved_from {
+        json.key("previous_address").display(from);
+    }
+    if !change.address.module.is_root() {
+        json.key("module_address").display(&change.address.module);
+    }
+    json.identity(&change.address, &change.provider.config.provider);
+    json.text("deposed", change.deposed.as_ref().map_or("", |key| &key.0));
+    json.key("change").object(|json| {
+        json.key("actions").literal(action_names(change.action));
+        json.key("before").value(&change.before);
+        json.key("after").value(&change.after);
+        if change.after.is_wholly_known() {
+            json.key("after_unknown").literal("{}");
+        } else {
+            json.key("after_unknown").unknown_flags(&change.after);
+        }
+        json.key("before_sensitive").sensitive_flags(&change.before);
+        json.key("after_sensitive").sensitive_flags(&change.after);
+        json.unless_empty("replace_paths", |json| {
+            json.array(|json| change.replace_paths.iter().for_each(|path| json.path(path)));
+        });
+        if let Some(id) = &change.import_id {
+            json.key("importing").object(|json| json.text("id", id));
+        }
+        json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
+    });
+    json.text("action_reason", change.reason.map_or("", reason_name));
+}
+
+fn write_output_change(json: &mut Writer, change: &OutputChange) {
+    json.object(|json| {
+        json.key("actions").literal(action_names(change.action));
+        json.key("before").value(&change.before);
+        if change.after.is_known() {
+            json.key("after").value(&change.after);
+        }
+        if change.after.is_wholly_known() {
+            json.key("after_unknown").literal(false);
+        } else {
+            json.key("after_unknown").unknown_flags(&change.after);
+        }
+        // OpenTofu keeps one flag for both sides.
+        let sensitive = change.before_sensitive || change.after_sensitive;
+        json.key("before_sensitive").literal(sensitive);
+        json.key("after_sensitive").literal(sensitive);
+    });
+}
+
+fn write_relevant(json: &mut Writer, plan: &Plan) {
+    json.array(|json| {
+        for attribute in &plan.relevant {
+            json.object(|json| {
+                let key = attribute.key.clone().unwrap_or_default();
+                json.key("resource").display(format_args!("{}{key}", attribute.resource));
+                json.key("attribute").path(&attribute.path);
+            });
+        }
+    });
+}
+
+/// Our own addition to the format, present only if something is deferred.
+fn write_deferred(json: &mut Writer, plan: &Plan) {
+    json.array(|json| {
+        for deferred in &plan.deferred {
+            json.object(|json| {
+                json.key("address").display(&deferred.address);
+                json.key("reason").string(match deferred.reason {
+                    DeferralReason::InstanceCountUnknown => "instance_count_unknown",
+                    DeferralReason::ResourceConfigUnknown => "resource_config_unknown",
+                    DeferralReason::ProviderConfigUnknown => "provider_config_unknown",
+                    DeferralReason::AbsentPrerequisite => "absent_prereq",
+                });
+            });
+        }
+    });
+}
+
+fn action_names(action: Action) -> &'static str {
+    match action {
+        Action::NoOp => r#"["no-op"]"#,
+        Action::Create => r#"["create"]"#,
+        Action::Read => r#"["read"]"#,
+        Action::Update => r#"["update"]"#,
+        Action::DeleteThenCreate => r#"["delete","create"]"#,
+        Action::CreateThenDelete => r#"["create","delete"]"#,
+        Action::Delete => r#"["delete"]"#,
+        Action::Forget => r#"["forget"]"#,
+        Action::ForgetThenCreate => r#"["forget","create"]"#,
+    }
+}
+
+pub(crate) fn reason_name(reason: Reason) -> &'static str {
+    match reason {
+        Reason::ReplaceBecauseTainted => "replace_because_tainted",
+        Reason::ReplaceBecauseCannotUpdate => "replace_because_cannot_update",
+        Reason::ReplaceByRequest => "replace_by_request",
+        Reason::ReplaceByTriggers => "replace_by_triggers",
+        Reason::DeleteBecauseNoResourceConfig => "delete_because_no_resource_config",
+        Reason::DeleteBecauseWrongRepetition => "delete_because_wrong_repetition",
+        Reason::DeleteBecauseCountIndex => "delete_because_count_index",
+        Reason::DeleteBecauseEachKey => "delete_because_each_key",
+        Reason::DeleteBecauseEnabledFalse => "delete_because_enabled_false",
+        Reason::DeleteBecauseNoModule => "delete_because_no_module",
+        Reason::DeleteBecauseNoMoveTarget => "delete_because_no_move_target",
+        Reason::ReadBecauseConfigUnknown => "read_because_config_unknown",
+        Reason::ReadBecauseDependencyPending => "read_because_dependency_pending",
+        Reason::ReadBecauseCheckNested => "read_because_check_nested",
+    }
+}

@@ -1,0 +1,202 @@
+//! The schemas of providers and the signatures of functions.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::{Mode, Name};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_functions::Constraint;
+use terrane_provider::{FunctionSignature, Parameter, Problem, Provider, Providers};
+use terrane_schema::{Attribute, Block, Description, Nesting, Schema};
+use terrane_value::Type;
+
+use super::Writer;
+
+/// For `providers schema -json`.
+pub fn provider_schemas(providers: &Providers) -> Result<String, Diagnostics> {
+    let mut json = Writer::default();
+    let written = json.object(|json| {
+        json.key("format_version").string("1.0");
+        json.unless_empty("provider_schemas", |json| {
+            json.object(|json| {
+                providers.iter().try_for_each(|(address, provider)| {
+                    json.key(&address.to_string()).object(|json| write_provider(json, provider.as_ref()))
+                })
+            })
+        })
+    });
+    written.map_err(Diagnostic::from)?;
+    Ok(json.finish())
+}
+
+fn write_provider(json: &mut Writer, provider: &dyn Provider) -> Result<(), Problem> {
+    write_schema(json.key("provider"), &*provider.provider_schema()?);
+    let kinds = [
+        ("resource_schemas", Mode::Managed),
+        ("data_source_schemas", Mode::Data),
+        ("ephemeral_resource_schemas", Mode::Ephemeral),
+    ];
+    for (key, mode) in kinds {
+        let mut names = provider.type_names(mode)?;
+        names.sort();
+        json.unless_empty(key, |json| {
+            json.object(|json| {
+                for name in &names {
+                    if let Some(schema) = provider.resource_schema(mode, name)? {
+                        write_schema(json.key(name), &schema);
+                    }
+                }
+                Ok::<(), Problem>(())
+            })
+        })?;
+    }
+    let functions = provider.functions()?;
+    json.unless_empty("functions", |json| {
+        json.object(|json| functions.iter().for_each(|(name, each)| write_provider_function(json.key(name), each)));
+    });
+    Ok(())
+}
+
+fn write_schema(json: &mut Writer, schema: &Schema) {
+    json.object(|json| {
+        json.key("version").literal(schema.version);
+        write_block(json.key("block"), &schema.block);
+    });
+}
+
+fn write_block(json: &mut Writer, block: &Block) {
+    json.object(|json| {
+        write_attributes(json, &block.attributes);
+        json.unless_empty("block_types", |json| {
+            json.object(|json| {
+                for (name, nested) in &block.blocks {
+                    json.key(name).object(|json| {
+                        write_nesting(json, nested.nesting);
+                        write_block(json.key("block"), &nested.block);
+                        for (key, limit) in [("min_items", nested.min_items), ("max_items", nested.max_items)] {
+                            if limit > 0 {
+                                json.key(key).literal(limit);
+                            }
+                        }
+                    });
+                }
+            });
+        });
+        write_description(json, &block.description);
+        json.flag("deprecated", block.deprecated);
+    });
+}
+
+fn write_attributes(json: &mut Writer, attributes: &BTreeMap<Name, Attribute>) {
+    json.unless_empty("attributes", |json| {
+        json.object(|json| attributes.iter().for_each(|(name, each)| write_attribute(json.key(name), each)));
+    });
+}
+
+fn write_attribute(json: &mut Writer, attribute: &Attribute) {
+    json.object(|json| {
+        match &attribute.nested {
+            None => json.key("type").ty(&attribute.ty),
+            Some(nested) => json.key("nested_type").object(|json| {
+                write_attributes(json, &nested.attributes);
+                write_nesting(json, nested.nesting);
+            }),
+        }
+        write_description(json, &attribute.description);
+        json.flag("deprecated", attribute.deprecated);
+        json.flag("required", attribute.required);
+        json.flag("optional", attribute.optional);
+        json.flag("computed", attribute.computed);
+        json.flag("sensitive", attribute.sensitive);
+        json.flag("write_only", attribute.write_only);
+    });
+}
+
+fn write_nesting(json: &mut Writer, nesting: Nesting) {
+    json.key("nesting_mode").string(match nesting {
+        Nesting::Single => "single",
+        Nesting::Group => "group",
+        Nesting::List => "list",
+        Nesting::Set => "set",
+        Nesting::Map => "map",
+    });
+}
+
+fn write_description(json: &mut Writer, description: &Description) {
+    json.text("description", &description.text);
+    json.key("description_kind").string(if description.markdown { "markdown" } else { "plain" });
+}
+
+fn write_provider_function(json: &mut Writer, function: &FunctionSignature) {
+    let parameter = |json: &mut Writer, parameter: &Parameter| {
+        json.object(|json| {
+            json.key("description").string(&parameter.description);
+            write_parameter(json, &parameter.name, &parameter.ty, parameter.allow_null);
+        });
+    };
+    json.object(|json| {
+        json.key("description").string(&function.description);
+        json.key("summary").string(&function.summary);
+        write_signature(json, &function.returns, &function.parameters, function.variadic.as_ref(), parameter);
+    });
+}
+
+/// For `metadata functions -json`. Each function also has its name in the `core` namespace.
+pub fn functions() -> String {
+    type Input = (&'static str, Constraint, bool);
+    let input = |parameter: &terrane_functions::Parameter| (parameter.name, parameter.constraint, parameter.allow_null);
+    let mut all: Vec<(&str, Constraint, Vec<Input>, Option<Input>)> = terrane_functions::all()
+        .map(|each| {
+            (each.name, each.returns, each.parameters.iter().map(input).collect(), each.variadic.as_ref().map(input))
+        })
+        .collect();
+    // These four are part of the evaluator, and have no entry in the table of functions.
+    let (any, text) = (|name| (name, Constraint::Any, false), |name| (name, Constraint::String, false));
+    all.extend([
+        ("can", Constraint::Bool, vec![any("expression")], None),
+        ("try", Constraint::Any, vec![], Some(any("expressions"))),
+        ("templatefile", Constraint::Any, vec![text("path"), any("vars")], None),
+        ("templatestring", Constraint::Any, vec![text("data"), any("vars")], None),
+    ]);
+    let named = all.iter().flat_map(|each| [(each.0.to_owned(), each), (format!("core::{}", each.0), each)]);
+
+    let mut json = Writer::default();
+    json.object(|json| {
+        json.key("format_version").string("1.0");
+        json.key("function_signatures").object(|json| {
+            for (name, (_, returns, parameters, variadic)) in named.collect::<BTreeMap<_, _>>() {
+                json.key(&name).object(|json| {
+                    write_signature(
+                        json,
+                        &returns.ty(),
+                        parameters,
+                        variadic.as_ref(),
+                        |json, (name, ty, allow_null)| {
+                            json.object(|json| write_parameter(json, name, &ty.ty(), *allow_null));
+                        },
+                    );
+                });
+            }
+        });
+    });
+    json.finish()
+}
+
+fn write_signature<P>(
+    json: &mut Writer,
+    returns: &Type,
+    parameters: &[P],
+    variadic: Option<&P>,
+    write: impl Fn(&mut Writer, &P),
+) {
+    json.key("return_type").ty(returns);
+    json.unless_empty("parameters", |json| json.array(|json| parameters.iter().for_each(|each| write(json, each))));
+    if let Some(variadic) = variadic {
+        write(json.key("variadic_parameter"), variadic);
+    }
+}
+
+fn write_parameter(json: &mut Writer, name: &str, ty: &Type, allow_null: bool) {
+    json.key("name").string(name);
+    json.flag("is_nullable", allow_null);
+    json.key("type").ty(ty);
+}

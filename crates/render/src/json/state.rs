@@ -1,0 +1,163 @@
+//! State and outputs, and the tree of modules that a plan's values share with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use terrane_addr::{self as addr, COMPATIBILITY_VERSION, InstanceKey, ModuleInstance, Name, ResourceInstance};
+use terrane_diag::Diagnostics;
+use terrane_provider::Providers;
+use terrane_state::{CheckResult, Instance, Output, State};
+use terrane_value::Value;
+
+use super::Writer;
+use super::checks::write_checks;
+use crate::objects;
+
+/// For `show -json`.
+pub fn state(state: &State, providers: &Providers) -> Result<String, Diagnostics> {
+    let mut json = Writer::default();
+    write_state(&mut json, state, &state.outputs, &state.checks, providers)?;
+    Ok(json.finish())
+}
+
+/// For `output -json`. Sensitive values are included.
+pub fn outputs(outputs: &BTreeMap<Name, Output>) -> String {
+    let mut json = Writer::default();
+    write_outputs(&mut json, outputs);
+    json.finish_indented()
+}
+
+fn write_outputs(json: &mut Writer, outputs: &BTreeMap<Name, Output>) {
+    json.object(|json| {
+        outputs.iter().for_each(|(name, output)| json.key(name).output(output.sensitive, &output.value))
+    });
+}
+
+pub(super) fn write_state(
+    json: &mut Writer,
+    state: &State,
+    outputs: &BTreeMap<Name, Output>,
+    checks: &[CheckResult],
+    providers: &Providers,
+) -> Result<(), Diagnostics> {
+    json.object(|json| {
+        json.key("format_version").string("1.0");
+        if state.instances.is_empty() && outputs.is_empty() {
+            return Ok(());
+        }
+        json.key("terraform_version").string(COMPATIBILITY_VERSION);
+        json.key("values").object(|json| {
+            json.unless_empty("outputs", |json| write_outputs(json, outputs));
+            let tree = ModuleTree::new(state.instances.iter().map(|entry| (&entry.0.module, entry)));
+            tree.write(json.key("root_module"), &|json, (address, instance)| {
+                write_instance(json, address, instance, providers)
+            })
+        })?;
+        write_checks(json, checks);
+        Ok(())
+    })
+}
+
+fn write_instance(
+    json: &mut Writer,
+    address: &ResourceInstance,
+    instance: &Instance,
+    providers: &Providers,
+) -> Result<(), Diagnostics> {
+    let provider = &instance.provider.config.provider;
+    for (deposed, object) in instance.objects() {
+        let (schema, value) = objects::decode(providers, provider, address, object)?;
+        json.object(|json| {
+            json.key("address").display(address);
+            json.identity(address, provider);
+            json.attributes(schema.version, &value);
+            json.strings("depends_on", object.dependencies.iter().map(ToString::to_string).collect::<BTreeSet<_>>());
+            json.flag("tainted", object.tainted);
+            json.text("deposed_key", deposed.map_or("", |key| &key.0));
+        });
+    }
+    Ok(())
+}
+
+impl Writer {
+    /// An output that is not wholly known has neither type nor value.
+    pub(super) fn output(&mut self, sensitive: bool, value: &Value) {
+        self.object(|json| {
+            json.key("sensitive").literal(sensitive);
+            if value.is_wholly_known() {
+                json.key("type").ty(&value.ty());
+                json.key("value").value(value);
+            }
+        });
+    }
+
+    pub(super) fn resource(&mut self, resource: &addr::Resource) {
+        self.key("mode").string(resource.mode.as_str());
+        self.key("type").string(&resource.type_name);
+        self.key("name").string(&resource.name);
+    }
+
+    /// The members that take an instance's address apart.
+    pub(super) fn identity(&mut self, address: &ResourceInstance, provider: &addr::Provider) {
+        self.resource(&address.resource);
+        if address.key != InstanceKey::None {
+            self.key("index").instance_key(&address.key);
+        }
+        self.key("provider_name").display(provider);
+    }
+
+    pub(super) fn attributes(&mut self, schema_version: u64, object: &Value) {
+        self.key("schema_version").literal(schema_version);
+        if !object.is_null() {
+            self.unless_empty("values", |json| json.value(object));
+        }
+        self.key("sensitive_values").sensitive_flags(object);
+    }
+}
+
+/// Resources by module instance, with every module that lies between them and the root.
+pub(super) struct ModuleTree<T> {
+    resources: Vec<T>,
+    /// By address, which is the order that OpenTofu lists them in.
+    children: BTreeMap<String, ModuleTree<T>>,
+}
+
+impl<T: Copy> ModuleTree<T> {
+    pub fn new<'a>(resources: impl Iterator<Item = (&'a ModuleInstance, T)>) -> ModuleTree<T> {
+        let empty = || ModuleTree { resources: Vec::new(), children: BTreeMap::new() };
+        let mut root = empty();
+        let resources: Vec<_> = resources.collect();
+        for run in resources.chunk_by(|a, b| a.0 == b.0) {
+            let steps = &run[0].0.0;
+            let module = (1..=steps.len()).fold(&mut root, |module, length| {
+                module.children.entry(ModuleInstance(steps[..length].into()).to_string()).or_insert_with(empty)
+            });
+            module.resources.extend(run.iter().map(|(_, resource)| *resource));
+        }
+        root
+    }
+
+    pub fn write(
+        &self,
+        json: &mut Writer,
+        resource: &impl Fn(&mut Writer, T) -> Result<(), Diagnostics>,
+    ) -> Result<(), Diagnostics> {
+        self.write_at("", json, resource)
+    }
+
+    fn write_at(
+        &self,
+        address: &str,
+        json: &mut Writer,
+        resource: &impl Fn(&mut Writer, T) -> Result<(), Diagnostics>,
+    ) -> Result<(), Diagnostics> {
+        json.object(|json| {
+            json.unless_empty("resources", |json| {
+                json.array(|json| self.resources.iter().try_for_each(|each| resource(json, *each)))
+            })?;
+            json.text("address", address);
+            json.unless_empty("child_modules", |json| {
+                json.array(|json| self.children.iter().try_for_each(|(at, child)| child.write_at(at, json, resource)))
+            })
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Colour and line width.
+
+/// How text is laid out for a terminal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Style {
+    pub color: bool,
+    /// The column at which prose wraps. Zero for never.
+    pub width: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ink {
+    Bold,
+    Faint,
+    Underline,
+    Red,
+    Green,
+    Yellow,
+    Cyan,
+    BoldRed,
+    BoldGreen,
+    BoldYellow,
+}
+
+impl Ink {
+    fn sequence(self) -> &'static str {
+        match self {
+            Ink::Bold => "\x1b[1m",
+            Ink::Faint => "\x1b[90m",
+            Ink::Underline => "\x1b[4m",
+            Ink::Red => "\x1b[31m",
+            Ink::Green => "\x1b[32m",
+            Ink::Yellow => "\x1b[33m",
+            Ink::Cyan => "\x1b[36m",
+            Ink::BoldRed => "\x1b[1;31m",
+            Ink::BoldGreen => "\x1b[1;32m",
+            Ink::BoldYellow => "\x1b[1;33m",
+        }
+    }
+}
+
+impl Style {
+    pub const PLAIN: Style = Style { color: false, width: 0 };
+
+    pub fn bold(self, text: &str) -> String {
+        self.painted(Ink::Bold, text)
+    }
+
+    pub fn success(self, text: &str) -> String {
+        self.painted(Ink::BoldGreen, text)
+    }
+
+    pub(crate) fn painted(self, ink: Ink, text: &str) -> String {
+        let mut out = String::new();
+        self.paint(ink, text, &mut out);
+        out
+    }
+
+    pub(crate) fn paint(self, ink: Ink, text: &str, out: &mut String) {
+        if self.color {
+            out.extend([ink.sequence(), text, "\x1b[0m"]);
+        } else {
+            out.push_str(text);
+        }
+    }
+
+    /// Appends `text` and a newline, broken at spaces to fit beside a margin. Indented lines stay whole, since they
+    /// hold commands and excerpts.
+    pub(crate) fn wrap(self, text: &str, margin: usize, out: &mut String) {
+        let room = self.width.saturating_sub(margin + 1);
+        for line in text.split('\n') {
+            if room == 0 || line.starts_with([' ', '\t']) {
+                out.push_str(line);
+            } else {
+                let mut column = 0;
+                for word in line.split(' ') {
+                    let length = word.chars().count();
+                    if column > 0 && column + 1 + length > room {
+                        out.push('\n');
+                        column = 0;
+                    } else if column > 0 {
+                        out.push(' ');
+                        column += 1;
+                    }
+                    out.push_str(word);
+                    column += length;
+                }
+            }
+            out.push('\n');
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prose_wraps_at_spaces_and_indented_lines_do_not() {
+        let mut out = String::new();
+        Style { color: false, width: 10 }.wrap("one two three unbreakable-word\n\n  keep this line whole", 0, &mut out);
+        assert_eq!(out, "one two\nthree\nunbreakable-word\n\n  keep this line whole\n");
+    }
+}

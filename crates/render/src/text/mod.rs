@@ -1,0 +1,25 @@
+//! Text for people. A result ends with a newline unless it is empty or its function says otherwise.
+
+mod diagnostic;
+mod diff;
+mod plan;
+mod state;
+mod value;
+
+pub use diagnostic::{compact_warnings, consolidate, diagnostic, diagnostics};
+pub use plan::{applied, plan};
+pub(crate) use plan::{applied_line, is_worth_showing, planned_line};
+pub use state::{instance, state};
+pub use value::{outputs, raw, type_of, value};
+
+pub use crate::escape::printable;
+
+fn pad(columns: usize, out: &mut String) {
+    const SPACES: &str = "                                ";
+    out.extend(std::iter::repeat_n(SPACES, columns / SPACES.len()));
+    out.push_str(&SPACES[..columns % SPACES.len()]);
+}
+
+fn plural(count: usize) -> &'static str {
+    if count == 1 { "" } else { "s" }
+}
