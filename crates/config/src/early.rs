@@ -161,6 +161,11 @@ impl<'a> Early<'a> {
             Reference::Variable(name) | Reference::Local(name) => {
                 let kind = if matches!(reference, Reference::Local(_)) { Kind::Local } else { Kind::Variable };
                 self.diagnostics.keep(check_declared(config, id, kind, name, span))?;
+                // A variable leads only to the caller, so a cycle is made of local values.
+                if let Some(Progress::Started) = self.named.get(&(id, kind, name.clone())) {
+                    let declaration = config.node(id).module.locals.get(name).map_or(span, |local| local.span);
+                    return self.fail("Cycle", format!("The local value {name:?} depends on itself."), declaration);
+                }
                 let Some(value) = self.named(config, id, kind, name, span) else {
                     let detail =
                         format!("This is needed before planning starts, and {traversal} has no value by then.");
@@ -184,17 +189,12 @@ impl<'a> Early<'a> {
     fn named(&mut self, config: &Config, id: ModuleId, kind: Kind, name: &Name, span: Span) -> Option<Value> {
         let module = &config.node(id).module;
         let key = (id, kind, name.clone());
-        match self.named.get(&key) {
-            Some(Progress::Finished(value)) => return value.clone(),
-            Some(Progress::Started) => {
-                let declaration = module.locals.get(name).map_or(span, |local| local.span);
-                return self.fail("Cycle", format!("The local value {name:?} depends on itself."), declaration);
-            }
-            None if self.depth == MAX_DEPENDENCY_DEPTH => {
-                let detail = format!("More than {MAX_DEPENDENCY_DEPTH} values depend on each other in a chain.");
-                return self.fail("Too many dependencies", detail, span);
-            }
-            None => {}
+        if let Some(Progress::Finished(value)) = self.named.get(&key) {
+            return value.clone();
+        }
+        if self.depth == MAX_DEPENDENCY_DEPTH {
+            let detail = format!("More than {MAX_DEPENDENCY_DEPTH} values depend on each other in a chain.");
+            return self.fail("Too many dependencies", detail, span);
         }
         self.named.insert(key.clone(), Progress::Started);
         self.depth += 1;

@@ -1,6 +1,6 @@
 //! Finding things in a loaded configuration, and the checks that look across its modules.
 
-use terrane_addr::{ModulePath, Name, Target};
+use terrane_addr::{Mode, ModulePath, Name, Target};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_syntax::Expr;
 
@@ -83,6 +83,10 @@ impl Config {
                 let detail = format!("{} is still declared. Delete its block, or this removed block.", removed.from);
                 diagnostics.push(Diagnostic::error("Removed object is still declared", detail).at(removed.span));
             }
+        }
+        for import in self.root().imports.iter().filter(|import| import.to.resource.mode != Mode::Managed) {
+            let detail = format!("Only a managed resource can be imported, and {} is not one.", import.to);
+            diagnostics.push(Diagnostic::error("Invalid import target", detail).at(import.span));
         }
         providers::check_root_aliases(self, &mut diagnostics);
         diagnostics.sort();

@@ -1,5 +1,6 @@
 //! Takes the arguments and nested blocks that the language itself defines out of a body, in either syntax.
 
+use rustc_hash::FxHashSet;
 use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
 use terrane_syntax::{Attribute, Block, Body, Expr, ExprKind, Ident, is_identifier};
 use terrane_value::{Type, Value, convert};
@@ -111,13 +112,19 @@ pub fn only_attributes(body: Body, diagnostics: &mut Diagnostics) -> Vec<Attribu
         let detail = format!("Only arguments belong here. To set {0:?}, write {0} = ...", kind.text);
         diagnostics.push(Diagnostic::error("Unexpected block", detail).at(kind.span));
     }
-    diagnostics.extend(body.repeated_arguments(|_| true));
-    body.attributes
+    let repeats = body.repeated_arguments(|_| true);
+    let mut attributes = body.attributes;
+    if !repeats.is_empty() {
+        let mut seen = FxHashSet::default();
+        attributes.retain(|attribute| seen.insert(attribute.name.text.clone()));
+    }
+    diagnostics.extend(repeats);
+    attributes
 }
 
 fn set_twice(name: &Ident, first: Span) -> Diagnostic {
     let detail = format!("The argument {:?} is already set at {first}.", name.text);
-    Diagnostic::error("Duplicate argument", detail).at(name.span)
+    Diagnostic::error("Argument set twice", detail).at(name.span)
 }
 
 /// `what` starts a sentence.

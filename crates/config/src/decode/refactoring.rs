@@ -36,14 +36,15 @@ pub fn moved(block: Block, diagnostics: &mut Diagnostics) -> Option<Moved> {
         diagnostics.keep(endpoint(&expr))
     });
     items.finish(diagnostics);
-    let (from, to) = (from?, to?);
-    let modes = [&from, &to].map(|end| end.resource().map(|resource| resource.mode));
-    let fault = if modes.contains(&Some(Mode::Ephemeral)) {
-        "An ephemeral resource is not in the state, so there is nothing to move."
-    } else if modes[0].is_some() != modes[1].is_some() {
-        "Either \"from\" and \"to\" both name resources, or they both name modules."
-    } else {
-        return Some(Moved { from, to, span: block.header });
+    let is_ephemeral = |end: &Target| end.resource().is_some_and(|resource| resource.mode == Mode::Ephemeral);
+    let fault = match from.zip(to) {
+        Some((from, to)) if is_ephemeral(&from) || is_ephemeral(&to) => {
+            "An ephemeral resource is not in the state, so there is nothing to move."
+        }
+        Some((from, to)) if from.resource().is_some() == to.resource().is_some() => {
+            return Some(Moved { from, to, span: block.header });
+        }
+        _ => "Either \"from\" and \"to\" both name resources, or they both name modules.",
     };
     diagnostics.push(Diagnostic::error("Invalid moved block", fault).at(block.header));
     None

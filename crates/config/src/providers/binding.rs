@@ -103,8 +103,17 @@ impl Config {
 /// Checks that the caller has each configuration that it passes, whether or not the module uses it.
 pub(crate) fn check_passed_exist(config: &Config, id: ModuleId, diagnostics: &mut Diagnostics) {
     let Some((parent, call)) = config.node(id).parent.zip(config.call(id)) else { return };
-    for passed in &call.providers {
-        diagnostics.keep(config.bind_provider(parent, &passed.parent));
+    let caller = &config.node(parent).module;
+    for PassedProvider { parent: reference, .. } in &call.providers {
+        let (provider, alias) = (caller.provider_for(&reference.name), reference.alias.as_ref());
+        let is_required = caller.required_providers.values().any(|required| required.provider == provider);
+        // As in OpenTofu, a configuration that is only inherited or implied cannot be passed on by name.
+        let exists = config.block(parent, &provider, alias).is_some()
+            || config.passed(parent, &provider, alias).is_some()
+            || (parent == ModuleId::ROOT && is_required && config.root_implies(&provider, alias));
+        if !exists {
+            diagnostics.push(config.undeclared(parent, reference));
+        }
     }
 }
 

@@ -1,0 +1,60 @@
+//! Loads small configurations from memory.
+
+mod declarations;
+mod diagnostics;
+mod inputs;
+mod providers;
+
+use std::cell::RefCell;
+
+use terrane_config::{Config, Inputs, ModuleRequest, Modules};
+use terrane_diag::{Diagnostics, Source};
+
+/// Files in one text: a line `--- PATH` starts each, and what comes before the first is `main.tf`.
+struct Folders {
+    files: Vec<&'static Source>,
+    read: RefCell<Vec<String>>,
+}
+
+fn split_files(text: &str) -> Vec<(&str, Vec<&str>)> {
+    let mut files = vec![("main.tf", Vec::new())];
+    for line in text.lines() {
+        match line.trim_start().strip_prefix("--- ") {
+            Some(name) => files.push((name, Vec::new())),
+            None => files.last_mut().unwrap().1.push(line),
+        }
+    }
+    files
+}
+
+impl Folders {
+    fn new(text: &str) -> Folders {
+        let files = split_files(text).into_iter().map(|(name, lines)| Source::new(name, lines.join("\n") + "\n"));
+        Folders { files: files.collect(), read: RefCell::default() }
+    }
+}
+
+impl Modules for Folders {
+    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+        let mut parts = Vec::new();
+        for part in request.parent_dir.split('/').chain(request.source.split('/')) {
+            match part {
+                "" | "." => {}
+                ".." => _ = parts.pop(),
+                name => parts.push(name),
+            }
+        }
+        Ok(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
+    }
+
+    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+        self.read.borrow_mut().push(dir.to_owned());
+        let is_inside = |source: &&Source| source.name().rsplit_once('/').map_or(".", |(parent, _)| parent) == dir;
+        Ok(self.files.iter().copied().filter(is_inside).collect())
+    }
+}
+
+fn load(text: &str) -> Config {
+    let (config, diagnostics) = Config::load(&Folders::new(text), &Inputs::default(), "default");
+    config.unwrap_or_else(|| panic!("{diagnostics}"))
+}
