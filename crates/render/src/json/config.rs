@@ -43,6 +43,7 @@ type LocalName = (Name, Option<Name>);
 struct ProviderEntry<'a> {
     module: ModuleId,
     local: LocalName,
+    provider: addr::Provider,
     block: Option<&'a ProviderBlock>,
 }
 
@@ -59,54 +60,56 @@ impl<'a> Document<'a> {
     fn new(config: &'a Config, providers: &'a Providers) -> Document<'a> {
         let mut document = Document { config, providers, entries: BTreeMap::new(), keys: Vec::new() };
         for id in config.ids() {
-            let node = config.node(id);
             let mut keys = BTreeMap::new();
-            for (local, block) in named_providers(config, id) {
-                let is_own =
-                    block.is_some_and(|block| !block.body.attributes.is_empty() || !block.body.blocks.is_empty());
-                let key =
-                    document.key_from_parent(id, &local, block.is_none()).filter(|_| !is_own).unwrap_or_else(|| {
-                        let module = if node.path.is_root() { String::new() } else { format!("{}:", node.path) };
-                        let key = match &local {
-                            (name, Some(alias)) => format!("{module}{name}.{alias}"),
-                            (name, None) => format!("{module}{name}"),
-                        };
-                        document.entries.insert(key.clone(), ProviderEntry { module: id, local: local.clone(), block });
-                        key
-                    });
-                keys.insert(local, key);
+            for entry in provider_entries(config, id) {
+                let local = entry.local.clone();
+                keys.insert(local, document.key_from_parent(&entry).unwrap_or_else(|| document.add(entry)));
             }
             document.keys.push(keys);
         }
         document
     }
 
-    fn key_from_parent(&self, id: ModuleId, local: &LocalName, may_inherit: bool) -> Option<String> {
-        let node = self.config.node(id);
-        let parent = node.parent?;
-        let mut passed = self.config.call(id)?.providers.iter();
-        let in_parent = match passed.find(|passed| passed.child.name == local.0 && passed.child.alias == local.1) {
-            Some(passed) => (passed.parent.name.clone(), passed.parent.alias.clone()),
-            None => {
-                let is_same =
-                    self.config.node(parent).module.provider_for(&local.0) == node.module.provider_for(&local.0);
-                (may_inherit && is_same && local.1.is_none()).then(|| local.clone())?
-            }
+    fn add(&mut self, entry: ProviderEntry<'a>) -> String {
+        let path = &self.config.node(entry.module).path;
+        let module = if path.is_root() { String::new() } else { format!("{path}:") };
+        let key = match &entry.local {
+            (name, Some(alias)) => format!("{module}{name}.{alias}"),
+            (name, None) => format!("{module}{name}"),
         };
-        self.keys[parent.0 as usize].get(&in_parent).cloned()
+        self.entries.insert(key.clone(), entry);
+        key
+    }
+
+    /// OpenTofu looks no further up than the parent.
+    fn key_from_parent(&self, entry: &ProviderEntry<'_>) -> Option<String> {
+        if entry.block.is_some_and(|block| !block.body.attributes.is_empty() || !block.body.blocks.is_empty()) {
+            return None;
+        }
+        let (name, alias) = &entry.local;
+        let mut passed = self.config.call(entry.module)?.providers.iter();
+        let in_parent = match passed.find(|passed| passed.child.name == *name && passed.child.alias == *alias) {
+            Some(passed) => (passed.parent.name.clone(), passed.parent.alias.clone()),
+            None if entry.block.is_none() && alias.is_none() => entry.local.clone(),
+            None => return None,
+        };
+        let key = self.keys[self.config.node(entry.module).parent?.0 as usize].get(&in_parent)?;
+        (self.entries[key].provider == entry.provider).then(|| key.clone())
     }
 
     fn write_provider(&self, json: &mut Writer, entry: &ProviderEntry<'_>) -> Result<(), Diagnostics> {
         let node = self.config.node(entry.module);
         let (name, alias) = &entry.local;
-        let provider = node.module.provider_for(name);
         json.key("name").string(name);
-        json.key("full_name").display(&provider);
+        json.key("full_name").display(&entry.provider);
         json.text("alias", alias.as_deref().unwrap_or(""));
-        json.text("version_constraint", &version_constraint(&node.module, &provider));
+        if entry.block.is_some() || node.module.required_providers.contains_key(name) {
+            json.text("version_constraint", &version_constraint(&node.module, &entry.provider));
+        }
         json.text("module_address", &node.path.to_string());
         if let Some(block) = entry.block {
-            let schema = objects::provider(self.providers, &provider)?.provider_schema().map_err(Diagnostic::from)?;
+            let provider = objects::provider(self.providers, &entry.provider)?;
+            let schema = provider.provider_schema().map_err(Diagnostic::from)?;
             json.unless_empty("expressions", |json| write_body(json, &block.body, &schema.block));
         }
         Ok(())
@@ -180,23 +183,33 @@ impl<'a> Document<'a> {
     }
 }
 
-/// Every provider configuration that a module mentions, with its block if it has one.
-fn named_providers(config: &Config, id: ModuleId) -> BTreeMap<LocalName, Option<&ProviderBlock>> {
+/// One for every provider configuration that a module mentions.
+fn provider_entries(config: &Config, id: ModuleId) -> impl Iterator<Item = ProviderEntry<'_>> {
     let module = &config.node(id).module;
-    let mut named = BTreeMap::new();
+    let mut entries = BTreeMap::new();
+    let mut add = |name: &Name, alias: Option<&Name>, provider, block| {
+        let local = (name.clone(), alias.cloned());
+        entries.insert(local.clone(), ProviderEntry { module: id, local, provider, block });
+    };
+    // OpenTofu also lists a provider under its own name where the module calls it by another.
+    for required in module.required_providers.values() {
+        add(&required.provider.name, None, required.provider.clone(), None);
+    }
     for (name, required) in &module.required_providers {
-        let aliases = &required.configuration_aliases;
-        named.extend(aliases.iter().map(|alias| ((name.clone(), Some(alias.clone())), None)));
-        named.insert((name.clone(), None), None);
+        for alias in required.configuration_aliases.iter().map(Some).chain([None]) {
+            add(name, alias, required.provider.clone(), None);
+        }
     }
     let of_resources = module.resources.values().map(|resource| &resource.provider);
     let passed_on = module.calls.values().flat_map(|call| &call.providers).map(|passed| &passed.parent);
     let received = config.call(id).into_iter().flat_map(|call| &call.providers).map(|passed| &passed.child);
-    named.extend(
-        of_resources.chain(passed_on).chain(received).map(|used| ((used.name.clone(), used.alias.clone()), None)),
-    );
-    named.extend(module.providers.iter().map(|block| ((block.name.clone(), block.alias.clone()), Some(block))));
-    named
+    for used in of_resources.chain(passed_on).chain(received) {
+        add(&used.name, used.alias.as_ref(), module.provider_for(&used.name), None);
+    }
+    for block in &module.providers {
+        add(&block.name, block.alias.as_ref(), module.provider_for(&block.name), Some(block));
+    }
+    entries.into_values()
 }
 
 /// All that one module asks of a provider's version, in the form of the lock file.

@@ -37,7 +37,11 @@ pub(crate) fn write_diagnostic(json: &mut Writer, diagnostic: &Diagnostic) {
 /// The first and last line that the subject and its context touch.
 pub(crate) fn excerpt_lines(subject: Span, context: Option<Span>) -> (u32, u32) {
     let context = context.filter(|context| std::ptr::eq(context.source, subject.source)).unwrap_or(subject);
-    let whole = Span { start: subject.start.min(context.start), end: subject.end.max(context.end), ..subject };
+    let whole = Span {
+        start: subject.start.min(context.start),
+        end: subject.end.max(context.end).max(subject.start),
+        ..subject
+    };
     let (first, end) = (whole.start_position().line, whole.end_position());
     // A range that ends with a newline does not touch the next line.
     (first, if end.column == 1 && end.line > first { end.line - 1 } else { end.line })

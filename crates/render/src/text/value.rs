@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use terrane_diag::Diagnostic;
+use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::Output;
 use terrane_value::{Marks, Name, Type, Value, View, go_quote};
 
@@ -40,7 +40,7 @@ pub fn type_of(ty: &Type) -> String {
 }
 
 /// The exact text of a string, number or bool, for `output -raw`. Has no final newline, and nothing is escaped.
-pub fn raw(name: &str, value: &Value) -> Result<String, Diagnostic> {
+pub fn raw(name: &str, value: &Value) -> Result<String, Diagnostics> {
     let what = match value.view() {
         View::String(text) => return Ok(text.to_string()),
         View::Number(number) => return Ok(number.to_string()),
@@ -50,7 +50,7 @@ pub fn raw(name: &str, value: &Value) -> Result<String, Diagnostic> {
         _ => format!("of type {}", value.ty().friendly_name()),
     };
     let detail = format!("-raw prints a string, number or bool, but the output {name:?} is {what}. Use -json instead.");
-    Err(Diagnostic::error("Output has no raw form", detail))
+    Err(Diagnostic::error("Output has no raw form", detail).into())
 }
 
 fn new_line(indent: usize, out: &mut String) {

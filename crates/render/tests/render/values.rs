@@ -86,8 +86,8 @@ fn outputs_hide_secrets_in_text_and_keep_exact_numbers_in_json() {
 #[test]
 fn only_a_primitive_has_a_raw_form() {
     assert_eq!(text::raw("o", &Value::string("a\n\x1b")).unwrap(), "a\n\x1b");
-    assert!(text::raw("o", &value("[1]")).unwrap_err().detail.contains("\"o\" is of type tuple"));
-    assert!(text::raw("o", &value("null")).unwrap_err().detail.contains("is null"));
+    assert!(text::raw("o", &value("[1]")).unwrap_err()[0].detail.contains("\"o\" is of type tuple"));
+    assert!(text::raw("o", &value("null")).unwrap_err()[0].detail.contains("is null"));
 }
 
 #[test]
