@@ -8,8 +8,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use terrane_addr::Name;
 use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
-use terrane_eval::{Context, Evaluator, Scope, Use, uses};
-use terrane_functions::Phase;
+use terrane_eval::{Context, Evaluator, Phase, Scope, Use, uses};
 use terrane_syntax::{Body, Expr, ExprKind, Traversal};
 use terrane_value::{Type, Value, View, convert};
 

@@ -205,6 +205,8 @@ pub struct ModuleCall {
     pub version: Option<Expr>,
     /// By the name of the child's variable.
     pub arguments: BTreeMap<Name, terrane_syntax::Attribute>,
+    /// Nested blocks that have no meaning here. Like a wrong argument, they are an error only after `init`.
+    pub stray_blocks: Vec<terrane_syntax::Ident>,
     pub repetition: Repetition,
     pub depends_on: Vec<Traversal>,
     pub providers: Vec<PassedProvider>,

@@ -65,6 +65,10 @@ impl Config {
                 let detail = format!("The module {:?} has no variable {name:?}.{hint}", call.name);
                 diagnostics.push(Diagnostic::error("Unexpected argument", detail).at(argument.name.span));
             }
+            for kind in &call.stray_blocks {
+                let detail = format!("A module takes only arguments. To set {0:?}, write {0} = ...", kind.text);
+                diagnostics.push(Diagnostic::error("Unexpected block", detail).at(kind.span));
+            }
             for (name, variable) in variables {
                 if variable.default.is_none() && !call.arguments.contains_key(name) {
                     let detail = format!("The module {:?} needs a value for its variable {name:?}.", call.name);

@@ -16,6 +16,7 @@ pub fn blank(block: &Block, diagnostics: &mut Diagnostics) -> ModuleCall {
         source: placeholder(block.header),
         version: None,
         arguments: BTreeMap::new(),
+        stray_blocks: Vec::new(),
         repetition: Repetition::Single,
         depends_on: Vec::new(),
         providers: Vec::new(),
@@ -48,7 +49,9 @@ pub fn fill(call: &mut ModuleCall, block: Block, layer: Layer, diagnostics: &mut
     }
     items.reserve("locals", 0, diagnostics);
     items.reserve("provider", 1, diagnostics);
-    let arguments = only_attributes(items.rest(diagnostics), diagnostics);
+    let mut rest = items.rest(diagnostics);
+    call.stray_blocks.extend(rest.blocks.drain(..).map(|block| block.kind));
+    let arguments = only_attributes(rest, diagnostics);
     call.arguments.extend(arguments.into_iter().map(|argument| (argument.name.text.clone(), argument)));
 }
 

@@ -151,6 +151,9 @@ fn required_provider(name: &Name, expr: Expr, diagnostics: &mut Diagnostics) -> 
     let span = expr.span;
     let mut required =
         RequiredProvider { provider: Provider::implied(name), version: None, configuration_aliases: Vec::new(), span };
+    if let ExprKind::Invalid = expr.kind {
+        return None;
+    }
     let ExprKind::Object(items) = expr.kind else {
         // The form before Terraform 0.13: a constraint alone, under a name in any case.
         let text = constant(&expr).ok().and_then(|value| convert(&value, &Type::String).ok());

@@ -1,8 +1,8 @@
 //! `variable` blocks.
 
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
 use terrane_eval::{TypeConstraint, constant};
-use terrane_syntax::{Block, Expr, ExprKind, ObjectItem, parse_expression};
+use terrane_syntax::{Block, Expr, ExprKind, ObjectItem};
 use terrane_value::{Type, Value};
 
 use super::Layer;
@@ -41,8 +41,8 @@ pub fn blank(block: &Block, diagnostics: &mut Diagnostics) -> Variable {
 pub fn fill(variable: &mut Variable, block: Block, layer: Layer, diagnostics: &mut Diagnostics) {
     let Block { body, header, .. } = block;
     let mut items = Items::new(body);
-    if let Some(expr) = items.expr("type", diagnostics) {
-        variable.ty = diagnostics.keep(type_constraint(&expr)).unwrap_or_else(TypeConstraint::any);
+    if let Some(expr) = items.expr("type", diagnostics).filter(|expr| !matches!(expr.kind, ExprKind::Invalid)) {
+        variable.ty = diagnostics.keep(TypeConstraint::parse(&expr)).unwrap_or_else(TypeConstraint::any);
         variable.has_type = true;
     }
     if let Some((description, _)) = items.text("description", diagnostics) {
@@ -98,27 +98,8 @@ pub fn deprecation(message: String, span: Span) -> Result<String, Diagnostic> {
     Ok(message)
 }
 
-fn type_constraint(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
-    if let ExprKind::String(text) = &expr.kind {
-        let modern = match text.as_str() {
-            "list" | "map" => format!("{text}(string)"),
-            other => other.to_owned(),
-        };
-        let detail = format!("A type is written without quotes: type = {modern}");
-        return Err(Diagnostic::error("Quoted type", detail).at(expr.span).into());
-    }
-    match expr.as_keyword() {
-        // Only a variable's outermost type may leave out its element type.
-        Some(kind @ ("list" | "map")) => {
-            TypeConstraint::parse(&parse_expression(Source::new("type", format!("{kind}(any)")))?)
-        }
-        _ if matches!(expr.kind, ExprKind::Invalid) => Ok(TypeConstraint::any()),
-        _ => TypeConstraint::parse(expr),
-    }
-}
-
 /// Conversion drops an attribute that the object type lacks, which hides a misspelt optional attribute.
-pub fn warn_of_dropped_attributes(expr: &Expr, ty: &Type, diagnostics: &mut Diagnostics) {
+fn warn_of_dropped_attributes(expr: &Expr, ty: &Type, diagnostics: &mut Diagnostics) {
     match (&expr.kind, ty) {
         (ExprKind::Tuple(elements), Type::List(element) | Type::Set(element)) => {
             elements.iter().for_each(|expr| warn_of_dropped_attributes(expr, element, diagnostics));

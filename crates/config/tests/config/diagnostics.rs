@@ -8,10 +8,27 @@ use terrane_config::{Config, Inputs};
 
 use crate::{Folders, split_files};
 
-fn run(cases: &str) {
+const CASES: [&str; 6] = [
+    include_str!("cases/blocks.txt"),
+    include_str!("cases/modules.txt"),
+    include_str!("cases/overrides.txt"),
+    include_str!("cases/providers.txt"),
+    include_str!("cases/refactoring.txt"),
+    include_str!("cases/resources.txt"),
+];
+
+fn cases() -> impl Iterator<Item = (&'static str, &'static str)> {
+    CASES.iter().flat_map(|file| file.split("=== ").skip(1)).map(|case| case.split_once('\n').unwrap())
+}
+
+fn unmarked(text: &str) -> String {
+    text.lines().filter_map(|line| line.split(" <- ").next()).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn faults_are_reported_on_their_lines() {
     let mut failures = Vec::new();
-    for case in cases.split("=== ").skip(1) {
-        let (title, text) = case.split_once('\n').unwrap();
+    for (title, text) in cases() {
         let mut expected = BTreeSet::new();
         for (name, lines) in split_files(text) {
             for (number, line) in (1..).zip(lines) {
@@ -19,8 +36,7 @@ fn run(cases: &str) {
                 expected.extend(summaries.map(|summary| format!("{name}:{number}: {summary}")));
             }
         }
-        let unmarked: Vec<_> = text.lines().filter_map(|line| line.split(" <- ").next()).collect();
-        let (config, diagnostics) = Config::load(&Folders::new(&unmarked.join("\n")), &Inputs::default(), "default");
+        let (config, diagnostics) = Config::load(&Folders::new(&unmarked(text)), &Inputs::default(), "default");
         assert_eq!(config.is_none(), diagnostics.has_errors(), "{title}");
         let found = diagnostics.iter().map(|diagnostic| {
             let span = diagnostic.subject.unwrap();
@@ -35,31 +51,19 @@ fn run(cases: &str) {
 }
 
 #[test]
-fn blocks() {
-    run(include_str!("cases/blocks.txt"));
-}
-
-#[test]
-fn resources() {
-    run(include_str!("cases/resources.txt"));
-}
-
-#[test]
-fn overrides() {
-    run(include_str!("cases/overrides.txt"));
-}
-
-#[test]
-fn modules() {
-    run(include_str!("cases/modules.txt"));
-}
-
-#[test]
-fn providers() {
-    run(include_str!("cases/providers.txt"));
-}
-
-#[test]
-fn refactoring() {
-    run(include_str!("cases/refactoring.txt"));
+fn damaged_text_gives_a_configuration_or_an_error_with_a_place() {
+    const NOISE: [&str; 12] = ["", "null", "[]", "{}", "\"\"", "1", "var.a", "module", "a[0]", "\n", "{", "\"${a}\""];
+    let mut random = fastrand::Rng::with_seed(1);
+    for (_, text) in cases() {
+        let text = unmarked(text);
+        let words: Vec<_> = text.split(' ').collect();
+        for _ in 0..40 {
+            let mut damaged = words.clone();
+            damaged[random.usize(..words.len())] = NOISE[random.usize(..NOISE.len())];
+            let damaged = damaged.join(" ");
+            let (config, diagnostics) = Config::load(&Folders::new(&damaged), &Inputs::default(), "default");
+            assert_eq!(config.is_none(), diagnostics.has_errors(), "{damaged}");
+            assert!(diagnostics.iter().all(|diagnostic| diagnostic.subject.is_some()), "{damaged}");
+        }
+    }
 }
