@@ -1,1 +1,109 @@
-//! Validate, plan and apply.
+//! Validate, plan and apply. Knows nothing of terminals, gRPC or where state is kept.
+//!
+//! All three walk one [`graph`] on one [`schedule`]r. [`walk`] has what they share, and [`object`] the provider
+//! calls for a single object. [`planning`] decides the changes, and [`applying`] orders and makes them.
+
+mod applying;
+mod dag;
+mod graph;
+mod interrupt;
+mod object;
+mod planning;
+mod pool;
+mod provision;
+mod schedule;
+mod validate;
+mod walk;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use terrane_addr::{Name, ResourceInstance, Target};
+use terrane_config::{Config, Input};
+use terrane_diag::Diagnostics;
+use terrane_plan::{Counts, EventSink, Plan, PlanMode};
+use terrane_provider::Providers;
+use terrane_state::{Journal, State};
+
+use crate::graph::Graph;
+pub use crate::interrupt::Interrupt;
+use crate::pool::ProviderPool;
+
+pub struct Setup<'a> {
+    pub config: &'a Config,
+    /// Every provider that the configuration or the state names.
+    pub providers: &'a Providers,
+    pub events: &'a dyn EventSink,
+    pub interrupt: &'a Interrupt,
+    pub workspace: &'a str,
+    /// How many provider calls may be in progress at once.
+    pub parallelism: usize,
+    /// The value of `path.cwd`.
+    pub original_dir: &'a Path,
+}
+
+#[derive(Default)]
+pub struct PlanOptions {
+    pub mode: PlanMode,
+    pub skip_refresh: bool,
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+    pub replace: Vec<ResourceInstance>,
+    pub generate_config: bool,
+}
+
+pub struct Applied {
+    pub counts: Counts,
+    pub diagnostics: Diagnostics,
+}
+
+/// One configuration, ready to run. Providers that a plan has configured serve the apply that follows.
+pub struct Engine<'a> {
+    setup: Setup<'a>,
+    graph: Graph<'a>,
+    pool: ProviderPool<'a>,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(setup: Setup<'a>) -> Result<Engine<'a>, Diagnostics> {
+        let pool = ProviderPool::new(setup.providers, setup.interrupt);
+        let graph = Graph::build(setup.config, setup.providers, &pool)?;
+        Ok(Engine { setup, graph, pool })
+    }
+
+    pub fn validate(&self) -> Diagnostics {
+        validate::validate(self)
+    }
+
+    /// Validates first. A plan that comes with errors is partial, and says so.
+    pub fn plan(
+        &self,
+        state: &State,
+        inputs: &BTreeMap<Name, Input>,
+        options: &PlanOptions,
+    ) -> (Option<Plan>, Diagnostics) {
+        let mut validated = self.validate();
+        validated.extend(self.setup.config.check_for_plan());
+        if validated.has_errors() {
+            return (None, validated);
+        }
+        let (plan, mut diagnostics) = match planning::plan(self, state, inputs, options) {
+            Ok((plan, diagnostics)) => (Some(plan), diagnostics),
+            Err(errors) => (None, errors),
+        };
+        // Planning repeats most of validation's warnings, for each instance.
+        let repeated: std::collections::BTreeSet<_> = diagnostics.iter().map(warning_key).collect();
+        diagnostics.extend(validated.into_iter().filter(|warning| !repeated.contains(&warning_key(warning))));
+        diagnostics.sort();
+        (plan, diagnostics)
+    }
+
+    /// The journal must already hold `plan.prior_state`. Only ephemeral variables are taken from `inputs`.
+    pub fn apply(&self, plan: &Plan, inputs: &BTreeMap<Name, Input>, journal: &dyn Journal) -> Applied {
+        applying::apply(self, plan, inputs, journal)
+    }
+}
+
+fn warning_key(warning: &terrane_diag::Diagnostic) -> (Option<(&'static str, u32)>, String) {
+    (warning.subject.map(|span| (span.source.name(), span.start)), warning.summary.clone())
+}

@@ -1,0 +1,142 @@
+//! Writes results to the journal, and holds each event back until all that came before it is durable.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use rustc_hash::FxHashMap;
+use terrane_addr::{DeposedKey, ProviderInstance, ResourceInstance};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_plan::{Event, EventKind, EventSink};
+use terrane_state::{Instance, Journal, Object, Record, State, Ticket};
+
+use crate::object::set_object;
+
+pub struct Ledger<'a> {
+    journal: &'a dyn Journal,
+    prior: &'a State,
+    events: &'a dyn EventSink,
+    books: Mutex<Books>,
+    waiting: Condvar,
+}
+
+#[derive(Default)]
+struct Books {
+    /// The instances that differ from the prior state.
+    changed: FxHashMap<ResourceInstance, Option<Instance>>,
+    last: Option<Ticket>,
+    events: Vec<Event>,
+    closed: bool,
+}
+
+/// Names one object of an instance, and the provider that manages it.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub address: &'a ResourceInstance,
+    pub deposed: Option<&'a DeposedKey>,
+    pub provider: &'a Arc<ProviderInstance>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(journal: &'a dyn Journal, prior: &'a State, events: &'a dyn EventSink) -> Ledger<'a> {
+        Ledger { journal, prior, events, books: Mutex::default(), waiting: Condvar::new() }
+    }
+
+    /// Passes events on, in order, for as long as `work` runs.
+    pub fn reporting<T>(&self, work: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            scope.spawn(|| self.report_until_closed());
+            let result = work();
+            self.books.lock().closed = true;
+            self.waiting.notify_one();
+            result
+        })
+    }
+
+    /// Whatever piles up during one sync shares the next.
+    fn report_until_closed(&self) {
+        loop {
+            let mut books = self.books.lock();
+            self.waiting.wait_while(&mut books, |books| books.events.is_empty() && !books.closed);
+            let (events, last) = (std::mem::take(&mut books.events), books.last);
+            drop(books);
+            if events.is_empty() {
+                return;
+            }
+            let claims = events.iter().any(|event| matches!(event.kind, EventKind::Finished { .. }));
+            let durable = !claims || last.is_none_or(|ticket| self.journal.sync(ticket).is_ok());
+            for event in events.into_iter().filter(|event| durable || !matches!(event.kind, EventKind::Finished { .. }))
+            {
+                self.events.emit(event);
+            }
+        }
+    }
+
+    pub fn append(&self, record: Record) {
+        let mut books = self.books.lock();
+        books.last = Some(self.journal.append(record));
+    }
+
+    /// Returns once everything so far is durable. After an error nothing more may start.
+    pub fn sync(&self) -> Result<(), Diagnostics> {
+        let last = self.books.lock().last;
+        last.map_or(Ok(()), |ticket| self.journal.sync(ticket)).map_err(|error| {
+            Diagnostic::error("Cannot save the state", format!("{error}\n\nNo further change was started.")).into()
+        })
+    }
+
+    /// Stores or removes an object. With `settles`, that ends the operation that was announced for it.
+    pub fn put(&self, entry: Entry<'_>, object: Option<Object>, settles: bool) {
+        self.edit(entry, settles, |instance| {
+            if entry.deposed.is_none() && object.is_some() {
+                instance.provider = entry.provider.clone();
+            }
+            set_object(instance, entry.deposed.cloned(), object.map(Arc::new));
+        });
+    }
+
+    /// Ends an announced operation that changed nothing.
+    pub fn settle(&self, entry: Entry<'_>) {
+        self.edit(entry, true, |_| {});
+    }
+
+    /// Sets the current object aside to make room for its successor.
+    pub fn depose(&self, entry: Entry<'_>) -> DeposedKey {
+        let mut key = DeposedKey(Default::default());
+        self.edit(entry, false, |instance| {
+            while key.0.is_empty() || instance.deposed.contains_key(&key) {
+                key = DeposedKey(format!("{:08x}", fastrand::u32(..)).into());
+            }
+            instance.deposed.extend(instance.current.take().map(|object| (key.clone(), object)));
+        });
+        key
+    }
+
+    /// Ends a create that made nothing, and makes the deposed object current again.
+    pub fn restore(&self, entry: Entry<'_>, key: &DeposedKey) {
+        self.edit(entry, true, |instance| instance.current = instance.deposed.remove(key));
+    }
+
+    /// A record holds a whole instance, so the edit and its place in the journal must be one step.
+    fn edit(&self, entry: Entry<'_>, settles: bool, edit: impl FnOnce(&mut Instance)) {
+        let mut books = self.books.lock();
+        let slot = books
+            .changed
+            .entry(entry.address.clone())
+            .or_insert_with(|| self.prior.instances.get(entry.address).cloned());
+        let empty = || Instance { provider: entry.provider.clone(), current: None, deposed: BTreeMap::new() };
+        let mut instance = slot.take().unwrap_or_else(empty);
+        edit(&mut instance);
+        *slot = (instance.current.is_some() || !instance.deposed.is_empty()).then_some(instance);
+        let settles = settles.then(|| entry.deposed.cloned());
+        let record = Record::Instance { address: entry.address.clone(), instance: slot.clone(), settles };
+        books.last = Some(self.journal.append(record));
+    }
+}
+
+impl EventSink for Ledger<'_> {
+    fn emit(&self, event: Event) {
+        self.books.lock().events.push(event);
+        self.waiting.notify_one();
+    }
+}

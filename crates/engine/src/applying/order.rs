@@ -1,0 +1,309 @@
+//! Orders the operations of a plan. A pure function of the graph and the plan.
+//!
+//! The graph stays as the skeleton, and each create, update and read hangs between the start and the end of its
+//! resource. Deletes follow the dependencies in the state, since their configuration may be gone. With B depending on A:
+//!
+//! - B is deleted before A is deleted.
+//! - B is deleted before A is created or updated, and A is deleted before B is.
+//! - An object is deleted before its successor is created.
+//!
+//! `create_before_destroy` on a delete reverses the last two. Whole groups are ordered through join vertices, so
+//! the edges grow with the size of the state, not with its square.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use terrane_addr::{ConfigResource, Mode, ModuleInstance, ProviderConfig};
+use terrane_plan::{Action, Change, Plan};
+use terrane_state::{Object, State};
+
+use crate::dag::Dag;
+use crate::graph::{Graph, NodeId};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Vertex {
+    /// A node of the graph. For a managed resource or a data source, only its expansion.
+    Node(NodeId),
+    /// Makes the value of a managed resource or a data source from its instances.
+    Publish(NodeId),
+    /// Creates, updates or reads. `change` is an index into the plan's changes.
+    Write {
+        node: NodeId,
+        change: usize,
+    },
+    /// Deletes or forgets.
+    Remove {
+        node: Option<NodeId>,
+        change: usize,
+    },
+    Join,
+}
+
+pub struct Order {
+    pub vertices: Vec<Vertex>,
+    pub dag: Dag,
+    /// By node: the vertex after which it has its value.
+    pub ends: Vec<usize>,
+    /// The state's own dependencies contradict each other, so some delete comes earlier than they ask.
+    pub contradicted: bool,
+}
+
+/// Where edges would close a cycle, the later ranks give way.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    BetweenDeletes,
+    BetweenDeleteAndWrite,
+    /// A provider may be configured from the very object that its objects would have to be deleted before.
+    AcrossProviders,
+    /// The configuration has the dependency now, but the object was not made with it.
+    NotYetApplied,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Step {
+    Write,
+    DeleteFirst,
+    DeleteLast,
+}
+
+/// Operations that all come after `entry` and before `exit`.
+#[derive(Clone, Copy)]
+struct Bracket<'p> {
+    entry: usize,
+    exit: usize,
+    provider: &'p ProviderConfig,
+}
+
+/// What the operations of one group have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Traits<'p> {
+    module: &'p ModuleInstance,
+    step: Step,
+    dependencies: &'p [ConfigResource],
+    applied_dependencies: &'p [ConfigResource],
+    provider: &'p ProviderConfig,
+}
+
+type Brackets<'p> = FxHashMap<(&'p ConfigResource, Option<&'p ModuleInstance>, Step), Bracket<'p>>;
+
+pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
+    let mut order = skeleton(graph);
+    let deletes = plan.changes.iter().any(|change| is_delete(change.action));
+    let mut groups: BTreeMap<ConfigResource, BTreeMap<Traits<'_>, Vec<usize>>> = BTreeMap::new();
+    let mut operations = Vec::new();
+
+    let mut next = 0;
+    for run in
+        plan.changes.chunk_by(|a, b| a.address.resource == b.address.resource && a.address.module == b.address.module)
+    {
+        let resource = run[0].address.config_resource();
+        let node = graph.find_resource(&resource);
+        let group = groups.entry(resource).or_default();
+        let mut successor = None;
+        for (at, change) in (next..).zip(run) {
+            let mut add = |vertex, step| {
+                let vertex = order.add(vertex);
+                if deletes && change.action != Action::Forget {
+                    group.entry(traits(graph, node, plan, change, step)).or_default().push(vertex);
+                }
+                operations
+                    .extend(node.is_none_or(|node| graph.resource(node).declaration.check.is_none()).then_some(vertex));
+                vertex
+            };
+            let write = node
+                .filter(|_| is_write(change.action))
+                .map(|node| (node, add(Vertex::Write { node, change: at }, Step::Write)));
+            let removal = (is_delete(change.action) || change.action == Action::Forget).then(|| {
+                let step = delete_step(plan, change);
+                (step, add(Vertex::Remove { node, change: at }, step))
+            });
+
+            if let Some((node, write)) = write {
+                order.dag.order(node, write);
+                order.dag.order(write, order.ends[node]);
+                successor = Some((&change.address, write));
+            }
+            if let Some((step, removal)) = removal {
+                if let Some(&provider) =
+                    graph.providers.get(&change.provider.config).filter(|_| change.action != Action::Forget)
+                {
+                    order.dag.order(provider, removal);
+                }
+                // The changes are sorted, so an instance's deposed objects follow its current one.
+                match successor.filter(|(address, _)| **address == change.address) {
+                    Some((_, write)) if step == Step::DeleteFirst => order.dag.order(removal, write),
+                    Some((_, write)) => order.dag.order(write, removal),
+                    None => {}
+                }
+            }
+        }
+        next += run.len();
+    }
+
+    order.put_checks_last(graph, &operations);
+    if deletes {
+        let edges = order.dependency_edges(&groups);
+        order.add_unless_cyclic(edges);
+    }
+    order
+}
+
+fn is_write(action: Action) -> bool {
+    !matches!(action, Action::NoOp | Action::Delete | Action::Forget)
+}
+
+fn is_delete(action: Action) -> bool {
+    matches!(action, Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete)
+}
+
+fn skeleton(graph: &Graph<'_>) -> Order {
+    let nodes = 0..graph.nodes.len();
+    let mut order = Order {
+        vertices: nodes.clone().map(Vertex::Node).collect(),
+        dag: Dag::with_vertices(nodes.len()),
+        ends: nodes.clone().collect(),
+        contradicted: false,
+    };
+    for &node in graph.resources.iter().filter(|&&node| graph.resource(node).mode() != Mode::Ephemeral) {
+        order.ends[node] = order.add(Vertex::Publish(node));
+        order.dag.order(node, order.ends[node]);
+    }
+    for node in nodes {
+        graph.dag.waits_of(node).iter().for_each(|&first| order.dag.order(order.ends[first], node));
+    }
+    order
+}
+
+pub fn stored_object<'s>(state: &'s State, change: &Change) -> Option<&'s Object> {
+    let instance = state.instances.get(&change.address)?;
+    Some(change.deposed.as_ref().map_or(instance.current.as_ref(), |key| instance.deposed.get(key))?)
+}
+
+fn delete_step(plan: &Plan, change: &Change) -> Step {
+    let last = match change.action {
+        Action::DeleteThenCreate => false,
+        Action::CreateThenDelete => true,
+        _ => {
+            change.deposed.is_some()
+                || stored_object(&plan.prior_state, change).is_some_and(|it| it.create_before_destroy)
+        }
+    };
+    if last { Step::DeleteLast } else { Step::DeleteFirst }
+}
+
+fn traits<'p>(
+    graph: &'p Graph<'_>,
+    node: Option<NodeId>,
+    plan: &'p Plan,
+    change: &'p Change,
+    step: Step,
+) -> Traits<'p> {
+    let of = |state| stored_object(state, change).map(|object| &object.dependencies[..]);
+    let declared = || node.map_or(&[][..], |node| graph.dependencies(node));
+    let dependencies = of(&plan.prior_state).unwrap_or_else(declared);
+    let applied_dependencies = of(&plan.previous_state).unwrap_or(dependencies);
+    Traits {
+        module: &change.address.module,
+        step,
+        dependencies,
+        applied_dependencies,
+        provider: &change.provider.config,
+    }
+}
+
+impl Order {
+    fn add(&mut self, vertex: Vertex) -> usize {
+        self.vertices.push(vertex);
+        self.dag.add_vertex()
+    }
+
+    /// A check's data source is read when all other work is done.
+    fn put_checks_last(&mut self, graph: &Graph<'_>, operations: &[usize]) {
+        for &node in graph.resources.iter().filter(|&&node| graph.resource(node).declaration.check.is_some()) {
+            // Whatever waits for the check's whole module cannot come before it.
+            let after = self.dag.reversed().upstream([node]);
+            if operations.iter().all(|&operation| !after[operation]) {
+                operations.iter().for_each(|&operation| self.dag.order(operation, node));
+            }
+        }
+    }
+
+    fn bracket<'p>(&mut self, provider: &'p ProviderConfig) -> Bracket<'p> {
+        Bracket { entry: self.add(Vertex::Join), exit: self.add(Vertex::Join), provider }
+    }
+
+    fn enclose(&mut self, bracket: Bracket<'_>, entry: usize, exit: usize) {
+        self.dag.order(bracket.entry, entry);
+        self.dag.order(exit, bracket.exit);
+    }
+
+    fn dependency_edges<'p>(
+        &mut self,
+        groups: &'p BTreeMap<ConfigResource, BTreeMap<Traits<'p>, Vec<usize>>>,
+    ) -> Vec<(Rank, usize, usize)> {
+        // Each group is bracketed, and again within its module instance and within its whole resource.
+        let mut wider = Brackets::default();
+        let mut own = Vec::new();
+        for (resource, traits, members) in
+            groups.iter().flat_map(|(resource, all)| all.iter().map(move |(t, m)| (resource, t, m)))
+        {
+            let bracket = self.bracket(traits.provider);
+            members.iter().for_each(|&member| self.enclose(bracket, member, member));
+            for module in [Some(traits.module), None] {
+                let outer =
+                    *wider.entry((resource, module, traits.step)).or_insert_with(|| self.bracket(traits.provider));
+                self.enclose(outer, bracket.entry, bracket.exit);
+            }
+            own.push((resource, traits, bracket));
+        }
+
+        let mut edges = Vec::new();
+        for (resource, traits, dependent) in own {
+            let unchanged = traits.dependencies == traits.applied_dependencies;
+            for needed in traits.dependencies.iter().filter(|&needed| needed != resource) {
+                // A reference within a module never reaches another instance of that module.
+                let module = (needed.module == resource.module).then_some(traits.module);
+                for step in [Step::Write, Step::DeleteFirst, Step::DeleteLast] {
+                    let Some(&dependency) = wider.get(&(needed, module, step)) else { continue };
+                    let (rank, first, then) = match (traits.step, step) {
+                        (Step::Write, Step::Write) => continue,
+                        (Step::DeleteFirst, Step::Write) | (Step::Write, Step::DeleteLast) => {
+                            (Rank::BetweenDeleteAndWrite, dependent, dependency)
+                        }
+                        (Step::DeleteLast, Step::Write) | (Step::Write, Step::DeleteFirst) => {
+                            (Rank::BetweenDeleteAndWrite, dependency, dependent)
+                        }
+                        _ => (Rank::BetweenDeletes, dependent, dependency),
+                    };
+                    let rank = match (
+                        unchanged || traits.applied_dependencies.contains(needed),
+                        first.provider == then.provider,
+                    ) {
+                        (false, _) => Rank::NotYetApplied,
+                        (true, false) => Rank::AcrossProviders,
+                        (true, true) => rank,
+                    };
+                    edges.push((rank, first.exit, then.entry));
+                }
+            }
+        }
+        edges
+    }
+
+    /// The edges so far cannot form a cycle. Only within a component that the new ones would close is each one tried.
+    fn add_unless_cyclic(&mut self, mut edges: Vec<(Rank, usize, usize)>) {
+        let mut with_all = self.dag.clone();
+        edges.iter().for_each(|&(_, first, then)| with_all.order(first, then));
+        let component = with_all.components();
+        edges.sort_by_key(|&(rank, ..)| rank);
+        for (rank, first, then) in edges {
+            if component[first] == component[then]
+                && self.dag.waits_within(first, then, |at| component[at] == component[then])
+            {
+                self.contradicted |= rank == Rank::BetweenDeletes;
+            } else {
+                self.dag.order(first, then);
+            }
+        }
+    }
+}

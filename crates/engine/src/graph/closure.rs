@@ -1,0 +1,92 @@
+//! What follows from the edges: transitive dependencies, and the spread of `create_before_destroy`.
+
+use std::sync::Arc;
+
+use terrane_addr::Mode;
+
+use super::{Graph, Kind, NodeId};
+
+/// A set of indices into [`Graph::resources`]. Nodes that add nothing to a set share it.
+#[derive(Clone, Default)]
+pub struct ResourceSet(Arc<Vec<u64>>);
+
+impl ResourceSet {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = usize> + '_ {
+        self.0.iter().enumerate().flat_map(|(at, &word)| {
+            let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+            rests.take_while(|&rest| rest != 0).map(move |rest| at * 64 + rest.trailing_zeros() as usize)
+        })
+    }
+
+    fn words(&mut self, at_least: usize) -> &mut [u64] {
+        let words = Arc::make_mut(&mut self.0);
+        words.resize(at_least.max(words.len()), 0);
+        words
+    }
+
+    fn insert(&mut self, index: usize) {
+        self.words(index / 64 + 1)[index / 64] |= 1 << (index % 64);
+    }
+
+    fn extend(&mut self, other: &ResourceSet) {
+        if self.is_empty() {
+            self.clone_from(other);
+        } else if !other.is_empty() && !Arc::ptr_eq(&self.0, &other.0) {
+            self.words(other.0.len()).iter_mut().zip(other.0.iter()).for_each(|(word, more)| *word |= more);
+        }
+    }
+}
+
+impl Graph<'_> {
+    /// `depends_on` has, for each node, what that argument names.
+    pub(super) fn close_over_edges(&mut self, depends_on: &[Vec<NodeId>]) {
+        let mut resources = std::mem::take(&mut self.resources);
+        resources.sort_by_cached_key(|&node| self.resource(node).address.to_string());
+        let mut index = vec![None; self.nodes.len()];
+        resources.iter().enumerate().for_each(|(at, &node)| index[node] = Some(at));
+        self.resources = resources;
+
+        for &node in &self.order {
+            let mut upstream = ResourceSet::default();
+            for &first in self.dag.waits_of(node) {
+                upstream.extend(&self.nodes[first].upstream);
+                index[first].into_iter().for_each(|at| upstream.insert(at));
+            }
+            self.nodes[node].upstream = upstream;
+        }
+
+        let flagged = self.resources.iter().copied().filter(|&node| self.resource(node).create_before_destroy);
+        let create_first = self.dag.upstream(flagged);
+        for node in self.resources.clone() {
+            let managed = self.resource(node).mode() == Mode::Managed;
+            let waits_for = if managed { ResourceSet::default() } else { self.read_waits(node, depends_on, &index) };
+            if let Kind::Resource(resource) = &mut self.nodes[node].kind {
+                resource.create_before_destroy = managed && create_first[node];
+                resource.waits_for = waits_for;
+            }
+        }
+    }
+
+    /// The resources whose pending changes put off a read. A reference through a local value does not count.
+    fn read_waits(&self, node: NodeId, depends_on: &[Vec<NodeId>], index: &[Option<usize>]) -> ResourceSet {
+        // Any upstream change may be what makes a condition hold.
+        if self.resource(node).has_conditions() {
+            return self.nodes[node].upstream.clone();
+        }
+        // A module's `depends_on` counts for everything inside it.
+        let holders = std::iter::successors(Some(node), |&inner| self.call_of(self.nodes[inner].module));
+        let mentioned = self.nodes[node].mentions.iter().map(|mention| &mention.resource);
+        let mut waits = ResourceSet::default();
+        for &named in holders.flat_map(|holder| &depends_on[holder]).chain(mentioned) {
+            match index[named] {
+                Some(at) => waits.insert(at),
+                None => waits.extend(&self.nodes[named].upstream),
+            }
+        }
+        waits
+    }
+}

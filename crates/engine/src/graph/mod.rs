@@ -1,0 +1,236 @@
+//! The one graph over a configuration: a node for each declaration, an edge for each reference.
+//!
+//! Instances expand inside a node, so the graph's size does not depend on any `count`.
+
+mod build;
+mod closure;
+mod references;
+mod selection;
+
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
+use terrane_addr::{self as addr, ConfigResource, InstanceKey, Name, ProviderConfig};
+use terrane_config::{self as config, Config, KeyIn, ModuleId};
+use terrane_diag::{Diagnostics, Span};
+use terrane_schema::Schema;
+use terrane_syntax::Expr;
+use terrane_value::{Path, Value};
+
+pub use self::closure::ResourceSet;
+pub use self::references::{path_step, split_key};
+pub use self::selection::Selection;
+use crate::dag::Dag;
+
+/// An index into [`Graph::nodes`], and the node's vertex in [`Graph::dag`].
+pub type NodeId = usize;
+
+pub struct Graph<'a> {
+    pub config: &'a Config,
+    pub nodes: Vec<Node<'a>>,
+    pub dag: Dag,
+    /// Every node after all that it refers to.
+    pub order: Vec<NodeId>,
+    /// By module.
+    pub names: Vec<Names>,
+    pub providers: FxHashMap<ProviderConfig, NodeId>,
+    /// The resource nodes, in the order in which a state lists dependencies.
+    pub resources: Vec<NodeId>,
+}
+
+pub struct Node<'a> {
+    pub module: ModuleId,
+    /// Where an instance of the module keeps this node's value.
+    pub slot: usize,
+    pub kind: Kind<'a>,
+    /// What is wrong with the declaration whatever the values are. Validation reports it.
+    pub faults: Diagnostics,
+    /// The resource attributes that the declaration names.
+    pub mentions: Vec<Mention>,
+    /// The resources that it depends on, however indirectly.
+    pub upstream: ResourceSet,
+}
+
+pub enum Kind<'a> {
+    Variable(&'a config::Variable),
+    Local(&'a config::Local),
+    Output(&'a config::Output),
+    Resource(Box<ResourceNode<'a>>),
+    Provider(ProviderNode<'a>),
+    /// Makes the instances of the called module. Everything in that module waits for it.
+    Call(CallNode<'a>),
+    /// Waits for everything in the called module.
+    CallEnd(&'a config::ModuleCall),
+    Check(&'a config::Check),
+    Import(&'a config::Import),
+}
+
+pub struct ResourceNode<'a> {
+    pub declaration: &'a config::Resource,
+    pub address: ConfigResource,
+    pub schema: Arc<Schema>,
+    pub provider: NodeId,
+    /// Picks an instance of a provider configuration that has `for_each`.
+    pub provider_key: Option<(ModuleId, KeyIn, &'a Expr)>,
+    pub provider_meta: OnceLock<Result<Option<Value>, Diagnostics>>,
+    /// As declared, or because something that depends on this resource declares it.
+    pub create_before_destroy: bool,
+    /// For a data source or ephemeral resource: a pending change to one of these puts it off until apply.
+    pub waits_for: ResourceSet,
+    dependencies: OnceLock<Arc<[ConfigResource]>>,
+}
+
+pub struct ProviderNode<'a> {
+    pub address: ProviderConfig,
+    /// `None` for the empty configuration that the root module implies.
+    pub block: Option<&'a config::ProviderBlock>,
+}
+
+pub struct CallNode<'a> {
+    pub declaration: &'a config::ModuleCall,
+    pub child: ModuleId,
+    pub end: NodeId,
+}
+
+pub struct Mention {
+    pub resource: NodeId,
+    pub key: Option<InstanceKey>,
+    pub path: Path,
+}
+
+/// What the names of one module stand for.
+#[derive(Default)]
+pub struct Names {
+    pub variables: FxHashMap<Name, NodeId>,
+    pub locals: FxHashMap<Name, NodeId>,
+    pub outputs: FxHashMap<Name, NodeId>,
+    pub resources: FxHashMap<addr::Resource, NodeId>,
+    pub calls: FxHashMap<Name, NodeId>,
+    pub value_slots: usize,
+    pub call_slots: usize,
+}
+
+impl<'a> Graph<'a> {
+    pub fn names(&self, module: ModuleId) -> &Names {
+        &self.names[module.0 as usize]
+    }
+
+    pub fn resource(&self, node: NodeId) -> &ResourceNode<'a> {
+        self.nodes[node].as_resource().expect("the caller holds the id of a resource node")
+    }
+
+    pub fn provider(&self, node: NodeId) -> &ProviderNode<'a> {
+        let Kind::Provider(provider) = &self.nodes[node].kind else { unreachable!("not a provider node") };
+        provider
+    }
+
+    pub fn call(&self, node: NodeId) -> &CallNode<'a> {
+        let Kind::Call(call) = &self.nodes[node].kind else { unreachable!("not a call node") };
+        call
+    }
+
+    /// The node that makes the instances of a module other than the root.
+    pub fn call_of(&self, module: ModuleId) -> Option<NodeId> {
+        let node = self.config.node(module);
+        self.names(node.parent?).calls.get(node.path.last()?).copied()
+    }
+
+    pub fn find_resource(&self, address: &ConfigResource) -> Option<NodeId> {
+        self.names(self.config.find(&address.module)?).resources.get(&address.resource).copied()
+    }
+
+    /// The most specific `removed` block that covers a resource, and the module that holds the block.
+    pub fn removed_block(&self, address: &ConfigResource) -> Option<(ModuleId, &'a config::Removed)> {
+        let config = self.config;
+        let blocks = (0..=address.module.len()).filter_map(|depth| {
+            let module = config.find(&addr::ModulePath(address.module[..depth].into()))?;
+            let inner = ConfigResource { module: addr::ModulePath(address.module[depth..].into()), ..address.clone() };
+            let covering =
+                config.node(module).module.removed.iter().filter(move |it| selection::touches(&it.from, &inner));
+            Some(covering.map(move |removed| (depth, module, removed)))
+        });
+        let best = blocks.flatten().max_by_key(|(depth, _, removed)| match &removed.from {
+            addr::Target::Module(module) => depth + module.len(),
+            _ => usize::MAX,
+        });
+        best.map(|(_, module, removed)| (module, removed))
+    }
+
+    pub fn nodes_in<'g>(&'g self, set: &'g ResourceSet) -> impl Iterator<Item = NodeId> + 'g {
+        set.iter().map(|index| self.resources[index])
+    }
+
+    /// What a state records as the dependencies of the resource's objects.
+    pub fn dependencies(&self, node: NodeId) -> &Arc<[ConfigResource]> {
+        self.resource(node).dependencies.get_or_init(|| {
+            self.nodes_in(&self.nodes[node].upstream).map(|other| self.resource(other).address.clone()).collect()
+        })
+    }
+
+    /// The declaration's name within its module, such as `var.region`.
+    pub fn local_name(&self, node: NodeId) -> String {
+        match &self.nodes[node].kind {
+            Kind::Variable(variable) => format!("var.{}", variable.name),
+            Kind::Local(local) => format!("local.{}", local.name),
+            Kind::Output(output) => format!("output.{}", output.name),
+            Kind::Resource(resource) => resource.address.resource.to_string(),
+            Kind::Provider(provider) => {
+                ProviderConfig { module: addr::ModulePath::root(), ..provider.address.clone() }.to_string()
+            }
+            Kind::Call(CallNode { declaration: call, .. }) | Kind::CallEnd(call) => format!("module.{}", call.name),
+            Kind::Check(check) => format!("check.{}", check.name),
+            Kind::Import(import) => format!("the import of {}", import.to),
+        }
+    }
+
+    pub fn name(&self, node: NodeId) -> String {
+        let path = &self.config.node(self.nodes[node].module).path;
+        if path.is_root() { self.local_name(node) } else { format!("{path}.{}", self.local_name(node)) }
+    }
+}
+
+impl<'a> Node<'a> {
+    pub fn as_resource(&self) -> Option<&ResourceNode<'a>> {
+        if let Kind::Resource(resource) = &self.kind { Some(resource) } else { None }
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        match &self.kind {
+            Kind::Variable(variable) => Some(variable.span),
+            Kind::Local(local) => Some(local.span),
+            Kind::Output(output) => Some(output.span),
+            Kind::Resource(resource) => Some(resource.declaration.span),
+            Kind::Provider(provider) => provider.block.map(|block| block.span),
+            Kind::Call(CallNode { declaration: call, .. }) | Kind::CallEnd(call) => Some(call.span),
+            Kind::Check(check) => Some(check.span),
+            Kind::Import(import) => Some(import.span),
+        }
+    }
+
+    pub fn is_root_output(&self) -> bool {
+        matches!(self.kind, Kind::Output(_)) && self.module == ROOT
+    }
+
+    pub fn has_conditions(&self) -> bool {
+        match &self.kind {
+            Kind::Variable(variable) => !variable.validations.is_empty(),
+            Kind::Output(output) => !output.preconditions.is_empty(),
+            Kind::Resource(resource) => resource.has_conditions(),
+            Kind::Check(_) => true,
+            _ => false,
+        }
+    }
+}
+
+impl ResourceNode<'_> {
+    pub fn mode(&self) -> addr::Mode {
+        self.address.resource.mode
+    }
+
+    pub fn has_conditions(&self) -> bool {
+        let lifecycle = &self.declaration.lifecycle;
+        !lifecycle.preconditions.is_empty() || !lifecycle.postconditions.is_empty()
+    }
+}
+
+pub const ROOT: ModuleId = ModuleId::ROOT;

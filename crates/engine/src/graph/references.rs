@@ -1,0 +1,248 @@
+//! Turns the references of one declaration into edges, and checks what can be checked without values.
+
+use terrane_addr::{self as addr, InstanceKey, Name};
+use terrane_config::{Condition, ModuleId, Reference, Repetition};
+use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
+use terrane_eval::{Use, apply_steps, body_uses, uses};
+use terrane_schema::Block;
+use terrane_syntax::{Body, Expr, Step, StepKind, Traversal};
+use terrane_value::{Path, PathStep, Value};
+
+use super::{Graph, Kind, Mention, NodeId};
+
+/// Which of the names that depend on the place may be used.
+#[derive(Clone, Copy)]
+pub struct Bound {
+    pub count: bool,
+    pub each: bool,
+    pub self_object: bool,
+    /// The declaration's own name.
+    pub itself: bool,
+}
+
+impl Bound {
+    pub const NOTHING: Bound = Bound { count: false, each: false, self_object: false, itself: false };
+    pub const ITSELF: Bound = Bound { itself: true, ..Bound::NOTHING };
+
+    pub fn of(repetition: &Repetition) -> Bound {
+        let (count, each) = (matches!(repetition, Repetition::Count(_)), matches!(repetition, Repetition::ForEach(_)));
+        Bound { count, each, ..Bound::NOTHING }
+    }
+}
+
+pub struct Edges<'g, 'a> {
+    graph: &'g Graph<'a>,
+    node: NodeId,
+    /// The module in which names are looked up.
+    pub module: ModuleId,
+    /// The `check` block that the declaration is, or is in.
+    pub check: Option<&'a Name>,
+    pub waits: Vec<NodeId>,
+    /// What its `depends_on` names.
+    pub explicit: Vec<NodeId>,
+    pub mentions: Vec<Mention>,
+    pub faults: Diagnostics,
+}
+
+impl<'g, 'a> Edges<'g, 'a> {
+    pub fn new(graph: &'g Graph<'a>, node: NodeId) -> Self {
+        let (waits, explicit, mentions, faults) = Default::default();
+        Edges { graph, node, module: graph.nodes[node].module, check: None, waits, explicit, mentions, faults }
+    }
+
+    pub fn expr(&mut self, expr: &Expr, bound: Bound) {
+        uses(expr, &mut |found| self.note(found, bound));
+    }
+
+    pub fn body(&mut self, body: &Body, schema: &Block, bound: Bound) {
+        body_uses(body, schema, &mut |found| self.note(found, bound));
+    }
+
+    pub fn conditions(&mut self, conditions: &[Condition], bound: Bound) {
+        for condition in conditions {
+            self.expr(&condition.condition, bound);
+            self.expr(&condition.error_message, bound);
+        }
+    }
+
+    pub fn repetition(&mut self, repetition: &Repetition) {
+        if let Repetition::Count(expr) | Repetition::ForEach(expr) | Repetition::Enabled(expr) = repetition {
+            self.expr(expr, Bound::NOTHING);
+        }
+    }
+
+    pub fn depends_on(&mut self, traversals: &[Traversal]) {
+        for traversal in traversals {
+            let (waits, mentions) = (self.waits.len(), self.mentions.len());
+            self.note(Use::Traversal(traversal), Bound::NOTHING);
+            self.explicit.extend(&self.waits[waits..]);
+            if self.mentions.drain(mentions..).any(|mention| !mention.path.0.is_empty()) {
+                let detail = "depends_on takes whole objects. Leave out the attribute.";
+                self.faults.push(Diagnostic::error("Invalid depends_on reference", detail).at(traversal.span()));
+            }
+        }
+    }
+
+    pub fn resource_named(&mut self, address: &addr::Resource, span: Span) {
+        let found = self.find_resource(address, span).and_then(|node| self.wait_for(node, span, Bound::NOTHING));
+        self.faults.keep(found);
+    }
+
+    fn note(&mut self, found: Use<'_>, bound: Bound) {
+        if let Use::Traversal(traversal) = found {
+            let result = self.traversal(traversal, bound);
+            self.faults.keep(result);
+        }
+    }
+
+    fn traversal(&mut self, traversal: &Traversal, bound: Bound) -> Result<(), Diagnostics> {
+        let (reference, used) = Reference::parse(traversal)?;
+        let (names, span, rest) = (self.graph.names(self.module), traversal.span(), &traversal.steps[used..]);
+        let find = |what, name: &Name, among: &rustc_hash::FxHashMap<Name, NodeId>| {
+            let known = among.keys().map(Name::as_str).collect();
+            among.get(name).copied().ok_or_else(|| self.undeclared(what, name, known, span))
+        };
+        let require = |allowed: bool, detail: &str| match allowed {
+            true => Ok(()),
+            false => Err(Diagnostic::error("Invalid reference", detail).at(span).into()),
+        };
+        match reference {
+            Reference::Variable(name) => self.wait_for(find("variable", name, &names.variables)?, span, bound),
+            Reference::Local(name) => self.wait_for(find("local value", name, &names.locals)?, span, bound),
+            Reference::Module(name) => self.module_call(find("module", name, &names.calls)?, rest, span),
+            Reference::Resource(address) => {
+                let node = self.find_resource(&address, span)?;
+                self.wait_for(node, span, bound)?;
+                self.resource_steps(node, rest, span)
+            }
+            Reference::Count(name) => {
+                require(bound.count, "`count` exists only inside a block that sets `count`.")?;
+                require(name == "index", "`count` has only the attribute `index`.")
+            }
+            Reference::Each(name) => {
+                require(bound.each, "`each` exists only inside a block that sets `for_each`.")?;
+                require(name == "key" || name == "value", "`each` has only the attributes `key` and `value`.")
+            }
+            Reference::SelfObject => {
+                require(bound.self_object, "`self` exists only in provisioner, connection and postcondition blocks.")
+            }
+            Reference::Path(name) => require(
+                ["module", "root", "cwd"].contains(&name.as_str()),
+                "`path` has only the attributes `module`, `root` and `cwd`.",
+            ),
+            Reference::Terraform(name) => require(
+                ["workspace", "applying"].contains(&name.as_str()),
+                "This object has only the attributes `workspace` and `applying`.",
+            ),
+        }
+    }
+
+    fn wait_for(&mut self, node: NodeId, span: Span, bound: Bound) -> Result<(), Diagnostics> {
+        if node != self.node {
+            self.waits.push(node);
+        } else if !bound.itself {
+            let detail = format!("{} cannot refer to itself.", self.graph.name(node));
+            return Err(Diagnostic::error("Self-reference", detail).at(span).into());
+        }
+        Ok(())
+    }
+
+    fn undeclared(&self, what: &str, name: &str, mut known: Vec<&str>, span: Span) -> Diagnostics {
+        let path = &self.graph.config.node(self.module).path;
+        let module = if path.is_root() { "The root module".to_owned() } else { path.to_string() };
+        known.sort_unstable();
+        let detail = format!("{module} declares no {what} {name:?}.{}", did_you_mean(name, known));
+        Diagnostic::error(format!("Reference to undeclared {what}"), detail).at(span).into()
+    }
+
+    fn find_resource(&self, address: &addr::Resource, span: Span) -> Result<NodeId, Diagnostics> {
+        let resources = &self.graph.names(self.module).resources;
+        let Some(&node) = resources.get(address) else {
+            let known: Vec<String> = resources.keys().map(ToString::to_string).collect();
+            let data = addr::Resource { mode: addr::Mode::Data, ..address.clone() };
+            let known =
+                if resources.contains_key(&data) { Vec::new() } else { known.iter().map(String::as_str).collect() };
+            let mut error = self.undeclared("resource", &address.to_string(), known, span);
+            if resources.contains_key(&data) {
+                error[0].detail += &format!(" Did you mean \"{data}\"?");
+            }
+            return Err(error);
+        };
+        match &self.graph.resource(node).declaration.check {
+            Some(check) if self.check != Some(check) => {
+                let detail = format!("{address} is visible only inside the check {check:?}.");
+                Err(Diagnostic::error("Reference to a scoped data source", detail).at(span).into())
+            }
+            _ => Ok(node),
+        }
+    }
+
+    /// Checks the key and the attributes against the declaration and the schema.
+    fn resource_steps(&mut self, node: NodeId, steps: &[Step], span: Span) -> Result<(), Diagnostics> {
+        let resource = self.graph.resource(node);
+        let (key, attributes) = split_key(steps);
+        let name = &resource.address.resource;
+        let repeated = Bound::of(&resource.declaration.repetition);
+        if !(repeated.count || repeated.each) && key.is_some() {
+            let detail = format!("{name} has neither `count` nor `for_each`, so it takes no key.");
+            return Err(Diagnostic::error("Unexpected instance key", detail).at(span).into());
+        }
+        if (repeated.count || repeated.each) && key.is_none() && !attributes.is_empty() {
+            let example = if repeated.count { "count.index" } else { "each.key" };
+            let detail = format!("{name} has many instances. Pick one first, as in {name}[{example}].");
+            return Err(Diagnostic::error("Missing instance key", detail).at(span).into());
+        }
+
+        let path = Path(attributes.iter().map(path_step).collect());
+        let block = &resource.schema.block;
+        // A type that the provider lacks has been reported already, and has no attributes to check.
+        if !attributes.is_empty() && !(block.attributes.is_empty() && block.blocks.is_empty()) {
+            apply_steps(&Value::unknown(block.ty()), attributes)?;
+            if let Some(PathStep::Attribute(first)) = path.0.first()
+                && block.attributes.get(first).is_some_and(|attribute| attribute.deprecated)
+            {
+                let detail = format!("The provider has deprecated the attribute {first:?} of {}.", name.type_name);
+                self.faults.push(Diagnostic::warning("Deprecated attribute", detail).at(span));
+            }
+        }
+        self.mentions.push(Mention { resource: node, key, path });
+        Ok(())
+    }
+
+    /// A reference to one output waits for that alone, so two modules can use each other's outputs.
+    fn module_call(&mut self, node: NodeId, steps: &[Step], span: Span) -> Result<(), Diagnostics> {
+        let call = self.graph.call(node);
+        let output = match split_key(steps).1.first().map(|step| &step.kind) {
+            Some(StepKind::Attribute(name)) => self.graph.names(call.child).outputs.get(name),
+            _ => None,
+        };
+        let Some(&output) = output else {
+            self.waits.push(call.end);
+            return Ok(());
+        };
+        if let Kind::Output(declaration) = self.graph.nodes[output].kind
+            && let Some(message) = &declaration.deprecated
+        {
+            let detail = format!("{} is deprecated: {message}", self.graph.name(output));
+            self.faults.push(Diagnostic::warning("Deprecated output", detail).at(span));
+        }
+        self.wait_for(output, span, Bound::NOTHING)
+    }
+}
+
+/// Takes a leading instance key off the steps that follow a resource or module.
+pub fn split_key(steps: &[Step]) -> (Option<InstanceKey>, &[Step]) {
+    match steps.first().map(|step| &step.kind) {
+        Some(StepKind::Index(index)) => (Some(InstanceKey::Int(*index)), &steps[1..]),
+        Some(StepKind::Key(key)) => (Some(InstanceKey::String(key.clone())), &steps[1..]),
+        _ => (None, steps),
+    }
+}
+
+pub fn path_step(step: &Step) -> PathStep {
+    match &step.kind {
+        StepKind::Attribute(name) => PathStep::Attribute(name.clone()),
+        StepKind::Key(key) => PathStep::Key(key.clone()),
+        StepKind::Index(index) => PathStep::Index(*index),
+    }
+}

@@ -1,0 +1,91 @@
+//! What `-target` and `-exclude` leave of a configuration.
+
+use terrane_addr::{ConfigResource, InstanceKey, ModuleInstance, ResourceInstance, Target};
+
+use super::{Graph, Kind, NodeId};
+
+pub struct Selection<'a> {
+    pub targets: &'a [Target],
+    pub excludes: &'a [Target],
+    /// By node. A provider is left out unless a selected resource uses it.
+    pub nodes: Vec<bool>,
+    /// By node: the resources that a target names. All instances of any other selected resource take part.
+    named: Vec<bool>,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(graph: &Graph<'_>, targets: &'a [Target], excludes: &'a [Target]) -> Selection<'a> {
+        let all = 0..graph.nodes.len();
+        let matching = |list: &[Target], node: NodeId| {
+            graph.nodes[node].as_resource().is_some_and(|found| list.iter().any(|t| touches(t, &found.address)))
+        };
+        let named: Vec<bool> = all.clone().map(|node| matching(targets, node)).collect();
+
+        let roots: Vec<NodeId> = if targets.is_empty() {
+            let mut dropped = vec![false; graph.nodes.len()];
+            if !excludes.is_empty() {
+                let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
+                let dependents = graph.dag.reversed();
+                dropped = dependents.upstream(excluded.iter().flat_map(|&node| dependents.waits_of(node)).copied());
+                // A resource stays, for its other instances, if only some are excluded.
+                for node in excluded {
+                    let address = &graph.resource(node).address;
+                    dropped[node] |= excludes.iter().any(|exclude| touches(exclude, address) && !has_key(exclude));
+                }
+            }
+            all.filter(|&node| !dropped[node] && !matches!(graph.nodes[node].kind, Kind::Provider(_))).collect()
+        } else {
+            // An output comes along if it depends on selected resources and on no others.
+            let needed = graph.dag.upstream(all.clone().filter(|&node| named[node]));
+            let follows = |node: NodeId| {
+                let upstream = &graph.nodes[node].upstream;
+                graph.nodes[node].is_root_output()
+                    && !upstream.is_empty()
+                    && graph.nodes_in(upstream).all(|n| needed[n])
+            };
+            all.filter(|&node| needed[node] || follows(node)).collect()
+        };
+        Selection { targets, excludes, nodes: graph.dag.upstream(roots), named }
+    }
+
+    pub fn is_partial(&self) -> bool {
+        !self.targets.is_empty() || !self.excludes.is_empty()
+    }
+
+    /// Whether an instance takes part. `node` is its resource, if that is still declared.
+    pub fn covers(&self, node: Option<NodeId>, address: &ResourceInstance) -> bool {
+        match node {
+            Some(node) if !self.nodes[node] => false,
+            Some(node) if !self.targets.is_empty() && !self.named[node] => true,
+            _ => self.names(address),
+        }
+    }
+
+    /// Whether the options themselves choose an instance, dependencies aside.
+    pub fn names(&self, address: &ResourceInstance) -> bool {
+        (self.targets.is_empty() || self.targets.iter().any(|target| target.contains(address)))
+            && !self.excludes.iter().any(|exclude| exclude.contains(address))
+    }
+}
+
+/// Whether some instance of the resource could be within the target.
+pub fn touches(target: &Target, address: &ConfigResource) -> bool {
+    let starts = |module: &ModuleInstance| {
+        module.len() <= address.module.len() && module.iter().zip(address.module.iter()).all(|(a, b)| a.name == *b)
+    };
+    let (module, resource) = match target {
+        Target::Module(module) => return starts(module),
+        Target::Resource(whole) => (&whole.module, &whole.resource),
+        Target::Instance(instance) => (&instance.module, &instance.resource),
+    };
+    *resource == address.resource && module.len() == address.module.len() && starts(module)
+}
+
+fn has_key(target: &Target) -> bool {
+    let keyed = |module: &ModuleInstance| module.iter().any(|step| step.key != InstanceKey::None);
+    match target {
+        Target::Module(module) => keyed(module),
+        Target::Resource(whole) => keyed(&whole.module),
+        Target::Instance(instance) => keyed(&instance.module) || instance.key != InstanceKey::None,
+    }
+}

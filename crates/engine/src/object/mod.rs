@@ -1,0 +1,215 @@
+//! One object and its provider: the calls that plan and apply both make, and the checks on their answers.
+
+mod decide;
+mod ignore;
+mod stored;
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Instant;
+
+use terrane_addr::{DeposedKey, Mode, ResourceInstance};
+use terrane_config::Resource;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_eval::span_of_path;
+use terrane_plan::{Action, Activity, Change, Event, EventKind};
+use terrane_provider::{Problem, ReadData, Reply};
+use terrane_schema::{Block, Schema, sensitive_paths};
+use terrane_value::{Marks, Path, PathError, Type, Value, conforms};
+
+pub use self::decide::{Decision, Wish};
+pub use self::stored::{Loaded, decode_stored, set_object};
+use crate::graph::{NodeId, ResourceNode};
+use crate::walk::{Connection, Walk};
+
+/// Everything needed to talk to a provider about one object.
+pub struct Site<'w> {
+    pub walk: &'w Walk<'w>,
+    pub address: &'w ResourceInstance,
+    pub deposed: Option<DeposedKey>,
+    pub connection: Connection<'w>,
+    pub schema: Arc<Schema>,
+    /// `None` if the resource's block is gone.
+    pub resource: Option<&'w ResourceNode<'w>>,
+    pub meta: Option<&'w Value>,
+}
+
+impl<'w> Site<'w> {
+    pub fn declared(
+        walk: &'w Walk<'w>,
+        node: NodeId,
+        address: &'w ResourceInstance,
+        connection: Connection<'w>,
+    ) -> Result<Site<'w>, Diagnostics> {
+        let resource = walk.graph.resource(node);
+        let meta = resource.provider_meta.get_or_init(|| provider_meta(walk, node, connection));
+        let (meta, schema) = (meta.as_ref().map_err(Clone::clone)?.as_ref(), resource.schema.clone());
+        Ok(Site { walk, address, deposed: None, connection, schema, resource: Some(resource), meta })
+    }
+
+    /// For an object from the state, whose resource may or may not be declared.
+    pub fn stored(
+        walk: &'w Walk<'w>,
+        node: Option<NodeId>,
+        address: &'w ResourceInstance,
+        deposed: Option<DeposedKey>,
+        connection: Connection<'w>,
+    ) -> Result<Site<'w>, Diagnostics> {
+        if let Some(node) = node {
+            return Ok(Site { deposed, ..Site::declared(walk, node, address, connection)? });
+        }
+        let name = &address.resource.type_name;
+        let schema = connection.provider.resource_schema(address.resource.mode, name).map_err(Diagnostic::from)?;
+        let schema = schema.ok_or_else(|| {
+            let provider = &connection.address.config.provider;
+            let detail = format!("The state holds {address}, but this version of {provider} has no type {name:?}.");
+            Diagnostic::error("Unknown resource type", detail)
+        })?;
+        Ok(Site { walk, address, deposed, connection, schema, resource: None, meta: None })
+    }
+
+    pub fn block(&self) -> &Block {
+        &self.schema.block
+    }
+
+    pub fn type_name(&self) -> &str {
+        &self.address.resource.type_name
+    }
+
+    pub fn null(&self) -> Value {
+        Value::null(self.block().ty())
+    }
+
+    pub fn change(&self, action: Action, before: Value, after: Value) -> Change {
+        Change {
+            address: self.address.clone(),
+            moved_from: None,
+            deposed: self.deposed.clone(),
+            provider: self.connection.address.clone(),
+            action,
+            reason: None,
+            before,
+            after,
+            replace_paths: Vec::new(),
+            private: Vec::new(),
+            import_id: None,
+            generated_config: None,
+        }
+    }
+
+    pub fn error(&self, summary: &str, detail: impl Into<String>) -> Diagnostics {
+        let span = self.resource.map(|resource| resource.declaration.span);
+        Diagnostic::error(summary, detail).at(span).about(self.address).into()
+    }
+
+    /// An error for each way in which the provider broke its contract.
+    pub fn blame(&self, summary: &str, faults: impl IntoIterator<Item = PathError>) -> Result<(), Diagnostics> {
+        let provider = &self.connection.address.config.provider;
+        let errors = faults.into_iter().flat_map(|fault| {
+            let place = format!("{}{}", self.address, fault.path);
+            self.error(summary, format!("{place}: {}.\n\nThis is a fault of the provider {provider}.", fault.message))
+        });
+        errors.collect::<Diagnostics>().into_result(())
+    }
+
+    pub fn check_type(&self, summary: &str, value: &Value) -> Result<(), Diagnostics> {
+        self.blame(summary, conforms(&value.ty(), &self.block().ty()).err())
+    }
+
+    pub fn accept_problems(&self, problems: Vec<Problem>) -> Result<(), Diagnostics> {
+        accept_problems(self.walk, self.resource.map(|resource| resource.declaration), self.address, problems)
+    }
+
+    /// The value of a reply that has no errors. Its warnings are kept.
+    pub fn accept<T>(&self, reply: Reply<T>) -> Result<T, Diagnostics> {
+        self.accept_problems(reply.problems)?;
+        reply.value.ok_or_else(|| self.error("No answer from the provider", "It gave neither a result nor an error."))
+    }
+
+    pub fn validate(&self, config: &Value) -> Result<(), Diagnostics> {
+        let reply = self.connection.provider.validate_resource(self.address.resource.mode, self.type_name(), config);
+        self.accept_problems(reply.problems)
+    }
+
+    /// Marks what the schema calls sensitive, and `paths`.
+    pub fn marked(&self, plain: &Value, paths: &[Path]) -> Value {
+        let by_schema = sensitive_paths(self.block(), plain);
+        plain.with_marks_at(paths, Marks::SENSITIVE).with_marks_at(&by_schema, Marks::SENSITIVE)
+    }
+
+    /// Restores the marks that were taken off `original` for the wire.
+    pub fn marked_like(&self, plain: &Value, original: &Value) -> Value {
+        self.marked(plain, &original.marked_paths(Marks::SENSITIVE))
+    }
+
+    pub fn emit(&self, kind: EventKind) {
+        self.walk.events.emit(Event { address: self.address.clone(), deposed: self.deposed.clone(), kind });
+    }
+
+    /// Runs a call between the events for its start and its end.
+    pub fn reported<T>(
+        &self,
+        activity: Activity,
+        before: &Value,
+        call: impl FnOnce() -> Result<T, Diagnostics>,
+        after: impl FnOnce(&T) -> Value,
+    ) -> Result<T, Diagnostics> {
+        self.emit(EventKind::Started { activity, object: before.clone() });
+        let started = Instant::now();
+        let result = call();
+        let elapsed = started.elapsed();
+        self.emit(match &result {
+            Ok(value) => EventKind::Finished { activity, object: after(value), elapsed },
+            Err(_) => EventKind::Failed { activity, elapsed },
+        });
+        result
+    }
+
+    /// Reads a data source whose configuration is known.
+    pub fn read_data(&self, config: &Value) -> Result<Value, Diagnostics> {
+        debug_assert_eq!(self.address.resource.mode, Mode::Data);
+        let plain = config.unmarked();
+        self.validate(&plain)?;
+        let read = || {
+            let request = ReadData { type_name: self.type_name(), config: &plain, meta: self.meta };
+            let value = self.accept(self.connection.provider.read_data(request))?;
+            let summary = "Provider returned an invalid object";
+            self.check_type(summary, &value)?;
+            if value.is_null() || !value.is_wholly_known() {
+                let message = "the result of a read must be known and not null".to_owned();
+                self.blame(summary, [PathError { path: Path::default(), message }])?;
+            }
+            Ok(self.marked_like(&value, config))
+        };
+        self.reported(Activity::Read, &Value::null(Type::Dynamic), read, Value::clone)
+    }
+}
+
+/// Places a provider's problems in the source, keeps the warnings and fails with the errors.
+pub fn accept_problems(
+    walk: &Walk<'_>,
+    declaration: Option<&Resource>,
+    address: &dyn Display,
+    problems: Vec<Problem>,
+) -> Result<(), Diagnostics> {
+    walk.sift(problems.into_iter().map(|problem| {
+        let span =
+            declaration.map(|declaration| span_of_path(&declaration.body, &problem.path).unwrap_or(declaration.span));
+        Diagnostic::from(problem).at(span).about(address)
+    }))
+}
+
+/// The `provider_meta` block that the resource's module has for its provider.
+fn provider_meta(walk: &Walk<'_>, node: NodeId, connection: Connection<'_>) -> Result<Option<Value>, Diagnostics> {
+    let id = walk.graph.nodes[node].module;
+    let module = &walk.graph.config.node(id).module;
+    let provider = &connection.address.config.provider;
+    let Some((_, body)) = module.provider_metas.iter().find(|(name, _)| module.provider_for(name) == *provider) else {
+        return Ok(None);
+    };
+    let Some(schema) = connection.provider.meta_schema().map_err(Diagnostic::from)? else {
+        let detail = format!("The provider {provider} takes no provider_meta block.");
+        return Err(Diagnostic::error("Unsupported provider_meta block", detail).at(body.span).into());
+    };
+    Ok(Some(walk.bare_scope(id).evaluator().decode(body, &schema.block)?.unmarked()))
+}

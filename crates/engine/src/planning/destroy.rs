@@ -1,0 +1,127 @@
+//! Which instances a destroy takes, and `prevent_destroy`.
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_addr::{ConfigResource, ModuleInstance, ResourceInstance};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_eval::constant;
+use terrane_plan::{Action, Change};
+use terrane_state::Instance;
+use terrane_value::{Type, Value, convert};
+
+use super::Planner;
+use super::leftovers::{Stock, Stocks};
+use crate::graph::{Graph, ResourceNode, Selection};
+
+#[derive(Default)]
+pub struct Doomed<'w> {
+    instances: FxHashSet<&'w ResourceInstance>,
+    /// What a provider's configuration sees of them. `None` for an object that is gone already.
+    refreshed: Mutex<FxHashMap<ResourceInstance, Option<Value>>>,
+}
+
+impl Doomed<'_> {
+    pub fn contains(&self, address: &ResourceInstance) -> bool {
+        self.instances.contains(address)
+    }
+
+    pub fn refreshed(&self, address: &ResourceInstance) -> Option<Option<Value>> {
+        self.refreshed.lock().get(address).cloned()
+    }
+
+    pub fn set_refreshed(&self, address: &ResourceInstance, value: Option<Value>) {
+        self.refreshed.lock().insert(address.clone(), value);
+    }
+}
+
+/// A resource, in one instance of its module or in all.
+type Place<'w> = (&'w ConfigResource, Option<&'w ModuleInstance>);
+
+/// A target takes its dependents along. An exclusion keeps its dependencies.
+pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<'w>) -> Doomed<'w> {
+    let all =
+        || stocks.all.iter().flat_map(|stock| stock.instances.iter().map(move |&(at, instance)| (stock, at, instance)));
+    let mut instances: FxHashSet<_> = all().map(|(_, at, _)| at).filter(|at| selection.names(at)).collect();
+
+    // Dependencies are transitive, so this mostly ends with the second round.
+    let mut growing = selection.is_partial();
+    while growing {
+        let size = instances.len();
+        let mut reached: FxHashSet<Place<'_>> = FxHashSet::default();
+        let own = |stock, at| -> [Place<'_>; 2] { places_of(stock, at) };
+        if selection.excludes.is_empty() {
+            reached.extend(all().filter(|(_, at, _)| instances.contains(at)).flat_map(|(stock, at, _)| own(stock, at)));
+            let depends =
+                |&(stock, at, instance): &_| needs(graph, stock, at, instance).any(|place| reached.contains(&place));
+            instances.extend(all().filter(depends).map(|(_, at, _)| at));
+        } else {
+            let kept = all().filter(|(_, at, _)| !instances.contains(at));
+            reached.extend(kept.flat_map(|(stock, at, instance)| needs(graph, stock, at, instance)));
+            for (_, at, _) in all().filter(|&(stock, at, _)| own(stock, at).iter().any(|place| reached.contains(place)))
+            {
+                instances.remove(at);
+            }
+        }
+        growing = instances.len() != size;
+    }
+    Doomed { instances, refreshed: Mutex::default() }
+}
+
+fn places_of<'p>(stock: &'p Stock<'_>, address: &'p ResourceInstance) -> [Place<'p>; 2] {
+    [(&stock.address, None), (&stock.address, Some(&address.module))]
+}
+
+fn needs<'p>(
+    graph: &'p Graph<'_>,
+    stock: &'p Stock<'_>,
+    address: &'p ResourceInstance,
+    instance: &'p Instance,
+) -> impl Iterator<Item = Place<'p>> {
+    let stored = instance.current.iter().chain(instance.deposed.values()).map(|object| &object.dependencies);
+    let all = stored.chain(stock.node.map(|node| graph.dependencies(node))).flat_map(|list| list.iter());
+    all.map(|needed| (needed, (needed.module == stock.address.module).then_some(&address.module)))
+}
+
+pub fn needs_values_to_be_destroyed(resource: &ResourceNode<'_>) -> bool {
+    resource.declaration.lifecycle.prevent_destroy.as_ref().is_some_and(|expr| constant(expr).is_err())
+}
+
+impl Planner<'_> {
+    pub(super) fn check_prevent_destroy(&self, change: &Change) -> Result<(), Diagnostics> {
+        let destroys = matches!(change.action, Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete);
+        if !destroys || change.deposed.is_some() {
+            return Ok(());
+        }
+        let graph = self.walk.graph;
+        let Some(node) = graph.find_resource(&change.address.config_resource()) else { return Ok(()) };
+        let declaration = graph.resource(node).declaration;
+        let Some(expr) = &declaration.lifecycle.prevent_destroy else { return Ok(()) };
+
+        // Without its module instance the expression may have no value. That refuses too, which is the safe side.
+        let scope = match self.walk.find_frame(&change.address.module) {
+            Ok(Some(frame)) => self.walk.scope(frame),
+            _ => self.walk.bare_scope(graph.nodes[node].module),
+        };
+        let value = scope.evaluator().evaluate(expr)?;
+        let error = match convert(&value, &Type::Bool)
+            .ok()
+            .filter(|flag| flag.marks().is_empty())
+            .and_then(|flag| flag.as_bool())
+        {
+            Some(false) => return Ok(()),
+            Some(true) => {
+                let detail = format!(
+                    "The plan would destroy {}, which has lifecycle.prevent_destroy set. \
+                     Unset that, or leave the instance out of the plan with -exclude.",
+                    change.address
+                );
+                Diagnostic::error("Instance cannot be destroyed", detail).at(declaration.span)
+            }
+            None => {
+                let detail = "It must be true or false, known while planning, and neither sensitive nor ephemeral.";
+                Diagnostic::error("Invalid prevent_destroy argument", detail).at(expr.span)
+            }
+        };
+        Err(error.about(&change.address).into())
+    }
+}

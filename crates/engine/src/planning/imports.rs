@@ -1,0 +1,109 @@
+//! `import` blocks: which instance takes which id.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use terrane_addr::{InstanceKey, ModuleInstance, ResourceInstance};
+use terrane_config::Import;
+use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_eval::Evaluator;
+use terrane_plan::PlanMode;
+use terrane_syntax::Expr;
+use terrane_value::{Type, Value, View, convert};
+
+use super::Planner;
+use super::managed::instance_key;
+use crate::walk::{Binding, Expansion, each_object, evaluate_for_each};
+
+/// The imports that no instance has taken yet, with their ids and blocks.
+#[derive(Default)]
+pub struct Imports(Mutex<BTreeMap<ResourceInstance, (String, Span)>>);
+
+impl Imports {
+    pub fn take(&self, address: &ResourceInstance) -> Option<String> {
+        self.0.lock().remove(address).map(|(id, _)| id)
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn evaluate_import(&self, import: &Import) -> Result<(), Diagnostics> {
+        if self.mode() != PlanMode::Normal {
+            return Ok(());
+        }
+        let scope = self.walk.scope(self.walk.root());
+        let turns = match &import.for_each {
+            Some(expr) => turns(&mut scope.evaluator(), expr)?,
+            None => vec![None],
+        };
+        for binding in turns {
+            let mut evaluator = scope.evaluator_with(&binding);
+            let (address, id) = (address(&mut evaluator, import)?, id(&mut evaluator, &import.id)?);
+            if let Some((_, other)) = self.imports.0.lock().insert(address.clone(), (id, import.span)) {
+                let [first, second] =
+                    if other.start < import.span.start { [other, import.span] } else { [import.span, other] };
+                let detail = format!("{address} is imported at {first} already.");
+                return Err(Diagnostic::error("Duplicate import", detail).at(second).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// An error for each import into an instance that the configuration does not have.
+    pub(super) fn unused_imports(&self) -> Diagnostics {
+        let imports = self.imports.0.lock();
+        let unused =
+            imports.iter().filter(|(address, _)| self.selection.names(address) && self.current(address).is_none());
+        let errors = unused.map(|(address, (_, span))| {
+            let detail = format!("The configuration has no {address} to import into. Add a resource block for it.");
+            Diagnostic::error("Import target does not exist", detail).at(*span)
+        });
+        errors.collect()
+    }
+}
+
+/// Unlike a resource's, an import's `for_each` may be a list.
+fn turns(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Vec<Binding>, Diagnostics> {
+    let value = evaluator.evaluate(expr)?;
+    if let (View::List(items) | View::Tuple(items), true) = (value.view(), value.marks().is_empty()) {
+        return Ok((0..).zip(items).map(|(at, item)| each_object(Value::int(at), item.clone())).collect());
+    }
+    match evaluate_for_each(evaluator, expr)? {
+        Expansion::Unknown => {
+            let detail = "An import's for_each must be known while planning.";
+            Err(Diagnostic::error("Invalid for_each argument", detail).at(expr.span).into())
+        }
+        expansion => Ok(expansion.members().into_iter().map(|(_, binding)| binding).collect()),
+    }
+}
+
+fn address(evaluator: &mut Evaluator<'_>, import: &Import) -> Result<ResourceInstance, Diagnostics> {
+    let mut keys = Vec::new();
+    for key in &import.keys {
+        keys.push(match key {
+            None => InstanceKey::None,
+            Some(expr) => {
+                let value = evaluator.evaluate(expr)?;
+                instance_key(&value).filter(|_| value.marks().is_empty()).ok_or_else(|| {
+                    let detail = "A key must be a string or a whole number that is known now and is not sensitive.";
+                    Diagnostic::error("Invalid import address", detail).at(expr.span)
+                })?
+            }
+        });
+    }
+    let key = keys.pop().unwrap_or_default();
+    let steps = import.to.module.iter().zip(keys);
+    let module = steps.fold(ModuleInstance::root(), |module, (name, key)| module.child(name.clone(), key));
+    Ok(ResourceInstance { module, resource: import.to.resource.clone(), key })
+}
+
+fn id(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<String, Diagnostics> {
+    let id = convert(&evaluator.evaluate(expr)?, &Type::String).ok().filter(|id| id.marks().is_empty());
+    match id.as_ref().and_then(Value::as_str) {
+        Some(id) if !id.is_empty() => Ok(id.to_owned()),
+        _ => {
+            let detail =
+                "It must be a string that is not empty, is known while planning, and is not sensitive or ephemeral.";
+            Err(Diagnostic::error("Invalid import id", detail).at(expr.span).into())
+        }
+    }
+}

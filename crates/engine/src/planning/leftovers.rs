@@ -1,0 +1,200 @@
+//! Objects in the state that the configuration does not ask for: orphans, deposed objects and, when destroying, all.
+
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+use terrane_addr::{ConfigResource, DeposedKey, InstanceKey, Mode, ResourceInstance};
+use terrane_config::Repetition;
+use terrane_diag::Diagnostics;
+use terrane_plan::{Action, Change, PlanMode, Reason};
+use terrane_state::{Instance, Object, State};
+
+use super::Planner;
+use super::destroy::{Doomed, needs_values_to_be_destroyed};
+use crate::dag::Dag;
+use crate::graph::{Graph, Kind, NodeId, ROOT, Selection};
+use crate::object::Site;
+use crate::schedule::{Jobs, Lane};
+use crate::walk::missing_provider;
+
+/// The state's instances, by resource. The vertex of stock `n` is `n` places after the graph's last node.
+pub struct Stocks<'w> {
+    pub all: Vec<Stock<'w>>,
+    by_node: FxHashMap<NodeId, usize>,
+}
+
+pub struct Stock<'w> {
+    pub address: ConfigResource,
+    /// `None` if the resource's block is gone.
+    pub node: Option<NodeId>,
+    pub instances: Vec<(&'w ResourceInstance, &'w Instance)>,
+    leftovers: OnceLock<Vec<Leftover<'w>>>,
+}
+
+pub struct Leftover<'w> {
+    pub address: &'w ResourceInstance,
+    instance: &'w Instance,
+    deposed: Option<&'w DeposedKey>,
+    object: &'w Object,
+}
+
+impl<'w> Stocks<'w> {
+    pub fn new(graph: &Graph<'_>, state: &'w State) -> Stocks<'w> {
+        let mut stocks = Stocks { all: Vec::new(), by_node: FxHashMap::default() };
+        let mut by_address = FxHashMap::default();
+        let instances: Vec<_> = state.instances.iter().collect();
+        for run in instances.chunk_by(|(a, _), (b, _)| a.resource == b.resource && a.module == b.module) {
+            let at = *by_address.entry(run[0].0.config_resource()).or_insert_with_key(|address| {
+                let node = graph.find_resource(address);
+                stocks.by_node.extend(node.map(|node| (node, stocks.all.len())));
+                stocks.all.push(Stock {
+                    address: address.clone(),
+                    node,
+                    instances: Vec::new(),
+                    leftovers: OnceLock::new(),
+                });
+                stocks.all.len() - 1
+            });
+            stocks.all[at].instances.extend(run);
+        }
+        stocks
+    }
+
+    /// The graph with a vertex for each stock, and which vertices must run.
+    pub fn schedule(
+        &self,
+        graph: &Graph<'_>,
+        mode: PlanMode,
+        selection: &Selection<'_>,
+        doomed: &Doomed<'_>,
+    ) -> Result<(Dag, Vec<bool>), Diagnostics> {
+        let destroying = mode == PlanMode::Destroy;
+        let mut dag = graph.dag.clone();
+        // Destroying evaluates only what configures a provider, so a broken data source cannot stand in its way.
+        let is_root = |&node: &NodeId| match graph.nodes[node].kind {
+            Kind::Variable(_) if graph.nodes[node].module == ROOT => true,
+            _ => !destroying && selection.nodes[node],
+        };
+        let mut roots: Vec<usize> = (0..dag.len()).filter(is_root).collect();
+        let mut errors = Diagnostics::new();
+
+        for stock in &self.all {
+            let vertex = dag.add_vertex();
+            let wanted =
+                |address| if destroying { doomed.contains(address) } else { selection.covers(stock.node, address) };
+            let instances: Vec<_> = stock.instances.iter().filter(|(address, _)| wanted(address)).collect();
+            let managed = stock.address.resource.mode == Mode::Managed;
+            if instances.is_empty() || (destroying && !managed) {
+                continue;
+            }
+            roots.push(vertex);
+            match stock.node {
+                Some(node) if destroying => {
+                    dag.order(graph.resource(node).provider, vertex);
+                    dag.order(vertex, node);
+                    roots.extend(needs_values_to_be_destroyed(graph.resource(node)).then_some(node));
+                }
+                Some(node) => dag.order(node, vertex),
+                None if !managed => {}
+                None => {
+                    for run in instances.chunk_by(|(_, a), (_, b)| a.provider.config == b.provider.config) {
+                        let (address, instance) = run[0];
+                        match graph.providers.get(&instance.provider.config) {
+                            Some(&provider) => dag.order(provider, vertex),
+                            None => errors.push(missing_provider(&instance.provider, address)),
+                        }
+                    }
+                }
+            }
+        }
+        dag.drop_repeated_edges();
+        let live = dag.upstream(roots);
+        errors.into_result((dag, live))
+    }
+}
+
+impl<'w> Planner<'w> {
+    /// Call it only once the resource has been expanded.
+    pub(super) fn leftovers_of(&self, node: NodeId) -> &[Leftover<'w>] {
+        self.stocks.by_node.get(&node).map_or(&[], |&at| self.leftovers(&self.stocks.all[at]))
+    }
+
+    fn leftovers<'s>(&self, stock: &'s Stock<'w>) -> &'s [Leftover<'w>] {
+        stock.leftovers.get_or_init(|| {
+            let mut leftovers = Vec::new();
+            for &(address, instance) in &stock.instances {
+                let orphan = match (self.mode(), stock.node) {
+                    (PlanMode::Destroy, _) if self.doomed.contains(address) => true,
+                    (PlanMode::Destroy, _) => continue,
+                    _ if !self.selection.covers(stock.node, address) => continue,
+                    (_, Some(node)) => matches!(self.walk.find_member(node, address), Ok(None)),
+                    (_, None) => true,
+                };
+                let current = instance.current.iter().filter(|_| orphan).map(|object| (None, object));
+                let objects = current.chain(instance.deposed.iter().map(|(key, object)| (Some(key), object)));
+                leftovers.extend(objects.map(|(deposed, object)| Leftover { address, instance, deposed, object }));
+            }
+            leftovers
+        })
+    }
+
+    fn stock(&self, vertex: usize) -> &Stock<'w> {
+        &self.stocks.all[vertex - self.walk.graph.nodes.len()]
+    }
+
+    pub(super) fn start_leftovers(&self, vertex: usize) -> Jobs {
+        let stock = self.stock(vertex);
+        let count = self.leftovers(stock).len();
+        stock.node.map_or(Jobs { count, lane: Lane::Provider }, |node| self.walk.resource_jobs(node, count))
+    }
+
+    pub(super) fn plan_leftover(&self, vertex: usize, index: usize) -> Result<(), Diagnostics> {
+        let (walk, graph, stock) = (&self.walk, self.walk.graph, self.stock(vertex));
+        let Leftover { address, instance, deposed, object } = self.leftovers(stock)[index];
+        if address.resource.mode != Mode::Managed {
+            self.write(address, deposed.cloned(), None);
+            return Ok(());
+        }
+
+        let provider =
+            stock.node.map_or_else(|| graph.providers[&instance.provider.config], |node| graph.resource(node).provider);
+        let connection = walk.connection(provider, &instance.provider.key, address)?;
+        let site = Site::stored(walk, stock.node, address, deposed.cloned(), connection)?;
+        let prior = self.bring_up_to_date(&site, object)?;
+        // A `depends_on` that was added since the last apply orders a destroy too.
+        let declared = stock.node.filter(|_| self.mode() == PlanMode::Destroy && deposed.is_none());
+        self.record(&site, declared, prior.as_ref(), Some(object), false)?;
+        if declared.is_some() {
+            self.doomed.set_refreshed(address, prior.as_ref().map(|prior| prior.value.clone()));
+        }
+
+        let Some(prior) = prior.filter(|_| self.mode() != PlanMode::RefreshOnly) else { return Ok(()) };
+        let forget = match stock.node {
+            Some(node) => graph.resource(node).declaration.lifecycle.forget,
+            None => graph.removed_block(&stock.address).is_some_and(|(_, removed)| !removed.destroy),
+        };
+        let change =
+            if forget { site.change(Action::Forget, prior.value, site.null()) } else { site.plan_delete(&prior)? };
+        let reason =
+            (self.mode() == PlanMode::Normal && deposed.is_none()).then(|| self.why_orphaned(stock.node, address));
+        let moved_from = self.moves.origin(address).cloned();
+        self.found.lock().removals.push(Change { reason, moved_from, ..change });
+        Ok(())
+    }
+
+    fn why_orphaned(&self, node: Option<NodeId>, address: &ResourceInstance) -> Reason {
+        let Some(node) = node else {
+            let moved = self.moves.origin(address).is_some();
+            return if moved { Reason::DeleteBecauseNoMoveTarget } else { Reason::DeleteBecauseNoResourceConfig };
+        };
+        if matches!(self.walk.find_frame(&address.module), Ok(None)) {
+            return Reason::DeleteBecauseNoModule;
+        }
+        match (&self.walk.graph.resource(node).declaration.repetition, &address.key) {
+            (Repetition::Count(_), InstanceKey::Int(_)) => Reason::DeleteBecauseCountIndex,
+            (Repetition::ForEach(_), InstanceKey::String(_)) => Reason::DeleteBecauseEachKey,
+            (Repetition::Enabled(_), InstanceKey::None) => Reason::DeleteBecauseEnabledFalse,
+            _ => Reason::DeleteBecauseWrongRepetition,
+        }
+    }
+}

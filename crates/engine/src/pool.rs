@@ -1,0 +1,65 @@
+//! Hands out providers so that each configuration starts one plugin for a whole run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use terrane_addr::{self as addr, ProviderInstance};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_provider::{Provider, Providers};
+use terrane_value::{Marks, Value};
+
+use crate::Interrupt;
+
+pub struct ProviderPool<'a> {
+    /// These answer for schemas, validation and functions, and then serve the first configuration.
+    first: &'a Providers,
+    interrupt: &'a Interrupt,
+    taken: Mutex<BTreeSet<addr::Provider>>,
+    configured: Mutex<BTreeMap<ProviderInstance, (Value, Arc<dyn Provider>)>>,
+}
+
+impl<'a> ProviderPool<'a> {
+    pub fn new(first: &'a Providers, interrupt: &'a Interrupt) -> ProviderPool<'a> {
+        first.values().for_each(|provider| interrupt.watch(provider));
+        ProviderPool { first, interrupt, taken: Mutex::default(), configured: Mutex::default() }
+    }
+
+    /// For the calls that need no configuration.
+    pub fn any(&self, provider: &addr::Provider) -> Result<&'a Arc<dyn Provider>, Diagnostics> {
+        self.first.get(provider).ok_or_else(|| {
+            let detail = format!("The provider {provider} is not installed. Run `terrane init`.");
+            Diagnostic::error("Provider not available", detail).into()
+        })
+    }
+
+    /// The provider that an earlier phase set up with this very configuration, or a new one after `configure`.
+    pub fn configured(
+        &self,
+        address: &ProviderInstance,
+        config: &Value,
+        configure: impl FnOnce(&dyn Provider) -> Result<(), Diagnostics>,
+    ) -> Result<Arc<dyn Provider>, Diagnostics> {
+        // What an ephemeral value points to, such as a tunnel, ended with the phase that opened it.
+        let lasting = config.is_wholly_known() && !config.deep_marks().contains(Marks::EPHEMERAL);
+        if let Some((earlier, provider)) = self.configured.lock().get(address)
+            && lasting
+            && earlier == config
+        {
+            return Ok(provider.clone());
+        }
+
+        let first = self.any(&address.config.provider)?;
+        let provider = if self.taken.lock().insert(address.config.provider.clone()) {
+            first.clone()
+        } else {
+            let fresh = first.fresh();
+            self.interrupt.watch(&fresh);
+            fresh
+        };
+        configure(&*provider)?;
+        let replaced = self.configured.lock().insert(address.clone(), (config.clone(), provider.clone()));
+        drop(replaced);
+        Ok(provider)
+    }
+}

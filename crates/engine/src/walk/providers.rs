@@ -1,0 +1,154 @@
+//! Provider configurations: validating them, configuring each instance, and finding a resource's.
+
+use std::sync::{Arc, OnceLock};
+
+use terrane_addr::{InstanceKey, ProviderInstance, ResourceInstance};
+use terrane_config::KeyIn;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_eval::span_of_path;
+use terrane_provider::{Configure, Provider, Reply};
+use terrane_value::{Type, Value, convert};
+
+use super::expansion::unknown_each;
+use super::{Binding, Expansion, Member, Phase, Scope, Walk, evaluate_for_each};
+use crate::graph::NodeId;
+use crate::schedule::{Halt, Jobs, Lane};
+
+/// The instances of one provider configuration.
+pub struct Connections {
+    expansion: Expansion,
+    instances: Vec<(Arc<ProviderInstance>, Binding, OnceLock<Arc<dyn Provider>>)>,
+}
+
+/// A configured provider.
+#[derive(Clone, Copy)]
+pub struct Connection<'w> {
+    pub address: &'w Arc<ProviderInstance>,
+    pub provider: &'w Arc<dyn Provider>,
+}
+
+impl Walk<'_> {
+    pub(super) fn start_provider(&self, node: NodeId) -> Result<Jobs, Halt> {
+        let provider = self.graph.provider(node);
+        if !self.used_providers[node] {
+            return Ok(Jobs::NONE);
+        }
+        let for_each = provider.block.and_then(|block| block.for_each.as_ref());
+        let expansion = match for_each {
+            Some(expr) => evaluate_for_each(&mut self.provider_scope(node).evaluator(), expr)?,
+            None => Expansion::Single,
+        };
+        let members = match (&expansion, for_each) {
+            (_, Some(_)) if self.phase == Phase::Validate => vec![(InstanceKey::None, unknown_each())],
+            (Expansion::Unknown, Some(expr)) => {
+                let detail = "A provider's for_each must be known before anything is planned.";
+                return Err(Diagnostic::error("Invalid for_each argument", detail).at(expr.span).into());
+            }
+            _ => expansion.members(),
+        };
+        let address = |key| Arc::new(ProviderInstance { config: provider.address.clone(), key });
+        let instances: Vec<_> = members.into_iter().map(|(key, each)| (address(key), each, OnceLock::new())).collect();
+        let jobs = Jobs { count: instances.len(), lane: Lane::Provider };
+        self.connections[node].get_or_init(|| Connections { expansion, instances });
+        Ok(jobs)
+    }
+
+    /// Only an empty block may stand in a module that has other than one instance.
+    fn provider_scope(&self, node: NodeId) -> Scope<'_> {
+        self.frames_of(node)
+            .first()
+            .map_or_else(|| self.bare_scope(self.graph.nodes[node].module), |frame| self.scope(frame))
+    }
+
+    pub(super) fn configure_provider(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
+        let block = self.graph.provider(node).block;
+        let (address, binding, cell) = &self.connections[node].get().expect("started before its jobs").instances[index];
+        let empty = block.is_none_or(|block| block.body.attributes.is_empty() && block.body.blocks.is_empty());
+        // A module that is validated alone gets its providers from a caller that is not there.
+        if self.phase == Phase::Validate && empty {
+            return Ok(());
+        }
+
+        let any = self.engine.pool.any(&address.config.provider)?;
+        let schema = any.provider_schema().map_err(Diagnostic::from)?;
+        let config = match block {
+            Some(block) => self.provider_scope(node).evaluator_with(binding).decode(&block.body, &schema.block)?,
+            None => implied_config(address, &schema.block)?,
+        };
+        let plain = config.unmarked();
+        let accept = |reply: Reply<()>| {
+            self.sift(reply.problems.into_iter().map(|problem| {
+                let span = block.map(|block| span_of_path(&block.body, &problem.path).unwrap_or(block.span));
+                Diagnostic::from(problem).at(span).about(address)
+            }))
+        };
+        if self.phase == Phase::Validate {
+            return accept(any.validate_provider(&plain));
+        }
+        let provider = self.engine.pool.configured(address, &config, |provider| {
+            accept(provider.validate_provider(&plain))?;
+            accept(provider.configure(Configure { config: &plain, deferral_allowed: false }))
+        })?;
+        cell.get_or_init(|| provider);
+        Ok(())
+    }
+
+    /// The provider instance that the configuration gives to an instance of a resource.
+    pub fn connection_for(&self, node: NodeId, member: &Member) -> Result<Connection<'_>, Diagnostics> {
+        let resource = self.graph.resource(node);
+        let Some((module, place, expr)) = resource.provider_key else {
+            return self.connection(resource.provider, &InstanceKey::None, &member.address);
+        };
+        let own = self.frame_of(node, member);
+        let called = std::iter::successors(Some(own), |frame| self.parent(frame)).find(|frame| frame.module == module);
+        let (frame, binding) = match (place, called) {
+            (KeyIn::Call, Some(called)) => (self.parent(called).unwrap_or(own), &called.binding),
+            _ => (own, &member.binding),
+        };
+        let key = self.scope(frame).evaluator_with(binding).evaluate(expr)?;
+        match convert(&key, &Type::String).ok().filter(|key| key.marks().is_empty()).as_ref().and_then(Value::as_name) {
+            Some(key) => self.connection(resource.provider, &InstanceKey::String(key.clone()), &member.address),
+            None => {
+                let detail = "The key must be a string that is known now and is not sensitive.";
+                Err(Diagnostic::error("Invalid provider instance key", detail)
+                    .at(expr.span)
+                    .about(&member.address)
+                    .into())
+            }
+        }
+    }
+
+    pub fn connection(
+        &self,
+        node: NodeId,
+        key: &InstanceKey,
+        user: &ResourceInstance,
+    ) -> Result<Connection<'_>, Diagnostics> {
+        let found = self.connections[node].get().and_then(|connections| {
+            let (address, _, provider) = connections.instances.get(connections.expansion.position(key)?)?;
+            Some(Connection { address, provider: provider.get()? })
+        });
+        let wanted = || ProviderInstance { config: self.graph.provider(node).address.clone(), key: key.clone() };
+        found.ok_or_else(|| missing_provider(&wanted(), user).into())
+    }
+}
+
+pub fn missing_provider(provider: &ProviderInstance, user: &ResourceInstance) -> Diagnostic {
+    let detail = format!(
+        "{user} needs {provider}, which the configuration does not have. \
+         A provider's configuration must stay until all of its objects have been destroyed."
+    );
+    Diagnostic::error("Provider configuration not present", detail)
+}
+
+/// The configuration of a provider that has no block.
+fn implied_config(address: &ProviderInstance, schema: &terrane_schema::Block) -> Result<Value, Diagnostics> {
+    let attributes = schema.attributes.iter().filter(|(_, attribute)| attribute.required).map(|(name, _)| name);
+    let blocks = schema.blocks.iter().filter(|(_, block)| block.min_items > 0).map(|(name, _)| name);
+    let missing: Vec<&str> = attributes.chain(blocks).map(|name| name.as_str()).collect();
+    if missing.is_empty() {
+        return Ok(schema.empty_value());
+    }
+    let detail = format!("{address} needs a provider block in the root module that sets: {}.", missing.join(", "));
+    Err(Diagnostic::error("Provider needs a configuration", detail).into())
+}

@@ -1,0 +1,125 @@
+//! Gives expressions the values of names.
+
+use terrane_config::{ModuleId, Reference, Repetition};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_eval::{Evaluator, ProviderFunction};
+use terrane_syntax::{Ident, Step, StepKind, Traversal};
+use terrane_value::{Marks, Type, Value};
+
+use super::{Binding, Frame, Phase, Walk};
+use crate::graph::{NodeId, split_key};
+
+pub struct Scope<'w> {
+    pub(super) walk: &'w Walk<'w>,
+    pub(super) module: ModuleId,
+    /// `None` where the module instance may be gone, as for a destroy provisioner.
+    frame: Option<&'w Frame>,
+}
+
+impl Walk<'_> {
+    pub fn scope<'s>(&'s self, frame: &'s Frame) -> Scope<'s> {
+        Scope { walk: self, module: frame.module, frame: Some(frame) }
+    }
+
+    /// A scope with `path`, `terraform` and the functions alone.
+    pub fn bare_scope(&self, module: ModuleId) -> Scope<'_> {
+        Scope { walk: self, module, frame: None }
+    }
+}
+
+impl Scope<'_> {
+    pub fn evaluator(&self) -> Evaluator<'_> {
+        Evaluator::new(&self.walk.context, self)
+    }
+
+    pub fn evaluator_with(&self, binding: &Binding) -> Evaluator<'_> {
+        let mut evaluator = self.evaluator();
+        if let Some((name, value)) = binding {
+            evaluator.bind(name, value.clone());
+        }
+        evaluator
+    }
+
+    fn lookup(&self, reference: Reference<'_>, rest: &[Step]) -> Option<(Value, usize)> {
+        let (walk, config) = (self.walk, self.walk.graph.config);
+        let names = walk.graph.names(self.module);
+        let value = |node: Option<&NodeId>| Some(self.value_in(*node?, self.frame?));
+        let value = match reference {
+            Reference::Variable(name) => value(names.variables.get(name))?,
+            Reference::Local(name) => value(names.locals.get(name))?,
+            Reference::Resource(address) => value(names.resources.get(&address))?,
+            Reference::Module(name) => return self.module_call(*names.calls.get(name)?, rest),
+            Reference::Path(name) => match name.as_str() {
+                "module" => Value::string(&config.node(self.module).module.dir),
+                "root" => Value::string(&config.root().dir),
+                "cwd" => Value::string(walk.engine.setup.original_dir.to_string_lossy()),
+                _ => return None,
+            },
+            Reference::Terraform(name) => match (name.as_str(), walk.phase) {
+                ("workspace", _) => Value::string(walk.engine.setup.workspace),
+                ("applying", Phase::Validate) => Value::unknown(Type::Bool).with_marks(Marks::EPHEMERAL),
+                ("applying", phase) => Value::bool(matches!(phase, Phase::Apply(_))).with_marks(Marks::EPHEMERAL),
+                _ => return None,
+            },
+            Reference::Count(_) | Reference::Each(_) | Reference::SelfObject => return None,
+        };
+        Some((value, 0))
+    }
+
+    fn value_in(&self, node: NodeId, frame: &Frame) -> Value {
+        self.walk.value(node, frame).cloned().unwrap_or_else(Value::dynamic)
+    }
+
+    /// Where the steps name one output, the others may not have been evaluated yet.
+    fn module_call(&self, node: NodeId, steps: &[Step]) -> Option<(Value, usize)> {
+        let (walk, call) = (self.walk, self.walk.graph.call(node));
+        let outputs = &walk.graph.names(call.child).outputs;
+        if walk.phase == Phase::Validate {
+            let instance = Type::object(outputs.keys().map(|name| (name.clone(), Type::Dynamic)));
+            let ty = match call.declaration.repetition {
+                Repetition::Count(_) => Type::list(instance),
+                Repetition::ForEach(_) => Type::map(instance),
+                Repetition::Single | Repetition::Enabled(_) => instance,
+            };
+            return Some((Value::unknown(ty), 0));
+        }
+
+        let Some(called) = self.frame?.calls[walk.graph.nodes[node].slot].get() else {
+            return Some((Value::dynamic(), 0));
+        };
+        let frames = &walk.frames(call.child)[called.frames.clone()];
+        let whole = || {
+            let instance =
+                |frame| Value::object(outputs.iter().map(|(name, &at)| (name.clone(), self.value_in(at, frame))));
+            called.expansion.assemble(frames.iter().map(instance), Type::Dynamic)
+        };
+        let (key, rest) = split_key(steps);
+        if let Some(Step { kind: StepKind::Attribute(name), .. }) = rest.first()
+            && let Some(&output) = outputs.get(name)
+        {
+            return Some(match called.expansion.position(&key.unwrap_or_default()) {
+                Some(at) => (self.value_in(output, &frames[at]), steps.len() - rest.len() + 1),
+                // Mostly on the way to an error. It is not kept, since it may lack outputs.
+                None => (whole(), 0),
+            });
+        }
+        Some((called.value.get_or_init(whole).clone(), 0))
+    }
+}
+
+impl terrane_eval::Scope for Scope<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+        let (reference, used) = Reference::parse(traversal)?;
+        match self.lookup(reference, &traversal.steps[used..]) {
+            Some((value, more)) => Ok((value, used + more)),
+            None => {
+                let detail = format!("{traversal} is not declared, or cannot be used here.");
+                Err(Diagnostic::error("Invalid reference", detail).at(traversal.span()).into())
+            }
+        }
+    }
+
+    fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>, Diagnostics> {
+        Ok(Box::new(self.find_function(name)?))
+    }
+}
