@@ -297,6 +297,10 @@ impl<'a> Lexer<'a> {
             length += match rest[length..] {
                 [] | [b'$' | b'%', b'{', ..] => return self.push(Kind::Text, length),
                 [b'\n', ..] => return self.push(Kind::Text, length + 1),
+                // OpenTofu ends the token here, so a strip marker on the next line leaves this one blank in place.
+                [b'$' | b'%', b' ' | b'\t' | b'\r', ref after @ ..] if line_break_length(after).is_some() => {
+                    return self.push(Kind::Text, length + 2);
+                }
                 [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => 3,
                 _ => 1,
             };

@@ -60,11 +60,11 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Quotes the labels and drops any comments between them.
+    /// Quotes the labels and drops any comments before and between them.
     fn labels(&mut self, block: &Block) {
-        let (Some(first), Some(last)) = (block.labels.first(), block.labels.last()) else { return };
+        let header = self.tokens_in(block.header);
         let quoted = block.labels.iter().map(|label| Word::new(Kind::Ident, quote(&label.text)));
-        self.edits.push((self.tokens_in(first.span.to(last.span)), quoted.collect()));
+        self.edits.push((header.start + 1..header.end, quoted.collect()));
     }
 
     /// A collection that was named in quotes held strings.
