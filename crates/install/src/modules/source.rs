@@ -143,3 +143,39 @@ fn s3_url(address: &str) -> Option<String> {
         _ => format!("https://{address}"),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_have_one_normal_form() {
+        for (given, normal) in [
+            ("./m/", "./m"),
+            ("../m/./n", "../m/n"),
+            (".\\a\\..\\..", "../"),
+            ("./", "./"),
+            ("acme/net/aws//modules/vpc/", "registry.opentofu.org/acme/net/aws//modules/vpc"),
+            ("Example.com:443/acme/net/aws", "example.com/acme/net/aws"),
+            ("github.com/acme/net?ref=v1", "git::https://github.com/acme/net.git?ref=v1"),
+            ("github.com/acme/net.git/a//b", "git::https://github.com/acme/net.git//a/b"),
+            ("bitbucket.org/acme/net", "git::https://bitbucket.org/acme/net.git"),
+            ("git@example.com:acme/net.git//a?ref=v1", "git::ssh://git@example.com/acme/net.git//a?ref=v1"),
+            ("git::git@example.com:acme/net.git", "git::ssh://git@example.com/acme/net.git"),
+            ("https://example.com/net.zip//.", "https://example.com/net.zip"),
+            ("b.s3-eu-west-1.amazonaws.com/net.zip", "s3::https://s3-eu-west-1.amazonaws.com/b/net.zip"),
+            ("/srv/net//a", "file:///srv/net//a"),
+        ] {
+            let source = ModuleSource::parse(given).unwrap();
+            assert_eq!(source.to_string(), normal);
+            assert_eq!(ModuleSource::parse(normal), Some(source));
+        }
+    }
+
+    #[test]
+    fn other_texts_are_not_sources() {
+        for text in ["", "net", "modules/net", "github.com/acme", "acme/net/aws//../x"] {
+            assert_eq!(ModuleSource::parse(text), None, "{text}");
+        }
+    }
+}

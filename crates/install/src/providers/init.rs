@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::fs;
 use std::path::PathBuf;
 
 use terrane_addr::{Constraints, Provider, Version};
@@ -13,7 +14,7 @@ use super::checksum::Checksums;
 use super::package::{Package, executable_name, installed_dir, unpack};
 use super::sources::{Offer, offer};
 use super::{Installer, Lock, LockFile, Requirements};
-use crate::files::{StagedDir, StagedFile, same_place};
+use crate::files::{StagedDir, StagedFile, cannot, same_place};
 use crate::platform;
 
 #[derive(Clone, Debug, Default)]
@@ -72,6 +73,20 @@ impl Installer<'_> {
             let detail = "-upgrade changes the lock file, which -lockfile=readonly forbids. Drop one of them.";
             return Err(Diagnostic::error("Conflicting options", detail).into());
         }
+        let data_dir = self.environment.data_dir();
+        let existed = data_dir.exists();
+        let result = self.stage_and_commit(requirements, options);
+        if result.is_err() && !existed {
+            fs::remove_dir(data_dir).ok();
+        }
+        result
+    }
+
+    fn stage_and_commit(
+        &self,
+        requirements: &Requirements,
+        options: &InstallOptions,
+    ) -> Result<Installation, Diagnostics> {
         let old = LockFile::read(self.environment)?;
         let mut new = LockFile::default();
         let (mut providers, mut staged, mut warnings) = (Vec::new(), Vec::new(), Diagnostics::new());
@@ -167,6 +182,9 @@ impl Installer<'_> {
     fn stage(&self, provider: &Provider, mut lock: Lock, package: &Package) -> Result<Prepared, Diagnostic> {
         let checksums = Checksums::new(self.environment);
         let target = installed_dir(self.environment, provider, &lock.version);
+        // Staging then happens inside it, so even a killed run leaves nothing among the user's files.
+        let data_dir = self.environment.data_dir();
+        fs::create_dir_all(&data_dir).map_err(|error| cannot("write", &data_dir, error))?;
         let (checksum, archive_checksum, staged) = match package {
             Package::Unpacked(dir) => {
                 executable_name(dir, provider, dir)?;

@@ -78,3 +78,23 @@ fn extract(archive: &Path, into: &Path, limit: u64) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_archive_cannot_expand_past_the_limit() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("a.zip");
+        let mut archive = zip::ZipWriter::new(File::create(&path).unwrap());
+        for name in ["a", "b"] {
+            archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            archive.write_all(&[0; 100]).unwrap();
+        }
+        archive.finish().unwrap();
+        extract(&path, &dir.path().join("fits"), 200).unwrap();
+        let error = extract(&path, &dir.path().join("too large"), 199).unwrap_err();
+        assert_eq!(error.to_string(), "it unpacks to more than the limit of 199 bytes");
+    }
+}
