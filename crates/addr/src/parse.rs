@@ -210,6 +210,7 @@ mod tests {
             "data.a.b[0]",
             "ephemeral.a.b",
             "module.m",
+            "a.b[\"\\u200b\u{301}😀\\u00ad\\u2003\\ue000'\"]",
             "module.module[1].module.n[\"x.y]\"].a.b-c[\"é\"]",
             r#"a.b["\n\"\\ $${x} %%{y} $ \u0001\u00a0"]"#,
         ] {

@@ -149,7 +149,7 @@ impl Term {
         match self.operator {
             Operator::Above => order.is_gt(),
             Operator::AtLeast => order.is_ge(),
-            Operator::Exactly => order.is_eq(),
+            Operator::Exactly => order.is_eq() && (self.version.build.is_empty() || *version == self.version),
             Operator::SameMinor => order.is_ge() && shares(2),
             Operator::SameMajor => order.is_ge() && shares(1),
             Operator::AtMost => order.is_le(),
@@ -246,6 +246,9 @@ mod tests {
             ("1.2", "1.2.0", true),
             (">= 1.0.0", "2.0.0-rc1", false),
             ("= 2.0.0-rc1", "2.0.0-rc1", true),
+            (">= 2.0.0-rc1", "2.0.0-rc2", false),
+            ("1.0.0+x", "1.0.0", false),
+            ("<= 1.2", "1.2.5", false),
             ("", "0.1.0", true),
         ] {
             let found = constraints.parse::<Constraints>().unwrap().allows(&version.parse().unwrap());
