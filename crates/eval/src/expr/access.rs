@@ -20,7 +20,8 @@ enum Problem {
     /// Only objects and maps have attributes.
     NoAttributes,
     NotIndexable,
-    /// The key is null, or cannot be converted to this type.
+    NullKey,
+    /// The key cannot be converted to this type.
     KeyType(Type),
     NoSuchKey,
     NoSuchPosition,
@@ -107,35 +108,41 @@ fn located(found: Result<Value, Problem>, collection: &Value, key: &Value, span:
 
 /// As in OpenTofu, the marks of the key pass only to an element that was really picked, and never to an attribute.
 fn look_up(collection: &Value, key: &Value) -> Result<Value, Problem> {
-    if collection.is_null() {
-        return Err(Problem::NullCollection);
-    }
-    let ty = collection.ty();
-    let key_type = if matches!(ty, Type::List(_) | Type::Tuple(_)) { Type::Number } else { Type::String };
+    // The type of a known tuple or object is not asked for, because it is built on demand.
+    let key_type = match collection.view() {
+        View::Null => return Err(Problem::NullCollection),
+        View::List(_) | View::Tuple(_) => Some(Type::Number),
+        View::Map(_) | View::Object(_) => Some(Type::String),
+        _ => match collection.ty() {
+            Type::List(_) | Type::Tuple(_) => Some(Type::Number),
+            Type::Map(_) | Type::Object(_) => Some(Type::String),
+            _ => None,
+        },
+    };
     if key.is_null() {
-        return Err(Problem::KeyType(key_type));
+        return Err(Problem::NullKey);
     }
-    if ty == Type::Dynamic || key.ty() == Type::Dynamic {
+    if collection.is_untyped() || key.is_untyped() {
         return Ok(Value::dynamic());
     }
-    if ty.is_primitive() || matches!(ty, Type::Set(_)) {
-        return Err(Problem::NotIndexable);
-    }
+    let key_type = key_type.ok_or(Problem::NotIndexable)?;
     let key = convert(key, &key_type).map_err(|_| Problem::KeyType(key_type))?;
-    if !key.is_known() || !(collection.is_known() || matches!(ty, Type::Tuple(_))) {
-        return Ok(ty.element().cloned().map_or_else(Value::dynamic, Value::unknown));
-    }
-    if let Some(name) = key.as_str() {
-        let marks = if matches!(ty, Type::Map(_)) { key.marks() } else { Marks::NONE };
-        return collection.get(name).map(|part| part.clone().with_marks(marks)).ok_or(Problem::NoSuchKey);
-    }
-    let position = key.as_i64().and_then(|position| usize::try_from(position).ok());
-    let part = position.and_then(|position| match (collection.elements(), &ty) {
-        (Some(elements), _) => elements.get(position).cloned(),
-        (None, Type::Tuple(types)) => types.get(position).cloned().map(Value::unknown),
-        (None, _) => None,
-    });
-    part.map(|part| part.with_marks(key.marks())).ok_or(Problem::NoSuchPosition)
+    let position = || key.as_i64().and_then(|position| usize::try_from(position).ok());
+    let part = match (collection.view(), key.view()) {
+        (View::Object(_), View::String(name)) => return collection.get(name).cloned().ok_or(Problem::NoSuchKey),
+        (View::Map(_), View::String(name)) => collection.get(name).cloned().ok_or(Problem::NoSuchKey),
+        (View::List(elements) | View::Tuple(elements), View::Number(_)) => {
+            position().and_then(|position| elements.get(position)).cloned().ok_or(Problem::NoSuchPosition)
+        }
+        _ => match collection.ty() {
+            Type::Tuple(types) if key.is_known() => {
+                let ty = position().and_then(|position| types.get(position));
+                ty.cloned().map(Value::unknown).ok_or(Problem::NoSuchPosition)
+            }
+            ty => return Ok(ty.element().cloned().map_or_else(Value::dynamic, Value::unknown)),
+        },
+    };
+    part.map(|part| part.with_marks(key.marks()))
 }
 
 impl Fault {
@@ -156,9 +163,14 @@ impl Fault {
                     .into(),
             ),
             Problem::NotIndexable => ("Value cannot be indexed", format!("This is {kind}, which has no elements.")),
+            Problem::NullKey => ("Unsuitable index", "An index cannot be null.".into()),
             Problem::KeyType(wanted) => (
                 "Unsuitable index",
-                format!("The index must be {} here, but it is {}.", with_article(wanted), kind_of(key)),
+                format!(
+                    "The index must be {} here, and this one, {}, does not convert.",
+                    with_article(wanted),
+                    kind_of(key)
+                ),
             ),
             Problem::NoSuchKey => {
                 let (summary, what) = match ty {

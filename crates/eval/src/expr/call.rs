@@ -47,7 +47,7 @@ impl Evaluator<'_> {
             "templatefile" => self.call_template(context, call, TemplateSource::File),
             "templatestring" => self.call_template(context, call, TemplateSource::Text),
             name => {
-                let Some(function) = terrane_functions::lookup(name) else {
+                let Some(function) = terrane_functions::lookup(written) else {
                     return self.fail_name(call, "No such function", || unknown_function(written, name));
                 };
                 if !function.is_pure() {

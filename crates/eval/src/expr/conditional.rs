@@ -113,7 +113,7 @@ fn either(a: &Value, b: &Value, ty: Type) -> Value {
                 known.max = outer_bound(upper_bound(a), upper_bound(b), Ordering::Greater);
             }
             Type::List(_) | Type::Set(_) | Type::Map(_) => {
-                let ((a_min, a_max), (b_min, b_max)) = (a.length_bounds(), b.length_bounds());
+                let ((a_min, a_max), (b_min, b_max)) = (length_bounds(a), length_bounds(b));
                 known.min_length = Some(a_min.min(b_min)).filter(|&min| min > 0);
                 known.max_length = a_max.zip(b_max).map(|(a, b)| a.max(b));
             }
@@ -121,6 +121,14 @@ fn either(a: &Value, b: &Value, ty: Type) -> Value {
         }
     }
     Value::unknown(ty).refined(known)
+}
+
+/// OpenTofu says nothing here about a known set whose unknown elements may yet merge.
+fn length_bounds(collection: &Value) -> (usize, Option<usize>) {
+    match collection.length_bounds() {
+        (min, max) if collection.is_known() && max != Some(min) => (0, None),
+        bounds => bounds,
+    }
 }
 
 fn outer_bound(a: Option<(Number, bool)>, b: Option<(Number, bool)>, outward: Ordering) -> Option<(Number, bool)> {

@@ -29,6 +29,9 @@ struct Outcome {
 impl Evaluator<'_> {
     pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Iterable {
         let value = self.eval(expr);
+        if turn_count(&value).is_some() {
+            return Iterable::Known(value);
+        }
         match value.ty() {
             ty if ty.is_primitive() || value.is_null() => {
                 self.fail_at(expr, "Nothing to loop over", |_| {
@@ -37,7 +40,6 @@ impl Evaluator<'_> {
                 Iterable::Failed
             }
             Type::Dynamic => Iterable::Untyped(value.marks()),
-            _ if value.is_known() => Iterable::Known(value),
             _ => Iterable::Unknown(value.marks()),
         }
     }

@@ -2,7 +2,7 @@
 
 use terrane_diag::Diagnostic;
 use terrane_syntax::Splat;
-use terrane_value::{Refinement, Type, Value};
+use terrane_value::{Refinement, Type, Value, View};
 
 use crate::Evaluator;
 use crate::bindings::SPLAT_ITEM;
@@ -19,6 +19,9 @@ impl Evaluator<'_> {
     }
 
     fn splat_over(&mut self, splat: &Splat, source: Value) -> Value {
+        if let View::Tuple(elements) = source.view() {
+            return self.splat_to_tuple(splat, elements);
+        }
         let ty = source.ty();
         match &ty {
             Type::List(_) | Type::Set(_) | Type::Tuple(_) if source.is_null() => {
@@ -33,13 +36,10 @@ impl Evaluator<'_> {
                 Value::dynamic()
             }
             Type::List(element) | Type::Set(element) => self.splat_to_list(splat, &source, element),
-            Type::Tuple(types) => match source.elements() {
-                Some(elements) => self.splat_to_tuple(splat, elements),
-                None => {
-                    let types = types.iter().map(|ty| self.each(splat, Value::unknown(ty.clone())).ty());
-                    Value::unknown(Type::tuple(types.collect::<Vec<_>>())).not_null()
-                }
-            },
+            Type::Tuple(types) => {
+                let types: Vec<_> = types.iter().map(|ty| self.each(splat, Value::unknown(ty.clone())).ty()).collect();
+                Value::unknown(Type::tuple(types)).not_null()
+            }
             // Any other value counts as a tuple of itself, and null as an empty one.
             _ if source.is_null() => Value::tuple(Vec::new()),
             Type::Dynamic => Value::dynamic(),

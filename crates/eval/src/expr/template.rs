@@ -1,8 +1,8 @@
 //! String templates: interpolation, `%{if}` and `%{for}`.
 
+use terrane_functions::stable_prefix;
 use terrane_syntax::{Expr, TemplateFor, TemplateIf, TemplatePart};
-use terrane_value::{Marks, Name, Refinement, Type, Value, normalize};
-use unicode_segmentation::UnicodeSegmentation;
+use terrane_value::{Marks, Refinement, Type, Value, normalize};
 
 use super::Iterable;
 use super::conditional::Choice;
@@ -11,9 +11,6 @@ use crate::bindings::turns;
 
 /// OpenTofu remembers no more bytes than this of how an unknown string starts.
 const MAX_PREFIX_BYTES: usize = 128;
-
-/// OpenTofu trusts only these characters to stay as they are, whatever follows them.
-const DELIMITERS: &str = "-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'";
 
 /// What is to say about some text besides its characters.
 struct Written {
@@ -33,7 +30,8 @@ impl Evaluator<'_> {
         if written.known {
             return Value::string(text).with_marks(written.marks);
         }
-        let known = Refinement { not_null: true, prefix: Some(certain_prefix(&text)), ..Refinement::default() };
+        let start = normalize(text[..text.floor_char_boundary(MAX_PREFIX_BYTES)].into());
+        let known = Refinement { not_null: true, prefix: Some(stable_prefix(&start).into()), ..Refinement::default() };
         Value::unknown(Type::String).refined(known).with_marks(written.marks)
     }
 
@@ -71,7 +69,8 @@ impl Evaluator<'_> {
 
     fn interpolate(&mut self, expr: &Expr, text: &mut String) -> Written {
         let value = self.eval(expr);
-        let written = Written { known: value.is_known(), marks: value.marks() };
+        let written =
+            Written { known: value.is_known(), marks: if value.is_null() { Marks::NONE } else { value.marks() } };
         if written.known {
             let string = self.require(expr, value, &Type::String, "Value cannot be interpolated", "A part of a string");
             text.push_str(string.as_ref().and_then(Value::as_str).unwrap_or_default());
@@ -117,14 +116,5 @@ impl Evaluator<'_> {
         self.bindings.leave();
         // OpenTofu leaves out the marks of the body until all of it is known.
         if all.known { all } else { Written { known: false, marks: own_marks } }
-    }
-}
-
-/// How a string is sure to start if `text` is followed by more. What follows may combine with the last character.
-fn certain_prefix(text: &str) -> Name {
-    let text = normalize(text[..text.floor_char_boundary(MAX_PREFIX_BYTES)].into());
-    match text.grapheme_indices(true).next_back() {
-        Some((start, last)) if last.len() > 1 || !DELIMITERS.contains(last) => text[..start].into(),
-        _ => text,
     }
 }

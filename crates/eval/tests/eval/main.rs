@@ -1,0 +1,10 @@
+//! The evaluator through its public interface.
+
+mod bodies;
+mod constraints;
+mod errors;
+mod fixture;
+mod recorded;
+mod rendering;
+mod reuse;
+mod uses;
