@@ -19,4 +19,6 @@ pub mod yaml;
 
 pub use environment::{Environment, Phase};
 pub use function::{CallError, Constraint, Function, Parameter};
+pub use gzip::gzip;
 pub use library::{all, lookup};
+pub use text::unicode::stable_prefix;

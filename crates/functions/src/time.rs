@@ -180,7 +180,7 @@ pub fn parse_duration(text: &str) -> Result<i64, String> {
         }
         let whole: u64 = format!("0{whole}").parse().map_err(|_| too_long())?;
         // The fraction goes through a float, as in Go, where 0.3333333333333333333h is exactly 20m.
-        let fraction = &fraction[..fraction.len().min(18)];
+        let fraction = &fraction[..fraction.len().min(19)];
         let part =
             fraction.parse::<u64>().unwrap_or(0) as f64 * (unit as f64 / 10u64.pow(fraction.len() as u32) as f64);
         total = total.saturating_add(i128::from(whole) * unit + part as i128);

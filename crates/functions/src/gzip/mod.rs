@@ -12,11 +12,13 @@ use block::BitWriter;
 /// No name, no time, and an unknown operating system.
 const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 
-pub fn compress(data: &[u8]) -> Vec<u8> {
+/// With `flush`, the stream is as after Go's `Flush` and `Close`; without, as after `Close` alone.
+pub fn gzip(data: &[u8], flush: bool) -> Vec<u8> {
     let mut writer = BitWriter::new(HEADER.to_vec());
     matcher::tokenize(data, |tokens, raw| writer.block(tokens, raw));
-    // OpenTofu flushes the stream and then closes it, and each leaves an empty block.
-    writer.stored_block(&[], false);
+    if flush {
+        writer.stored_block(&[], false);
+    }
     writer.stored_block(&[], true);
     let mut out = writer.into_bytes();
     out.extend(crc32fast::hash(data).to_le_bytes());

@@ -18,7 +18,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("base64decode", &[STR.marked()], STRING, |call| as_text(call, decoded(call)?)),
     Function::new("base64encode", &[STR], STRING, |call| encoded(call.string(0).as_bytes())),
     Function::new("base64gunzip", &[STR.marked()], STRING, base64gunzip),
-    Function::new("base64gzip", &[STR], STRING, |call| encoded(&gzip::compress(call.string(0).as_bytes()))),
+    Function::new("base64gzip", &[STR], STRING, |call| encoded(&gzip(call.string(0).as_bytes(), true))),
     Function::new("textdecodebase64", &[string("source"), string("encoding")], STRING, textdecodebase64),
     Function::new("textencodebase64", &[string("string"), string("encoding")], STRING, textencodebase64),
     Function::new("urldecode", &[STR], STRING, urldecode),

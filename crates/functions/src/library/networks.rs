@@ -73,6 +73,12 @@ fn cidrnetmask(call: &Call) -> Outcome {
 
 fn cidrsubnet(call: &Call) -> Outcome {
     let parent = prefix(call)?;
+    // Configurations shorten a prefix this way. OpenTofu leaves the address as it is, host bits and all.
+    if call.number(1).is_negative() && call.number(2).is_zero() {
+        let length = u32::try_from(i64::from(parent.length) + call.integer(1)?);
+        let length = length.map_err(|_| Failure::at(1, "the prefix would be shorter than nothing"))?;
+        return Ok(Value::string(Prefix { length, ..parent }.to_string()));
+    }
     let subnet = extended(call, parent, 1)?;
     let bits = subnet.length - parent.length;
     let number = within_bits(&whole_number(call, 2)?, bits).ok_or_else(|| {

@@ -55,10 +55,13 @@ fn members(set: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn setunion(call: &Call) -> Outcome {
-    if !call.arguments.iter().all(Value::is_wholly_known) && common_set_type(call)?.has_dynamic() {
-        return Ok(Value::unknown(common_set_type(call)?));
-    }
-    let sets = operands(call)?;
+    let sets = match operands(call) {
+        // The types may yet agree once they are known.
+        Err(_) if !call.arguments.iter().all(Value::is_wholly_known) && common_set_type(call)?.has_dynamic() => {
+            return Ok(Value::unknown(common_set_type(call)?));
+        }
+        sets => sets?,
+    };
     Ok(sets[0].with_elements(sets.iter().flat_map(members).cloned().collect()))
 }
 

@@ -104,8 +104,9 @@ impl Charset {
             Charset::Utf16Big => Some(text.encode_utf16().flat_map(u16::to_be_bytes).collect()),
             Charset::Utf16Little => Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
             Web(encoding) => {
-                let (bytes, _, replaced) = encoding.encode(text);
-                (!replaced).then(|| bytes.into_owned())
+                // The web's encoders substitute look-alikes, such as a backslash for the yen sign.
+                let (bytes, ..) = encoding.encode(text);
+                (self.decode(&bytes)? == text).then(|| bytes.into_owned())
             }
             _ => {
                 let characters = self.characters();

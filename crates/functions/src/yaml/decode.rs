@@ -3,9 +3,9 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use terrane_value::{Name, Type, Value, convert};
 
+use super::events::{Event, Events, Kind};
 use super::scalar;
 
 /// How deep collections may nest, counting those that aliases bring in.
@@ -51,9 +51,9 @@ struct Anchored {
 }
 
 struct Decoder<'a> {
-    parser: Parser<'a, StrInput<'a>>,
+    events: Events<'a>,
     line: usize,
-    anchors: FxHashMap<usize, Anchored>,
+    anchors: FxHashMap<String, Anchored>,
     /// Nodes so far, with aliases expanded, and how many of them came from aliases.
     nodes: usize,
     aliased_nodes: usize,
@@ -63,27 +63,24 @@ struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     fn new(text: &'a str) -> Self {
-        let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-        Decoder { parser, line: 1, anchors: FxHashMap::default(), nodes: 0, aliased_nodes: 0, deepest: 0 }
+        let events = Events::new(text.strip_prefix('\u{feff}').unwrap_or(text));
+        Decoder { events, line: 1, anchors: FxHashMap::default(), nodes: 0, aliased_nodes: 0, deepest: 0 }
     }
 
     fn error(&self, message: impl Into<String>) -> YamlError {
         YamlError { line: self.line, message: message.into() }
     }
 
-    fn next(&mut self) -> Result<Event<'a>, YamlError> {
-        let Some(parsed) = self.parser.next_event() else { return Ok(Event::StreamEnd) };
-        let (event, span) =
-            parsed.map_err(|error| YamlError { line: error.marker().line(), message: error.info().into() })?;
-        self.line = span.start.line();
-        Ok(event)
+    fn next(&mut self) -> Result<Event, YamlError> {
+        self.events.next().inspect(|event| self.line = event.line)
     }
 
     fn document_start(&mut self) -> Result<bool, YamlError> {
+        self.anchors.clear();
         loop {
-            match self.next()? {
-                Event::DocumentStart(_) => return Ok(true),
-                Event::StreamEnd => return Ok(false),
+            match self.next()?.kind {
+                Kind::DocumentStart => return Ok(true),
+                Kind::StreamEnd => return Ok(false),
                 _ => {}
             }
         }
@@ -106,28 +103,26 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn node(&mut self, first: Event<'a>, depth: usize) -> Result<Value, YamlError> {
+    fn node(&mut self, first: Event, depth: usize) -> Result<Value, YamlError> {
         let (nodes_before, deepest_before) = (self.nodes, std::mem::take(&mut self.deepest));
         self.nodes += 1;
         self.reach(depth)?;
-        let (value, anchor) = match first {
-            Event::Alias(anchor) => (self.alias(anchor, depth)?, 0),
-            Event::Scalar(text, style, anchor, tag) => {
-                let quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
-                let value = scalar::resolve(&text, self.standard_tag(tag.as_deref())?, quoted);
-                (value.map_err(|message| self.error(message))?, anchor)
+        if let Some(anchor) = &first.anchor {
+            self.anchors.remove(anchor);
+        }
+        let unsupported =
+            || self.error(format!("the tag {} is not supported here", first.tag.as_deref().unwrap_or("")));
+        let tag = first.tag.as_ref().map(|tag| tag.strip_prefix("tag:yaml.org,2002:").ok_or_else(unsupported));
+        let value = match (&first.kind, tag.transpose()?) {
+            (Kind::Alias(anchor), _) => self.alias(anchor, depth)?,
+            (Kind::Scalar(text, style), tag) => {
+                scalar::resolve(text, tag, *style).map_err(|fault| self.error(fault))?
             }
-            Event::SequenceStart(anchor, tag) => {
-                self.expect_tag(tag.as_deref(), "seq")?;
-                (self.sequence(depth + 1)?, anchor)
-            }
-            Event::MappingStart(anchor, tag) => {
-                self.expect_tag(tag.as_deref(), "map")?;
-                (self.mapping(depth + 1)?, anchor)
-            }
-            _ => return Err(self.error("a value is missing")),
+            (Kind::SequenceStart, None | Some("seq")) => self.sequence(depth + 1)?,
+            (Kind::MappingStart, None | Some("map")) => self.mapping(depth + 1)?,
+            _ => return Err(unsupported()),
         };
-        if anchor != 0 {
+        if let Some(anchor) = first.anchor {
             let (nodes, height) = (self.nodes - nodes_before, self.deepest - depth);
             self.anchors.insert(anchor, Anchored { value: value.clone(), nodes, height });
         }
@@ -135,24 +130,9 @@ impl<'a> Decoder<'a> {
         Ok(value)
     }
 
-    fn standard_tag<'t>(&self, tag: Option<&'t Tag>) -> Result<Option<&'t str>, YamlError> {
-        let Some(tag) = tag else { return Ok(None) };
-        let name =
-            if tag.is_yaml_core_schema() { Some(&*tag.suffix) } else { tag.suffix.strip_prefix("tag:yaml.org,2002:") };
-        name.map(Some).ok_or_else(|| self.error(format!("the tag {}{} is not supported", tag.handle, tag.suffix)))
-    }
-
-    fn expect_tag(&self, tag: Option<&Tag>, expected: &str) -> Result<(), YamlError> {
-        match self.standard_tag(tag)? {
-            Some(name) if name != expected => {
-                Err(self.error(format!("the tag !!{name} is not supported on a {expected}")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, YamlError> {
-        let target = self.anchors.get(&anchor).ok_or_else(|| self.error("an alias is inside its own anchor"))?;
+    fn alias(&mut self, anchor: &str, depth: usize) -> Result<Value, YamlError> {
+        let missing = || self.error(format!("no value with the anchor &{anchor} ends before this alias"));
+        let target = self.anchors.get(anchor).ok_or_else(missing)?;
         let (value, nodes, height) = (target.value.clone(), target.nodes, target.height);
         self.nodes += nodes;
         self.aliased_nodes += nodes;
@@ -166,7 +146,7 @@ impl<'a> Decoder<'a> {
         let mut elements = Vec::new();
         loop {
             match self.next()? {
-                Event::SequenceEnd => return Ok(Value::tuple(elements)),
+                Event { kind: Kind::SequenceEnd, .. } => return Ok(Value::tuple(elements)),
                 event => elements.push(self.node(event, depth)?),
             }
         }
@@ -177,9 +157,9 @@ impl<'a> Decoder<'a> {
         let mut entries = Vec::new();
         loop {
             let key = match self.next()? {
-                Event::MappingEnd => return Ok(Value::object(entries)),
-                Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<" => None,
-                Event::Scalar(_, _, _, Some(tag)) if self.standard_tag(Some(&tag))? == Some("merge") => None,
+                Event { kind: Kind::MappingEnd, .. } => return Ok(Value::object(entries)),
+                // OpenTofu merges even if the key is quoted.
+                Event { kind: Kind::Scalar(text, _), tag: None, .. } if text == "<<" => None,
                 event => Some(self.key(event, depth)?),
             };
             let event = self.next()?;
@@ -198,7 +178,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn key(&mut self, first: Event<'a>, depth: usize) -> Result<Name, YamlError> {
+    fn key(&mut self, first: Event, depth: usize) -> Result<Name, YamlError> {
         let key = convert(&self.node(first, depth)?, &Type::String).ok().and_then(|key| key.as_name().cloned());
         key.ok_or_else(|| self.error("a key must be a string, number or bool"))
     }

@@ -1,17 +1,20 @@
 //! Which value a scalar stands for: YAML 1.1's booleans and timestamps with YAML 1.2's numbers.
 
-use terrane_value::{IBig, Number, Type, Value};
+use terrane_value::{IBig, Number, Type, Value, convert};
 
+use super::events::Style;
 use crate::text::base64;
 use crate::time::{Syntax, Timestamp};
 
-/// `tag` is the name of a standard tag, such as `int`. A block scalar does not count as quoted, so `|-` and `12` make
-/// a number, as they do in OpenTofu.
-pub fn resolve(text: &str, tag: Option<&str>, quoted: bool) -> Result<Value, String> {
+/// `tag` is the name of a standard tag, such as `int`.
+pub fn resolve(text: &str, tag: Option<&str>, style: Style) -> Result<Value, String> {
+    let quoted = style == Style::Quoted;
     let value = match tag {
         Some("str") => Some(Value::string(text)),
         Some("binary") => base64::decode(text).ok().map(|_| Value::string(text)),
         None if quoted => Some(Value::string(text)),
+        // OpenTofu reads a block like a plain scalar and then makes a string of it, so `|-` and `1.10` give "1.1".
+        None if style == Style::Block => convert(&resolve(text, None, Style::Plain)?, &Type::String).ok(),
         None if matches!(text, ".nan" | ".NaN" | ".NAN") => return Err("NaN is not supported".into()),
         None if is_number(text) => number(text),
         None => keyword(text).or_else(|| timestamp(text)).or_else(|| Some(Value::string(text))),
