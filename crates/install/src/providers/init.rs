@@ -162,7 +162,8 @@ impl Installer<'_> {
         }
         let offer = search()?;
         let package = offer.packages.get(&lock.version);
-        let package = package.ok_or_else(|| self.unavailable(provider, &lock.version.to_string(), &offer))?;
+        let package =
+            package.ok_or_else(|| self.unavailable(provider, &format!("version {}", lock.version), &offer))?;
         Ok(Prepared { warning, ..self.stage(provider, lock, package)? })
     }
 
@@ -174,8 +175,8 @@ impl Installer<'_> {
         };
         let newest = releases.into_iter().filter(|version| constraints.allows(version)).max();
         newest.cloned().ok_or_else(|| match constraints.is_empty() {
-            true => self.unavailable(provider, "in any version", offer),
-            false => self.unavailable(provider, &format!("in a version that matches \"{constraints}\""), offer),
+            true => self.unavailable(provider, "any version", offer),
+            false => self.unavailable(provider, &format!("a version that matches \"{constraints}\""), offer),
         })
     }
 
@@ -208,7 +209,7 @@ impl Installer<'_> {
     }
 
     fn unavailable(&self, provider: &Provider, wanted: &str, offer: &Offer) -> Diagnostic {
-        let mut detail = format!("{} {wanted} is not available.", provider.short());
+        let mut detail = format!("No package of {} is available in {wanted}.", provider.short());
         if !offer.searched.is_empty() {
             let found = match (offer.packages.is_empty(), offer.other_platforms) {
                 (true, false) => "nothing".to_owned(),
