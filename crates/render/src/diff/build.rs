@@ -190,6 +190,12 @@ fn is_collection_pair(before: &Value, after: &Value) -> bool {
     before.entries().and(after.entries()).is_some() || before.elements().and(after.elements()).is_some()
 }
 
+/// Strings with parts of their own, such as the `values` of a Helm release.
+fn is_document_pair(before: &Value, after: &Value) -> bool {
+    let is_document = |text: &str| text.starts_with(['{', '[']) || text.contains('\n');
+    before.as_str().is_some_and(is_document) && after.as_str().is_some_and(is_document)
+}
+
 fn hidden(sides: Sides<'_>, place: &Place<'_>) -> Diff {
     let same_value = sides.before == sides.after;
     let sensitivity = match (sides.before.map(is_marked), sides.after.map(is_marked)) {
@@ -256,7 +262,7 @@ fn elements(sides: Sides<'_>, place: &Place<'_>, is_set: bool) -> Vec<Diff> {
         // The provider named positions, and means the old and new element at each.
         align::by_index(before.len(), after.len())
     } else {
-        align::by_subsequence(before, after, is_collection_pair)
+        align::by_subsequence(before, after, |old, new| is_collection_pair(old, new) || is_document_pair(old, new))
     };
     let diffs = pairs.into_iter().map(|(old, new)| {
         let at = new.or(old).filter(|_| !is_set).map(|at| PathStep::Index(at as i64));

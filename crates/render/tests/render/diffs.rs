@@ -148,6 +148,22 @@ fn strings_are_compared_by_line_and_as_json() {
 }
 
 #[test]
+fn documents_in_a_list_are_compared_with_each_other() {
+    check(
+        &diff(thing(r#"{"input": ["a: 1\nb: 2\n"]}"#), thing(r#"{"input": ["a: 1\nb: 3\n"]}"#)),
+        "
+  ~ input = [
+      ~ <<-EOT
+            a: 1
+          - b: 2
+          + b: 3
+        EOT,
+    ]
+",
+    );
+}
+
+#[test]
 fn unknown_values_and_blocks() {
     let before = thing(r#"{"id": "i", "list": [1], "item": [{"a": "1"}]}"#);
     let after = ["id", "list", "text", "item"].into_iter().fold(thing("{}"), unknown);
