@@ -149,11 +149,12 @@ impl Provider {
 
     /// Prints more than a pipe or an HTTP/2 window holds.
     fn chatter(&self) {
-        let line = "x".repeat(1 << 20);
-        println!("{line}");
-        eprintln!("{line}");
+        // OpenTofu stops reading at a line of 64 KB.
+        let text = format!("{}\n", "x".repeat(8191)).repeat(128);
+        print!("{text}");
+        eprint!("{text}");
         for _ in 0..20 {
-            self.print.blocking_send(line.clone().into()).expect("the server is running");
+            self.print.blocking_send(text.clone().into()).expect("the server is running");
         }
     }
 
@@ -169,7 +170,8 @@ impl Provider {
     }
 
     pub fn move_object(&self, request: wire::MoveRequest) -> wire::MoveResponse {
-        assert!(request.source_provider.ends_with("/test"), "the source's provider has its full address");
+        // The protocol asks for the full address, but OpenTofu 1.11 sends only the last part.
+        assert!(request.source_provider.ends_with("test"), "the request names the source's provider");
         if (request.source_type.as_str(), request.target_type.as_str()) != (LEGACY, OBJECT) {
             return wire::MoveResponse { diagnostics: error("No such move", "id"), ..Default::default() };
         }
