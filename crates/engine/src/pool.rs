@@ -16,8 +16,11 @@ pub struct ProviderPool<'a> {
     first: &'a Providers,
     interrupt: &'a Interrupt,
     taken: Mutex<BTreeSet<addr::Provider>>,
-    configured: Mutex<BTreeMap<ProviderInstance, (Value, Arc<dyn Provider>)>>,
+    configured: Mutex<BTreeMap<ProviderInstance, Configured>>,
 }
+
+/// A provider and the configuration that it was given.
+type Configured = (Value, Arc<dyn Provider>);
 
 impl<'a> ProviderPool<'a> {
     pub fn new(first: &'a Providers, interrupt: &'a Interrupt) -> ProviderPool<'a> {

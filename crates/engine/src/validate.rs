@@ -84,7 +84,7 @@ fn check_ignored(resource: &ResourceNode<'_>, path: &Traversal) -> Diagnostics {
     let Some(ty) = block.ty().attribute(root).cloned() else {
         let hint = did_you_mean(root, block.attributes.keys().chain(block.blocks.keys()));
         let detail = format!("{} has no argument or block {root:?}.{hint}", resource.address.resource.type_name);
-        return Diagnostic::error("Unsupported attribute", detail).at(path.root.span).into();
+        return Diagnostic::error("No such attribute", detail).at(path.root.span).into();
     };
     let mut value = Value::unknown(ty);
     let mut found = Diagnostics::new();

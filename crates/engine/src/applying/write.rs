@@ -88,11 +88,9 @@ impl Applier<'_> {
             // What was unknown has turned out the same, or only the sensitivity changes. The provider has no part in it.
             Some(prior) if before == after => {
                 let object = settled(site.store(&Loaded { value: after.clone(), ..prior }, stored)?);
-                let save = || Ok(self.ledger.put(entry(site), Some(object), false));
-                if *action == Action::NoOp {
-                    save()?;
-                } else {
-                    site.reported(Activity::Update, before, save, |()| after.clone())?;
+                self.ledger.put(entry(site), Some(object), false);
+                if *action == Action::Update {
+                    site.reported(Activity::Update, before, || Ok(()), |()| after.clone())?;
                     self.counts.lock().change += 1;
                 }
                 Ok(after.clone())

@@ -196,7 +196,7 @@ impl<'g, 'a> Edges<'g, 'a> {
         let path = Path(attributes.iter().map(path_step).collect());
         let block = &resource.schema.block;
         // A type that the provider lacks has been reported already, and has no attributes to check.
-        if !attributes.is_empty() && !(block.attributes.is_empty() && block.blocks.is_empty()) {
+        if !attributes.is_empty() && block.attributes.len() + block.blocks.len() > 0 {
             apply_steps(&Value::unknown(block.ty()), attributes)?;
             if let Some(PathStep::Attribute(first)) = path.0.first()
                 && block.attributes.get(first).is_some_and(|attribute| attribute.deprecated)

@@ -41,7 +41,11 @@ pub fn run<'p>(
         if secret {
             say("(output hidden, since an argument is sensitive or ephemeral)");
         }
-        let output = |line: &str| (!secret).then(|| say(line)).unwrap_or(());
+        let output = |line: &str| {
+            if !secret {
+                say(line)
+            }
+        };
         let result = local_exec::run(&config, &output, site.walk.engine.setup.interrupt);
         site.emit(EventKind::ProvisionerFinished { provisioner: name(), failed: result.is_err() });
 

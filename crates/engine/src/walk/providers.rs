@@ -17,8 +17,11 @@ use crate::schedule::{Halt, Jobs, Lane};
 /// The instances of one provider configuration.
 pub struct Connections {
     expansion: Expansion,
-    instances: Vec<(Arc<ProviderInstance>, Binding, OnceLock<Arc<dyn Provider>>)>,
+    instances: Vec<Instance>,
 }
+
+/// An address, its `each`, and the provider once it has been configured.
+type Instance = (Arc<ProviderInstance>, Binding, OnceLock<Arc<dyn Provider>>);
 
 /// A configured provider.
 #[derive(Clone, Copy)]

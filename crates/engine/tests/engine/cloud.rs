@@ -1,0 +1,194 @@
+//! A provider whose objects refer to each other. Like a real cloud, it refuses a reference to a missing object and
+//! the delete of an object that is in use, so a wrong order fails an apply.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use terrane_addr::{Mode, Name};
+use terrane_provider::*;
+use terrane_schema::{Attribute, Block, Schema};
+use terrane_value::{Path, PathStep, Type, Value, json};
+
+#[derive(Default)]
+pub struct World {
+    pub objects: BTreeMap<String, Value>,
+    /// Such as `create a`, or `create a at east` for a provider with an endpoint.
+    pub calls: Vec<String>,
+    pub configurations: usize,
+    made: usize,
+}
+
+#[derive(Default)]
+pub struct Cloud {
+    pub world: Arc<Mutex<World>>,
+    endpoint: OnceLock<Value>,
+}
+
+fn schema(attributes: Vec<(&str, Attribute)>) -> Arc<Schema> {
+    Arc::new(Schema { version: 0, block: Block::of_attributes(attributes) })
+}
+
+/// `name` and `parents` force a replacement. `fail` is `create`, `partly`, `delete` or `stray`.
+fn thing() -> Arc<Schema> {
+    let text = || Attribute::optional(Type::String);
+    schema(vec![
+        ("id", Attribute::computed(Type::String)),
+        ("name", Attribute::required(Type::String)),
+        ("value", text()),
+        ("fail", text()),
+        ("secret", text().sensitive()),
+        ("password", text().write_only()),
+        ("tags", Attribute::optional(Type::map(Type::String))),
+        ("parents", Attribute::optional(Type::list(Type::String))),
+        ("uses", Attribute::optional(Type::list(Type::String))),
+    ])
+}
+
+fn lookup() -> Arc<Schema> {
+    schema(vec![("name", Attribute::required(Type::String)), ("value", Attribute::computed(Type::String))])
+}
+
+fn text<'v>(object: &'v Value, name: &str) -> &'v str {
+    object.get(name).and_then(Value::as_str).unwrap_or("")
+}
+
+fn references(object: &Value) -> impl Iterator<Item = &str> {
+    let lists = ["parents", "uses"].into_iter().filter_map(|name| object.get(name)?.elements());
+    lists.flatten().filter_map(Value::as_str)
+}
+
+pub fn with(object: &Value, name: &str, value: Value) -> Value {
+    Value::object(object.entries().unwrap().iter().cloned().chain([(name.into(), value)]))
+}
+
+fn object(value: Value) -> Object {
+    Object { value, private: Vec::new() }
+}
+
+impl Cloud {
+    fn log(&self, verb: &str, name: &str) {
+        let place = self.endpoint.get().and_then(Value::as_str).map(|at| format!(" at {at}")).unwrap_or_default();
+        self.world.lock().calls.push(format!("{verb} {name}{place}"));
+    }
+
+    fn delete(&self, prior: &Value) -> Result<Value, Problem> {
+        let (mut world, id) = (self.world.lock(), text(prior, "id"));
+        if text(prior, "fail") == "delete" || world.objects.values().any(|other| references(other).any(|it| it == id)) {
+            return Err(Problem::error("Cannot delete", id));
+        }
+        world.objects.remove(id).map(|_| Value::null(prior.ty())).ok_or(Problem::error("Deleted twice", id))
+    }
+
+    fn put(&self, planned: &Value) -> Result<Value, Problem> {
+        let mut world = self.world.lock();
+        if text(planned, "fail") == "create" || references(planned).any(|id| !world.objects.contains_key(id)) {
+            return Err(Problem::error("Cannot write", text(planned, "name")));
+        }
+        let mut value = planned.clone();
+        if text(planned, "id").is_empty() {
+            world.made += 1;
+            value = with(&value, "id", Value::string(format!("{}#{}", text(planned, "name"), world.made)));
+        }
+        if text(planned, "fail") == "stray" {
+            value = with(&value, "value", Value::string("strayed"));
+        }
+        world.objects.insert(text(&value, "id").to_owned(), value.clone());
+        Ok(value)
+    }
+}
+
+impl Provider for Cloud {
+    fn fresh(&self) -> Arc<dyn Provider> {
+        Arc::new(Cloud { world: self.world.clone(), endpoint: OnceLock::new() })
+    }
+
+    fn provider_schema(&self) -> Result<Arc<Schema>, Problem> {
+        Ok(schema(vec![("endpoint", Attribute::optional(Type::String))]))
+    }
+
+    fn resource_schema(&self, mode: Mode, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
+        Ok((type_name == "cloud_thing").then(|| if mode == Mode::Managed { thing() } else { lookup() }))
+    }
+
+    fn type_names(&self, _: Mode) -> Result<Vec<Name>, Problem> {
+        Ok(vec!["cloud_thing".into()])
+    }
+
+    fn validate_provider(&self, _: &Value) -> Reply<()> {
+        Reply::ok(())
+    }
+
+    fn configure(&self, request: Configure<'_>) -> Reply<()> {
+        self.world.lock().configurations += 1;
+        self.endpoint.set(request.config.get("endpoint").unwrap().clone()).expect("configured only once");
+        Reply::ok(())
+    }
+
+    fn validate_resource(&self, _: Mode, _: &str, _: &Value) -> Reply<()> {
+        Reply::ok(())
+    }
+
+    fn upgrade(&self, request: Upgrade<'_>) -> Reply<Value> {
+        let Stored::Json(stored) = request.attributes else { panic!("flat state") };
+        Reply::ok(json::decode(stored, &thing().block.ty()).unwrap())
+    }
+
+    fn read(&self, request: Read<'_>) -> Reply<Object> {
+        let found = self.world.lock().objects.get(text(&request.prior.value, "id")).cloned();
+        Reply::ok(object(found.unwrap_or_else(|| Value::null(thing().block.ty()))))
+    }
+
+    fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
+        let mut value = request.proposed.clone();
+        if !value.is_null() {
+            value = with(&value, "password", Value::null(Type::String));
+        }
+        if request.prior.value.is_null() {
+            value = with(&value, "id", Value::unknown(Type::String));
+        }
+        let requires_replace = ["name", "parents"].map(|name| Path(vec![PathStep::Attribute(name.into())])).into();
+        Reply::ok(Planned { object: object(value), requires_replace, legacy_type_system: false })
+    }
+
+    fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied> {
+        let (prior, planned) = (request.prior, &request.planned.value);
+        let result = if planned.is_null() {
+            self.log("delete", text(prior, "name"));
+            self.delete(prior)
+        } else {
+            self.log(if prior.is_null() { "create" } else { "update" }, text(planned, "name"));
+            self.put(planned)
+        };
+        let mut reply = Reply::from(result.map(|value| Applied { object: object(value), legacy_type_system: false }));
+        if text(planned, "fail") == "partly" {
+            reply.problems.push(Problem::error("Half made", ""));
+        }
+        reply
+    }
+
+    fn read_data(&self, request: ReadData<'_>) -> Reply<Value> {
+        let name = text(request.config, "name");
+        self.log("read", name);
+        let world = self.world.lock();
+        let found = world.objects.values().find(|it| text(it, "name") == name);
+        let value = found.map(|it| with(request.config, "value", it.get("value").unwrap().clone()));
+        value.ok_or(Problem::error("Not found", name)).into()
+    }
+
+    fn import(&self, type_name: &str, id: &str) -> Reply<Vec<(Name, Object)>> {
+        Reply::ok(
+            self.world.lock().objects.get(id).map(|it| (type_name.into(), object(it.clone()))).into_iter().collect(),
+        )
+    }
+
+    fn open_ephemeral(&self, _: &str, config: &Value) -> Reply<Opened> {
+        self.log("open", text(config, "name"));
+        Reply::ok(Opened { object: object(with(config, "value", Value::string("token"))), renew_at: None })
+    }
+
+    fn close_ephemeral(&self, _: &str, _: &[u8]) -> Reply<()> {
+        self.log("close", "it");
+        Reply::ok(())
+    }
+}

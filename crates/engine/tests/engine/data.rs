@@ -1,0 +1,40 @@
+//! When a data source is read.
+
+use terrane_plan::PlanMode;
+
+use crate::stack::{NOTHING, Stack, config, thing};
+
+fn reading(name: &str) -> String {
+    format!("data \"cloud_thing\" \"d\" {{\n name = {name}\n}}\noutput \"read\" {{ value = data.cloud_thing.d.value }}")
+}
+
+#[test]
+fn a_read_waits_only_while_a_resource_that_it_names_changes() {
+    let mut stack = Stack::new(&config(&[&thing("a", "value = var.v"), &reading("cloud_thing.a.name")]));
+    assert_eq!(stack.plan(), ["Read data.d", "Create a"]);
+    assert_eq!(stack.apply(), ["create a", "read a"]);
+    assert_eq!(stack.plan(), NOTHING);
+    assert_eq!(stack.set("v", "2").apply(), ["update a", "read a"]);
+    assert_eq!(stack.output("read"), r#""2""#);
+}
+
+#[test]
+fn a_reference_through_a_local_does_not_put_a_read_off() {
+    let mut stack =
+        Stack::new(&config(&[&thing("a", ""), "locals { name = cloud_thing.a.name }", &reading("local.name")]));
+    assert_eq!(stack.plan_errors(), ["8: Not found"]);
+}
+
+#[test]
+fn the_depends_on_of_a_module_counts_for_its_data_sources() {
+    let mut stack =
+        Stack::new(&config(&[&thing("a", ""), "module \"m\" {\n source = \"./m\"\n depends_on = [cloud_thing.a]\n}"]));
+    assert_eq!(stack.module("m", &reading("\"a\"")).apply(), ["create a", "read a"]);
+}
+
+#[test]
+fn a_destroy_reads_nothing_that_it_does_not_need_and_drops_the_rest() {
+    let mut stack = Stack::applied(&config(&[&thing("a", ""), &reading("cloud_thing.a.name")]));
+    assert_eq!(stack.mode(PlanMode::Destroy).apply(), ["delete a"]);
+    assert!(stack.state.instances.is_empty() && stack.state.outputs.is_empty());
+}

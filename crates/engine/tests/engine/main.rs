@@ -1,0 +1,14 @@
+//! Small configurations, planned and applied against a cloud in memory.
+
+mod cloud;
+mod conditions;
+mod data;
+mod failures;
+mod lifecycle;
+mod modules;
+mod order;
+mod providers;
+mod refactoring;
+mod stack;
+mod targeting;
+mod validation;

@@ -1,0 +1,67 @@
+//! `moved`, `removed` and `import` blocks.
+
+use crate::stack::{NOTHING, Stack, thing};
+
+fn moved(from: &str, to: &str) -> String {
+    format!("moved {{\n from = {from}\n to = {to}\n}}\n")
+}
+
+#[test]
+fn moves_chain_whatever_their_order_in_the_file() {
+    let mut stack = Stack::applied(&thing("a", r#"name = "n"; count = 2"#));
+    let moves = [moved("cloud_thing.b", "cloud_thing.c"), moved("cloud_thing.a", "cloud_thing.b")].concat();
+    assert_eq!(stack.write(&(moves + &thing("c", r#"name = "n"; count = 2"#))).apply(), NOTHING);
+    assert_eq!(stack.objects(), ["c[0]", "c[1]"]);
+}
+
+#[test]
+fn a_module_is_renamed_while_things_move_within_it_and_out_of_it() {
+    let mut stack = Stack::new(r#"module "old" { source = "./m" }"#);
+    stack.module("m", &[thing("a", ""), thing("b", "")].concat()).apply();
+    stack.module("m", &[thing("c", r#"name = "a""#), moved("cloud_thing.a", "cloud_thing.c")].concat());
+    let call = "module \"new\" {\n source = \"./m\"\n for_each = toset([\"k\"])\n}\n".to_owned();
+    let moves = [moved("module.old", "module.new[\"k\"]"), moved("module.old.cloud_thing.b", "cloud_thing.b")].concat();
+    assert_eq!(stack.write(&[call, moves, thing("b", "")].concat()).apply(), NOTHING);
+    assert_eq!(stack.objects(), ["b", "module.new[\"k\"].c"]);
+}
+
+#[test]
+fn count_may_come_and_go_without_a_block() {
+    let text = |count| format!("module \"m\" {{\n source = \"./m\"\n {count}\n}}\n{}", thing("a", count));
+    let mut stack = Stack::new(&text(""));
+    stack.module("m", &thing("b", "")).apply();
+    assert_eq!(stack.write(&text("count = 1")).apply(), NOTHING);
+    assert_eq!(stack.objects(), ["a[0]", "module.m[0].b"]);
+    assert_eq!(stack.write(&text("")).apply(), NOTHING);
+}
+
+#[test]
+fn a_move_never_overwrites_an_object() {
+    let mut stack = Stack::applied(&[thing("a", ""), thing("b", "")].concat());
+    assert_eq!(stack.write(&(thing("b", "") + &moved("cloud_thing.a", "cloud_thing.b"))).plan(), ["Delete a"]);
+}
+
+#[test]
+fn moves_that_make_no_sense_are_refused() {
+    let (a_to_b, b_to_a) = (moved("cloud_thing.a", "cloud_thing.b"), moved("cloud_thing.b", "cloud_thing.a"));
+    assert_eq!(Stack::new(&(a_to_b.clone() + &thing("a", ""))).plan_errors(), ["1: Moved object still exists"]);
+    assert_eq!(Stack::new(&(a_to_b.clone() + &b_to_a)).plan_errors(), ["1: Cycle of moves"]);
+    assert_eq!(Stack::new(&(a_to_b + &moved("cloud_thing.a", "cloud_thing.c"))).plan_errors(), ["5: Ambiguous moves"]);
+}
+
+#[test]
+fn a_removed_block_forgets() {
+    let mut stack = Stack::applied(&thing("a", ""));
+    assert_eq!(stack.write("removed {\n from = cloud_thing.a\n lifecycle { destroy = false }\n}").apply(), NOTHING);
+    assert_eq!((stack.objects().len(), stack.world.lock().objects.len()), (0, 1));
+}
+
+#[test]
+fn an_import_happens_once_and_needs_a_resource() {
+    let mut stack = Stack::applied(&thing("a", ""));
+    stack.state = Default::default();
+    let import = "import {\n for_each = [\"a#1\"]\n to = cloud_thing.a[each.key]\n id = each.value\n}\n";
+    assert_eq!(stack.write(import).plan_errors(), ["1: Import target does not exist"]);
+    assert_eq!(stack.write(&(import.to_owned() + &thing("a", "count = 1; value = 1"))).apply(), ["update a"]);
+    assert!(!stack.full_plan().has_changes());
+}

@@ -1,0 +1,211 @@
+//! A configuration, its state and its cloud, with results as short texts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use terrane_config::{Config, Inputs, ModuleRequest, Modules, Origin};
+use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_engine::{Engine, Interrupt, PlanOptions, Setup};
+use terrane_plan::{Action, Event, EventSink, Plan, PlanMode};
+use terrane_provider::{Provider, Providers};
+use terrane_state::{Journal, MemoryJournal, Record, State, StateError, Ticket};
+use terrane_value::json;
+
+use crate::cloud::{Cloud, World};
+
+#[derive(Default)]
+pub struct Stack {
+    modules: BTreeMap<String, String>,
+    inputs: Inputs,
+    /// For the next run only.
+    pub options: PlanOptions,
+    pub state: State,
+    pub world: Arc<Mutex<World>>,
+    /// The journal fails from this sync on.
+    pub syncs_until_full: Option<usize>,
+}
+
+struct Silence;
+
+impl EventSink for Silence {
+    fn emit(&self, _: Event) {}
+}
+
+impl Modules for Stack {
+    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+        Ok(request.source.trim_start_matches(['.', '/']).to_owned())
+    }
+
+    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+        Ok(vec![Source::new(format!("{dir}/main.tf"), &self.modules[dir])])
+    }
+}
+
+struct Disk(MemoryJournal, Option<AtomicUsize>);
+
+impl Journal for Disk {
+    fn append(&self, record: Record) -> Ticket {
+        self.0.append(record)
+    }
+
+    fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
+        match self.1.as_ref().map(|left| left.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |it| it.checked_sub(1)))
+        {
+            Some(Err(_)) => Err(terrane_state::decode(b"full").unwrap_err()),
+            _ => self.0.sync(ticket),
+        }
+    }
+}
+
+/// `LINE: SUMMARY` for each error.
+fn errors(diagnostics: &[Diagnostic]) -> Vec<String> {
+    let line = |it: &Diagnostic| it.subject.map_or(0, |span| span.start_position().line);
+    diagnostics.iter().filter(|it| it.is_error()).map(|it| format!("{}: {}", line(it), it.summary)).collect()
+}
+
+impl Stack {
+    pub fn new(root: &str) -> Stack {
+        let mut stack = Stack::default();
+        stack.write(root);
+        stack
+    }
+
+    /// A stack that has been applied, with `v = 1` if it has that variable.
+    pub fn applied(root: &str) -> Stack {
+        let mut stack = Stack::new(root);
+        stack.set("v", "1").apply();
+        stack
+    }
+
+    pub fn write(&mut self, root: &str) -> &mut Stack {
+        self.module(".", root)
+    }
+
+    pub fn module(&mut self, dir: &str, text: &str) -> &mut Stack {
+        self.modules.insert(dir.to_owned(), text.trim_start_matches('\n').to_owned());
+        self
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) -> &mut Stack {
+        self.inputs.add_text(name, value, Origin::Environment);
+        self
+    }
+
+    pub fn mode(&mut self, mode: PlanMode) -> &mut Stack {
+        self.options.mode = mode;
+        self
+    }
+
+    pub fn target(&mut self, address: &str) -> &mut Stack {
+        self.options.targets.push(address.parse().unwrap());
+        self
+    }
+
+    pub fn exclude(&mut self, address: &str) -> &mut Stack {
+        self.options.excludes.push(address.parse().unwrap());
+        self
+    }
+
+    pub fn run(&mut self, apply: bool) -> (Option<Plan>, Diagnostics) {
+        let options = std::mem::take(&mut self.options);
+        self.world.lock().calls.clear();
+        self.world.lock().configurations = 0;
+        let (config, diagnostics) = Config::load(self, &self.inputs, "default");
+        let Some(config) = config else { return (None, diagnostics) };
+        let mut cloud = Cloud::default();
+        cloud.world = self.world.clone();
+        let providers = Providers::from([("cloud".parse().unwrap(), Arc::new(cloud) as Arc<dyn Provider>)]);
+        let setup = Setup {
+            config: &config,
+            providers: &providers,
+            events: &Silence,
+            interrupt: &Interrupt::default(),
+            workspace: "default",
+            parallelism: 4,
+            original_dir: "/".as_ref(),
+        };
+        let engine = match Engine::new(setup) {
+            Ok(engine) => engine,
+            Err(diagnostics) => return (None, diagnostics),
+        };
+        let inputs = self.inputs.resolve(config.root()).0;
+        let (plan, mut diagnostics) = engine.plan(&self.state, &inputs, &options);
+        if let Some(plan) = plan.as_ref().filter(|plan| apply && !plan.errored) {
+            let disk = Disk(MemoryJournal::new(plan.prior_state.clone()), self.syncs_until_full.map(AtomicUsize::new));
+            diagnostics.extend(engine.apply(plan, &inputs, &disk).diagnostics);
+            assert!(disk.0.unfinished().is_empty(), "every announced operation is settled");
+            // Through the file format, so that nothing passes that a real run would lose.
+            self.state = terrane_state::decode(&terrane_state::encode(&disk.0.state())).unwrap();
+        }
+        (plan, diagnostics)
+    }
+
+    #[track_caller]
+    pub fn full_plan(&mut self) -> Plan {
+        let (plan, diagnostics) = self.run(false);
+        assert!(!diagnostics.has_errors(), "{diagnostics}");
+        plan.unwrap()
+    }
+
+    /// `ACTION ADDRESS` for each change, without the type's name.
+    #[track_caller]
+    pub fn plan(&mut self) -> Vec<String> {
+        let changes = self.full_plan().changes.into_iter().filter(|change| change.action != Action::NoOp);
+        changes.map(|change| format!("{:?} {}", change.action, change.address).replace("cloud_thing.", "")).collect()
+    }
+
+    /// The provider's calls, in order.
+    #[track_caller]
+    pub fn apply(&mut self) -> Vec<String> {
+        let diagnostics = self.run(true).1;
+        assert!(!diagnostics.has_errors(), "{diagnostics}\n{:#?}\n{:?}", self.modules, self.world.lock().calls);
+        self.world.lock().calls.clone()
+    }
+
+    pub fn plan_errors(&mut self) -> Vec<String> {
+        errors(&self.run(false).1)
+    }
+
+    pub fn apply_errors(&mut self) -> Vec<String> {
+        errors(&self.run(true).1)
+    }
+
+    /// The address of each object, with `(tainted)` or `(deposed)`.
+    pub fn objects(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (address, instance) in &self.state.instances {
+            for (deposed, object) in instance.objects() {
+                let note = if deposed.is_some() {
+                    " (deposed)"
+                } else if object.tainted {
+                    " (tainted)"
+                } else {
+                    ""
+                };
+                lines.push(format!("{address}{note}").replace("cloud_thing.", ""));
+            }
+        }
+        lines
+    }
+
+    pub fn output(&self, name: &str) -> String {
+        let mut text = String::new();
+        json::encode_plain(&self.state.outputs[name].value, &mut text).unwrap();
+        text
+    }
+}
+
+pub const NOTHING: [&str; 0] = [];
+
+/// A `cloud_thing` block. `;` separates its lines.
+pub fn thing(name: &str, body: &str) -> String {
+    let named = if body.contains("name =") { String::new() } else { format!("name = \"{name}\"\n") };
+    format!("resource \"cloud_thing\" \"{name}\" {{\n{named}{}\n}}\n", body.replace(';', "\n"))
+}
+
+/// A module with the variable `v` and these blocks.
+pub fn config(blocks: &[&str]) -> String {
+    format!("variable \"v\" {{ default = \"1\" }}\n{}\n", blocks.join("\n"))
+}
