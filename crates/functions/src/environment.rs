@@ -12,9 +12,12 @@ use terrane_value::{Name, Value};
 use crate::function::{Failure, Outcome};
 use crate::path;
 use crate::pattern::Pattern;
+use crate::positions::Positions;
 
 /// A cache that reaches this size starts again, so that a pattern or a file per instance cannot fill memory.
 const MAX_CACHE_ENTRIES: usize = 2048;
+
+type Cache<K, V> = RwLock<FxHashMap<K, V>>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -32,13 +35,14 @@ pub enum Phase {
 /// Shared by all calls of one walk. Relative paths start at the process's working directory.
 pub struct Environment {
     pub phase: Phase,
-    patterns: RwLock<FxHashMap<Name, Arc<Pattern>>>,
-    files: RwLock<FxHashMap<(&'static str, Name), (FileVersion, Value)>>,
+    patterns: Cache<Name, Arc<Pattern>>,
+    files: Cache<(&'static str, Name), (FileVersion, Value)>,
+    pub(crate) positions: Positions,
 }
 
 impl Environment {
     pub fn new(phase: Phase) -> Self {
-        Environment { phase, patterns: RwLock::default(), files: RwLock::default() }
+        Environment { phase, patterns: RwLock::default(), files: RwLock::default(), positions: Positions::default() }
     }
 
     pub(crate) fn is_applying(&self) -> bool {
@@ -79,7 +83,7 @@ impl Environment {
     }
 }
 
-fn remember<K: Eq + std::hash::Hash, V>(cache: &RwLock<FxHashMap<K, V>>, key: K, value: V) {
+fn remember<K: Eq + std::hash::Hash, V>(cache: &Cache<K, V>, key: K, value: V) {
     let mut cache = cache.write();
     if cache.len() >= MAX_CACHE_ENTRIES {
         cache.clear();
@@ -125,4 +129,21 @@ fn last_change(metadata: &Metadata) -> Option<(u64, SystemTime)> {
 #[cfg(not(unix))]
 fn last_change(_: &Metadata) -> Option<(u64, SystemTime)> {
     None
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_derived_again_only_for_another_purpose_or_version() {
+        let environment = Environment::new(Phase::Validate);
+        let name = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml").into();
+        let derive = |purpose, derive| environment.derive_from_file(purpose, &name, derive).unwrap().as_i64();
+        assert_eq!(derive("a", |_| Ok(Value::int(1))), Some(1));
+        assert_eq!(derive("a", |_| Ok(Value::int(2))), Some(1));
+        assert_eq!(derive("b", |_| Ok(Value::int(3))), Some(3));
+        environment.files.write().values_mut().for_each(|(version, _)| version.changed -= Duration::from_nanos(1));
+        assert_eq!(derive("a", |_| Ok(Value::int(4))), Some(4));
+    }
 }

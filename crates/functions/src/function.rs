@@ -164,6 +164,7 @@ impl Failure {
 }
 
 pub(crate) type Outcome = Result<Value, Failure>;
+type Prediction = fn(&Call) -> Result<Type, Failure>;
 
 /// The arguments of one call, which already fit the parameters.
 pub(crate) struct Call<'a> {
@@ -217,7 +218,7 @@ pub struct Function {
     /// What every result conforms to.
     pub returns: Constraint,
     /// A more exact type for the result of a call that cannot run because an argument is unknown.
-    predict: Option<fn(&Call) -> Result<Type, Failure>>,
+    predict: Option<Prediction>,
     body: fn(&Call) -> Outcome,
     promises_not_null: bool,
     pure: bool,
@@ -237,7 +238,7 @@ impl Function {
         Function { variadic: Some(parameter), ..self }
     }
 
-    pub(crate) const fn predicting(self, predict: fn(&Call) -> Result<Type, Failure>) -> Self {
+    pub(crate) const fn predicting(self, predict: Prediction) -> Self {
         Function { predict: Some(predict), ..self }
     }
 

@@ -4,6 +4,8 @@
 //! with the evaluator. `function` holds what all functions share and `library` one file per family. The other modules
 //! are the text formats and algorithms that the families rest on.
 
+#![allow(clippy::mutable_key_type, reason = "a value's cached type has no effect on its hash")]
+
 mod environment;
 mod float;
 mod function;
@@ -12,6 +14,7 @@ mod library;
 mod network;
 mod path;
 pub mod pattern;
+mod positions;
 mod private_key;
 mod text;
 pub mod time;

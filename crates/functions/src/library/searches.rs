@@ -75,31 +75,30 @@ fn coalescelist(call: &Call) -> Outcome {
     }
 }
 
+/// Whether a search can go by hash instead of asking `==` of each element.
+fn is_plain_search(call: &Call) -> bool {
+    call[0].is_wholly_known() && call[1].is_wholly_known() && !call[1].is_null()
+}
+
 fn contains(call: &Call) -> Outcome {
     let elements = call[0].elements().ok_or_else(|| call.mismatch(0, "a list, set or tuple"))?;
-    let Some(wanted) = call[1].as_str().filter(|_| call[0].is_wholly_known()) else {
-        return Ok(any_of(elements.iter().map(|element| call[1].equals(element))));
-    };
-    Ok(Value::bool(match call[0].view() {
-        // A set keeps its strings in order, before a null.
-        View::Set(_) => {
-            let position = elements.partition_point(|element| element.as_str().is_some_and(|text| text < wanted));
-            elements.get(position).and_then(Value::as_str) == Some(wanted)
-        }
-        _ => elements.iter().any(|element| element.as_str() == Some(wanted)),
-    }))
+    Ok(match is_plain_search(call) {
+        true => Value::bool(call.environment.positions.find(&call[0], &call[1]).is_some()),
+        false => any_of(elements.iter().map(|element| call[1].equals(element))),
+    })
 }
 
 fn index(call: &Call) -> Outcome {
     let elements = indexed(&call[0]).ok_or_else(|| call.mismatch(0, "a list or tuple"))?;
-    for (position, element) in elements.iter().enumerate() {
-        match element.equals(&call[1]).as_bool() {
-            Some(true) => return Ok(count_value(position)),
-            Some(false) => {}
-            None => return Ok(Value::unknown(Type::Number)),
-        }
-    }
-    Err(Failure::at(1, "the list does not hold this value"))
+    let found = if is_plain_search(call) {
+        call.environment.positions.find(&call[0], &call[1]).map(count_value)
+    } else {
+        elements.iter().enumerate().find_map(|(position, element)| match element.known_equality(&call[1]) {
+            Some(equal) => equal.then(|| count_value(position)),
+            None => Some(Value::unknown(Type::Number)),
+        })
+    };
+    found.ok_or_else(|| Failure::at(1, "the list does not hold this value"))
 }
 
 fn key_list_type(call: &Call) -> Result<Type, Failure> {

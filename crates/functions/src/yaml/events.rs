@@ -9,7 +9,7 @@
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 
-use unsafe_libyaml_norway as libyaml;
+use unsafe_libyaml_norway as unsafe_yaml;
 
 use super::YamlError;
 
@@ -44,18 +44,18 @@ pub struct Event {
 
 pub struct Events<'a> {
     /// From `Box::into_raw`, because the parser points to itself.
-    parser: *mut libyaml::yaml_parser_t,
+    parser: *mut unsafe_yaml::yaml_parser_t,
     text: &'a str,
 }
 
 impl<'a> Events<'a> {
     pub fn new(text: &'a str) -> Self {
-        let parser = Box::into_raw(Box::<libyaml::yaml_parser_t>::new_uninit()).cast();
+        let parser = Box::into_raw(Box::<unsafe_yaml::yaml_parser_t>::new_uninit()).cast();
         // SAFETY: the memory fits a parser and stays in place until `drop`, and `text` outlives it.
         unsafe {
-            assert!(libyaml::yaml_parser_initialize(parser).ok, "only allocation can fail, and that aborts");
-            libyaml::yaml_parser_set_encoding(parser, libyaml::YAML_UTF8_ENCODING);
-            libyaml::yaml_parser_set_input_string(parser, text.as_ptr(), text.len() as u64);
+            assert!(unsafe_yaml::yaml_parser_initialize(parser).ok, "only allocation can fail, and that aborts");
+            unsafe_yaml::yaml_parser_set_encoding(parser, unsafe_yaml::YAML_UTF8_ENCODING);
+            unsafe_yaml::yaml_parser_set_input_string(parser, text.as_ptr(), text.len() as u64);
         }
         Events { parser, text }
     }
@@ -65,11 +65,11 @@ impl<'a> Events<'a> {
         let mut raw = MaybeUninit::uninit();
         // SAFETY: the parser is initialised. On success it has filled the event, which is copied before it is freed.
         unsafe {
-            if !libyaml::yaml_parser_parse(self.parser, raw.as_mut_ptr()).ok {
+            if !unsafe_yaml::yaml_parser_parse(self.parser, raw.as_mut_ptr()).ok {
                 return Err(self.error());
             }
             let event = copy_event(raw.assume_init_ref());
-            libyaml::yaml_event_delete(raw.as_mut_ptr());
+            unsafe_yaml::yaml_event_delete(raw.as_mut_ptr());
             Ok(event)
         }
     }
@@ -81,7 +81,7 @@ impl<'a> Events<'a> {
         let parts = unsafe { [copy_string(parser.problem.cast()), copy_string(parser.context.cast())] };
         let lines_before = match parser.error {
             // A bad character is reported by its offset alone.
-            libyaml::YAML_READER_ERROR => {
+            unsafe_yaml::YAML_READER_ERROR => {
                 self.text.bytes().take(parser.problem_offset as usize).filter(|&byte| byte == b'\n').count()
             }
             _ => parser.problem_mark.line as usize,
@@ -94,8 +94,8 @@ impl Drop for Events<'_> {
     fn drop(&mut self) {
         // SAFETY: `new` made the box and initialised the parser, and nothing uses either after this.
         unsafe {
-            libyaml::yaml_parser_delete(self.parser);
-            drop(Box::from_raw(self.parser.cast::<MaybeUninit<libyaml::yaml_parser_t>>()));
+            unsafe_yaml::yaml_parser_delete(self.parser);
+            drop(Box::from_raw(self.parser.cast::<MaybeUninit<unsafe_yaml::yaml_parser_t>>()));
         }
     }
 }
@@ -109,37 +109,37 @@ unsafe fn copy_string(pointer: *const u8) -> Option<String> {
 
 /// # Safety
 /// The event comes from the parser and has not been freed.
-unsafe fn copy_event(raw: &libyaml::yaml_event_t) -> Event {
+unsafe fn copy_event(raw: &unsafe_yaml::yaml_event_t) -> Event {
     let line = raw.start_mark.line as usize + 1;
     let bare = |kind| Event { kind, anchor: None, tag: None, line };
     // SAFETY: the event's type says which member of the union is set. Its strings live as long as the event.
     unsafe {
         let node = |kind, anchor, tag| Event { kind, anchor: copy_string(anchor), tag: copy_string(tag), line };
         match raw.type_ {
-            libyaml::YAML_STREAM_START_EVENT => bare(Kind::StreamStart),
-            libyaml::YAML_DOCUMENT_START_EVENT => bare(Kind::DocumentStart),
-            libyaml::YAML_DOCUMENT_END_EVENT => bare(Kind::DocumentEnd),
-            libyaml::YAML_ALIAS_EVENT => bare(Kind::Alias(copy_string(raw.data.alias.anchor).unwrap_or_default())),
-            libyaml::YAML_SCALAR_EVENT => {
+            unsafe_yaml::YAML_STREAM_START_EVENT => bare(Kind::StreamStart),
+            unsafe_yaml::YAML_DOCUMENT_START_EVENT => bare(Kind::DocumentStart),
+            unsafe_yaml::YAML_DOCUMENT_END_EVENT => bare(Kind::DocumentEnd),
+            unsafe_yaml::YAML_ALIAS_EVENT => bare(Kind::Alias(copy_string(raw.data.alias.anchor).unwrap_or_default())),
+            unsafe_yaml::YAML_SCALAR_EVENT => {
                 let scalar = raw.data.scalar;
                 let text = String::from_utf8_lossy(std::slice::from_raw_parts(scalar.value, scalar.length as usize));
                 let style = match scalar.style {
-                    libyaml::YAML_SINGLE_QUOTED_SCALAR_STYLE | libyaml::YAML_DOUBLE_QUOTED_SCALAR_STYLE => {
+                    unsafe_yaml::YAML_SINGLE_QUOTED_SCALAR_STYLE | unsafe_yaml::YAML_DOUBLE_QUOTED_SCALAR_STYLE => {
                         Style::Quoted
                     }
-                    libyaml::YAML_LITERAL_SCALAR_STYLE | libyaml::YAML_FOLDED_SCALAR_STYLE => Style::Block,
+                    unsafe_yaml::YAML_LITERAL_SCALAR_STYLE | unsafe_yaml::YAML_FOLDED_SCALAR_STYLE => Style::Block,
                     _ => Style::Plain,
                 };
                 node(Kind::Scalar(text.into_owned(), style), scalar.anchor, scalar.tag)
             }
-            libyaml::YAML_SEQUENCE_START_EVENT => {
+            unsafe_yaml::YAML_SEQUENCE_START_EVENT => {
                 node(Kind::SequenceStart, raw.data.sequence_start.anchor, raw.data.sequence_start.tag)
             }
-            libyaml::YAML_SEQUENCE_END_EVENT => bare(Kind::SequenceEnd),
-            libyaml::YAML_MAPPING_START_EVENT => {
+            unsafe_yaml::YAML_SEQUENCE_END_EVENT => bare(Kind::SequenceEnd),
+            unsafe_yaml::YAML_MAPPING_START_EVENT => {
                 node(Kind::MappingStart, raw.data.mapping_start.anchor, raw.data.mapping_start.tag)
             }
-            libyaml::YAML_MAPPING_END_EVENT => bare(Kind::MappingEnd),
+            unsafe_yaml::YAML_MAPPING_END_EVENT => bare(Kind::MappingEnd),
             _ => bare(Kind::StreamEnd),
         }
     }
