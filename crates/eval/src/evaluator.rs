@@ -16,6 +16,9 @@ use crate::{Context, Scope};
 /// A loop can fail at the same place on every turn. More reports than this add nothing.
 const MAX_ERRORS_PER_PLACE: usize = 3;
 
+/// Wording an error is slow, and a loop can have very many. Beyond this number they are only counted.
+const MAX_WORDED_FAILURES: usize = 100;
+
 /// Where free names get their values.
 #[derive(Clone, Copy)]
 pub(crate) enum Names<'a> {
@@ -109,11 +112,15 @@ impl<'a> Evaluator<'a> {
 
     /// Records a failure. `word` runs only if someone may read the result.
     pub(crate) fn fail(&mut self, word: impl FnOnce(&Self) -> Diagnostic) {
-        self.failures.count += 1;
-        if !self.quiet {
+        if self.words_failures() {
             let error = word(self);
             record(&mut self.failures.errors, error);
         }
+        self.failures.count += 1;
+    }
+
+    pub(crate) fn words_failures(&self) -> bool {
+        !self.quiet && (self.failures.count < MAX_WORDED_FAILURES || self.failures.errors.is_empty())
     }
 
     /// Records a failure of `expr`, with the values of the names in it.
@@ -135,8 +142,11 @@ impl<'a> Evaluator<'a> {
 
     /// Runs `work` and hands its failures to the caller, who may [`Evaluator::adopt`] them.
     pub(crate) fn apart<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Failures) {
+        let was_quiet = self.quiet;
+        self.quiet = !self.words_failures();
         let outer = mem::take(&mut self.failures);
         let result = work(self);
+        self.quiet = was_quiet;
         (result, mem::replace(&mut self.failures, outer))
     }
 

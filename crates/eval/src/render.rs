@@ -168,7 +168,7 @@ impl Evaluator<'_> {
         };
 
         let mut inner = Evaluator::with_names(Some(context), Names::Variables(&visible));
-        inner.quiet = self.quiet;
+        inner.quiet = !self.words_failures();
         inner.hide_everything = self.among_secrets() || !variable_marks.is_empty();
         (inner.depth, inner.template_depth) = (self.depth, self.template_depth + 1);
         inner.limits_met = if self.template_depth == 0 { 0 } else { self.limits_met };

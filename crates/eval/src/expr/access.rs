@@ -7,6 +7,9 @@ use terrane_value::{Marks, Name, Number, Type, Value, View, convert};
 use crate::Evaluator;
 use crate::notes::{counted, kind_of, quoted, with_article};
 
+/// Every instance of a resource may miss in the same large map, so the search for a near name has a limit.
+const MAX_SUGGESTION_CANDIDATES: usize = 500;
+
 /// A failed access. It is worded only on demand, because most of them happen within `try`.
 pub(crate) struct Fault {
     problem: Problem,
@@ -220,6 +223,9 @@ fn attribute_advice(ty: &Type) -> &'static str {
 }
 
 fn suggestion(name: &str, collection: &Value) -> String {
+    if collection.length_bounds().0 > MAX_SUGGESTION_CANDIDATES {
+        return String::new();
+    }
     match collection.ty() {
         Type::Object(object) => did_you_mean(name, object.iter().map(|(name, _)| name)),
         _ => did_you_mean(name, collection.entries().unwrap_or_default().iter().map(|(name, _)| name)),

@@ -81,7 +81,7 @@ impl Evaluator<'_> {
     fn invoke(&mut self, call: &Call, required: usize, run: impl Fn(&[Value]) -> Result<Value, CallError>) -> Value {
         let Some(arguments) = self.arguments(call) else { return Value::dynamic() };
         run(&arguments.values).unwrap_or_else(|mut error| {
-            if !self.quiet && self.among_secrets() {
+            if self.words_failures() && self.among_secrets() {
                 // A function hides only what it sees to be marked.
                 let marked: Vec<_> = arguments.values.iter().map(|v| v.clone().with_marks(Marks::SENSITIVE)).collect();
                 error.message = run(&marked).err().map_or_else(|| "an argument is unsuitable".into(), |e| e.message);
@@ -152,7 +152,7 @@ impl Evaluator<'_> {
     fn fail_try(&mut self, call: &Call, attempts: &[Expr]) {
         let mut detail = String::from("Each argument of try failed:");
         let mut values = Vec::new();
-        if !self.quiet {
+        if self.words_failures() {
             let ((), failures) = self.apart(|this| attempts.iter().for_each(|attempt| drop(this.eval(attempt))));
             for error in failures.errors {
                 detail += &format!("\n- {error}");

@@ -12,37 +12,26 @@ use crate::notes::with_article;
 
 const MISMATCH: &str = "Results of a conditional do not match";
 
-/// What a condition says.
-pub(super) enum Choice {
-    Known(bool, Marks),
-    Unknown(Marks),
-    Failed,
-}
-
-impl Choice {
-    pub fn takes(&self, branch: bool) -> bool {
-        matches!(self, Choice::Known(truth, _) if *truth == branch)
-    }
-}
-
 impl Evaluator<'_> {
-    pub(super) fn choose(&mut self, condition: &Expr) -> Choice {
-        let Some(value) = self.eval_checked(condition) else { return Choice::Failed };
+    /// What a condition says, if that is known, and its marks. Nothing if it is no bool.
+    pub(super) fn choose(&mut self, condition: &Expr) -> Option<(Option<bool>, Marks)> {
+        let mut value = self.eval(condition);
         // OpenTofu checks the type of the condition only once it is known.
-        if !value.is_known() {
-            return Choice::Unknown(value.marks());
+        if value.is_known() {
+            value = self.require(condition, value, &Type::Bool, "Unsuitable condition", "A condition")?;
         }
-        match self.require(condition, value, &Type::Bool, "Unsuitable condition", "A condition") {
-            Some(value) => Choice::Known(value.as_bool() == Some(true), value.marks()),
-            None => Choice::Failed,
-        }
+        Some((value.as_bool(), value.marks()))
     }
 
     /// Both branches are evaluated, since both give their type and their marks. Only the one taken can fail.
     pub(super) fn conditional(&mut self, conditional: &Conditional) -> Value {
         let choice = self.choose(&conditional.condition);
         let [then, otherwise] = [(true, &conditional.then), (false, &conditional.otherwise)].map(|(branch, expr)| {
-            if choice.takes(branch) { self.eval(expr) } else { self.quietly(|this| this.eval(expr)).0 }
+            if choice.is_some_and(|(truth, _)| truth == Some(branch)) {
+                self.eval(expr)
+            } else {
+                self.quietly(|this| this.eval(expr)).0
+            }
         });
         let Some(ty) = result_type(&then, &otherwise) else {
             self.fail(|this| this.mismatch(conditional, &then, &otherwise));
@@ -51,15 +40,14 @@ impl Evaluator<'_> {
         if !ty.is_primitive() {
             self.reuse.note_costly();
         }
-        let marks = then.marks() | otherwise.marks();
-        match choice {
-            Choice::Failed => Value::unknown(ty),
-            Choice::Unknown(condition_marks) => either(&then, &otherwise, ty).with_marks(marks | condition_marks),
-            Choice::Known(truth, condition_marks) => {
-                let (expr, value) = if truth { (&conditional.then, then) } else { (&conditional.otherwise, otherwise) };
-                self.convert_branch(expr, value, ty).with_marks(marks | condition_marks)
-            }
-        }
+        let Some((truth, condition_marks)) = choice else { return Value::unknown(ty) };
+        let marks = condition_marks | then.marks() | otherwise.marks();
+        let result = match truth {
+            Some(true) => self.convert_branch(&conditional.then, then, ty),
+            Some(false) => self.convert_branch(&conditional.otherwise, otherwise, ty),
+            None => either(&then, &otherwise, ty),
+        };
+        result.with_marks(marks)
     }
 
     fn convert_branch(&mut self, expr: &Expr, value: Value, ty: Type) -> Value {

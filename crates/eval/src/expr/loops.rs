@@ -26,6 +26,14 @@ struct Outcome {
     marks: Marks,
 }
 
+impl Outcome {
+    fn add_marks_of(&mut self, value: &Value) {
+        if !value.is_null() {
+            self.marks |= value.marks();
+        }
+    }
+}
+
 impl Evaluator<'_> {
     pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Iterable {
         let value = self.eval(expr);
@@ -55,22 +63,32 @@ impl Evaluator<'_> {
         };
         let mut outcome = Outcome { known: true, marks };
         self.bindings.enter(each.key_name.clone(), each.value_name.clone(), marks);
+        let before = self.failures.count;
         let result = match (&collection, &each.key) {
             (None, _) => {
                 self.includes(each, &mut outcome);
-                None
+                Value::dynamic()
             }
-            (Some(collection), _) if turn_count(collection) == Some(0) && !self.has_sound_filter(each) => None,
-            (Some(collection), None) => Some(self.collect_tuple(each, collection, &mut outcome)),
-            (Some(collection), Some(key)) => Some(self.collect_object(each, key, collection, &mut outcome)),
+            (Some(collection), None) => self.collect_tuple(each, collection, &mut outcome),
+            (Some(collection), Some(key)) => self.collect_object(each, key, collection, &mut outcome),
+        };
+        // A filter that no element could satisfy is an error even when there are no elements.
+        let sound = if collection.as_ref().and_then(turn_count) == Some(0) {
+            self.has_sound_filter(each)
+        } else {
+            self.failures.count == before || self.quietly(|this| this.has_sound_filter(each)).0
         };
         self.bindings.leave();
-        result.filter(|_| outcome.known).unwrap_or_else(Value::dynamic).with_marks(outcome.marks)
+        match (sound, outcome.known) {
+            (false, _) => Value::dynamic(),
+            (true, false) => Value::dynamic().with_marks(outcome.marks),
+            (true, true) => result.with_marks(outcome.marks),
+        }
     }
 
-    /// A filter that no element could satisfy is an error even when there are no elements.
     fn has_sound_filter(&mut self, each: &For) -> bool {
         let before = self.failures.count;
+        self.bindings.turn(Value::dynamic(), Value::dynamic());
         self.includes(each, &mut Outcome { known: true, marks: Marks::NONE });
         self.failures.count == before
     }
@@ -78,7 +96,7 @@ impl Evaluator<'_> {
     fn includes(&mut self, each: &For, outcome: &mut Outcome) -> bool {
         let Some(condition) = &each.condition else { return true };
         let value = self.eval(condition);
-        outcome.marks |= value.marks();
+        outcome.add_marks_of(&value);
         let value = self.require(condition, value, &Type::Bool, "Unsuitable condition", "The condition after `if`");
         let truth = value.and_then(|value| value.as_bool());
         outcome.known &= truth.is_some();
@@ -124,7 +142,7 @@ impl Evaluator<'_> {
                 }
                 Entry::Occupied(_) => self.fail_at(key_expr, "Repeated key", |this| {
                     format!(
-                        "Two elements give the same key{}. To gather their values into a tuple, put ... after the value.",
+                        "Two elements give the same key{}. To group their values, put ... after the value.",
                         this.shown_key(&key)
                     )
                 }),
@@ -135,7 +153,7 @@ impl Evaluator<'_> {
 
     fn result_key(&mut self, expr: &Expr, outcome: &mut Outcome) -> Value {
         let key = self.eval(expr);
-        outcome.marks |= key.marks();
+        outcome.add_marks_of(&key);
         if !key.is_known() {
             return key;
         }

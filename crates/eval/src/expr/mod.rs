@@ -31,7 +31,7 @@ impl Evaluator<'_> {
             ExprKind::Null => Value::null(Type::Dynamic),
             ExprKind::Bool(truth) => Value::bool(*truth),
             ExprKind::Number(NumberLiteral::Int(int)) => Value::number(Number::literal(*int)),
-            ExprKind::Number(NumberLiteral::Text(text)) => self.number(expr, text),
+            ExprKind::Number(NumberLiteral::Text(text)) => self.reusing(expr, |this| this.number(expr, text)),
             ExprKind::String(text) => Value::from_name(text.clone()),
             ExprKind::JsonString(string) => self.json_string(string),
             ExprKind::TemplateWrap(inner) | ExprKind::Parens(inner) => self.eval(inner),
@@ -62,6 +62,7 @@ impl Evaluator<'_> {
     }
 
     fn number(&mut self, expr: &Expr, text: &str) -> Value {
+        self.reuse.note_costly();
         Number::parse(text).map(Value::number).unwrap_or_else(|| {
             self.fail_at(expr, "Number out of range", |_| "The exponent of this number is too large.".into());
             Value::unknown(Type::Number)

@@ -37,9 +37,11 @@ impl Evaluator<'_> {
     }
 
     fn equality(&mut self, wanted: bool, operands: [&Expr; 2]) -> Value {
-        let (Some(left), Some(right)) = (self.eval_checked(operands[0]), self.eval_checked(operands[1])) else {
-            return Value::unknown(Type::Bool);
-        };
+        let before = self.failures.count;
+        let [left, right] = operands.map(|operand| self.eval(operand));
+        if self.failures.count > before {
+            return Value::unknown(Type::Bool).with_marks(left.marks() | right.marks());
+        }
         if left.elements().is_some() || left.entries().is_some() {
             self.reuse.note_costly();
         }
@@ -57,13 +59,13 @@ impl Evaluator<'_> {
         let state = |value: &Value| value.is_known().then(|| value.as_bool() == Some(true));
 
         let (left, left_failures) = self.apart(|this| this.eval(operands[0]));
-        let left = self.logic_operand(operands[0], left, role);
+        let left = self.operand(operands[0], left, &Type::Bool, role);
         let (right, right_failures) = if left.as_ref().is_some_and(|left| state(left) == Some(decisive)) {
             (self.quietly(|this| this.eval(operands[1])).0, Default::default())
         } else {
             self.apart(|this| this.eval(operands[1]))
         };
-        let (Some(left), Some(right)) = (left, self.logic_operand(operands[1], right, role)) else {
+        let (Some(left), Some(right)) = (left, self.operand(operands[1], right, &Type::Bool, role)) else {
             return Value::unknown(Type::Bool);
         };
 
@@ -74,14 +76,11 @@ impl Evaluator<'_> {
             (None, Some(_)) => (None, left_failures),
             (None, None) if left_failures.count == 0 => (None, left_failures),
             _ => {
-                let before = self.failures.count;
+                let failed = left_failures.count + right_failures.count > 0;
                 self.adopt(left_failures);
                 self.adopt(right_failures);
-                for (operand, value) in operands.into_iter().zip([&left, &right]).filter(|(_, value)| value.is_null()) {
-                    self.fail_unsuitable(operand, value, &Type::Bool, UNSUITABLE, role);
-                }
-                if self.failures.count > before {
-                    return Value::unknown(Type::Bool);
+                if let Some(no_result) = self.no_result(failed, operands, [&left, &right], Type::Bool, role) {
+                    return no_result;
                 }
                 (Some(!decisive), Default::default())
             }
@@ -90,15 +89,29 @@ impl Evaluator<'_> {
         truth(result).with_marks(left.marks() | right.marks())
     }
 
-    fn logic_operand(&mut self, expr: &Expr, value: Value, role: &str) -> Option<Value> {
-        if value.as_bool().is_some() {
+    /// Converts an operand. Null passes for now.
+    fn operand(&mut self, expr: &Expr, value: Value, ty: &Type, role: &str) -> Option<Value> {
+        if value.ty() == *ty {
             return Some(value);
         }
-        let converted = convert(&value, &Type::Bool).ok();
-        if converted.is_none() {
-            self.fail_unsuitable(expr, &value, &Type::Bool, UNSUITABLE, role);
+        convert(&value, ty).map_err(|_| self.fail_unsuitable(expr, &value, ty, UNSUITABLE, role)).ok()
+    }
+
+    /// What stands in for a result of type `ty` if a converted operand has failed or is null.
+    fn no_result(
+        &mut self,
+        failed: bool,
+        exprs: [&Expr; 2],
+        values: [&Value; 2],
+        ty: Type,
+        role: &str,
+    ) -> Option<Value> {
+        if failed {
+            return Some(Value::unknown(ty).with_marks(values[0].marks() | values[1].marks()));
         }
-        converted
+        let (expr, null) = exprs.into_iter().zip(values).find(|(_, value)| value.is_null())?;
+        self.fail_unsuitable(expr, null, &null.ty(), UNSUITABLE, role);
+        Some(Value::unknown(ty))
     }
 
     fn numeric(&mut self, whole: &Expr, operator: BinaryOp, operands: [&Expr; 2]) -> Value {
@@ -111,11 +124,17 @@ impl Evaluator<'_> {
             _ => None,
         };
         let role = if arithmetic.is_some() { "An operand of arithmetic" } else { "An operand of <, <=, > or >=" };
+        let ty = if arithmetic.is_some() { Type::Number } else { Type::Bool };
+        let before = self.failures.count;
         let [Some(left), Some(right)] = operands.map(|operand| {
-            self.eval_checked(operand).and_then(|value| self.require(operand, value, &Type::Number, UNSUITABLE, role))
+            let value = self.eval(operand);
+            self.operand(operand, value, &Type::Number, role)
         }) else {
-            return Value::unknown(if arithmetic.is_some() { Type::Number } else { Type::Bool });
+            return Value::unknown(ty);
         };
+        if let Some(no_result) = self.no_result(self.failures.count > before, operands, [&left, &right], ty, role) {
+            return no_result;
+        }
         let result = match (arithmetic, left.as_number(), right.as_number()) {
             (None, ..) => truth(compare(operator, &left, &right)),
             (Some(apply), Some(a), Some(b)) => apply(a, b).map(Value::number).unwrap_or_else(|error| {

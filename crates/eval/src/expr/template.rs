@@ -5,7 +5,6 @@ use terrane_syntax::{Expr, TemplateFor, TemplateIf, TemplatePart};
 use terrane_value::{Marks, Refinement, Type, Value, normalize};
 
 use super::Iterable;
-use super::conditional::Choice;
 use crate::Evaluator;
 use crate::bindings::turns;
 
@@ -72,7 +71,8 @@ impl Evaluator<'_> {
         let written =
             Written { known: value.is_known(), marks: if value.is_null() { Marks::NONE } else { value.marks() } };
         if written.known {
-            let string = self.require(expr, value, &Type::String, "Value cannot be interpolated", "A part of a string");
+            let string =
+                self.require(expr, value, &Type::String, "Value cannot be interpolated", "An interpolated value");
             text.push_str(string.as_ref().and_then(Value::as_str).unwrap_or_default());
         }
         written
@@ -80,14 +80,10 @@ impl Evaluator<'_> {
 
     /// As in a conditional, the branch that is not taken gives its marks but not its errors.
     fn write_if(&mut self, directive: &TemplateIf, text: &mut String) -> Written {
-        let choice = self.choose(&directive.condition);
-        let mut written = match choice {
-            Choice::Known(_, marks) => Written { known: true, marks },
-            Choice::Unknown(marks) => Written { known: false, marks },
-            Choice::Failed => return Written::UNKNOWN,
-        };
+        let Some((choice, marks)) = self.choose(&directive.condition) else { return Written::UNKNOWN };
+        let mut written = Written { known: false, marks };
         for (branch, parts) in [(true, &directive.then), (false, &directive.otherwise)] {
-            if choice.takes(branch) {
+            if choice == Some(branch) {
                 let taken = self.write_parts(parts, text);
                 written.known = taken.known;
                 written.marks |= taken.marks;

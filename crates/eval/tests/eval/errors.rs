@@ -88,7 +88,14 @@ fn notes_describe_each_name_once() {
 
 #[test]
 fn a_loop_that_fails_on_every_turn_reports_a_few() {
-    assert_eq!(fixture().evaluate("[for i in range(1000) : [][i]]").unwrap_err().len(), 3);
+    // Each note looks its name up once more, which tells how many errors were worded.
+    let worded = |turns: usize| {
+        let fixture = Fixture::new();
+        let errors = fixture.evaluate(&format!("[for i in range({turns}) : true && local[i]]")).unwrap_err();
+        assert_eq!(errors.len(), 3);
+        fixture.lookups.into_inner() - turns
+    };
+    assert_eq!(worded(500), worded(1000));
 }
 
 #[test]
