@@ -2,8 +2,10 @@
 
 mod event;
 mod model;
+mod saved;
 
 pub use event::{Activity, Event, EventKind, EventSink};
 pub use model::{
     Action, Change, Counts, DeferralReason, Deferred, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
 };
+pub use saved::{SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};

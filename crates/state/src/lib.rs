@@ -14,4 +14,6 @@ pub use error::StateError;
 pub use file::{decode, encode};
 pub use journal::{Journal, MemoryJournal, Operation, Record, Ticket, Unfinished};
 pub use local::{DEFAULT_WORKSPACE, LocalBackend, LocalPaths, LockInfo, Workspaces};
-pub use model::{Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, Object, Output, State};
+pub use model::{
+    Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, Object, Output, State, TERRAFORM_REGISTRY,
+};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terrane_addr::{ConfigResource, DeposedKey, Name, Provider, ProviderInstance, ResourceInstance};
+use terrane_addr::{ConfigResource, DEFAULT_REGISTRY, DeposedKey, Name, Provider, ProviderInstance, ResourceInstance};
 use terrane_value::{Path, PathError, Type, Value, json};
 
 #[derive(Clone, Debug, Default)]
@@ -116,7 +116,7 @@ impl State {
     pub fn adopt_default_registry(&mut self, is_required: impl Fn(&Provider) -> bool) {
         for instance in self.instances.values_mut() {
             let provider = &instance.provider.config.provider;
-            if provider.host == "registry.terraform.io" && !is_required(provider) {
+            if provider.host == TERRAFORM_REGISTRY && !is_required(provider) {
                 Arc::make_mut(&mut instance.provider).config.provider.host = DEFAULT_REGISTRY.into();
             }
         }
@@ -130,7 +130,7 @@ impl State {
     }
 }
 
-pub(crate) const DEFAULT_REGISTRY: &str = "registry.opentofu.org";
+pub const TERRAFORM_REGISTRY: &str = "registry.terraform.io";
 
 impl Instance {
     /// The current object, then the deposed ones with their keys.

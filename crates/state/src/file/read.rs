@@ -13,13 +13,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 use terrane_addr::{
-    AbsResource, ConfigResource, DeposedKey, InstanceKey, Mode, ModuleInstance, Name, Provider, ProviderConfig,
-    ProviderInstance, Resource, ResourceInstance,
+    AbsResource, ConfigResource, DEFAULT_REGISTRY, DeposedKey, InstanceKey, Mode, ModuleInstance, Name, Provider,
+    ProviderConfig, ProviderInstance, Resource, ResourceInstance,
 };
 use terrane_value::{Path, PathStep, json};
 
 use super::compact;
-use crate::model::DEFAULT_REGISTRY;
 use crate::{
     Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, Object, Output, State, StateError,
 };

@@ -1,0 +1,120 @@
+//! The saved plan: all that `apply` needs to do exactly what was reviewed.
+//!
+//! The file is the line `terrane plan 1`, the CRC-32 of the rest in four bytes, and the fields in the order that
+//! `layout` gives. Only terrane reads it; `show -json` is the surface for other programs.
+
+mod codec;
+mod layout;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use terrane_addr::{ModulePath, Name, Provider};
+use terrane_value::Value;
+
+use crate::Plan;
+use codec::{Reader, Stored, Writer};
+
+const MAGIC: &[u8] = b"terrane plan ";
+const HEADING: &[u8] = b"terrane plan 1\n";
+
+#[derive(Clone, Debug, Default)]
+pub struct SavedPlan {
+    pub plan: Plan,
+    pub modules: Vec<SavedModule>,
+    pub providers: Vec<SavedProvider>,
+    pub workspace: String,
+    pub backend: SavedBackend,
+    /// Of the state that the plan was made from.
+    pub state_version: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedModule {
+    pub path: ModulePath,
+    pub dir: String,
+    /// Names and texts. Of the modules that share a folder, only the first has them.
+    pub files: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SavedProvider {
+    pub address: Provider,
+    pub version: String,
+    /// `None` for a built-in provider.
+    pub checksum: Option<String>,
+}
+
+/// Where the state is.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SavedBackend {
+    pub kind: String,
+    pub settings: BTreeMap<Name, Value>,
+}
+
+/// Each message completes a sentence that begins with the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum SavedPlanError {
+    #[error("cannot be read: {0}")]
+    Io(#[from] io::Error),
+    #[error("is not a saved plan")]
+    NotAPlan,
+    #[error("is a zip archive, as the plans of OpenTofu and Terraform are. terrane reads only the plans that it saved")]
+    Foreign,
+    #[error("was saved in format version {0}, and this terrane reads only version 1. Make the plan again")]
+    Version(String),
+    #[error("is damaged: {0}. Make the plan again")]
+    Damaged(String),
+}
+
+impl SavedPlan {
+    /// For the owner only, since a plan holds secrets. A write that is cut short fails the checksum.
+    pub fn write(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let bytes = self.encode();
+        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        // An older file keeps its mode. A device, such as /dev/null, must be left alone.
+        if file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {
+            // Some shared folders have fixed modes.
+            let _ = file.set_permissions(Permissions::from_mode(0o600));
+        }
+        file.write_all(&bytes)
+    }
+
+    pub fn read(path: impl AsRef<Path>) -> Result<SavedPlan, SavedPlanError> {
+        SavedPlan::decode(&fs::read(path)?)
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let mut writer = Writer::default();
+        writer.out.extend(HEADING.iter().chain(&[0; 4]));
+        self.store(&mut writer);
+        let (crc, body) = writer.out[HEADING.len()..].split_at_mut(4);
+        crc.copy_from_slice(&crc32fast::hash(body).to_le_bytes());
+        writer.out
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<SavedPlan, SavedPlanError> {
+        let Some(rest) = bytes.strip_prefix(HEADING) else {
+            return Err(match bytes.strip_prefix(MAGIC) {
+                Some(rest) if rest.contains(&b'\n') => {
+                    let digits = rest.iter().take_while(|byte| byte.is_ascii_digit());
+                    SavedPlanError::Version(digits.map(|&digit| char::from(digit)).collect())
+                }
+                _ if bytes.starts_with(b"PK\x03\x04") => SavedPlanError::Foreign,
+                _ => SavedPlanError::NotAPlan,
+            });
+        };
+        match rest.split_first_chunk() {
+            Some((crc, body)) if u32::from_le_bytes(*crc) == crc32fast::hash(body) => {
+                SavedPlan::load(&mut Reader::new(body)).map_err(SavedPlanError::Damaged)
+            }
+            _ => Err(SavedPlanError::Damaged("it is cut short or does not match its checksum".into())),
+        }
+    }
+}
