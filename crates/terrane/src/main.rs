@@ -1,1 +1,68 @@
-fn main() {}
+//! The `terrane` program: flags, commands, prompts and signals. Does not know how planning works.
+//!
+//! - `args` turns the command line into one of the `commands` and its flags.
+//! - `project` finds what a command works on: variables, modules, providers and the state.
+//! - `run` is what `plan`, `apply`, `destroy` and `refresh` share.
+//! - `ui` carries everything to and from the user.
+
+mod args;
+mod commands;
+mod project;
+mod run;
+mod signals;
+mod ui;
+
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// What the limits on nesting assume. Pages that are never touched cost nothing.
+const STACK_SIZE: usize = 256 << 20;
+
+/// OpenTofu's code for a crash. Rust's own, 101, means nothing to wrappers.
+const EXIT_PANIC: i32 = 11;
+
+static PANICKED: AtomicBool = AtomicBool::new(false);
+
+fn main() {
+    explain_panics();
+    let work = || {
+        let exit = commands::main(std::env::args_os().skip(1).collect());
+        // From here, since the end of a thread frees its memory for no gain.
+        std::process::exit(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit as i32 })
+    };
+    match std::thread::Builder::new().name("terrane".into()).stack_size(STACK_SIZE).spawn(work) {
+        Ok(thread) => {
+            let _ = thread.join();
+            std::process::exit(EXIT_PANIC)
+        }
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "Error: Cannot start a thread with a stack of 256 MB: {error}.");
+            std::process::exit(1)
+        }
+    }
+}
+
+/// The engine lets running calls finish after a panic, so the hook only reports.
+fn explain_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |info| {
+        report(info);
+        if !PANICKED.swap(true, Ordering::SeqCst) {
+            let _ = writeln!(
+                std::io::stderr(),
+                "\nThis is a bug in terrane {}, not a fault in your configuration. Please report it with the text \
+                 above.\nThe journal is safe: every change that was reported complete is in it or in the state file, \
+                 and the next run reads both.",
+                env!("CARGO_PKG_VERSION")
+            );
+        }
+    }));
+}
+
+/// For a large structure that is needed until the end. Taking it apart would only delay the exit.
+fn until_exit<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}

@@ -1,0 +1,44 @@
+//! The flags that more than one command has. A flag of one command is in that command's file.
+
+use super::Flag;
+
+/// Every command takes it.
+pub const NO_COLOR: Flag = Flag::switch("no-color", "Print no colors, even on a terminal. NO_COLOR does the same.");
+pub const JSON: Flag = Flag::switch("json", "Print JSON instead of text.");
+pub const INPUT: Flag = Flag::on_by_default("input", "Do not ask for missing values. TF_INPUT=0 does the same.");
+
+pub const DIAGNOSTICS: &[Flag] = &[COMPACT_WARNINGS, CONSOLIDATE_WARNINGS, CONSOLIDATE_ERRORS];
+pub const COMPACT_WARNINGS: Flag = Flag::switch("compact-warnings", "Without errors, show only a summary of warnings.");
+pub const CONSOLIDATE_WARNINGS: Flag = Flag::on_by_default("consolidate-warnings", "Show each of many like warnings.");
+pub const CONSOLIDATE_ERRORS: Flag = Flag::switch("consolidate-errors", "Show only the first of many like errors.");
+
+pub const VARIABLES: &[Flag] = &[VAR, VAR_FILE];
+pub const VAR: Flag = Flag::with_value("var", "NAME=VALUE", "Set a variable of the root module. May be repeated.");
+pub const VAR_FILE: Flag = Flag::with_value("var-file", "PATH", "Read variables from a file. May be repeated.");
+
+pub const STATE: Flag = Flag::with_value("state", "PATH", "Use this state file instead of the workspace's.");
+
+pub const LOCKING: &[Flag] = &[LOCK, LOCK_TIMEOUT];
+pub const LOCK: Flag = Flag::on_by_default("lock", "Do not lock the state. Unsafe if others may use it meanwhile.");
+pub const LOCK_TIMEOUT: Flag = Flag::with_value("lock-timeout", "TIME", "Wait this long for the lock, such as 5m.");
+
+pub const TARGETING: &[Flag] = &[TARGET, TARGET_FILE, EXCLUDE, EXCLUDE_FILE];
+pub const TARGET: Flag = Flag::with_value("target", "ADDRESS", "Work only on this and what it needs. May be repeated.");
+pub const TARGET_FILE: Flag = Flag::with_value("target-file", "PATH", "Read targets from a file, one on each line.");
+pub const EXCLUDE: Flag = Flag::with_value("exclude", "ADDRESS", "Leave out this and what needs it. May be repeated.");
+pub const EXCLUDE_FILE: Flag =
+    Flag::with_value("exclude-file", "PATH", "Read exclusions from a file, one on each line.");
+
+pub const MODES: &[Flag] = &[DESTROY, REFRESH_ONLY, REFRESH, REPLACE];
+pub const DESTROY: Flag = Flag::switch("destroy", "Plan to delete every object in the state.");
+pub const REFRESH_ONLY: Flag = Flag::switch("refresh-only", "Plan only to bring the state up to date.");
+pub const REFRESH: Flag = Flag::on_by_default("refresh", "Trust the state, and do not read the real objects.");
+pub const REPLACE: Flag = Flag::with_value("replace", "ADDRESS", "Plan to replace this instance. May be repeated.");
+
+pub const RUNNING: &[Flag] = &[PARALLELISM, STATE, INPUT, CONCISE, JSON];
+pub const PARALLELISM: Flag =
+    Flag::with_value("parallelism", "N", "Make at most N provider calls at once (default 10).");
+pub const CONCISE: Flag = Flag::switch("concise", "Print no lines of progress.");
+
+pub const INIT: Flag = Flag::switch("init", "Run \"terrane init\" first.");
+pub const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask for approval.");

@@ -1,0 +1,173 @@
+//! The command line, in the style of Go that OpenTofu has: `-name`, `-name=value`, `-name value`, with one dash or two.
+
+pub mod flags;
+pub mod help;
+
+use std::time::Duration;
+
+use terrane_diag::{Diagnostic, did_you_mean};
+use terrane_functions::time::parse_duration;
+
+use crate::commands::Command;
+
+#[derive(Debug, PartialEq)]
+pub struct Flag {
+    pub name: &'static str,
+    /// What the value stands for, such as `PATH`. `None` for a flag that is true or false.
+    pub value: Option<&'static str>,
+    /// What a flag without a value is when it is not given.
+    pub default: bool,
+    pub help: &'static str,
+}
+
+impl Flag {
+    pub const fn switch(name: &'static str, help: &'static str) -> Flag {
+        Flag { name, value: None, default: false, help }
+    }
+
+    /// A switch that is on unless it is set to false. Its help says what false does.
+    pub const fn on_by_default(name: &'static str, help: &'static str) -> Flag {
+        Flag { name, value: None, default: true, help }
+    }
+
+    pub const fn with_value(name: &'static str, value: &'static str, help: &'static str) -> Flag {
+        Flag { name, value: Some(value), default: false, help }
+    }
+}
+
+/// The words after a command's name.
+#[derive(Debug, Default)]
+pub struct Args {
+    /// In the order given, which decides precedence. A switch has the value `true` or `false`.
+    pub flags: Vec<(&'static Flag, String)>,
+    pub operands: Vec<String>,
+    pub wants_help: bool,
+}
+
+impl Args {
+    /// Reads on after a fault, so that the first one can be shown in the form that the other flags ask for.
+    pub fn parse(command: &Command, words: Vec<String>) -> (Args, Option<Diagnostic>) {
+        let (mut args, mut fault) = (Args::default(), None);
+        let mut words = words.into_iter();
+        while let Some(word) = words.next() {
+            match word.strip_prefix("--").or_else(|| word.strip_prefix('-').filter(|name| !name.is_empty())) {
+                Some("") => args.operands.extend(words.by_ref()),
+                Some("h" | "help") => args.wants_help = true,
+                Some(flag) => fault = fault.or(args.add_flag(command, flag, &mut words).err()),
+                None => args.operands.push(word),
+            }
+        }
+        if let Some(extra) = args.operands.get(command.max_operands) {
+            let detail = format!(
+                "\"terrane {}\" does not expect {extra:?}. To work in another folder, put -chdir=DIR before the command.",
+                command.name
+            );
+            fault = fault.or(Some(Diagnostic::error("Too many arguments", detail)));
+        }
+        (args, fault)
+    }
+
+    fn add_flag(
+        &mut self,
+        command: &Command,
+        word: &str,
+        rest: &mut impl Iterator<Item = String>,
+    ) -> Result<(), Diagnostic> {
+        let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+        let flag = command.flags().find(|flag| flag.name == name).ok_or_else(|| unknown_flag(command, name))?;
+        let value = match (flag.value, value) {
+            (Some(_), Some(value)) => value.to_owned(),
+            (Some(what), None) => {
+                rest.next().ok_or_else(|| invalid(flag, &format!("needs a value: -{name}={what}")))?
+            }
+            (None, None) => true.to_string(),
+            (None, Some(text)) => {
+                parse_bool(text).ok_or_else(|| invalid(flag, &format!("is true or false, not {text:?}")))?.to_string()
+            }
+        };
+        self.flags.push((flag, value));
+        Ok(())
+    }
+
+    pub fn values(&self, flag: &Flag) -> impl Iterator<Item = &str> {
+        let name = flag.name;
+        self.flags.iter().filter(move |(given, _)| given.name == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The last one given. As in tofu, an empty value stands for none.
+    pub fn value(&self, flag: &Flag) -> Option<&str> {
+        self.values(flag).last().filter(|value| !value.is_empty())
+    }
+
+    pub fn is_on(&self, flag: &Flag) -> bool {
+        self.value(flag).map_or(flag.default, |value| value == "true")
+    }
+
+    pub fn duration(&self, flag: &Flag) -> Result<Duration, Diagnostic> {
+        let text = self.value(flag).unwrap_or("0");
+        let nanoseconds = parse_duration(text).ok().and_then(|time| u64::try_from(time).ok());
+        nanoseconds
+            .map(Duration::from_nanos)
+            .ok_or_else(|| invalid(flag, &format!("takes a time such as 30s or 1h30m, not {text:?}")))
+    }
+
+    pub fn number(&self, flag: &Flag) -> Result<Option<usize>, Diagnostic> {
+        let parse =
+            |text: &str| text.parse().map_err(|_| invalid(flag, &format!("takes a whole number, not {text:?}")));
+        self.value(flag).map(parse).transpose()
+    }
+}
+
+/// As Go spells them.
+pub fn parse_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
+/// `fault` completes "The option -NAME ...".
+pub fn invalid(flag: &Flag, fault: &str) -> Diagnostic {
+    Diagnostic::error("Invalid option", format!("The option -{} {fault}.", flag.name))
+}
+
+pub fn conflict(one: &Flag, other: &Flag) -> Diagnostic {
+    let show = |flag: &Flag| format!("-{}{}", flag.name, if flag.default { "=false" } else { "" });
+    Diagnostic::error("Conflicting options", format!("{} and {} cannot be used together.", show(one), show(other)))
+}
+
+fn unknown_flag(command: &Command, name: &str) -> Diagnostic {
+    if command.lacks.contains(&name) {
+        let detail = format!("terrane does not support OpenTofu's option -{name} of \"{}\".", command.name);
+        return Diagnostic::error("Unsupported option", detail);
+    }
+    let hint = match name {
+        "chdir" => " Put it before the command.".into(),
+        _ => did_you_mean(&format!("-{name}"), command.flags().map(|flag| format!("-{}", flag.name))),
+    };
+    let detail = format!("\"terrane {0}\" has no option -{name}.{hint} See \"terrane {0} -help\".", command.name);
+    Diagnostic::error("Unknown option", detail)
+}
+
+/// The words of `TF_CLI_ARGS_command` and `TF_CLI_ARGS`. They go before those of the command line, which so win.
+pub fn from_environment(command: &Command) -> Result<Vec<String>, Diagnostic> {
+    let mut words = Vec::new();
+    for name in [format!("TF_CLI_ARGS_{}", command.name.replace([' ', '-'], "_")), "TF_CLI_ARGS".into()] {
+        let split = |text: String| {
+            let detail = format!("{name} has a quotation mark that is never closed.");
+            shell_words::split(&text).map_err(|_| Diagnostic::error("Invalid environment variable", detail))
+        };
+        words.extend(variable(&name)?.map(split).transpose()?.unwrap_or_default());
+    }
+    Ok(words)
+}
+
+/// An environment variable. An empty one counts as unset.
+pub fn variable(name: &str) -> Result<Option<String>, Diagnostic> {
+    let not_text = |_| Diagnostic::error("Invalid environment variable", format!("{name} is not UTF-8."));
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(|value| value.into_string().map_err(not_text))
+        .transpose()
+}

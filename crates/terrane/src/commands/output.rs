@@ -1,0 +1,60 @@
+//! `terrane output`
+
+use terrane_diag::{Diagnostic, did_you_mean};
+use terrane_render::{json, text};
+
+use super::{Command, Context, Exit, Outcome};
+use crate::args::{self, Flag, flags};
+use crate::project::read_state;
+use crate::ui::Output;
+
+pub const COMMAND: Command = Command {
+    name: "output",
+    summary: "Show the outputs of the root module.",
+    description: "It reads them from the state. A sensitive output is shown only by name, or as JSON.",
+    operands: "[NAME]",
+    max_operands: 1,
+    flags: &[&[flags::JSON, RAW, SHOW_SENSITIVE, flags::STATE], flags::VARIABLES],
+    lacks: &[],
+    output: Output::Data,
+    run,
+};
+
+const RAW: Flag = Flag::switch("raw", "Print a string, number or bool as it is, with no newline.");
+const SHOW_SENSITIVE: Flag = Flag::switch("show-sensitive", "Show sensitive values in the list too.");
+
+fn run(context: &'static Context) -> Outcome {
+    let Context { args, ui, .. } = context;
+    let (as_json, raw, name) = (args.is_on(&flags::JSON), args.is_on(&RAW), args.operands.first());
+    if as_json && raw {
+        return Err(args::conflict(&flags::JSON, &RAW).into());
+    }
+    if raw && name.is_none() {
+        return Err(args::invalid(&RAW, "needs the name of an output").into());
+    }
+    let mut outputs = read_state(context)?.state.outputs.clone();
+    if outputs.is_empty() && !as_json {
+        ui.report([Diagnostic::warning("No outputs", "The state has no outputs. They are saved by an apply.")]);
+        return Ok(Exit::Success);
+    }
+    let Some(name) = name else {
+        if args.is_on(&SHOW_SENSITIVE) && !as_json {
+            outputs.values_mut().for_each(|output| output.sensitive = false);
+        }
+        ui.print(&if as_json { json::outputs(&outputs) } else { text::outputs(&outputs) });
+        return Ok(Exit::Success);
+    };
+    let output = outputs.get(name.as_str()).ok_or_else(|| {
+        let hint = did_you_mean(name, outputs.keys());
+        Diagnostic::error(
+            "Output not found",
+            format!("The state has no output {name:?}.{hint} An apply saves new ones."),
+        )
+    })?;
+    ui.print(&match (as_json, raw) {
+        (true, _) => json::value(&output.value),
+        (_, true) => text::raw(name, &output.value)?,
+        _ => text::value(&output.value) + "\n",
+    });
+    Ok(Exit::Success)
+}

@@ -1,0 +1,91 @@
+//! `terrane show`
+
+use terrane_config::Config;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_plan::{SavedPlan, SavedPlanError};
+use terrane_render::{json, text};
+use terrane_state::{Backend, LocalBackend, LocalPaths, State};
+
+use super::{Command, Context, Exit, Outcome};
+use crate::args::{self, Flag, flags};
+use crate::project::providers::{Plugins, adopt_registry};
+use crate::project::{Project, read_state, state_error};
+use crate::run::saved;
+use crate::ui::Output;
+use crate::until_exit;
+
+pub const COMMAND: Command = Command {
+    name: "show",
+    summary: "Show the state, a saved plan or the configuration.",
+    description: "FILE is a saved plan or a state file. The JSON form holds sensitive values.",
+    operands: "[FILE]",
+    max_operands: 1,
+    flags: &[&[flags::JSON, STATE, PLAN, CONFIG], flags::VARIABLES],
+    lacks: &["show-sensitive", "module"],
+    output: Output::Data,
+    run,
+};
+
+const STATE: Flag = Flag::switch("state", "Show the current state. This is the default.");
+const PLAN: Flag = Flag::with_value("plan", "PATH", "Show this saved plan.");
+const CONFIG: Flag = Flag::switch("config", "Show the configuration. It needs -json.");
+
+fn run(context: &'static Context) -> Outcome {
+    let args = &context.args;
+    let text = match (args.is_on(&STATE), args.value(&PLAN), args.is_on(&CONFIG), args.operands.first()) {
+        (_, None, false, None) => show_state(context, &read_state(context)?.state)?,
+        (false, Some(path), false, None) => show_plan(context, saved::read(path)?)?,
+        (false, None, true, None) => show_config(context)?,
+        (false, None, false, Some(path)) => show_file(context, path)?,
+        _ => {
+            let detail = "Give only one of -state, -plan, -config and a file.";
+            return Err(Diagnostic::error("Conflicting options", detail).into());
+        }
+    };
+    context.ui.print(&text);
+    Ok(Exit::Success)
+}
+
+fn show_file(context: &'static Context, path: &str) -> Result<String, Diagnostics> {
+    match SavedPlan::read(path) {
+        Ok(saved) => show_plan(context, until_exit(saved)),
+        Err(SavedPlanError::NotAPlan) => {
+            let snapshot = LocalBackend::new(LocalPaths::new(path)).read().map_err(state_error)?;
+            if !snapshot.exists() {
+                return Err(saved::unreadable(path, SavedPlanError::NotAPlan).into());
+            }
+            show_state(context, &until_exit(snapshot).state)
+        }
+        Err(error) => Err(saved::unreadable(path, error).into()),
+    }
+}
+
+fn show_state(context: &'static Context, state: &'static State) -> Result<String, Diagnostics> {
+    let config: &Config = match state.instances.is_empty() {
+        true => until_exit(Config::of_root(Default::default())),
+        false => Project::load(context)?.config,
+    };
+    let state = adopt_registry(state, config);
+    let plugins = Plugins::locate(context, config, &[state])?;
+    match context.args.is_on(&flags::JSON) {
+        true => json::state(state, &plugins.handles),
+        false => text::state(state, &plugins.handles, context.ui.style),
+    }
+}
+
+fn show_plan(context: &'static Context, saved: &'static SavedPlan) -> Result<String, Diagnostics> {
+    let (config, plan) = (saved::config(saved)?, &saved.plan);
+    let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
+    match context.args.is_on(&flags::JSON) {
+        true => json::plan(plan, config, &plugins.handles),
+        false => text::plan(plan, &plugins.handles, context.ui.style),
+    }
+}
+
+fn show_config(context: &'static Context) -> Result<String, Diagnostics> {
+    if !context.args.is_on(&flags::JSON) {
+        return Err(args::invalid(&CONFIG, "needs -json").into());
+    }
+    let config = Project::load(context)?.config;
+    json::configuration(config, &Plugins::locate(context, config, &[])?.handles)
+}

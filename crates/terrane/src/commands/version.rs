@@ -1,0 +1,50 @@
+//! `terrane version`
+
+use serde_json::json;
+use terrane_addr::COMPATIBILITY_VERSION;
+use terrane_install::{LockFile, platform};
+
+use super::{Command, Context, Exit, Outcome};
+use crate::args::flags;
+use crate::ui::Output;
+
+pub const COMMAND: Command = Command {
+    name: "version",
+    summary: "Show the versions of terrane and of the locked providers.",
+    description: "The first line gives the version of OpenTofu that terrane matches, since other tools read it.",
+    operands: "",
+    max_operands: 0,
+    flags: &[&[flags::JSON]],
+    lacks: &[],
+    output: Output::Data,
+    run,
+};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn run(Context { args, ui, environment, .. }: &Context) -> Outcome {
+    // Wrappers ask for the version before anything else, so a broken lock file is left for `init` to report.
+    let locked = LockFile::read(environment).map(|file| file.providers).unwrap_or_default();
+    if args.is_on(&flags::JSON) {
+        let selections: serde_json::Map<_, _> =
+            locked.iter().map(|(provider, lock)| (provider.to_string(), lock.version.to_string().into())).collect();
+        let versions = json!({
+            "terraform_version": COMPATIBILITY_VERSION,
+            "terrane_version": VERSION,
+            "platform": platform(),
+            "provider_selections": selections,
+        });
+        ui.print(&format!("{versions:#}\n"));
+        return Ok(Exit::Success);
+    }
+    ui.print(&format!(
+        "OpenTofu v{COMPATIBILITY_VERSION} (terrane {VERSION})\non {}\n\
+         terrane is an engine that runs what OpenTofu {COMPATIBILITY_VERSION} runs.\n\
+         It is independent of OpenTofu and of HashiCorp.\n",
+        platform()
+    ));
+    for (provider, lock) in &locked {
+        ui.print(&format!("+ provider {provider} v{}\n", lock.version));
+    }
+    Ok(Exit::Success)
+}

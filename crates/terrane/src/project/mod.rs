@@ -1,0 +1,102 @@
+//! What a command works on: the workspace, the variables, the configuration and its state.
+
+pub mod backend;
+pub mod modules;
+pub mod providers;
+pub mod recovery;
+pub mod variables;
+
+use std::io;
+use std::path::Path;
+
+use terrane_config::{Config, Inputs, Modules, load_module};
+use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_install::ModuleFolder;
+use terrane_plan::PlanMode;
+use terrane_state::{Backend, DEFAULT_WORKSPACE, LocalBackend, Snapshot, StateError, Workspaces};
+
+use crate::commands::Context;
+use crate::{args, until_exit};
+use backend::Location;
+use modules::OnDisk;
+
+pub struct Project {
+    pub workspace: String,
+    pub inputs: Inputs,
+    pub config: &'static Config,
+}
+
+impl Project {
+    pub fn load(context: &Context) -> Result<Project, Diagnostics> {
+        let (workspace, inputs) = (workspace(context)?, variables::gather(context)?);
+        let modules = OnDisk(ModuleFolder::installed(&context.environment));
+        let (config, diagnostics) = Config::load(&modules, &inputs, &workspace);
+        let Some(config) = config else { return Err(diagnostics) };
+        context.ui.report(diagnostics);
+        Ok(Project { workspace, inputs, config: until_exit(config) })
+    }
+
+    /// Without the modules that the root calls. It is enough to find the state.
+    fn load_root(context: &Context) -> Result<Project, Diagnostics> {
+        let (workspace, inputs) = (workspace(context)?, variables::gather(context)?);
+        let (root, diagnostics) = load_module(".", OnDisk(ModuleFolder::installed(&context.environment)).files(".")?);
+        Ok(Project { workspace, inputs, config: until_exit(Config::of_root(diagnostics.into_result(root)?)) })
+    }
+
+    pub fn backend(&self, context: &Context) -> Result<Location, Diagnostics> {
+        backend::locate(context, self)
+    }
+
+    /// A command that is run in the wrong folder must not plan to delete everything.
+    pub fn require_files(&self, mode: PlanMode) -> Result<(), Diagnostic> {
+        if mode != PlanMode::Destroy && self.config.root().sources.is_empty() {
+            let detail = "This folder has no .tf or .tofu files. To delete every object in its state, use -destroy.";
+            return Err(Diagnostic::error("No configuration files", detail));
+        }
+        Ok(())
+    }
+}
+
+/// For commands that only look. It takes no lock.
+pub fn read_state(context: &Context) -> Result<&'static Snapshot, Diagnostics> {
+    let backend = LocalBackend::new(Project::load_root(context)?.backend(context)?.paths);
+    let snapshot = until_exit(backend.read().map_err(state_error)?);
+    context.ui.report(recovery::warnings(snapshot));
+    Ok(snapshot)
+}
+
+/// `TF_WORKSPACE`, or the one that `tofu workspace select` chose.
+pub fn workspace(context: &Context) -> Result<String, Diagnostic> {
+    let path = context.environment.data_dir().join("environment");
+    let (name, origin) = match args::variable("TF_WORKSPACE")? {
+        Some(name) => (name, "TF_WORKSPACE".into()),
+        None => match String::from_utf8_lossy(&read_if_present(&path)?.unwrap_or_default()).trim() {
+            "" => return Ok(DEFAULT_WORKSPACE.into()),
+            name => (name.into(), path.display().to_string()),
+        },
+    };
+    if !Workspaces::is_valid_name(&name) {
+        let detail = format!("{origin} names the workspace {name:?}. Use letters, digits, \"-\", \"_\" and \".\".");
+        return Err(Diagnostic::error("Invalid workspace name", detail));
+    }
+    Ok(name)
+}
+
+pub fn state_error(error: StateError) -> Diagnostic {
+    Diagnostic::error(error.summary(), error.to_string())
+}
+
+pub fn read_source(path: &str) -> Result<&'static Source, Diagnostics> {
+    terrane_syntax::decode_text(path, std::fs::read(path).map_err(|error| unreadable(path.as_ref(), error))?)
+}
+
+fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some).map_err(|error| unreadable(path, error)),
+    }
+}
+
+fn unreadable(path: &Path, error: io::Error) -> Diagnostic {
+    Diagnostic::error("Cannot read a file", format!("{} cannot be read: {error}.", path.display()))
+}

@@ -1,0 +1,40 @@
+//! Gives the configuration loader the modules on disk.
+
+use std::fs;
+
+use terrane_config::{ModuleRequest, Modules, is_config_file};
+use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_install::{ModuleCall, ModuleFolder};
+
+use super::{read_source, unreadable};
+
+pub struct OnDisk<'a>(pub ModuleFolder<'a>);
+
+impl Modules for OnDisk<'_> {
+    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+        let ModuleRequest { path, parent_dir, source, version, span, .. } = request;
+        self.0.locate(&ModuleCall { path, parent_dir, source, version: version.as_deref(), span: *span })
+    }
+
+    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+        let mut diagnostics = Diagnostics::new();
+        let sources =
+            list(dir, is_config_file)?.iter().filter_map(|path| diagnostics.keep(read_source(path))).collect();
+        diagnostics.into_result(sources)
+    }
+}
+
+/// The paths of the files in a folder whose names are wanted, in order.
+pub fn list(dir: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>, Diagnostic> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(dir).map_err(|error| unreadable(dir.as_ref(), error))? {
+        let entry = entry.map_err(|error| unreadable(dir.as_ref(), error))?;
+        // A name that is not UTF-8 is kept, so that reading it fails instead of its resources going missing.
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if is_wanted(&name) && !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            paths.push(if dir == "." { name } else { format!("{}/{name}", dir.trim_end_matches('/')) });
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}

@@ -1,0 +1,104 @@
+//! Finds what runs each provider: code in this process, or an installed plugin.
+
+use std::sync::Arc;
+
+use terrane_addr::{Provider, Version};
+use terrane_config::Config;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_install::{BuiltIn, CliConfig, Executable, Installer, Located, Requirements};
+use terrane_plan::SavedProvider;
+use terrane_plugin::Plugin;
+use terrane_provider::Providers;
+use terrane_state::State;
+
+use crate::commands::Context;
+use crate::until_exit;
+
+/// Dropping it shuts the plugins down.
+pub struct Plugins {
+    pub handles: Providers,
+    /// Exactly what each one is.
+    pub identities: Vec<SavedProvider>,
+}
+
+impl Plugins {
+    /// Every provider that the configuration or the states name. No process starts yet.
+    pub fn locate(context: &Context, config: &Config, states: &[&State]) -> Result<Plugins, Diagnostics> {
+        let requirements = requirements(config, states)?;
+        let located = with_installer(context, &requirements, |installer| {
+            context.ui.report(installer.dev_override_warning(&requirements));
+            installer.locate(&requirements)
+        })?;
+        let mut plugins = Plugins { handles: Providers::new(), identities: Vec::new() };
+        plugins.handles.insert(Provider::terraform(), built_in(&Provider::terraform(), None));
+        for (address, located) in located {
+            let plugin = |Executable { path, checksum }| {
+                let cache_dir = context.environment.user_cache_dir().map(|dir| dir.join("schemas"));
+                let plugin =
+                    Plugin { address: address.clone(), executable: path, checksum: checksum.clone(), cache_dir };
+                (terrane_plugin::open(plugin), Some(checksum))
+            };
+            let (version, (handle, checksum)) = match located {
+                Located::BuiltIn(version) => (version.to_string(), (built_in(&address, Some(&version)), None)),
+                Located::Plugin(version, executable) => (version.to_string(), plugin(executable)),
+                Located::Override(executable) => ("a development build".into(), plugin(executable)),
+            };
+            plugins.handles.insert(address.clone(), handle);
+            plugins.identities.push(SavedProvider { address, version, checksum });
+        }
+        Ok(plugins)
+    }
+}
+
+impl Drop for Plugins {
+    fn drop(&mut self) {
+        self.handles.values().for_each(|handle| handle.close());
+    }
+}
+
+pub fn requirements(config: &Config, states: &[&State]) -> Result<Requirements, Diagnostic> {
+    let mut requirements = config.requirements();
+    for provider in states.iter().flat_map(|state| state.providers()) {
+        if provider.namespace == "-" {
+            let detail = format!(
+                "The state names the provider {:?} as Terraform 0.12 did, without a namespace. Give it one with \
+                 \"tofu state replace-provider {provider} NAMESPACE/{}\".",
+                provider.name, provider.name
+            );
+            return Err(Diagnostic::error("Legacy provider address in the state", detail));
+        }
+        requirements.entry(provider).or_default();
+    }
+    Ok(requirements)
+}
+
+pub fn with_installer<T>(
+    context: &Context,
+    requirements: &Requirements,
+    work: impl FnOnce(&Installer<'_>) -> Result<T, Diagnostics>,
+) -> Result<T, Diagnostics> {
+    let (cli_config, diagnostics) = CliConfig::load(&context.environment);
+    context.ui.check(diagnostics)?;
+    let describe = |provider: &Provider| {
+        let terrane_builtin::Versions { reproduced, known } = terrane_builtin::versions(provider)?;
+        Some(BuiltIn { provider: provider.clone(), reproduced, known })
+    };
+    let built_ins: Vec<_> = requirements.keys().filter_map(describe).collect();
+    work(&Installer { environment: &context.environment, cli_config: &cli_config, built_ins: &built_ins })
+}
+
+fn built_in(address: &Provider, version: Option<&Version>) -> Arc<dyn terrane_provider::Provider> {
+    terrane_builtin::provider(address, version)
+        .expect("the installer chooses only among the built-ins that it is given")
+}
+
+/// The state as tofu reads it if Terraform wrote it. It is copied only in that case.
+pub fn adopt_registry(state: &'static State, config: &Config) -> &'static State {
+    let is_off = std::env::var_os("OPENTOFU_STATEFILE_PROVIDER_ADDRESS_TRANSLATION").is_some_and(|value| value == "0");
+    if is_off || state.providers().iter().all(|provider| provider.host != terrane_state::TERRAFORM_REGISTRY) {
+        return state;
+    }
+    let (mut state, required) = (state.clone(), config.requirements());
+    state.adopt_default_registry(|provider| required.contains_key(provider));
+    until_exit(state)
+}

@@ -1,0 +1,91 @@
+//! The values of root variables, from each source in OpenTofu's order of precedence.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_config::{Input, Inputs, Module, Origin, Variable};
+use terrane_diag::{Diagnostic, Diagnostics};
+
+use super::{modules, read_source};
+use crate::args::{self, Args, flags};
+use crate::commands::Context;
+use crate::ui::Echo;
+
+/// From lowest to highest: the environment, `terraform.tfvars`, `*.auto.tfvars`, and the flags in their order.
+pub fn gather(context: &Context) -> Result<Inputs, Diagnostics> {
+    let (mut inputs, mut diagnostics) = (Inputs::default(), Diagnostics::new());
+    for (key, value) in &context.environment.variables {
+        let Some(name) = key.to_str().and_then(|key| key.strip_prefix("TF_VAR_")) else { continue };
+        match value.to_str() {
+            Some(text) => inputs.add_text(name, text, Origin::Environment),
+            None => {
+                diagnostics.push(Diagnostic::error("Invalid environment variable", format!("{key:?} is not UTF-8.")))
+            }
+        }
+    }
+    let is_default = |name: &str| matches!(name, "terraform.tfvars" | "terraform.tfvars.json");
+    let is_automatic = |name: &str| name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json");
+    let mut files = modules::list(".", |name| is_default(name) || is_automatic(name))?;
+    files.sort_by_key(|name| is_automatic(name));
+    for path in files {
+        diagnostics.extend(add_file(&mut inputs, &path));
+    }
+    diagnostics.extend(add_flags(&mut inputs, &context.args));
+    context.ui.check(diagnostics).map(|()| inputs)
+}
+
+pub fn add_flags(inputs: &mut Inputs, args: &Args) -> Diagnostics {
+    let mut diagnostics = Diagnostics::new();
+    for (flag, value) in &args.flags {
+        if **flag == flags::VAR_FILE {
+            diagnostics.extend(add_file(inputs, value));
+        } else if **flag == flags::VAR {
+            match value.split_once('=') {
+                Some((name, text)) if !name.ends_with(' ') => inputs.add_text(name, text, Origin::Flag),
+                // The text is not shown, since it may be a secret.
+                _ => diagnostics.push(args::invalid(flag, "is written as NAME=VALUE, with no space before \"=\"")),
+            }
+        }
+    }
+    diagnostics
+}
+
+fn add_file(inputs: &mut Inputs, path: &str) -> Diagnostics {
+    read_source(path).map_or_else(|errors| errors, |source| inputs.add_file(source))
+}
+
+/// The values for a run. Asks for those that `is_needed` picks and nothing sets.
+pub fn resolve(
+    context: &Context,
+    inputs: &Inputs,
+    root: &Module,
+    is_needed: impl Fn(&Variable) -> bool,
+) -> Result<BTreeMap<Name, Input>, Diagnostics> {
+    let (mut values, mut diagnostics) = inputs.resolve(root);
+    let (mut answers, mut may_ask) = (Inputs::default(), context.ui.may_ask && !diagnostics.has_errors());
+    for variable in root.variables.values().filter(|variable| is_needed(variable) && !inputs.contains(&variable.name)) {
+        match may_ask.then(|| ask(context, variable)).flatten() {
+            Some(text) => answers.add_text(variable.name.clone(), text, Origin::Prompt),
+            None => {
+                may_ask = false;
+                diagnostics.push(missing(variable));
+            }
+        }
+    }
+    let (answered, faults) = answers.resolve(root);
+    values.extend(answered);
+    diagnostics.extend(faults);
+    context.ui.check(diagnostics).map(|()| values)
+}
+
+fn ask(context: &Context, variable: &Variable) -> Option<String> {
+    let echo = if variable.sensitive || variable.ephemeral { Echo::Hidden } else { Echo::Shown };
+    let description = variable.description.as_deref().unwrap_or_default();
+    context.ui.ask(&format!("var.{}", variable.name), description, echo, &context.interrupt)
+}
+
+fn missing(Variable { name, ephemeral, span, .. }: &Variable) -> Diagnostic {
+    let why = if *ephemeral { " It is ephemeral, so a saved plan does not keep it." } else { "" };
+    let detail = format!("The variable {name:?} needs a value.{why} Set it with -var, -var-file or TF_VAR_{name}.");
+    Diagnostic::error("No value for a required variable", detail).at(*span)
+}

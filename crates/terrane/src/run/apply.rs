@@ -1,0 +1,148 @@
+//! Applying a plan, fresh or saved: approval, the changes, and what is reported afterwards.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_config::Input;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::{Engine, PlanOptions};
+use terrane_plan::{Plan, PlanMode};
+use terrane_render::text;
+use terrane_state::{DEFAULT_WORKSPACE, Operation};
+
+use super::{Held, Run, engine, saved};
+use crate::args::flags;
+use crate::commands::{Context, Exit, Outcome};
+use crate::project::Project;
+use crate::project::providers::Plugins;
+use crate::ui::Echo;
+use crate::until_exit;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Report {
+    /// The plan, a request for approval, the counts and the outputs.
+    Everything,
+    /// For `refresh`.
+    OutputsOnly,
+}
+
+pub fn plan_and_apply(context: &'static Context, options: &PlanOptions, report: Report) -> Outcome {
+    let Context { args, ui, .. } = context;
+    let needs_approval = report == Report::Everything && !args.is_on(&flags::AUTO_APPROVE);
+    if needs_approval && ui.stream.is_some() {
+        let detail = "With -json, terrane cannot ask for approval. Add -auto-approve, or apply a saved plan.";
+        return Err(Diagnostic::error("Approval needed", detail).into());
+    }
+    let project = Project::load(context)?;
+    project.require_files(options.mode)?;
+    let operation = if report == Report::Everything { "OperationTypeApply" } else { "OperationTypeRefresh" };
+
+    Run::writing(context, &project.backend(context)?.paths, operation, |run, held| {
+        let planner = run.planner(&project)?;
+        let engine = engine(context, project.config, &project.workspace, &planner.plugins, run.events())?;
+        let (plan, diagnostics) = engine.plan(planner.state, &planner.inputs, options);
+        let Some(plan) = plan.map(until_exit) else { return Err(diagnostics) };
+        let failed = plan.errored || diagnostics.has_errors();
+        ui.report(diagnostics);
+        if report == Report::Everything {
+            run.show_plan(plan, &planner.plugins)?;
+        }
+        if failed {
+            return Ok(Exit::Failure);
+        }
+        if needs_approval && plan.has_changes() {
+            approve(context, plan, &project.workspace)?;
+        }
+        run.apply(held, &engine, plan, &planner.inputs, report)
+    })
+}
+
+pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> Outcome {
+    let saved = saved::read(path)?;
+    saved::check_request(context, saved, options)?;
+    let (config, plan) = (saved::config(saved)?, &saved.plan);
+    let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
+    saved::check_providers(saved, &plugins)?;
+
+    Run::writing(context, &saved::state_paths(context, saved)?, "OperationTypeApply", |run, held| {
+        saved::check_state(saved, run.snapshot)?;
+        let inputs = saved::inputs(context, saved, config)?;
+        let engine = engine(context, config, &saved.workspace, &plugins, run.events())?;
+        if let Some(stream) = &context.ui.stream {
+            stream.planned_changes(plan);
+        }
+        run.apply(held, &engine, plan, &inputs, Report::Everything)
+    })
+}
+
+fn approve(context: &Context, plan: &Plan, workspace: &str) -> Result<(), Diagnostic> {
+    let place = if workspace == DEFAULT_WORKSPACE { String::new() } else { format!(" in the workspace {workspace:?}") };
+    let question = match plan.mode {
+        PlanMode::Normal => format!("Make these changes{place}?"),
+        PlanMode::Destroy => format!("Delete these objects{place}? This cannot be undone."),
+        PlanMode::RefreshOnly => format!("Record these changes in the state{place}? No object is changed."),
+    };
+    context.ui.show_diagnostics();
+    let detail = match context.ui.ask(&question, "Only \"yes\" approves.", Echo::Shown, &context.interrupt) {
+        Some(answer) if answer.trim() == "yes" => return Ok(()),
+        Some(_) => "The answer was not \"yes\", so nothing was changed.",
+        None => "No answer came, so nothing was changed. To apply without being asked, use -auto-approve.",
+    };
+    Err(Diagnostic::error("Not approved", detail))
+}
+
+impl Run {
+    fn apply(
+        &self,
+        held: &Held<'_>,
+        engine: &Engine<'_>,
+        plan: &Plan,
+        inputs: &BTreeMap<Name, Input>,
+        report: Report,
+    ) -> Outcome {
+        let Context { ui, interrupt, .. } = self.context;
+        if interrupt.is_raised() {
+            return Err(Diagnostic::error("Interrupted", "The run was stopped before it changed anything.").into());
+        }
+        if ui.stream.is_none() && report == Report::Everything && plan.counts() != Default::default() {
+            ui.print("\n");
+        }
+        held.session.replace(&plan.prior_state);
+        let applied = engine.apply(plan, inputs, held.session);
+        let mut diagnostics: Diagnostics = applied.diagnostics;
+        if !diagnostics.has_errors() {
+            self.settle_earlier_intents(held, plan);
+        }
+        diagnostics.keep(held.finish(self.context));
+        ui.check(diagnostics)?;
+        ui.show_diagnostics();
+
+        let (outputs, destroy) = (held.session.outputs(), plan.mode == PlanMode::Destroy);
+        if report == Report::Everything {
+            match &ui.stream {
+                Some(stream) => stream.applied(applied.counts, destroy),
+                None => ui.print(&text::applied(applied.counts, destroy, ui.style)),
+            }
+        }
+        match &ui.stream {
+            Some(stream) => stream.outputs(&outputs),
+            None if outputs.is_empty() => {}
+            None => ui.print(&format!("\n{}\n\n{}", ui.style.success("Outputs:"), text::outputs(&outputs))),
+        }
+        Ok(Exit::Success)
+    }
+
+    /// The user was shown what a crash left unfinished, and went on to apply the whole stack. Without this, the
+    /// warning about a resource that has since left the configuration would never end.
+    fn settle_earlier_intents(&self, held: &Held<'_>, plan: &Plan) {
+        if !plan.targets.is_empty() || !plan.excludes.is_empty() || !plan.deferred.is_empty() {
+            return;
+        }
+        for intent in &self.snapshot.unfinished {
+            // A refresh cannot find an object that the state does not know.
+            if intent.operation != Operation::Create || plan.mode != PlanMode::RefreshOnly {
+                held.session.settle(intent);
+            }
+        }
+    }
+}

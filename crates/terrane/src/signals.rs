@@ -1,0 +1,26 @@
+//! SIGINT and SIGTERM during a run. The first asks it to stop, and the second ends the process.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use signal_hook::iterator::Signals;
+
+/// Runs `stop` on a thread of its own at the first signal.
+pub fn on_first(stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let signalled = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        // In the handler itself, so that nothing can hold it up. The journal already has every finished change.
+        flag::register_conditional_shutdown(signal, 1, signalled.clone())?;
+        flag::register(signal, signalled.clone())?;
+    }
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let wait = move || {
+        if signals.forever().next().is_some() {
+            stop();
+        }
+    };
+    std::thread::Builder::new().name("signals".into()).stack_size(crate::STACK_SIZE).spawn(wait).map(drop)
+}

@@ -1,0 +1,166 @@
+//! Everything that goes to and from the user: text or JSON, diagnostics and prompts.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+use rustix::termios::{self, LocalModes, OptionalActions};
+use terrane_diag::{Diagnostic, Diagnostics, Severity};
+use terrane_engine::Interrupt;
+use terrane_render::{Printer, Stream, Style, text};
+
+use crate::args::{Args, flags, parse_bool};
+
+/// What a command's standard output is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    /// An account of its work, warnings included. `-json` makes it a stream of events.
+    Log,
+    /// A result that other programs read. Warnings go to standard error.
+    Data,
+}
+
+pub struct Ui {
+    pub printer: Printer,
+    pub style: Style,
+    /// Set if the log is JSON.
+    pub stream: Option<Stream>,
+    /// Whether missing values may be asked for.
+    pub may_ask: bool,
+    output: Output,
+    error_style: Style,
+    compact_warnings: bool,
+    consolidate_warnings: bool,
+    consolidate_errors: bool,
+    /// Warnings wait here, so that they come after the result and like ones can be joined.
+    pending: Mutex<Diagnostics>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Echo {
+    Shown,
+    Hidden,
+}
+
+impl Ui {
+    pub fn new(args: &Args, output: Output) -> Ui {
+        let plain = args.is_on(&flags::NO_COLOR)
+            || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|value| value == "dumb");
+        let printer = Printer::stdout();
+        let stream = (output == Output::Log && args.is_on(&flags::JSON)).then(|| Stream::new(printer.clone()));
+        let input_is_off = std::env::var("TF_INPUT").is_ok_and(|value| parse_bool(&value) == Some(false));
+        Ui {
+            printer,
+            style: style_of(io::stdout(), plain),
+            may_ask: args.is_on(&flags::INPUT) && !input_is_off && stream.is_none(),
+            stream: stream.inspect(|stream| stream.version()),
+            output,
+            error_style: style_of(io::stderr(), plain),
+            compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
+            consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
+            consolidate_errors: args.is_on(&flags::CONSOLIDATE_ERRORS),
+            pending: Mutex::default(),
+        }
+    }
+
+    pub fn print(&self, text: &str) {
+        self.printer.print(text);
+    }
+
+    /// One line of the log, in either form.
+    pub fn say(&self, line: &str) {
+        match &self.stream {
+            Some(stream) => stream.log(line),
+            None => self.print(&format!("{}\n", text::printable(line))),
+        }
+    }
+
+    /// Keeps diagnostics for the next [`Ui::show_diagnostics`].
+    pub fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner).extend(diagnostics);
+    }
+
+    /// Reports the warnings and goes on, unless there is an error.
+    pub fn check(&self, diagnostics: Diagnostics) -> Result<(), Diagnostics> {
+        if diagnostics.has_errors() {
+            return Err(diagnostics);
+        }
+        self.report(diagnostics);
+        Ok(())
+    }
+
+    /// Warnings first, each once.
+    pub fn take_diagnostics(&self) -> Vec<Diagnostic> {
+        let mut diagnostics = std::mem::take(&mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
+        diagnostics.sort();
+        diagnostics.into_iter().collect()
+    }
+
+    pub fn show_diagnostics(&self) {
+        let mut diagnostics = self.take_diagnostics();
+        if let Some(stream) = &self.stream {
+            return stream.diagnostics(&diagnostics);
+        }
+        let errors = diagnostics.split_off(diagnostics.partition_point(|diagnostic| !diagnostic.is_error()));
+        let style = if self.output == Output::Log { self.style } else { self.error_style };
+        let warnings = match self.compact_warnings && errors.is_empty() && !diagnostics.is_empty() {
+            true => text::compact_warnings(&diagnostics, style),
+            false => render(diagnostics, self.consolidate_warnings.then_some(Severity::Warning), style),
+        };
+        match self.output {
+            Output::Log => self.print(&warnings),
+            Output::Data => self.eprint(&warnings),
+        }
+        self.eprint(&render(errors, self.consolidate_errors.then_some(Severity::Error), self.error_style));
+    }
+
+    pub fn eprint(&self, text: &str) {
+        self.printer.flush();
+        // There is nowhere left to report a closed standard error.
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+
+    /// Reads one line. `None` if the input has ended or the run was interrupted.
+    pub fn ask(&self, question: &str, detail: &str, echo: Echo, interrupt: &Interrupt) -> Option<String> {
+        let terminal = if echo == Echo::Hidden { termios::tcgetattr(io::stdin()).ok() } else { None };
+        if let Some(mut silent) = terminal.clone() {
+            silent.local_modes.remove(LocalModes::ECHO);
+            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent);
+        }
+        let detail: String = text::printable(detail).lines().map(|line| format!("  {line}\n")).collect();
+        self.print(&format!("\n{}\n{detail}\n  {} ", self.style.bold(question), self.style.bold("Enter a value:")));
+        self.printer.flush();
+        let answer = read_line(interrupt);
+        if let Some(terminal) = terminal {
+            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &terminal);
+        }
+        self.print("\n");
+        answer
+    }
+}
+
+fn style_of(stream: impl IsTerminal + std::os::fd::AsFd, plain: bool) -> Style {
+    if !stream.is_terminal() {
+        return Style::PLAIN;
+    }
+    Style { color: !plain, width: termios::tcgetwinsize(stream).map_or(0, |size| size.ws_col.into()) }
+}
+
+fn render(diagnostics: Vec<Diagnostic>, consolidate: Option<Severity>, style: Style) -> String {
+    let diagnostics = consolidate.map(|severity| text::consolidate(&diagnostics, severity)).unwrap_or(diagnostics);
+    diagnostics.iter().map(|diagnostic| text::diagnostic(diagnostic, style)).collect()
+}
+
+/// A read cannot be called off, so another thread does it and is left behind on an interrupt.
+fn read_line(interrupt: &Interrupt) -> Option<String> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(io::stdin().lines().next())).ok()?;
+    while !interrupt.is_raised() {
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            line => return line.ok()??.ok().filter(|_| !interrupt.is_raised()),
+        }
+    }
+    None
+}
