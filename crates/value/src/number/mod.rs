@@ -102,6 +102,13 @@ impl Number {
         Number::rounded(value, 0, precision)
     }
 
+    /// The inverse of [`Number::to_binary`] and [`Number::precision`]. None if either is out of range.
+    pub fn from_binary(mantissa: IBig, exponent: i64, precision: u32) -> Option<Number> {
+        let is_sane =
+            (1..=MAX_EXPONENT).contains(&precision.into()) && exponent.unsigned_abs() <= 2 * MAX_EXPONENT as u64;
+        is_sane.then(|| Number::rounded(mantissa, exponent, precision).in_range().ok())?
+    }
+
     fn zero(negative: bool, precision: u32) -> Number {
         Number(if negative { Repr::NegativeZero { precision } } else { Repr::Small { value: 0, precision } })
     }
