@@ -1,1 +1,46 @@
-//! Providers that run in process.
+//! Providers that run in process. Each reproduces one release of a real plugin, down to its state.
+//!
+//! `host` turns a table of resource types into a [`Provider`], and every other module is one such table. Knows nothing
+//! of the engine.
+
+mod encoding;
+mod entropy;
+mod host;
+mod ignition;
+mod local;
+mod null;
+mod random;
+mod releases;
+mod template;
+mod terraform;
+mod time;
+
+use std::sync::Arc;
+
+use terrane_addr::{self as addr, Version};
+use terrane_provider::Provider;
+
+use host::Host;
+
+#[derive(Clone, Debug)]
+pub struct Versions {
+    /// The releases whose results and state the built-in reproduces.
+    pub reproduced: Vec<Version>,
+    /// Every release that this build knows of, oldest first.
+    pub known: Vec<Version>,
+}
+
+/// None if no built-in stands in for this provider. The `terraform` provider has no releases, and so gives None too.
+pub fn versions(address: &addr::Provider) -> Option<Versions> {
+    releases::find(address).map(|releases| Versions { reproduced: releases.reproduced(), known: releases.known() })
+}
+
+/// An unconfigured handle. None unless a built-in reproduces that version or, without one, any version.
+pub fn provider(address: &addr::Provider, version: Option<&Version>) -> Option<Arc<dyn Provider>> {
+    let catalog = if *address == addr::Provider::terraform() {
+        &terraform::CATALOG
+    } else {
+        releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?.catalog
+    };
+    Some(Arc::new(Host::new(catalog)))
+}

@@ -1,0 +1,212 @@
+//! Serves a catalog of resource types as a provider, as a plugin's SDK does.
+
+mod catalog;
+mod checks;
+pub(crate) mod legacy;
+mod object;
+mod plan;
+mod stop;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terrane_addr::Mode;
+use terrane_provider::{
+    Applied, ApplyChange, Configure, FunctionError, FunctionSignature, MoveObject, Object, Opened, PlanChange, Planned,
+    Problem, Provider, Read, ReadData, Reply, Stored, Upgrade,
+};
+use terrane_schema::Schema;
+use terrane_value::{Name, Type, Value, json};
+
+pub(crate) use catalog::{Catalog, Resource, Source};
+pub(crate) use checks::{Checks, invalid};
+pub(crate) use object::{Draft, Fields, string_list, string_map};
+pub(crate) use plan::Plan;
+pub(crate) use stop::Stop;
+
+pub(crate) type Outcome<T = Value> = Result<T, Problem>;
+
+pub(crate) struct Host {
+    catalog: &'static std::sync::LazyLock<Catalog>,
+    stop: Stop,
+}
+
+impl Host {
+    pub fn new(catalog: &'static std::sync::LazyLock<Catalog>) -> Host {
+        Host { catalog, stop: Stop::default() }
+    }
+
+    fn read_source(&self, mode: Mode, type_name: &str, config: &Value) -> Outcome {
+        self.catalog.find_source(mode, type_name)?.behaviour.read(config, &self.stop)
+    }
+}
+
+/// No built-in keeps private data.
+fn object(value: Value) -> Object {
+    Object { value, private: Vec::new() }
+}
+
+fn reply<T>(work: impl FnOnce() -> Outcome<T>) -> Reply<T> {
+    work().into()
+}
+
+/// Reads a stored object, dropping the attributes that its type no longer has.
+pub(crate) fn decode_stored(stored: &Upgrade<'_>, ty: &Type) -> Outcome {
+    let Stored::Json(text) = stored.attributes else {
+        return Err(needs_plugin(format!("{} in the flat state format of Terraform 0.11", stored.type_name)));
+    };
+    json::decode_lenient(text, ty).map_err(|error| {
+        Problem::error("Stored object cannot be read", format!("It is not a valid {}: {error}.", stored.type_name))
+    })
+}
+
+fn needs_plugin(what: String) -> Problem {
+    let detail =
+        format!("The built-in provider cannot read {what}. Set TERRANE_BUILTIN_PROVIDERS=off to use a plugin.");
+    Problem::error("Stored object cannot be read", detail)
+}
+
+impl Provider for Host {
+    fn fresh(&self) -> Arc<dyn Provider> {
+        Arc::new(Host::new(self.catalog))
+    }
+
+    fn is_instant(&self, type_name: &str) -> bool {
+        let Catalog { resources, sources, .. } = &**self.catalog;
+        resources.iter().all(|entry| entry.name != type_name || entry.behaviour.is_instant())
+            && sources.iter().all(|(_, entry)| entry.name != type_name || entry.behaviour.is_instant())
+    }
+
+    fn has_side_effects(&self, type_name: &str) -> bool {
+        self.catalog.find_resource(type_name).map_or(true, |entry| entry.behaviour.has_side_effects())
+    }
+
+    fn provider_schema(&self) -> Outcome<Arc<Schema>> {
+        Ok(Arc::default())
+    }
+
+    fn resource_schema(&self, mode: Mode, type_name: &str) -> Outcome<Option<Arc<Schema>>> {
+        Ok(match mode {
+            Mode::Managed => self.catalog.find_resource(type_name).ok().map(|entry| entry.schema.clone()),
+            _ => self.catalog.find_source(mode, type_name).ok().map(|entry| entry.schema.clone()),
+        })
+    }
+
+    fn type_names(&self, mode: Mode) -> Outcome<Vec<Name>> {
+        let resources = self.catalog.resources.iter().map(|entry| (Mode::Managed, entry.name));
+        let all = resources.chain(self.catalog.sources.iter().map(|(kind, entry)| (*kind, entry.name)));
+        Ok(all.filter(|(kind, _)| *kind == mode).map(|(_, name)| name.into()).collect())
+    }
+
+    fn functions(&self) -> Outcome<Arc<BTreeMap<Name, FunctionSignature>>> {
+        Ok(self.catalog.signatures.clone())
+    }
+
+    fn validate_provider(&self, _config: &Value) -> Reply<()> {
+        Reply::ok(())
+    }
+
+    fn configure(&self, _request: Configure<'_>) -> Reply<()> {
+        Reply::ok(())
+    }
+
+    fn validate_resource(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()> {
+        let checked = match mode {
+            Mode::Managed => self
+                .catalog
+                .find_resource(type_name)
+                .map(|entry| Checks::run(&entry.schema.block, config, |checks| entry.behaviour.validate(checks))),
+            _ => self
+                .catalog
+                .find_source(mode, type_name)
+                .map(|entry| Checks::run(&entry.schema.block, config, |checks| entry.behaviour.validate(checks))),
+        };
+        checked.map_or_else(Reply::from, |problems| Reply { problems, ..Reply::ok(()) })
+    }
+
+    fn upgrade(&self, request: Upgrade<'_>) -> Reply<Value> {
+        reply(|| {
+            let entry = self.catalog.find_resource(request.type_name)?;
+            let refusal = || needs_plugin(format!("{} of schema version {}", request.type_name, request.version));
+            if request.version > entry.schema.version {
+                return Err(refusal());
+            }
+            let stored = decode_stored(&request, &entry.schema.block.ty())?;
+            if request.version == entry.schema.version {
+                return Ok(stored);
+            }
+            entry.behaviour.upgrade(request.version, &stored).ok_or_else(refusal)?
+        })
+    }
+
+    fn read(&self, request: Read<'_>) -> Reply<Object> {
+        reply(|| {
+            let (entry, prior) = (self.catalog.find_resource(request.type_name)?, &request.prior.value);
+            let found = if prior.is_null() { None } else { entry.behaviour.refresh(prior)? };
+            Ok(object(found.unwrap_or_else(|| Value::null(entry.schema.block.ty()))))
+        })
+    }
+
+    fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
+        reply(|| {
+            let entry = self.catalog.find_resource(request.type_name)?;
+            let (value, requires_replace) = if request.proposed.is_null() {
+                (request.proposed.clone(), Vec::new())
+            } else {
+                let mut plan = Plan::new(&entry.schema.block, &request);
+                entry.behaviour.plan(&mut plan)?;
+                plan.finish()
+            };
+            Ok(Planned { object: object(value), requires_replace, legacy_type_system: entry.behaviour.is_legacy() })
+        })
+    }
+
+    fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied> {
+        reply(|| {
+            let resource = &self.catalog.find_resource(request.type_name)?.behaviour;
+            let (prior, planned) = (request.prior, &request.planned.value);
+            let value = match (prior.is_null(), planned.is_null()) {
+                (true, true) => planned.clone(),
+                (true, false) => resource.create(planned, &self.stop)?,
+                (false, false) => resource.update(planned)?,
+                (false, true) => resource.delete(prior, &self.stop).map(|()| planned.clone())?,
+            };
+            Ok(Applied { object: object(value), legacy_type_system: resource.is_legacy() })
+        })
+    }
+
+    fn read_data(&self, request: ReadData<'_>) -> Reply<Value> {
+        self.read_source(Mode::Data, request.type_name, request.config).into()
+    }
+
+    fn import(&self, type_name: &str, id: &str) -> Reply<Vec<(Name, Object)>> {
+        reply(|| {
+            let entry = self.catalog.find_resource(type_name)?;
+            let imported = entry.behaviour.import(id, Draft::of(&entry.schema.block.empty_value()));
+            let value = imported.ok_or_else(|| Problem::unsupported(format!("importing {type_name}")))??;
+            Ok(vec![(type_name.into(), object(value))])
+        })
+    }
+
+    fn move_object(&self, request: MoveObject<'_>) -> Reply<Object> {
+        reply(|| {
+            let (from, to) = (request.source.type_name, request.target_type);
+            let entry = self.catalog.find_resource(to)?;
+            let moved = entry.behaviour.adopt(&request, Draft::of(&entry.schema.block.empty_value()));
+            moved.ok_or_else(|| Problem::unsupported(format!("moving {from} to {to}")))?.map(object)
+        })
+    }
+
+    fn open_ephemeral(&self, type_name: &str, config: &Value) -> Reply<Opened> {
+        let value = self.read_source(Mode::Ephemeral, type_name, config);
+        value.map(|value| Opened { object: object(value), renew_at: None }).into()
+    }
+
+    fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
+        self.catalog.call(name, arguments)
+    }
+
+    fn stop(&self) {
+        self.stop.raise();
+    }
+}

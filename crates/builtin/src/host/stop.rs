@@ -1,0 +1,32 @@
+//! The signal that ends a wait early.
+
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use terrane_provider::Problem;
+
+use super::Outcome;
+
+#[derive(Default)]
+pub(crate) struct Stop {
+    raised: Mutex<bool>,
+    changed: Condvar,
+}
+
+impl Stop {
+    pub fn raise(&self) {
+        *self.raised.lock() = true;
+        self.changed.notify_all();
+    }
+
+    /// Fails as soon as the signal is raised.
+    pub fn sleep(&self, duration: Duration) -> Outcome<()> {
+        let mut raised = self.raised.lock();
+        self.changed.wait_while_for(&mut raised, |raised| !*raised, duration);
+        if *raised {
+            Err(Problem::error("Operation interrupted", "The run was stopped before this finished."))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The `ignition` provider: data sources that each render one piece of a machine's configuration as JSON.
+
+mod config;
+mod nodes;
+mod passwd;
+mod spec;
+mod storage;
+mod systemd;
+
+use std::sync::LazyLock;
+
+use sha2::Sha256;
+use terrane_provider::Problem;
+use terrane_schema::{Attribute, Block, NestedBlock};
+use terrane_value::{Type, Value, View};
+
+use crate::encoding::hex_digest;
+use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Source, Stop, invalid, legacy};
+
+pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+    Catalog::default()
+        .data("ignition_config", config::CONFIG)
+        .data("ignition_directory", nodes::DIRECTORY)
+        .data("ignition_disk", storage::DISK)
+        .data("ignition_file", nodes::FILE)
+        .data("ignition_filesystem", storage::FILESYSTEM)
+        .data("ignition_group", passwd::GROUP)
+        .data("ignition_link", nodes::LINK)
+        .data("ignition_raid", storage::RAID)
+        .data("ignition_systemd_unit", systemd::UNIT)
+        .data("ignition_user", passwd::USER)
+});
+
+/// One data source.
+struct Piece {
+    block: fn() -> Block,
+    /// Fills in defaults, checks the arguments, and arranges them as `kind` describes.
+    build: fn(&mut Draft) -> Outcome,
+    kind: &'static spec::Kind,
+}
+
+impl Source for Piece {
+    fn block(&self) -> Block {
+        (self.block)()
+    }
+
+    fn validate(&self, checks: &mut Checks<'_>) {
+        legacy::validate(checks);
+    }
+
+    fn read(&self, config: &Value, _: &Stop) -> Outcome {
+        let mut arguments = Draft::of(config);
+        let piece = (self.build)(&mut arguments)?;
+        let mut rendered = String::new();
+        self.kind.write(Some(&piece), &mut rendered).map_err(|error| {
+            Problem::error("Invalid Ignition entry", format!("The configuration is not valid {error}."))
+        })?;
+        let object = legacy::stored_arguments(&arguments.finish());
+        Ok(object.with_text("id", hex_digest::<Sha256>(&rendered)).with_text("rendered", rendered).finish())
+    }
+}
+
+/// The required arguments, which are all strings, and the optional ones by type.
+fn arguments(required: &[&'static str], optional: &[(Type, &[&'static str])]) -> Vec<(&'static str, Attribute)> {
+    let optional =
+        optional.iter().flat_map(|(ty, names)| names.iter().map(|name| (*name, Attribute::optional(ty.clone()))));
+    required.iter().map(|name| (*name, Attribute::required(Type::String))).chain(optional).collect()
+}
+
+fn block<const N: usize>(
+    mut arguments: Vec<(&'static str, Attribute)>,
+    blocks: [(&'static str, NestedBlock); N],
+) -> Block {
+    arguments.push(("rendered", Attribute::computed(Type::String)));
+    legacy::block(arguments, blocks)
+}
+
+fn single_block(arguments: Vec<(&'static str, Attribute)>) -> NestedBlock {
+    NestedBlock { max_items: 1, ..legacy::block_list(arguments) }
+}
+
+/// An argument as the plugin sees it: `0`, `false` and `""` count as not set, and lists skip their empty strings.
+fn given(object: &impl Fields, name: &str) -> Value {
+    let value = object.field(name);
+    match value.view() {
+        View::List(items) => {
+            value.with_elements(items.iter().filter(|item| item.as_str() != Some("")).cloned().collect())
+        }
+        _ if value.as_bool() == Some(false) || value.as_i64() == Some(0) || value.as_str() == Some("") => {
+            Value::null(value.ty())
+        }
+        _ => value.clone(),
+    }
+}
+
+/// Each key with the argument of the name beside it.
+fn renamed(object: &impl Fields, keys: &[(&'static str, &str)]) -> Vec<(&'static str, Value)> {
+    keys.iter().map(|(key, name)| (*key, given(object, name))).collect()
+}
+
+/// A block that points at content elsewhere.
+fn reference(block: &Value) -> Value {
+    let mut entries = renamed(block, &[("compression", "compression"), ("source", "source")]);
+    entries.push(("verification", Value::object(renamed(block, &[("hash", "verification")]))));
+    Value::object(entries)
+}
+
+fn check_path(object: &Draft, name: &str) -> Outcome<()> {
+    let path = object.text(name);
+    let is_clean = |rest: &str| rest.is_empty() || rest.split('/').all(|part| !matches!(part, "" | "." | ".."));
+    if path.strip_prefix('/').is_some_and(is_clean) {
+        return Ok(());
+    }
+    Err(invalid(name, "be an absolute path without \".\", \"..\", a double slash or a final slash"))
+}

@@ -1,0 +1,38 @@
+//! The `time` provider.
+
+mod calendar;
+mod functions;
+mod moments;
+mod sleep;
+
+use std::sync::LazyLock;
+
+use terrane_provider::Problem;
+use terrane_schema::{Attribute, Block};
+use terrane_value::{Type, Value};
+
+use crate::host::{Catalog, Draft, string_map};
+
+pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+    let catalog = Catalog::default()
+        .resource("time_offset", moments::Offset)
+        .resource("time_rotating", moments::Rotating)
+        .resource("time_sleep", sleep::Sleep)
+        .resource("time_static", moments::Static);
+    functions::add_to(catalog)
+});
+
+/// The attributes, with the `id` and `triggers` that every type has.
+fn block<'a>(attributes: impl IntoIterator<Item = (&'a str, Attribute)>) -> Block {
+    let shared = [("id", Attribute::computed(Type::String)), ("triggers", Attribute::optional(string_map()))];
+    Block::of_attributes(attributes.into_iter().chain(shared))
+}
+
+/// The plugin imports `triggers` as empty, not as null.
+fn imported(empty: Draft) -> Draft {
+    empty.with("triggers", Value::mapping_of(string_map(), Vec::new()))
+}
+
+fn bad_id(form: &str) -> Problem {
+    Problem::error("Invalid import ID", format!("The ID must have the form {form}."))
+}
