@@ -6,6 +6,7 @@
 mod applying;
 mod dag;
 mod graph;
+mod inspect;
 mod interrupt;
 mod object;
 mod planning;
@@ -17,15 +18,19 @@ mod walk;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use terrane_addr::{Name, ResourceInstance, Target};
+use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig, ResourceInstance, Target};
 use terrane_config::{Config, Input};
 use terrane_diag::Diagnostics;
 use terrane_plan::{Counts, EventSink, Plan, PlanMode};
-use terrane_provider::Providers;
+use terrane_provider::{Provider, Providers};
 use terrane_state::{Journal, State};
+use terrane_value::Value;
 
 use crate::graph::Graph;
+pub use crate::graph::{OutlineKind, OutlineNode};
+pub use crate::inspect::{Inspection, Subject};
 pub use crate::interrupt::Interrupt;
 use crate::pool::ProviderPool;
 
@@ -49,7 +54,19 @@ pub struct PlanOptions {
     pub targets: Vec<Target>,
     pub excludes: Vec<Target>,
     pub replace: Vec<ResourceInstance>,
+    /// An import without a resource block gets one, in its change's `generated_config`.
     pub generate_config: bool,
+}
+
+/// What a test puts in place of parts of a configuration.
+#[derive(Default)]
+pub struct Overrides {
+    /// These serve as they are. Their blocks are not evaluated.
+    pub providers: BTreeMap<ProviderConfig, Arc<dyn Provider>>,
+    /// These take the calls for one resource from its provider.
+    pub resources: BTreeMap<ConfigResource, Arc<dyn Provider>>,
+    /// The outputs of a module. Any other output of that module is null.
+    pub outputs: BTreeMap<ModulePath, BTreeMap<Name, Value>>,
 }
 
 pub struct Applied {
@@ -62,13 +79,48 @@ pub struct Engine<'a> {
     setup: Setup<'a>,
     graph: Graph<'a>,
     pool: ProviderPool<'a>,
+    overrides: Overrides,
 }
 
 impl<'a> Engine<'a> {
     pub fn new(setup: Setup<'a>) -> Result<Engine<'a>, Diagnostics> {
         let pool = ProviderPool::new(setup.providers, setup.interrupt);
         let graph = Graph::build(setup.config, setup.providers, &pool)?;
-        Ok(Engine { setup, graph, pool })
+        Ok(Engine { setup, graph, pool, overrides: Overrides::default() })
+    }
+
+    pub fn with_overrides(self, overrides: Overrides) -> Engine<'a> {
+        Engine { overrides, ..self }
+    }
+
+    pub fn outline(&self) -> Vec<OutlineNode> {
+        self.graph.outline()
+    }
+
+    /// A required variable that `inputs` lacks is unknown.
+    pub fn inspect<T>(
+        &self,
+        subject: Subject<'_>,
+        inputs: &BTreeMap<Name, Input>,
+        look: impl FnOnce(Inspection<'_>) -> T,
+    ) -> T {
+        inspect::inspect(self, subject, inputs, look)
+    }
+
+    /// The state with one more object, as the `import` command makes it.
+    pub fn import(
+        &self,
+        state: &State,
+        inputs: &BTreeMap<Name, Input>,
+        address: &ResourceInstance,
+        id: &str,
+    ) -> (Option<State>, Diagnostics) {
+        let mut diagnostics = self.validate();
+        if diagnostics.has_errors() {
+            return (None, diagnostics);
+        }
+        let imported = diagnostics.keep(planning::import(self, state, inputs, address, id));
+        (imported, diagnostics)
     }
 
     pub fn validate(&self) -> Diagnostics {

@@ -30,10 +30,7 @@ impl<'a> ProviderPool<'a> {
 
     /// For the calls that need no configuration.
     pub fn any(&self, provider: &addr::Provider) -> Result<&'a Arc<dyn Provider>, Diagnostics> {
-        self.first.get(provider).ok_or_else(|| {
-            let detail = format!("The provider {provider} is not installed. Run `terrane init`.");
-            Diagnostic::error("Provider not available", detail).into()
-        })
+        self.first.get(provider).ok_or_else(|| not_installed(provider))
     }
 
     /// The provider that an earlier phase set up with this very configuration, or a new one after `configure`.
@@ -65,4 +62,9 @@ impl<'a> ProviderPool<'a> {
         drop(replaced);
         Ok(provider)
     }
+}
+
+pub fn not_installed(provider: &addr::Provider) -> Diagnostics {
+    let detail = format!("The provider {provider} is not installed. Run `terrane init`.");
+    Diagnostic::error("Provider not available", detail).into()
 }

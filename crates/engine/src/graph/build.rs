@@ -216,6 +216,9 @@ impl<'a> Graph<'a> {
                 edges.waits.extend(check.data.iter().filter_map(|data| self.names(node.module).resources.get(data)));
             }
             Kind::Import(import) => {
+                if self.find_resource(&import.to).is_none() {
+                    edges.waits.extend(self.import_provider(import).ok());
+                }
                 let bound = Bound { each: import.for_each.is_some(), ..Bound::NOTHING };
                 import.for_each.iter().for_each(|for_each| edges.expr(for_each, Bound::NOTHING));
                 import.keys.iter().flatten().chain([&import.id]).for_each(|expr| edges.expr(expr, bound));

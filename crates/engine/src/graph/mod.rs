@@ -4,6 +4,7 @@
 
 mod build;
 mod closure;
+mod outline;
 mod references;
 mod selection;
 
@@ -18,9 +19,11 @@ use terrane_syntax::Expr;
 use terrane_value::{Path, Value};
 
 pub use self::closure::ResourceSet;
+pub use self::outline::{OutlineKind, OutlineNode};
 pub use self::references::{path_step, split_key};
 pub use self::selection::Selection;
 use crate::dag::Dag;
+use crate::pool::not_installed;
 
 /// An index into [`Graph::nodes`], and the node's vertex in [`Graph::dag`].
 pub type NodeId = usize;
@@ -154,6 +157,13 @@ impl<'a> Graph<'a> {
             _ => usize::MAX,
         });
         best.map(|(_, module, removed)| (module, removed))
+    }
+
+    /// The provider that an import names, or that its type implies, for when it has no resource block.
+    pub fn import_provider(&self, import: &config::Import) -> Result<NodeId, Diagnostics> {
+        let implied = config::ProviderRef::implied(&import.to.resource.type_name, import.to_span);
+        let address = self.config.bind_provider(ROOT, import.provider.as_ref().unwrap_or(&implied))?.config;
+        self.providers.get(&address).copied().ok_or_else(|| not_installed(&address.provider))
     }
 
     pub fn nodes_in<'g>(&'g self, set: &'g ResourceSet) -> impl Iterator<Item = NodeId> + 'g {

@@ -42,6 +42,8 @@ impl<'w> Site<'w> {
         connection: Connection<'w>,
     ) -> Result<Site<'w>, Diagnostics> {
         let resource = walk.graph.resource(node);
+        let provider = walk.engine.overrides.resources.get(&resource.address).unwrap_or(connection.provider);
+        let connection = Connection { provider, ..connection };
         let meta = resource.provider_meta.get_or_init(|| provider_meta(walk, node, connection));
         let (meta, schema) = (meta.as_ref().map_err(Clone::clone)?.as_ref(), resource.schema.clone());
         Ok(Site { walk, address, deposed: None, connection, schema, resource: Some(resource), meta })

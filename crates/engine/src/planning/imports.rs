@@ -3,26 +3,52 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use terrane_addr::{InstanceKey, ModuleInstance, ResourceInstance};
-use terrane_config::Import;
+use terrane_addr::{InstanceKey, ModuleInstance, Name, ResourceInstance, Target};
+use terrane_config::{Import, Input};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_eval::Evaluator;
-use terrane_plan::PlanMode;
+use terrane_plan::{Action, Change, PlanMode};
+use terrane_state::State;
 use terrane_syntax::Expr;
 use terrane_value::{Type, Value, View, convert};
 
-use super::Planner;
 use super::managed::instance_key;
+use super::moves::Moves;
+use super::{Planner, generate, plan_from};
+use crate::object::Site;
 use crate::walk::{Binding, Expansion, each_object, evaluate_for_each};
+use crate::{Engine, PlanOptions};
 
 /// The imports that no instance has taken yet, with their ids and blocks.
 #[derive(Default)]
-pub struct Imports(Mutex<BTreeMap<ResourceInstance, (String, Span)>>);
+pub struct Imports(Mutex<BTreeMap<ResourceInstance, (String, Option<Span>)>>);
 
 impl Imports {
     pub fn take(&self, address: &ResourceInstance) -> Option<String> {
         self.0.lock().remove(address).map(|(id, _)| id)
     }
+}
+
+/// The `import` command: a plan that refreshes and changes nothing, and looks only at one instance and what it needs.
+pub fn import(
+    engine: &Engine<'_>,
+    state: &State,
+    inputs: &BTreeMap<Name, Input>,
+    address: &ResourceInstance,
+    id: &str,
+) -> Result<State, Diagnostics> {
+    let refuse = |detail: String| Err(Diagnostic::error("Cannot import", detail).into());
+    if address.resource.mode != terrane_addr::Mode::Managed {
+        return refuse(format!("{address} is not a managed resource."));
+    }
+    if state.instances.get(address).is_some_and(|instance| instance.current.is_some()) {
+        return refuse(format!("The state has an object at {address} already. Remove it with `state rm` first."));
+    }
+    let targets = vec![Target::Instance(address.clone())];
+    let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, targets, ..PlanOptions::default() };
+    let imports = Imports(Mutex::new([(address.clone(), (id.to_owned(), None))].into()));
+    let (plan, diagnostics) = plan_from(engine, state.clone(), Moves::default(), inputs, &options, imports)?;
+    diagnostics.into_result(plan.prior_state)
 }
 
 impl Planner<'_> {
@@ -38,7 +64,11 @@ impl Planner<'_> {
         for binding in turns {
             let mut evaluator = scope.evaluator_with(&binding);
             let (address, id) = (address(&mut evaluator, import)?, id(&mut evaluator, &import.id)?);
-            if let Some((_, other)) = self.imports.0.lock().insert(address.clone(), (id, import.span)) {
+            if self.options.generate_config && self.walk.graph.find_resource(&import.to).is_none() {
+                self.import_undeclared(import, &address, id)?;
+            } else if let Some((_, Some(other))) =
+                self.imports.0.lock().insert(address.clone(), (id, Some(import.span)))
+            {
                 let [first, second] =
                     if other.start < import.span.start { [other, import.span] } else { [import.span, other] };
                 let detail = format!("{address} is imported at {first} already.");
@@ -48,13 +78,31 @@ impl Planner<'_> {
         Ok(())
     }
 
+    fn import_undeclared(&self, import: &Import, address: &ResourceInstance, id: String) -> Result<(), Diagnostics> {
+        if !address.module.is_root() || address.key != InstanceKey::None || self.current(address).is_some() {
+            let detail = "A block can be generated only for a single instance in the root module that the state lacks.";
+            return Err(Diagnostic::error("Cannot generate configuration", detail)
+                .at(import.span)
+                .about(address)
+                .into());
+        }
+        let connection = self.walk.connection(self.walk.graph.import_provider(import)?, &InstanceKey::None, address)?;
+        let site = Site::stored(&self.walk, None, address, None, connection)?;
+        let found = site.import(&id)?;
+        self.record(&site, None, Some(&found), None, true)?;
+        let generated = generate::resource_block(address, import.provider.as_ref(), site.block(), &found.value);
+        let change = site.change(Action::NoOp, found.value.clone(), found.value);
+        self.found.lock().undeclared.push(Change { import_id: Some(id), generated_config: Some(generated), ..change });
+        Ok(())
+    }
+
     /// An error for each import into an instance that the configuration does not have.
     pub(super) fn unused_imports(&self) -> Diagnostics {
         let imports = self.imports.0.lock();
         let unused =
             imports.iter().filter(|(address, _)| self.selection.names(address) && self.current(address).is_none());
         let errors = unused.map(|(address, (_, span))| {
-            let detail = format!("The configuration has no {address} to import into. Add a resource block for it.");
+            let detail = format!("The configuration has no {address} to import into. Add a resource block for it, or plan with -generate-config-out.");
             Diagnostic::error("Import target does not exist", detail).at(*span)
         });
         errors.collect()

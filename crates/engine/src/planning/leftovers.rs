@@ -178,7 +178,7 @@ impl<'w> Planner<'w> {
         let reason =
             (self.mode() == PlanMode::Normal && deposed.is_none()).then(|| self.why_orphaned(stock.node, address));
         let moved_from = self.moves.origin(address).cloned();
-        self.found.lock().removals.push(Change { reason, moved_from, ..change });
+        self.found.lock().undeclared.push(Change { reason, moved_from, ..change });
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 
 mod data;
 mod destroy;
+mod generate;
 mod imports;
 mod leftovers;
 mod managed;
@@ -23,6 +24,7 @@ use terrane_state::{Object, State};
 
 use self::destroy::Doomed;
 use self::imports::Imports;
+pub use self::imports::import;
 use self::leftovers::Stocks;
 use self::moves::Moves;
 pub use self::summary::set_output;
@@ -63,8 +65,8 @@ struct Outlook {
 struct Found {
     writes: Vec<Write>,
     drift: Vec<Change>,
-    /// The changes to objects that the configuration does not ask for.
-    removals: Vec<Change>,
+    /// The changes to objects that no resource block asks for.
+    undeclared: Vec<Change>,
 }
 
 /// An object as planning found it. These turn the previous state into the prior state.
@@ -82,17 +84,28 @@ pub fn plan(
     options: &PlanOptions,
 ) -> Result<(Plan, Diagnostics), Diagnostics> {
     check_options(options)?;
+    let mut state = stored.clone();
+    let moves = Moves::apply(&engine.graph, &mut state)?;
+    plan_from(engine, state, moves, inputs, options, Imports::default())
+}
+
+fn plan_from(
+    engine: &Engine<'_>,
+    state: State,
+    moves: Moves,
+    inputs: &BTreeMap<Name, Input>,
+    options: &PlanOptions,
+    imports: Imports,
+) -> Result<(Plan, Diagnostics), Diagnostics> {
     let graph = &engine.graph;
     let selection = Selection::new(graph, &options.targets, &options.excludes);
-    let mut state = stored.clone();
-    let moves = Moves::apply(graph, &mut state)?;
     moves.check_selected(&selection)?;
 
     let stocks = Stocks::new(graph, &state);
     let doomed =
         if options.mode == PlanMode::Destroy { destroy::doomed(graph, &selection, &stocks) } else { Doomed::default() };
     let (dag, live) = stocks.schedule(graph, options.mode, &selection, &doomed)?;
-    let timestamp = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    let timestamp = now();
     let setting = Setting {
         phase: Phase::Plan(options.mode),
         timestamp: timestamp.as_str().into(),
@@ -108,7 +121,7 @@ pub fn plan(
         moves: &moves,
         stocks,
         doomed,
-        imports: Imports::default(),
+        imports,
         changes: cells(graph.nodes.len()),
         outlooks: cells(graph.nodes.len()),
         found: Mutex::default(),
@@ -116,6 +129,10 @@ pub fn plan(
     let halts = planner.walk.run(&dag, &live, &planner);
     let (plan, diagnostics) = planner.into_plan(halts, inputs);
     Ok((Plan { timestamp, previous_state: state, ..plan }, diagnostics))
+}
+
+pub fn now() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 fn check_options(options: &PlanOptions) -> Result<(), Diagnostics> {

@@ -20,7 +20,7 @@ impl Planner<'_> {
     /// The caller adds the timestamp and the previous state.
     pub(super) fn into_plan(mut self, mut halts: Vec<Halt>, inputs: &BTreeMap<Name, Input>) -> (Plan, Diagnostics) {
         let graph = self.walk.graph;
-        let Found { writes, mut drift, removals } = std::mem::take(self.found.get_mut());
+        let Found { writes, mut drift, undeclared } = std::mem::take(self.found.get_mut());
         let mut plan = Plan {
             mode: self.mode(),
             targets: self.options.targets.clone(),
@@ -43,7 +43,7 @@ impl Planner<'_> {
             plan.changes.extend(changes.into_inner().into_iter().flatten().filter_map(OnceLock::into_inner));
             changed.extend(plan.changes[first..].iter().any(|change| change.action != Action::NoOp).then_some(node));
         }
-        plan.changes.extend(removals);
+        plan.changes.extend(undeclared);
         for changes in [&mut plan.changes, &mut drift] {
             changes.sort_by(|a, b| (&a.address, &a.deposed).cmp(&(&b.address, &b.deposed)));
         }

@@ -56,7 +56,7 @@ impl Walk<'_> {
         evaluator: &mut Evaluator<'_>,
         object: impl FnOnce() -> String,
     ) -> Result<(), Diagnostics> {
-        if conditions.is_empty() {
+        if conditions.is_empty() || self.phase == Phase::Inspect {
             return Ok(());
         }
         let object = object();

@@ -100,7 +100,9 @@ impl Walk<'_> {
         match (self.phase, expansion) {
             (Phase::Validate, _) => Ok(Expansion::Unknown),
             // What is destroyed comes from the state, so an unknown expansion only makes a value unknown.
-            (Phase::Plan(PlanMode::Destroy) | Phase::Apply(PlanMode::Destroy), expansion) => Ok(expansion),
+            (Phase::Plan(PlanMode::Destroy) | Phase::Apply(PlanMode::Destroy) | Phase::Inspect, expansion) => {
+                Ok(expansion)
+            }
             (phase, Expansion::Unknown) => {
                 let detail = "It depends on values that exist only after apply, so the instances cannot be planned. \
                     Use values that are known now, or first apply what it depends on with -target.";

@@ -41,6 +41,8 @@ pub enum Phase {
     Validate,
     Plan(PlanMode),
     Apply(PlanMode),
+    /// Values are only looked at, and no condition is checked.
+    Inspect,
 }
 
 pub struct Walk<'w> {
@@ -102,7 +104,7 @@ impl<'w> Walk<'w> {
         let context = Context::new(match phase {
             Phase::Validate => terrane_functions::Phase::Validate,
             Phase::Plan(_) => terrane_functions::Phase::Plan { timestamp },
-            Phase::Apply(_) => terrane_functions::Phase::Apply { timestamp },
+            Phase::Apply(_) | Phase::Inspect => terrane_functions::Phase::Apply { timestamp },
         });
         let mut frames: Vec<_> = cells(graph.names.len());
         frames[0] = vec![Frame::new(graph, ROOT, ModuleInstance::root(), (0, 0), None)].into();

@@ -66,6 +66,10 @@ impl Walk<'_> {
     pub(super) fn configure_provider(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
         let block = self.graph.provider(node).block;
         let (address, binding, cell) = &self.connections[node].get().expect("started before its jobs").instances[index];
+        if let Some(mock) = self.engine.overrides.providers.get(&address.config) {
+            cell.get_or_init(|| mock.clone());
+            return Ok(());
+        }
         let empty = block.is_none_or(|block| block.body.attributes.is_empty() && block.body.blocks.is_empty());
         // A module that is validated alone gets its providers from a caller that is not there.
         if self.phase == Phase::Validate && empty {

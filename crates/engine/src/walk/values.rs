@@ -2,7 +2,7 @@
 
 use terrane_config::{Check, Local, Output, Variable};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
-use terrane_value::{Marks, Value};
+use terrane_value::{Marks, Type, Value};
 
 use super::{Frame, Phase, Rules, Walk};
 use crate::graph::{NodeId, ROOT};
@@ -14,10 +14,12 @@ impl Walk<'_> {
         variable: &Variable,
         frame: &Frame,
     ) -> Result<(), Diagnostics> {
+        let lacking = variable.default.is_none() && !self.inputs.contains_key(&variable.name);
+        let unset = self.phase == Phase::Validate || (self.phase == Phase::Inspect && lacking);
         let (given, argument) = match self.argument(variable, frame)? {
             Some((value, span)) => (Some(value), Some(span)),
             None if frame.module != ROOT => (None, None),
-            None if self.phase == Phase::Validate => (Some(Value::unknown(variable.ty.ty.without_optional())), None),
+            None if unset => (Some(Value::unknown(variable.ty.ty.without_optional())), None),
             None => (self.inputs.get(&variable.name).map(|input| input.value.clone()), None),
         };
         let value = variable.prepare(given.as_ref()).map_err(|reason| {
@@ -69,6 +71,10 @@ impl Walk<'_> {
     }
 
     pub(super) fn evaluate_output(&self, node: NodeId, output: &Output, frame: &Frame) -> Result<(), Diagnostics> {
+        if let Some(outputs) = self.engine.overrides.outputs.get(&self.graph.config.node(frame.module).path) {
+            self.publish(node, frame, outputs.get(&output.name).cloned().unwrap_or(Value::null(Type::Dynamic)));
+            return Ok(());
+        }
         let scope = self.scope(frame);
         let mut evaluator = scope.evaluator();
         self.check(node, Rules::OutputPrecondition, &output.preconditions, &mut evaluator, || {
