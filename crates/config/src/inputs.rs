@@ -76,11 +76,15 @@ impl Inputs {
         let mut inputs = BTreeMap::new();
         let mut diagnostics = Diagnostics::new();
         for (name, given) in &self.given {
-            match module.variables.get(name) {
-                Some(variable) => {
-                    inputs.extend(diagnostics.keep(given.read(variable)).map(|input| (name.clone(), input)))
-                }
-                None => diagnostics.extend(given.undeclared(name, module)),
+            let Some(variable) = module.variables.get(name) else {
+                diagnostics.extend(given.undeclared(name, module));
+                continue;
+            };
+            if let Some(input) = diagnostics.keep(given.read(variable)) {
+                inputs.insert(name.clone(), input);
+            } else if variable.default.is_none() {
+                let detail = format!("The variable {name:?} has no default, and the value given for it is not valid.");
+                diagnostics.push(Diagnostic::error("No value for a required variable", detail).at(variable.span));
             }
         }
         (inputs, diagnostics)

@@ -46,6 +46,16 @@ fn an_undeclared_name_matters_by_where_it_is_given() {
 }
 
 #[test]
+fn a_faulty_value_leaves_a_required_variable_without_one() {
+    let mut inputs = Inputs::default();
+    inputs.add_file(Source::new("a.tfvars", "a = var.b"));
+    let (values, diagnostics) = inputs.resolve(load("variable \"a\" {}").root());
+    assert!(values.is_empty());
+    let files: Vec<_> = diagnostics.iter().map(|error| error.subject.unwrap().source.name()).collect();
+    assert_eq!(files, ["a.tfvars", "main.tf"]);
+}
+
+#[test]
 fn a_variables_file_holds_no_blocks() {
     for text in ["variable \"a\" {}", "a {}"] {
         assert!(Inputs::default().add_file(Source::new("a.tfvars", text)).has_errors(), "{text}");
