@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name};
 use terrane_config::Config;
 use terrane_diag::Diagnostics;
-use terrane_plan::{Action, Change, DeferralReason, OutputChange, Plan, PlanMode, Reason};
+use terrane_plan::{Action, Change, DeferralReason, OutputChange, Plan, PlanMode, Reason, RelevantAttribute};
 use terrane_provider::Providers;
 use terrane_state::Output;
 
@@ -162,12 +162,15 @@ fn write_output_change(json: &mut Writer, change: &OutputChange) {
 }
 
 fn write_relevant(json: &mut Writer, plan: &Plan) {
+    let address = |each: &RelevantAttribute| format!("{}{}", each.resource, each.key.clone().unwrap_or_default());
+    let mut relevant: Vec<_> = plan.relevant.iter().map(|each| (address(each), &each.path)).collect();
+    relevant.sort();
+    relevant.dedup();
     json.array(|json| {
-        for attribute in &plan.relevant {
+        for (address, path) in relevant {
             json.object(|json| {
-                let key = attribute.key.clone().unwrap_or_default();
-                json.key("resource").display(format_args!("{}{key}", attribute.resource));
-                json.key("attribute").path(&attribute.path);
+                json.key("resource").string(&address);
+                json.key("attribute").path(path);
             });
         }
     });
