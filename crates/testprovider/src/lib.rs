@@ -3,8 +3,10 @@
 //! # Getting an executable
 //!
 //! A crate whose tests need it declares an example whose `main` calls [`serve`]. `cargo test` builds examples and
-//! `cargo install` leaves them out. (`cargo test --test NAME` does not build them: add `--examples`.) A test then
-//! calls [`install`], which writes a launcher script for that example.
+//! `cargo install` leaves them out. A test then calls [`install`], which writes a launcher script for that example.
+//!
+//! Cargo skips examples when it is given `--test` or a filter, so put a filter after the dashes:
+//! `cargo test -p terrane -- plugins`.
 //!
 //! OpenTofu runs the same script if `TF_DISABLE_PLUGIN_TLS=1` is set.
 //!

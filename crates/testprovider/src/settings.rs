@@ -35,7 +35,7 @@ pub fn install(example: &str, executable: &Path, trace: &Path, protocol: Protoco
     // Tests run from `deps`, beside `examples`.
     let test = std::env::current_exe().expect("the test has a path");
     let program = test.ancestors().nth(2).expect("the test is in cargo's target folder").join("examples").join(example);
-    assert!(program.exists(), "{} is not built: pass --examples to cargo test", program.display());
+    assert!(program.exists(), "{} is not built: run `cargo test -- FILTER`, without --test", program.display());
 
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
     let script = format!(
