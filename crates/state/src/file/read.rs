@@ -133,6 +133,10 @@ pub(crate) struct ObjectForm<'a> {
     extra: BTreeMap<String, Arc<str>>,
 }
 
+/// Borrowed from the file unless it has escapes.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
 // Derived code cannot keep unknown fields as raw JSON.
 impl<'de: 'a, 'a> Deserialize<'de> for ObjectForm<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -148,10 +152,7 @@ impl<'de: 'a, 'a> Visitor<'de> for ObjectForm<'a> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        #[derive(Deserialize)]
-        struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-        while let Some(Key(key)) = map.next_key()? {
+        while let Some(Text(key)) = map.next_key()? {
             match &*key {
                 "index_key" => self.index_key = map.next_value()?,
                 "status" => self.status = map.next_value()?,
@@ -192,7 +193,7 @@ struct CheckObjectForm {
 pub(crate) struct Reader<'a> {
     providers: FxHashMap<String, Arc<ProviderInstance>>,
     dependency_lists: FxHashMap<&'a str, Arc<[ConfigResource]>>,
-    dependencies: FxHashMap<String, ConfigResource>,
+    dependencies: FxHashMap<Cow<'a, str>, ConfigResource>,
     paths: FxHashMap<&'a str, Vec<Path>>,
 }
 
@@ -268,10 +269,10 @@ impl<'a> Reader<'a> {
         if let Some(list) = self.dependency_lists.get(json) {
             return Ok(list.clone());
         }
-        let names: Vec<String> =
+        let names: Vec<Text<'a>> =
             serde_json::from_str(json).map_err(|_| "has dependencies that are not a list of strings")?;
         let mut list = Vec::with_capacity(names.len());
-        for name in names {
+        for Text(name) in names {
             list.push(match self.dependencies.get(&name) {
                 Some(known) => known.clone(),
                 None => {

@@ -84,8 +84,8 @@ impl Writer {
         self.text("[").separated(items, each).text("]")
     }
 
-    fn strings(&mut self, items: &[String]) -> &mut Writer {
-        self.list(items, |writer, item| _ = writer.string(item))
+    fn strings(&mut self, items: &[impl AsRef<str>]) -> &mut Writer {
+        self.list(items, |writer, item| _ = writer.string(item.as_ref()))
     }
 
     fn resource(&mut self, instances: &[(&ResourceInstance, &Instance)]) {
@@ -163,7 +163,10 @@ impl Writer {
 
     fn dependencies(&mut self, dependencies: &Arc<[ConfigResource]>) {
         if !Arc::ptr_eq(dependencies, &self.dependencies.0) {
-            let mut names: Vec<String> = dependencies.iter().map(ToString::to_string).collect();
+            // A chain of resources has quadratically many, so they share one buffer.
+            let mut text = String::new();
+            dependencies.iter().for_each(|dependency| _ = writeln!(text, "{dependency}"));
+            let mut names: Vec<&str> = text.lines().collect();
             names.sort_unstable();
             names.dedup();
             let mut list = Writer::default();

@@ -54,7 +54,7 @@ fn add_file(inputs: &mut Inputs, path: &str) -> Diagnostics {
     read_source(path).map_or_else(|errors| errors, |source| inputs.add_file(source))
 }
 
-/// The values for a run. Asks for those that `is_needed` picks and nothing sets.
+/// The values for a run. Asks for those that `is_needed` picks and that have none.
 pub fn resolve(
     context: &Context,
     inputs: &Inputs,
@@ -63,7 +63,9 @@ pub fn resolve(
 ) -> Result<BTreeMap<Name, Input>, Diagnostics> {
     let (mut values, mut diagnostics) = inputs.resolve(root);
     let (mut answers, mut may_ask) = (Inputs::default(), context.ui.may_ask && !diagnostics.has_errors());
-    for variable in root.variables.values().filter(|variable| is_needed(variable) && !inputs.contains(&variable.name)) {
+    for variable in
+        root.variables.values().filter(|variable| is_needed(variable) && !values.contains_key(&variable.name))
+    {
         match may_ask.then(|| ask(context, variable)).flatten() {
             Some(text) => answers.add_text(variable.name.clone(), text, Origin::Prompt),
             None => {
@@ -86,6 +88,7 @@ fn ask(context: &Context, variable: &Variable) -> Option<String> {
 
 fn missing(Variable { name, ephemeral, span, .. }: &Variable) -> Diagnostic {
     let why = if *ephemeral { " It is ephemeral, so a saved plan does not keep it." } else { "" };
-    let detail = format!("The variable {name:?} needs a value.{why} Set it with -var, -var-file or TF_VAR_{name}.");
+    let detail =
+        format!("The variable {name:?} needs a valid value.{why} Set it with -var, -var-file or TF_VAR_{name}.");
     Diagnostic::error("No value for a required variable", detail).at(*span)
 }

@@ -105,3 +105,37 @@ fn a_plan_without_the_lock_leaves_a_live_journal_alone() {
     stack.write("go", "");
     running.finish().exits(0);
 }
+
+#[test]
+fn a_second_signal_ends_a_run_that_is_stuck() {
+    // The saved plan is more than a pipe holds, and nothing reads it.
+    let stack = Stack::new(&format!("# {}", "x".repeat(1 << 21)));
+    assert!(std::process::Command::new("mkfifo").arg(stack.path("pipe")).status().unwrap().success());
+    let mut running = stack.start("plan -out=pipe");
+    let _unread = std::fs::File::open(stack.path("pipe")).unwrap();
+    running.signal(Signal::INT);
+    running.wait_for_line("a second interrupt");
+    running.signal(Signal::TERM);
+    assert_eq!(running.wait(), Some(1));
+    stack.ok("plan");
+}
+
+#[test]
+fn if_the_state_file_cannot_be_written_the_journal_has_it_all() {
+    let stack = Stack::new(HELD);
+    stack.write("go", "").write("terraform.tfstate.next.tmp/in-the-way", "");
+    stack.fails("apply -auto-approve").says("Nothing is lost").never_says("Apply complete");
+    std::fs::remove_dir_all(stack.path("terraform.tfstate.next.tmp")).unwrap();
+    stack.ok("plan -detailed-exitcode");
+    assert!(stack.read("terraform.tfstate").contains("\"third\""));
+}
+
+#[test]
+fn if_the_journal_cannot_be_written_either_the_state_is_saved_elsewhere() {
+    let stack = Stack::new(HELD);
+    stack.write("terraform.tfstate.next.tmp/in-the-way", "").write("terraform.tfstate.journal.tmp/in-the-way", "");
+    let ran = stack.write("go", "").fails("apply -auto-approve").never_says("third: Creating");
+    let rescued = stack.files().into_iter().find(|name| name.starts_with("errored-")).unwrap();
+    ran.says(&rescued);
+    stack.ok(&format!("state list -state={rescued}")).says("terraform_data.first");
+}
