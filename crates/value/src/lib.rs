@@ -14,7 +14,7 @@ pub use dashu_int::{IBig, UBig};
 pub use marks::Marks;
 pub use number::{Digits, Number, NumberError, Rounding};
 pub use path::{Path, PathError, PathStep};
-pub use quote::go_quote;
+pub use quote::{go_quote, is_printable};
 pub use types::{ObjectType, Type};
 pub use value::{Refinement, Value, View, normalize};
 

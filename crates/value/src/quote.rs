@@ -25,7 +25,8 @@ pub fn go_quote(text: &str, out: &mut String) {
     out.push('"');
 }
 
-/// Rust and Go agree on what is printable, except that Rust escapes a combining mark at the start of a string.
-fn is_printable(c: char) -> bool {
-    String::from_iter(['a', c]).escape_debug().count() == 2
+/// Go's `unicode.IsPrint`.
+pub fn is_printable(c: char) -> bool {
+    // Rust agrees with Go, except that it escapes a combining mark at the start of a string.
+    if c.is_ascii() { !c.is_ascii_control() } else { String::from_iter(['a', c]).escape_debug().count() == 2 }
 }
