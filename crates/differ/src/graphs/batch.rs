@@ -1,0 +1,230 @@
+//! Plans and applies many graphs as one configuration with both engines, and takes the results apart again.
+//!
+//! Every name carries the number of its graph, so an address, a file name or an error says whose it is.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::facts::{self, items};
+use super::generate::Mode;
+use super::model::{Module, PREFIX};
+use super::text;
+use crate::Result;
+use crate::difference::{self, Difference};
+use crate::engine::{CRASH, Engine, Fault, Folder};
+
+/// Beyond this, OpenTofu's time per graph grows by more than its start-up saves.
+const BATCH_SIZE: usize = 20;
+const STATE_FILE: &str = "terraform.tfstate";
+
+/// One plan and apply of one graph.
+#[derive(Clone)]
+pub struct Trial {
+    pub root: Module,
+    /// The `resources`, `outputs` and `check_results` of a state file.
+    pub state: Value,
+    pub mode: Mode,
+    pub selections: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub differences: Vec<Difference>,
+    /// `None` if an engine refused to plan.
+    pub applied: Option<Applied>,
+}
+
+pub struct Applied {
+    /// The facts of the peer's plan.
+    pub plan: Value,
+    pub failed: bool,
+    /// What the engine and the peer left.
+    pub states: [Value; 2],
+}
+
+impl Trial {
+    pub fn flags(&self) -> Vec<String> {
+        self.mode.flag.map(String::from).into_iter().chain(self.selections.iter().cloned()).collect()
+    }
+}
+
+/// One outcome for each trial, in their order.
+pub fn compare(engines: &[Engine; 2], trials: &[Trial]) -> Result<Vec<Outcome>> {
+    let mut by_mode: BTreeMap<Mode, Vec<usize>> = BTreeMap::new();
+    for (number, trial) in trials.iter().enumerate() {
+        by_mode.entry(trial.mode).or_default().push(number);
+    }
+    let mut pending: Vec<Vec<usize>> = Vec::new();
+    for numbers in by_mode.values() {
+        let size = numbers.len().div_ceil(numbers.len().div_ceil(BATCH_SIZE));
+        pending.extend(numbers.chunks(size).map(<[usize]>::to_vec));
+    }
+    let mut outcomes: Vec<Outcome> = trials.iter().map(|_| Outcome::default()).collect();
+    while let Some(members) = pending.pop() {
+        let again = Batch { trials, members }.run(engines, &mut outcomes)?;
+        pending.extend(again.into_iter().filter(|members| !members.is_empty()));
+    }
+    Ok(outcomes)
+}
+
+/// A state file that holds these parts.
+pub fn state_file(parts: impl IntoIterator<Item = Value>) -> Value {
+    let (mut resources, mut checks, mut outputs) = (Vec::new(), Vec::new(), serde_json::Map::new());
+    for part in parts {
+        resources.extend_from_slice(items(&part["resources"]));
+        checks.extend_from_slice(items(&part["check_results"]));
+        outputs.extend(part["outputs"].as_object().cloned().unwrap_or_default());
+    }
+    json!({
+        "version": 4, "terraform_version": "1.11.5", "serial": 1, "lineage": "differ",
+        "resources": resources, "outputs": outputs, "check_results": checks,
+    })
+}
+
+fn prefix(number: usize) -> String {
+    format!("g{number}_")
+}
+
+fn renamed(value: &Value, from: &str, to: &str) -> Result<Value> {
+    Ok(serde_json::from_str(&value.to_string().replace(from, to))?)
+}
+
+/// What belongs to one graph in each section of facts or of a state file, under its usual names.
+fn share(whole: &Value, number: usize) -> Result<Value> {
+    let prefix = prefix(number);
+    let names_it = |item: &&Value| {
+        ["name", "config_addr"].iter().any(|key| item[key].as_str().is_some_and(|name| name.contains(&prefix)))
+    };
+    let mut part = json!({});
+    for (name, section) in whole.as_object().into_iter().flatten() {
+        part[name] = match section {
+            Value::Array(list) => list.iter().filter(names_it).cloned().collect(),
+            Value::Object(entries) => {
+                entries.iter().filter(|(key, _)| key.contains(&prefix)).map(|(k, v)| (k.clone(), v.clone())).collect()
+            }
+            _ => continue,
+        };
+    }
+    renamed(&part, &prefix, PREFIX)
+}
+
+struct Batch<'a> {
+    trials: &'a [Trial],
+    members: Vec<usize>,
+}
+
+impl Batch<'_> {
+    /// Records the outcomes that this run settles, and returns batches for the other members.
+    fn run(&self, engines: &[Engine; 2], outcomes: &mut [Outcome]) -> Result<Vec<Vec<usize>>> {
+        let folders = [engines[0].folder()?, engines[1].folder()?];
+        let (ours, theirs) = (self.plan(&folders[0])?, self.plan(&folders[1])?);
+        let plans = match (ours, theirs) {
+            (Ok(ours), Ok(theirs)) => [facts::of_plan(&ours), facts::of_plan(&theirs)],
+            (ours, theirs) => {
+                return Ok(self.refused([ours, theirs].map(|plan| plan.err().unwrap_or_default()), outcomes));
+            }
+        };
+        let faults = [folders[0].run("apply", &["plan"])?, folders[1].run("apply", &["plan"])?];
+        if faults.iter().any(|faults| self.is_unexplained(faults)) {
+            return Ok(self.halves());
+        }
+        let states = [folders[0].read_json(STATE_FILE)?, folders[1].read_json(STATE_FILE)?];
+        for &number in &self.members {
+            let prior = &self.trials[number].state;
+            let [our_plan, plan] = [share(&plans[0], number)?, share(&plans[1], number)?];
+            let states = [share(&states[0], number)?, share(&states[1], number)?];
+            let errors = [self.error(&faults[0], number), self.error(&faults[1], number)];
+            let failed = errors[1].is_some();
+            let mut differences = difference::between(&our_plan, &plan);
+            differences.extend(one_sided("failure", errors));
+            let [ours, theirs] = [facts::of_state(&states[0], prior)?, facts::of_state(&states[1], prior)?];
+            differences.extend(difference::between(&ours, &theirs));
+            outcomes[number] = Outcome { differences, applied: Some(Applied { plan, failed, states }) };
+        }
+        Ok(Vec::new())
+    }
+
+    fn plan(&self, folder: &Folder) -> Result<std::result::Result<Value, Vec<Fault>>> {
+        let mut flags = Vec::from_iter(self.trials[self.members[0]].mode.flag.map(String::from));
+        let mut states = Vec::new();
+        for &number in &self.members {
+            let (trial, prefix) = (&self.trials[number], prefix(number));
+            for (name, text) in text::files(&trial.root) {
+                folder.write(&name.replace(PREFIX, &prefix), &text.replace(PREFIX, &prefix))?;
+            }
+            flags.extend(trial.selections.iter().map(|flag| flag.replace(PREFIX, &prefix)));
+            states.push(renamed(&trial.state, PREFIX, &prefix)?);
+        }
+        folder.write(STATE_FILE, &state_file(states).to_string())?;
+        let faults = folder.run("init", &["-input=false"])?;
+        match faults.first() {
+            None => folder.plan(&flags.iter().map(String::as_str).collect::<Vec<_>>()),
+            // No graph is at fault if a provider cannot be installed, and nothing could be compared.
+            Some(fault) if fault.file.is_empty() => Err(format!("init failed: {}", fault.message).into()),
+            Some(_) => Ok(Err(faults)),
+        }
+    }
+
+    fn refused(&self, faults: [Vec<Fault>; 2], outcomes: &mut [Outcome]) -> Vec<Vec<usize>> {
+        if faults.iter().any(|faults| self.is_unexplained(faults)) {
+            return self.halves();
+        }
+        let (mut blameless, mut again) = (Vec::new(), Vec::new());
+        let both_stopped = faults.iter().all(|faults| !faults.is_empty());
+        for &number in &self.members {
+            match [self.error(&faults[0], number), self.error(&faults[1], number)] {
+                [None, None] => blameless.push(number),
+                // Another graph may have stopped one engine before it came to this one's fault.
+                [None, _] | [_, None] if both_stopped => again.push(vec![number]),
+                errors => outcomes[number].differences.extend(one_sided("refusal", errors)),
+            }
+        }
+        again.push(blameless);
+        again
+    }
+
+    fn halves(&self) -> Vec<Vec<usize>> {
+        self.members.chunks(self.members.len().div_ceil(2)).map(<[usize]>::to_vec).collect()
+    }
+
+    fn is_unexplained(&self, faults: &[Fault]) -> bool {
+        faults.iter().any(|fault| !self.members.iter().any(|&number| self.blames(fault, number)))
+    }
+
+    fn blames(&self, fault: &Fault, number: usize) -> bool {
+        let place = if fault.file.is_empty() { &fault.message } else { &fault.file };
+        self.members.len() == 1 || place.contains(&prefix(number))
+    }
+
+    fn error(&self, faults: &[Fault], number: usize) -> Option<String> {
+        let fault = faults.iter().find(|fault| self.blames(fault, number))?;
+        Some(format!("{} ({}:{})", fault.message, fault.file, fault.line).replace(&prefix(number), PREFIX))
+    }
+}
+
+/// Two errors agree whatever they say, unless the engine crashed.
+fn one_sided(stage: &str, [engine, peer]: [Option<String>; 2]) -> Option<Difference> {
+    let differs = engine.is_some() != peer.is_some() || engine.as_ref().is_some_and(|error| error.starts_with(CRASH));
+    differs.then(|| Difference {
+        path: vec![stage.into()],
+        engine: engine.map(Value::from),
+        peer: peer.map(Value::from),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shared_state_comes_apart_into_what_went_in() {
+        let part = |value| {
+            let (resources, checks) = (json!([{ "name": "g0_1" }]), json!([{ "config_addr": "check.g0_2" }]));
+            json!({ "resources": resources, "outputs": { "g0_3": value }, "check_results": checks })
+        };
+        let whole = state_file([1, 11].map(|number| renamed(&part(number), PREFIX, &prefix(number)).unwrap()));
+        assert_eq!(share(&whole, 1).unwrap(), part(1));
+        assert_eq!(share(&whole, 11).unwrap(), part(11));
+    }
+}

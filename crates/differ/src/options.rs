@@ -1,0 +1,102 @@
+//! The command line.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::engine::Engine;
+
+pub const USAGE: &str = "\
+Usage: terrane-differ expressions|graphs [OPTIONS] ENGINE PEER
+
+  --seed N    Chooses the inputs (default 1).
+  --count N   How many inputs to try (default 100).
+  --first N   The number of the first input (default 0).
+  --shrink N  The most steps taken to make a find smaller (default 12).";
+
+pub enum Subject {
+    Expressions,
+    Graphs,
+}
+
+pub struct Options {
+    pub subject: Subject,
+    pub seed: u64,
+    /// The numbers of the inputs. An input depends on nothing but its number and the seed.
+    pub inputs: Range<u64>,
+    pub shrink_steps: u64,
+    /// The engine under test, then its peer.
+    pub engines: [Engine; 2],
+}
+
+impl Options {
+    pub fn parse(arguments: &[String]) -> Result<Options> {
+        let (mut seed, mut count, mut first, mut shrink_steps) = (1, 100, 0u64, 12);
+        let mut words = Vec::new();
+        let mut arguments = arguments.iter();
+        while let Some(argument) = arguments.next() {
+            let setting = match argument.as_str() {
+                "--seed" => &mut seed,
+                "--count" => &mut count,
+                "--first" => &mut first,
+                "--shrink" => &mut shrink_steps,
+                option if option.starts_with('-') => return Err(format!("there is no option {option}").into()),
+                word => {
+                    words.push(word);
+                    continue;
+                }
+            };
+            let number = arguments.next().and_then(|text| text.parse().ok());
+            *setting = number.ok_or_else(|| format!("{argument} needs a whole number"))?;
+        }
+        let [subject, engine, peer] = words[..] else {
+            return Err("expected a subject and two executables".into());
+        };
+        let subject = match subject {
+            "expressions" => Subject::Expressions,
+            "graphs" => Subject::Graphs,
+            other => return Err(format!("there is no subject {other:?}").into()),
+        };
+        let end = first.checked_add(count).ok_or("--first plus --count is too large")?;
+        Ok(Options {
+            subject,
+            seed,
+            inputs: first..end,
+            shrink_steps,
+            engines: [Engine::at(engine)?, Engine::at(peer)?],
+        })
+    }
+
+    /// The command that tries one input again.
+    pub fn command_for(&self, input: u64) -> String {
+        let subject = match self.subject {
+            Subject::Expressions => "expressions",
+            Subject::Graphs => "graphs",
+        };
+        let ([engine, peer], seed) = (&self.engines, self.seed);
+        format!("cargo run -p terrane-differ -- {subject} --seed {seed} --first {input} --count 1 {engine} {peer}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Options> {
+        Options::parse(&line.split(' ').map(String::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_command_for_a_find_selects_that_input() {
+        let command = parse("graphs --seed 7 --count 50 a b").unwrap().command_for(31);
+        let again = parse(command.split_once(" -- ").unwrap().1).unwrap();
+        assert_eq!((again.seed, again.inputs), (7, 31..32));
+    }
+
+    #[test]
+    fn bad_arguments_are_named() {
+        let error = |line| parse(line).err().unwrap().to_string();
+        assert_eq!(error("graphs --seed x a b"), "--seed needs a whole number");
+        assert_eq!(error("graphs --fast a b"), "there is no option --fast");
+        assert_eq!(error("plans a b"), "there is no subject \"plans\"");
+    }
+}
