@@ -13,7 +13,7 @@ use terrane_value::{Marks, Value};
 use crate::Engine;
 use crate::graph::{NodeId, ROOT, Selection};
 use crate::object::decode_stored;
-use crate::schedule::{Halt, Jobs, Work};
+use crate::schedule::{Jobs, Work};
 use crate::walk::{Phase, Setting, Walk};
 
 /// Where the values of resources come from.
@@ -54,20 +54,20 @@ pub fn inspect<T>(
     let setting = Setting { phase: Phase::Inspect, timestamp, inputs, events: engine.setup.events, used_providers };
     let inspector = Inspector { walk: Walk::new(engine, setting), state, changes };
     let walk = &inspector.walk;
-    let halts = walk.run(&graph.dag, &Selection::new(graph, &[], &[]).nodes, &inspector);
+    let errors = walk.run(&graph.dag, &Selection::new(graph, &[], &[]).nodes, &inspector);
 
     let output = |node| walk.value(node, walk.root()).cloned().unwrap_or_else(Value::dynamic);
     let outputs = Value::object(graph.names(ROOT).outputs.iter().map(|(name, &node)| (name.clone(), output(node))));
     let scope = walk.scope(walk.root());
-    look(Inspection { evaluator: scope.evaluator(), outputs, diagnostics: walk.diagnostics(halts) })
+    look(Inspection { evaluator: scope.evaluator(), outputs, diagnostics: walk.diagnostics(errors) })
 }
 
 impl Work for Inspector<'_> {
-    fn start(&self, node: NodeId) -> Result<Jobs, Halt> {
+    fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
         self.walk.start(node).map(|jobs| Jobs::compute(jobs.count))
     }
 
-    fn job(&self, node: NodeId, index: usize) -> Result<(), Halt> {
+    fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
         let Some(resource) = self.walk.graph.nodes[node].as_resource() else { return self.walk.job(node, index) };
         let (member, block) = (&self.walk.batch(node).members[index], &resource.schema.block);
         let found = self.changes.binary_search_by(|it| (&it.address, &it.deposed).cmp(&(&member.address, &None)));
@@ -86,7 +86,7 @@ impl Work for Inspector<'_> {
         Ok(())
     }
 
-    fn finish(&self, node: NodeId) -> Result<(), Halt> {
+    fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
         self.walk.finish(node)
     }
 }

@@ -24,6 +24,7 @@ use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig, ResourceIns
 use terrane_config::{Config, Input};
 use terrane_diag::Diagnostics;
 use terrane_plan::{Counts, EventSink, Plan, PlanMode};
+use terrane_provider::remote::Transport;
 use terrane_provider::{Provider, Providers};
 use terrane_state::{Journal, State};
 use terrane_value::Value;
@@ -80,17 +81,29 @@ pub struct Engine<'a> {
     graph: Graph<'a>,
     pool: ProviderPool<'a>,
     overrides: Overrides,
+    transport: Option<&'a dyn Transport>,
+    defers: bool,
 }
 
 impl<'a> Engine<'a> {
     pub fn new(setup: Setup<'a>) -> Result<Engine<'a>, Diagnostics> {
         let pool = ProviderPool::new(setup.providers, setup.interrupt);
         let graph = Graph::build(setup.config, setup.providers, &pool)?;
-        Ok(Engine { setup, graph, pool, overrides: Overrides::default() })
+        Ok(Engine { setup, graph, pool, overrides: Overrides::default(), transport: None, defers: false })
+    }
+
+    /// Lets a plan defer what it would otherwise refuse. The caller must then go on with [`Engine::plan_next`].
+    pub fn deferring(self, defers: bool) -> Engine<'a> {
+        Engine { defers, ..self }
     }
 
     pub fn with_overrides(self, overrides: Overrides) -> Engine<'a> {
         Engine { overrides, ..self }
+    }
+
+    /// Without one, the `file` and `remote-exec` provisioners fail.
+    pub fn with_transport(self, transport: &'a dyn Transport) -> Engine<'a> {
+        Engine { transport: Some(transport), ..self }
     }
 
     pub fn outline(&self) -> Vec<OutlineNode> {
@@ -148,6 +161,21 @@ impl<'a> Engine<'a> {
         diagnostics.extend(validated.into_iter().filter(|warning| !repeated.contains(&warning_key(warning))));
         diagnostics.sort();
         (plan, diagnostics)
+    }
+
+    /// Plans what the last of the applied `rounds` deferred, and nothing else.
+    pub fn plan_next(
+        &self,
+        state: &State,
+        inputs: &BTreeMap<Name, Input>,
+        options: &PlanOptions,
+        rounds: &[&Plan],
+    ) -> (Option<Plan>, Diagnostics) {
+        self.pool.start_afresh();
+        match planning::plan_next(self, state, inputs, options, rounds) {
+            Ok((plan, diagnostics)) => (Some(plan), diagnostics),
+            Err(errors) => (None, errors),
+        }
     }
 
     /// The journal must already hold `plan.prior_state`. Only ephemeral variables are taken from `inputs`.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use terrane_addr::{self as addr, ProviderInstance};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_provider::{Provider, Providers};
+use terrane_provider::{FunctionSignature, Provider, Providers};
 use terrane_value::{Marks, Value};
 
 use crate::Interrupt;
@@ -15,9 +15,12 @@ pub struct ProviderPool<'a> {
     /// These answer for schemas, validation and functions, and then serve the first configuration.
     first: &'a Providers,
     interrupt: &'a Interrupt,
+    functions: Mutex<BTreeMap<addr::Provider, Functions>>,
     taken: Mutex<BTreeSet<addr::Provider>>,
     configured: Mutex<BTreeMap<ProviderInstance, Configured>>,
 }
+
+type Functions = Arc<BTreeMap<addr::Name, FunctionSignature>>;
 
 /// A provider and the configuration that it was given.
 type Configured = (Value, Arc<dyn Provider>);
@@ -25,12 +28,32 @@ type Configured = (Value, Arc<dyn Provider>);
 impl<'a> ProviderPool<'a> {
     pub fn new(first: &'a Providers, interrupt: &'a Interrupt) -> ProviderPool<'a> {
         first.values().for_each(|provider| interrupt.watch(provider));
-        ProviderPool { first, interrupt, taken: Mutex::default(), configured: Mutex::default() }
+        ProviderPool {
+            first,
+            interrupt,
+            functions: Mutex::default(),
+            taken: Mutex::default(),
+            configured: Mutex::default(),
+        }
     }
 
     /// For the calls that need no configuration.
     pub fn any(&self, provider: &addr::Provider) -> Result<&'a Arc<dyn Provider>, Diagnostics> {
         self.first.get(provider).ok_or_else(|| not_installed(provider))
+    }
+
+    /// The functions that a provider offers before it is configured.
+    pub fn plain_functions(&self, provider: &addr::Provider) -> Result<Functions, Diagnostics> {
+        let mut known = self.functions.lock();
+        if !known.contains_key(provider) {
+            known.insert(provider.clone(), self.any(provider)?.functions().map_err(Diagnostic::from)?);
+        }
+        Ok(known[provider].clone())
+    }
+
+    /// Ends every configured plugin. One that has seen a cluster never learns of what was added to it since.
+    pub fn start_afresh(&self) {
+        std::mem::take(&mut *self.configured.lock()).into_values().for_each(|(_, provider)| provider.close());
     }
 
     /// The provider that an earlier phase set up with this very configuration, or a new one after `configure`.

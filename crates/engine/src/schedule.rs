@@ -7,43 +7,12 @@ use std::thread;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_plan::Deferred;
 
 use crate::Interrupt;
 use crate::dag::Dag;
 
 /// Evaluation recurses as deep as the configuration nests. Pages that are never touched cost nothing.
 const STACK_SIZE: usize = 256 << 20;
-
-/// Why a vertex did not finish. Either way, what waits for it does not start.
-pub enum Halt {
-    Failed(Diagnostics),
-    /// It cannot be planned yet. `refusal` is the error for a run that cannot come back to it.
-    Deferred {
-        work: Box<Deferred>,
-        refusal: Diagnostics,
-    },
-}
-
-impl From<Diagnostics> for Halt {
-    fn from(diagnostics: Diagnostics) -> Halt {
-        Halt::Failed(diagnostics)
-    }
-}
-
-impl From<Diagnostic> for Halt {
-    fn from(diagnostic: Diagnostic) -> Halt {
-        Halt::Failed(diagnostic.into())
-    }
-}
-
-impl Halt {
-    pub fn into_diagnostics(self) -> Diagnostics {
-        match self {
-            Halt::Failed(diagnostics) | Halt::Deferred { refusal: diagnostics, .. } => diagnostics,
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
@@ -68,20 +37,20 @@ impl Jobs {
     }
 }
 
-/// A vertex starts, runs its jobs side by side and, if they all succeed, finishes.
+/// A vertex starts, runs its jobs side by side and, if they all succeed, finishes. If it fails, what waits for it never starts.
 pub trait Work: Sync {
-    fn start(&self, vertex: usize) -> Result<Jobs, Halt>;
-    fn job(&self, vertex: usize, index: usize) -> Result<(), Halt>;
-    fn finish(&self, vertex: usize) -> Result<(), Halt>;
+    fn start(&self, vertex: usize) -> Result<Jobs, Diagnostics>;
+    fn job(&self, vertex: usize, index: usize) -> Result<(), Diagnostics>;
+    fn finish(&self, vertex: usize) -> Result<(), Diagnostics>;
 }
 
 /// Runs the `live` vertices, which must include all that they wait for.
-pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, parallelism: usize, interrupt: &Interrupt) -> Vec<Halt> {
+pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, parallelism: usize, interrupt: &Interrupt) -> Diagnostics {
     let mut queue = Queue {
         vertices: (0..dag.len()).map(|v| Progress { waiting: dag.waits_of(v).len(), ..Progress::default() }).collect(),
         lanes: [cores(), parallelism.max(1)].map(|limit| LaneQueue { tasks: VecDeque::new(), running: 0, limit }),
         threads: 1,
-        halts: Vec::new(),
+        errors: Diagnostics::new(),
     };
     for vertex in (0..dag.len()).filter(|&v| live[v] && dag.waits_of(v).is_empty()) {
         queue.push(Lane::Compute, Task::Start(vertex));
@@ -89,7 +58,7 @@ pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, parallelism: usize, interr
     let pool =
         Pool { dependents: dag.reversed(), live, work, interrupt, queue: Mutex::new(queue), wake: Condvar::new() };
     thread::scope(|scope| pool.serve(scope));
-    pool.queue.into_inner().halts
+    pool.queue.into_inner().errors
 }
 
 fn cores() -> usize {
@@ -105,16 +74,16 @@ enum Task {
 
 enum Outcome {
     Forked(Jobs),
-    JobsDone(Vec<Halt>),
+    JobsDone(Diagnostics),
     Finished,
-    Halted(Halt),
+    Failed(Diagnostics),
 }
 
 #[derive(Default)]
 struct Progress {
     waiting: usize,
     tasks_left: usize,
-    halted: bool,
+    failed: bool,
 }
 
 struct LaneQueue {
@@ -127,7 +96,7 @@ struct Queue {
     vertices: Vec<Progress>,
     lanes: [LaneQueue; 2],
     threads: usize,
-    halts: Vec<Halt>,
+    errors: Diagnostics,
 }
 
 impl Queue {
@@ -197,11 +166,11 @@ impl Pool<'_> {
                 }
             }),
             Task::Jobs(vertex, range) => Ok(Outcome::JobsDone(
-                range.filter_map(|index| guarded(|| self.work.job(vertex, index)).err()).collect(),
+                range.filter_map(|index| guarded(|| self.work.job(vertex, index)).err()).flatten().collect(),
             )),
             Task::Finish(vertex) => guarded(|| finish(vertex)),
         };
-        outcome.unwrap_or_else(Outcome::Halted)
+        outcome.unwrap_or_else(Outcome::Failed)
     }
 
     fn advance(&self, queue: &mut Queue, vertex: usize, outcome: Outcome) {
@@ -213,14 +182,14 @@ impl Pool<'_> {
                     queue.push(lane, Task::Jobs(vertex, start..count.min(start + chunk)));
                 }
             }
-            Outcome::JobsDone(halts) => {
+            Outcome::JobsDone(errors) => {
                 let progress = &mut queue.vertices[vertex];
                 progress.tasks_left -= 1;
-                progress.halted |= !halts.is_empty();
-                if progress.tasks_left == 0 && !progress.halted {
+                progress.failed |= !errors.is_empty();
+                if progress.tasks_left == 0 && !progress.failed {
                     queue.lanes[Lane::Compute as usize].tasks.push_front(Task::Finish(vertex));
                 }
-                queue.halts.extend(halts);
+                queue.errors.extend(errors);
             }
             Outcome::Finished => {
                 for &next in self.dependents.waits_of(vertex) {
@@ -230,13 +199,13 @@ impl Pool<'_> {
                     }
                 }
             }
-            Outcome::Halted(halt) => queue.halts.push(halt),
+            Outcome::Failed(errors) => queue.errors.extend(errors),
         }
     }
 }
 
 /// A bug in one job must not keep the others from saving their results.
-fn guarded<T>(work: impl FnOnce() -> Result<T, Halt>) -> Result<T, Halt> {
+fn guarded<T>(work: impl FnOnce() -> Result<T, Diagnostics>) -> Result<T, Diagnostics> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
         let detail = "A part of this run stopped on a bug in terrane. Every finished change has been saved.";
         Err(Diagnostic::error("Internal error", detail).into())

@@ -10,7 +10,7 @@ use terrane_value::{Type, Value};
 
 use crate::graph::{NodeId, ResourceNode, Selection};
 use crate::object::accept_problems;
-use crate::schedule::{Halt, Jobs, Work};
+use crate::schedule::{Jobs, Work};
 use crate::walk::{Phase, Setting, Walk};
 use crate::{Engine, provision};
 
@@ -25,8 +25,8 @@ pub fn validate(engine: &Engine<'_>) -> Diagnostics {
         used_providers: live.clone(),
     };
     let validator = Validator { walk: Walk::new(engine, setting) };
-    let halts = validator.walk.run(&engine.graph.dag, &live, &validator);
-    validator.walk.diagnostics(halts)
+    let errors = validator.walk.run(&engine.graph.dag, &live, &validator);
+    validator.walk.diagnostics(errors)
 }
 
 struct Validator<'w> {
@@ -34,19 +34,19 @@ struct Validator<'w> {
 }
 
 impl Work for Validator<'_> {
-    fn start(&self, node: NodeId) -> Result<Jobs, Halt> {
+    fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
         self.walk.sift(self.walk.graph.nodes[node].faults.iter().cloned())?;
         self.walk.start(node)
     }
 
-    fn job(&self, node: NodeId, index: usize) -> Result<(), Halt> {
+    fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
         match self.walk.graph.nodes[node].as_resource() {
-            Some(resource) => Ok(self.resource(node, resource)?),
+            Some(resource) => self.resource(node, resource),
             None => self.walk.job(node, index),
         }
     }
 
-    fn finish(&self, node: NodeId) -> Result<(), Halt> {
+    fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
         self.walk.finish(node)
     }
 }
@@ -73,7 +73,7 @@ impl Validator<'_> {
         found.keep(walk.conclude(node, member, &mut evaluator, object.clone()));
         evaluator.bind("self", object);
         for provisioner in &declaration.provisioners {
-            found.keep(provision::decode(provisioner, &mut evaluator));
+            found.extend(provision::validate(provisioner, declaration.connection.as_ref(), &mut evaluator));
         }
         walk.sift(found)
     }

@@ -1,6 +1,6 @@
 //! A plan and its changes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use terrane_addr::{AbsResource, DeposedKey, Mode, Name, ProviderInstance, ResourceInstance, Target};
@@ -27,6 +27,8 @@ pub struct Plan {
     /// In address order. Has every managed instance, changed or not, and the data sources that wait for apply.
     pub changes: Vec<Change>,
     pub outputs: BTreeMap<Name, OutputChange>,
+    /// The ephemeral resources, which apply opens again. Their values are never kept.
+    pub opened: Vec<Opening>,
     pub deferred: Vec<Deferred>,
     pub checks: Vec<CheckResult>,
     /// The attributes that the changes refer to. Drift in others is not worth showing.
@@ -104,11 +106,23 @@ pub struct OutputChange {
     pub after_sensitive: bool,
 }
 
+#[derive(Clone, Debug)]
+pub struct Opening {
+    pub address: ResourceInstance,
+    pub provider: Arc<ProviderInstance>,
+}
+
 /// Something that cannot be planned until other changes have been applied.
 #[derive(Clone, Debug)]
 pub struct Deferred {
     pub address: Target,
     pub reason: DeferralReason,
+    /// The addresses of the resources and modules that must be applied first.
+    pub waits_for: Vec<String>,
+    /// What the provider said, if it was the one to defer.
+    pub note: String,
+    /// As much as is known without the provider. For an existing object the action is `Update` until known better.
+    pub change: Option<Change>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +131,9 @@ pub enum DeferralReason {
     ResourceConfigUnknown,
     ProviderConfigUnknown,
     AbsentPrerequisite,
+    DependencyDeferred,
+    /// A delete that must wait for a deferred object that depends on it.
+    DependentDeferred,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -150,6 +167,15 @@ impl Plan {
             || self.mode == PlanMode::RefreshOnly && !self.drift.is_empty()
     }
 
+    /// The changes of this later round that would destroy or forget an object, and that `approved` did not show.
+    pub fn beyond<'p>(&'p self, approved: &Plan) -> Vec<&'p Change> {
+        let kind = |action: Action| (action.deletes(), action.forgets(), action.creates());
+        let shown = approved.deferred.iter().filter_map(|item| item.change.as_ref());
+        let shown: BTreeSet<_> = shown.map(|change| (&change.address, kind(change.action))).collect();
+        let harmful = self.changes.iter().filter(|change| change.action.deletes() || change.action.forgets());
+        harmful.filter(|change| !shown.contains(&(&change.address, kind(change.action)))).collect()
+    }
+
     pub fn counts(&self) -> Counts {
         let mut counts = Counts::default();
         for change in self.changes.iter().filter(|change| change.address.resource.mode == Mode::Managed) {
@@ -163,9 +189,55 @@ impl Plan {
     }
 }
 
+impl Deferred {
+    pub fn is_removal(&self) -> bool {
+        self.change.as_ref().is_some_and(|change| matches!(change.action, Action::Delete | Action::Forget))
+    }
+
+    /// The address, with `[*]` for instances that are not known.
+    pub fn subject(&self) -> String {
+        let all = if matches!(self.address, Target::Instance(_)) { "" } else { "[*]" };
+        format!("{}{all}", self.address)
+    }
+}
+
 impl Change {
+    pub fn new(
+        address: ResourceInstance,
+        provider: Arc<ProviderInstance>,
+        action: Action,
+        before: Value,
+        after: Value,
+    ) -> Change {
+        let (moved_from, deposed, reason, replace_paths, private, import_id, generated_config) = Default::default();
+        Change {
+            address,
+            moved_from,
+            deposed,
+            provider,
+            action,
+            reason,
+            before,
+            after,
+            replace_paths,
+            private,
+            import_id,
+            generated_config,
+        }
+    }
+
     pub fn is_move(&self) -> bool {
         self.moved_from.as_ref().is_some_and(|from| *from != self.address)
+    }
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Counts) {
+        self.add += more.add;
+        self.change += more.change;
+        self.destroy += more.destroy;
+        self.import += more.import;
+        self.forget += more.forget;
     }
 }
 

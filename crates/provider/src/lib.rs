@@ -3,6 +3,7 @@
 //! Calls block, and may come from many threads at once. Values carry no marks in either direction.
 
 mod calls;
+pub mod remote;
 mod reply;
 
 use std::collections::BTreeMap;
@@ -63,7 +64,8 @@ pub trait Provider: Send + Sync {
     /// A delete has a null `proposed`. It reaches a plugin only if the plugin asks for those.
     fn plan(&self, request: PlanChange<'_>) -> Reply<Planned>;
 
-    /// A failed apply may still return an object, which must be saved.
+    /// A failed apply may still return an object, which must be saved. There is no value, not even a null object,
+    /// only if no answer came, so that nobody knows what was done.
     fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied>;
 
     fn read_data(&self, request: ReadData<'_>) -> Reply<Value>;

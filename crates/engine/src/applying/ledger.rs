@@ -112,9 +112,9 @@ impl<'a> Ledger<'a> {
         key
     }
 
-    /// Ends a create that made nothing, and makes the deposed object current again.
+    /// Makes a deposed object current again, since it got no successor.
     pub fn restore(&self, entry: Entry<'_>, key: &DeposedKey) {
-        self.edit(entry, true, |instance| instance.current = instance.deposed.remove(key));
+        self.edit(entry, false, |instance| instance.current = instance.deposed.remove(key));
     }
 
     /// A record holds a whole instance, so the edit and its place in the journal must be one step.

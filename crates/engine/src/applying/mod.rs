@@ -22,7 +22,7 @@ use self::order::{Order, Vertex};
 use crate::graph::{Graph, NodeId, ROOT, Selection};
 use crate::object::{Site, decode_stored};
 use crate::planning::set_output;
-use crate::schedule::{Halt, Jobs, Lane, Work};
+use crate::schedule::{Jobs, Lane, Work};
 use crate::walk::{Phase, Setting, Walk, cells};
 use crate::{Applied, Engine};
 
@@ -31,6 +31,7 @@ struct Applier<'w> {
     plan: &'w Plan,
     vertices: &'w [Vertex],
     ledger: &'w Ledger<'w>,
+    selection: Selection<'w>,
     /// The changes to current objects.
     changes: FxHashMap<&'w ResourceInstance, &'w Change>,
     /// By change: where the old object of a `CreateThenDelete` went.
@@ -59,6 +60,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
         plan,
         vertices: &order.vertices,
         ledger: &ledger,
+        selection,
         changes: current.map(|change| (&change.address, change)).collect(),
         deposed: cells(plan.changes.len()),
         counts: Mutex::new(Counts { import, ..Counts::default() }),
@@ -67,9 +69,9 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
         let detail = "The dependencies in the state form a cycle, so not every delete can wait for its dependents.";
         applier.walk.warn(Diagnostic::warning("Dependency cycle in the state", detail));
     }
-    let halts = ledger.reporting(|| applier.walk.run(&order.dag, &live, &applier));
-    applier.close_books(&selection, halts.is_empty());
-    Applied { diagnostics: applier.walk.diagnostics(halts), counts: applier.counts.into_inner() }
+    let errors = ledger.reporting(|| applier.walk.run(&order.dag, &live, &applier));
+    applier.close_books(errors.is_empty());
+    Applied { diagnostics: applier.walk.diagnostics(errors), counts: applier.counts.into_inner() }
 }
 
 fn inputs(graph: &Graph<'_>, plan: &Plan, given: &BTreeMap<Name, Input>) -> Result<BTreeMap<Name, Input>, Diagnostics> {
@@ -100,9 +102,16 @@ fn inputs(graph: &Graph<'_>, plan: &Plan, given: &BTreeMap<Name, Input>) -> Resu
 fn needed(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &Selection<'_>) -> (Vec<bool>, Vec<bool>) {
     let operations = (0..order.vertices.len())
         .filter(|&at| matches!(order.vertices[at], Vertex::Write { .. } | Vertex::Remove { .. }));
+    // What waits for deferred work has nothing to say yet.
+    let mut waiting = vec![false; graph.nodes.len()];
+    if !plan.deferred.is_empty() {
+        let deferred = plan.deferred.iter().filter(|item| !item.is_removal());
+        waiting = graph.dag.reversed().upstream(deferred.filter_map(|item| graph.find_target(&item.address)));
+    }
     let results = (0..graph.nodes.len()).filter(|&node| {
         plan.mode == PlanMode::Normal
             && selection.nodes[node]
+            && !waiting[node]
             && (graph.nodes[node].is_root_output() || graph.nodes[node].has_conditions())
     });
     let live = order.dag.upstream(operations.chain(results.map(|node| order.ends[node])));
@@ -114,6 +123,7 @@ fn needed(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &Selection<'
             Vertex::Remove { change, .. } if plan.changes[change].action == Action::Forget => None,
             Vertex::Remove { change, .. } => graph.providers.get(&plan.changes[change].provider.config).copied(),
             Vertex::Node(node) => {
+                graph.nodes[node].function_providers.iter().for_each(|&provider| used[provider] = true);
                 graph.nodes[node].as_resource().filter(|it| it.mode() == Mode::Ephemeral).map(|it| it.provider)
             }
             Vertex::Publish(_) | Vertex::Join => None,
@@ -124,7 +134,7 @@ fn needed(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &Selection<'
 }
 
 impl Work for Applier<'_> {
-    fn start(&self, vertex: usize) -> Result<Jobs, Halt> {
+    fn start(&self, vertex: usize) -> Result<Jobs, Diagnostics> {
         match self.vertices[vertex] {
             Vertex::Node(node) if self.is_stored(node) => self.walk.expand_resource(node).map(|_| Jobs::NONE),
             Vertex::Node(node) => self.walk.start(node),
@@ -137,17 +147,17 @@ impl Work for Applier<'_> {
         }
     }
 
-    fn job(&self, vertex: usize, index: usize) -> Result<(), Halt> {
-        Ok(match self.vertices[vertex] {
+    fn job(&self, vertex: usize, index: usize) -> Result<(), Diagnostics> {
+        match self.vertices[vertex] {
             Vertex::Node(node) => return self.walk.job(node, index),
             Vertex::Publish(node) => self.carry_over(node, index),
             Vertex::Write { node, change } => self.write(node, change),
             Vertex::Remove { node, change } => self.remove(node, change),
             Vertex::Join => Ok(()),
-        }?)
+        }
     }
 
-    fn finish(&self, vertex: usize) -> Result<(), Halt> {
+    fn finish(&self, vertex: usize) -> Result<(), Diagnostics> {
         match self.vertices[vertex] {
             Vertex::Node(node) if !self.is_stored(node) => self.walk.finish(node),
             Vertex::Publish(node) => self.walk.finish(node),
@@ -181,7 +191,9 @@ impl Applier<'_> {
             Some(change) if matches!(change.action, Action::Delete | Action::Forget) => (change.before.clone(), false),
             Some(_) => return Ok(()),
             None => match self.plan.prior_state.instances.get(&member.address).and_then(|it| it.current.as_ref()) {
-                Some(object) => (decode_stored(&resource.schema.block, object), resource.mode() == Mode::Data),
+                Some(object) => {
+                    (decode_stored(&resource.schema.block, object), self.selection.covers(node, &member.address))
+                }
                 None => return Ok(()),
             },
         };
@@ -219,7 +231,7 @@ impl Applier<'_> {
     }
 
     /// Journals what belongs to the whole run: outputs, checks and, after a destroy, the end of the data sources.
-    fn close_books(&self, selection: &Selection<'_>, complete: bool) {
+    fn close_books(&self, complete: bool) {
         let (graph, prior) = (self.walk.graph, &self.plan.prior_state);
         let mut outputs = prior.outputs.clone();
         outputs.retain(|name, _| self.plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
@@ -246,7 +258,7 @@ impl Applier<'_> {
             let read = prior
                 .instances
                 .iter()
-                .filter(|(address, _)| address.resource.mode != Mode::Managed && selection.names(address));
+                .filter(|(address, _)| address.resource.mode != Mode::Managed && self.selection.names(address));
             for (address, instance) in read {
                 self.ledger.put(Entry { address, deposed: None, provider: &instance.provider }, None, false);
             }

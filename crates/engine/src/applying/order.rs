@@ -12,7 +12,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{ConfigResource, Mode, ModuleInstance, ProviderConfig};
 use terrane_plan::{Action, Change, Plan};
 use terrane_state::{Object, State};
@@ -88,9 +88,19 @@ type Brackets<'p> = FxHashMap<(&'p ConfigResource, Option<&'p ModuleInstance>, S
 
 pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
     let mut order = skeleton(graph);
-    let deletes = plan.changes.iter().any(|change| is_delete(change.action));
+    let deletes = plan.changes.iter().any(|change| change.action.deletes());
     let mut groups: BTreeMap<ConfigResource, BTreeMap<Traits<'_>, Vec<usize>>> = BTreeMap::new();
     let mut operations = Vec::new();
+
+    let held: FxHashSet<_> = plan
+        .deferred
+        .iter()
+        .filter(|item| item.is_removal())
+        .filter_map(|item| item.change.as_ref())
+        .filter(|change| change.deposed.is_none())
+        .map(|change| &change.address)
+        .collect();
+    let is_held = |change: &Change| change.action == Action::CreateThenDelete && held.contains(&change.address);
 
     let mut next = 0;
     for run in
@@ -113,10 +123,11 @@ pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
             let write = node
                 .filter(|_| is_write(change.action))
                 .map(|node| (node, add(Vertex::Write { node, change: at }, Step::Write)));
-            let removal = (is_delete(change.action) || change.action == Action::Forget).then(|| {
-                let step = delete_step(plan, change);
-                (step, add(Vertex::Remove { node, change: at }, step))
-            });
+            let removal =
+                ((change.action.deletes() && !is_held(change)) || change.action == Action::Forget).then(|| {
+                    let step = delete_step(plan, change);
+                    (step, add(Vertex::Remove { node, change: at }, step))
+                });
 
             if let Some((node, write)) = write {
                 order.dag.order(node, write);
@@ -150,10 +161,6 @@ pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
 
 fn is_write(action: Action) -> bool {
     !matches!(action, Action::NoOp | Action::Delete | Action::Forget)
-}
-
-fn is_delete(action: Action) -> bool {
-    matches!(action, Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete)
 }
 
 fn skeleton(graph: &Graph<'_>) -> Order {

@@ -61,10 +61,13 @@ impl Applier<'_> {
         object: &Value,
     ) -> Result<(), Diagnostics> {
         let graph = self.walk.graph;
-        let (module, provisioners) = match node {
-            Some(node) => (graph.nodes[node].module, &graph.resource(node).declaration.provisioners),
+        let (module, provisioners, connection) = match node {
+            Some(node) => {
+                let declaration = graph.resource(node).declaration;
+                (graph.nodes[node].module, &declaration.provisioners, &declaration.connection)
+            }
             None => match graph.removed_block(&site.address.config_resource()) {
-                Some((module, removed)) => (module, &removed.provisioners),
+                Some((module, removed)) => (module, &removed.provisioners, &removed.connection),
                 None => return Ok(()),
             },
         };
@@ -76,7 +79,7 @@ impl Applier<'_> {
         let scope = self.walk.bare_scope(module);
         let mut evaluator = scope.evaluator_with(&binding_of_key(&site.address.key));
         evaluator.bind("self", object.clone());
-        provision::run(site, chosen, &mut evaluator)
+        provision::run(site, chosen, connection.as_ref(), &mut evaluator)
     }
 
     fn delete(&self, site: &Site<'_>, change: &Change, stored: Option<&Object>) -> Result<(), Diagnostics> {
@@ -94,6 +97,7 @@ impl Applier<'_> {
         let mut errors = site.accept_problems(reply.problems).err().unwrap_or_default();
 
         let left = reply.value.map(|applied| applied.object);
+        let answered = left.is_some();
         if !errors.has_errors() && !left.as_ref().is_some_and(|left| left.value.is_null()) {
             let message = "the delete was reported as done, but the object is still there".to_owned();
             errors.keep(
@@ -106,6 +110,7 @@ impl Applier<'_> {
             errors.keep(site.store(&Loaded { value, private: left.private }, stored))
         });
         match remains {
+            None if !answered => {}
             None if errors.has_errors() => self.ledger.settle(entry(site)),
             remains => self.ledger.put(entry(site), remains, true),
         }

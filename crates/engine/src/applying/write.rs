@@ -1,6 +1,5 @@
 //! Creates or updates an object, or reads a data source that waited for apply.
 
-use terrane_addr::DeposedKey;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::Evaluator;
 use terrane_plan::{Action, Activity, Change};
@@ -128,12 +127,13 @@ impl Applier<'_> {
         settled: impl Fn(Object) -> Object,
     ) -> Result<Value, Diagnostics> {
         self.announce(site, Operation::Update, None)?;
-        let (result, mut errors) = call(site, decision, stored);
+        let Answer { result, mut errors, came } = call(site, decision, stored);
         match &result {
             // After a failure the object may still depend on what it did before.
             Some((_, object)) if errors.has_errors() => self.ledger.put(entry(site), Some(object.clone()), true),
             Some((_, object)) => self.ledger.put(entry(site), Some(settled(object.clone())), true),
-            None => self.ledger.settle(entry(site)),
+            None if came => self.ledger.settle(entry(site)),
+            None => {}
         }
         errors.keep(self.secure(site));
         result.map(|(value, _)| value).filter(|_| !errors.has_errors()).ok_or(errors)
@@ -149,15 +149,17 @@ impl Applier<'_> {
     ) -> Result<Value, Diagnostics> {
         let replaces_later = self.plan.changes[at].action == Action::CreateThenDelete;
         let deposed = replaces_later.then(|| self.deposed[at].get_or_init(|| self.ledger.depose(entry(site))));
-        let give_up = |deposed: Option<&DeposedKey>| match deposed {
-            Some(key) => self.ledger.restore(entry(site), key),
-            None => self.ledger.settle(entry(site)),
+        let give_up = |certain: bool| {
+            deposed.into_iter().for_each(|key| self.ledger.restore(entry(site), key));
+            if certain {
+                self.ledger.settle(entry(site));
+            }
         };
-        self.announce(site, Operation::Create, Some(&decision.change.after)).inspect_err(|_| give_up(deposed))?;
+        self.announce(site, Operation::Create, Some(&decision.change.after)).inspect_err(|_| give_up(true))?;
 
-        let (result, mut errors) = call(site, decision, None);
+        let Answer { result, mut errors, came } = call(site, decision, None);
         let Some((value, object)) = result else {
-            give_up(deposed);
+            give_up(came);
             errors.keep(self.secure(site));
             return Err(errors);
         };
@@ -178,7 +180,7 @@ impl Applier<'_> {
             self.ledger.sync()?;
             evaluator.bind("self", value.clone());
             let chosen = declaration.provisioners.iter().filter(|provisioner| !provisioner.on_destroy);
-            provision::run(site, chosen, evaluator)?;
+            provision::run(site, chosen, declaration.connection.as_ref(), evaluator)?;
             self.ledger.put(entry(site), unfinished, false);
             self.ledger.sync()?;
         }
@@ -208,8 +210,16 @@ fn check_against_plan(site: &Site<'_>, approved: &Change, now: &Change) -> Resul
     errors.collect::<Diagnostics>().into_result(())
 }
 
+struct Answer {
+    /// The new value, and its form for the state.
+    result: Option<(Value, Object)>,
+    errors: Diagnostics,
+    /// If the provider never answered, as when it crashed, the operation stays unfinished for the next run to name.
+    came: bool,
+}
+
 /// Asks the provider to make the change. Whatever object it returns must be saved, errors or not.
-fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> (Option<(Value, Object)>, Diagnostics) {
+fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> Answer {
     let Decision { change, config } = decision;
     let planned = provider::Object { value: change.after.unmarked(), private: change.private.clone() };
     let request = ApplyChange {
@@ -221,7 +231,7 @@ fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> (Optio
     };
     let reply = site.connection.provider.apply(request);
     let mut errors = site.accept_problems(reply.problems).err().unwrap_or_default();
-    let failed = errors.has_errors();
+    let (failed, came) = (errors.has_errors(), reply.value.is_some());
     let mut blame = |faults: Vec<PathError>| {
         if !failed {
             errors.keep(site.blame(INCONSISTENT_RESULT, faults));
@@ -233,7 +243,7 @@ fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> (Optio
         reply.value.filter(|applied| !applied.object.value.is_null() && applied.object.value.is_known())
     else {
         blame(whole("the change was reported as made, but no object came back"));
-        return (None, errors);
+        return Answer { result: None, errors, came };
     };
     let value = without_write_only(site.block(), &applied.object.value);
     if !value.is_wholly_known() {
@@ -244,5 +254,5 @@ fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> (Optio
     let found =
         Loaded { value: site.marked_like(&value.unknown_as_null(), &change.after), private: applied.object.private };
     let object = errors.keep(site.store(&found, stored));
-    (object.map(|object| (found.value, object)), errors)
+    Answer { result: object.map(|object| (found.value, object)), errors, came }
 }

@@ -44,9 +44,12 @@ impl<'a> Graph<'a> {
 
         let mut depends_on = Vec::with_capacity(graph.nodes.len());
         for node in 0..graph.nodes.len() {
-            let Edges { waits, explicit, mentions, faults, .. } = graph.edges_of(node, pool);
+            let Edges { waits, explicit, mentions, expansion_waits, function_providers, faults, .. } =
+                graph.edges_of(node, pool);
             waits.into_iter().for_each(|first| graph.dag.order(first, node));
             graph.nodes[node].mentions = mentions;
+            graph.nodes[node].expansion_waits = expansion_waits;
+            graph.nodes[node].function_providers = function_providers;
             graph.nodes[node].faults.extend(faults);
             depends_on.push(explicit);
             graph.place_in_module(node);
@@ -64,8 +67,8 @@ impl<'a> Graph<'a> {
         let names = &mut self.names[module.0 as usize];
         let slots = if matches!(kind, Kind::Call(_)) { &mut names.call_slots } else { &mut names.value_slots };
         let slot = std::mem::replace(slots, *slots + 1);
-        let (faults, mentions, upstream) = Default::default();
-        self.nodes.push(Node { module, slot, kind, faults, mentions, upstream });
+        let (faults, mentions, expansion_waits, function_providers, upstream) = Default::default();
+        self.nodes.push(Node { module, slot, kind, faults, mentions, expansion_waits, function_providers, upstream });
         self.dag.add_vertex()
     }
 
@@ -171,9 +174,9 @@ impl<'a> Graph<'a> {
         }
     }
 
-    fn edges_of(&self, id: NodeId, pool: &ProviderPool<'_>) -> Edges<'_, 'a> {
+    fn edges_of<'g>(&'g self, id: NodeId, pool: &'g ProviderPool<'g>) -> Edges<'g, 'a> {
         let node = &self.nodes[id];
-        let mut edges = Edges::new(self, id);
+        let mut edges = Edges::new(self, pool, id);
         match &node.kind {
             Kind::Variable(variable) => {
                 edges.conditions(&variable.validations, Bound::ITSELF);

@@ -6,6 +6,7 @@ mod build;
 mod closure;
 mod outline;
 mod references;
+mod round;
 mod selection;
 
 use std::sync::{Arc, OnceLock};
@@ -13,17 +14,18 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use terrane_addr::{self as addr, ConfigResource, InstanceKey, Name, ProviderConfig};
 use terrane_config::{self as config, Config, KeyIn, ModuleId};
-use terrane_diag::{Diagnostics, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_schema::Schema;
-use terrane_syntax::Expr;
+use terrane_syntax::{Expr, Ident};
 use terrane_value::{Path, Value};
 
 pub use self::closure::ResourceSet;
 pub use self::outline::{OutlineKind, OutlineNode};
 pub use self::references::{path_step, split_key};
+pub use self::round::Remainder;
 pub use self::selection::Selection;
 use crate::dag::Dag;
-use crate::pool::not_installed;
+use crate::pool::{ProviderPool, not_installed};
 
 /// An index into [`Graph::nodes`], and the node's vertex in [`Graph::dag`].
 pub type NodeId = usize;
@@ -50,6 +52,10 @@ pub struct Node<'a> {
     pub faults: Diagnostics,
     /// The resource attributes that the declaration names.
     pub mentions: Vec<Mention>,
+    /// What its `count` or `for_each` refers to.
+    pub expansion_waits: Vec<NodeId>,
+    /// The providers that must be configured for the functions that it calls.
+    pub function_providers: Vec<NodeId>,
     /// The resources that it depends on, however indirectly.
     pub upstream: ResourceSet,
 }
@@ -93,6 +99,13 @@ pub struct CallNode<'a> {
     pub declaration: &'a config::ModuleCall,
     pub child: ModuleId,
     pub end: NodeId,
+}
+
+pub struct FunctionSource<'n> {
+    pub function: &'n str,
+    pub provider: addr::Provider,
+    /// The configuration to ask, unless the provider offers the function without one.
+    pub node: Option<NodeId>,
 }
 
 pub struct Mention {
@@ -164,6 +177,40 @@ impl<'a> Graph<'a> {
         let implied = config::ProviderRef::implied(&import.to.resource.type_name, import.to_span);
         let address = self.config.bind_provider(ROOT, import.provider.as_ref().unwrap_or(&implied))?.config;
         self.providers.get(&address).copied().ok_or_else(|| not_installed(&address.provider))
+    }
+
+    /// Resolves `provider::NAME::FUNCTION` or `provider::NAME::ALIAS::FUNCTION`.
+    pub fn function_source<'n>(
+        &self,
+        module: ModuleId,
+        name: &'n Ident,
+        pool: &ProviderPool<'_>,
+    ) -> Result<FunctionSource<'n>, Diagnostics> {
+        let error = |detail: String| Err(Diagnostic::error("Unknown provider function", detail).at(name.span).into());
+        let (local_name, alias, function) = match name.text.split("::").collect::<Vec<_>>()[..] {
+            [_, local_name, function] => (local_name, None, function),
+            [_, local_name, alias, function] => (local_name, Some(alias.into()), function),
+            _ => return error("A provider's function is called as provider::NAME::FUNCTION.".to_owned()),
+        };
+        let Some(required) = self.config.node(module).module.required_providers.get(local_name) else {
+            return error(format!("Add {local_name:?} to this module's required_providers to call its functions."));
+        };
+        let provider = required.provider.clone();
+        if pool.plain_functions(&required.provider)?.contains_key(function) {
+            return Ok(FunctionSource { function, provider, node: None });
+        }
+        let reference = config::ProviderRef { name: local_name.into(), alias, key: None, span: name.span };
+        let binding = self.config.bind_provider(module, &reference)?;
+        Ok(FunctionSource { function, provider, node: binding.block.and(self.providers.get(&binding.config).copied()) })
+    }
+
+    /// The node of a resource, or the one that starts a module.
+    pub fn find_target(&self, target: &addr::Target) -> Option<NodeId> {
+        match target {
+            addr::Target::Module(module) => self.call_of(self.config.find(&module.path())?),
+            addr::Target::Resource(whole) => self.find_resource(&whole.config_resource()),
+            addr::Target::Instance(address) => self.find_resource(&address.config_resource()),
+        }
     }
 
     pub fn nodes_in<'g>(&'g self, set: &'g ResourceSet) -> impl Iterator<Item = NodeId> + 'g {

@@ -8,7 +8,8 @@ use terrane_schema::Block;
 use terrane_syntax::{Body, Expr, Step, StepKind, Traversal};
 use terrane_value::{Path, PathStep, Value};
 
-use super::{Graph, Kind, Mention, NodeId};
+use super::{FunctionSource, Graph, Kind, Mention, NodeId};
+use crate::pool::ProviderPool;
 
 /// Which of the names that depend on the place may be used.
 #[derive(Clone, Copy)]
@@ -32,6 +33,7 @@ impl Bound {
 
 pub struct Edges<'g, 'a> {
     graph: &'g Graph<'a>,
+    pool: &'g ProviderPool<'g>,
     node: NodeId,
     /// The module in which names are looked up.
     pub module: ModuleId,
@@ -41,13 +43,27 @@ pub struct Edges<'g, 'a> {
     /// What its `depends_on` names.
     pub explicit: Vec<NodeId>,
     pub mentions: Vec<Mention>,
+    pub expansion_waits: Vec<NodeId>,
+    pub function_providers: Vec<NodeId>,
     pub faults: Diagnostics,
 }
 
 impl<'g, 'a> Edges<'g, 'a> {
-    pub fn new(graph: &'g Graph<'a>, node: NodeId) -> Self {
-        let (waits, explicit, mentions, faults) = Default::default();
-        Edges { graph, node, module: graph.nodes[node].module, check: None, waits, explicit, mentions, faults }
+    pub fn new(graph: &'g Graph<'a>, pool: &'g ProviderPool<'g>, node: NodeId) -> Self {
+        let (waits, explicit, mentions, expansion_waits, function_providers, faults) = Default::default();
+        Edges {
+            graph,
+            pool,
+            node,
+            module: graph.nodes[node].module,
+            check: None,
+            waits,
+            explicit,
+            mentions,
+            expansion_waits,
+            function_providers,
+            faults,
+        }
     }
 
     pub fn expr(&mut self, expr: &Expr, bound: Bound) {
@@ -67,7 +83,9 @@ impl<'g, 'a> Edges<'g, 'a> {
 
     pub fn repetition(&mut self, repetition: &Repetition) {
         if let Repetition::Count(expr) | Repetition::ForEach(expr) | Repetition::Enabled(expr) = repetition {
+            let first = self.waits.len();
             self.expr(expr, Bound::NOTHING);
+            self.expansion_waits = self.waits[first..].to_vec();
         }
     }
 
@@ -89,10 +107,16 @@ impl<'g, 'a> Edges<'g, 'a> {
     }
 
     fn note(&mut self, found: Use<'_>, bound: Bound) {
-        if let Use::Traversal(traversal) = found {
-            let result = self.traversal(traversal, bound);
-            self.faults.keep(result);
-        }
+        let result = match found {
+            Use::Traversal(traversal) => self.traversal(traversal, bound),
+            Use::ProviderFunction(name) => {
+                self.graph.function_source(self.module, name, self.pool).and_then(|FunctionSource { node, .. }| {
+                    self.function_providers.extend(node);
+                    node.map_or(Ok(()), |node| self.wait_for(node, name.span, Bound::NOTHING))
+                })
+            }
+        };
+        self.faults.keep(result);
     }
 
     fn traversal(&mut self, traversal: &Traversal, bound: Bound) -> Result<(), Diagnostics> {

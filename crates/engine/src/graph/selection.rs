@@ -2,7 +2,7 @@
 
 use terrane_addr::{ConfigResource, InstanceKey, ModuleInstance, ResourceInstance, Target};
 
-use super::{Graph, Kind, NodeId};
+use super::{Graph, Kind, NodeId, Remainder};
 
 pub struct Selection<'a> {
     pub targets: &'a [Target],
@@ -11,6 +11,8 @@ pub struct Selection<'a> {
     pub nodes: Vec<bool>,
     /// By node: the resources that a target names. All instances of any other selected resource take part.
     named: Vec<bool>,
+    /// In a round after the first.
+    pub remainder: Option<Remainder<'a>>,
 }
 
 impl<'a> Selection<'a> {
@@ -45,15 +47,24 @@ impl<'a> Selection<'a> {
             };
             all.filter(|&node| needed[node] || follows(node)).collect()
         };
-        Selection { targets, excludes, nodes: graph.dag.upstream(roots), named }
+        Selection { targets, excludes, nodes: graph.dag.upstream(roots), named, remainder: None }
     }
 
     pub fn is_partial(&self) -> bool {
         !self.targets.is_empty() || !self.excludes.is_empty()
     }
 
-    /// Whether an instance takes part. `node` is its resource, if that is still declared.
-    pub fn covers(&self, node: Option<NodeId>, address: &ResourceInstance) -> bool {
+    /// Whether an instance that the configuration asks for is planned.
+    pub fn covers(&self, node: NodeId, address: &ResourceInstance) -> bool {
+        self.admits(Some(node), address) && self.remainder.as_ref().is_none_or(|it| it.has(address))
+    }
+
+    /// Whether an orphan or a deposed object is planned. `node` is its resource, if that is still declared.
+    pub fn covers_leftover(&self, node: Option<NodeId>, address: &ResourceInstance) -> bool {
+        self.admits(node, address) && self.remainder.as_ref().is_none_or(|it| it.touches(address))
+    }
+
+    fn admits(&self, node: Option<NodeId>, address: &ResourceInstance) -> bool {
         match node {
             Some(node) if !self.nodes[node] => false,
             Some(node) if !self.targets.is_empty() && !self.named[node] => true,

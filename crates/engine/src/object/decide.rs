@@ -9,6 +9,7 @@ use terrane_value::{Marks, Path, PathError, Value};
 
 use super::ignore::revert_paths;
 use super::{Loaded, Site};
+use crate::graph::ResourceNode;
 
 /// What the configuration and the user ask of an instance.
 pub struct Wish<'a> {
@@ -74,14 +75,7 @@ impl Site<'_> {
         let planned = self.plan(&Object { value: self.null(), private }, &config)?.object;
         let (action, reason) = match wish.prior {
             None => (Action::Create, None),
-            Some(_) => {
-                let action = match (lifecycle.forget, resource.create_before_destroy) {
-                    (true, _) => Action::ForgetThenCreate,
-                    (false, true) => Action::CreateThenDelete,
-                    (false, false) => Action::DeleteThenCreate,
-                };
-                (action, wish.forced.or(Some(Reason::ReplaceBecauseCannotUpdate)))
-            }
+            Some(_) => (replacement(resource), wish.forced.or(Some(Reason::ReplaceBecauseCannotUpdate))),
         };
         let change = self.change(action, before, self.marked_like(&planned.value, wish.config));
         Ok(Decision { change: Change { reason, replace_paths, private: planned.private, ..change }, config })
@@ -121,6 +115,14 @@ impl Site<'_> {
             self.blame(INVALID_PLAN, [PathError { path: Path::default(), message }])?;
         }
         Ok(Change { private: planned.private, ..self.change(Action::Delete, prior.value.clone(), null.clone()) })
+    }
+}
+
+pub fn replacement(resource: &ResourceNode<'_>) -> Action {
+    match (resource.declaration.lifecycle.forget, resource.create_before_destroy) {
+        (true, _) => Action::ForgetThenCreate,
+        (false, true) => Action::CreateThenDelete,
+        (false, false) => Action::DeleteThenCreate,
     }
 }
 

@@ -5,22 +5,22 @@ mod ignore;
 mod stored;
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use terrane_addr::{DeposedKey, Mode, ResourceInstance};
 use terrane_config::Resource;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::span_of_path;
-use terrane_plan::{Action, Activity, Change, Event, EventKind};
-use terrane_provider::{Problem, ReadData, Reply};
+use terrane_plan::{Action, Activity, Change, DeferralReason, Event, EventKind};
+use terrane_provider::{Deferral, Problem, ReadData, Reply};
 use terrane_schema::{Block, Schema, sensitive_paths};
 use terrane_value::{Marks, Path, PathError, Type, Value, conforms};
 
-pub use self::decide::{Decision, Wish};
+pub use self::decide::{Decision, Wish, replacement};
 pub use self::stored::{Loaded, decode_stored, set_object};
 use crate::graph::{NodeId, ResourceNode};
-use crate::walk::{Connection, Walk};
+use crate::walk::{Connection, Readiness, Walk};
 
 /// Everything needed to talk to a provider about one object.
 pub struct Site<'w> {
@@ -32,6 +32,8 @@ pub struct Site<'w> {
     /// `None` if the resource's block is gone.
     pub resource: Option<&'w ResourceNode<'w>>,
     pub meta: Option<&'w Value>,
+    /// Set when the errors of a call mean only that the provider cannot answer yet.
+    pub deferral: OnceLock<DeferralReason>,
 }
 
 impl<'w> Site<'w> {
@@ -46,7 +48,16 @@ impl<'w> Site<'w> {
         let connection = Connection { provider, ..connection };
         let meta = resource.provider_meta.get_or_init(|| provider_meta(walk, node, connection));
         let (meta, schema) = (meta.as_ref().map_err(Clone::clone)?.as_ref(), resource.schema.clone());
-        Ok(Site { walk, address, deposed: None, connection, schema, resource: Some(resource), meta })
+        Ok(Site {
+            walk,
+            address,
+            deposed: None,
+            connection,
+            schema,
+            resource: Some(resource),
+            meta,
+            deferral: OnceLock::new(),
+        })
     }
 
     /// For an object from the state, whose resource may or may not be declared.
@@ -67,7 +78,7 @@ impl<'w> Site<'w> {
             let detail = format!("The state holds {address}, but this version of {provider} has no type {name:?}.");
             Diagnostic::error("Unknown resource type", detail)
         })?;
-        Ok(Site { walk, address, deposed, connection, schema, resource: None, meta: None })
+        Ok(Site { walk, address, deposed, connection, schema, resource: None, meta: None, deferral: OnceLock::new() })
     }
 
     pub fn block(&self) -> &Block {
@@ -83,20 +94,8 @@ impl<'w> Site<'w> {
     }
 
     pub fn change(&self, action: Action, before: Value, after: Value) -> Change {
-        Change {
-            address: self.address.clone(),
-            moved_from: None,
-            deposed: self.deposed.clone(),
-            provider: self.connection.address.clone(),
-            action,
-            reason: None,
-            before,
-            after,
-            replace_paths: Vec::new(),
-            private: Vec::new(),
-            import_id: None,
-            generated_config: None,
-        }
+        let change = Change::new(self.address.clone(), self.connection.address.clone(), action, before, after);
+        Change { deposed: self.deposed.clone(), ..change }
     }
 
     pub fn error(&self, summary: &str, detail: impl Into<String>) -> Diagnostics {
@@ -124,7 +123,21 @@ impl<'w> Site<'w> {
 
     /// The value of a reply that has no errors. Its warnings are kept.
     pub fn accept<T>(&self, reply: Reply<T>) -> Result<T, Diagnostics> {
-        self.accept_problems(reply.problems)?;
+        if let Some(deferral) = reply.deferred {
+            self.deferral.get_or_init(|| match deferral {
+                Deferral::ResourceConfigUnknown => DeferralReason::ResourceConfigUnknown,
+                Deferral::ProviderConfigUnknown => DeferralReason::ProviderConfigUnknown,
+                Deferral::AbsentPrerequisite => DeferralReason::AbsentPrerequisite,
+            });
+            let said = reply.problems.into_iter().next();
+            let said = said.unwrap_or_else(|| Problem::error("Deferred by the provider", "It gave no reason."));
+            return Err(self.error(&said.summary, said.detail));
+        }
+        self.accept_problems(reply.problems).inspect_err(|_| {
+            if !matches!(self.connection.readiness, Readiness::Ready) {
+                self.deferral.get_or_init(|| DeferralReason::ProviderConfigUnknown);
+            }
+        })?;
         reply.value.ok_or_else(|| self.error("No answer from the provider", "It gave neither a result nor an error."))
     }
 
@@ -133,15 +146,9 @@ impl<'w> Site<'w> {
         self.accept_problems(reply.problems)
     }
 
-    /// Marks what the schema calls sensitive, and `paths`.
-    pub fn marked(&self, plain: &Value, paths: &[Path]) -> Value {
-        let by_schema = sensitive_paths(self.block(), plain);
-        plain.with_marks_at(paths, Marks::SENSITIVE).with_marks_at(&by_schema, Marks::SENSITIVE)
-    }
-
     /// Restores the marks that were taken off `original` for the wire.
     pub fn marked_like(&self, plain: &Value, original: &Value) -> Value {
-        self.marked(plain, &original.marked_paths(Marks::SENSITIVE))
+        marked(self.block(), plain, &original.marked_paths(Marks::SENSITIVE))
     }
 
     pub fn emit(&self, kind: EventKind) {
@@ -185,6 +192,11 @@ impl<'w> Site<'w> {
         };
         self.reported(Activity::Read, &Value::null(Type::Dynamic), read, Value::clone)
     }
+}
+
+/// Marks what the schema calls sensitive, and `paths`.
+pub fn marked(block: &Block, plain: &Value, paths: &[Path]) -> Value {
+    plain.with_marks_at(paths, Marks::SENSITIVE).with_marks_at(&sensitive_paths(block, plain), Marks::SENSITIVE)
 }
 
 /// Places a provider's problems in the source, keeps the warnings and fails with the errors.

@@ -6,11 +6,11 @@ use terrane_addr::{DeposedKey, Name, Provider};
 use terrane_diag::Diagnostics;
 use terrane_plan::Activity;
 use terrane_provider::{self as provider, MoveObject, Read, Stored, Upgrade};
-use terrane_schema::{Block, normalize_legacy, sensitive_paths, without_write_only};
+use terrane_schema::{Block, normalize_legacy, without_write_only};
 use terrane_state::{Attributes, Instance, Object};
 use terrane_value::{Marks, Value, json};
 
-use super::Site;
+use super::{Site, marked};
 
 /// An object decoded under its provider's current schema.
 #[derive(Clone)]
@@ -61,7 +61,7 @@ impl Site<'_> {
             );
         }
         let value = self.tidy("Provider upgraded an object wrongly", &found.value)?;
-        Ok(Loaded { value: self.marked(&value, &object.sensitive_paths), private: found.private })
+        Ok(Loaded { value: marked(self.block(), &value, &object.sensitive_paths), private: found.private })
     }
 
     /// `None` if the object no longer exists.
@@ -84,7 +84,7 @@ impl Site<'_> {
                 return Err(self.error("Cannot import", format!("The id {id:?} does not name exactly one object.")));
             };
             let value = self.tidy("Provider returned an invalid object", &object.value)?;
-            Ok(Loaded { value: self.marked(&value, &[]), private: object.private })
+            Ok(Loaded { value: marked(self.block(), &value, &[]), private: object.private })
         };
         let imported = self.reported(Activity::Import, &Value::string(id), import, |found| found.value.clone())?;
         self.refresh(&imported)?.ok_or_else(|| self.error("Cannot import", format!("No object has the id {id:?}.")))
@@ -118,8 +118,7 @@ pub fn decode_stored(block: &Block, object: &Object) -> Value {
     let Attributes::Json(text) = &object.attributes else { return Value::unknown(block.ty()) };
     // An object from an older schema may not fit. Only its provider could say what it means now.
     let value = json::decode_lenient(text, &block.ty()).unwrap_or_else(|_| Value::unknown(block.ty()));
-    let by_schema = sensitive_paths(block, &value);
-    value.with_marks_at(&object.sensitive_paths, Marks::SENSITIVE).with_marks_at(&by_schema, Marks::SENSITIVE)
+    marked(block, &value, &object.sensitive_paths)
 }
 
 /// Sets or removes the current object of an instance, or a deposed one.

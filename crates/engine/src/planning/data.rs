@@ -8,6 +8,7 @@ use terrane_schema::planned_data;
 use terrane_value::Value;
 
 use super::Planner;
+use super::deferral::Obstacle;
 use crate::graph::NodeId;
 use crate::object::{Loaded, Site, decode_stored};
 use crate::walk::Member;
@@ -23,8 +24,11 @@ impl Planner<'_> {
             Ok(())
         };
         // When destroying, a data source runs only because a provider needs it.
-        if self.mode() != PlanMode::Destroy && !self.selection.covers(Some(node), address) {
+        if self.mode() != PlanMode::Destroy && !self.selection.covers(node, address) && !self.earlier.rereads(node) {
             return keep_stored();
+        }
+        if let Some(obstacle) = self.upstream_obstacle(node) {
+            return self.defer_member(node, member, obstacle);
         }
 
         let site = Site::declared(walk, node, address, walk.connection_for(node, member)?)?;
@@ -56,18 +60,25 @@ impl Planner<'_> {
         }
 
         let scoped = resource.declaration.check.is_some();
-        let value = match site.read_data(&config) {
+        let defer = |obstacle| {
+            if self.mode() == PlanMode::Normal { self.defer_member(node, member, obstacle) } else { keep_stored() }
+        };
+        if let Some(obstacle) = Obstacle::before_asking(&site, true) {
+            return defer(obstacle);
+        }
+        let value = match site.read_data(&config).map_err(|errors| Obstacle::behind(&site, errors)) {
             Ok(value) => {
                 let found = Loaded { value, private: Vec::new() };
                 self.record(&site, None, Some(&found), None, true)?;
                 found.value
             }
-            Err(errors) if scoped => {
+            Err(Ok(obstacle)) => return defer(obstacle),
+            Err(Err(errors)) if scoped => {
                 walk.fail_scoped_read(node, member, errors);
                 self.write(address, None, None);
                 site.marked_like(&planned_data(site.block(), &config.unmarked()), &config)
             }
-            Err(errors) => return Err(errors),
+            Err(Err(errors)) => return Err(errors),
         };
         // A check judges the world as apply leaves it.
         if scoped {

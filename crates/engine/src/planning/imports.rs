@@ -15,6 +15,7 @@ use terrane_value::{Type, Value, View, convert};
 use super::managed::instance_key;
 use super::moves::Moves;
 use super::{Planner, generate, plan_from};
+use crate::graph::Remainder;
 use crate::object::Site;
 use crate::walk::{Binding, Expansion, each_object, evaluate_for_each};
 use crate::{Engine, PlanOptions};
@@ -47,7 +48,7 @@ pub fn import(
     let targets = vec![Target::Instance(address.clone())];
     let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, targets, ..PlanOptions::default() };
     let imports = Imports(Mutex::new([(address.clone(), (id.to_owned(), None))].into()));
-    let (plan, diagnostics) = plan_from(engine, state.clone(), Moves::default(), inputs, &options, imports)?;
+    let (plan, diagnostics) = plan_from(engine, state.clone(), Moves::default(), inputs, &options, imports, &[])?;
     diagnostics.into_result(plan.prior_state)
 }
 
@@ -97,10 +98,11 @@ impl Planner<'_> {
     }
 
     /// An error for each import into an instance that the configuration does not have.
-    pub(super) fn unused_imports(&self) -> Diagnostics {
+    pub(super) fn unused_imports(&self, deferred: &Remainder<'_>) -> Diagnostics {
         let imports = self.imports.0.lock();
-        let unused =
-            imports.iter().filter(|(address, _)| self.selection.names(address) && self.current(address).is_none());
+        let unused = imports.iter().filter(|(address, _)| {
+            self.selection.names(address) && self.current(address).is_none() && !deferred.has(address)
+        });
         let errors = unused.map(|(address, (_, span))| {
             let detail = format!("The configuration has no {address} to import into. Add a resource block for it, or plan with -generate-config-out.");
             Diagnostic::error("Import target does not exist", detail).at(*span)

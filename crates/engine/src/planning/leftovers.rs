@@ -10,10 +10,11 @@ use terrane_plan::{Action, Change, PlanMode, Reason};
 use terrane_state::{Instance, Object, State};
 
 use super::Planner;
+use super::deferral::Obstacle;
 use super::destroy::{Doomed, needs_values_to_be_destroyed};
 use crate::dag::Dag;
 use crate::graph::{Graph, Kind, NodeId, ROOT, Selection};
-use crate::object::Site;
+use crate::object::{Site, decode_stored};
 use crate::schedule::{Jobs, Lane};
 use crate::walk::missing_provider;
 
@@ -80,8 +81,9 @@ impl<'w> Stocks<'w> {
 
         for stock in &self.all {
             let vertex = dag.add_vertex();
-            let wanted =
-                |address| if destroying { doomed.contains(address) } else { selection.covers(stock.node, address) };
+            let wanted = |address| {
+                if destroying { doomed.contains(address) } else { selection.covers_leftover(stock.node, address) }
+            };
             let instances: Vec<_> = stock.instances.iter().filter(|(address, _)| wanted(address)).collect();
             let managed = stock.address.resource.mode == Mode::Managed;
             if instances.is_empty() || (destroying && !managed) {
@@ -126,7 +128,7 @@ impl<'w> Planner<'w> {
                 let orphan = match (self.mode(), stock.node) {
                     (PlanMode::Destroy, _) if self.doomed.contains(address) => true,
                     (PlanMode::Destroy, _) => continue,
-                    _ if !self.selection.covers(stock.node, address) => continue,
+                    _ if !self.selection.covers_leftover(stock.node, address) => continue,
                     (_, Some(node)) => matches!(self.walk.find_member(node, address), Ok(None)),
                     (_, None) => true,
                 };
@@ -160,19 +162,39 @@ impl<'w> Planner<'w> {
             stock.node.map_or_else(|| graph.providers[&instance.provider.config], |node| graph.resource(node).provider);
         let connection = walk.connection(provider, &instance.provider.key, address)?;
         let site = Site::stored(walk, stock.node, address, deposed.cloned(), connection)?;
-        let prior = self.bring_up_to_date(&site, object)?;
+        let forget = match stock.node {
+            Some(node) => graph.resource(node).declaration.lifecycle.forget,
+            None => graph.removed_block(&stock.address).is_some_and(|(_, removed)| !removed.destroy),
+        };
+        let obstacle = match Obstacle::before_asking(&site, !self.options.skip_refresh) {
+            Some(obstacle) => obstacle,
+            None => match self.plan_removal(&site, stock, object, forget) {
+                Ok(()) => return Ok(()),
+                Err(errors) => Obstacle::behind(&site, errors)?,
+            },
+        };
+        let action = if forget { Action::Forget } else { Action::Delete };
+        self.defer_removal(provider, site.change(action, decode_stored(site.block(), object), site.null()), obstacle);
+        Ok(())
+    }
+
+    fn plan_removal(
+        &self,
+        site: &Site<'_>,
+        stock: &Stock<'_>,
+        object: &Object,
+        forget: bool,
+    ) -> Result<(), Diagnostics> {
+        let (address, deposed) = (site.address, &site.deposed);
+        let prior = self.bring_up_to_date(site, object)?;
         // A `depends_on` that was added since the last apply orders a destroy too.
         let declared = stock.node.filter(|_| self.mode() == PlanMode::Destroy && deposed.is_none());
-        self.record(&site, declared, prior.as_ref(), Some(object), false)?;
+        self.record(site, declared, prior.as_ref(), Some(object), false)?;
         if declared.is_some() {
             self.doomed.set_refreshed(address, prior.as_ref().map(|prior| prior.value.clone()));
         }
 
         let Some(prior) = prior.filter(|_| self.mode() != PlanMode::RefreshOnly) else { return Ok(()) };
-        let forget = match stock.node {
-            Some(node) => graph.resource(node).declaration.lifecycle.forget,
-            None => graph.removed_block(&stock.address).is_some_and(|(_, removed)| !removed.destroy),
-        };
         let change =
             if forget { site.change(Action::Forget, prior.value, site.null()) } else { site.plan_delete(&prior)? };
         let reason =

@@ -11,6 +11,7 @@ use terrane_state::Object;
 use terrane_value::{Value, View};
 
 use super::Planner;
+use super::deferral::Obstacle;
 use crate::graph::NodeId;
 use crate::object::{Loaded, Site, Wish, decode_stored};
 use crate::walk::Member;
@@ -25,16 +26,40 @@ impl Planner<'_> {
         let (walk, address) = (&self.walk, &member.address);
         let resource = walk.graph.resource(node);
         let stored = self.current(address);
-        if self.mode() == PlanMode::Destroy || !self.selection.covers(Some(node), address) {
+        if self.mode() == PlanMode::Destroy || !self.selection.covers(node, address) {
             let decoded = || stored.map(|object| decode_stored(&resource.schema.block, object));
             self.doomed.refreshed(address).unwrap_or_else(decoded).into_iter().for_each(|value| member.set(value));
             return Ok(());
         }
 
+        if let Some(obstacle) = self.upstream_obstacle(node) {
+            return self.defer_member(node, member, obstacle);
+        }
         let site = Site::declared(walk, node, address, walk.connection_for(node, member)?)?;
         let import_id = self.imports.take(address).filter(|_| stored.is_none());
+        let reads = import_id.is_some() || (stored.is_some() && !self.options.skip_refresh);
+        let obstacle = match Obstacle::before_asking(&site, reads) {
+            Some(obstacle) => obstacle,
+            None => match self.ask_provider(&site, node, member, import_id, slot) {
+                Ok(()) => return Ok(()),
+                Err(errors) => Obstacle::behind(&site, errors)?,
+            },
+        };
+        self.defer_member(node, member, obstacle)
+    }
+
+    fn ask_provider(
+        &self,
+        site: &Site<'_>,
+        node: NodeId,
+        member: &Member,
+        import_id: Option<String>,
+        slot: &OnceLock<Change>,
+    ) -> Result<(), Diagnostics> {
+        let (walk, address) = (&self.walk, &member.address);
+        let stored = self.current(address);
         let prior = match (stored, &import_id) {
-            (Some(object), _) => self.bring_up_to_date(&site, object)?,
+            (Some(object), _) => self.bring_up_to_date(site, object)?,
             (None, Some(id)) => Some(site.import(id)?),
             (None, None) => None,
         };
@@ -50,7 +75,9 @@ impl Planner<'_> {
             site.decide(Wish { config: &config, prior: prior.as_ref(), forced }).map(|decision| Some(decision.change))
         });
         let settled = matches!(&decided, Ok(Some(change)) if change.action == Action::NoOp);
-        self.record(&site, Some(node), prior.as_ref(), stored.map(|object| &**object), settled)?;
+        if site.deferral.get().is_none() {
+            self.record(site, Some(node), prior.as_ref(), stored.map(|object| &**object), settled)?;
+        }
 
         let value = match decided? {
             Some(change) => {
@@ -114,7 +141,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn forced_replacement(
+    pub(super) fn forced_replacement(
         &self,
         node: NodeId,
         member: &Member,
@@ -161,7 +188,9 @@ impl Planner<'_> {
                 .about(&member.address)
                 .into());
         };
-        let change = self.changes_of(source)[group.members.start + at].get();
+        let at = group.members.start + at;
+        let change =
+            self.changes_of(source)[at].get().or(self.earlier.change(&self.walk.batch(source).members[at].address));
         let Some(change) = change.filter(|change| !matches!(change.action, Action::NoOp | Action::Create)) else {
             return Ok(false);
         };

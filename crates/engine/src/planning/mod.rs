@@ -4,12 +4,14 @@
 //! for each resource in the state, which plans what is left over.
 
 mod data;
+mod deferral;
 mod destroy;
 mod generate;
 mod imports;
 mod leftovers;
 mod managed;
 mod moves;
+mod rounds;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -19,17 +21,21 @@ use parking_lot::Mutex;
 use terrane_addr::{DeposedKey, Mode, Name, ProviderInstance, ResourceInstance};
 use terrane_config::Input;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_plan::{Action, Change, Plan, PlanMode};
+use terrane_plan::{Action, Change, Opening, Plan, PlanMode};
 use terrane_state::{Object, State};
+use terrane_value::{Marks, Value};
 
+use self::deferral::Deferrals;
 use self::destroy::Doomed;
 use self::imports::Imports;
 pub use self::imports::import;
 use self::leftovers::Stocks;
 use self::moves::Moves;
+use self::rounds::Earlier;
+pub use self::rounds::plan_next;
 pub use self::summary::set_output;
-use crate::graph::{Kind, NodeId, Selection};
-use crate::schedule::{Halt, Jobs, Work};
+use crate::graph::{Kind, NodeId, Remainder, Selection};
+use crate::schedule::{Jobs, Work};
 use crate::walk::{Member, Phase, Setting, Walk, cells};
 use crate::{Engine, PlanOptions};
 
@@ -44,6 +50,8 @@ struct Planner<'w> {
     /// When destroying: what goes.
     doomed: Doomed<'w>,
     imports: Imports,
+    deferrals: Deferrals,
+    earlier: Earlier<'w>,
     /// By node, then by member.
     changes: Vec<OnceLock<Vec<OnceLock<Change>>>>,
     /// By node, once it has finished.
@@ -67,6 +75,7 @@ struct Found {
     drift: Vec<Change>,
     /// The changes to objects that no resource block asks for.
     undeclared: Vec<Change>,
+    opened: Vec<Opening>,
 }
 
 /// An object as planning found it. These turn the previous state into the prior state.
@@ -86,7 +95,7 @@ pub fn plan(
     check_options(options)?;
     let mut state = stored.clone();
     let moves = Moves::apply(&engine.graph, &mut state)?;
-    plan_from(engine, state, moves, inputs, options, Imports::default())
+    plan_from(engine, state, moves, inputs, options, Imports::default(), &[])
 }
 
 fn plan_from(
@@ -96,22 +105,25 @@ fn plan_from(
     inputs: &BTreeMap<Name, Input>,
     options: &PlanOptions,
     imports: Imports,
+    rounds: &[&Plan],
 ) -> Result<(Plan, Diagnostics), Diagnostics> {
     let graph = &engine.graph;
-    let selection = Selection::new(graph, &options.targets, &options.excludes);
+    let mut selection = Selection::new(graph, &options.targets, &options.excludes);
+    selection.remainder = rounds.last().map(|last| Remainder::new(&last.deferred));
     moves.check_selected(&selection)?;
 
     let stocks = Stocks::new(graph, &state);
     let doomed =
         if options.mode == PlanMode::Destroy { destroy::doomed(graph, &selection, &stocks) } else { Doomed::default() };
     let (dag, live) = stocks.schedule(graph, options.mode, &selection, &doomed)?;
-    let timestamp = now();
+    let earlier = Earlier::new(graph, rounds);
+    let timestamp = rounds.first().map_or_else(now, |first| first.timestamp.clone());
     let setting = Setting {
         phase: Phase::Plan(options.mode),
         timestamp: timestamp.as_str().into(),
         inputs,
         events: engine.setup.events,
-        used_providers: live.clone(),
+        used_providers: earlier.used_providers(&live),
     };
     let planner = Planner {
         walk: Walk::new(engine, setting),
@@ -122,12 +134,14 @@ fn plan_from(
         stocks,
         doomed,
         imports,
+        deferrals: Deferrals::new(graph.nodes.len()),
+        earlier,
         changes: cells(graph.nodes.len()),
         outlooks: cells(graph.nodes.len()),
         found: Mutex::default(),
     };
-    let halts = planner.walk.run(&dag, &live, &planner);
-    let (plan, diagnostics) = planner.into_plan(halts, inputs);
+    let errors = planner.walk.run(&dag, &live, &planner);
+    let (plan, diagnostics) = planner.into_plan(errors, inputs);
     Ok((Plan { timestamp, previous_state: state, ..plan }, diagnostics))
 }
 
@@ -149,31 +163,34 @@ fn check_options(options: &PlanOptions) -> Result<(), Diagnostics> {
 }
 
 impl Work for Planner<'_> {
-    fn start(&self, vertex: usize) -> Result<Jobs, Halt> {
+    fn start(&self, vertex: usize) -> Result<Jobs, Diagnostics> {
         let Some(node) = self.walk.graph.nodes.get(vertex) else { return Ok(self.start_leftovers(vertex)) };
+        self.inherit_deferral(vertex);
+        let jobs = self.walk.start(vertex)?;
         match node.kind {
-            Kind::Import(import) => Ok(self.evaluate_import(import).map(|()| Jobs::NONE)?),
+            Kind::Import(import) => self.evaluate_import(import)?,
+            Kind::Call(_) => self.defer_unexpanded(vertex),
             Kind::Resource(_) => {
-                let jobs = self.walk.start(vertex)?;
                 self.changes[vertex].get_or_init(|| cells(jobs.count));
-                Ok(jobs)
+                self.defer_unexpanded(vertex);
             }
-            _ => self.walk.start(vertex),
+            _ => {}
+        }
+        Ok(jobs)
+    }
+
+    fn job(&self, vertex: usize, index: usize) -> Result<(), Diagnostics> {
+        let Some(node) = self.walk.graph.nodes.get(vertex) else { return self.plan_leftover(vertex, index) };
+        let Some(resource) = node.as_resource() else { return self.walk.job(vertex, index) };
+        let member = &self.walk.batch(vertex).members[index];
+        match resource.mode() {
+            Mode::Managed => self.plan_managed(vertex, member, &self.changes_of(vertex)[index]),
+            Mode::Data => self.plan_data(vertex, member, &self.changes_of(vertex)[index]),
+            Mode::Ephemeral => self.plan_ephemeral(vertex, member),
         }
     }
 
-    fn job(&self, vertex: usize, index: usize) -> Result<(), Halt> {
-        let Some(node) = self.walk.graph.nodes.get(vertex) else { return Ok(self.plan_leftover(vertex, index)?) };
-        let Some(resource) = node.as_resource() else { return self.walk.job(vertex, index) };
-        let member = &self.walk.batch(vertex).members[index];
-        Ok(match resource.mode() {
-            Mode::Managed => self.plan_managed(vertex, member, &self.changes_of(vertex)[index]),
-            Mode::Data => self.plan_data(vertex, member, &self.changes_of(vertex)[index]),
-            Mode::Ephemeral => self.walk.open_ephemeral(vertex, member, self.must_wait(vertex, member)),
-        }?)
-    }
-
-    fn finish(&self, vertex: usize) -> Result<(), Halt> {
+    fn finish(&self, vertex: usize) -> Result<(), Diagnostics> {
         let Some(node) = self.walk.graph.nodes.get(vertex) else { return Ok(()) };
         if node.as_resource().is_some_and(|resource| resource.mode() == Mode::Managed) {
             self.outlooks[vertex].get_or_init(|| self.outlook(vertex));
@@ -204,12 +221,27 @@ impl Planner<'_> {
         self.found.lock().writes.push(Write { address: address.clone(), deposed, object });
     }
 
+    fn plan_ephemeral(&self, node: NodeId, member: &Member) -> Result<(), Diagnostics> {
+        if !self.earlier.needs(node) {
+            member.set(Value::unknown(self.walk.graph.resource(node).schema.block.ty()).with_marks(Marks::EPHEMERAL));
+            return Ok(());
+        }
+        let pending = self.must_wait(node, member) || self.upstream_obstacle(node).is_some();
+        self.walk.open_ephemeral(node, member, pending)?;
+        if self.mode() == PlanMode::Normal {
+            let provider = self.walk.connection_for(node, member)?.address.clone();
+            self.found.lock().opened.push(Opening { address: member.address.clone(), provider });
+        }
+        Ok(())
+    }
+
     fn outlook(&self, node: NodeId) -> Outlook {
         let frames = self.walk.frames_of(node).len();
         let (mut pending_in, mut altered_in) = (vec![false; frames], vec![false; frames]);
         for (member, change) in self.walk.batch(node).members.iter().zip(self.changes_of(node)) {
             let action = change.get().map_or(Action::NoOp, |change| change.action);
             pending_in[member.frame] |= action != Action::NoOp;
+            let action = self.earlier.change(&member.address).map_or(action, |change| change.action);
             altered_in[member.frame] |= !matches!(action, Action::NoOp | Action::Create);
         }
         let leftovers = if self.mode() == PlanMode::Normal { self.leftovers_of(node) } else { &[] };

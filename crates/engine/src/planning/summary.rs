@@ -7,20 +7,20 @@ use rustc_hash::FxHashSet;
 use terrane_addr::{AbsResource, Name};
 use terrane_config::Input;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_plan::{Action, Change, OutputChange, Plan, PlanMode, RelevantAttribute};
+use terrane_plan::{Action, OutputChange, Plan, PlanMode, RelevantAttribute};
+use terrane_schema::msgpack;
 use terrane_state::{Instance, Output, State};
 use terrane_value::{Type, Value};
 
 use super::{Found, Planner, Write, moves};
-use crate::graph::{NodeId, ROOT};
+use crate::graph::{NodeId, ROOT, Remainder};
 use crate::object::set_object;
-use crate::schedule::Halt;
 
 impl Planner<'_> {
     /// The caller adds the timestamp and the previous state.
-    pub(super) fn into_plan(mut self, mut halts: Vec<Halt>, inputs: &BTreeMap<Name, Input>) -> (Plan, Diagnostics) {
+    pub(super) fn into_plan(mut self, mut errors: Diagnostics, inputs: &BTreeMap<Name, Input>) -> (Plan, Diagnostics) {
         let graph = self.walk.graph;
-        let Found { writes, mut drift, undeclared } = std::mem::take(self.found.get_mut());
+        let Found { writes, mut drift, undeclared, mut opened } = std::mem::take(self.found.get_mut());
         let mut plan = Plan {
             mode: self.mode(),
             targets: self.options.targets.clone(),
@@ -47,23 +47,25 @@ impl Planner<'_> {
         for changes in [&mut plan.changes, &mut drift] {
             changes.sort_by(|a, b| (&a.address, &a.deposed).cmp(&(&b.address, &b.deposed)));
         }
-        plan.drift = drift;
+        opened.sort_by(|a, b| a.address.cmp(&b.address));
+        (plan.drift, plan.opened) = (drift, opened);
         plan.relevant = self.relevant_attributes(changed);
-        for halt in &halts {
-            if let Halt::Deferred { work, .. } = halt {
-                plan.deferred.push((**work).clone());
-            }
-        }
 
-        if halts.is_empty() {
-            let mut found = self.unused_imports();
-            found.extend(moves::check_sources(&self.walk));
-            found.extend(plan.changes.iter().filter_map(|change| self.check_prevent_destroy(change).err()).flatten());
-            found.extend(self.option_warnings(&plan.changes));
-            halts.push(found.into());
+        let complete = errors.is_empty();
+        if complete {
+            errors.extend(self.settle_deferrals(&mut plan));
+            let deferred = Remainder::new(&plan.deferred);
+            errors.extend(self.unused_imports(&deferred));
+            errors.extend(moves::check_sources(&self.walk));
+            let previews = plan.deferred.iter().filter_map(|item| item.change.as_ref());
+            let changes = plan.changes.iter().chain(previews);
+            errors.extend(changes.filter_map(|change| self.check_prevent_destroy(change).err()).flatten());
         }
-        halts.push(self.moves.warnings.clone().into());
-        let diagnostics = self.walk.diagnostics(halts);
+        if complete && self.selection.remainder.is_none() {
+            errors.extend(self.option_warnings(&plan));
+            errors.extend(self.moves.warnings.clone());
+        }
+        let diagnostics = self.walk.diagnostics(errors);
         plan.errored = diagnostics.has_errors();
         (plan, diagnostics)
     }
@@ -77,6 +79,10 @@ impl Planner<'_> {
         for (name, declaration) in declared {
             let node = graph.names(ROOT).outputs[name];
             let Some(after) = self.walk.value(node, self.walk.root()).map(Value::unmarked) else { continue };
+            // OpenTofu's plans hold numbers as the wire gives them back, which shows in how some print.
+            let rewired =
+                msgpack::encode(&after, &Type::Dynamic).and_then(|bytes| msgpack::decode(&bytes, &Type::Dynamic));
+            let after = rewired.unwrap_or(after);
             let stored = self.state.outputs.get(name);
             let before = stored.unwrap_or(&nothing);
             let action = match stored {
@@ -133,9 +139,12 @@ impl Planner<'_> {
         relevant
     }
 
-    fn option_warnings(&self, changes: &[Change]) -> Vec<Diagnostic> {
+    fn option_warnings(&self, plan: &Plan) -> Vec<Diagnostic> {
+        let deferred = Remainder::new(&plan.deferred);
         let unmatched =
-            self.options.replace.iter().filter(|address| !changes.iter().any(|change| change.address == **address));
+            self.options.replace.iter().filter(|address| {
+                !deferred.has(address) && !plan.changes.iter().any(|change| change.address == **address)
+            });
         let mut warnings: Vec<_> = unmatched
             .map(|address| {
                 let detail = format!("The plan has no instance {address}. -replace takes one instance, with its key.");

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use terrane_provider::remote::{Failure, Observer};
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value};
 
-use super::Failure;
-use crate::Interrupt;
+use super::text;
 
 /// How many of the last lines an error repeats.
 const TAIL_LINES: usize = 20;
@@ -30,13 +30,9 @@ pub fn schema() -> &'static Block {
     &SCHEMA
 }
 
-pub(super) fn run(config: &Value, output: &dyn Fn(&str), interrupt: &Interrupt) -> Result<(), Failure> {
-    let text = |name| config.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
-    let Some(script) = text("command").filter(|_| config.is_wholly_known()) else {
-        return Err(Failure {
-            reason: "The command is empty, or an argument is unknown.".to_owned(),
-            output: String::new(),
-        });
+pub(super) fn run(config: &Value, observer: &dyn Observer) -> Result<(), Failure> {
+    let Some(script) = text(config, "command").filter(|_| config.is_wholly_known()) else {
+        return Err(Failure::new("The command is empty, or an argument is unknown."));
     };
     let interpreter = config.get("interpreter").and_then(Value::elements).unwrap_or_default();
     let mut words: Vec<&str> = interpreter.iter().filter_map(Value::as_str).collect();
@@ -46,16 +42,16 @@ pub(super) fn run(config: &Value, output: &dyn Fn(&str), interrupt: &Interrupt) 
     words.push(script);
 
     let mut command = Command::new(words[0]);
-    command.args(&words[1..]).current_dir(text("working_dir").unwrap_or(".")).stdin(Stdio::null());
+    command.args(&words[1..]).current_dir(text(config, "working_dir").unwrap_or(".")).stdin(Stdio::null());
     let environment = config.get("environment").and_then(Value::entries).unwrap_or_default();
     command.envs(environment.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))));
 
     let quiet = config.get("quiet").and_then(Value::as_bool) == Some(true);
     let heading = if quiet { "Executing: (hidden by `quiet`)".to_owned() } else { format!("Executing: {words:?}") };
-    output(&heading);
+    observer.line(&heading);
     let mut tail = VecDeque::new();
-    let status = execute(command, interrupt, |line| {
-        output(&line);
+    let status = execute(command, observer, |line| {
+        observer.line(&line);
         tail.push_back(line);
         tail.drain(..tail.len().saturating_sub(TAIL_LINES));
     });
@@ -65,11 +61,11 @@ pub(super) fn run(config: &Value, output: &dyn Fn(&str), interrupt: &Interrupt) 
         Err(error) => format!("The command could not be run: {error}. Check `interpreter` and `working_dir`."),
     };
     tail.push_front(heading);
-    Err(Failure { reason, output: Vec::from(tail).join("\n") })
+    Err(Failure::new(reason).with(Vec::from(tail).join("\n")))
 }
 
 /// Passes on the lines of both output streams, in the order in which they were written.
-fn execute(mut command: Command, interrupt: &Interrupt, mut line: impl FnMut(String)) -> io::Result<ExitStatus> {
+fn execute(mut command: Command, observer: &dyn Observer, mut line: impl FnMut(String)) -> io::Result<ExitStatus> {
     let (reader, writer) = io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
     // It holds our ends of the pipe, which would keep the reader from ever seeing the end.
@@ -79,7 +75,7 @@ fn execute(mut command: Command, interrupt: &Interrupt, mut line: impl FnMut(Str
     std::thread::spawn(move || {
         BufReader::new(reader).split(b'\n').map_while(Result::ok).try_for_each(|it| sender.send(it))
     });
-    while !interrupt.is_raised() {
+    while !observer.is_interrupted() {
         match lines.recv_timeout(Duration::from_millis(50)) {
             Ok(bytes) => line(String::from_utf8_lossy(&bytes).trim_end_matches('\r').to_owned()),
             Err(RecvTimeoutError::Timeout) => {}

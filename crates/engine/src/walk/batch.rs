@@ -10,7 +10,7 @@ use terrane_value::{Marks, Path, Value};
 
 use super::{Binding, Expansion, Frame, NotExpanded, Phase, Scope, Walk};
 use crate::graph::NodeId;
-use crate::schedule::{Halt, Jobs, Lane};
+use crate::schedule::{Jobs, Lane};
 
 pub struct Batch {
     /// One for each frame of the module.
@@ -40,12 +40,12 @@ impl Member {
 }
 
 impl<'w> Walk<'w> {
-    pub fn expand_resource(&self, node: NodeId) -> Result<&Batch, Halt> {
+    pub fn expand_resource(&self, node: NodeId) -> Result<&Batch, Diagnostics> {
         let declaration = self.graph.resource(node).declaration;
         let mut batch = Batch { groups: Vec::new(), members: Vec::new() };
         for frame in self.frames_of(node) {
             let whole = AbsResource { module: frame.address.clone(), resource: declaration.address.clone() };
-            let expansion = self.expand(frame, &declaration.repetition, || Target::Resource(whole.clone()))?;
+            let expansion = self.expand(node, frame, &declaration.repetition, || Target::Resource(whole.clone()))?;
             let first = batch.members.len();
             batch.members.extend(self.members_of(&expansion, &declaration.repetition).into_iter().map(
                 |(key, binding)| Member {

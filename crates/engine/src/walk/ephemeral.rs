@@ -11,7 +11,7 @@ use terrane_provider::Provider;
 use terrane_schema::planned_data;
 use terrane_value::{Marks, Type, Value};
 
-use super::{Connection, Member, Phase, Walk};
+use super::{Connection, Member, Phase, Readiness, Walk};
 use crate::graph::NodeId;
 use crate::object::Site;
 
@@ -48,7 +48,8 @@ impl Walk<'_> {
         let config = self.decode_resource(node, &mut evaluator)?;
         let plain = config.unmarked();
 
-        let value = if pending || !config.is_wholly_known() {
+        let unready = matches!(connection.readiness, Readiness::Blind(_) | Readiness::Unusable(_));
+        let value = if pending || unready || !config.is_wholly_known() {
             planned_data(site.block(), &plain)
         } else {
             site.validate(&plain)?;
@@ -116,7 +117,8 @@ impl Walk<'_> {
         activity: Activity,
         call: impl FnOnce(&Site<'_>) -> Result<T, Diagnostics>,
     ) -> Option<T> {
-        let connection = Connection { address: &lease.provider.0, provider: &lease.provider.1 };
+        let connection =
+            Connection { address: &lease.provider.0, provider: &lease.provider.1, readiness: &Readiness::Ready };
         let result = Site::declared(self, lease.node, &lease.address, connection)
             .and_then(|site| site.reported(activity, &nothing(), || call(&site), |_| nothing()));
         self.warnings.lock().keep(result)

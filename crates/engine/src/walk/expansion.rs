@@ -4,12 +4,12 @@ use terrane_addr::{InstanceKey, Name, Target};
 use terrane_config::Repetition;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::Evaluator;
-use terrane_plan::{DeferralReason, Deferred, PlanMode};
+use terrane_plan::PlanMode;
 use terrane_syntax::Expr;
 use terrane_value::{Marks, Type, Value, View, convert};
 
 use super::{Binding, Frame, Phase, Walk};
-use crate::schedule::Halt;
+use crate::graph::NodeId;
 
 /// The most instances that one `count` may ask for.
 const MAX_COUNT: i64 = 1_000_000;
@@ -86,10 +86,11 @@ impl Walk<'_> {
     /// `whole` names the block, should it have to be deferred.
     pub(super) fn expand(
         &self,
+        node: NodeId,
         frame: &Frame,
         repetition: &Repetition,
         whole: impl FnOnce() -> Target,
-    ) -> Result<Expansion, Halt> {
+    ) -> Result<Expansion, Diagnostics> {
         let scope = self.scope(frame);
         let (argument, expr, expansion) = match repetition {
             Repetition::Single => return Ok(Expansion::Single),
@@ -99,34 +100,47 @@ impl Walk<'_> {
         };
         match (self.phase, expansion) {
             (Phase::Validate, _) => Ok(Expansion::Unknown),
-            // What is destroyed comes from the state, so an unknown expansion only makes a value unknown.
-            (Phase::Plan(PlanMode::Destroy) | Phase::Apply(PlanMode::Destroy) | Phase::Inspect, expansion) => {
-                Ok(expansion)
-            }
-            (phase, Expansion::Unknown) => {
+            (Phase::Plan(PlanMode::Normal | PlanMode::RefreshOnly), Expansion::Unknown) => {
                 let detail = "It depends on values that exist only after apply, so the instances cannot be planned. \
                     Use values that are known now, or first apply what it depends on with -target.";
                 let refusal = invalid(&mut scope.evaluator(), argument, expr, detail);
-                if matches!(phase, Phase::Apply(_)) || matches!(repetition, Repetition::Enabled(_)) {
-                    return Err(refusal.into());
+                if matches!(repetition, Repetition::Enabled(_)) {
+                    return Err(refusal);
                 }
-                let work = Box::new(Deferred { address: whole(), reason: DeferralReason::InstanceCountUnknown });
-                Err(Halt::Deferred { work, refusal })
+                let found = Unexpanded { address: whole(), frame: frame.index, refusal };
+                self.unexpanded.lock().entry(node).or_default().push(found);
+                Ok(Expansion::Unknown)
             }
+            // Elsewhere the state or the plan says which instances to work on, so only a value becomes unknown.
             (_, expansion) => Ok(expansion),
         }
     }
 
+    pub fn take_unexpanded(&self, node: NodeId) -> Vec<Unexpanded> {
+        self.unexpanded.lock().remove(&node).unwrap_or_default()
+    }
+
     pub(super) fn members_of(&self, expansion: &Expansion, repetition: &Repetition) -> Vec<(InstanceKey, Binding)> {
-        if self.phase != Phase::Validate {
-            return expansion.members();
+        match self.phase {
+            Phase::Validate => vec![(InstanceKey::None, unknown_binding(repetition))],
+            _ => expansion.members(),
         }
-        let any = match repetition {
-            Repetition::Count(_) => count_object(Value::unknown(Type::Number)),
-            Repetition::ForEach(_) => unknown_each(),
-            Repetition::Single | Repetition::Enabled(_) => None,
-        };
-        vec![(InstanceKey::None, any)]
+    }
+}
+
+/// A block whose instances a plan could not tell.
+pub struct Unexpanded {
+    pub address: Target,
+    pub frame: usize,
+    pub refusal: Diagnostics,
+}
+
+/// `count` or `each` for any one instance.
+pub fn unknown_binding(repetition: &Repetition) -> Binding {
+    match repetition {
+        Repetition::Count(_) => count_object(Value::unknown(Type::Number)),
+        Repetition::ForEach(_) => unknown_each(),
+        Repetition::Single | Repetition::Enabled(_) => None,
     }
 }
 

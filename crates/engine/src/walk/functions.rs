@@ -10,40 +10,39 @@ use terrane_syntax::Ident;
 use terrane_value::{Marks, Value, convert};
 
 use super::Scope;
+use crate::graph::FunctionSource;
 
-pub struct Function {
+struct Function {
     provider: Arc<dyn Provider>,
     name: String,
     signature: FunctionSignature,
 }
 
+/// A function that only a configured provider could tell of, where none is configured.
+struct Unresolved;
+
+impl ProviderFunction for Unresolved {
+    fn call(&self, arguments: &[Value]) -> Result<Value, CallError> {
+        Ok(arguments.iter().fold(Value::dynamic(), |result, argument| result.with_marks(argument.deep_marks())))
+    }
+}
+
 impl Scope<'_> {
-    /// `name` is `provider::NAME::FUNCTION` or `provider::NAME::ALIAS::FUNCTION`.
-    pub(super) fn find_function(&self, name: &Ident) -> Result<Function, Diagnostics> {
-        let error = |detail: String| Diagnostic::error("Unknown provider function", detail).at(name.span);
-        let parts: Vec<&str> = name.text.split("::").collect();
-        let ([_, local_name, function] | [_, local_name, _, function]) = parts[..] else {
-            return Err(error("A provider's function is called as provider::NAME::FUNCTION.".to_owned()).into());
+    pub(super) fn find_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction>, Diagnostics> {
+        let FunctionSource { function, provider, node } =
+            self.walk.graph.function_source(self.module, name, &self.walk.engine.pool)?;
+        let provider = match node.map(|node| self.walk.configured(node)) {
+            None => self.walk.engine.pool.any(&provider)?,
+            Some(Some(configured)) => configured,
+            Some(None) => return Ok(Box::new(Unresolved)),
         };
-        let module = &self.walk.graph.config.node(self.module).module;
-        let Some(required) = module.required_providers.get(local_name) else {
-            return Err(error(format!(
-                "Add {local_name:?} to this module's required_providers to call its functions."
-            ))
-            .into());
-        };
-        let provider = self.walk.engine.pool.any(&required.provider)?;
         let functions = provider.functions().map_err(|problem| Diagnostic::from(problem).at(name.span))?;
         let Some(signature) = functions.get(function) else {
-            let hint = did_you_mean(function, functions.keys());
-            let detail = format!(
-                "The schema of {} has no function {function:?}.{hint} \
-                 Functions that exist only once a provider is configured are not supported.",
-                required.provider
-            );
-            return Err(error(detail).into());
+            let detail =
+                format!("The provider has no function {function:?}.{}", did_you_mean(function, functions.keys()));
+            return Err(Diagnostic::error("Unknown provider function", detail).at(name.span).into());
         };
-        Ok(Function { provider: provider.clone(), name: function.to_owned(), signature: signature.clone() })
+        Ok(Box::new(Function { provider: provider.clone(), name: function.to_owned(), signature: signature.clone() }))
     }
 }
 

@@ -9,6 +9,7 @@ mod ephemeral;
 mod expansion;
 mod functions;
 mod providers;
+mod readiness;
 mod scope;
 mod values;
 
@@ -27,12 +28,13 @@ use terrane_value::Value;
 pub use self::batch::{Batch, Member};
 pub use self::checks::Checks;
 pub use self::conditions::Rules;
-pub use self::expansion::{Expansion, binding_of_key, each_object, evaluate_for_each};
+pub use self::expansion::{Expansion, Unexpanded, binding_of_key, each_object, evaluate_for_each, unknown_binding};
 pub use self::providers::{Connection, missing_provider};
+pub use self::readiness::Readiness;
 pub use self::scope::Scope;
 use crate::dag::Dag;
 use crate::graph::{Graph, Kind, NodeId, ROOT};
-use crate::schedule::{self, Halt, Jobs, Work};
+use crate::schedule::{self, Jobs, Work};
 use crate::{Engine, Interrupt};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +63,7 @@ pub struct Walk<'w> {
     batches: Vec<OnceLock<Batch>>,
     connections: Vec<OnceLock<providers::Connections>>,
     ephemerals: ephemeral::Leases,
+    unexpanded: Mutex<BTreeMap<NodeId, Vec<Unexpanded>>>,
     warnings: Mutex<Diagnostics>,
 }
 
@@ -121,24 +124,25 @@ impl<'w> Walk<'w> {
             batches: cells(graph.nodes.len()),
             connections: cells(graph.nodes.len()),
             ephemerals: Default::default(),
+            unexpanded: Mutex::default(),
             warnings: Mutex::default(),
         }
     }
 
     /// Runs a phase's work, keeping ephemeral resources open for as long as it lasts.
-    pub fn run(&self, dag: &Dag, live: &[bool], work: &dyn Work) -> Vec<Halt> {
+    pub fn run(&self, dag: &Dag, live: &[bool], work: &dyn Work) -> Diagnostics {
         let setup = &self.engine.setup;
-        let mut halts = self.with_leases(|| schedule::run(dag, live, work, setup.parallelism, setup.interrupt));
+        let mut errors = self.with_leases(|| schedule::run(dag, live, work, setup.parallelism, setup.interrupt));
         if setup.interrupt.is_raised() {
-            halts.push(Interrupt::error().into());
+            errors.push(Interrupt::error());
         }
-        halts
+        errors
     }
 
-    /// The walk's warnings and the errors of what halted, in a stable order.
-    pub fn diagnostics(&self, halts: Vec<Halt>) -> Diagnostics {
+    /// The walk's warnings and these errors, in a stable order.
+    pub fn diagnostics(&self, errors: Diagnostics) -> Diagnostics {
         let mut diagnostics = std::mem::take(&mut *self.warnings.lock());
-        diagnostics.extend(halts.into_iter().flat_map(Halt::into_diagnostics));
+        diagnostics.extend(errors);
         diagnostics.sort();
         diagnostics
     }
@@ -197,13 +201,13 @@ impl<'w> Walk<'w> {
         frame.values[self.graph.nodes[node].slot].get_or_init(|| value);
     }
 
-    fn expand_call(&self, node: NodeId) -> Result<(), Halt> {
+    fn expand_call(&self, node: NodeId) -> Result<(), Diagnostics> {
         let call = self.graph.call(node);
         let name = &call.declaration.name;
         let mut children = Vec::new();
         for frame in self.frames_of(node) {
             let whole = || Target::Module(frame.address.child(name.clone(), Default::default()));
-            let expansion = self.expand(frame, &call.declaration.repetition, whole)?;
+            let expansion = self.expand(node, frame, &call.declaration.repetition, whole)?;
             let first = children.len();
             for (key, binding) in self.members_of(&expansion, &call.declaration.repetition) {
                 let address = frame.address.child(name.clone(), key);
@@ -223,7 +227,7 @@ pub struct NotExpanded;
 
 /// Every node but a managed resource, a data source or an import.
 impl Work for Walk<'_> {
-    fn start(&self, node: NodeId) -> Result<Jobs, Halt> {
+    fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
         match &self.graph.nodes[node].kind {
             Kind::Variable(_) | Kind::Local(_) | Kind::Output(_) | Kind::Check(_) => {
                 self.expect_checks(node, self.frames_of(node).iter().map(|frame| self.object_name(node, frame)));
@@ -236,9 +240,9 @@ impl Work for Walk<'_> {
         }
     }
 
-    fn job(&self, node: NodeId, index: usize) -> Result<(), Halt> {
+    fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
         let frame = || &self.frames_of(node)[index];
-        Ok(match &self.graph.nodes[node].kind {
+        match &self.graph.nodes[node].kind {
             Kind::Variable(variable) => self.evaluate_variable(node, variable, frame()),
             Kind::Local(local) => self.evaluate_local(node, local, frame()),
             Kind::Output(output) => self.evaluate_output(node, output, frame()),
@@ -246,10 +250,10 @@ impl Work for Walk<'_> {
             Kind::Provider(_) => self.configure_provider(node, index),
             Kind::Resource(_) => self.open_ephemeral(node, &self.batch(node).members[index], false),
             Kind::Call(_) | Kind::CallEnd(_) | Kind::Import(_) => Ok(()),
-        }?)
+        }
     }
 
-    fn finish(&self, node: NodeId) -> Result<(), Halt> {
+    fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
         if self.graph.nodes[node].as_resource().is_some() {
             self.publish_resource(node);
         }

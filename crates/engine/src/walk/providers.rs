@@ -6,13 +6,14 @@ use terrane_addr::{InstanceKey, ProviderInstance, ResourceInstance};
 use terrane_config::KeyIn;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::span_of_path;
+use terrane_plan::PlanMode;
 use terrane_provider::{Configure, Provider, Reply};
 use terrane_value::{Type, Value, convert};
 
 use super::expansion::unknown_each;
-use super::{Binding, Expansion, Member, Phase, Scope, Walk, evaluate_for_each};
+use super::{Binding, Expansion, Member, Phase, Readiness, Scope, Walk, evaluate_for_each};
 use crate::graph::NodeId;
-use crate::schedule::{Halt, Jobs, Lane};
+use crate::schedule::{Jobs, Lane};
 
 /// The instances of one provider configuration.
 pub struct Connections {
@@ -21,17 +22,18 @@ pub struct Connections {
 }
 
 /// An address, its `each`, and the provider once it has been configured.
-type Instance = (Arc<ProviderInstance>, Binding, OnceLock<Arc<dyn Provider>>);
+type Instance = (Arc<ProviderInstance>, Binding, OnceLock<(Arc<dyn Provider>, Readiness)>);
 
 /// A configured provider.
 #[derive(Clone, Copy)]
 pub struct Connection<'w> {
     pub address: &'w Arc<ProviderInstance>,
     pub provider: &'w Arc<dyn Provider>,
+    pub readiness: &'w Readiness,
 }
 
 impl Walk<'_> {
-    pub(super) fn start_provider(&self, node: NodeId) -> Result<Jobs, Halt> {
+    pub(super) fn start_provider(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
         let provider = self.graph.provider(node);
         if !self.used_providers[node] {
             return Ok(Jobs::NONE);
@@ -67,7 +69,7 @@ impl Walk<'_> {
         let block = self.graph.provider(node).block;
         let (address, binding, cell) = &self.connections[node].get().expect("started before its jobs").instances[index];
         if let Some(mock) = self.engine.overrides.providers.get(&address.config) {
-            cell.get_or_init(|| mock.clone());
+            cell.get_or_init(|| (mock.clone(), Readiness::Ready));
             return Ok(());
         }
         let empty = block.is_none_or(|block| block.body.attributes.is_empty() && block.body.blocks.is_empty());
@@ -92,11 +94,27 @@ impl Walk<'_> {
         if self.phase == Phase::Validate {
             return accept(any.validate_provider(&plain));
         }
-        let provider = self.engine.pool.configured(address, &config, |provider| {
+        let readiness = Readiness::of(&address.config.provider, &config);
+        if matches!((self.phase, &readiness), (Phase::Apply(_), Readiness::Blind(_))) {
+            let detail =
+                format!("The cluster of {address} is still not known, so its calls could reach the wrong one.");
+            return Err(Diagnostic::error("Provider configuration not known", detail)
+                .at(block.map(|block| block.span))
+                .into());
+        }
+        // Under an unknown configuration a provider that may defer defers everything, even what it could plan.
+        let known = matches!(readiness, Readiness::Ready);
+        let deferral_allowed = known && self.engine.defers && self.phase == Phase::Plan(PlanMode::Normal);
+        let configured = self.engine.pool.configured(address, &config, |provider| {
             accept(provider.validate_provider(&plain))?;
-            accept(provider.configure(Configure { config: &plain, deferral_allowed: false }))
-        })?;
-        cell.get_or_init(|| provider);
+            accept(provider.configure(Configure { config: &plain, deferral_allowed }))
+        });
+        let link = match configured {
+            Ok(provider) => (provider, readiness),
+            Err(errors) if !known && matches!(self.phase, Phase::Plan(_)) => (any.clone(), Readiness::Unusable(errors)),
+            Err(errors) => return Err(errors),
+        };
+        cell.get_or_init(|| link);
         Ok(())
     }
 
@@ -125,6 +143,17 @@ impl Walk<'_> {
         }
     }
 
+    /// The one instance of a configuration, if this walk has configured it.
+    pub(super) fn configured(&self, node: NodeId) -> Option<&Arc<dyn Provider>> {
+        let connections = self.connections[node].get()?;
+        connections
+            .instances
+            .get(connections.expansion.position(&InstanceKey::None)?)?
+            .2
+            .get()
+            .map(|(provider, _)| provider)
+    }
+
     pub fn connection(
         &self,
         node: NodeId,
@@ -132,8 +161,8 @@ impl Walk<'_> {
         user: &ResourceInstance,
     ) -> Result<Connection<'_>, Diagnostics> {
         let found = self.connections[node].get().and_then(|connections| {
-            let (address, _, provider) = connections.instances.get(connections.expansion.position(key)?)?;
-            Some(Connection { address, provider: provider.get()? })
+            let (address, _, link) = connections.instances.get(connections.expansion.position(key)?)?;
+            link.get().map(|(provider, readiness)| Connection { address, provider, readiness })
         });
         let wanted = || ProviderInstance { config: self.graph.provider(node).address.clone(), key: key.clone() };
         found.ok_or_else(|| missing_provider(&wanted(), user).into())

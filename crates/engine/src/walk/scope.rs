@@ -120,6 +120,6 @@ impl terrane_eval::Scope for Scope<'_> {
     }
 
     fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>, Diagnostics> {
-        Ok(Box::new(self.find_function(name)?))
+        self.find_function(name)
     }
 }

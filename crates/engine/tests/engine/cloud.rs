@@ -23,13 +23,14 @@ pub struct World {
 pub struct Cloud {
     pub world: Arc<Mutex<World>>,
     endpoint: OnceLock<Value>,
+    may_defer: OnceLock<bool>,
 }
 
 fn schema(attributes: Vec<(&str, Attribute)>) -> Arc<Schema> {
     Arc::new(Schema { version: 0, block: Block::of_attributes(attributes) })
 }
 
-/// `name` and `parents` force a replacement. `fail` is `create`, `partly`, `delete` or `stray`.
+/// `name` and `parents` force a replacement. `fail` is `create`, `partly`, `delete`, `stray` or `crash`.
 fn thing() -> Arc<Schema> {
     let text = || Attribute::optional(Type::String);
     schema(vec![
@@ -37,6 +38,7 @@ fn thing() -> Arc<Schema> {
         ("name", Attribute::required(Type::String)),
         ("value", text()),
         ("fail", text()),
+        ("kind", text()),
         ("secret", text().sensitive()),
         ("password", text().write_only()),
         ("tags", Attribute::optional(Type::map(Type::String))),
@@ -67,6 +69,10 @@ fn object(value: Value) -> Object {
 }
 
 impl Cloud {
+    fn is_lost(&self) -> bool {
+        self.endpoint.get().is_some_and(|endpoint| !endpoint.is_known())
+    }
+
     fn log(&self, verb: &str, name: &str) {
         let place = self.endpoint.get().and_then(Value::as_str).map(|at| format!(" at {at}")).unwrap_or_default();
         self.world.lock().calls.push(format!("{verb} {name}{place}"));
@@ -100,7 +106,7 @@ impl Cloud {
 
 impl Provider for Cloud {
     fn fresh(&self) -> Arc<dyn Provider> {
-        Arc::new(Cloud { world: self.world.clone(), endpoint: OnceLock::new() })
+        Arc::new(Cloud { world: self.world.clone(), ..Cloud::default() })
     }
 
     fn provider_schema(&self) -> Result<Arc<Schema>, Problem> {
@@ -121,6 +127,7 @@ impl Provider for Cloud {
 
     fn configure(&self, request: Configure<'_>) -> Reply<()> {
         self.world.lock().configurations += 1;
+        self.may_defer.set(request.deferral_allowed).unwrap();
         self.endpoint.set(request.config.get("endpoint").unwrap().clone()).expect("configured only once");
         Reply::ok(())
     }
@@ -135,12 +142,23 @@ impl Provider for Cloud {
     }
 
     fn read(&self, request: Read<'_>) -> Reply<Object> {
+        if self.is_lost() {
+            self.log("blindly refresh", text(&request.prior.value, "name"));
+        }
         let found = self.world.lock().objects.get(text(&request.prior.value, "id")).cloned();
         Reply::ok(object(found.unwrap_or_else(|| Value::null(thing().block.ty()))))
     }
 
     fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
         let mut value = request.proposed.clone();
+        // Like a custom resource, it can be planned only once the cloud has the object that defines its kind.
+        let kind = text(&value, "kind");
+        if !kind.is_empty()
+            && (self.is_lost() || !self.world.lock().objects.values().any(|it| text(it, "name") == kind))
+        {
+            let deferred = (self.may_defer.get() == Some(&true)).then_some(Deferral::AbsentPrerequisite);
+            return Reply { deferred, ..Problem::error("No such kind", kind).into() };
+        }
         if !value.is_null() {
             value = with(&value, "password", Value::null(Type::String));
         }
@@ -160,7 +178,12 @@ impl Provider for Cloud {
             self.log(if prior.is_null() { "create" } else { "update" }, text(planned, "name"));
             self.put(planned)
         };
-        let mut reply = Reply::from(result.map(|value| Applied { object: object(value), legacy_type_system: false }));
+        let value = result.clone().unwrap_or_else(|_| Value::null(prior.ty()));
+        let mut reply = Reply::ok(Applied { object: object(value), legacy_type_system: false });
+        reply.problems.extend(result.err());
+        if text(planned, "fail") == "crash" {
+            return Problem::error("No answer", "").into();
+        }
         if text(planned, "fail") == "partly" {
             reply.problems.push(Problem::error("Half made", ""));
         }

@@ -10,6 +10,14 @@ fn a_failure_stops_its_dependents_and_nothing_else() {
     let mut stack = Stack::new(&blocks.concat());
     assert_eq!(stack.apply_errors(), ["1: Cannot write"]);
     assert_eq!(stack.objects(), ["c"]);
+    assert_eq!(stack.unfinished, NOTHING);
+}
+
+#[test]
+fn a_create_that_got_no_answer_stays_unfinished() {
+    let mut stack = Stack::new(&thing("a", r#"fail = "crash""#));
+    assert_eq!(stack.apply_errors(), ["1: No answer"]);
+    assert_eq!(stack.unfinished, ["cloud_thing.a"]);
 }
 
 #[test]

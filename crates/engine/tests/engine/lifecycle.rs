@@ -134,12 +134,3 @@ fn an_ephemeral_value_reaches_only_a_write_only_argument() {
     stack.write(&config(&[token, &thing("a", "value = ephemeral.cloud_thing.t.value")]));
     assert_eq!(stack.plan_errors(), ["5: Ephemeral value in a stored argument"]);
 }
-
-#[test]
-fn an_unknown_count_is_deferred_work_and_its_instances_are_no_orphans() {
-    let mut stack = Stack::applied(&thing("b", "count = 1"));
-    stack.write(&[thing("a", ""), thing("b", "count = length(cloud_thing.a.id)")].concat());
-    let plan = stack.run(false).0.unwrap();
-    assert_eq!(plan.deferred[0].address.to_string(), "cloud_thing.b");
-    assert!(plan.changes.iter().all(|change| change.action == Action::Create));
-}

@@ -9,6 +9,7 @@ mod modules;
 mod order;
 mod providers;
 mod refactoring;
+mod rounds;
 mod stack;
 mod targeting;
 mod validation;

@@ -9,7 +9,7 @@ use terrane_config::{Config, Inputs, ModuleRequest, Modules, Origin};
 use terrane_diag::{Diagnostic, Diagnostics, Source};
 use terrane_engine::{Engine, Interrupt, PlanOptions, Setup};
 use terrane_plan::{Action, Event, EventSink, Plan, PlanMode};
-use terrane_provider::{Provider, Providers};
+use terrane_provider::{Provider as _, Providers};
 use terrane_state::{Journal, MemoryJournal, Record, State, StateError, Ticket};
 use terrane_value::json;
 
@@ -22,6 +22,11 @@ pub struct Stack {
     /// For the next run only.
     pub options: PlanOptions,
     pub state: State,
+    pub defers: bool,
+    /// How many rounds the last apply took.
+    pub rounds: usize,
+    /// The operations of the last apply that were announced and never settled.
+    pub unfinished: Vec<String>,
     pub world: Arc<Mutex<World>>,
     /// The journal fails from this sync on.
     pub syncs_until_full: Option<usize>,
@@ -116,7 +121,7 @@ impl Stack {
         let Some(config) = config else { return (None, diagnostics) };
         let mut cloud = Cloud::default();
         cloud.world = self.world.clone();
-        let providers = Providers::from([("cloud".parse().unwrap(), Arc::new(cloud) as Arc<dyn Provider>)]);
+        let providers = Providers::from(["cloud", "kubernetes"].map(|name| (name.parse().unwrap(), cloud.fresh())));
         let setup = Setup {
             config: &config,
             providers: &providers,
@@ -127,19 +132,40 @@ impl Stack {
             original_dir: "/".as_ref(),
         };
         let engine = match Engine::new(setup) {
-            Ok(engine) => engine,
+            Ok(engine) => engine.deferring(self.defers),
             Err(diagnostics) => return (None, diagnostics),
         };
         let inputs = self.inputs.resolve(config.root()).0;
-        let (plan, mut diagnostics) = engine.plan(&self.state, &inputs, &options);
-        if let Some(plan) = plan.as_ref().filter(|plan| apply && !plan.errored) {
+        let (first, mut diagnostics) = engine.plan(&self.state, &inputs, &options);
+        let (mut next, mut rounds) = (first.clone(), Vec::new());
+        while let Some(plan) = next.take().filter(|plan| apply && !plan.errored) {
             let disk = Disk(MemoryJournal::new(plan.prior_state.clone()), self.syncs_until_full.map(AtomicUsize::new));
-            diagnostics.extend(engine.apply(plan, &inputs, &disk).diagnostics);
-            assert!(disk.0.unfinished().is_empty(), "every announced operation is settled");
+            diagnostics.extend(engine.apply(&plan, &inputs, &disk).diagnostics);
+            self.unfinished = disk.0.unfinished().iter().map(|it| it.address.to_string()).collect();
             // Through the file format, so that nothing passes that a real run would lose.
             self.state = terrane_state::decode(&terrane_state::encode(&disk.0.state())).unwrap();
+            let more = !plan.deferred.is_empty() && !diagnostics.has_errors();
+            rounds.push(plan);
+            if more {
+                let (plan, found) =
+                    engine.plan_next(&self.state, &inputs, &options, &rounds.iter().collect::<Vec<_>>());
+                next = plan;
+                diagnostics.extend(found);
+            }
         }
-        (plan, diagnostics)
+        self.rounds = rounds.len();
+        (first, diagnostics)
+    }
+
+    /// `ADDRESS waits for ADDRESS` for each deferred item.
+    #[track_caller]
+    pub fn deferred(&mut self) -> Vec<String> {
+        let lines = self
+            .full_plan()
+            .deferred
+            .into_iter()
+            .map(|it| format!("{} waits for {}", it.subject(), it.waits_for.join(", ")));
+        lines.map(|line| line.replace("cloud_thing.", "")).collect()
     }
 
     #[track_caller]
@@ -161,6 +187,7 @@ impl Stack {
     pub fn apply(&mut self) -> Vec<String> {
         let diagnostics = self.run(true).1;
         assert!(!diagnostics.has_errors(), "{diagnostics}\n{:#?}\n{:?}", self.modules, self.world.lock().calls);
+        assert_eq!(self.unfinished, NOTHING);
         self.world.lock().calls.clone()
     }
 

@@ -32,6 +32,8 @@ fn in_body(body: &Body, steps: &[PathStep]) -> Span {
     };
     match chosen {
         None => body.span,
+        // The blocks as a whole, as when there are too many, are the fault of none of them.
+        Some(block) if is_dynamic(block) && steps.len() == 1 => body.span,
         Some(block) if is_dynamic(block) => {
             let content = block.body.blocks_of("content", 0).unwrap_or_default();
             content.first().map_or(block.body.span, |content| in_body(&content.body, rest))

@@ -10,7 +10,9 @@ use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus, State};
 
 use super::codec::{Loaded, Reader, Stored, Writer, stored_enum, stored_struct, unknown_tag};
 use super::{SavedBackend, SavedModule, SavedPlan, SavedProvider};
-use crate::{Action, Change, DeferralReason, Deferred, OutputChange, Plan, PlanMode, Reason, RelevantAttribute};
+use crate::{
+    Action, Change, DeferralReason, Deferred, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
+};
 
 stored_struct!(SavedPlan: workspace, backend, state_version, providers, modules, plan);
 stored_struct!(SavedBackend: kind, settings);
@@ -18,11 +20,12 @@ stored_struct!(SavedProvider: address, version, checksum);
 stored_struct!(SavedModule: path, dir, files);
 
 stored_struct!(Plan: mode, timestamp, variables, ephemeral_variables, targets, excludes, previous_state, prior_state,
-    drift, changes, outputs, deferred, checks, relevant, errored);
+    drift, changes, outputs, opened, deferred, checks, relevant, errored);
 stored_struct!(Change: address, moved_from, deposed, provider, action, reason, before, after, replace_paths, private,
     import_id, generated_config);
 stored_struct!(OutputChange: action, before, after, before_sensitive, after_sensitive);
-stored_struct!(Deferred: address, reason);
+stored_struct!(Opening: address, provider);
+stored_struct!(Deferred: address, reason, waits_for, note, change);
 stored_struct!(RelevantAttribute: resource, key, path);
 stored_enum!(PlanMode: 0 Normal, 1 Destroy, 2 RefreshOnly);
 stored_enum!(Action: 0 NoOp, 1 Create, 2 Read, 3 Update, 4 DeleteThenCreate, 5 CreateThenDelete, 6 Delete, 7 Forget,
@@ -32,7 +35,7 @@ stored_enum!(Reason: 0 ReplaceBecauseTainted, 1 ReplaceBecauseCannotUpdate, 2 Re
     8 DeleteBecauseEnabledFalse, 9 DeleteBecauseNoModule, 10 DeleteBecauseNoMoveTarget, 11 ReadBecauseConfigUnknown,
     12 ReadBecauseDependencyPending, 13 ReadBecauseCheckNested);
 stored_enum!(DeferralReason: 0 InstanceCountUnknown, 1 ResourceConfigUnknown, 2 ProviderConfigUnknown,
-    3 AbsentPrerequisite);
+    3 AbsentPrerequisite, 4 DependencyDeferred, 5 DependentDeferred);
 
 stored_struct!(CheckResult: kind, address, status, objects);
 stored_struct!(CheckObject: address, status, failures);

@@ -116,11 +116,18 @@ fn sample() -> SavedPlan {
         previous_state: state.clone(),
         prior_state: state,
         drift: Vec::new(),
-        changes: vec![change],
+        changes: vec![change.clone()],
         outputs: BTreeMap::from([("o".into(), output)]),
+        opened: vec![crate::Opening {
+            address: "ephemeral.box_token.t".parse().unwrap(),
+            provider: change.provider.clone(),
+        }],
         deferred: vec![Deferred {
             address: "box_thing.b".parse().unwrap(),
             reason: DeferralReason::InstanceCountUnknown,
+            waits_for: vec!["box_thing.a".into()],
+            note: "not yet".into(),
+            change: Some(change),
         }],
         checks: vec![check],
         relevant: vec![RelevantAttribute {

@@ -149,9 +149,10 @@ fn provider_functions_are_called() {
     stack.apply();
     assert_eq!(stack.output("o"), "a-b");
     stack.fails("plan -var part=").says("a part is empty");
-    // OpenTofu gives ".". The engine does not yet ask a configured provider for its functions.
+    // This one exists only once the provider is configured.
     stack.write("main.tf", r#"output "o" { value = provider::test::dir() }"#);
-    stack.fails("plan").says("only once a provider is configured are not supported");
+    stack.apply();
+    assert_eq!(stack.output("o"), ".");
 }
 
 #[test]

@@ -1,0 +1,70 @@
+//! The part of a plan that lists what cannot be planned yet.
+
+use terrane_addr::Target;
+use terrane_diag::Diagnostics;
+use terrane_plan::{Action, DeferralReason, Deferred};
+use terrane_provider::Providers;
+
+use super::diff::Page;
+use super::plan::{headline, object, remark};
+use super::plural;
+use crate::escape::one_line;
+use crate::style::{Ink, Style};
+
+/// Without the known values, for what is left after an apply.
+pub fn remaining(deferred: &[Deferred], style: Style) -> String {
+    let mut page = Page::new(style, true);
+    heading(&mut page, deferred);
+    deferred.iter().for_each(|item| title(&mut page, item));
+    page.out
+}
+
+pub(super) fn write(page: &mut Page, deferred: &[Deferred], providers: &Providers) -> Result<(), Diagnostics> {
+    if deferred.is_empty() {
+        return Ok(());
+    }
+    heading(page, deferred);
+    for item in deferred {
+        title(page, item);
+        // What will differ in an existing object is for its provider to say.
+        if let Some(change) = item.change.as_ref().filter(|change| change.before.is_null()) {
+            object(page, change, &change.after, false, providers)?;
+        }
+    }
+    Ok(())
+}
+
+fn heading(page: &mut Page, deferred: &[Deferred]) {
+    let rest = format!("{} item{} can be planned only in a later round.", deferred.len(), plural(deferred.len()));
+    headline(page, Ink::BoldYellow, "Deferred:", &rest);
+}
+
+fn title(page: &mut Page, item: &Deferred) {
+    let outlook = match (&item.address, item.change.as_ref().map(|change| change.action)) {
+        (Target::Instance(_), Some(Action::Create)) => "will be created later",
+        (Target::Instance(_), Some(Action::Read)) => "will be read later",
+        (Target::Instance(_), Some(Action::Delete)) => "will be destroyed later",
+        (Target::Instance(_), Some(Action::Forget)) => "will be forgotten later",
+        (Target::Instance(_), Some(action)) if action.is_replace() => "will be replaced later",
+        _ => "will be planned later",
+    };
+    page.push("\n");
+    page.paint(Ink::Bold, &one_line(&format!("  # {}", item.subject())));
+    page.out.extend([" ", outlook, "\n"]);
+    remark(page, &explain(item));
+    if !item.waits_for.is_empty() {
+        remark(page, &format!("waits for {}", item.waits_for.join(", ")));
+    }
+}
+
+fn explain(item: &Deferred) -> String {
+    match item.reason {
+        DeferralReason::InstanceCountUnknown => "because its count or for_each is not known yet".to_owned(),
+        DeferralReason::ProviderConfigUnknown => "because its provider's configuration is not known yet".to_owned(),
+        DeferralReason::DependencyDeferred => "because it depends on something that is deferred".to_owned(),
+        DeferralReason::DependentDeferred => "because a deferred object still depends on it".to_owned(),
+        DeferralReason::ResourceConfigUnknown | DeferralReason::AbsentPrerequisite => {
+            format!("because its provider cannot plan it yet: {}", item.note)
+        }
+    }
+}

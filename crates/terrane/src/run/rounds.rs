@@ -1,0 +1,114 @@
+//! The rounds of an apply, and who approves those after the first.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_config::Input;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::{Engine, PlanOptions};
+use terrane_plan::{Counts, Plan};
+use terrane_render::text;
+
+use super::apply::approve;
+use super::{Held, Run};
+use crate::commands::Context;
+use crate::project::providers::Plugins;
+use crate::until_exit;
+
+/// A later round was not in the plan that was approved.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LaterRounds<'a> {
+    /// In this workspace.
+    Ask(&'a str),
+    Approved,
+    /// Only a round that destroys nothing but what the first plan showed.
+    Converge,
+    Refused,
+}
+
+/// What every round of one apply works with.
+pub struct Work<'a> {
+    pub engine: &'a Engine<'a>,
+    pub plugins: &'a Plugins,
+    pub inputs: &'a BTreeMap<Name, Input>,
+    pub options: &'a PlanOptions,
+    pub later: LaterRounds<'a>,
+}
+
+pub struct Done {
+    pub counts: Counts,
+    /// The last plan that was applied. What it defers is still to do.
+    pub last: &'static Plan,
+}
+
+pub fn deferral_is_on(context: &Context) -> Result<bool, Diagnostic> {
+    let setting = context.environment.variables.get(std::ffi::OsStr::new("TERRANE_DEFER"));
+    match setting.map(|value| value.to_string_lossy()).as_deref() {
+        None | Some("" | "on") => Ok(true),
+        Some("off") => Ok(false),
+        Some(other) => Err(Diagnostic::error("Invalid TERRANE_DEFER", format!("It must be on or off, not {other:?}."))),
+    }
+}
+
+impl Run {
+    pub(super) fn apply_in_rounds(
+        &self,
+        held: &Held<'_>,
+        work: &Work<'_>,
+        first: &'static Plan,
+    ) -> Result<Done, Diagnostics> {
+        let Context { ui, interrupt, .. } = self.context;
+        let (mut rounds, mut counts, mut plan) = (Vec::new(), Counts::default(), first);
+        loop {
+            if interrupt.is_raised() {
+                return Err(Diagnostic::error("Interrupted", "The run was stopped before it applied the plan.").into());
+            }
+            if ui.stream.is_none() && plan.counts() != Counts::default() {
+                ui.print("\n");
+            }
+            held.replace(&plan.prior_state)?;
+            let applied = work.engine.apply(plan, work.inputs, held.session);
+            counts += applied.counts;
+            ui.check(applied.diagnostics)?;
+            rounds.push(plan);
+            if plan.deferred.is_empty() || work.later == LaterRounds::Refused {
+                return Ok(Done { counts, last: plan });
+            }
+
+            let next = self.plan_round(held, work, &rounds)?;
+            match work.later {
+                LaterRounds::Ask(workspace) if next.has_changes() => approve(self.context, next, workspace)?,
+                LaterRounds::Converge if let beyond @ [_, ..] = &next.beyond(first)[..] => {
+                    let list: String = beyond.iter().map(|change| format!("\n  {}", change.address)).collect();
+                    let detail =
+                        format!("The next round would delete or replace what the saved plan did not show:\n{list}");
+                    ui.report([Diagnostic::warning("Stopped for review", detail)]);
+                    return Ok(Done { counts, last: plan });
+                }
+                _ => {}
+            }
+            plan = next;
+        }
+    }
+
+    fn plan_round(&self, held: &Held<'_>, work: &Work<'_>, rounds: &[&Plan]) -> Result<&'static Plan, Diagnostics> {
+        let ui = &self.context.ui;
+        // The wait for an answer may be long, and tofu reads only the state file. The end reports a fault that lasts.
+        let _ = held.session.checkpoint();
+        ui.show_diagnostics();
+        ui.say(&format!("\nRound {}: planning what was deferred.\n", rounds.len() + 1));
+        let (plan, diagnostics) = work.engine.plan_next(&held.session.state(), work.inputs, work.options, rounds);
+        let Some(plan) = plan.filter(|plan| !plan.errored) else { return Err(diagnostics) };
+        ui.report(diagnostics);
+        self.show_plan(&plan, work.plugins)?;
+        Ok(until_exit(plan))
+    }
+
+    pub(super) fn show_remaining(&self, plan: &Plan) {
+        let ui = &self.context.ui;
+        if ui.stream.is_none() {
+            ui.print(&text::remaining(&plan.deferred, ui.style));
+        }
+        ui.say("\nWork remains. Make a new plan, review it and apply it.");
+    }
+}
