@@ -162,7 +162,7 @@ impl Provider for Host {
     }
 
     fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied> {
-        reply(|| {
+        let answer = reply(|| {
             let resource = &self.catalog.find_resource(request.type_name)?.behaviour;
             let (prior, planned) = (request.prior, &request.planned.value);
             let value = match (prior.is_null(), planned.is_null()) {
@@ -172,7 +172,9 @@ impl Provider for Host {
                 (false, true) => resource.delete(prior, &self.stop).map(|()| planned.clone())?,
             };
             Ok(Applied { object: object(value), legacy_type_system: resource.is_legacy() })
-        })
+        });
+        let nothing = || Applied { object: object(Value::null(request.prior.ty())), legacy_type_system: false };
+        Reply { value: answer.value.or_else(|| Some(nothing())), ..answer }
     }
 
     fn read_data(&self, request: ReadData<'_>) -> Reply<Value> {

@@ -8,6 +8,8 @@ use crate::host::{Fields, Outcome, invalid, legacy};
 const UNIT_SUFFIXES: &str =
     ".automount .device .mount .path .scope .service .slice .snapshot .socket .swap .target .timer";
 
+const MAX_LINE: usize = 2048;
+
 pub(super) const UNIT: Piece = Piece {
     block: || {
         let dropin = legacy::block_list(arguments(&["name"], &[(Type::String, &["content"])]));
@@ -59,11 +61,15 @@ fn skip_lines(mut text: &str, continues: impl Fn(&str) -> bool) -> &str {
 
 /// Accepts what Ignition's parser does, which ignores any text before the first section.
 /// The error has the number of bytes that were left.
-fn check_syntax(mut rest: &str) -> Result<(), (usize, &'static str)> {
-    let mut in_section = false;
+fn check_syntax(text: &str) -> Result<(), (usize, &'static str)> {
+    let (mut rest, mut in_section) = (text, false);
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || !in_section && !matches!(c, '[' | '#' | ';'));
         let fault = |fault| (rest.len(), fault);
+        // Whether Ignition notices a long line further on depends on its buffer, so those are let through.
+        if text.len() - rest.len() < MAX_LINE && split_line(rest).0.trim_end_matches('\r').len() >= MAX_LINE {
+            return Err(fault("has 2,048 bytes or more"));
+        }
         rest = match rest.bytes().next() {
             None => return Ok(()),
             Some(b'#' | b';') => skip_lines(rest, |line| line.ends_with('\\') || line.ends_with("\\ ")),

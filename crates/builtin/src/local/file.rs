@@ -133,8 +133,10 @@ impl Resource for File {
         };
         let [directory, file] =
             PERMISSIONS.map(|name| permission(planned.text(name)).ok_or_else(|| invalid(name, PERMISSION_RULE)));
-        write(planned.text("filename").as_ref(), &content, [directory?, file?])
-            .map_err(|error| failure("File cannot be written", planned, "filename", &error))?;
+        write(planned.text("filename").as_ref(), &content, [directory?, file?]).map_err(|error| Problem {
+            path: Path::default(),
+            ..failure("File cannot be written", planned, "filename", &error)
+        })?;
         Ok(with_checksums(planned, &content).finish())
     }
 

@@ -130,3 +130,23 @@ impl Archive {
         self.bytes.resize(self.bytes.len().next_multiple_of(BLOCK), 0);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_path_splits_at_the_last_slash_that_fits() {
+        let (long, longer) = ("a".repeat(90), "b".repeat(101));
+        assert_eq!(split_path("a/b"), Some(("", "a/b")));
+        assert_eq!(split_path(&format!("{long}/{long}/c")), Some((&*long, &*format!("{long}/c"))));
+        assert_eq!(split_path(&format!("a/{longer}")), None);
+        assert_eq!(split_path("é"), None);
+    }
+
+    #[test]
+    fn a_record_counts_the_digits_of_its_own_length() {
+        assert_eq!(record("path", "é"), "11 path=é\n");
+        assert!(record("path", &"a".repeat(91)).starts_with("101 "));
+    }
+}

@@ -11,13 +11,19 @@ use terrane_syntax::{Call, Expr, ExprKind, parse_template};
 const UNCHANGED: &str = "abs base64decode base64encode base64gzip base64sha256 base64sha512 basename bcrypt ceil chomp \
     chunklist cidrhost cidrnetmask cidrsubnet coalesce compact concat contains csvdecode dirname distinct element file \
     filebase64 filebase64sha256 filebase64sha512 fileexists filemd5 filesha1 filesha256 filesha512 floor format \
-    formatdate formatlist indent index join jsondecode jsonencode keys length log lookup lower matchkeys max md5 merge \
+    formatdate formatlist indent index join jsondecode keys length log lookup lower matchkeys max md5 merge \
     min pathexpand pow replace reverse rsadecrypt setproduct sha1 sha256 sha512 signum slice sort split timeadd \
     timestamp title tobool tolist tomap tonumber tostring transpose trimspace upper urlencode uuid values zipmap";
 
 /// Those that are gone or changed, with the text to put before and after their arguments.
-const TRANSLATED: [(&str, &str, &str); 5] = [
+const TRANSLATED: [(&str, &str, &str); 6] = [
     ("coalescelist", "tolist(coalescelist(", "))"),
+    // Backspace and form feed had long escapes. U+0001 stands in for each escaped backslash meanwhile.
+    (
+        "jsonencode",
+        "replace(replace(replace(replace(jsonencode(",
+        r#"), "\\\\", "\u0001"), "\\b", "\\u0008"), "\\f", "\\u000c"), "\u0001", "\\\\")"#,
+    ),
     ("list", "tolist([", "])"),
     ("map", "[for a in [[", "]] : tomap({for i, key in a : key => a[i + 1] if i % 2 == 0})][0]"),
     ("sethaselement", "contains(", ")"),
@@ -44,18 +50,44 @@ pub(super) fn parse(text: &str) -> Result<Expr, Diagnostics> {
     parse(&text)
 }
 
-/// The plugin pairs signs off from the left, so in `$$${a}` it finds `$$` and an interpolation. Today that is an escape.
+/// Rewrites each run of `$` and `%` that ends at a brace, so that today's parser reads it as the plugin does.
+///
+/// The plugin pairs the signs off from the left, whichever they are. So `%${a}` is plain text, and `$$${a}` is `$$` and
+/// an interpolation. In a string within an interpolation, a pair also swallows the sign that follows it, so that
+/// `"$$${a}"` and even `"%s${a}"` are plain text.
 fn with_modern_escapes(text: &str) -> String {
     let mut modern = String::with_capacity(text.len());
-    for piece in text.split_inclusive('{') {
-        let head = piece.strip_suffix('{').unwrap_or_default();
-        let sign = if head.ends_with('%') { '%' } else { '$' };
-        let (before, signs) = head.split_at(head.trim_end_matches(sign).len());
-        if signs.len() >= 3 && signs.len() % 2 == 1 {
-            modern.push_str(&format!("{before}${{\"{}\"}}{sign}{{", &signs[1..]));
-        } else {
-            modern.push_str(piece);
+    // The open braces and quotes of the expression that we are in, if any.
+    let mut open: Vec<char> = Vec::new();
+    // Where the last pair of a sign and another character ends, counted from the end of the text.
+    let (mut rest, mut pair_end) = (text, None);
+    while let Some(first) = rest.chars().next() {
+        let signs = &rest[..rest.len() - rest.trim_start_matches(['$', '%']).len()];
+        if !signs.is_empty() && rest[signs.len()..].starts_with('{') {
+            let follows_pair = pair_end == Some(rest.len());
+            rest = &rest[signs.len() + 1..];
+            let opens = if open.is_empty() { signs.len() % 2 == 1 } else { signs.len() == 1 && !follows_pair };
+            let repeats = signs.len() - signs.trim_end_matches(&signs[signs.len() - 1..]).len();
+            let (plain, last) = signs.split_at(signs.len() - usize::from(opens || repeats.is_multiple_of(2)));
+            if !plain.is_empty() {
+                modern.extend(["${\"", plain, "\"}"]);
+            }
+            modern.extend([if opens { last } else { "" }, "{"]);
+            open.extend((opens || open.last() == Some(&'{')).then_some('{'));
+            continue;
         }
+        if signs.len() % 2 == 1 {
+            pair_end = rest.len().checked_sub(signs.len() + 1);
+        }
+        let mut length = signs.len().max(first.len_utf8());
+        match (open.last(), first) {
+            (Some('{'), '{' | '"') => open.push(first),
+            (Some('{'), '}') | (Some('"'), '"') => _ = open.pop(),
+            (Some('"'), '\\') if rest[1..].starts_with(['"', '\\']) => length += 1,
+            _ => {}
+        }
+        modern.push_str(&rest[..length]);
+        rest = &rest[length..];
     }
     modern
 }

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use terrane_diag::{Diagnostics, Source};
-use terrane_syntax::{is_identifier, parse_file, quote};
-use terrane_value::{Value, View};
+use terrane_syntax::{is_identifier, parse_file};
+use terrane_value::{Value, View, is_printable};
 use unicode_segmentation::UnicodeSegmentation;
 
 pub(super) fn decode_tfvars(content: &Value) -> Result<Value, String> {
@@ -45,6 +45,20 @@ pub(super) fn encode_tfvars(value: &Value) -> Result<Value, String> {
         lines.entry(name, value)?;
     }
     Ok(Value::string(lines.laid_out()))
+}
+
+fn quote(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for (offset, c) in text.char_indices() {
+        match c {
+            '\n' | '\r' | '\t' | '"' | '\\' => quoted.extend(c.escape_default()),
+            '$' | '%' if text[offset + 1..].starts_with('{') => quoted.extend([c, c]),
+            _ if is_printable(c) => quoted.push(c),
+            '\0'..='\u{ffff}' => _ = write!(quoted, "\\u{:04x}", c as u32),
+            _ => _ = write!(quoted, "\\U{:08x}", c as u32),
+        }
+    }
+    quoted + "\""
 }
 
 /// Source text on its way to the canonical layout. The formatter cannot do this: an object whose first key is `for`

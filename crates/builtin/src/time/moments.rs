@@ -60,14 +60,6 @@ fn import_amounts(id: &str, names: &[&str], object: &mut Draft) -> Option<Timest
     calendar::parse(base).filter(|_| amounts.len() == names.len() && names.iter().any(|name| object.is_set(name)))
 }
 
-/// An update that is not told a base keeps the one it has. None if that is not known yet.
-fn base_of_update(plan: &mut Plan<'_>, name: &str) -> Outcome<Option<Timestamp>> {
-    if !plan.config.is_set(name) {
-        plan.planned.set(name, plan.prior.field(name).clone());
-    }
-    moment(&plan.planned, name)
-}
-
 pub(super) struct Static;
 
 fn static_at(object: &mut Draft, moment: Timestamp) {
@@ -148,11 +140,13 @@ impl Resource for Offset {
     fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
         plan.compute_on_change(&[]);
         plan.replace_on_change(&["triggers"]);
-        if !plan.is_create()
-            && OFFSETS.iter().any(|(name, _)| plan.changes(name))
-            && let Some(base) = base_of_update(plan, "base_rfc3339")?
-        {
-            offset_from(&mut plan.planned, base)?;
+        if !plan.is_create() && OFFSETS.iter().any(|(name, _)| plan.changes(name)) {
+            if !plan.config.is_set("base_rfc3339") {
+                plan.planned.set("base_rfc3339", plan.prior.field("base_rfc3339").clone());
+            }
+            if let Some(base) = moment(&plan.planned, "base_rfc3339")? {
+                offset_from(&mut plan.planned, base)?;
+            }
         }
         Ok(())
     }
@@ -230,12 +224,14 @@ impl Resource for Rotating {
         if is_due(plan.prior)? {
             plan.replace_on_change(&[DEADLINE]);
         }
-        if !plan.is_create()
-            && names().any(|name| plan.changes(name))
-            && let Some(base) = base_of_update(plan, "rfc3339")?
-            && names().all(|name| plan.config.field(name).is_known())
-        {
-            rotate_from(&mut plan.planned, base)?;
+        if !plan.is_create() && names().any(|name| plan.changes(name)) {
+            // Even a configured base that is not known yet is taken to stay, as the plugin does: a rotation is costly.
+            plan.planned.set_if_unknown("rfc3339", plan.prior.field("rfc3339").clone());
+            if let Some(base) = moment(&plan.planned, "rfc3339")?
+                && names().all(|name| plan.config.field(name).is_known())
+            {
+                rotate_from(&mut plan.planned, base)?;
+            }
         }
         plan.replace_on_change(&["rfc3339", "triggers"]);
         Ok(())

@@ -1,0 +1,10 @@
+//! The built-ins through the provider interface. Expected results were recorded from the real plugins.
+
+mod driver;
+mod ignition;
+mod local;
+mod random;
+mod schemas;
+mod template;
+mod terraform;
+mod time;
