@@ -32,10 +32,11 @@ fn write_value(value: &Value, ty: &Type, out: &mut ByteBuf) {
         return write_value(value, &actual, out);
     }
     let item_type = |index: usize| match ty {
-        Type::Tuple(elements) => &elements[index],
-        Type::Object(object) => &object.attributes()[index].1,
-        _ => ty.element().unwrap_or(&Type::Dynamic),
+        Type::Tuple(elements) => elements.get(index),
+        Type::Object(object) => object.attributes().get(index).map(|(_, ty)| ty),
+        _ => ty.element(),
     };
+    let item_type = |index| item_type(index).unwrap_or(&Type::Dynamic);
     match value.view() {
         View::Null => _ = write::write_nil(out),
         View::Unknown => write_unknown(value.refinement(), out),
