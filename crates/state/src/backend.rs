@@ -31,6 +31,10 @@ pub trait Session: Journal {
     /// Appends the records that turn the state into `new`. A state that was never written now comes to exist.
     fn replace(&self, new: &State);
 
+    /// Writes `new` at once with its own serial and, if it has one, its own lineage. Records then build on it. It must
+    /// come before the first record, since a journal belongs to one lineage.
+    fn start_from(&self, new: &State) -> Result<(), StateError>;
+
     /// Ends an intent and leaves its instance as it is.
     fn settle(&self, intent: &Unfinished);
 

@@ -85,8 +85,7 @@ impl StateFile {
                 Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
                     drop(file);
                     if started.elapsed() >= request.timeout || !(request.keep_waiting)() {
-                        let info = fs::read(paths.lock_info()).ok().and_then(|json| serde_json::from_slice(&json).ok());
-                        return Err(StateError::Locked { path: paths.state.clone(), info });
+                        return Err(refusal(paths));
                     }
                     thread::sleep(RETRY_PAUSE);
                 }
@@ -136,6 +135,11 @@ fn is_at(file: &File, paths: &LocalPaths) -> bool {
         (Ok(open), Ok(named)) => (open.dev(), open.ino()) == (named.dev(), named.ino()),
         _ => false,
     }
+}
+
+pub(super) fn refusal(paths: &LocalPaths) -> StateError {
+    let info = fs::read(paths.lock_info()).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    StateError::Locked { path: paths.state.clone(), info }
 }
 
 pub(super) fn is_held(paths: &LocalPaths) -> bool {

@@ -11,7 +11,7 @@ mod tests;
 use std::time::Duration;
 
 pub use lock::LockInfo;
-pub use paths::{DEFAULT_WORKSPACE, LocalPaths, Workspaces};
+pub use paths::{Backup, DEFAULT_WORKSPACE, LocalPaths, Workspaces};
 
 use crate::{Backend, LockRequest, Session, Snapshot, StateError};
 
@@ -27,6 +27,11 @@ pub struct LocalBackend {
 impl LocalBackend {
     pub fn new(paths: LocalPaths) -> LocalBackend {
         LocalBackend { paths, snapshot_interval: Duration::from_secs(2) }
+    }
+
+    /// Fails, with who it is, if a process holds the lock now. Writes nothing.
+    pub fn check_unlocked(&self) -> Result<(), StateError> {
+        if lock::is_held(&self.paths) { Err(lock::refusal(&self.paths)) } else { Ok(()) }
     }
 }
 

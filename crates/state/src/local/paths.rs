@@ -12,15 +12,35 @@ const STATE_FILE: &str = "terraform.tfstate";
 #[derive(Clone, Debug, PartialEq)]
 pub struct LocalPaths {
     pub state: PathBuf,
+    pub keep: Backup,
+}
+
+/// Where a session keeps the state file as it was before its first write.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Backup {
+    /// In [`LocalPaths::backup`], over the last one.
+    #[default]
+    Latest,
+    /// In a file of its own, named after the time.
+    Dated,
+    At(PathBuf),
+    Nowhere,
 }
 
 impl LocalPaths {
     pub fn new(state: impl Into<PathBuf>) -> LocalPaths {
-        LocalPaths { state: state.into() }
+        LocalPaths { state: state.into(), keep: Backup::Latest }
     }
 
     pub fn backup(&self) -> PathBuf {
         with_suffix(&self.state, ".backup")
+    }
+
+    /// A name that is not taken, even by a command in the same second.
+    pub(super) fn dated_backup(&self) -> PathBuf {
+        let names =
+            (jiff::Timestamp::now().as_second()..).map(|time| with_suffix(&self.state, &format!(".{time}.backup")));
+        names.into_iter().find(|name| !name.exists()).expect("a folder holds only so many files")
     }
 
     pub fn journal(&self) -> PathBuf {

@@ -15,7 +15,7 @@ use terrane_addr::Name;
 
 use super::disk::{self, Durability};
 use super::lock::StateFile;
-use super::{LocalPaths, load};
+use super::{Backup, LocalPaths, load};
 use crate::backend::checksum;
 use crate::file::write::encode_as;
 use crate::journal::format::{self, Entry, fingerprint};
@@ -42,8 +42,8 @@ pub(super) struct LocalSession {
 struct Shared {
     paths: LocalPaths,
     base: Snapshot,
-    /// The base's, or a new one if there was no state.
-    lineage: String,
+    /// What the journal builds on. It has a new lineage if there was no state. No other lock is taken under this one.
+    origin: Mutex<StateVersion>,
     live: Mutex<Live>,
     committed: Condvar,
     log: Mutex<Log>,
@@ -98,8 +98,8 @@ impl LocalSession {
         let publisher = Publisher { file: Some(file), written: None, version: base.version.clone(), backed_up: false };
         let shared = Shared {
             paths: paths.clone(),
+            origin: Mutex::new(StateVersion { lineage, ..base.version.clone() }),
             base,
-            lineage,
             live: Mutex::new(live),
             committed: Condvar::new(),
             log: Mutex::default(),
@@ -174,11 +174,16 @@ fn recover(paths: &LocalPaths, file: &StateFile) -> Result<Snapshot, StateError>
 }
 
 fn back_up(paths: &LocalPaths) -> Result<(), StateError> {
-    match disk::read(&paths.state)? {
-        Some(old) if !old.trim_ascii().is_empty() => {
-            disk::install(&paths.backup(), &old, Durability::Eventual).map(drop)
+    let Some(old) = disk::read(&paths.state)?.filter(|old| !old.trim_ascii().is_empty()) else { return Ok(()) };
+    match &paths.keep {
+        Backup::Latest => disk::install(&paths.backup(), &old, Durability::Eventual).map(drop),
+        Backup::Dated => disk::install(&paths.dated_backup(), &old, Durability::Synced).map(drop),
+        // A device, such as /dev/null, must not be replaced by a file.
+        Backup::At(path) if path.exists() && !path.is_file() => {
+            std::fs::write(path, &old).map_err(StateError::io("write", path))
         }
-        _ => Ok(()),
+        Backup::At(path) => disk::install(path, &old, Durability::Synced).map(drop),
+        Backup::Nowhere => Ok(()),
     }
 }
 
@@ -207,6 +212,10 @@ fn journal_start(version: StateVersion, intents: &[Unfinished]) -> Vec<u8> {
 }
 
 impl Shared {
+    fn lineage(&self) -> String {
+        self.origin.lock().lineage.clone()
+    }
+
     fn current<'a>(&'a self, live: &'a Live) -> &'a State {
         live.state.as_deref().unwrap_or(&self.base.state)
     }
@@ -271,7 +280,7 @@ impl Shared {
             let written = disk::write_at(file, &text, log.length).and_then(|()| disk::sync(file));
             written.map_err(StateError::io("write", &path))?;
         } else {
-            let version = StateVersion { lineage: self.lineage.clone(), ..self.base.version.clone() };
+            let version = self.origin.lock().clone();
             text = journal_start(version, &self.base.unfinished);
             format::encode(batch, &mut text);
             log.file = Some(disk::install(&path, &text, Durability::Synced)?);
@@ -324,7 +333,7 @@ impl Shared {
             back_up(&self.paths)?;
             publisher.backed_up = true;
         }
-        let (lineage, serial) = (self.lineage.clone(), publisher.version.serial.saturating_add(1));
+        let (lineage, serial) = (self.lineage(), publisher.version.serial.saturating_add(1));
         let text = encode_as(&state, &lineage, serial);
         write_state(&self.paths, file, &text)?;
         publisher.version = StateVersion { lineage, serial, checksum: checksum(&text) };
@@ -375,7 +384,7 @@ impl Session for LocalSession {
         let state = self.shared.current(&self.shared.live.lock()).clone();
         let is_ahead = !state.same_content(publisher.written.as_deref().unwrap_or(&self.shared.base.state));
         let serial = publisher.version.serial.saturating_add(is_ahead.into());
-        State { lineage: self.shared.lineage.clone(), serial, ..state }
+        State { lineage: self.shared.lineage(), serial, ..state }
     }
 
     fn outputs(&self) -> BTreeMap<Name, Output> {
@@ -390,6 +399,28 @@ impl Session for LocalSession {
         for record in differences(self.shared.current(live), new) {
             self.shared.append(live, record);
         }
+    }
+
+    fn start_from(&self, new: &State) -> Result<(), StateError> {
+        let shared = &*self.shared;
+        let publisher = &mut *shared.publisher.lock();
+        assert_eq!(shared.live.lock().last, Ticket::default(), "no record comes before a new start");
+        let file = publisher.file.as_ref().expect("the session is not over");
+        let lineage = if new.lineage.is_empty() { shared.lineage() } else { new.lineage.clone() };
+        let text = encode_as(new, &lineage, new.serial);
+        let version = StateVersion { lineage, serial: new.serial, checksum: checksum(&text) };
+        // A backup of what stays would only displace a useful one.
+        if version.lineage != publisher.version.lineage || !new.same_content(&shared.base.state) {
+            back_up(&shared.paths)?;
+            publisher.backed_up = true;
+        }
+        write_state(&shared.paths, file, &text)?;
+        let state = Arc::new(new.clone());
+        publisher.written = Some(state.clone());
+        shared.live.lock().state = Some(state);
+        publisher.version = version.clone();
+        *shared.origin.lock() = version;
+        reset_journal(&shared.paths, &publisher.version, &shared.base.unfinished)
     }
 
     fn settle(&self, intent: &Unfinished) {
