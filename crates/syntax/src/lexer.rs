@@ -120,6 +120,29 @@ pub(crate) fn tokens(text: &str, start: Start) -> Vec<Token> {
     lexer.tokens
 }
 
+/// Whether a bracket, heredoc or comment is open at the end of the text, so that more lines must follow.
+pub fn is_unfinished(text: &str) -> bool {
+    let mut open = 0isize;
+    for token in tokens(text, Start::Code) {
+        open += match token.kind {
+            Kind::OpenBrace | Kind::OpenBracket | Kind::OpenParen | Kind::OpenHeredoc => 1,
+            Kind::OpenInterpolation | Kind::OpenDirective => 1,
+            Kind::CloseBrace | Kind::CloseBracket | Kind::CloseParen | Kind::CloseHeredoc | Kind::CloseSequence => -1,
+            Kind::Invalid if token.text(text).starts_with("/*") => return true,
+            // No further line can mend these.
+            Kind::MissingQuote | Kind::Invalid => return false,
+            _ => 0,
+        };
+    }
+    open > 0
+}
+
+pub fn ends_in_heredoc(text: &str) -> bool {
+    let tokens = tokens(text, Start::Code);
+    let count = |kind| tokens.iter().filter(|token| token.kind == kind).count();
+    count(Kind::OpenHeredoc) > count(Kind::CloseHeredoc)
+}
+
 pub fn is_identifier(text: &str) -> bool {
     !text.is_empty() && identifier_length(text) == text.len()
 }
@@ -279,7 +302,8 @@ impl<'a> Lexer<'a> {
 
     fn heredoc(&mut self, marker: &str) {
         if self.text.as_bytes()[self.at - 1] == b'\n'
-            && let Some((line, _)) = self.rest().split_once('\n')
+            // Unlike OpenTofu, the last line of a file needs no line break.
+            && let Some(line) = self.rest().split('\n').next()
             && line.trim() == marker
         {
             return self.leave(Kind::CloseHeredoc, line.strip_suffix('\r').unwrap_or(line).len());

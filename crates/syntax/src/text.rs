@@ -23,6 +23,11 @@ pub fn decode_text(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<&'stat
         let detail = format!("{name} is encoded as UTF-16. Save it as UTF-8.");
         return Err(Diagnostic::error("Unsupported text encoding", detail).into());
     }
+    // A first line that is a comment would swallow the whole file, and the plan would delete what it declares.
+    if !name.ends_with(".json") && !bytes.contains(&b'\n') && bytes.trim_ascii().contains(&b'\r') {
+        let detail = format!("The lines of {name} end in a carriage return alone. Save it with LF or CRLF line ends.");
+        return Err(Diagnostic::error("Unsupported line ends", detail).into());
+    }
     if bytes.starts_with(lexer::BYTE_ORDER_MARK.as_bytes()) {
         bytes.drain(..lexer::BYTE_ORDER_MARK.len());
     }

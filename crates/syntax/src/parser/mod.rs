@@ -223,7 +223,7 @@ impl<'a> Parser<'a> {
             }
             Kind::OpenHeredoc => {
                 let marker = opening.trim_start_matches(['<', '-']);
-                let detail = format!("End this heredoc with a line that holds only {marker}, and a line break.");
+                let detail = format!("End this heredoc with a line that holds only {marker}.");
                 SyntaxError::new("Unclosed heredoc", detail, at)
             }
             _ => SyntaxError::new("Unclosed bracket", format!("The text ends before this `{opening}` is closed."), at),

@@ -80,6 +80,7 @@ fn encodings() {
     assert_eq!(decode("a.tf", b"# caf\xe9\na = 1"), "# café\na = 1");
     assert_eq!(decode("a.tf", b"a = \"# caf\xe9\""), "The byte 0xe9 is not valid UTF-8. Save a.tf as UTF-8.");
     assert_eq!(decode("a.tftpl", b"# caf\xe9"), "The byte 0xe9 is not valid UTF-8. Save a.tftpl as UTF-8.");
+    assert!(decode("a.tf", b"# note\ra = 1\r").contains("carriage return alone"));
     for utf16 in [&b"\xff\xfea\0=\0"[..], b"\xfe\xff\0a\0=", b"a\0=\0"] {
         assert_eq!(decode("a.tf", utf16), "a.tf is encoded as UTF-16. Save it as UTF-8.");
     }
