@@ -6,6 +6,8 @@ pub struct Style {
     pub color: bool,
     /// The column at which prose wraps. Zero for never.
     pub width: usize,
+    /// Whether plans and states show their sensitive values.
+    pub show_sensitive: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +42,7 @@ impl Ink {
 }
 
 impl Style {
-    pub const PLAIN: Style = Style { color: false, width: 0 };
+    pub const PLAIN: Style = Style { color: false, width: 0, show_sensitive: false };
 
     pub fn bold(self, text: &str) -> String {
         self.painted(Ink::Bold, text)
@@ -48,6 +50,10 @@ impl Style {
 
     pub fn success(self, text: &str) -> String {
         self.painted(Ink::BoldGreen, text)
+    }
+
+    pub fn failure(self, text: &str) -> String {
+        self.painted(Ink::BoldRed, text)
     }
 
     pub(crate) fn painted(self, ink: Ink, text: &str) -> String {
@@ -98,7 +104,11 @@ mod tests {
     #[test]
     fn prose_wraps_at_spaces_and_indented_lines_do_not() {
         let mut out = String::new();
-        Style { color: false, width: 10 }.wrap("one two three unbreakable-word\n\n  keep this line whole", 0, &mut out);
+        Style { width: 10, ..Style::PLAIN }.wrap(
+            "one two three unbreakable-word\n\n  keep this line whole",
+            0,
+            &mut out,
+        );
         assert_eq!(out, "one two\nthree\nunbreakable-word\n\n  keep this line whole\n");
     }
 }

@@ -13,16 +13,28 @@ use crate::secrets::Secrets;
 pub fn of_object(block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
     let secrets = Secrets::of(&[before, after]);
     let (before, after) = (secrets.mark_copies(block, before), secrets.mark_copies(block, after));
-    let sides = Sides { before: Some(&before), after: Some(&after) }.without_nulls();
+    compare_objects(block, &before, &after, replace_paths, false)
+}
+
+/// Like [`of_object`], but it hides nothing.
+pub fn of_object_revealed(block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
+    compare_objects(block, &before.unmarked(), &after.unmarked(), replace_paths, true)
+}
+
+fn compare_objects(block: &Block, before: &Value, after: &Value, replace_paths: &[Path], revealed: bool) -> Diff {
+    let sides = Sides { before: Some(before), after: Some(after) }.without_nulls();
     let forcing = replace_paths.iter().map(|path| path.0.as_slice()).filter(|path| !path.is_empty()).collect();
-    let place = Place { shape: Shape::Block(block), forcing, exact: false };
+    let place = Place { shape: Shape::Block(block), forcing, exact: false, revealed };
     let diff = compare(sides, &place);
     if diff.edit == Edit::Keep && before != after { compare(sides, &Place { exact: true, ..place }) } else { diff }
 }
 
 /// The change to a value that has no schema, such as an output.
 pub fn of_value(before: Option<&Value>, after: Option<&Value>) -> Diff {
-    compare(Sides { before, after }, &Place { shape: Shape::Type(&Type::Dynamic), forcing: Vec::new(), exact: true })
+    compare(
+        Sides { before, after },
+        &Place { shape: Shape::Type(&Type::Dynamic), forcing: Vec::new(), exact: true, revealed: false },
+    )
 }
 
 /// What a position held and will hold. `None` where the position itself is absent.
@@ -108,13 +120,15 @@ struct Place<'a> {
     /// Tell an empty string from null in a block. Legacy providers mix them up freely, so that is only noise, unless
     /// it is the whole change.
     exact: bool,
+    /// Show what the schema calls sensitive.
+    revealed: bool,
 }
 
 impl<'a> Place<'a> {
     fn below(&self, shape: Shape<'a>, leads_there: impl Fn(&PathStep) -> bool) -> Place<'a> {
         let steps = self.forcing.iter().filter_map(|path| path.split_first());
         let forcing = steps.filter(|(step, _)| leads_there(step)).map(|(_, rest)| rest).collect();
-        Place { shape, forcing, exact: self.exact }
+        Place { shape, forcing, ..*self }
     }
 
     fn without_forcing(&self) -> Place<'a> {
@@ -329,7 +343,7 @@ fn attribute(
         forces_replacement.then_some(Diff { edit: Edit::Update, forces_replacement, content: Content::WriteOnly })?
     } else if sides.either().is_none() {
         return None;
-    } else if schema.sensitive {
+    } else if schema.sensitive && !place.revealed {
         let [before, after] = [sides.before, sides.after].map(|side| side.cloned().map(mark));
         hidden(Sides { before: before.as_ref(), after: after.as_ref() }, &place)
     } else {

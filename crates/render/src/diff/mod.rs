@@ -1,4 +1,5 @@
-//! The difference between two values, as a tree. It holds no sensitive value, and knows nothing of how it is printed.
+//! The difference between two values, as a tree. It holds no sensitive value unless one is asked for, and knows
+//! nothing of how it is printed.
 
 mod align;
 mod build;
@@ -6,7 +7,7 @@ mod relevant;
 
 use terrane_value::{Name, Value};
 
-pub use build::{of_object, of_value};
+pub use build::{of_object, of_object_revealed, of_value};
 pub(crate) use relevant::keep_relevant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

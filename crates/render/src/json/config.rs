@@ -19,12 +19,22 @@ pub fn configuration(config: &Config, providers: &Providers) -> Result<String, D
     Ok(json.finish())
 }
 
+/// For `show -json -module`: the root alone and without expressions, so it needs no provider and no called module.
+pub fn root_module(config: &Config) -> Result<String, Diagnostics> {
+    let mut json = Writer::default();
+    write_document(&mut json, &Document::new(config, None))?;
+    Ok(json.finish())
+}
+
 pub(super) fn write_configuration(
     json: &mut Writer,
     config: &Config,
     providers: &Providers,
 ) -> Result<(), Diagnostics> {
-    let document = Document::new(config, providers);
+    write_document(json, &Document::new(config, Some(providers)))
+}
+
+fn write_document(json: &mut Writer, document: &Document<'_>) -> Result<(), Diagnostics> {
     json.object(|json| {
         json.unless_empty("provider_config", |json| {
             json.object(|json| {
@@ -49,7 +59,8 @@ struct ProviderEntry<'a> {
 
 struct Document<'a> {
     config: &'a Config,
-    providers: &'a Providers,
+    /// `None` for the outline of the root alone.
+    providers: Option<&'a Providers>,
     entries: BTreeMap<String, ProviderEntry<'a>>,
     /// For each module, the key of the entry that each provider name in it stands for.
     keys: Vec<BTreeMap<LocalName, String>>,
@@ -57,9 +68,9 @@ struct Document<'a> {
 
 impl<'a> Document<'a> {
     /// A module has an entry for each provider that it names, unless it gets that one from its parent.
-    fn new(config: &'a Config, providers: &'a Providers) -> Document<'a> {
+    fn new(config: &'a Config, providers: Option<&'a Providers>) -> Document<'a> {
         let mut document = Document { config, providers, entries: BTreeMap::new(), keys: Vec::new() };
-        for id in config.ids() {
+        for id in config.ids().filter(|&id| providers.is_some() || id == ModuleId::ROOT) {
             let mut keys = BTreeMap::new();
             for entry in provider_entries(config, id) {
                 let local = entry.local.clone();
@@ -107,8 +118,8 @@ impl<'a> Document<'a> {
             json.text("version_constraint", &version_constraint(&node.module, &entry.provider));
         }
         json.text("module_address", &node.path.to_string());
-        if let Some(block) = entry.block {
-            let provider = objects::provider(self.providers, &entry.provider)?;
+        if let (Some(block), Some(providers)) = (entry.block, self.providers) {
+            let provider = objects::provider(providers, &entry.provider)?;
             let schema = provider.provider_schema().map_err(Diagnostic::from)?;
             json.unless_empty("expressions", |json| write_body(json, &block.body, &schema.block));
         }
@@ -119,7 +130,7 @@ impl<'a> Document<'a> {
         let node = self.config.node(id);
         let module = &node.module;
         json.object(|json| {
-            json.unless_empty("outputs", |json| write_outputs(json, module));
+            json.unless_empty("outputs", |json| write_outputs(json, module, self.providers.is_some()));
             let mut resources: Vec<&Resource> = module.resources.values().collect();
             resources.sort_by_cached_key(|each| (each.address.mode != Mode::Managed, each.address.to_string()));
             json.unless_empty("resources", |json| {
@@ -147,7 +158,7 @@ impl<'a> Document<'a> {
 
     fn write_resource(&self, json: &mut Writer, id: ModuleId, resource: &Resource) -> Result<(), Diagnostics> {
         let provider = self.config.node(id).module.provider_for(&resource.provider.name);
-        let schema = objects::schema(self.providers, &provider, &resource.address)?;
+        let schema = self.providers.map(|all| objects::schema(all, &provider, &resource.address)).transpose()?;
         json.key("address").display(&resource.address);
         json.resource(&resource.address);
         let local = (resource.provider.name.clone(), resource.provider.alias.clone());
@@ -157,16 +168,19 @@ impl<'a> Document<'a> {
                 for provisioner in &resource.provisioners {
                     json.object(|json| {
                         json.key("type").string(&provisioner.kind);
-                        json.unless_empty("expressions", |json| {
-                            write_arguments(json, provisioner.body.attributes.iter())
-                        });
+                        if schema.is_some() {
+                            let arguments = provisioner.body.attributes.iter();
+                            json.unless_empty("expressions", |json| write_arguments(json, arguments));
+                        }
                     });
                 }
             });
         });
-        json.unless_empty("expressions", |json| write_body(json, &resource.body, &schema.block));
-        json.key("schema_version").literal(schema.version);
-        write_repetition(json, &resource.repetition);
+        if let Some(schema) = schema {
+            json.unless_empty("expressions", |json| write_body(json, &resource.body, &schema.block));
+            json.key("schema_version").literal(schema.version);
+            write_repetition(json, &resource.repetition);
+        }
         json.strings("depends_on", &resource.depends_on);
         Ok(())
     }
@@ -174,9 +188,11 @@ impl<'a> Document<'a> {
     fn write_call(&self, json: &mut Writer, call: &ModuleCall, child: ModuleId) -> Result<(), Diagnostics> {
         let node = self.config.node(child);
         json.text("source", &node.source);
-        json.unless_empty("expressions", |json| write_arguments(json, call.arguments.values()));
-        write_repetition(json, &call.repetition);
-        self.write_module(json.key("module"), child)?;
+        if self.providers.is_some() {
+            json.unless_empty("expressions", |json| write_arguments(json, call.arguments.values()));
+            write_repetition(json, &call.repetition);
+            self.write_module(json.key("module"), child)?;
+        }
         json.text("version_constraint", node.version.as_deref().unwrap_or(""));
         json.strings("depends_on", &call.depends_on);
         Ok(())
@@ -221,14 +237,16 @@ fn version_constraint(module: &Module, provider: &addr::Provider) -> String {
     constraints.reduce(Constraints::and).map_or_else(String::new, |all| all.to_string())
 }
 
-fn write_outputs(json: &mut Writer, module: &Module) {
+fn write_outputs(json: &mut Writer, module: &Module, with_expressions: bool) {
     json.object(|json| {
         for (name, output) in &module.outputs {
             json.key(name).object(|json| {
                 json.flag("sensitive", output.sensitive);
                 json.flag("ephemeral", output.ephemeral);
                 json.text("deprecated", output.deprecated.as_deref().unwrap_or(""));
-                write_expression(json.key("expression"), &output.expr);
+                if with_expressions {
+                    write_expression(json.key("expression"), &output.expr);
+                }
                 json.strings("depends_on", &output.depends_on);
                 json.text("description", output.description.as_deref().unwrap_or(""));
             });

@@ -12,11 +12,11 @@ mod state;
 mod value;
 mod writer;
 
-pub use config::configuration;
+pub use config::{configuration, root_module};
 pub use diagnostic::validation;
 pub(crate) use diagnostic::{excerpt_lines, write_diagnostic};
 pub use plan::plan;
-pub(crate) use plan::reason_name;
+pub(crate) use plan::{reason_name, write_deferral};
 pub use schema::{functions, provider_schemas};
 pub use state::{outputs, state};
 pub use value::value;

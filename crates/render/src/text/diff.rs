@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use terrane_addr::{Mode, Resource};
-use terrane_value::{Name, Value, View, go_quote};
+use terrane_schema::Block;
+use terrane_value::{Marks, Name, Path, Value, View, go_quote};
 
 use super::{pad, plural};
 use crate::diff::{Body, Content, Diff, Edit, NestedBlock, Sensitivity};
@@ -50,6 +51,20 @@ pub(super) enum Keys {
 impl Page {
     pub fn new(style: Style, symbols: bool) -> Page {
         Page { out: String::new(), style, symbols }
+    }
+
+    /// The change to an object, as much of it as the style shows.
+    pub fn diff(&self, block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
+        let compare = if self.style.show_sensitive { crate::diff::of_object_revealed } else { crate::diff::of_object };
+        compare(block, before, after, replace_paths)
+    }
+
+    /// An output's value, marked if it is to be hidden.
+    pub fn output(&self, value: &Value, sensitive: bool) -> Value {
+        match self.style.show_sensitive {
+            true => value.unmarked(),
+            false => value.clone().with_marks(if sensitive { Marks::SENSITIVE } else { Marks::NONE }),
+        }
     }
 
     pub fn push(&mut self, text: &str) {

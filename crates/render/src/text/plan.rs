@@ -1,16 +1,13 @@
 //! A plan: drift, changes, the summary line and outputs.
 
-use std::fmt::Write;
-
 use rustc_hash::FxHashMap;
 use terrane_addr::{InstanceKey, Mode, ModuleInstance, Name, Resource};
 use terrane_diag::Diagnostics;
-use terrane_plan::{Action, Change, Counts, DeferralReason, Plan, PlanMode, Reason};
+use terrane_plan::{Action, Change, Counts, Plan, PlanMode, Reason};
 use terrane_provider::Providers;
-use terrane_value::{Marks, PathStep, Value};
+use terrane_value::{PathStep, Value};
 
 use super::diff::{Keys, Page, Position};
-use super::plural;
 use crate::diff::{self, Diff};
 use crate::escape::one_line;
 use crate::objects;
@@ -50,10 +47,10 @@ pub fn plan(plan: &Plan, providers: &Providers, style: Style) -> Result<String, 
         page.push(&planned_line(plan.counts())["Plan:".len()..]);
         page.push("\n");
     }
-    deferred(&mut page, plan);
+    super::deferred::write(&mut page, if plan.errored { &[] } else { &plan.deferred }, providers)?;
     let outputs_change = outputs(&mut page, plan);
 
-    if !changes.is_empty() || !plan.deferred.is_empty() {
+    if !changes.is_empty() || (!plan.deferred.is_empty() && !plan.errored) {
         return Ok(page.out);
     }
     if plan.errored {
@@ -105,7 +102,7 @@ fn paragraph(page: &mut Page, text: &str) {
     page.style.wrap(text, 0, &mut page.out);
 }
 
-fn headline(page: &mut Page, ink: Ink, lead: &str, rest: &str) {
+pub(super) fn headline(page: &mut Page, ink: Ink, lead: &str, rest: &str) {
     page.push("\n");
     page.paint(ink, lead);
     page.push(" ");
@@ -176,7 +173,7 @@ fn title(page: &mut Page, change: &Change, predicate: &str) {
     page.push("\n");
 }
 
-fn remark(page: &mut Page, text: &str) {
+pub(super) fn remark(page: &mut Page, text: &str) {
     page.out.extend(["  # (", &one_line(text), ")\n"]);
 }
 
@@ -216,7 +213,7 @@ fn planned_change(page: &mut Page, change: &Change, providers: &Providers) -> Re
     object(page, change, after, forgets || change.import_id.is_some(), providers)
 }
 
-fn object(
+pub(super) fn object(
     page: &mut Page,
     change: &Change,
     after: &Value,
@@ -226,7 +223,7 @@ fn object(
     let resource = &change.address.resource;
     let schema = objects::schema(providers, &change.provider.config.provider, resource)?;
     symbol(page, change.action);
-    page.resource(resource, &diff::of_object(&schema.block, &change.before, after, &change.replace_paths), whole);
+    page.resource(resource, &page.diff(&schema.block, &change.before, after, &change.replace_paths), whole);
     Ok(())
 }
 
@@ -311,33 +308,13 @@ fn drift(page: &mut Page, plan: &Plan, providers: &Providers) -> Result<bool, Di
     Ok(shown)
 }
 
-fn deferred(page: &mut Page, plan: &Plan) {
-    if plan.deferred.is_empty() {
-        return;
-    }
-    let count = plan.deferred.len();
-    let rest = format!("{count} item{} cannot be planned until other changes have been applied.", plural(count));
-    headline(page, Ink::BoldYellow, "Deferred:", &rest);
-    for deferred in &plan.deferred {
-        let reason = match deferred.reason {
-            DeferralReason::InstanceCountUnknown => "its count or for_each is not known yet",
-            DeferralReason::ResourceConfigUnknown => "its arguments are not known yet",
-            DeferralReason::ProviderConfigUnknown => "the configuration of its provider is not known yet",
-            DeferralReason::AbsentPrerequisite => "something that it needs does not exist yet",
-        };
-        let _ = writeln!(page.out, "  ? {} ({reason})", one_line(&deferred.address.to_string()));
-    }
-}
-
 /// Returns whether any output changes.
 fn outputs(page: &mut Page, plan: &Plan) -> bool {
     let changed = plan.outputs.iter().filter(|(_, change)| change.action != Action::NoOp);
     let diffs: Vec<(Name, Diff)> = changed
         .map(|(name, change)| {
-            let side = |value: &Value, sensitive, absent_in| {
-                let marks = if sensitive { Marks::SENSITIVE } else { Marks::NONE };
-                (change.action != absent_in).then(|| value.clone().with_marks(marks))
-            };
+            let side =
+                |value, sensitive, absent_in| (change.action != absent_in).then(|| page.output(value, sensitive));
             let before = side(&change.before, change.before_sensitive, Action::Create);
             let after = side(&change.after, change.after_sensitive, Action::Delete);
             let mut diff = diff::of_value(before.as_ref(), after.as_ref());

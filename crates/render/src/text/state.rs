@@ -4,7 +4,7 @@ use terrane_addr::{DeposedKey, ResourceInstance};
 use terrane_diag::Diagnostics;
 use terrane_provider::Providers;
 use terrane_state::{Instance, Object, State};
-use terrane_value::{Marks, Type, Value};
+use terrane_value::{Type, Value};
 
 use super::diff::{Keys, Page, Position};
 use crate::escape::one_line;
@@ -23,7 +23,7 @@ pub fn state(state: &State, providers: &Providers, style: Style) -> Result<Strin
         page.push(if page.out.is_empty() { "Outputs:\n\n" } else { "\n\nOutputs:\n\n" });
     }
     for (name, output) in &state.outputs {
-        let value = output.value.clone().with_marks(if output.sensitive { Marks::SENSITIVE } else { Marks::NONE });
+        let value = page.output(&output.value, output.sensitive);
         let entry = (name.clone(), diff::of_value(None, Some(&value)));
         page.entries(&[entry], Keys::Attributes, Position { depth: 0, whole: true }, false);
     }
@@ -56,7 +56,7 @@ fn write_instance(
         page.push(&one_line(&heading(address, deposed, object)));
         page.push("\n");
         let nothing = Value::null(Type::Dynamic);
-        page.resource(&address.resource, &diff::of_object(&schema.block, &nothing, &value, &[]), true);
+        page.resource(&address.resource, &page.diff(&schema.block, &nothing, &value, &[]), true);
     }
     Ok(())
 }

@@ -35,7 +35,10 @@ Error: Bad operand
 A number is needed.
 "#,
     );
-    assert!(text::diagnostics(&[failure()], Style { color: true, width: 80 }).contains("+ \x1b[4mvar.v\x1b[0m\n"));
+    assert!(
+        text::diagnostics(&[failure()], Style { color: true, width: 80, ..Style::PLAIN })
+            .contains("+ \x1b[4mvar.v\x1b[0m\n")
+    );
 }
 
 #[test]

@@ -168,13 +168,22 @@ fn a_refresh_only_plan_shows_all_drift() {
 
 #[test]
 fn deferred_work_is_named_and_is_not_called_no_change() {
-    let deferred = Deferred { address: "module.m".parse().unwrap(), reason: DeferralReason::InstanceCountUnknown };
+    let deferred = Deferred {
+        address: "module.m".parse().unwrap(),
+        reason: DeferralReason::InstanceCountUnknown,
+        waits_for: vec!["test_thing.a".into()],
+        note: String::new(),
+        change: None,
+    };
     check(
         &plan_text(&Plan { deferred: vec![deferred], ..Plan::default() }),
         "
 
-Deferred: 1 item cannot be planned until other changes have been applied.
-  ? module.m (its count or for_each is not known yet)
+Deferred: 1 item can be planned only in a later round.
+
+  # module.m[*] will be planned later
+  # (because its count or for_each is not known yet)
+  # (waits for test_thing.a)
 ",
     );
 }
@@ -184,7 +193,7 @@ fn colour_adds_only_colour() {
     let changes =
         vec![change("test_thing.a", Action::DeleteThenCreate, thing(r#"{"list": [1]}"#), thing(r#"{"text": "a"}"#))];
     let plan = Plan { changes, ..Plan::default() };
-    let colored = text::plan(&plan, &providers(), Style { color: true, width: 0 }).unwrap();
+    let colored = text::plan(&plan, &providers(), Style { color: true, ..Style::PLAIN }).unwrap();
     assert!(colored.contains("\x1b[32m+\x1b[0m text"));
     let stripped: String = format!("m{colored}").split('\x1b').map(|piece| piece.split_once('m').unwrap().1).collect();
     assert_eq!(stripped, plan_text(&plan));
