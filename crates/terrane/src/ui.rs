@@ -1,7 +1,7 @@
 //! Everything that goes to and from the user: text or JSON, diagnostics and prompts.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use rustix::termios::{self, LocalModes, OptionalActions};
@@ -10,6 +10,7 @@ use terrane_engine::Interrupt;
 use terrane_render::{Printer, Stream, Style, text};
 
 use crate::args::{Args, flags, parse_bool};
+use crate::run::deprecation::Hidden;
 
 /// What a command's standard output is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +35,7 @@ pub struct Ui {
     consolidate_errors: bool,
     /// Warnings wait here, so that they come after the result and like ones can be joined.
     pending: Mutex<Diagnostics>,
+    hidden: OnceLock<Hidden>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +54,7 @@ impl Ui {
         let input_is_off = std::env::var("TF_INPUT").is_ok_and(|value| parse_bool(&value) == Some(false));
         Ui {
             printer,
-            style: style_of(io::stdout(), plain),
+            style: Style { show_sensitive: args.is_on(&flags::SHOW_SENSITIVE), ..style_of(io::stdout(), plain) },
             may_ask: args.is_on(&flags::INPUT) && !input_is_off && stream.is_none(),
             stream: stream.inspect(|stream| stream.version()),
             output,
@@ -61,6 +63,7 @@ impl Ui {
             consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
             consolidate_errors: args.is_on(&flags::CONSOLIDATE_ERRORS),
             pending: Mutex::default(),
+            hidden: OnceLock::new(),
         }
     }
 
@@ -90,11 +93,16 @@ impl Ui {
         Ok(())
     }
 
+    /// Leaves these warnings out from now on.
+    pub fn hide(&self, warnings: Hidden) {
+        self.hidden.get_or_init(|| warnings);
+    }
+
     /// Warnings first, each once.
     pub fn take_diagnostics(&self) -> Vec<Diagnostic> {
         let mut diagnostics = std::mem::take(&mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
         diagnostics.sort();
-        diagnostics.into_iter().collect()
+        diagnostics.into_iter().filter(|each| self.hidden.get().is_none_or(|hidden| !hidden.includes(each))).collect()
     }
 
     pub fn show_diagnostics(&self) {
@@ -121,6 +129,27 @@ impl Ui {
         let _ = io::stderr().write_all(text.as_bytes());
     }
 
+    /// Whether a question may come before the result. In data that a program reads, it would be garbage.
+    pub fn may_ask_first(&self) -> bool {
+        self.may_ask && (self.output == Output::Log || io::stdin().is_terminal() && io::stdout().is_terminal())
+    }
+
+    pub fn prompt(&self) -> Prompt {
+        Prompt { printer: self.printer.clone(), style: self.style }
+    }
+
+    pub fn ask(&self, question: &str, detail: &str, echo: Echo, interrupt: &Interrupt) -> Option<String> {
+        self.prompt().ask(question, detail, echo, interrupt)
+    }
+}
+
+/// The part of the [`Ui`] that asks.
+pub struct Prompt {
+    printer: Printer,
+    style: Style,
+}
+
+impl Prompt {
     /// Reads one line. `None` if the input has ended or the run was interrupted.
     pub fn ask(&self, question: &str, detail: &str, echo: Echo, interrupt: &Interrupt) -> Option<String> {
         let terminal = if echo == Echo::Hidden { termios::tcgetattr(io::stdin()).ok() } else { None };
@@ -129,13 +158,14 @@ impl Ui {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent);
         }
         let detail: String = text::printable(detail).lines().map(|line| format!("  {line}\n")).collect();
-        self.print(&format!("\n{}\n{detail}\n  {} ", self.style.bold(question), self.style.bold("Enter a value:")));
+        let (question, request) = (self.style.bold(question), self.style.bold("Enter a value:"));
+        self.printer.print(&format!("\n{question}\n{detail}\n  {request} "));
         self.printer.flush();
         let answer = read_line(interrupt);
         if let Some(terminal) = terminal {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &terminal);
         }
-        self.print("\n");
+        self.printer.print("\n");
         answer
     }
 }
@@ -144,7 +174,7 @@ fn style_of(stream: impl IsTerminal + std::os::fd::AsFd, plain: bool) -> Style {
     if !stream.is_terminal() {
         return Style::PLAIN;
     }
-    Style { color: !plain, width: termios::tcgetwinsize(stream).map_or(0, |size| size.ws_col.into()) }
+    Style { color: !plain, width: termios::tcgetwinsize(stream).map_or(0, |size| size.ws_col.into()), ..Style::PLAIN }
 }
 
 fn render(diagnostics: Vec<Diagnostic>, consolidate: Option<Severity>, style: Style) -> String {

@@ -18,6 +18,19 @@ pub const VAR_FILE: Flag = Flag::with_value("var-file", "PATH", "Read variables 
 
 pub const STATE: Flag = Flag::with_value("state", "PATH", "Use this state file instead of the workspace's.");
 
+pub const STATE_FILES: &[Flag] = &[STATE_OUT, BACKUP];
+pub const STATE_OUT: Flag = Flag::with_value("state-out", "PATH", "Write the new state here, and leave the old file.");
+pub const BACKUP: Flag = Flag::with_value("backup", "PATH", "Keep the old state here, or with \"-\" nowhere.");
+pub const DATED_BACKUP: Flag = Flag { help: "Keep the old state here, instead of in STATE.TIME.backup.", ..BACKUP };
+pub const DRY_RUN: Flag = Flag::switch("dry-run", "Only list what would change.");
+
+pub const SHOW_SENSITIVE: Flag = Flag::switch("show-sensitive", "Show sensitive values too.");
+pub const DEPRECATION: Flag = Flag::with_value(
+    "deprecation",
+    "module:WHICH",
+    "Warn of deprecated variables and outputs in all, local or none of the modules.",
+);
+
 pub const LOCKING: &[Flag] = &[LOCK, LOCK_TIMEOUT];
 pub const LOCK: Flag = Flag::on_by_default("lock", "Do not lock the state. Unsafe if others may use it meanwhile.");
 pub const LOCK_TIMEOUT: Flag = Flag::with_value("lock-timeout", "TIME", "Wait this long for the lock, such as 5m.");
@@ -35,10 +48,14 @@ pub const REFRESH_ONLY: Flag = Flag::switch("refresh-only", "Plan only to bring 
 pub const REFRESH: Flag = Flag::on_by_default("refresh", "Trust the state, and do not read the real objects.");
 pub const REPLACE: Flag = Flag::with_value("replace", "ADDRESS", "Plan to replace this instance. May be repeated.");
 
-pub const RUNNING: &[Flag] = &[PARALLELISM, STATE, INPUT, CONCISE, JSON];
+pub const RUNNING: &[Flag] = &[PARALLELISM, STATE, INPUT, CONCISE, DEPRECATION, JSON];
 pub const PARALLELISM: Flag =
     Flag::with_value("parallelism", "N", "Make at most N provider calls at once (default 10).");
 pub const CONCISE: Flag = Flag::switch("concise", "Print no lines of progress.");
 
 pub const INIT: Flag = Flag::switch("init", "Run \"terrane init\" first.");
+pub const CONVERGE: Flag = Flag::switch(
+    "converge",
+    "Go on with what the saved plan deferred, unless that destroys something it did not show.",
+);
 pub const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask for approval.");

@@ -53,6 +53,7 @@ impl Args {
             match word.strip_prefix("--").or_else(|| word.strip_prefix('-').filter(|name| !name.is_empty())) {
                 Some("") => args.operands.extend(words.by_ref()),
                 Some("h" | "help") => args.wants_help = true,
+                Some(flag) if args.awaits_operand(command, flag) => args.operands.push(word),
                 Some(flag) => fault = fault.or(args.add_flag(command, flag, &mut words).err()),
                 None => args.operands.push(word),
             }
@@ -65,6 +66,13 @@ impl Args {
             fault = fault.or(Some(Diagnostic::error("Too many arguments", detail)));
         }
         (args, fault)
+    }
+
+    /// tofu reads no flags after the first operand, so the id of an import may begin with a dash.
+    fn awaits_operand(&self, command: &Command, word: &str) -> bool {
+        let name = word.split_once('=').map_or(word, |(name, _)| name);
+        let is_flag = command.lacks.contains(&name) || command.flags().any(|flag| flag.name == name);
+        !is_flag && !self.operands.is_empty() && self.operands.len() + 1 == command.max_operands
     }
 
     fn add_flag(

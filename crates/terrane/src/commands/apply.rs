@@ -1,5 +1,7 @@
 //! `terrane apply`
 
+use terrane_diag::Diagnostic;
+
 use super::{Command, Context, Outcome, init};
 use crate::args::flags;
 use crate::run::apply::{Report, apply_saved, plan_and_apply};
@@ -14,15 +16,16 @@ pub const COMMAND: Command = Command {
     operands: "[PLAN]",
     max_operands: 1,
     flags: &[
-        &[flags::AUTO_APPROVE, flags::INIT],
+        &[flags::AUTO_APPROVE, flags::CONVERGE, flags::INIT, flags::SHOW_SENSITIVE],
         flags::MODES,
         flags::TARGETING,
         flags::VARIABLES,
         flags::RUNNING,
+        flags::STATE_FILES,
         flags::LOCKING,
         flags::DIAGNOSTICS,
     ],
-    lacks: &["show-sensitive", "deprecation", "state-out", "backup", "suppress-forget-errors"],
+    lacks: &["suppress-forget-errors"],
     output: Output::Log,
     run,
 };
@@ -32,6 +35,10 @@ fn run(context: &'static Context) -> Outcome {
     init::if_asked(context)?;
     match context.args.operands.first() {
         Some(path) => apply_saved(context, path, &options),
+        None if context.args.is_on(&flags::CONVERGE) => {
+            let detail = "-converge applies a saved plan. Without one, -auto-approve goes on to the end.";
+            Err(Diagnostic::error("No saved plan", detail).into())
+        }
         None => plan_and_apply(context, &options, Report::Everything),
     }
 }

@@ -17,10 +17,11 @@ pub const COMMAND: Command = Command {
     // A plan is taken only to explain what to do with it.
     max_operands: 1,
     flags: &[
-        &[flags::AUTO_APPROVE, flags::INIT, flags::REFRESH],
+        &[flags::AUTO_APPROVE, flags::INIT, flags::REFRESH, flags::SHOW_SENSITIVE],
         flags::TARGETING,
         flags::VARIABLES,
         flags::RUNNING,
+        flags::STATE_FILES,
         flags::LOCKING,
         flags::DIAGNOSTICS,
     ],

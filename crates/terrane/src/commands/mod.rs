@@ -1,24 +1,44 @@
 //! The table of commands, and the way from a command line to one of them.
 
 mod apply;
+mod console;
 mod destroy;
+mod fmt;
+mod force_unlock;
+mod get;
+mod graph;
+mod import;
 mod init;
+mod metadata_functions;
 mod output;
 mod plan;
+mod providers;
+mod providers_schema;
 mod refresh;
 mod show;
 mod state_list;
+mod state_mv;
 mod state_pull;
+mod state_push;
+mod state_replace_provider;
+mod state_rm;
+mod state_show;
+mod taint;
+mod test;
 mod validate;
 mod version;
+mod workspace;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_engine::Interrupt;
 use terrane_install::Environment;
 
 use crate::args::{self, Args, Flag, flags, help};
+use crate::completion::{self, shells};
+use crate::log::{self, log};
 use crate::ui::{Output, Ui};
 use crate::until_exit;
 
@@ -32,14 +52,42 @@ const COMMANDS: &[&Command] = &[
     &output::COMMAND,
     &show::COMMAND,
     &state_list::COMMAND,
+    &state_show::COMMAND,
+    &state_mv::COMMAND,
+    &state_rm::COMMAND,
     &state_pull::COMMAND,
+    &state_push::COMMAND,
+    &state_replace_provider::COMMAND,
+    &import::COMMAND,
+    &taint::TAINT,
+    &taint::UNTAINT,
+    &force_unlock::COMMAND,
+    &workspace::LIST,
+    &workspace::SHOW,
+    &workspace::NEW,
+    &workspace::SELECT,
+    &workspace::DELETE,
+    &fmt::COMMAND,
+    &console::COMMAND,
+    &graph::COMMAND,
+    &get::COMMAND,
+    &providers::COMMAND,
+    &providers_schema::COMMAND,
+    &metadata_functions::COMMAND,
+    &test::COMMAND,
     &version::COMMAND,
 ];
 
+/// Other spellings of a command or a group.
+const ALIASES: &[(&[&str], &[&str])] = &[
+    (&["env"], &["workspace"]),
+    (&["state", "ls"], &["state", "list"]),
+    (&["state", "move"], &["state", "mv"]),
+    (&["state", "remove"], &["state", "rm"]),
+];
+
 /// OpenTofu's other commands, so that they are refused by name.
-const LACKED: &str = "console, env, fmt, force-unlock, get, graph, import, login, logout, metadata, providers, \
-                      state ls, state move, state mv, state push, state remove, state replace-provider, state rm, \
-                      state show, taint, test, untaint, workspace";
+const LACKED: &str = "login, logout, providers lock, providers mirror";
 
 pub struct Command {
     /// One word, or two for a command in a group.
@@ -72,11 +120,27 @@ pub struct Context {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Exit {
-    Success = 0,
-    Failure = 1,
-    /// Only under `-detailed-exitcode`.
-    Changes = 2,
-    NoCommand = 127,
+    Success,
+    Failure,
+    /// Under `-detailed-exitcode`, or when a saved plan leaves deferred work.
+    Changes,
+    /// `fmt` met a file that it cannot read, parse or write.
+    Unformattable,
+    /// `fmt -check` found a file that would change.
+    Unformatted,
+    NoCommand,
+}
+
+impl Exit {
+    pub fn code(self) -> i32 {
+        match self {
+            Exit::Success => 0,
+            Exit::Failure => 1,
+            Exit::Changes | Exit::Unformattable => 2,
+            Exit::Unformatted => 3,
+            Exit::NoCommand => 127,
+        }
+    }
 }
 
 pub type Outcome = Result<Exit, Diagnostics>;
@@ -85,9 +149,15 @@ enum Request {
     Run(&'static Command, Vec<String>),
     /// The commands whose names begin with this.
     Help(String, Exit),
+    /// Nothing is left but to print this.
+    Done(String),
 }
 
 pub fn main(words: Vec<OsString>) -> Exit {
+    // Before `-chdir`, which must not move the file.
+    if let Err(error) = log::start() {
+        return conclude(&Ui::new(&Args::default(), Output::Data), Err(error.into()));
+    }
     let launch_dir = std::env::current_dir().map_err(|error| {
         Diagnostic::error("No working directory", format!("The working directory cannot be found: {error}."))
     });
@@ -98,6 +168,11 @@ pub fn main(words: Vec<OsString>) -> Exit {
             ui.print(&help::overview(COMMANDS.iter().filter(|command| command.name.starts_with(&group))));
             return conclude(&ui, Ok(exit));
         }
+        Ok((_, Request::Done(text))) => {
+            let ui = Ui::new(&Args::default(), Output::Data);
+            ui.print(&text);
+            return conclude(&ui, Ok(Exit::Success));
+        }
         Err(error) => return conclude(&Ui::new(&Args::default(), Output::Data), Err(error.into())),
     };
     let (args, fault) = Args::parse(command, words);
@@ -106,6 +181,8 @@ pub fn main(words: Vec<OsString>) -> Exit {
         ui.print(&help::of(command));
         return conclude(&ui, Ok(Exit::Success));
     }
+    log!(Info, "terrane {} on {}: {}", env!("CARGO_PKG_VERSION"), terrane_install::platform(), command.name);
+    log!(Debug, "Options: {:?}", args.flags.iter().map(|(flag, _)| flag.name).collect::<Vec<_>>());
     let environment = Environment::of_process(&launch_dir);
     let context = until_exit(Context { args, ui, environment, interrupt: Interrupt::default() });
     conclude(&context.ui, fault.map_or_else(|| (command.run)(context), |fault| Err(fault.into())))
@@ -122,11 +199,15 @@ fn conclude(ui: &Ui, outcome: Outcome) -> Exit {
         ui.eprint(&format!("\nError: Some of the output could not be written: {cause}.\n"));
         return Exit::Failure;
     }
+    log!(Debug, "Exiting with {}", exit.code());
     exit
 }
 
 /// Carries out `-chdir` and finds the command.
 fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
+    if let Some(line) = completion::requested() {
+        return Ok(Request::Done(completion::candidates(COMMANDS, &line).into_iter().map(|it| it + "\n").collect()));
+    }
     let not_text = |_| Diagnostic::error("Invalid argument", "An argument on the command line is not UTF-8.");
     let mut words =
         words.into_iter().map(|word| word.into_string().map_err(not_text)).collect::<Result<Vec<_>, _>>()?;
@@ -137,6 +218,8 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
             "v" | "version" if words.is_empty() => words.push("version".into()),
             "h" | "help" | "no-color" => passed_on.push(global),
             "json" if words == ["version"] => passed_on.push(global),
+            "install-autocomplete" if words.is_empty() => return shells::install().map(changed_files),
+            "uninstall-autocomplete" if words.is_empty() => return shells::uninstall().map(changed_files),
             other => change_dir(other)?,
         }
     }
@@ -145,12 +228,18 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
         passed_on.push("-help".into());
     }
 
+    if let Some((alias, name)) = ALIASES.iter().find(|(alias, _)| words.iter().take(alias.len()).eq(*alias)) {
+        words.splice(..alias.len(), name.iter().map(|&word| word.into()));
+    }
+
     let is_named = |name: &str| name.split(' ').eq(words.iter().take(name.split(' ').count()));
-    if let Some(command) = COMMANDS.iter().find(|command| is_named(command.name)) {
+    let lacked = LACKED.split(", ").find(|name| is_named(name));
+    let named = COMMANDS.iter().filter(|command| is_named(command.name)).max_by_key(|command| command.name.len());
+    if let Some(command) = named.filter(|command| lacked.is_none_or(|name| name.len() <= command.name.len())) {
         let own = words.split_off(command.name.split(' ').count());
         return Ok(Request::Run(command, [passed_on, args::from_environment(command)?, own].concat()));
     }
-    if let Some(name) = LACKED.split(", ").find(|name| is_named(name)) {
+    if let Some(name) = lacked {
         let detail =
             format!("terrane does not have OpenTofu's command \"{name}\". OpenTofu can run it on the same state.");
         return Err(Diagnostic::error("Unsupported command", detail));
@@ -171,6 +260,10 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
     };
     let hint = did_you_mean(&name, COMMANDS.iter().map(|command| command.name));
     Err(Diagnostic::error("Unknown command", format!("terrane has no command {name:?}.{hint} See \"terrane -help\".")))
+}
+
+fn changed_files(paths: Vec<PathBuf>) -> Request {
+    Request::Done(paths.iter().map(|path| format!("Changed {}. It applies to new shells.\n", path.display())).collect())
 }
 
 fn change_dir(option: &str) -> Result<(), Diagnostic> {

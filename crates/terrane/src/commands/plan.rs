@@ -1,11 +1,12 @@
 //! `terrane plan`
 
 use terrane_diag::Diagnostic;
+use terrane_engine::PlanOptions;
 
 use super::{Command, Context, Exit, Outcome, init};
 use crate::args::{Flag, flags};
 use crate::project::Project;
-use crate::run::{self, Run, options, saved};
+use crate::run::{self, Run, generated, options, saved};
 use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
@@ -15,7 +16,7 @@ pub const COMMAND: Command = Command {
     operands: "",
     max_operands: 0,
     flags: &[
-        &[OUT, DETAILED_EXITCODE, flags::INIT],
+        &[OUT, DETAILED_EXITCODE, GENERATE_CONFIG_OUT, flags::INIT, flags::SHOW_SENSITIVE],
         flags::MODES,
         flags::TARGETING,
         flags::VARIABLES,
@@ -23,17 +24,21 @@ pub const COMMAND: Command = Command {
         flags::LOCKING,
         flags::DIAGNOSTICS,
     ],
-    lacks: &["generate-config-out", "show-sensitive", "deprecation", "state-out", "backup"],
+    lacks: &["state-out", "backup"],
     output: Output::Log,
     run,
 };
 
 const OUT: Flag = Flag::with_value("out", "PATH", "Save the plan to this file. It holds secrets.");
 const DETAILED_EXITCODE: Flag = Flag::switch("detailed-exitcode", "Exit with 2 instead of 0 if there are changes.");
+const GENERATE_CONFIG_OUT: Flag =
+    Flag::with_value("generate-config-out", "PATH", "Write a block to this new file for each import that has none.");
 
 fn run(context: &'static Context) -> Outcome {
     let Context { args, ui, .. } = context;
-    let options = options::parse(args, options::mode(args)?)?;
+    let generate_to = args.value(&GENERATE_CONFIG_OUT);
+    let options = PlanOptions { generate_config: generate_to.is_some(), ..options::parse(args, options::mode(args)?)? };
+    generate_to.map(generated::check_free).transpose()?;
     init::if_asked(context)?;
     let project = Project::load(context)?;
     project.require_files(options.mode)?;
@@ -46,6 +51,8 @@ fn run(context: &'static Context) -> Outcome {
         let Some(mut plan) = plan else { return Err(diagnostics) };
         plan.errored |= diagnostics.has_errors();
         ui.report(diagnostics);
+        // Also after an error, which may be one that an edit of the generated blocks mends.
+        let has_generated = generate_to.map(|path| generated::write(path, &plan)).transpose()? == Some(true);
 
         let saved = crate::until_exit(saved::bundle(plan, &project, &planner.plugins, &backend, run.snapshot));
         let path = args.value(&OUT);
@@ -55,6 +62,9 @@ fn run(context: &'static Context) -> Outcome {
             })?;
         }
         run.show_plan(&saved.plan, &planner.plugins)?;
+        if let Some(path) = generate_to.filter(|_| has_generated) {
+            ui.say(&format!("\nWrote the generated configuration to {path}. Review it before you apply."));
+        }
         if saved.plan.errored {
             return Ok(Exit::Failure);
         }

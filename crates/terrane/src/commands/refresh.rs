@@ -14,8 +14,15 @@ pub const COMMAND: Command = Command {
     description: "It does not ask for approval. \"terrane apply -refresh-only\" shows what would change first.",
     operands: "",
     max_operands: 0,
-    flags: &[flags::TARGETING, flags::VARIABLES, flags::RUNNING, flags::LOCKING, flags::DIAGNOSTICS],
-    lacks: &["state-out", "backup", "deprecation"],
+    flags: &[
+        flags::TARGETING,
+        flags::VARIABLES,
+        flags::RUNNING,
+        flags::STATE_FILES,
+        flags::LOCKING,
+        flags::DIAGNOSTICS,
+    ],
+    lacks: &[],
     output: Output::Log,
     run,
 };

@@ -8,8 +8,9 @@ use terrane_state::{Backend, LocalBackend, LocalPaths, State};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
+use crate::project::modules::Alone;
 use crate::project::providers::{Plugins, adopt_registry};
-use crate::project::{Project, read_state, state_error};
+use crate::project::{Project, read_state, state_error, variables, workspace};
 use crate::run::saved;
 use crate::ui::Output;
 use crate::until_exit;
@@ -20,8 +21,8 @@ pub const COMMAND: Command = Command {
     description: "FILE is a saved plan or a state file. The JSON form holds sensitive values.",
     operands: "[FILE]",
     max_operands: 1,
-    flags: &[&[flags::JSON, STATE, PLAN, CONFIG], flags::VARIABLES],
-    lacks: &["show-sensitive", "module"],
+    flags: &[&[flags::JSON, STATE, PLAN, CONFIG, MODULE, flags::SHOW_SENSITIVE], flags::VARIABLES],
+    lacks: &[],
     output: Output::Data,
     run,
 };
@@ -29,16 +30,20 @@ pub const COMMAND: Command = Command {
 const STATE: Flag = Flag::switch("state", "Show the current state. This is the default.");
 const PLAN: Flag = Flag::with_value("plan", "PATH", "Show this saved plan.");
 const CONFIG: Flag = Flag::switch("config", "Show the configuration. It needs -json.");
+const MODULE: Flag = Flag::with_value("module", "DIR", "Show what one module declares, with no init. It needs -json.");
 
 fn run(context: &'static Context) -> Outcome {
     let args = &context.args;
-    let text = match (args.is_on(&STATE), args.value(&PLAN), args.is_on(&CONFIG), args.operands.first()) {
-        (_, None, false, None) => show_state(context, &read_state(context)?.state)?,
-        (false, Some(path), false, None) => show_plan(context, saved::read(path)?)?,
-        (false, None, true, None) => show_config(context)?,
-        (false, None, false, Some(path)) => show_file(context, path)?,
+    let asked =
+        (args.is_on(&STATE), args.value(&PLAN), args.is_on(&CONFIG), args.value(&MODULE), args.operands.first());
+    let text = match asked {
+        (_, None, false, None, None) => show_state(context, &read_state(context)?.state)?,
+        (false, Some(path), false, None, None) => show_plan(context, saved::read(path)?)?,
+        (false, None, true, None, None) => show_config(context)?,
+        (false, None, false, Some(dir), None) => show_module(context, dir)?,
+        (false, None, false, None, Some(path)) => show_file(context, path)?,
         _ => {
-            let detail = "Give only one of -state, -plan, -config and a file.";
+            let detail = "Give only one of -state, -plan, -config, -module and a file.";
             return Err(Diagnostic::error("Conflicting options", detail).into());
         }
     };
@@ -80,6 +85,15 @@ fn show_plan(context: &'static Context, saved: &'static SavedPlan) -> Result<Str
         true => json::plan(plan, config, &plugins.handles),
         false => text::plan(plan, &plugins.handles, context.ui.style),
     }
+}
+
+fn show_module(context: &'static Context, dir: &str) -> Result<String, Diagnostics> {
+    if !context.args.is_on(&flags::JSON) {
+        return Err(args::invalid(&MODULE, "needs -json").into());
+    }
+    let (config, diagnostics) = Config::load_for_init(&Alone(dir), &variables::gather(context)?, &workspace(context)?);
+    // Its warnings would be about the empty modules that stand in for the called ones.
+    json::root_module(&config.ok_or(diagnostics)?)
 }
 
 fn show_config(context: &'static Context) -> Result<String, Diagnostics> {

@@ -11,6 +11,7 @@ use terrane_state::{Attributes, Instance};
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{Flag, flags};
 use crate::project::read_state;
+use crate::run::edit;
 use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
@@ -29,10 +30,7 @@ const ID: Flag = Flag::with_value("id", "ID", "List only the instances whose id 
 
 fn run(context: &'static Context) -> Outcome {
     let snapshot = read_state(context)?;
-    if !snapshot.exists() {
-        let detail = "This workspace has no state yet. An apply creates it, and -state names another file.";
-        return Err(Diagnostic::error("No state", detail).into());
-    }
+    edit::require_state(snapshot)?;
     let mut instances: Vec<_> = snapshot.state.instances.iter().collect();
     // As in tofu, what is nearer the root comes first.
     instances.sort_by_key(|(address, _)| address.module.len());
@@ -54,9 +52,7 @@ fn run(context: &'static Context) -> Outcome {
 type Entry<'a> = (&'a ResourceInstance, &'a Instance);
 
 fn select<'a>(instances: &[Entry<'a>], text: &str) -> Result<Vec<Entry<'a>>, Diagnostic> {
-    let target: Target = text
-        .parse()
-        .map_err(|error| Diagnostic::error("Invalid address", format!("{text:?} is not an address: {error}.")))?;
+    let target: Target = edit::address(text)?;
     let selected: Vec<_> = instances.iter().copied().filter(|(address, _)| target.contains(address)).collect();
     if selected.is_empty() {
         return Err(Diagnostic::error("Not in the state", format!("The state has nothing at {target}.")));

@@ -4,6 +4,8 @@ pub mod backend;
 pub mod modules;
 pub mod providers;
 pub mod recovery;
+pub mod template;
+pub mod tests;
 pub mod variables;
 
 use std::io;
@@ -16,9 +18,10 @@ use terrane_plan::PlanMode;
 use terrane_state::{Backend, DEFAULT_WORKSPACE, LocalBackend, Snapshot, StateError, Workspaces};
 
 use crate::commands::Context;
+use crate::log::log;
 use crate::{args, until_exit};
 use backend::Location;
-use modules::OnDisk;
+use modules::{OnDisk, RootedAt};
 
 pub struct Project {
     pub workspace: String,
@@ -28,16 +31,26 @@ pub struct Project {
 
 impl Project {
     pub fn load(context: &Context) -> Result<Project, Diagnostics> {
-        let (workspace, inputs) = (workspace(context)?, variables::gather(context)?);
+        Project::load_with(context, variables::gather(context)?)
+    }
+
+    pub fn load_with(context: &Context, inputs: Inputs) -> Result<Project, Diagnostics> {
+        Project::load_from(context, ".", inputs)
+    }
+
+    /// Only the root module comes from `dir`. Installed modules and the state are still found from here.
+    pub fn load_from(context: &Context, dir: &str, inputs: Inputs) -> Result<Project, Diagnostics> {
+        let workspace = workspace(context)?;
         let modules = OnDisk(ModuleFolder::installed(&context.environment));
-        let (config, diagnostics) = Config::load(&modules, &inputs, &workspace);
+        let (config, diagnostics) = Config::load(&RootedAt(dir, modules), &inputs, &workspace);
         let Some(config) = config else { return Err(diagnostics) };
         context.ui.report(diagnostics);
+        log!(Info, "Loaded the configuration for the workspace {workspace}. Modules: {}", config.modules.len());
         Ok(Project { workspace, inputs, config: until_exit(config) })
     }
 
     /// Without the modules that the root calls. It is enough to find the state.
-    fn load_root(context: &Context) -> Result<Project, Diagnostics> {
+    pub fn load_root(context: &Context) -> Result<Project, Diagnostics> {
         let (workspace, inputs) = (workspace(context)?, variables::gather(context)?);
         let (root, diagnostics) = load_module(".", OnDisk(ModuleFolder::installed(&context.environment)).files(".")?);
         Ok(Project { workspace, inputs, config: until_exit(Config::of_root(diagnostics.into_result(root)?)) })
@@ -45,6 +58,13 @@ impl Project {
 
     pub fn backend(&self, context: &Context) -> Result<Location, Diagnostics> {
         backend::locate(context, self)
+    }
+
+    pub fn require_configuration(&self) -> Result<(), Diagnostic> {
+        match self.config.root().sources.is_empty() {
+            true => Err(Diagnostic::error("No configuration files", "This folder has no .tf or .tofu files.")),
+            false => Ok(()),
+        }
     }
 
     /// A command that is run in the wrong folder must not plan to delete everything.
@@ -87,6 +107,7 @@ pub fn state_error(error: StateError) -> Diagnostic {
 }
 
 pub fn read_source(path: &str) -> Result<&'static Source, Diagnostics> {
+    log!(Trace, "Reading {path}");
     terrane_syntax::decode_text(path, std::fs::read(path).map_err(|error| unreadable(path.as_ref(), error))?)
 }
 

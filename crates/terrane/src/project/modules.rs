@@ -12,8 +12,8 @@ pub struct OnDisk<'a>(pub ModuleFolder<'a>);
 
 impl Modules for OnDisk<'_> {
     fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
-        let ModuleRequest { path, parent_dir, source, version, span, .. } = request;
-        self.0.locate(&ModuleCall { path, parent_dir, source, version: version.as_deref(), span: *span })
+        let &ModuleRequest { ref path, ref parent_dir, ref source, ref version, span, source_span } = request;
+        self.0.locate(&ModuleCall { path, parent_dir, source, version: version.as_deref(), span, source_span })
     }
 
     fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
@@ -21,6 +21,41 @@ impl Modules for OnDisk<'_> {
         let sources =
             list(dir, is_config_file)?.iter().filter_map(|path| diagnostics.keep(read_source(path))).collect();
         diagnostics.into_result(sources)
+    }
+}
+
+/// With the root module in this folder.
+pub struct RootedAt<'a>(pub &'a str, pub OnDisk<'a>);
+
+impl Modules for RootedAt<'_> {
+    fn root_dir(&self) -> &str {
+        self.0
+    }
+
+    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+        self.1.locate(request)
+    }
+
+    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+        self.1.files(dir)
+    }
+}
+
+/// The module in this folder, with an empty one for each that it calls. So nothing need be installed.
+pub struct Alone<'a>(pub &'a str);
+
+impl Modules for Alone<'_> {
+    fn root_dir(&self) -> &str {
+        self.0
+    }
+
+    fn locate(&self, _: &ModuleRequest) -> Result<String, Diagnostics> {
+        Ok(String::new())
+    }
+
+    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+        let paths = if dir.is_empty() { Vec::new() } else { list(dir, is_config_file)? };
+        paths.iter().map(|path| read_source(path)).collect()
     }
 }
 

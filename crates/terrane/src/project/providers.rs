@@ -10,8 +10,10 @@ use terrane_plan::SavedProvider;
 use terrane_plugin::Plugin;
 use terrane_provider::Providers;
 use terrane_state::State;
+use terrane_testing::Suite;
 
 use crate::commands::Context;
+use crate::log::log;
 use crate::until_exit;
 
 /// Dropping it shuts the plugins down.
@@ -24,7 +26,17 @@ pub struct Plugins {
 impl Plugins {
     /// Every provider that the configuration or the states name. No process starts yet.
     pub fn locate(context: &Context, config: &Config, states: &[&State]) -> Result<Plugins, Diagnostics> {
-        let requirements = requirements(config, states)?;
+        Plugins::of(context, requirements(config, states)?)
+    }
+
+    /// Every provider that the configuration or its tests name.
+    pub fn for_tests(context: &Context, config: &Config, suite: &Suite) -> Result<Plugins, Diagnostics> {
+        let mut requirements = config.requirements();
+        suite.add_requirements(config, &mut requirements);
+        Plugins::of(context, requirements)
+    }
+
+    fn of(context: &Context, requirements: Requirements) -> Result<Plugins, Diagnostics> {
         let located = with_installer(context, &requirements, |installer| {
             context.ui.report(installer.dev_override_warning(&requirements));
             installer.locate(&requirements)
@@ -33,6 +45,7 @@ impl Plugins {
         plugins.handles.insert(Provider::terraform(), built_in(&Provider::terraform(), None));
         for (address, located) in located {
             let plugin = |Executable { path, checksum }| {
+                log!(Debug, "The plugin for {address} is {}", path.display());
                 let cache_dir = context.environment.user_cache_dir().map(|dir| dir.join("schemas"));
                 let plugin =
                     Plugin { address: address.clone(), executable: path, checksum: checksum.clone(), cache_dir };
@@ -43,6 +56,7 @@ impl Plugins {
                 Located::Plugin(version, executable) => (version.to_string(), plugin(executable)),
                 Located::Override(executable) => ("a development build".into(), plugin(executable)),
             };
+            log!(Info, "Provider {address} {version}: {}", checksum.as_deref().unwrap_or("built in"));
             plugins.handles.insert(address.clone(), handle);
             plugins.identities.push(SavedProvider { address, version, checksum });
         }
@@ -62,7 +76,7 @@ pub fn requirements(config: &Config, states: &[&State]) -> Result<Requirements, 
         if provider.namespace == "-" {
             let detail = format!(
                 "The state names the provider {:?} as Terraform 0.12 did, without a namespace. Give it one with \
-                 \"tofu state replace-provider {provider} NAMESPACE/{}\".",
+                 \"terrane state replace-provider {provider} NAMESPACE/{}\".",
                 provider.name, provider.name
             );
             return Err(Diagnostic::error("Legacy provider address in the state", detail));

@@ -1,15 +1,12 @@
 //! Applying a plan, fresh or saved: approval, the changes, and what is reported afterwards.
 
-use std::collections::BTreeMap;
-
-use terrane_addr::Name;
-use terrane_config::Input;
-use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_engine::{Engine, PlanOptions};
+use terrane_diag::Diagnostic;
+use terrane_engine::PlanOptions;
 use terrane_plan::{Plan, PlanMode};
 use terrane_render::text;
 use terrane_state::{DEFAULT_WORKSPACE, Operation};
 
+use super::rounds::{Done, LaterRounds, Work};
 use super::{Held, Run, engine, saved};
 use crate::args::flags;
 use crate::commands::{Context, Exit, Outcome};
@@ -37,7 +34,7 @@ pub fn plan_and_apply(context: &'static Context, options: &PlanOptions, report: 
     project.require_files(options.mode)?;
     let operation = if report == Report::Everything { "OperationTypeApply" } else { "OperationTypeRefresh" };
 
-    Run::writing(context, &project.backend(context)?.paths, operation, |run, held| {
+    Run::redirected(context, &project.backend(context)?.paths, operation, |run, held| {
         let planner = run.planner(&project)?;
         let engine = engine(context, project.config, &project.workspace, &planner.plugins, run.events())?;
         let (plan, diagnostics) = engine.plan(planner.state, &planner.inputs, options);
@@ -53,7 +50,13 @@ pub fn plan_and_apply(context: &'static Context, options: &PlanOptions, report: 
         if needs_approval && plan.has_changes() {
             approve(context, plan, &project.workspace)?;
         }
-        run.apply(held, &engine, plan, &planner.inputs, report)
+        let later = if needs_approval { LaterRounds::Ask(&project.workspace) } else { LaterRounds::Approved };
+        run.apply(
+            held,
+            &Work { engine: &engine, plugins: &planner.plugins, inputs: &planner.inputs, options, later },
+            plan,
+            report,
+        )
     })
 }
 
@@ -64,18 +67,24 @@ pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions)
     let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
     saved::check_providers(saved, &plugins)?;
 
-    Run::writing(context, &saved::state_paths(context, saved)?, "OperationTypeApply", |run, held| {
+    Run::redirected(context, &saved::state_paths(context, saved)?, "OperationTypeApply", |run, held| {
         saved::check_state(saved, run.snapshot)?;
         let inputs = saved::inputs(context, saved, config)?;
         let engine = engine(context, config, &saved.workspace, &plugins, run.events())?;
         if let Some(stream) = &context.ui.stream {
             stream.planned_changes(plan);
         }
-        run.apply(held, &engine, plan, &inputs, Report::Everything)
+        let later = if context.args.is_on(&flags::CONVERGE) { LaterRounds::Converge } else { LaterRounds::Refused };
+        run.apply(
+            held,
+            &Work { engine: &engine, plugins: &plugins, inputs: &inputs, options, later },
+            plan,
+            Report::Everything,
+        )
     })
 }
 
-fn approve(context: &Context, plan: &Plan, workspace: &str) -> Result<(), Diagnostic> {
+pub(super) fn approve(context: &Context, plan: &Plan, workspace: &str) -> Result<(), Diagnostic> {
     let place = if workspace == DEFAULT_WORKSPACE { String::new() } else { format!(" in the workspace {workspace:?}") };
     let question = match plan.mode {
         PlanMode::Normal => format!("Make these changes{place}?"),
@@ -85,43 +94,30 @@ fn approve(context: &Context, plan: &Plan, workspace: &str) -> Result<(), Diagno
     context.ui.show_diagnostics();
     let detail = match context.ui.ask(&question, "Only \"yes\" approves.", Echo::Shown, &context.interrupt) {
         Some(answer) if answer.trim() == "yes" => return Ok(()),
-        Some(_) => "The answer was not \"yes\", so nothing was changed.",
-        None => "No answer came, so nothing was changed. To apply without being asked, use -auto-approve.",
+        Some(_) => "The answer was not \"yes\", so the plan was not applied.",
+        None => "No answer came, so the plan was not applied. To apply without being asked, use -auto-approve.",
     };
     Err(Diagnostic::error("Not approved", detail))
 }
 
 impl Run {
-    fn apply(
-        &self,
-        held: &Held<'_>,
-        engine: &Engine<'_>,
-        plan: &Plan,
-        inputs: &BTreeMap<Name, Input>,
-        report: Report,
-    ) -> Outcome {
-        let Context { ui, interrupt, .. } = self.context;
-        if interrupt.is_raised() {
-            return Err(Diagnostic::error("Interrupted", "The run was stopped before it changed anything.").into());
-        }
-        if ui.stream.is_none() && report == Report::Everything && plan.counts() != Default::default() {
-            ui.print("\n");
-        }
-        held.session.replace(&plan.prior_state);
-        let applied = engine.apply(plan, inputs, held.session);
-        let mut diagnostics: Diagnostics = applied.diagnostics;
-        if !diagnostics.has_errors() {
-            self.settle_earlier_intents(held, plan);
-        }
-        diagnostics.keep(held.finish(self.context));
-        ui.check(diagnostics)?;
+    fn apply(&self, held: &Held<'_>, work: &Work<'_>, plan: &'static Plan, report: Report) -> Outcome {
+        let ui = &self.context.ui;
+        let Done { counts, last } = self.apply_in_rounds(held, work, plan)?;
+        self.settle_earlier_intents(held, last);
+        held.finish(self.context)?;
         ui.show_diagnostics();
 
-        let (outputs, destroy) = (held.session.outputs(), plan.mode == PlanMode::Destroy);
+        // tofu reports any saved plan as an apply, and scripts look for that line.
+        let destroy = plan.mode == PlanMode::Destroy && self.context.args.operands.is_empty();
+        let mut outputs = held.session.outputs();
+        if ui.style.show_sensitive && ui.stream.is_none() {
+            outputs.values_mut().for_each(|output| output.sensitive = false);
+        }
         if report == Report::Everything {
             match &ui.stream {
-                Some(stream) => stream.applied(applied.counts, destroy),
-                None => ui.print(&text::applied(applied.counts, destroy, ui.style)),
+                Some(stream) => stream.applied(counts, destroy),
+                None => ui.print(&text::applied(counts, destroy, ui.style)),
             }
         }
         match &ui.stream {
@@ -129,7 +125,11 @@ impl Run {
             None if outputs.is_empty() => {}
             None => ui.print(&format!("\n{}\n\n{}", ui.style.success("Outputs:"), text::outputs(&outputs))),
         }
-        Ok(Exit::Success)
+        if last.deferred.is_empty() {
+            return Ok(Exit::Success);
+        }
+        self.show_remaining(last);
+        Ok(Exit::Changes)
     }
 
     /// The user was shown what a crash left unfinished, and went on to apply the whole stack. Without this, the

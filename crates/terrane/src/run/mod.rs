@@ -1,7 +1,12 @@
 //! A run: the time for which a command holds the state and drives the engine.
 
 pub mod apply;
+pub mod deprecation;
+pub mod edit;
+pub mod files;
+pub mod generated;
 pub mod options;
+mod rounds;
 pub mod saved;
 
 use std::cell::Cell;
@@ -19,11 +24,12 @@ use terrane_state::{Backend, LocalBackend, LocalPaths, LockRequest, Session, Sna
 
 use crate::args::flags;
 use crate::commands::{Context, Outcome};
+use crate::log::{self, log};
 use crate::project::providers::{Plugins, adopt_registry};
 use crate::project::{Project, recovery, state_error, variables};
 use crate::{signals, until_exit};
 
-const DEFAULT_PARALLELISM: usize = 10;
+pub const DEFAULT_PARALLELISM: usize = 10;
 
 pub struct Run {
     context: &'static Context,
@@ -35,11 +41,21 @@ pub struct Run {
 pub struct Held<'a> {
     session: &'static dyn Session,
     paths: &'a LocalPaths,
+    /// Under `-state-out`, the state that was read. The held file is left alone until there is something to write.
+    source: Cell<Option<&'static State>>,
 }
 
 impl Held<'_> {
+    pub fn replace(&self, new: &State) -> Result<(), Diagnostic> {
+        if let Some(source) = self.source.take() {
+            self.overwrite(source)?;
+        }
+        self.session.replace(new);
+        Ok(())
+    }
+
     /// Writes the state and unlocks. A second call does nothing.
-    fn finish(&self, context: &Context) -> Result<(), Diagnostic> {
+    pub fn finish(&self, context: &Context) -> Result<(), Diagnostic> {
         self.session.finish().map_err(|error| recovery::rescue(&context.ui, self.session, self.paths, &error))
     }
 }
@@ -57,6 +73,15 @@ impl EventSink for Silent {
     fn emit(&self, _: Event) {}
 }
 
+impl EventSink for Run {
+    fn emit(&self, event: Event) {
+        log::event(&event);
+        if let Some(progress) = &self.progress {
+            progress.emit(event);
+        }
+    }
+}
+
 impl Run {
     /// Does `work` under the state's lock, which is released however that ends.
     pub fn writing(
@@ -69,12 +94,36 @@ impl Run {
         watch_signals(context, watched.clone())?;
         let session: &dyn Session = &**until_exit(lock(context, paths, operation)?);
         watched.get_or_init(|| session);
-        let held = Held { session, paths };
+        let held = Held { session, paths, source: Cell::new(None) };
         let outcome = work(&Run::new(context, session.snapshot()), &held);
         match held.finish(context) {
             Ok(()) => outcome,
             Err(error) => Err(outcome.err().unwrap_or_default().into_iter().chain([error]).collect()),
         }
+    }
+
+    /// Like [`Run::writing`], but obeys `-backup` and `-state-out`. The file that is written is the one that is locked.
+    pub fn redirected(
+        context: &'static Context,
+        paths: &LocalPaths,
+        operation: &str,
+        work: impl FnOnce(&Run, &Held<'_>) -> Outcome,
+    ) -> Outcome {
+        let Some(out) = files::other_output(&context.args, paths) else {
+            return Run::writing(context, &files::with_backup(&context.args, paths, &[])?, operation, work);
+        };
+        Run::writing(context, &files::with_backup(&context.args, &out, &[paths])?, operation, |at_out, held| {
+            let source = until_exit(LocalBackend::new(paths.clone()).read().map_err(state_error)?);
+            let (old, new) = (&source.state, &at_out.snapshot.state);
+            if !new.is_empty() && (old.lineage != new.lineage || old.serial < new.serial) {
+                let (out, state) = (out.state.display(), paths.state.display());
+                let detail =
+                    format!("{out} holds a state that is newer than {state} or unrelated to it. It is not read.");
+                context.ui.report([Diagnostic::warning("-state-out overwrites another state", detail)]);
+            }
+            held.source.set(Some(&source.state));
+            work(&Run::new(context, source), held)
+        })
     }
 
     /// For a plan. Under `-lock=false` it writes nothing at all: a journal that it finds may be that of a live apply.
@@ -88,6 +137,8 @@ impl Run {
 
     fn new(context: &'static Context, snapshot: &'static Snapshot) -> Run {
         let Context { args, ui, .. } = context;
+        let State { lineage, serial, instances, .. } = &snapshot.state;
+        log!(Info, "Read the state. Lineage: {lineage:?}, serial: {serial}, instances: {}", instances.len());
         let warnings = recovery::warnings(snapshot);
         if !warnings.is_empty() {
             // At once, since they must come before a request for approval or a second create.
@@ -102,7 +153,7 @@ impl Run {
     }
 
     pub fn events(&self) -> &dyn EventSink {
-        self.progress.as_ref().map_or(&Silent, |progress| progress)
+        self
     }
 
     pub fn planner(&self, project: &Project) -> Result<Planner, Diagnostics> {
@@ -114,6 +165,7 @@ impl Run {
     }
 
     pub fn show_plan(&self, plan: &Plan, plugins: &Plugins) -> Result<(), Diagnostics> {
+        log!(Info, "Planned: {:?}", plan.counts());
         let ui = &self.context.ui;
         match &ui.stream {
             Some(stream) => stream.plan(plan),
@@ -130,9 +182,11 @@ pub fn engine<'a>(
     plugins: &'a Plugins,
     events: &'a dyn EventSink,
 ) -> Result<Engine<'a>, Diagnostics> {
+    context.ui.hide(deprecation::Hidden::new(&context.args, config)?);
     // tofu takes 0 for the default too.
     let parallelism = context.args.number(&flags::PARALLELISM)?.filter(|&calls| calls > 0);
-    Engine::new(Setup {
+    let defers = rounds::deferral_is_on(context)?;
+    let engine = Engine::new(Setup {
         config,
         providers: &plugins.handles,
         events,
@@ -140,11 +194,13 @@ pub fn engine<'a>(
         workspace,
         parallelism: parallelism.unwrap_or(DEFAULT_PARALLELISM),
         original_dir: &context.environment.launch_dir,
-    })
+    })?;
+    Ok(engine.with_transport(&terrane_ssh::Ssh).deferring(defers))
 }
 
 pub fn lock(context: &Context, paths: &LocalPaths, operation: &str) -> Result<Box<dyn Session>, Diagnostic> {
     let Context { args, ui, interrupt, .. } = context;
+    log!(Debug, "Opening the state for {operation}");
     let announced = Cell::new(false);
     let keep_waiting = &|| {
         if !announced.replace(true) {

@@ -36,7 +36,7 @@ fn what_is_wrong_or_unsupported_is_named() {
         ("state lst", "Did you mean \"state list\"?"),
         ("login", "OpenTofu's command \"login\""),
         ("plan -destory", "Did you mean \"-destroy\"?"),
-        ("apply -state-out=x", "OpenTofu's option -state-out"),
+        ("plan -state-out=x", "OpenTofu's option -state-out"),
         ("plan -out", "-out needs a value"),
         ("plan -refresh=maybe", "true or false"),
         ("plan -parallelism=-1", "whole number"),

@@ -5,6 +5,13 @@ use serde_json::json;
 use crate::harness::Stack;
 
 #[test]
+fn a_heredoc_may_end_a_file_that_has_no_final_newline() {
+    let stack = Stack::new("variable \"v\" {}\noutput \"o\" { value = var.v }");
+    stack.write("terraform.tfvars", "v = <<T\none\nT").apply();
+    assert_eq!(stack.output("o"), "one\n");
+}
+
+#[test]
 fn each_source_beats_the_ones_before() {
     let names = ["a", "b", "c", "d", "e", "f", "g"];
     let declarations: String = names.iter().map(|name| format!("variable \"{name}\" {{}}\n")).collect();

@@ -1,0 +1,40 @@
+//! `terrane state push`
+
+use terrane_diag::Diagnostic;
+use terrane_state::edit::check_push;
+
+use super::{Command, Context, Exit, Outcome};
+use crate::args::{Flag, flags};
+use crate::run::{Run, edit};
+use crate::ui::Output;
+
+pub const COMMAND: Command = Command {
+    name: "state push",
+    summary: "Replace the state with a state file.",
+    description: "PATH may be \"-\" for standard input. The file must have the state's lineage and a higher serial.",
+    operands: "PATH",
+    max_operands: 1,
+    flags: &[&[FORCE], flags::LOCKING, flags::VARIABLES],
+    lacks: &["ignore-remote-version"],
+    output: Output::Log,
+    run,
+};
+
+const FORCE: Flag = Flag::switch("force", "Push it whatever its lineage and serial.");
+
+fn run(context: &'static Context) -> Outcome {
+    let [path] = edit::operands(context, ["PATH"])?;
+    let mut pushed = edit::read_given(path)?;
+    Run::writing(context, &edit::state_paths(context)?, "state-push", |run, held| {
+        let present = &run.snapshot.state;
+        if !context.args.is_on(&FORCE) {
+            check_push(present, &pushed).map_err(|error| {
+                Diagnostic::error("Cannot push the state", format!("{error} To push it all the same, use -force."))
+            })?;
+        }
+        // Like any other change, so that a second edit of the same file is not taken for its successor.
+        pushed.serial = pushed.serial.saturating_add((!pushed.same_content(present)).into());
+        held.overwrite(&pushed)?;
+        Ok(Exit::Success)
+    })
+}
