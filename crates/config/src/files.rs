@@ -99,6 +99,7 @@ fn parse(files: &[(Layer, &'static Source)]) -> Vec<ParsedFile> {
     parsed.into_iter().map(|(_, file)| file).collect()
 }
 
-pub(crate) fn parse_source(source: &'static Source) -> (Body, Diagnostics) {
+/// Parses a file, as JSON if its name ends in `.json`.
+pub fn parse_source(source: &'static Source) -> (Body, Diagnostics) {
     if source.name().ends_with(".json") { parse_json_file(source) } else { parse_file(source) }
 }

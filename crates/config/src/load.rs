@@ -21,8 +21,13 @@ pub trait Modules {
     /// The folder of a called module, which becomes its `path.module`.
     fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics>;
 
-    /// The configuration files in a folder. The root's folder is ".".
+    /// The configuration files in a folder.
     fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics>;
+
+    /// The root module's folder.
+    fn root_dir(&self) -> &str {
+        "."
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -48,8 +53,8 @@ impl Config {
 
     /// Leaves out the checks of what module calls pass, so that a module can be installed before its call is complete.
     pub fn load_for_init(modules: &dyn Modules, inputs: &Inputs, workspace: &str) -> (Option<Config>, Diagnostics) {
-        let (root, diagnostics) = match modules.files(".") {
-            Ok(sources) => load_module(".", sources),
+        let (root, diagnostics) = match modules.files(modules.root_dir()) {
+            Ok(sources) => load_module(modules.root_dir(), sources),
             Err(errors) => return (None, errors),
         };
         if diagnostics.has_errors() {

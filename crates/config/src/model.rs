@@ -10,7 +10,7 @@ use terrane_syntax::{Body, Expr, Traversal};
 use terrane_value::Value;
 
 /// The root module and all that it calls. Parents come before their children.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Config {
     pub modules: Vec<ModuleNode>,
 }
@@ -19,7 +19,7 @@ pub struct Config {
 pub struct ModuleId(pub u32);
 
 /// A module at one place in the tree. Calls of the same folder share their `Module`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ModuleNode {
     pub path: ModulePath,
     pub parent: Option<ModuleId>,
@@ -31,7 +31,7 @@ pub struct ModuleNode {
     pub version: Option<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Module {
     /// The value of `path.module`.
     pub dir: String,
@@ -54,7 +54,7 @@ pub struct Module {
     pub backend: Option<Backend>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Variable {
     pub name: Name,
     /// `any` if none is declared.
@@ -73,14 +73,14 @@ pub struct Variable {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Local {
     pub name: Name,
     pub expr: Expr,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Output {
     pub name: Name,
     pub expr: Expr,
@@ -94,14 +94,14 @@ pub struct Output {
 }
 
 /// A `validation`, `precondition`, `postcondition` or `assert` block.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Condition {
     pub condition: Expr,
     pub error_message: Expr,
     pub span: Span,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub enum Repetition {
     #[default]
     Single,
@@ -110,7 +110,7 @@ pub enum Repetition {
     Enabled(Expr),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Resource {
     pub address: addr::Resource,
     /// Without the meta-arguments. Only the provider's schema can decode it.
@@ -129,7 +129,7 @@ pub struct Resource {
     pub type_span: Span,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Lifecycle {
     pub create_before_destroy: bool,
     pub prevent_destroy: Option<Expr>,
@@ -141,7 +141,7 @@ pub struct Lifecycle {
     pub postconditions: Vec<Condition>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub enum IgnoreChanges {
     #[default]
     None,
@@ -151,7 +151,7 @@ pub enum IgnoreChanges {
 }
 
 /// One entry of `replace_triggered_by`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Trigger {
     pub resource: addr::Resource,
     /// Refers to nothing but `count.index` or `each.key`.
@@ -161,7 +161,7 @@ pub struct Trigger {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Provisioner {
     pub kind: Name,
     pub body: Body,
@@ -180,7 +180,7 @@ pub struct ProviderRef {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ProviderBlock {
     pub name: Name,
     pub alias: Option<Name>,
@@ -190,7 +190,7 @@ pub struct ProviderBlock {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RequiredProvider {
     pub provider: addr::Provider,
     pub version: Option<(String, Span)>,
@@ -198,7 +198,7 @@ pub struct RequiredProvider {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ModuleCall {
     pub name: Name,
     pub source: Expr,
@@ -215,13 +215,13 @@ pub struct ModuleCall {
     pub body_span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct PassedProvider {
     pub child: ProviderRef,
     pub parent: ProviderRef,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Check {
     pub name: Name,
     pub data: Option<addr::Resource>,
@@ -230,14 +230,14 @@ pub struct Check {
 }
 
 /// Both ends are relative to the module that holds the block.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Moved {
     pub from: Target,
     pub to: Target,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Removed {
     /// A resource or module, without keys, relative to the module that holds the block.
     pub from: Target,
@@ -247,7 +247,7 @@ pub struct Removed {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Import {
     pub to: addr::ConfigResource,
     /// One for each module step of `to`, then one for the resource.
@@ -259,7 +259,7 @@ pub struct Import {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Backend {
     pub kind: Name,
     pub body: Body,

@@ -55,6 +55,11 @@ impl TypeConstraint {
         let filled = fill(self.defaults.as_deref(), value);
         convert(&filled, &self.ty).map_err(|error| without_secrets(&filled, error))
     }
+
+    /// Fills in the defaults of optional attributes, and converts nothing.
+    pub fn with_defaults(&self, value: &Value) -> Value {
+        fill(self.defaults.as_deref(), value)
+    }
 }
 
 fn invalid(expr: &Expr, detail: impl Into<String>) -> Diagnostics {

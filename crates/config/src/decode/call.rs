@@ -55,7 +55,7 @@ pub fn fill(call: &mut ModuleCall, block: Block, layer: Layer, diagnostics: &mut
     call.arguments.extend(arguments.into_iter().map(|argument| (argument.name.text.clone(), argument)));
 }
 
-fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> Vec<PassedProvider> {
+pub fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> Vec<PassedProvider> {
     let invalid = |detail: String, span| Diagnostic::error("Invalid providers argument", detail).at(span);
     let mut passed: Vec<PassedProvider> = Vec::new();
     let ExprKind::Object(items) = &expr.kind else {

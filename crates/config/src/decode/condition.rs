@@ -37,6 +37,11 @@ pub fn conditions(
     found
 }
 
+/// Takes the `assert` blocks of a body that no override file can change.
+pub fn assertions(items: &mut Items, diagnostics: &mut Diagnostics) -> Vec<Condition> {
+    conditions(items, "assert", Layer::Base, diagnostics)
+}
+
 pub fn any_traversal(expr: &Expr, test: impl Fn(&Traversal) -> bool) -> bool {
     let mut found = false;
     uses(expr, &mut |used| found = found || matches!(used, Use::Traversal(traversal) if test(traversal)));

@@ -36,6 +36,18 @@ pub(crate) use self::items::only_attributes;
 pub(crate) use self::provider::check_local_name;
 pub(crate) use self::settings::module_constraint;
 
+/// The readers that other files in the same language, such as test files, have in common with modules.
+pub mod parts {
+    pub use super::call::passed_providers;
+    pub use super::chain::static_traversal;
+    pub use super::condition::assertions;
+    pub use super::items::{Items, check_name, duplicate, only_attributes, written_list};
+    pub use super::provider::{check_local_name, provider_block};
+    pub use super::refactoring::endpoint as address;
+    pub use super::settings::module_constraint;
+    pub use crate::files::parse_source;
+}
+
 /// Whether a file declares things, or changes what other files have declared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Layer {

@@ -26,7 +26,7 @@ pub fn add(blocks: &mut Vec<ProviderBlock>, block: Block, layer: Layer, diagnost
     }
 }
 
-fn provider_block(block: Block, diagnostics: &mut Diagnostics) -> Option<ProviderBlock> {
+pub fn provider_block(block: Block, diagnostics: &mut Diagnostics) -> Option<ProviderBlock> {
     let name = block.labels[0].text.clone();
     diagnostics.keep(check_local_name(&name, block.header))?;
     let mut items = Items::new(block.body);

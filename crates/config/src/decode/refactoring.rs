@@ -11,7 +11,7 @@ use super::items::Items;
 use super::{provider, provisioner};
 use crate::{Import, Moved, Removed};
 
-fn endpoint(expr: &Expr) -> Result<Target, Diagnostics> {
+pub fn endpoint(expr: &Expr) -> Result<Target, Diagnostics> {
     const FORM: &str = "the address of a resource or module, without quotes, such as module.app or aws_instance.web[0]";
     let read = |mut chain: Chain| {
         let step = |(name, key): (_, Option<Expr>)| Some(ModuleStep { name, key: literal_key(key.as_ref())? });
