@@ -24,3 +24,10 @@ pub fn on_first(stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
     };
     std::thread::Builder::new().name("signals".into()).stack_size(crate::STACK_SIZE).spawn(wait).map(drop)
 }
+
+/// Runs `react` on a thread of its own at every signal, for a command that has something to save before it ends.
+pub fn on_each(react: impl Fn() + Send + 'static) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let wait = move || signals.forever().for_each(|_| react());
+    std::thread::Builder::new().name("signals".into()).stack_size(crate::STACK_SIZE).spawn(wait).map(drop)
+}

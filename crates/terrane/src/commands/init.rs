@@ -1,15 +1,16 @@
 //! `terrane init`
 
 use terrane_config::Config;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_install::{InstallOptions, Installed, LockFileChange, ModuleFolder, Origin};
 use terrane_state::{Backend, LocalBackend, State};
+use terrane_testing::{Purpose, Suite};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
 use crate::project::backend::{self, Change};
 use crate::project::modules::OnDisk;
-use crate::project::{Project, providers, state_error, variables, workspace};
+use crate::project::{Project, providers, state_error, template, tests, variables, workspace};
 use crate::ui::Output;
 use crate::until_exit;
 
@@ -20,14 +21,14 @@ pub const COMMAND: Command = Command {
     operands: "",
     max_operands: 0,
     flags: &[
-        &[UPGRADE, LOCKFILE, PLUGIN_DIR, GET],
-        &[BACKEND, BACKEND_CONFIG, RECONFIGURE, MIGRATE_STATE, FORCE_COPY],
+        &[UPGRADE, LOCKFILE, PLUGIN_DIR, GET, tests::DIRECTORY, FROM_MODULE],
+        &[BACKEND, CLOUD, BACKEND_CONFIG, RECONFIGURE, MIGRATE_STATE, FORCE_COPY],
         &[flags::INPUT, flags::JSON],
         flags::VARIABLES,
         flags::LOCKING,
         flags::DIAGNOSTICS,
     ],
-    lacks: &["from-module", "ignore-remote-version", "test-directory", "cloud"],
+    lacks: &["ignore-remote-version"],
     output: Output::Log,
     run,
 };
@@ -36,7 +37,9 @@ const UPGRADE: Flag = Flag::switch("upgrade", "Choose the newest versions allowe
 const LOCKFILE: Flag = Flag::with_value("lockfile", "readonly", "Leave the lock file as it is.");
 const PLUGIN_DIR: Flag = Flag::with_value("plugin-dir", "DIR", "Install providers only from here. May be repeated.");
 const GET: Flag = Flag::on_by_default("get", "Do not install modules.");
+const FROM_MODULE: Flag = Flag::with_value("from-module", "DIR", "First copy this module into the empty folder.");
 const BACKEND: Flag = Flag::on_by_default("backend", "Do not set up the backend.");
+const CLOUD: Flag = Flag::on_by_default("cloud", "The same as -backend=false.");
 const BACKEND_CONFIG: Flag =
     Flag::with_value("backend-config", "NAME=VALUE", "Set an argument of the backend, or name a file of them.");
 const RECONFIGURE: Flag = Flag::switch("reconfigure", "Change the backend, and leave the old one's state behind.");
@@ -47,8 +50,8 @@ fn run(context: &'static Context) -> Outcome {
     initialize(context)?;
     let ui = &context.ui;
     ui.show_diagnostics();
-    match ui.stream {
-        Some(_) => ui.say("terrane is initialized."),
+    match &ui.stream {
+        Some(stream) => stream.message("info", "output", "terrane is initialized.", &[]),
         None => ui.print(&format!("{}\n", ui.style.success("terrane is initialized."))),
     }
     Ok(Exit::Success)
@@ -79,13 +82,22 @@ fn initialize(context: &'static Context) -> Result<(), Diagnostics> {
         _ => Change::Refuse,
     };
 
-    let project = install_modules(context, options.upgrade)?;
-    if project.config.root().sources.is_empty() {
+    if args.value(&BACKEND).is_some() && args.value(&CLOUD).is_some() {
+        let detail = "-backend and -cloud are two names for one option. Give only one.";
+        return Err(Diagnostic::error("Conflicting options", detail).into());
+    }
+
+    if let Some(source) = args.value(&FROM_MODULE) {
+        template::copy(source)?;
+        ui.say(&format!("Copied the module in {source}."));
+    }
+    let (project, suite) = install_modules(context, options.upgrade)?;
+    if project.config.root().sources.is_empty() && suite.files.is_empty() {
         ui.say("This folder has no configuration files, so there is nothing to prepare.");
         return Ok(());
     }
     let mut state: &State = until_exit(State::default());
-    let backend = if args.is_on(&BACKEND) {
+    let backend = if args.is_on(&BACKEND) && args.is_on(&CLOUD) {
         backend::initialize(context, &project, args.values(&BACKEND_CONFIG), change)?;
         Some(project.backend(context)?)
     } else {
@@ -97,7 +109,8 @@ fn initialize(context: &'static Context) -> Result<(), Diagnostics> {
         state = providers::adopt_registry(&snapshot.state, project.config);
     }
 
-    let requirements = providers::requirements(project.config, &[state])?;
+    let mut requirements = providers::requirements(project.config, &[state])?;
+    suite.add_requirements(project.config, &mut requirements);
     let installation =
         providers::with_installer(context, &requirements, |installer| installer.install(&requirements, &options))?;
     for Installed { provider, version, origin } in &installation.providers {
@@ -119,7 +132,7 @@ fn initialize(context: &'static Context) -> Result<(), Diagnostics> {
     Ok(())
 }
 
-fn install_modules(context: &'static Context, upgrade: bool) -> Result<Project, Diagnostics> {
+pub fn install_modules(context: &'static Context, upgrade: bool) -> Result<(Project, Suite), Diagnostics> {
     let (workspace, inputs) = (workspace(context)?, variables::gather(context)?);
     let modules = OnDisk(match context.args.is_on(&GET) {
         true => ModuleFolder::for_init(&context.environment, upgrade),
@@ -128,9 +141,11 @@ fn install_modules(context: &'static Context, upgrade: bool) -> Result<Project, 
     let (config, diagnostics) = Config::load_for_init(&modules, &inputs, &workspace);
     let Some(config) = config else { return Err(diagnostics) };
     context.ui.report(diagnostics);
+    let project = Project { workspace, inputs, config: until_exit(config) };
+    let suite = tests::load(context, &project, &modules, Purpose::Install)?;
     for module in modules.0.finish()? {
         let version = module.version.map(|version| format!(" {version}")).unwrap_or_default();
         context.ui.say(&format!("Module {}{version}: {}", module.path.join("."), module.dir));
     }
-    Ok(Project { workspace, inputs, config: until_exit(config) })
+    Ok((project, suite))
 }

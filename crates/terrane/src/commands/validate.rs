@@ -1,12 +1,15 @@
 //! `terrane validate`
 
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_install::ModuleFolder;
 use terrane_render::json;
+use terrane_testing::{Purpose, Suite};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{Flag, flags};
+use crate::project::modules::OnDisk;
 use crate::project::providers::Plugins;
-use crate::project::{Project, modules};
+use crate::project::{Project, tests};
 use crate::run;
 use crate::ui::Output;
 
@@ -16,13 +19,13 @@ pub const COMMAND: Command = Command {
     description: "It needs the providers and modules that \"terrane init\" installs, but no state and no variables.",
     operands: "",
     max_operands: 0,
-    flags: &[&[flags::JSON, NO_TESTS], flags::VARIABLES, flags::DIAGNOSTICS],
-    lacks: &["test-directory"],
+    flags: &[&[flags::JSON, NO_TESTS, tests::DIRECTORY], flags::VARIABLES, flags::DIAGNOSTICS],
+    lacks: &[],
     output: Output::Data,
     run,
 };
 
-const NO_TESTS: Flag = Flag::switch("no-tests", "Do not warn that test files go unchecked.");
+const NO_TESTS: Flag = Flag::switch("no-tests", "Do not check test files and their local modules.");
 
 fn run(context: &'static Context) -> Outcome {
     let ui = &context.ui;
@@ -44,21 +47,16 @@ fn run(context: &'static Context) -> Outcome {
 
 fn validate(context: &'static Context) -> Result<(), Diagnostics> {
     let project = Project::load(context)?;
-    if !context.args.is_on(&NO_TESTS) {
-        context.ui.report(unchecked_tests());
-    }
-    let plugins = Plugins::locate(context, project.config, &[])?;
-    let diagnostics = run::engine(context, project.config, &project.workspace, &plugins, &run::Silent)?.validate();
-    context.ui.check(diagnostics)
-}
-
-fn unchecked_tests() -> Option<Diagnostic> {
-    let is_test = |name: &str| {
-        let name = name.strip_suffix(".hcl").or(name.strip_suffix(".json"));
-        name.is_some_and(|stem| stem.ends_with(".tftest") || stem.ends_with(".tofutest"))
+    let modules = OnDisk(ModuleFolder::installed(&context.environment));
+    let suite = match context.args.is_on(&NO_TESTS) {
+        true => Suite::default(),
+        false => tests::load(context, &project, &modules, Purpose::Use)?,
     };
-    let file = [".", "tests"].into_iter().find_map(|dir| modules::list(dir, is_test).ok()?.into_iter().next())?;
-    let detail =
-        format!("terrane does not validate test files such as {file}. Use -no-tests to leave out this warning.");
-    Some(Diagnostic::warning("Test files are not checked", detail))
+    let plugins = Plugins::for_tests(context, project.config, &suite)?;
+    let mut diagnostics = suite.faults();
+    for config in [project.config].into_iter().chain(suite.local_modules()) {
+        let engine = run::engine(context, config, &project.workspace, &plugins, &run::Silent);
+        diagnostics.extend(engine.map_or_else(|errors| errors, |engine| engine.validate()));
+    }
+    context.ui.check(diagnostics)
 }

@@ -1,0 +1,170 @@
+//! `terrane test`
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_install::ModuleFolder;
+use terrane_provider::Providers;
+use terrane_state::State;
+use terrane_testing::report::{CleanUp, FileReport, Leftover, Status, Summary, events, text};
+use terrane_testing::{Purpose, Runner, Suite, Workbench};
+
+use super::{Command, Context, Exit, Outcome};
+use crate::args::{Flag, flags};
+use crate::project::modules::OnDisk;
+use crate::project::providers::Plugins;
+use crate::project::{Project, tests, variables};
+use crate::ui::{Output, Ui};
+use crate::{run, signals, until_exit};
+
+pub const COMMAND: Command = Command {
+    name: "test",
+    summary: "Run the module's test files.",
+    description: "A run that applies creates real objects, unless their provider is mocked. They are destroyed at the \
+                  end of each file. The workspace's state is neither read nor changed.",
+    operands: "",
+    max_operands: 0,
+    flags: &[&[tests::DIRECTORY, FILTER, VERBOSE, flags::JSON], flags::VARIABLES, flags::DIAGNOSTICS],
+    lacks: &[],
+    output: Output::Log,
+    run,
+};
+
+const FILTER: Flag = Flag::with_value("filter", "PATH", "Run only this test file. May be repeated.");
+const VERBOSE: Flag = Flag::switch("verbose", "Print the plan or the state of each run.");
+
+fn run(context: &'static Context) -> Outcome {
+    let ui = &context.ui;
+    let project = Project::load_with(context, variables::gather_also(context, Some(&tests::directory(context)))?)?;
+    let modules = OnDisk(ModuleFolder::installed(&context.environment));
+    let mut suite = tests::load(context, &project, &modules, Purpose::Use)?;
+    filter(context, &mut suite);
+    let plugins = Plugins::for_tests(context, project.config, &suite)?;
+    ui.show_diagnostics();
+
+    let workbench = until_exit(Workbench::default());
+    watch_signals(ui, workbench)?;
+    let runner = Runner {
+        config: project.config,
+        inputs: &project.inputs,
+        providers: &plugins.handles,
+        workspace: &project.workspace,
+        original_dir: &context.environment.launch_dir,
+        parallelism: run::DEFAULT_PARALLELISM,
+        verbose: context.args.is_on(&VERBOSE),
+        workbench,
+    };
+    ui.stream.iter().for_each(|stream| events::suite(stream, &suite));
+    let mut summary = Summary::default();
+    for file in &suite.files {
+        let report = runner.run_file(file);
+        summary.add(&report);
+        show_file(ui, &report, &plugins.handles);
+        runner.clean_up(|result| show_clean_up(ui, result));
+    }
+    match &ui.stream {
+        Some(stream) => events::summary(stream, summary),
+        None => ui.print(&text::summary(summary, ui.style)),
+    }
+    Ok(if summary.status() == Status::Pass { Exit::Success } else { Exit::Failure })
+}
+
+fn filter(context: &Context, suite: &mut Suite) {
+    let wanted: Vec<String> = context.args.values(&FILTER).map(tests::clean).collect();
+    let paths = || suite.files.iter().map(|file| file.path);
+    context.ui.report(wanted.iter().filter(|name| !paths().any(|path| path == *name)).map(|name| {
+        let hint = did_you_mean(name, paths());
+        let detail = format!("No test file has the path {name:?}, counted from the working directory.{hint}");
+        Diagnostic::warning("Filter matches nothing", detail)
+    }));
+    suite.files.retain(|file| wanted.is_empty() || wanted.iter().any(|name| name == file.path));
+}
+
+fn show_file(ui: &Ui, file: &FileReport, providers: &Providers) {
+    match &ui.stream {
+        Some(stream) => events::file(stream, file),
+        None => ui.print(&text::file(file, ui.style)),
+    }
+    for run in &file.runs {
+        let place = [file.path, &run.name];
+        match &ui.stream {
+            Some(stream) => events::run(stream, file.path, run),
+            None => ui.print(&text::run(run, ui.style)),
+        }
+        let shown = run.product.as_ref().map(|product| match &ui.stream {
+            Some(stream) => events::product(stream, place, product, providers),
+            None => text::product(product, providers, ui.style).map(|text| ui.print(&text)),
+        });
+        show_diagnostics(ui, place, &shown.and_then(Result::err).unwrap_or_default());
+        show_diagnostics(ui, place, &run.diagnostics);
+    }
+}
+
+fn show_diagnostics(ui: &Ui, place: [&str; 2], diagnostics: &[Diagnostic]) {
+    match &ui.stream {
+        Some(stream) => events::diagnostics(stream, place, diagnostics),
+        None if diagnostics.is_empty() => {}
+        None => {
+            ui.report(diagnostics.iter().cloned());
+            ui.show_diagnostics();
+            ui.print("\n");
+        }
+    }
+}
+
+fn show_clean_up(ui: &Ui, CleanUp { file, run, diagnostics, leftover }: CleanUp) {
+    show_diagnostics(ui, [file, &run], &diagnostics);
+    if let Some(leftover) = leftover {
+        ui.stream.iter().for_each(|stream| events::leftover(stream, &leftover));
+        rescue(ui, &leftover);
+    }
+}
+
+/// Names the objects, and keeps their state somewhere.
+fn rescue(ui: &Ui, leftover: &Leftover) {
+    let state = &leftover.state;
+    let place = match save(Path::new("."), state).or_else(|_| save(&std::env::temp_dir(), state)) {
+        Ok(path) => format!("Their state is in {}.", path.display()),
+        Err(error) => {
+            ui.eprint(&format!("\n{}", String::from_utf8_lossy(&terrane_state::encode(state))));
+            format!("Their state could not be saved ({error}), and is printed above, secrets included.")
+        }
+    };
+    show_diagnostics(ui, [leftover.file, &leftover.run], &[text::leftover(leftover, &place)]);
+}
+
+/// Never over an earlier one, which may be the only record of other objects.
+fn save(dir: &Path, state: &State) -> io::Result<PathBuf> {
+    let mut number = 1;
+    loop {
+        let suffix = if number == 1 { String::new() } else { format!("-{number}") };
+        let path = dir.join(format!("errored_test{suffix}.tfstate"));
+        match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            file => {
+                let mut file = file?;
+                file.write_all(&terrane_state::encode(state))?;
+                return file.sync_all().map(|()| path);
+            }
+        }
+    }
+}
+
+fn watch_signals(ui: &'static Ui, workbench: &'static Workbench) -> Result<(), Diagnostics> {
+    let react = move || {
+        if !workbench.is_stopped() {
+            workbench.stop();
+            return ui.say("Interrupted. Finishing this run and cleaning up; a second interrupt ends terrane at once.");
+        }
+        let leftovers = workbench.leftovers();
+        ui.stream.iter().for_each(|stream| events::abandoned(stream, &leftovers));
+        leftovers.iter().for_each(|leftover| rescue(ui, leftover));
+        ui.printer.flush();
+        std::process::exit(Exit::Failure as i32)
+    };
+    let refused = |error| Diagnostic::error("Cannot watch for signals", format!("The system refused: {error}.")).into();
+    signals::on_each(react).map_err(refused)
+}

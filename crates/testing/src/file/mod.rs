@@ -1,0 +1,146 @@
+//! A test file's declarations, as plain data, and which files count.
+
+mod decode;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terrane_addr::{ConfigResource, Mode, ModulePath, Name, ResourceInstance, Target};
+use terrane_config::{Condition, Config, PassedProvider, ProviderBlock};
+use terrane_diag::{Diagnostics, Span};
+use terrane_plan::PlanMode;
+use terrane_syntax::Expr;
+use terrane_value::Value;
+
+pub(crate) use decode::decode;
+
+/// Each extension, and the one that replaces it where both files exist.
+const EXTENSIONS: [(&str, Option<&str>); 4] = [
+    (".tftest.hcl", Some(".tofutest.hcl")),
+    (".tftest.json", Some(".tofutest.json")),
+    (".tofutest.hcl", None),
+    (".tofutest.json", None),
+];
+
+/// Whether a file of this name, without its folder, holds tests.
+pub fn is_test_file(name: &str) -> bool {
+    !name.starts_with('.') && EXTENSIONS.iter().any(|(extension, _)| name.ends_with(extension))
+}
+
+/// The test files that count, in the order in which they run.
+pub fn choose_files(mut paths: Vec<String>) -> Vec<String> {
+    paths.sort();
+    paths.dedup();
+    let is_replaced = |path: &str| {
+        let twin = |(extension, replacement): &(&str, Option<&str>)| {
+            Some(format!("{}{}", path.strip_suffix(extension)?, (*replacement)?))
+        };
+        EXTENSIONS.iter().filter_map(twin).any(|twin| paths.binary_search(&twin).is_ok())
+    };
+    paths.iter().filter(|path| !is_replaced(path)).cloned().collect()
+}
+
+pub struct TestFile {
+    pub path: &'static str,
+    pub runs: Vec<Run>,
+    pub(crate) variables: BTreeMap<Name, Expr>,
+    pub(crate) providers: Vec<TestProvider>,
+    pub(crate) overrides: OverrideBlocks,
+    /// Errors that fail the file's first run, as in OpenTofu, and do not keep other files from running.
+    pub(crate) faults: Diagnostics,
+}
+
+pub struct Run {
+    pub name: Name,
+    pub(crate) applies: bool,
+    pub(crate) options: Options,
+    pub(crate) module: Option<ModuleBlock>,
+    pub(crate) variables: BTreeMap<Name, Expr>,
+    pub(crate) providers: Vec<PassedProvider>,
+    pub(crate) overrides: OverrideBlocks,
+    pub(crate) asserts: Vec<Condition>,
+    pub(crate) expected_failures: Vec<(Checkable, Span)>,
+    /// Errors that fail this run when its turn comes.
+    pub(crate) faults: Diagnostics,
+}
+
+/// A `plan_options` block.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub mode: PlanMode,
+    pub skip_refresh: bool,
+    pub replace: Vec<ResourceInstance>,
+    pub targets: Vec<Target>,
+}
+
+/// The module that a run uses instead of the one under test.
+pub(crate) struct ModuleBlock {
+    pub source: String,
+    pub version: Option<String>,
+    pub span: Span,
+    pub source_span: Span,
+    /// Present once the suite is loaded.
+    pub config: Option<Arc<Config>>,
+}
+
+/// Something in the root module that has conditions.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Checkable {
+    Variable(Name),
+    Output(Name),
+    Check(Name),
+    /// One instance, or all of them.
+    Resource(Target),
+}
+
+/// A `provider` or `mock_provider` block. The body of a mock is empty.
+pub(crate) struct TestProvider {
+    pub block: ProviderBlock,
+    pub mock: Option<MockBlocks>,
+}
+
+/// What a `mock_provider` block holds.
+pub(crate) struct MockBlocks {
+    pub defaults: BTreeMap<(Mode, Name), Values>,
+    pub resources: BTreeMap<ConfigResource, Override>,
+}
+
+#[derive(Default)]
+pub(crate) struct OverrideBlocks {
+    pub resources: BTreeMap<ConfigResource, Override>,
+    pub modules: BTreeMap<ModulePath, Override>,
+}
+
+pub(crate) struct Override {
+    pub values: Values,
+    /// Of the target.
+    pub span: Span,
+}
+
+/// By the name of an attribute, a block or an output.
+pub(crate) type Values = BTreeMap<Name, Value>;
+
+impl Run {
+    /// The configuration that this run plans.
+    pub(crate) fn config<'a>(&'a self, main: &'a Config) -> &'a Config {
+        self.module.as_ref().and_then(|module| module.config.as_deref()).unwrap_or(main)
+    }
+}
+
+impl ModuleBlock {
+    pub fn is_local(&self) -> bool {
+        ["./", "../", ".\\", "..\\"].iter().any(|prefix| self.source.starts_with(prefix))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tofutest_file_hides_only_its_twin_of_the_same_syntax() {
+        let paths = ["z.tftest.hcl", "t/a.tftest.hcl", "t/a.tofutest.hcl", "t/a.tftest.json", "a.tftest.hcl"];
+        let chosen = choose_files(paths.map(String::from).to_vec());
+        assert_eq!(chosen, ["a.tftest.hcl", "t/a.tftest.json", "t/a.tofutest.hcl", "z.tftest.hcl"]);
+    }
+}

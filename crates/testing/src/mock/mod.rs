@@ -1,0 +1,121 @@
+//! A provider that makes up its objects. The real one, never configured, still gives schemas and validates.
+
+mod values;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terrane_addr::{Mode, Name};
+use terrane_provider::{
+    Applied, ApplyChange, Configure, FunctionError, FunctionSignature, Object, Opened, PlanChange, Planned, Problem,
+    Provider, Read, ReadData, Reply, Upgrade,
+};
+use terrane_schema::Schema;
+use terrane_value::Value;
+
+use crate::file::Values;
+
+#[derive(Clone)]
+pub struct Mock {
+    pub real: Arc<dyn Provider>,
+    /// What to answer instead of a generated value, by type.
+    pub given: BTreeMap<(Mode, Name), Values>,
+}
+
+impl Mock {
+    fn object(&self, mode: Mode, type_name: &str, config: &Value, prior: Option<&Value>) -> Reply<Object> {
+        let schema = match self.real.resource_schema(mode, type_name) {
+            Ok(Some(schema)) => schema,
+            Ok(None) => return Problem::unsupported(format!("the type {type_name}")).into(),
+            Err(problem) => return problem.into(),
+        };
+        let given = self.given.get(&(mode, type_name.into()));
+        let (value, problems) = values::complete(type_name, &schema.block, config, prior, given);
+        let value = problems.is_empty().then(|| Object { value, private: Vec::new() });
+        Reply { value, problems, deferred: None }
+    }
+}
+
+fn map<T, U>(reply: Reply<T>, change: impl FnOnce(T) -> U) -> Reply<U> {
+    Reply { value: reply.value.map(change), problems: reply.problems, deferred: reply.deferred }
+}
+
+impl Provider for Mock {
+    fn fresh(&self) -> Arc<dyn Provider> {
+        Arc::new(self.clone())
+    }
+
+    fn has_side_effects(&self, _: &str) -> bool {
+        false
+    }
+
+    fn provider_schema(&self) -> Result<Arc<Schema>, Problem> {
+        self.real.provider_schema()
+    }
+
+    fn meta_schema(&self) -> Result<Option<Arc<Schema>>, Problem> {
+        self.real.meta_schema()
+    }
+
+    fn resource_schema(&self, mode: Mode, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
+        self.real.resource_schema(mode, type_name)
+    }
+
+    fn type_names(&self, mode: Mode) -> Result<Vec<Name>, Problem> {
+        self.real.type_names(mode)
+    }
+
+    fn functions(&self) -> Result<Arc<BTreeMap<Name, FunctionSignature>>, Problem> {
+        self.real.functions()
+    }
+
+    fn validate_provider(&self, _: &Value) -> Reply<()> {
+        Reply::ok(())
+    }
+
+    fn configure(&self, _: Configure<'_>) -> Reply<()> {
+        Reply::ok(())
+    }
+
+    fn validate_resource(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()> {
+        self.real.validate_resource(mode, type_name, config)
+    }
+
+    fn upgrade(&self, request: Upgrade<'_>) -> Reply<Value> {
+        self.real.upgrade(request)
+    }
+
+    fn read(&self, request: Read<'_>) -> Reply<Object> {
+        Reply::ok(request.prior.clone())
+    }
+
+    /// As in OpenTofu, computed attributes are known in the plan, and no change needs a replacement.
+    fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
+        let object = match request.proposed.is_null() {
+            true => Reply::ok(Object { value: request.proposed.clone(), private: Vec::new() }),
+            false => self.object(Mode::Managed, request.type_name, request.config, Some(&request.prior.value)),
+        };
+        map(object, |object| Planned { object, requires_replace: Vec::new(), legacy_type_system: false })
+    }
+
+    fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied> {
+        Reply::ok(Applied { object: request.planned.clone(), legacy_type_system: false })
+    }
+
+    fn read_data(&self, request: ReadData<'_>) -> Reply<Value> {
+        map(self.object(Mode::Data, request.type_name, request.config, None), |object| object.value)
+    }
+
+    fn import(&self, type_name: &str, _: &str) -> Reply<Vec<(Name, Object)>> {
+        let detail = format!("This {type_name} is mocked or overridden, so there is no object to import.");
+        Problem::error("Cannot import from a mock", detail).into()
+    }
+
+    fn open_ephemeral(&self, type_name: &str, config: &Value) -> Reply<Opened> {
+        map(self.object(Mode::Ephemeral, type_name, config, None), |object| Opened { object, renew_at: None })
+    }
+
+    fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
+        self.real.call_function(name, arguments)
+    }
+}

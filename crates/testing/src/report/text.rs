@@ -1,0 +1,47 @@
+//! Results for people. Diagnostics are left to the caller, who knows where each kind goes.
+
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_provider::Providers;
+use terrane_render::{Style, text};
+
+use super::{FileReport, Leftover, Product, RunReport, Status, Summary};
+
+pub fn file(report: &FileReport, style: Style) -> String {
+    format!("{}: {}\n", text::printable(report.path), painted(report.status, report.status.name(), style))
+}
+
+pub fn run(report: &RunReport, style: Style) -> String {
+    format!("  run {:?}: {}\n", report.name, painted(report.status, report.status.name(), style))
+}
+
+pub fn product(product: &Product, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
+    let text = match product {
+        Product::Plan(plan, _) => text::plan(plan, providers, style)?,
+        Product::State(state) => text::state(state, providers, style)?,
+    };
+    Ok(format!("\n{}\n\n", text.trim_matches('\n')))
+}
+
+pub fn summary(summary: Summary, style: Style) -> String {
+    format!("\n{}\n", painted(summary.status(), &summary.to_string(), style))
+}
+
+/// `place` is a sentence that says where the state is.
+pub fn leftover(leftover: &Leftover, place: &str) -> Diagnostic {
+    let objects = leftover.objects().map(|(address, deposed)| match deposed {
+        Some(key) => format!("\n  {address} (deposed object {})", key.0),
+        None => format!("\n  {address}"),
+    });
+    let unfinished = leftover.unfinished.iter().map(|address| format!("\n  {address} (may exist; not in the state)"));
+    let (Leftover { file, run, .. }, list) = (leftover, objects.chain(unfinished).collect::<String>());
+    let detail = format!("These objects from the run {run:?} of {file} must be destroyed by hand. {place}\n{list}");
+    Diagnostic::error("Objects were left behind", detail)
+}
+
+fn painted(status: Status, text: &str, style: Style) -> String {
+    match status {
+        Status::Skip => text.to_owned(),
+        Status::Pass => style.success(text),
+        Status::Fail | Status::Error => style.failure(text),
+    }
+}

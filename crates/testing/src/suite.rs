@@ -1,0 +1,136 @@
+//! All the test files of a module, with the other modules and the providers that they need.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use terrane_addr::{Constraints, ModulePath, Name, Provider};
+use terrane_config::{Config, Inputs, ModuleRequest, Modules};
+use terrane_diag::{Diagnostic, Diagnostics, Source};
+
+use crate::file::{self, ModuleBlock, TestFile};
+
+#[derive(Default)]
+pub struct Suite {
+    pub files: Vec<TestFile>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Every run's modules are located, and what their calls pass is not checked.
+    Install,
+    Use,
+}
+
+impl Suite {
+    /// The suite is not fit to run if there is an error.
+    pub fn load(
+        sources: Vec<&'static Source>,
+        modules: &dyn Modules,
+        inputs: &Inputs,
+        workspace: &str,
+        purpose: Purpose,
+    ) -> (Suite, Diagnostics) {
+        let mut diagnostics = Diagnostics::new();
+        let mut files: Vec<_> = sources.into_iter().map(|source| file::decode(source, &mut diagnostics)).collect();
+        let mut loaded = BTreeMap::<String, Option<Arc<Config>>>::new();
+        for file in &mut files {
+            for run in &mut file.runs {
+                let Some(block) = &mut run.module else { continue };
+                let prefix = install_path(file.path, &run.name);
+                let Some(dir) = diagnostics.keep(locate(modules, block, &prefix)) else { continue };
+                if purpose == Purpose::Install || !loaded.contains_key(&dir) {
+                    let load = if purpose == Purpose::Install { Config::load_for_init } else { Config::load };
+                    let (config, found) = load(&Rooted { modules, dir: &dir, prefix }, inputs, workspace);
+                    diagnostics.extend(found);
+                    loaded.insert(dir.clone(), config.map(Arc::new));
+                }
+                block.config = loaded[&dir].clone();
+            }
+        }
+        diagnostics.sort();
+        (Suite { files }, diagnostics)
+    }
+
+    /// Adds the providers that the tests need besides those of `main`. A mock needs only what the modules name.
+    pub fn add_requirements(&self, main: &Config, all: &mut BTreeMap<Provider, Constraints>) {
+        let mut add = |provider, more| {
+            let constraints = all.entry(provider).or_default();
+            *constraints = std::mem::take(constraints).and(more);
+        };
+        for config in distinct(self.files.iter().flat_map(module_blocks)) {
+            config.requirements().into_iter().for_each(|(provider, constraints)| add(provider, constraints));
+        }
+        for file in &self.files {
+            for block in file.providers.iter().filter(|provider| provider.mock.is_none()).map(|real| &real.block) {
+                let mut roots = std::iter::once(main).chain(distinct(module_blocks(file))).map(Config::root);
+                let root = roots.find(|root| root.required_providers.contains_key(&block.name));
+                let version = block.version.as_ref().and_then(|(text, _)| text.parse().ok());
+                add(root.unwrap_or(main.root()).provider_for(&block.name), version.unwrap_or_default());
+            }
+        }
+    }
+
+    /// The errors that would fail a run whatever its values are.
+    pub fn faults(&self) -> Diagnostics {
+        let of_runs = self.files.iter().flat_map(|file| &file.runs).map(|run| &run.faults);
+        self.files.iter().map(|file| &file.faults).chain(of_runs).flat_map(|faults| faults.iter().cloned()).collect()
+    }
+
+    /// The modules of runs that the user can mend, each once.
+    pub fn local_modules(&self) -> impl Iterator<Item = &Config> {
+        distinct(self.files.iter().flat_map(module_blocks).filter(|block| block.is_local()))
+    }
+}
+
+fn module_blocks(file: &TestFile) -> impl Iterator<Item = &ModuleBlock> {
+    file.runs.iter().filter_map(|run| run.module.as_ref())
+}
+
+fn distinct<'a>(blocks: impl Iterator<Item = &'a ModuleBlock>) -> impl Iterator<Item = &'a Config> {
+    let mut seen = BTreeSet::new();
+    blocks.filter_map(|block| block.config.as_deref()).filter(move |config| seen.insert(config.root().dir.as_str()))
+}
+
+/// OpenTofu's key for a run's module in the manifest, so that either program can use what the other installed.
+fn install_path(file: &str, run: &str) -> ModulePath {
+    let folders = file.strip_suffix(".tftest.hcl").unwrap_or(file).split('/');
+    ModulePath(["test"].into_iter().chain(folders).chain([run]).map(Name::from).collect())
+}
+
+fn locate(modules: &dyn Modules, block: &ModuleBlock, path: &ModulePath) -> Result<String, Diagnostics> {
+    let ModuleBlock { source, version, span, source_span, .. } = block;
+    if version.is_some() && block.is_local() {
+        let detail = "Only a module from a registry can have a version, and this source is a local path.";
+        return Err(Diagnostic::error("Invalid module source", detail).at(*source_span).into());
+    }
+    modules.locate(&ModuleRequest {
+        path: path.clone(),
+        parent_dir: modules.root_dir().to_owned(),
+        source: source.clone(),
+        version: version.clone(),
+        span: *span,
+        source_span: *source_span,
+    })
+}
+
+/// Makes a root of a module that is installed as if it were called.
+struct Rooted<'a> {
+    modules: &'a dyn Modules,
+    dir: &'a str,
+    prefix: ModulePath,
+}
+
+impl Modules for Rooted<'_> {
+    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+        let path = ModulePath(self.prefix.iter().chain(request.path.iter()).cloned().collect());
+        self.modules.locate(&ModuleRequest { path, ..request.clone() })
+    }
+
+    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+        self.modules.files(dir)
+    }
+
+    fn root_dir(&self) -> &str {
+        self.dir
+    }
+}
