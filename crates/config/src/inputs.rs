@@ -1,6 +1,7 @@
 //! Values for variables: those given to the root module, and how any variable takes a value.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use terrane_addr::Name;
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
@@ -24,6 +25,26 @@ pub enum Origin {
 #[derive(Clone, Default)]
 pub struct Inputs {
     given: BTreeMap<Name, Given>,
+    asker: Option<Arc<Asker>>,
+}
+
+type Ask = dyn Fn(&Variable) -> Option<String> + Send + Sync;
+
+/// Gets the values that early evaluation needs and nobody gave. Each is asked for once.
+struct Asker {
+    ask: Box<Ask>,
+    answers: Mutex<BTreeMap<Name, Option<Given>>>,
+}
+
+impl Asker {
+    fn answers(&self) -> MutexGuard<'_, BTreeMap<Name, Option<Given>>> {
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn value_for(&self, variable: &Variable) -> Option<Given> {
+        let ask = || (self.ask)(variable).map(|text| Given::Text(text, Origin::Prompt));
+        self.answers().entry(variable.name.clone()).or_insert_with(ask).clone()
+    }
 }
 
 #[derive(Clone)]
@@ -67,15 +88,23 @@ impl Inputs {
         self.given.insert(name.into(), Given::Value(value));
     }
 
+    /// `ask` is called for a required variable that is needed early and has no value. Its answer then counts as given.
+    pub fn ask_early_with(&mut self, ask: impl Fn(&Variable) -> Option<String> + Send + Sync + 'static) {
+        self.asker = Some(Arc::new(Asker { ask: Box::new(ask), answers: Mutex::default() }));
+    }
+
     pub fn contains(&self, name: &str) -> bool {
-        self.given.contains_key(name)
+        let is_answered = |asker: &Arc<Asker>| asker.answers().get(name).is_some_and(Option::is_some);
+        self.given.contains_key(name) || self.asker.as_ref().is_some_and(is_answered)
     }
 
     /// The values for the variables that the module declares. Those without a valid one are left out.
     pub fn resolve(&self, module: &Module) -> (BTreeMap<Name, Input>, Diagnostics) {
         let mut inputs = BTreeMap::new();
         let mut diagnostics = Diagnostics::new();
-        for (name, given) in &self.given {
+        let answers = self.asker.as_ref().map(|asker| asker.answers().clone()).unwrap_or_default();
+        let answered = answers.iter().filter_map(|(name, answer)| Some((name, answer.as_ref()?)));
+        for (name, given) in answered.chain(&self.given) {
             let Some(variable) = module.variables.get(name) else {
                 diagnostics.extend(given.undeclared(name, module));
                 continue;
@@ -90,8 +119,27 @@ impl Inputs {
         (inputs, diagnostics)
     }
 
-    pub(crate) fn get(&self, variable: &Variable) -> Result<Option<Input>, Diagnostics> {
-        self.given.get(&variable.name).map(|given| given.read(variable)).transpose()
+    /// The value given for a name that no variable declares, as a test file may use one. Text is a string.
+    pub fn get_undeclared(&self, name: &str) -> Option<Result<Value, Diagnostics>> {
+        Some(match self.given.get(name)? {
+            Given::Text(text, _) => Ok(Value::string(text)),
+            Given::File(attribute) => constant(&attribute.expr),
+            Given::Value(value) => Ok(value.clone()),
+        })
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.given.keys()
+    }
+
+    pub fn get(&self, variable: &Variable) -> Result<Option<Input>, Diagnostics> {
+        match (self.given.get(&variable.name), &self.asker) {
+            (Some(given), _) => given.read(variable).map(Some),
+            (None, Some(asker)) if variable.default.is_none() => {
+                asker.value_for(variable).map(|answer| answer.read(variable)).transpose()
+            }
+            (None, _) => Ok(None),
+        }
     }
 }
 

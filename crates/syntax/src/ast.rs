@@ -13,7 +13,7 @@ pub struct Body {
     /// Only the JSON form can repeat a name: see [`Body::repeated_arguments`].
     pub attributes: Vec<Attribute>,
     pub blocks: Vec<Block>,
-    /// Where to report something that is missing: the opening brace, or the start of the file.
+    /// Where to report something that is missing: the opening brace (in JSON the closing one), or the start of the file.
     pub span: Span,
 }
 
@@ -31,7 +31,7 @@ pub struct Block {
     pub kind: Ident,
     pub labels: Vec<Ident>,
     pub body: Body,
-    /// The kind and the labels.
+    /// The kind and the labels. In JSON, the first character of the value that holds the content.
     pub header: Span,
     pub span: Span,
 }

@@ -12,7 +12,7 @@ mod text;
 pub use ast::*;
 pub use format::format;
 pub use json::parse_json_file;
-pub use lexer::is_identifier;
+pub use lexer::{ends_in_heredoc, is_identifier, is_unfinished};
 pub use outline::enclosing_block;
 pub use parser::{MAX_NESTING, parse_expression, parse_file, parse_template};
 pub use text::{decode_text, quote};

@@ -4,9 +4,13 @@
 //! - `project` finds what a command works on: variables, modules, providers and the state.
 //! - `run` is what `plan`, `apply`, `destroy` and `refresh` share.
 //! - `ui` carries everything to and from the user.
+//! - `completion` answers the shell, and `log` writes what `TF_LOG` asks for.
 
 mod args;
 mod commands;
+mod completion;
+mod files;
+mod log;
 mod project;
 mod run;
 mod signals;
@@ -31,7 +35,7 @@ fn main() {
     let work = || {
         let exit = commands::main(std::env::args_os().skip(1).collect());
         // From here, since the end of a thread frees its memory for no gain.
-        std::process::exit(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit as i32 })
+        std::process::exit(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit.code() })
     };
     match std::thread::Builder::new().name("terrane".into()).stack_size(STACK_SIZE).spawn(work) {
         Ok(thread) => {

@@ -34,29 +34,41 @@ impl Config {
         let mut all = BTreeMap::<Provider, Constraints>::new();
         let mut seen = rustc_hash::FxHashSet::default();
         for module in self.modules.iter().map(|node| &node.module).filter(|module| seen.insert(&module.dir)) {
-            let required = module.required_providers.iter().map(|(name, required)| (name, &required.version));
-            let configured = module.providers.iter().map(|block| (&block.name, &block.version));
-            for (name, version) in required.chain(configured) {
-                let constraints = all.entry(module.provider_for(name)).or_default();
-                // Loading has refused a constraint that does not parse.
-                if let Some(Ok(more)) = version.as_ref().map(|(text, _)| text.parse()) {
-                    *constraints = std::mem::take(constraints).and(more);
-                }
+            for (provider, more) in module.requirements() {
+                let constraints = all.entry(provider).or_default();
+                *constraints = std::mem::take(constraints).and(more);
             }
-            let mut used: rustc_hash::FxHashSet<Name> =
-                module.resources.values().map(|resource| resource.provider.name.clone()).collect();
-            // An import whose resource is yet to be generated.
-            let unconfigured = module
-                .imports
-                .iter()
-                .filter(|import| import.to.module.is_root() && !module.resources.contains_key(&import.to.resource));
-            used.extend(unconfigured.map(|import| match &import.provider {
-                Some(provider) => provider.name.clone(),
-                None => ProviderRef::implied(&import.to.resource.type_name, import.span).name,
-            }));
-            for name in used {
-                all.entry(module.provider_for(&name)).or_default();
+        }
+        all
+    }
+}
+
+impl Module {
+    /// What this module needs, without those that it calls.
+    pub fn requirements(&self) -> BTreeMap<Provider, Constraints> {
+        let mut all = BTreeMap::<Provider, Constraints>::new();
+        let required = self.required_providers.iter().map(|(name, required)| (name, &required.version));
+        let configured = self.providers.iter().map(|block| (&block.name, &block.version));
+        for (name, version) in required.chain(configured) {
+            let constraints = all.entry(self.provider_for(name)).or_default();
+            // Loading has refused a constraint that does not parse.
+            if let Some(Ok(more)) = version.as_ref().map(|(text, _)| text.parse()) {
+                *constraints = std::mem::take(constraints).and(more);
             }
+        }
+        let mut used: rustc_hash::FxHashSet<Name> =
+            self.resources.values().map(|resource| resource.provider.name.clone()).collect();
+        // An import whose resource is yet to be generated.
+        let unconfigured = self
+            .imports
+            .iter()
+            .filter(|import| import.to.module.is_root() && !self.resources.contains_key(&import.to.resource));
+        used.extend(unconfigured.map(|import| match &import.provider {
+            Some(provider) => provider.name.clone(),
+            None => ProviderRef::implied(&import.to.resource.type_name, import.span).name,
+        }));
+        for name in used {
+            all.entry(self.provider_for(&name)).or_default();
         }
         all
     }

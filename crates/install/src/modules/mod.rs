@@ -27,7 +27,9 @@ pub struct ModuleCall<'a> {
     pub parent_dir: &'a str,
     pub source: &'a str,
     pub version: Option<&'a str>,
+    /// The header of the block.
     pub span: Span,
+    pub source_span: Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +84,8 @@ impl<'a> ModuleFolder<'a> {
                 unread.insert(Progress { manifest: manifest::read(&self.manifest_path())?, ..Progress::default() })
             }
         };
-        let record = self.resolve(call, progress).map_err(|error| error.at(call.span))?;
+        let wanted = read_call(call).map_err(|error| error.at(call.source_span))?;
+        let record = self.resolve(call, wanted, progress).map_err(|error| error.at(call.span))?;
         let version = Some(record.version).filter(|version| !version.is_empty());
         progress.located.push(InstalledModule { path: call.path.clone(), dir: record.dir.clone(), version });
         Ok(record.dir)
@@ -111,8 +114,12 @@ impl<'a> ModuleFolder<'a> {
         self.environment.working_dir.join(dir)
     }
 
-    fn resolve(&self, call: &ModuleCall<'_>, progress: &mut Progress) -> Result<Record, Diagnostic> {
-        let (source, constraints) = read_call(call)?;
+    fn resolve(
+        &self,
+        call: &ModuleCall<'_>,
+        (source, constraints): (ModuleSource, Option<Constraints>),
+        progress: &mut Progress,
+    ) -> Result<Record, Diagnostic> {
         let key = call.path.0.join(".");
         let current = self.current_record(progress.manifest.get(&key), &source, constraints.as_ref());
         if self.mode == Mode::Use {

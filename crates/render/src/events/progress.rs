@@ -226,6 +226,7 @@ fn describe(subject: &Subject, activity: Activity, stage: Stage, id: Option<&Id>
             let (doing, time) = (doing.to_lowercase(), clock(time));
             format!("{address}{deposed}: Still {doing}... [{key}{equals}{value}{comma}{time} elapsed]")
         }
+        Stage::Finished(_) if activity == Activity::Refresh => format!("{address}{deposed}: {deed} complete{id}"),
         Stage::Finished(time) => format!("{address}{deposed}: {deed} complete after {}{id}", clock(time)),
         Stage::Failed(time) => format!("{address}{deposed}: {deed} failed after {}", clock(time)),
     }
@@ -272,6 +273,14 @@ fn action_name(activity: Activity) -> Option<&'static str> {
 fn write_operation(json: &mut Writer, activity: Activity, stage: Stage, id: Option<&Id>) {
     let action = action_name(activity);
     json.text("action", action.unwrap_or(""));
+    if let Activity::Open | Activity::Renew | Activity::Close = activity {
+        let (doing, deed) = words(activity);
+        json.key("Msg").string(&if stage == Stage::Started {
+            format!("{doing}...")
+        } else {
+            format!("{deed} complete")
+        });
+    }
     if let (Some((key, value)), Stage::Started | Stage::Finished(_)) = (id, stage) {
         json.key("id_key").string(key);
         json.key("id_value").string(value);

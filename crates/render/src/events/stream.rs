@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{COMPATIBILITY_VERSION, Name, ResourceInstance};
 use terrane_diag::Diagnostic;
-use terrane_plan::{Action, Change, Counts, Plan, PlanMode, Reason};
+use terrane_plan::{Action, Change, Counts, Opening, Plan, PlanMode, Reason};
 use terrane_state::Output;
 
 use super::Printer;
@@ -40,10 +40,18 @@ impl Stream {
     }
 
     pub fn diagnostics(&self, diagnostics: &[Diagnostic]) {
+        self.diagnostics_with(diagnostics, &[]);
+    }
+
+    /// Each message also has these fields, whose values must be JSON.
+    pub fn diagnostics_with(&self, diagnostics: &[Diagnostic], fields: &[(&str, &str)]) {
         for diagnostic in diagnostics {
             let (level, label) = if diagnostic.is_error() { ("error", "Error") } else { ("warn", "Warning") };
             let text = format!("{label}: {}", diagnostic.summary);
-            self.send(level, "diagnostic", &text, |json| write_diagnostic(json.key("diagnostic"), diagnostic));
+            self.send(level, "diagnostic", &text, |json| {
+                fields.iter().for_each(|(key, value)| json.key(key).literal(value));
+                write_diagnostic(json.key("diagnostic"), diagnostic);
+            });
         }
     }
 
@@ -54,7 +62,15 @@ impl Stream {
             let text = format!("{}: Drift detected ({})", change.address, action_name(change));
             self.send("info", "resource_drift", &text, |json| write_change(json.key("change"), change));
         }
-        self.planned_changes(plan);
+        for Opening { address, .. } in &plan.opened {
+            self.send("info", "planned_change", &format!("{address}: Plan to open"), |json| {
+                json.key("change").object(|json| {
+                    write_address(json.key("resource"), address);
+                    json.key("action").string("open");
+                });
+            });
+        }
+        self.send_changes(plan, is_worth_showing);
         let counts = plan.counts();
         self.summary(&planned_line(counts), counts, "plan");
         if plan.outputs.is_empty() {
@@ -66,11 +82,20 @@ impl Stream {
         });
     }
 
-    /// What an apply of a saved plan starts with.
+    /// What an apply of a saved plan starts with. As in OpenTofu, a bare move or import is not repeated.
     pub fn planned_changes(&self, plan: &Plan) {
-        for change in plan.changes.iter().filter(|change| is_worth_showing(change)) {
+        self.send_changes(plan, |change| change.action != Action::NoOp && is_worth_showing(change));
+    }
+
+    fn send_changes(&self, plan: &Plan, is_wanted: fn(&Change) -> bool) {
+        for change in plan.changes.iter().filter(|change| is_wanted(change)) {
             let text = format!("{}: Plan to {}", change.address, action_name(change));
             self.send("info", "planned_change", &text, |json| write_change(json.key("change"), change));
+        }
+        for deferred in plan.deferred.iter().filter(|_| !plan.errored) {
+            self.send("info", "deferred_change", &format!("{}: Deferred", deferred.subject()), |json| {
+                json.key("deferred").object(|json| crate::json::write_deferral(json, deferred));
+            });
         }
     }
 

@@ -2,18 +2,47 @@
 
 use std::collections::BTreeMap;
 
-use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name};
+use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name, ResourceInstance};
 use terrane_config::Config;
 use terrane_diag::Diagnostics;
-use terrane_plan::{Action, Change, DeferralReason, OutputChange, Plan, PlanMode, Reason, RelevantAttribute};
+use terrane_plan::{
+    Action, Change, DeferralReason, Deferred, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
+};
 use terrane_provider::Providers;
 use terrane_state::Output;
+use terrane_value::{Type, Value};
 
 use super::Writer;
 use super::checks::write_checks;
 use super::config::write_configuration;
 use super::state::{ModuleTree, write_state};
 use crate::objects;
+
+/// What a plan lists for one instance.
+#[derive(Clone, Copy)]
+enum Entry<'a> {
+    Change(&'a Change),
+    Opening(&'a Opening),
+}
+
+impl<'a> Entry<'a> {
+    fn address(self) -> &'a ResourceInstance {
+        match self {
+            Entry::Change(change) => &change.address,
+            Entry::Opening(opening) => &opening.address,
+        }
+    }
+}
+
+/// By module instance, with its ephemeral resources first.
+fn entries(plan: &Plan) -> Vec<Entry<'_>> {
+    let mut entries: Vec<_> =
+        plan.opened.iter().map(Entry::Opening).chain(plan.changes.iter().map(Entry::Change)).collect();
+    if !plan.opened.is_empty() {
+        entries.sort_by_key(|entry| &entry.address().module);
+    }
+    entries
+}
 
 pub fn plan(plan: &Plan, config: &Config, providers: &Providers) -> Result<String, Diagnostics> {
     let mut json = Writer::default();
@@ -24,8 +53,10 @@ pub fn plan(plan: &Plan, config: &Config, providers: &Providers) -> Result<Strin
         write_planned_values(json.key("planned_values"), plan, providers)?;
 
         let is_drift = |change: &&Change| change.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly;
-        json.unless_empty("resource_drift", |json| write_changes(json, plan.drift.iter().filter(is_drift)));
-        json.unless_empty("resource_changes", |json| write_changes(json, plan.changes.iter()));
+        json.unless_empty("resource_drift", |json| {
+            write_changes(json, plan.drift.iter().filter(is_drift).map(Entry::Change))
+        });
+        json.unless_empty("resource_changes", |json| write_changes(json, entries(plan).into_iter()));
         json.unless_empty("output_changes", |json| {
             json.object(|json| {
                 plan.outputs.iter().for_each(|(name, change)| write_output_change(json.key(name), change))
@@ -39,7 +70,7 @@ pub fn plan(plan: &Plan, config: &Config, providers: &Providers) -> Result<Strin
         write_configuration(json.key("configuration"), config, providers)?;
         json.unless_empty("relevant_attributes", |json| write_relevant(json, plan));
         write_checks(json, &plan.checks);
-        json.unless_empty("deferred", |json| write_deferred(json, plan));
+        json.unless_empty("deferred_changes", |json| write_deferred(json, plan));
         json.text("timestamp", &plan.timestamp);
         json.key("errored").literal(plan.errored);
         Ok::<(), Diagnostics>(())
@@ -65,21 +96,32 @@ fn write_planned_values(json: &mut Writer, plan: &Plan, providers: &Providers) -
         json.unless_empty("outputs", |json| {
             json.object(|json| {
                 for (name, change) in plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete) {
-                    json.key(name).output(change.before_sensitive || change.after_sensitive, &change.after);
+                    // OpenTofu loses the type of an output that stays null.
+                    let untyped =
+                        (change.action == Action::NoOp && change.after.is_null()).then(|| Value::null(Type::Dynamic));
+                    let sensitive = change.before_sensitive || change.after_sensitive;
+                    json.key(name).output(sensitive, untyped.as_ref().unwrap_or(&change.after));
                 }
             });
         });
         // OpenTofu lists a forgotten object too, without values.
-        let remaining =
-            plan.changes.iter().filter(|change| change.action != Action::Delete && change.deposed.is_none());
-        let tree = ModuleTree::new(remaining.map(|change| (&change.address.module, change)));
-        tree.write(json.key("root_module"), &|json, change: &Change| {
-            let provider = &change.provider.config.provider;
-            let schema = objects::schema(providers, provider, &change.address.resource)?;
+        let goes =
+            |entry: &Entry| matches!(entry, Entry::Change(it) if it.action == Action::Delete || it.deposed.is_some());
+        let mut remaining: Vec<_> = entries(plan).into_iter().filter(|entry| !goes(entry)).collect();
+        // Here alone OpenTofu orders by the text of the address, so that `a[10]` comes before `a[1]`.
+        remaining.sort_by_cached_key(|entry| entry.address().to_string());
+        let tree = ModuleTree::new(remaining.into_iter().map(|entry| (&entry.address().module, entry)));
+        let nothing = Value::null(Type::Dynamic);
+        tree.write(json.key("root_module"), &|json, entry: Entry| {
+            let (provider, after) = match entry {
+                Entry::Change(change) => (&change.provider.config.provider, &change.after),
+                Entry::Opening(opening) => (&opening.provider.config.provider, &nothing),
+            };
+            let schema = objects::schema(providers, provider, &entry.address().resource)?;
             json.object(|json| {
-                json.key("address").display(&change.address);
-                json.identity(&change.address, provider);
-                json.attributes(schema.version, &change.after);
+                json.key("address").display(entry.address());
+                json.identity(entry.address(), provider);
+                json.attributes(schema.version, after);
             });
             Ok(())
         })
@@ -102,12 +144,35 @@ fn prior_outputs(plan: &Plan) -> BTreeMap<Name, Output> {
     outputs
 }
 
-fn write_changes<'a>(json: &mut Writer, changes: impl Iterator<Item = &'a Change>) {
+fn write_changes<'a>(json: &mut Writer, entries: impl Iterator<Item = Entry<'a>>) {
     let drops_data = |change: &Change| change.action == Action::Delete && change.address.resource.mode == Mode::Data;
-    let mut changes: Vec<&Change> = changes.filter(|change| !drops_data(change)).collect();
+    let mut entries: Vec<_> = entries.filter(|entry| !matches!(entry, Entry::Change(it) if drops_data(it))).collect();
     // OpenTofu lists shallower modules first.
-    changes.sort_by_key(|change| change.address.module.len());
-    json.array(|json| changes.into_iter().for_each(|change| json.object(|json| write_change(json, change))));
+    entries.sort_by_key(|entry| entry.address().module.len());
+    json.array(|json| {
+        for entry in entries {
+            json.object(|json| match entry {
+                Entry::Change(change) => write_change(json, change),
+                Entry::Opening(opening) => write_opening(json, opening),
+            });
+        }
+    });
+}
+
+fn write_opening(json: &mut Writer, Opening { address, provider }: &Opening) {
+    json.key("address").display(address);
+    if !address.module.is_root() {
+        json.key("module_address").display(&address.module);
+    }
+    json.identity(address, &provider.config.provider);
+    json.key("change").object(|json| {
+        json.key("actions").literal(r#"["open"]"#);
+        json.key("before").null();
+        json.key("after").null();
+        json.key("after_unknown").literal("{}");
+        json.key("before_sensitive").literal(false);
+        json.key("after_sensitive").literal(false);
+    });
 }
 
 fn write_change(json: &mut Writer, change: &Change) {
@@ -176,21 +241,32 @@ fn write_relevant(json: &mut Writer, plan: &Plan) {
     });
 }
 
-/// Our own addition to the format, present only if something is deferred.
+/// OpenTofu has no such member. The shape is that of Terraform's, with `address`, `waits_for` and `detail` added.
 fn write_deferred(json: &mut Writer, plan: &Plan) {
     json.array(|json| {
         for deferred in &plan.deferred {
             json.object(|json| {
-                json.key("address").display(&deferred.address);
-                json.key("reason").string(match deferred.reason {
-                    DeferralReason::InstanceCountUnknown => "instance_count_unknown",
-                    DeferralReason::ResourceConfigUnknown => "resource_config_unknown",
-                    DeferralReason::ProviderConfigUnknown => "provider_config_unknown",
-                    DeferralReason::AbsentPrerequisite => "absent_prereq",
-                });
+                write_deferral(json, deferred);
+                if let Some(change) = &deferred.change {
+                    json.key("resource_change").object(|json| write_change(json, change));
+                }
             });
         }
     });
+}
+
+pub(crate) fn write_deferral(json: &mut Writer, deferred: &Deferred) {
+    json.key("address").string(&deferred.subject());
+    json.key("reason").string(match deferred.reason {
+        DeferralReason::InstanceCountUnknown => "instance_count_unknown",
+        DeferralReason::ResourceConfigUnknown => "resource_config_unknown",
+        DeferralReason::ProviderConfigUnknown => "provider_config_unknown",
+        DeferralReason::AbsentPrerequisite => "absent_prereq",
+        DeferralReason::DependencyDeferred => "deferred_prereq",
+        DeferralReason::DependentDeferred => "deferred_dependent",
+    });
+    json.key("waits_for").array(|json| deferred.waits_for.iter().for_each(|address| json.string(address)));
+    json.text("detail", &deferred.note);
 }
 
 fn action_names(action: Action) -> &'static str {

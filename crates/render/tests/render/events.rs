@@ -118,3 +118,11 @@ fn a_plan_and_outputs() {
     ]);
     assert_eq!(sent, expected);
 }
+
+#[test]
+fn a_saved_plan_repeats_only_what_it_changes() {
+    let unchanged = change("module.m.test_thing.a[0]", Action::NoOp, thing("{}"), thing("{}"));
+    let plan = Plan { changes: vec![Change { import_id: Some("i".into()), ..unchanged }], ..Plan::default() };
+    assert_eq!(messages(|stream| stream.plan(&plan))[0]["change"]["action"], "import");
+    assert_eq!(messages(|stream| stream.planned_changes(&plan)), json!([]));
+}

@@ -127,16 +127,18 @@ fn collect_blocks(
         ExprKind::Tuple(contents) => (&contents[..], true),
         _ => (std::slice::from_ref(value), false),
     };
+    // As in tofu: the opening brace, or the bracket that all the blocks of an array share.
+    let header = Span { end: value.span.start + 1, ..value.span };
     for content in contents {
         let body = block_body(kind, content)?;
-        let header = if in_array { body.span } else { labels.last().unwrap_or(kind).span };
-        blocks.push(Block { kind: kind.clone(), labels: labels.clone(), body, header, span: header.to(content.span) });
+        let span = if in_array { content.span } else { labels.last().unwrap_or(kind).span.to(content.span) };
+        blocks.push(Block { kind: kind.clone(), labels: labels.clone(), body, header, span });
     }
     Ok(())
 }
 
 fn block_body(kind: &Ident, content: &Expr) -> Result<Body, Diagnostic> {
-    let mut body = Body::empty(Span { end: content.span.start + 1, ..content.span });
+    let mut body = Body::empty(Span { start: content.span.end - 1, ..content.span });
     for item in properties(content, &|| format!("the content of a {:?} block", kind.text))? {
         let Some(attribute) = attribute(item.clone()) else { continue };
         match dynamic_blocks(kind, &attribute) {

@@ -8,6 +8,8 @@ pub fn overview<'a>(commands: impl Iterator<Item = &'a &'static Command>) -> Str
     let options = table([
         ("-chdir=DIR".to_owned(), "Change to this folder first."),
         ("-help".to_owned(), "Show this text, or a command's."),
+        ("-install-autocomplete".to_owned(), "Set up completion in bash, zsh and fish."),
+        ("-uninstall-autocomplete".to_owned(), "Remove that again."),
         ("-version".to_owned(), "The same as \"terrane version\"."),
     ]);
     format!(

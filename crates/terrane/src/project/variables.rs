@@ -5,14 +5,21 @@ use std::collections::BTreeMap;
 use terrane_addr::Name;
 use terrane_config::{Input, Inputs, Module, Origin, Variable};
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::Interrupt;
 
 use super::{modules, read_source};
 use crate::args::{self, Args, flags};
 use crate::commands::Context;
-use crate::ui::Echo;
+use crate::log::log;
+use crate::ui::{Echo, Prompt};
 
 /// From lowest to highest: the environment, `terraform.tfvars`, `*.auto.tfvars`, and the flags in their order.
 pub fn gather(context: &Context) -> Result<Inputs, Diagnostics> {
+    gather_also(context, None)
+}
+
+/// The files of one more folder, if it exists, come after those of the working directory.
+pub fn gather_also(context: &Context, folder: Option<&str>) -> Result<Inputs, Diagnostics> {
     let (mut inputs, mut diagnostics) = (Inputs::default(), Diagnostics::new());
     for (key, value) in &context.environment.variables {
         let Some(name) = key.to_str().and_then(|key| key.strip_prefix("TF_VAR_")) else { continue };
@@ -25,12 +32,19 @@ pub fn gather(context: &Context) -> Result<Inputs, Diagnostics> {
     }
     let is_default = |name: &str| matches!(name, "terraform.tfvars" | "terraform.tfvars.json");
     let is_automatic = |name: &str| name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json");
-    let mut files = modules::list(".", |name| is_default(name) || is_automatic(name))?;
-    files.sort_by_key(|name| is_automatic(name));
-    for path in files {
-        diagnostics.extend(add_file(&mut inputs, &path));
+    for dir in ["."].into_iter().chain(folder.filter(|dir| std::path::Path::new(dir).is_dir())) {
+        let mut files = modules::list(dir, |name| is_default(name) || is_automatic(name))?;
+        files.sort_by_key(|name| is_automatic(name));
+        for path in files {
+            diagnostics.extend(add_file(&mut inputs, &path));
+        }
     }
     diagnostics.extend(add_flags(&mut inputs, &context.args));
+    if context.ui.may_ask_first() {
+        // Signals are not caught this early, so an interrupt just ends the process.
+        let prompt = context.ui.prompt();
+        inputs.ask_early_with(move |variable| ask(&prompt, variable, &Interrupt::default()));
+    }
     context.ui.check(diagnostics).map(|()| inputs)
 }
 
@@ -66,7 +80,7 @@ pub fn resolve(
     for variable in
         root.variables.values().filter(|variable| is_needed(variable) && !values.contains_key(&variable.name))
     {
-        match may_ask.then(|| ask(context, variable)).flatten() {
+        match may_ask.then(|| ask(&context.ui.prompt(), variable, &context.interrupt)).flatten() {
             Some(text) => answers.add_text(variable.name.clone(), text, Origin::Prompt),
             None => {
                 may_ask = false;
@@ -77,13 +91,14 @@ pub fn resolve(
     let (answered, faults) = answers.resolve(root);
     values.extend(answered);
     diagnostics.extend(faults);
+    values.iter().for_each(|(name, input)| log!(Debug, "var.{name} has its value from {}", input.origin));
     context.ui.check(diagnostics).map(|()| values)
 }
 
-fn ask(context: &Context, variable: &Variable) -> Option<String> {
+fn ask(prompt: &Prompt, variable: &Variable, interrupt: &Interrupt) -> Option<String> {
     let echo = if variable.sensitive || variable.ephemeral { Echo::Hidden } else { Echo::Shown };
     let description = variable.description.as_deref().unwrap_or_default();
-    context.ui.ask(&format!("var.{}", variable.name), description, echo, &context.interrupt)
+    prompt.ask(&format!("var.{}", variable.name), description, echo, interrupt)
 }
 
 fn missing(Variable { name, ephemeral, span, .. }: &Variable) -> Diagnostic {

@@ -1,0 +1,198 @@
+//! `terrane console`
+
+use std::io::{self, IsTerminal};
+
+use rustyline::DefaultEditor;
+use rustyline::error::ReadlineError;
+use terrane_config::{Module, Reference};
+use terrane_diag::{Diagnostic, Diagnostics, Source, did_you_mean};
+use terrane_engine::Subject;
+use terrane_eval::{Evaluator, Use, uses};
+use terrane_render::text;
+use terrane_state::{Backend, LocalBackend};
+use terrane_syntax::{Expr, ExprKind, Traversal, is_unfinished, parse_expression};
+
+use super::{Command, Context, Exit, Outcome};
+use crate::args::flags;
+use crate::project::providers::{Plugins, adopt_registry};
+use crate::project::{Project, recovery, state_error, variables};
+use crate::ui::{Output, Ui};
+use crate::{run, until_exit};
+
+pub const COMMAND: Command = Command {
+    name: "console",
+    summary: "Evaluate expressions against the configuration and the state.",
+    description: "It reads the state once, without a lock, and changes nothing. Piped input ends at its first error.",
+    operands: "",
+    max_operands: 0,
+    flags: &[&[flags::STATE, flags::INPUT], flags::VARIABLES, flags::DIAGNOSTICS],
+    lacks: &["target", "exclude"],
+    output: Output::Data,
+    run,
+};
+
+const HELP: &str = "\
+Type an expression to see its value. It may use the variables, local values, resources and modules of the root module.
+type(EXPRESSION) shows a value's type. An expression goes on while a bracket or heredoc is open, or after a final \\.
+Leave with \"exit\", Ctrl-D or Ctrl-C.";
+
+struct Session<'a> {
+    ui: &'a Ui,
+    root: &'a Module,
+    evaluator: Evaluator<'a>,
+}
+
+/// The lines of an expression that is being typed.
+#[derive(Default)]
+struct Draft(String);
+
+fn run(context: &'static Context) -> Outcome {
+    let ui = &context.ui;
+    let project = Project::load(context)?;
+    let snapshot = until_exit(LocalBackend::new(project.backend(context)?.paths).read().map_err(state_error)?);
+    ui.report(recovery::warnings(snapshot));
+    let (root, state) = (project.config.root(), adopt_registry(&snapshot.state, project.config));
+    let plugins = Plugins::locate(context, project.config, &[state])?;
+    let inputs = variables::resolve(context, &project.inputs, root, |_| false)?;
+    let engine = run::engine(context, project.config, &project.workspace, &plugins, &run::Silent)?;
+
+    engine.inspect(Subject::State(state), &inputs, |inspection| {
+        // The console is where such errors get looked into, so it starts all the same.
+        if inspection.diagnostics.has_errors() {
+            let detail = "Values that depend on a faulty expression are shown as unknown.";
+            ui.report([Diagnostic::warning("The configuration has errors", detail)]);
+        }
+        ui.report(inspection.diagnostics);
+        ui.show_diagnostics();
+        let mut session = Session { ui, root, evaluator: inspection.evaluator };
+        if io::stdin().is_terminal() { session.converse() } else { session.read_pipe() }?;
+        Ok(Exit::Success)
+    })
+}
+
+impl Session<'_> {
+    fn read_pipe(&mut self) -> Result<(), Diagnostics> {
+        let mut draft = Draft::default();
+        for line in io::stdin().lines() {
+            match draft.add(&line.map_err(unreadable)?) {
+                Some(entry) if entry.trim() == "exit" => return Ok(()),
+                Some(entry) => self.answer(&entry)?,
+                None => {}
+            }
+        }
+        if draft.0.is_empty() { Ok(()) } else { self.answer(&draft.0) }
+    }
+
+    /// The history is never written to disk, since an expression may hold a secret.
+    fn converse(&mut self) -> Result<(), Diagnostics> {
+        let (mut editor, mut draft) = (DefaultEditor::new().map_err(unreadable)?, Draft::default());
+        loop {
+            self.ui.show_diagnostics();
+            let entry = match editor.readline(if draft.0.is_empty() { "> " } else { ". " }) {
+                Ok(line) => draft.add(&line),
+                Err(ReadlineError::Interrupted) if !draft.0.is_empty() => {
+                    draft.0.clear();
+                    None
+                }
+                Err(ReadlineError::Interrupted | ReadlineError::Eof) => return Ok(()),
+                Err(error) => return Err(unreadable(error).into()),
+            };
+            let Some(entry) = entry.filter(|entry| !entry.trim().is_empty()) else { continue };
+            if entry.trim() == "exit" {
+                return Ok(());
+            }
+            editor.add_history_entry(entry.trim_end()).map_err(unreadable)?;
+            let errors = self.answer(&entry).err();
+            self.ui.report(errors.unwrap_or_default());
+        }
+    }
+
+    fn answer(&mut self, entry: &str) -> Result<(), Diagnostics> {
+        let answer = match entry.trim() {
+            "" => String::new(),
+            "help" => HELP.into(),
+            _ => {
+                let expr = parse_expression(Source::new("<console-input>", entry))?;
+                match argument_of_type(&expr) {
+                    Some(argument) => text::type_of(&self.evaluate(argument)?.ty()),
+                    None => text::value(&self.evaluate(&expr)?),
+                }
+            }
+        };
+        self.ui.print(&(answer + "\n"));
+        self.ui.printer.flush();
+        Ok(())
+    }
+
+    fn evaluate(&mut self, expr: &Expr) -> Result<terrane_value::Value, Diagnostics> {
+        // Also in a branch that is not taken, as in a configuration.
+        let mut undeclared = Diagnostics::new();
+        uses(expr, &mut |found| {
+            if let Use::Traversal(traversal) = found {
+                undeclared.keep(check_declared(self.root, traversal));
+            }
+        });
+        undeclared.into_result(())?;
+        self.evaluator.evaluate(expr).map_err(|errors| errors.into_iter().map(explain_type).collect())
+    }
+}
+
+impl Draft {
+    /// Gives the expression once it is whole.
+    fn add(&mut self, line: &str) -> Option<String> {
+        let line = if self.0.is_empty() { line.trim_start_matches('\u{feff}') } else { line };
+        // In a heredoc, a backslash is text.
+        let joined = line.strip_suffix('\\').filter(|_| !terrane_syntax::ends_in_heredoc(&self.0));
+        self.0.extend([joined.unwrap_or(line), "\n"]);
+        (joined.is_none() && !is_unfinished(&self.0)).then(|| std::mem::take(&mut self.0))
+    }
+}
+
+/// `x` in `type(x)`.
+fn argument_of_type(expr: &Expr) -> Option<&Expr> {
+    match &expr.kind {
+        ExprKind::Parens(inner) => argument_of_type(inner),
+        ExprKind::Call(call) if call.name.text == "type" && call.arguments.len() == 1 && !call.expand_last => {
+            call.arguments.first()
+        }
+        _ => None,
+    }
+}
+
+/// The evaluator does not know `type`.
+fn explain_type(error: Diagnostic) -> Diagnostic {
+    let is_call = |span: &terrane_diag::Span| span.source.text()[span.end as usize..].trim_start().starts_with('(');
+    match error.subject.filter(|span| span.text() == "type" && is_call(span)) {
+        Some(span) => {
+            let detail = "type takes one argument and must be the whole expression, since a type is not a value.";
+            Diagnostic::error("Invalid use of type", detail).at(span)
+        }
+        None => error,
+    }
+}
+
+fn check_declared(root: &Module, traversal: &Traversal) -> Result<(), Diagnostics> {
+    let (name, hint) = match Reference::parse(traversal)?.0 {
+        Reference::Variable(name) if !root.variables.contains_key(name) => {
+            (format!("var.{name}"), did_you_mean(name, root.variables.keys()))
+        }
+        Reference::Local(name) if !root.locals.contains_key(name) => {
+            (format!("local.{name}"), did_you_mean(name, root.locals.keys()))
+        }
+        Reference::Module(name) if !root.calls.contains_key(name) => {
+            (format!("module.{name}"), did_you_mean(name, root.calls.keys()))
+        }
+        Reference::Resource(address) if !root.resources.contains_key(&address) => {
+            let name = address.to_string();
+            let hint = did_you_mean(&name, root.resources.keys().map(ToString::to_string));
+            (name, hint)
+        }
+        _ => return Ok(()),
+    };
+    let detail = format!("The root module does not declare {name}.{hint}");
+    Err(Diagnostic::error("Undeclared name", detail).at(traversal.span()).into())
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("Cannot read the input", format!("Standard input cannot be read: {error}."))
+}

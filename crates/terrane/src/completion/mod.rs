@@ -1,0 +1,100 @@
+//! Shell completion. The shell runs terrane with the line so far in `COMP_LINE`, and reads one candidate a line.
+
+pub mod shells;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::args::{Args, Flag};
+use crate::commands::{Command, Context};
+use crate::project::backend;
+use crate::ui::{Output, Ui};
+
+const GLOBAL_OPTIONS: [&str; 5] = ["-chdir=", "-help", "-version", "-install-autocomplete", "-uninstall-autocomplete"];
+
+/// The line as far as the cursor, if a shell is asking.
+pub fn requested() -> Option<String> {
+    let line = std::env::var("COMP_LINE").ok().filter(|line| !line.is_empty())?;
+    let cursor = std::env::var("COMP_POINT").ok().and_then(|point| point.parse().ok());
+    Some(line.chars().take(cursor.unwrap_or(usize::MAX)).collect())
+}
+
+pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
+    let (done, typed) = line.rsplit_once(char::is_whitespace).unwrap_or((line, ""));
+    let words: Vec<&str> = done.split_whitespace().skip(1).collect();
+    let (globals, words) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
+    for dir in globals.iter().filter_map(|word| word.trim_start_matches('-').strip_prefix("chdir=")) {
+        if std::env::set_current_dir(dir).is_err() {
+            return BTreeSet::new();
+        }
+    }
+    let parts = |command: &Command| command.name.split(' ').collect::<Vec<_>>();
+    let command =
+        commands.iter().filter(|command| words.starts_with(&parts(command))).max_by_key(|command| command.name.len());
+    let flag =
+        |word: &str| command?.flags().find(|flag| word.starts_with('-') && flag.name == word.trim_start_matches('-'));
+
+    // The shell starts a new word after `=`.
+    let (name, typed) = typed.split_once('=').map_or((None, typed), |(name, value)| (Some(name), value));
+    let awaiting_value = words.last().and_then(|word| flag(word)).filter(|flag| flag.value.is_some());
+    let mut all: Vec<String> = match (name, command) {
+        (Some("-chdir"), None) => paths(typed, Path::is_dir),
+        (Some(name), _) => flag(name).map(|flag| values(flag, typed)).unwrap_or_default(),
+        _ if let Some(flag) = awaiting_value => values(flag, typed),
+        (None, None) if typed.starts_with('-') && words.is_empty() => GLOBAL_OPTIONS.map(Into::into).into(),
+        (None, Some(command)) if typed.starts_with('-') => command.flags().map(|it| format!("-{}", it.name)).collect(),
+        (None, Some(command)) if matches!(command.name, "workspace select" | "workspace delete") => workspaces(),
+        (None, Some(command)) => for_placeholder(command.operands, typed),
+        (None, None) => Vec::new(),
+    };
+    if name.is_none() {
+        let next_word = |command: &&Command| Some(parts(command).strip_prefix(words)?.first()?.to_string());
+        all.extend(commands.iter().filter_map(next_word));
+    }
+    all.retain(|candidate| candidate.starts_with(typed));
+    // The shell would put a space after a lone candidate, in the middle of a path.
+    if let [open] = &all[..]
+        && open.ends_with(['/', '='])
+    {
+        all.push(format!("{open}."));
+    }
+    all.into_iter().collect()
+}
+
+fn values(flag: &Flag, typed: &str) -> Vec<String> {
+    flag.value.map_or_else(|| vec!["true".into(), "false".into()], |placeholder| for_placeholder(placeholder, typed))
+}
+
+/// Goes by the word that help shows. One in lower case stands for itself.
+fn for_placeholder(placeholder: &str, typed: &str) -> Vec<String> {
+    match placeholder.trim_matches(['[', ']', '.']) {
+        "DIR" => paths(typed, Path::is_dir),
+        "PATH" | "FILE" | "PLAN" => paths(typed, |_| true),
+        word if word.starts_with(char::is_lowercase) => vec![word.into()],
+        _ => Vec::new(),
+    }
+}
+
+fn paths(typed: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
+    let (dir, start) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
+    let entries = std::fs::read_dir(Path::new(".").join(dir)).into_iter().flatten().flatten();
+    let candidate = |entry: std::fs::DirEntry| {
+        let (name, path) = (entry.file_name().into_string().ok()?, entry.path());
+        let is_hidden = name.starts_with('.') && !start.starts_with('.');
+        (!is_hidden && is_wanted(&path)).then(|| format!("{dir}{name}{}", if path.is_dir() { "/" } else { "" }))
+    };
+    entries.filter_map(candidate).collect()
+}
+
+/// Errors have nowhere to go in the middle of a line, so they give no candidates.
+fn workspaces() -> Vec<String> {
+    let args = Args::default();
+    let context = Context {
+        ui: Ui::new(&args, Output::Data),
+        args,
+        environment: terrane_install::Environment::of_process(Path::new(".")),
+        interrupt: Default::default(),
+    };
+    let settings = backend::recorded(&context).ok().map(Option::unwrap_or_default);
+    settings.and_then(|settings| settings.workspaces().list().ok()).unwrap_or_default()
+}

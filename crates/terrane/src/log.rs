@@ -1,0 +1,101 @@
+//! terrane's own log, for `TF_LOG`. A line names things and never holds a value, so it can be shared.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::OnceLock;
+
+use terrane_diag::Diagnostic;
+use terrane_plan::{Event, EventKind};
+
+use crate::args;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Level {
+    Trace,
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+const LEVELS: [(&str, Level); 5] = [
+    ("TRACE", Level::Trace),
+    ("DEBUG", Level::Debug),
+    ("INFO", Level::Info),
+    ("WARN", Level::Warn),
+    ("ERROR", Level::Error),
+];
+
+struct Log {
+    threshold: Level,
+    json: bool,
+    /// Standard error if there is none.
+    file: Option<File>,
+}
+
+static LOG: OnceLock<Log> = OnceLock::new();
+
+/// Takes a level and the arguments of `format!`, which are evaluated only if the line is wanted.
+macro_rules! log {
+    ($level:ident, $($line:tt)*) => {
+        if $crate::log::is_wanted($crate::log::Level::$level) {
+            $crate::log::write($crate::log::Level::$level, format_args!($($line)*))
+        }
+    };
+}
+pub(crate) use log;
+
+pub fn start() -> Result<(), Diagnostic> {
+    let Some(setting) = args::variable("TF_LOG")?.or(args::variable("TF_LOG_CORE")?) else { return Ok(()) };
+    let setting = setting.to_uppercase();
+    if setting == "OFF" {
+        return Ok(());
+    }
+    let open = |path: String| {
+        File::options().create(true).append(true).mode(0o600).open(&path).map_err(|error| {
+            let detail = format!("TF_LOG_PATH names {path}, which cannot be written: {error}.");
+            Diagnostic::error("Cannot write the log", detail)
+        })
+    };
+    let file = args::variable("TF_LOG_PATH")?.map(open).transpose()?;
+    let (level, json) = (LEVELS.iter().find(|(name, _)| *name == setting), setting == "JSON");
+    LOG.get_or_init(|| Log { threshold: level.map_or(Level::Trace, |&(_, level)| level), json, file });
+    if level.is_none() && !json {
+        log!(Warn, "The log level {setting:?} is none of TRACE, DEBUG, INFO, WARN, ERROR, JSON and OFF. Using TRACE");
+    }
+    Ok(())
+}
+
+pub fn is_wanted(level: Level) -> bool {
+    LOG.get().is_some_and(|log| level >= log.threshold)
+}
+
+pub fn write(level: Level, message: fmt::Arguments<'_>) {
+    let Some(log) = LOG.get() else { return };
+    let (time, level, message) = (jiff::Timestamp::now(), LEVELS[level as usize].0, message.to_string());
+    let line = match log.json {
+        true => {
+            let (level, time) = (level.to_lowercase(), format!("{time:.6}"));
+            format!("{}\n", serde_json::json!({ "@level": level, "@message": message, "@timestamp": time }))
+        }
+        false => format!("{time:.3} [{level}] {}\n", message.replace(char::is_control, " ")),
+    };
+    // One write, so that lines from other threads and from plugins stay whole. A full disk must not stop an apply.
+    let _ = match log.file.as_ref() {
+        Some(mut file) => file.write_all(line.as_bytes()),
+        None => io::stderr().write_all(line.as_bytes()),
+    };
+}
+
+pub fn event(Event { address, kind, .. }: &Event) {
+    match kind {
+        EventKind::Started { activity, .. } => log!(Trace, "{address}: {activity:?} started"),
+        EventKind::Finished { activity, elapsed, .. } => log!(Debug, "{address}: {activity:?} took {elapsed:.1?}"),
+        EventKind::Failed { activity, elapsed } => log!(Error, "{address}: {activity:?} failed after {elapsed:.1?}"),
+        EventKind::ProvisionerStarted { provisioner } => log!(Debug, "{address}: {provisioner} started"),
+        EventKind::ProvisionerFinished { provisioner, failed: true } => log!(Error, "{address}: {provisioner} failed"),
+        _ => {}
+    }
+}
