@@ -51,7 +51,14 @@ pub fn inspect<T>(
         Subject::Plan(plan) => (&plan.prior_state, &plan.changes[..], plan.timestamp.as_str().into()),
     };
     let used_providers = vec![false; graph.nodes.len()];
-    let setting = Setting { phase: Phase::Inspect, timestamp, inputs, events: engine.setup.events, used_providers };
+    let setting = Setting {
+        phase: Phase::Inspect,
+        timestamp,
+        inputs,
+        events: engine.setup.events,
+        used_providers,
+        creates_first: Vec::new(),
+    };
     let inspector = Inspector { walk: Walk::new(engine, setting), state, changes };
     let walk = &inspector.walk;
     let errors = walk.run(&graph.dag, &Selection::new(graph, &[], &[]).nodes, &inspector);

@@ -23,6 +23,7 @@ pub fn validate(engine: &Engine<'_>) -> Diagnostics {
         inputs: &inputs,
         events: engine.setup.events,
         used_providers: live.clone(),
+        creates_first: Vec::new(),
     };
     let validator = Validator { walk: Walk::new(engine, setting) };
     let errors = validator.walk.run(&engine.graph.dag, &live, &validator);

@@ -51,8 +51,14 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
 
     let ledger = Ledger::new(journal, &plan.prior_state, engine.setup.events);
     let timestamp = plan.timestamp.as_str().into();
-    let setting =
-        Setting { phase: Phase::Apply(plan.mode), timestamp, inputs: &inputs, events: &ledger, used_providers };
+    let setting = Setting {
+        phase: Phase::Apply(plan.mode),
+        timestamp,
+        inputs: &inputs,
+        events: &ledger,
+        used_providers,
+        creates_first: selection.creates_first(graph),
+    };
     let current = plan.changes.iter().filter(|change| change.deposed.is_none());
     let import = plan.changes.iter().filter(|change| change.import_id.is_some()).count();
     let applier = Applier {

@@ -153,7 +153,7 @@ pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
 
     order.put_checks_last(graph, &operations);
     if deletes {
-        let edges = order.dependency_edges(&groups);
+        let edges = order.dependency_edges(graph, &groups);
         order.add_unless_cyclic(edges);
     }
     order
@@ -246,6 +246,7 @@ impl Order {
 
     fn dependency_edges<'p>(
         &mut self,
+        graph: &Graph<'_>,
         groups: &'p BTreeMap<ConfigResource, BTreeMap<Traits<'p>, Vec<usize>>>,
     ) -> Vec<(Rank, usize, usize)> {
         // Each group is bracketed, and again within its module instance and within its whole resource.
@@ -266,6 +267,10 @@ impl Order {
 
         let mut edges = Vec::new();
         for (resource, traits, dependent) in own {
+            // Whatever waits for a whole module waits for the delete of what was taken out of it.
+            if traits.step == Step::DeleteFirst && graph.find_resource(resource).is_none() {
+                edges.extend(graph.end_of_holder(resource).map(|end| (Rank::NotYetApplied, dependent.exit, end)));
+            }
             let unchanged = traits.dependencies == traits.applied_dependencies;
             for needed in traits.dependencies.iter().filter(|&needed| needed != resource) {
                 // A reference within a module never reaches another instance of that module.

@@ -73,13 +73,13 @@ impl Applier<'_> {
         let planned = &self.plan.changes[at];
         let stored = stored_object(&self.plan.prior_state, planned).filter(|_| planned.action == Action::Update);
         let prior = stored.map(|object| Loaded { value: planned.before.clone(), private: object.private.clone() });
-        let decision = site.decide(Wish { config, prior: prior.as_ref(), forced: None })?;
+        let decision = site.decide(Wish { config, prior: prior.as_ref(), tainted: false, forced: None })?;
         check_against_plan(site, planned, &decision.change)?;
 
         let graph = self.walk.graph;
         let settled = |object: Object| Object {
             dependencies: graph.dependencies(node).clone(),
-            create_before_destroy: graph.resource(node).create_before_destroy,
+            create_before_destroy: self.walk.creates_first[node],
             ..object
         };
         let Change { action, before, after, .. } = &decision.change;
@@ -164,7 +164,7 @@ impl Applier<'_> {
             return Err(errors);
         };
         // The object is tainted until its provisioners have run, so a crash among them leaves it to be replaced.
-        let declaration = site.resource.map(|resource| resource.declaration);
+        let declaration = site.declaration();
         let provisioners = declaration.filter(|it| it.provisioners.iter().any(|provisioner| !provisioner.on_destroy));
         let object = settled(object);
         let unfinished = provisioners.map(|_| object.clone());

@@ -147,8 +147,8 @@ impl<'a> Graph<'a> {
             provider: self.providers[&binding.config],
             provider_key: binding.key,
             provider_meta: OnceLock::new(),
-            create_before_destroy: declaration.lifecycle.create_before_destroy,
             waits_for: ResourceSet::default(),
+            waits_behind: Vec::new(),
             dependencies: OnceLock::new(),
         };
         let node = self.add(module, Kind::Resource(Box::new(resource)));

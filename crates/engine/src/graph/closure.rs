@@ -1,4 +1,4 @@
-//! What follows from the edges: transitive dependencies, and the spread of `create_before_destroy`.
+//! What follows from the edges: transitive dependencies, and what a read must wait for.
 
 use std::sync::Arc;
 
@@ -59,34 +59,40 @@ impl Graph<'_> {
             self.nodes[node].upstream = upstream;
         }
 
-        let flagged = self.resources.iter().copied().filter(|&node| self.resource(node).create_before_destroy);
-        let create_first = self.dag.upstream(flagged);
         for node in self.resources.clone() {
-            let managed = self.resource(node).mode() == Mode::Managed;
-            let waits_for = if managed { ResourceSet::default() } else { self.read_waits(node, depends_on, &index) };
-            if let Kind::Resource(resource) = &mut self.nodes[node].kind {
-                resource.create_before_destroy = managed && create_first[node];
-                resource.waits_for = waits_for;
+            if self.resource(node).mode() != Mode::Managed {
+                let waits = self.read_waits(node, depends_on, &index);
+                if let Kind::Resource(resource) = &mut self.nodes[node].kind {
+                    (resource.waits_for, resource.waits_behind) = waits;
+                }
             }
         }
     }
 
     /// The resources whose pending changes put off a read. A reference through a local value does not count.
-    fn read_waits(&self, node: NodeId, depends_on: &[Vec<NodeId>], index: &[Option<usize>]) -> ResourceSet {
+    fn read_waits(
+        &self,
+        node: NodeId,
+        depends_on: &[Vec<NodeId>],
+        index: &[Option<usize>],
+    ) -> (ResourceSet, Vec<NodeId>) {
         // Any upstream change may be what makes a condition hold.
         if self.resource(node).has_conditions() {
-            return self.nodes[node].upstream.clone();
+            return (self.nodes[node].upstream.clone(), vec![node]);
         }
         // A module's `depends_on` counts for everything inside it.
         let holders = std::iter::successors(Some(node), |&inner| self.call_of(self.nodes[inner].module));
         let mentioned = self.nodes[node].mentions.iter().map(|mention| &mention.resource);
-        let mut waits = ResourceSet::default();
+        let (mut waits, mut behind) = (ResourceSet::default(), Vec::new());
         for &named in holders.flat_map(|holder| &depends_on[holder]).chain(mentioned) {
             match index[named] {
                 Some(at) => waits.insert(at),
-                None => waits.extend(&self.nodes[named].upstream),
+                None => {
+                    waits.extend(&self.nodes[named].upstream);
+                    behind.push(named);
+                }
             }
         }
-        waits
+        (waits, behind)
     }
 }

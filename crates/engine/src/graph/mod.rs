@@ -82,10 +82,10 @@ pub struct ResourceNode<'a> {
     /// Picks an instance of a provider configuration that has `for_each`.
     pub provider_key: Option<(ModuleId, KeyIn, &'a Expr)>,
     pub provider_meta: OnceLock<Result<Option<Value>, Diagnostics>>,
-    /// As declared, or because something that depends on this resource declares it.
-    pub create_before_destroy: bool,
     /// For a data source or ephemeral resource: a pending change to one of these puts it off until apply.
     pub waits_for: ResourceSet,
+    /// So does the delete of an orphan in a module that one of these waits for.
+    pub waits_behind: Vec<NodeId>,
     dependencies: OnceLock<Arc<[ConfigResource]>>,
 }
 
@@ -211,6 +211,12 @@ impl<'a> Graph<'a> {
             addr::Target::Resource(whole) => self.find_resource(&whole.config_resource()),
             addr::Target::Instance(address) => self.find_resource(&address.config_resource()),
         }
+    }
+
+    /// The end of the innermost declared module that holds a resource, which itself may be gone.
+    pub fn end_of_holder(&self, address: &ConfigResource) -> Option<NodeId> {
+        let mut paths = std::iter::successors(Some(address.module.clone()), addr::ModulePath::parent);
+        self.call_of(paths.find_map(|path| self.config.find(&path))?).map(|call| self.call(call).end)
     }
 
     pub fn nodes_in<'g>(&'g self, set: &'g ResourceSet) -> impl Iterator<Item = NodeId> + 'g {

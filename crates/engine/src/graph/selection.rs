@@ -23,31 +23,36 @@ impl<'a> Selection<'a> {
         };
         let named: Vec<bool> = all.clone().map(|node| matching(targets, node)).collect();
 
-        let roots: Vec<NodeId> = if targets.is_empty() {
-            let mut dropped = vec![false; graph.nodes.len()];
-            if !excludes.is_empty() {
-                let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
-                let dependents = graph.dag.reversed();
-                dropped = dependents.upstream(excluded.iter().flat_map(|&node| dependents.waits_of(node)).copied());
-                // A resource stays, for its other instances, if only some are excluded.
-                for node in excluded {
-                    let address = &graph.resource(node).address;
-                    dropped[node] |= excludes.iter().any(|exclude| touches(exclude, address) && !has_key(exclude));
-                }
+        let chosen: Vec<NodeId> = if !targets.is_empty() {
+            all.clone().filter(|&node| named[node]).collect()
+        } else if !excludes.is_empty() {
+            let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
+            let dependents = graph.dag.reversed();
+            let mut dropped = dependents.upstream(excluded.iter().flat_map(|&node| dependents.waits_of(node)).copied());
+            // A resource stays, for its other instances, if only some are excluded.
+            for node in excluded {
+                let address = &graph.resource(node).address;
+                dropped[node] |= excludes.iter().any(|exclude| touches(exclude, address) && !has_key(exclude));
             }
-            all.filter(|&node| !dropped[node] && !matches!(graph.nodes[node].kind, Kind::Provider(_))).collect()
+            graph.resources.iter().copied().filter(|&node| !dropped[node]).collect()
         } else {
-            // An output comes along if it depends on selected resources and on no others.
-            let needed = graph.dag.upstream(all.clone().filter(|&node| named[node]));
-            let follows = |node: NodeId| {
-                let upstream = &graph.nodes[node].upstream;
-                graph.nodes[node].is_root_output()
-                    && !upstream.is_empty()
-                    && graph.nodes_in(upstream).all(|n| needed[n])
-            };
-            all.filter(|&node| needed[node] || follows(node)).collect()
+            all.clone().filter(|&node| !matches!(graph.nodes[node].kind, Kind::Provider(_))).collect()
         };
-        Selection { targets, excludes, nodes: graph.dag.upstream(roots), named, remainder: None }
+        // An output comes along if it depends on selected resources and on no others.
+        let needed = graph.dag.upstream(chosen);
+        let follows = |node: NodeId| {
+            let upstream = &graph.nodes[node].upstream;
+            graph.nodes[node].is_root_output() && !upstream.is_empty() && graph.nodes_in(upstream).all(|it| needed[it])
+        };
+        let nodes = graph.dag.upstream(all.filter(|&node| needed[node] || follows(node)));
+        Selection { targets, excludes, nodes, named, remainder: None }
+    }
+
+    /// By node: `create_before_destroy`, as declared or because a selected resource that depends on it declares it.
+    pub fn creates_first(&self, graph: &Graph<'_>) -> Vec<bool> {
+        let declares =
+            |&node: &NodeId| self.nodes[node] && graph.resource(node).declaration.lifecycle.create_before_destroy;
+        graph.dag.upstream(graph.resources.iter().copied().filter(declares))
     }
 
     pub fn is_partial(&self) -> bool {

@@ -8,15 +8,17 @@ use terrane_schema::{Block, check_plan, proposed, without_computed_only, without
 use terrane_value::{Marks, Path, PathError, Value};
 
 use super::ignore::revert_paths;
-use super::{Loaded, Site};
-use crate::graph::ResourceNode;
+use super::{Loaded, Site, as_planned, marked};
+use crate::graph::NodeId;
+use crate::walk::Walk;
 
 /// What the configuration and the user ask of an instance.
 pub struct Wish<'a> {
     /// With its marks.
     pub config: &'a Value,
-    /// `None` to create. A tainted object is passed here too.
+    /// `None` to create.
     pub prior: Option<&'a Loaded>,
+    pub tainted: bool,
     /// Why the object must be replaced whatever the provider says.
     pub forced: Option<Reason>,
 }
@@ -31,13 +33,14 @@ const INVALID_PLAN: &str = "Provider produced an invalid plan";
 
 impl Site<'_> {
     pub fn decide(&self, wish: Wish<'_>) -> Result<Decision, Diagnostics> {
-        let resource = self.resource.expect("only a declared resource has a configuration");
-        let lifecycle = &resource.declaration.lifecycle;
+        let node = self.node.expect("only a declared resource has a configuration");
+        let lifecycle = &self.walk.graph.resource(node).declaration.lifecycle;
         let before = wish.prior.map_or_else(|| self.null(), |prior| prior.value.clone());
-        let kept = wish.prior.filter(|_| wish.forced != Some(Reason::ReplaceBecauseTainted));
+        let kept = wish.prior.filter(|_| !wish.tainted);
         self.validate(&wish.config.unmarked())?;
 
         let (mut replace_paths, mut private) = (Vec::new(), Vec::new());
+        let mut secrets = wish.config.marked_paths(Marks::SENSITIVE);
         if let Some(prior) = kept {
             let config = match &lifecycle.ignore_changes {
                 IgnoreChanges::None => wish.config.clone(),
@@ -56,6 +59,7 @@ impl Site<'_> {
             };
             replace_paths = changed_paths(self.block(), &old.value, &value, planned.requires_replace);
             private = planned.object.private;
+            secrets.extend(config.marked_paths(Marks::SENSITIVE));
 
             if wish.forced.is_none() && replace_paths.is_empty() {
                 let marks_from = if matches!(lifecycle.ignore_changes, IgnoreChanges::All) { &before } else { &config };
@@ -70,14 +74,15 @@ impl Site<'_> {
             }
         }
 
-        // A new object owes nothing to the old one, so nothing is ignored.
+        // A new object owes nothing to the old one, so nothing is ignored. What was secret stays so in this plan.
         let config = wish.config.unmarked();
         let planned = self.plan(&Object { value: self.null(), private }, &config)?.object;
         let (action, reason) = match wish.prior {
-            None => (Action::Create, None),
-            Some(_) => (replacement(resource), wish.forced.or(Some(Reason::ReplaceBecauseCannotUpdate))),
+            // OpenTofu names a trigger even where there is nothing to replace.
+            None => (Action::Create, wish.forced.filter(|&reason| reason == Reason::ReplaceByTriggers)),
+            Some(_) => (replacement(self.walk, node), wish.forced.or(Some(Reason::ReplaceBecauseCannotUpdate))),
         };
-        let change = self.change(action, before, self.marked_like(&planned.value, wish.config));
+        let change = self.change(action, before, marked(self.block(), &planned.value, &secrets));
         Ok(Decision { change: Change { reason, replace_paths, private: planned.private, ..change }, config })
     }
 
@@ -95,7 +100,7 @@ impl Site<'_> {
         if !planned.legacy_type_system {
             self.blame(INVALID_PLAN, check_plan(self.block(), &prior.value, config, value))?;
         }
-        planned.object.value = without_write_only(self.block(), value);
+        planned.object.value = as_planned(without_write_only(self.block(), value));
         Ok(planned)
     }
 
@@ -118,8 +123,8 @@ impl Site<'_> {
     }
 }
 
-pub fn replacement(resource: &ResourceNode<'_>) -> Action {
-    match (resource.declaration.lifecycle.forget, resource.create_before_destroy) {
+pub fn replacement(walk: &Walk<'_>, node: NodeId) -> Action {
+    match (walk.graph.resource(node).declaration.lifecycle.forget, walk.creates_first[node]) {
         (true, _) => Action::ForgetThenCreate,
         (false, true) => Action::CreateThenDelete,
         (false, false) => Action::DeleteThenCreate,

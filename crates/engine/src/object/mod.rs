@@ -14,13 +14,13 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::span_of_path;
 use terrane_plan::{Action, Activity, Change, DeferralReason, Event, EventKind};
 use terrane_provider::{Deferral, Problem, ReadData, Reply};
-use terrane_schema::{Block, Schema, sensitive_paths};
-use terrane_value::{Marks, Path, PathError, Type, Value, conforms};
+use terrane_schema::{Block, Schema, msgpack, sensitive_paths};
+use terrane_value::{Marks, Path, PathError, Type, Value, View, conforms};
 
 pub use self::decide::{Decision, Wish, replacement};
 pub use self::stored::{Loaded, decode_stored, set_object};
-use crate::graph::{NodeId, ResourceNode};
-use crate::walk::{Connection, Readiness, Walk};
+use crate::graph::NodeId;
+use crate::walk::{Connection, Readiness, Walk, lacks_kind};
 
 /// Everything needed to talk to a provider about one object.
 pub struct Site<'w> {
@@ -30,7 +30,7 @@ pub struct Site<'w> {
     pub connection: Connection<'w>,
     pub schema: Arc<Schema>,
     /// `None` if the resource's block is gone.
-    pub resource: Option<&'w ResourceNode<'w>>,
+    pub node: Option<NodeId>,
     pub meta: Option<&'w Value>,
     /// Set when the errors of a call mean only that the provider cannot answer yet.
     pub deferral: OnceLock<DeferralReason>,
@@ -48,16 +48,7 @@ impl<'w> Site<'w> {
         let connection = Connection { provider, ..connection };
         let meta = resource.provider_meta.get_or_init(|| provider_meta(walk, node, connection));
         let (meta, schema) = (meta.as_ref().map_err(Clone::clone)?.as_ref(), resource.schema.clone());
-        Ok(Site {
-            walk,
-            address,
-            deposed: None,
-            connection,
-            schema,
-            resource: Some(resource),
-            meta,
-            deferral: OnceLock::new(),
-        })
+        Ok(Site { walk, address, deposed: None, connection, schema, node: Some(node), meta, deferral: OnceLock::new() })
     }
 
     /// For an object from the state, whose resource may or may not be declared.
@@ -78,7 +69,11 @@ impl<'w> Site<'w> {
             let detail = format!("The state holds {address}, but this version of {provider} has no type {name:?}.");
             Diagnostic::error("Unknown resource type", detail)
         })?;
-        Ok(Site { walk, address, deposed, connection, schema, resource: None, meta: None, deferral: OnceLock::new() })
+        Ok(Site { walk, address, deposed, connection, schema, node: None, meta: None, deferral: OnceLock::new() })
+    }
+
+    pub fn declaration(&self) -> Option<&'w Resource> {
+        self.node.map(|node| self.walk.graph.resource(node).declaration)
     }
 
     pub fn block(&self) -> &Block {
@@ -99,7 +94,7 @@ impl<'w> Site<'w> {
     }
 
     pub fn error(&self, summary: &str, detail: impl Into<String>) -> Diagnostics {
-        let span = self.resource.map(|resource| resource.declaration.span);
+        let span = self.declaration().map(|declaration| declaration.span);
         Diagnostic::error(summary, detail).at(span).about(self.address).into()
     }
 
@@ -118,7 +113,7 @@ impl<'w> Site<'w> {
     }
 
     pub fn accept_problems(&self, problems: Vec<Problem>) -> Result<(), Diagnostics> {
-        accept_problems(self.walk, self.resource.map(|resource| resource.declaration), self.address, problems)
+        accept_problems(self.walk, self.declaration(), self.address, problems)
     }
 
     /// The value of a reply that has no errors. Its warnings are kept.
@@ -133,9 +128,11 @@ impl<'w> Site<'w> {
             let said = said.unwrap_or_else(|| Problem::error("Deferred by the provider", "It gave no reason."));
             return Err(self.error(&said.summary, said.detail));
         }
-        self.accept_problems(reply.problems).inspect_err(|_| {
+        self.accept_problems(reply.problems).inspect_err(|errors| {
             if !matches!(self.connection.readiness, Readiness::Ready) {
                 self.deferral.get_or_init(|| DeferralReason::ProviderConfigUnknown);
+            } else if lacks_kind(&self.connection.address.config.provider, errors) {
+                self.deferral.get_or_init(|| DeferralReason::AbsentPrerequisite);
             }
         })?;
         reply.value.ok_or_else(|| self.error("No answer from the provider", "It gave neither a result nor an error."))
@@ -192,6 +189,25 @@ impl<'w> Site<'w> {
         };
         self.reported(Activity::Read, &Value::null(Type::Dynamic), read, Value::clone)
     }
+}
+
+/// OpenTofu's plans hold numbers as the wire gives them back, which shows in how some print: `-0` becomes `0`.
+pub fn as_planned(value: Value) -> Value {
+    fn is_altered(value: &Value) -> bool {
+        match value.view() {
+            View::Number(number) => number
+                .to_i64()
+                .is_none_or(|whole| whole.unsigned_abs() > 1 << 53 || (whole == 0 && number.has_minus_sign())),
+            View::List(items) | View::Set(items) | View::Tuple(items) => items.iter().any(is_altered),
+            View::Map(entries) | View::Object(entries) => entries.iter().any(|entry| is_altered(&entry.1)),
+            _ => false,
+        }
+    }
+    if !is_altered(&value) {
+        return value;
+    }
+    let ty = value.ty();
+    msgpack::encode(&value, &ty).and_then(|bytes| msgpack::decode(&bytes, &ty)).unwrap_or(value)
 }
 
 /// Marks what the schema calls sensitive, and `paths`.

@@ -40,6 +40,7 @@ impl Planner<'_> {
             if self.mode() == PlanMode::Normal {
                 slot.get_or_init(|| Change {
                     reason: Some(reason),
+                    moved_from: self.moves.origin(address).cloned(),
                     ..site.change(Action::Read, site.null(), after.clone())
                 });
             }

@@ -112,7 +112,7 @@ impl Planner<'_> {
         if let Some(object) = self.current(&member.address).filter(|_| resource.mode() == Mode::Managed) {
             // A trigger that is itself deferred is looked at again in the next round.
             change.reason = self.forced_replacement(node, member, &mut evaluator).ok().flatten();
-            change.action = if change.reason.is_some() { replacement(resource) } else { Action::Update };
+            change.action = if change.reason.is_some() { replacement(walk, node) } else { Action::Update };
             change.before = decode_stored(&resource.schema.block, object);
         }
         let needs = match obstacle.reason {
@@ -139,7 +139,11 @@ impl Planner<'_> {
         let Obstacle { reason, refusal } = obstacle;
         let waits_for = self.awaited(needs);
         let by_provider = matches!(reason, DeferralReason::ResourceConfigUnknown | DeferralReason::AbsentPrerequisite);
-        let note = refusal.first().filter(|_| by_provider).map(|error| error.summary.clone()).unwrap_or_default();
+        let note = refusal
+            .first()
+            .filter(|_| by_provider)
+            .map(|error| format!("{}. {}", error.summary, error.detail.lines().next().unwrap_or("")).trim().to_owned())
+            .unwrap_or_default();
         node.into_iter().for_each(|node| self.deferrals.own[node].store(true, Ordering::Relaxed));
         self.deferrals.items.lock().push((Deferred { address, reason, waits_for, note, change }, refusal));
     }

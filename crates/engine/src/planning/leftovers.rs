@@ -61,6 +61,15 @@ impl<'w> Stocks<'w> {
         stocks
     }
 
+    /// By node: whether it waits for a module from which a resource was removed that still has objects.
+    pub fn behind_orphans(&self, graph: &Graph<'_>, selection: &Selection<'_>) -> Vec<bool> {
+        let undeclared = self.all.iter().filter(|it| it.node.is_none() && it.address.resource.mode == Mode::Managed);
+        let planned =
+            undeclared.filter(|it| it.instances.iter().any(|(address, _)| selection.covers_leftover(None, address)));
+        let ends: Vec<NodeId> = planned.filter_map(|stock| graph.end_of_holder(&stock.address)).collect();
+        if ends.is_empty() { vec![false; graph.nodes.len()] } else { graph.dag.reversed().upstream(ends) }
+    }
+
     /// The graph with a vertex for each stock, and which vertices must run.
     pub fn schedule(
         &self,
@@ -199,7 +208,7 @@ impl<'w> Planner<'w> {
             if forget { site.change(Action::Forget, prior.value, site.null()) } else { site.plan_delete(&prior)? };
         let reason =
             (self.mode() == PlanMode::Normal && deposed.is_none()).then(|| self.why_orphaned(stock.node, address));
-        let moved_from = self.moves.origin(address).cloned();
+        let moved_from = self.moves.origin(address).filter(|_| self.mode() != PlanMode::Destroy).cloned();
         self.found.lock().undeclared.push(Change { reason, moved_from, ..change });
         Ok(())
     }

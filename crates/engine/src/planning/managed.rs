@@ -72,7 +72,13 @@ impl Planner<'_> {
             }
             let config = walk.decode_resource(node, &mut evaluator)?;
             let forced = self.forced_replacement(node, member, &mut evaluator)?;
-            site.decide(Wish { config: &config, prior: prior.as_ref(), forced }).map(|decision| Some(decision.change))
+            site.decide(Wish {
+                config: &config,
+                prior: prior.as_ref(),
+                tainted: stored.is_some_and(|object| object.tainted),
+                forced,
+            })
+            .map(|decision| Some(decision.change))
         });
         let settled = matches!(&decided, Ok(Some(change)) if change.action == Action::NoOp);
         if site.deferral.get().is_none() {
@@ -128,8 +134,12 @@ impl Planner<'_> {
         let mut object = found.map(|found| site.store(found, stored)).transpose()?;
         if let (Some(object), Some(node)) = (&mut object, node) {
             let declared = self.walk.graph.dependencies(node);
-            object.dependencies = if settled { declared.clone() } else { merged(declared, &object.dependencies) };
-            object.create_before_destroy = self.walk.graph.resource(node).create_before_destroy;
+            if settled {
+                object.dependencies = declared.clone();
+            } else if !self.options.skip_refresh || stored.is_none() {
+                object.dependencies = merged(declared, &object.dependencies);
+            }
+            object.create_before_destroy = self.walk.creates_first[node];
         }
         if object.is_some() || stored.is_some() {
             self.write(
@@ -147,13 +157,13 @@ impl Planner<'_> {
         member: &Member,
         evaluator: &mut Evaluator<'_>,
     ) -> Result<Option<Reason>, Diagnostics> {
-        if self.current(&member.address).is_some_and(|object| object.tainted) {
-            return Ok(Some(Reason::ReplaceBecauseTainted));
-        }
         for trigger in &self.walk.graph.resource(node).declaration.lifecycle.replace_triggered_by {
             if self.fires(trigger, node, member, evaluator)? {
                 return Ok(Some(Reason::ReplaceByTriggers));
             }
+        }
+        if self.current(&member.address).is_some_and(|object| object.tainted) {
+            return Ok(Some(Reason::ReplaceBecauseTainted));
         }
         Ok(self.options.replace.contains(&member.address).then_some(Reason::ReplaceByRequest))
     }

@@ -47,6 +47,7 @@ struct Planner<'w> {
     state: &'w State,
     moves: &'w Moves,
     stocks: Stocks<'w>,
+    behind_orphans: Vec<bool>,
     /// When destroying: what goes.
     doomed: Doomed<'w>,
     imports: Imports,
@@ -124,10 +125,12 @@ fn plan_from(
         inputs,
         events: engine.setup.events,
         used_providers: earlier.used_providers(&live),
+        creates_first: selection.creates_first(graph),
     };
     let planner = Planner {
         walk: Walk::new(engine, setting),
         options,
+        behind_orphans: stocks.behind_orphans(graph, &selection),
         selection,
         state: &state,
         moves: &moves,
@@ -256,6 +259,11 @@ impl Planner<'_> {
     /// Whether a read must wait for a change to something that it depends on.
     fn must_wait(&self, node: NodeId, member: &Member) -> bool {
         let graph = self.walk.graph;
+        if self.mode() == PlanMode::Normal
+            && graph.resource(node).waits_behind.iter().any(|&it| self.behind_orphans[it])
+        {
+            return true;
+        }
         graph.nodes_in(&graph.resource(node).waits_for).any(|other| {
             // Within one module, a reference never reaches another instance of that module.
             let same_module = graph.nodes[other].module == graph.nodes[node].module;

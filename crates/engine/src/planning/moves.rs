@@ -246,7 +246,9 @@ impl Pattern {
                     && self.modules[depth].0 == address.module[depth].name
                     && self.leads_to(&address.module, depth)
             }
-            _ => false,
+            // As in OpenTofu, so does the move of a resource that is directly in the module.
+            (Some(_), Some(depth)) => self.modules.len() == depth + 1 && self.leads_to(&address.module, depth + 1),
+            (None, None) => false,
         }
     }
 

@@ -8,13 +8,12 @@ use terrane_addr::{AbsResource, Name};
 use terrane_config::Input;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_plan::{Action, OutputChange, Plan, PlanMode, RelevantAttribute};
-use terrane_schema::msgpack;
 use terrane_state::{Instance, Output, State};
 use terrane_value::{Type, Value};
 
 use super::{Found, Planner, Write, moves};
 use crate::graph::{NodeId, ROOT, Remainder};
-use crate::object::set_object;
+use crate::object::{as_planned, set_object};
 
 impl Planner<'_> {
     /// The caller adds the timestamp and the previous state.
@@ -78,11 +77,9 @@ impl Planner<'_> {
         let declared = if self.mode() == PlanMode::Destroy { &BTreeMap::new() } else { &graph.config.root().outputs };
         for (name, declaration) in declared {
             let node = graph.names(ROOT).outputs[name];
-            let Some(after) = self.walk.value(node, self.walk.root()).map(Value::unmarked) else { continue };
-            // OpenTofu's plans hold numbers as the wire gives them back, which shows in how some print.
-            let rewired =
-                msgpack::encode(&after, &Type::Dynamic).and_then(|bytes| msgpack::decode(&bytes, &Type::Dynamic));
-            let after = rewired.unwrap_or(after);
+            let Some(after) = self.walk.value(node, self.walk.root()).map(Value::unmarked).map(as_planned) else {
+                continue;
+            };
             let stored = self.state.outputs.get(name);
             let before = stored.unwrap_or(&nothing);
             let action = match stored {

@@ -30,7 +30,7 @@ pub use self::checks::Checks;
 pub use self::conditions::Rules;
 pub use self::expansion::{Expansion, Unexpanded, binding_of_key, each_object, evaluate_for_each, unknown_binding};
 pub use self::providers::{Connection, missing_provider};
-pub use self::readiness::Readiness;
+pub use self::readiness::{Readiness, lacks_kind};
 pub use self::scope::Scope;
 use crate::dag::Dag;
 use crate::graph::{Graph, Kind, NodeId, ROOT};
@@ -53,6 +53,8 @@ pub struct Walk<'w> {
     pub phase: Phase,
     pub events: &'w dyn EventSink,
     pub checks: Checks,
+    /// By node: whether `create_before_destroy` holds. Empty in a phase that changes nothing.
+    pub creates_first: Vec<bool>,
     context: Context,
     inputs: &'w BTreeMap<Name, Input>,
     /// By node: the providers that this walk will call.
@@ -98,11 +100,12 @@ pub struct Setting<'w> {
     pub inputs: &'w BTreeMap<Name, Input>,
     pub events: &'w dyn EventSink,
     pub used_providers: Vec<bool>,
+    pub creates_first: Vec<bool>,
 }
 
 impl<'w> Walk<'w> {
     pub fn new(engine: &'w Engine<'w>, setting: Setting<'w>) -> Walk<'w> {
-        let Setting { phase, timestamp, inputs, events, used_providers } = setting;
+        let Setting { phase, timestamp, inputs, events, used_providers, creates_first } = setting;
         let graph = &engine.graph;
         let context = Context::new(match phase {
             Phase::Validate => terrane_functions::Phase::Validate,
@@ -117,6 +120,7 @@ impl<'w> Walk<'w> {
             phase,
             events,
             checks: Checks::default(),
+            creates_first,
             context,
             inputs,
             used_providers,

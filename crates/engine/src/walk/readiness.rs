@@ -52,6 +52,14 @@ impl Readiness {
     }
 }
 
+/// Whether a cluster client failed on an existing object because its kind is not served, as on a new cluster before
+/// its CRDs. They have no other way to say so. The object is not taken for gone: it may live under another version.
+pub fn lacks_kind(provider: &Provider, errors: &Diagnostics) -> bool {
+    let says = |phrase| errors.iter().any(|error| error.summary.contains(phrase) || error.detail.contains(phrase));
+    CLUSTER_CLIENTS.iter().any(|(name, _)| provider.name == *name)
+        && ["no matches for kind", "isn't valid for cluster"].into_iter().any(says)
+}
+
 fn planned_by_the_cluster(provider: &Provider, config: &Value) -> &'static [&'static str] {
     // With this experiment helm makes a dry run. It is a block in helm 2, and an attribute in helm 3.
     let experiments = config.get("experiments").map(|it| it.elements().and_then(<[Value]>::first).unwrap_or(it));

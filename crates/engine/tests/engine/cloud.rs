@@ -73,6 +73,12 @@ impl Cloud {
         self.endpoint.get().is_some_and(|endpoint| !endpoint.is_known())
     }
 
+    /// Like a custom resource, an object with a `kind` needs the cloud to have the object of that name.
+    fn lacks_kind(&self, object: &Value) -> bool {
+        let kind = text(object, "kind");
+        !kind.is_empty() && (self.is_lost() || !self.world.lock().objects.values().any(|it| text(it, "name") == kind))
+    }
+
     fn log(&self, verb: &str, name: &str) {
         let place = self.endpoint.get().and_then(Value::as_str).map(|at| format!(" at {at}")).unwrap_or_default();
         self.world.lock().calls.push(format!("{verb} {name}{place}"));
@@ -138,7 +144,12 @@ impl Provider for Cloud {
 
     fn upgrade(&self, request: Upgrade<'_>) -> Reply<Value> {
         let Stored::Json(stored) = request.attributes else { panic!("flat state") };
-        Reply::ok(json::decode(stored, &thing().block.ty()).unwrap())
+        let value = json::decode(stored, &thing().block.ty()).unwrap();
+        if self.lacks_kind(&value) {
+            Problem::error("Cannot upgrade", "no matches for kind").into()
+        } else {
+            Reply::ok(value)
+        }
     }
 
     fn read(&self, request: Read<'_>) -> Reply<Object> {
@@ -151,13 +162,9 @@ impl Provider for Cloud {
 
     fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
         let mut value = request.proposed.clone();
-        // Like a custom resource, it can be planned only once the cloud has the object that defines its kind.
-        let kind = text(&value, "kind");
-        if !kind.is_empty()
-            && (self.is_lost() || !self.world.lock().objects.values().any(|it| text(it, "name") == kind))
-        {
+        if self.lacks_kind(&value) {
             let deferred = (self.may_defer.get() == Some(&true)).then_some(Deferral::AbsentPrerequisite);
-            return Reply { deferred, ..Problem::error("No such kind", kind).into() };
+            return Reply { deferred, ..Problem::error("No such kind", "").into() };
         }
         if !value.is_null() {
             value = with(&value, "password", Value::null(Type::String));

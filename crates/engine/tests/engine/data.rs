@@ -38,3 +38,11 @@ fn a_destroy_reads_nothing_that_it_does_not_need_and_drops_the_rest() {
     assert_eq!(stack.mode(PlanMode::Destroy).apply(), ["delete a"]);
     assert!(stack.state.instances.is_empty() && stack.state.outputs.is_empty());
 }
+
+#[test]
+fn a_read_that_depends_on_a_module_waits_for_the_delete_of_its_orphans() {
+    let read = "data \"cloud_thing\" \"d\" {\n name = \"a\"\n depends_on = [module.m]\n}";
+    let mut stack = Stack::new(&config(&[r#"module "m" { source = "./m" }"#, read]));
+    stack.module("m", &[thing("a", ""), thing("old", "")].concat()).apply();
+    assert_eq!(stack.module("m", &thing("a", "")).apply(), ["delete old", "read a"]);
+}

@@ -134,3 +134,26 @@ fn an_ephemeral_value_reaches_only_a_write_only_argument() {
     stack.write(&config(&[token, &thing("a", "value = ephemeral.cloud_thing.t.value")]));
     assert_eq!(stack.plan_errors(), ["5: Ephemeral value in a stored argument"]);
 }
+
+#[test]
+fn a_trigger_is_the_reason_even_for_a_new_object() {
+    let mut stack = Stack::applied(&thing("a", ""));
+    stack
+        .write(&[thing("a", "value = 1"), thing("b", "lifecycle { replace_triggered_by = [cloud_thing.a] }")].concat());
+    assert_eq!(stack.full_plan().changes[1].reason, Some(Reason::ReplaceByTriggers));
+}
+
+#[test]
+fn a_plan_holds_numbers_as_the_wire_gives_them() {
+    let plan = Stack::new("output \"o\" { value = [0 * -1, pow(2, 62)] }").full_plan();
+    let numbers = plan.outputs["o"].after.elements().unwrap().iter().map(|it| it.as_number().unwrap().to_string());
+    assert_eq!(numbers.collect::<Vec<_>>(), ["0", "4611686018427387904"]);
+}
+
+#[test]
+fn an_ignored_secret_stays_hidden_in_a_replacement() {
+    let block =
+        |name, value| thing("a", &format!("name = {name}; value = {value}; lifecycle {{ ignore_changes = [value] }}"));
+    let plan = Stack::applied(&block(1, "sensitive(5)")).write(&block(2, "5")).full_plan();
+    assert!(!plan.changes[0].after.get("value").unwrap().marks().is_empty());
+}

@@ -65,3 +65,12 @@ fn an_import_happens_once_and_needs_a_resource() {
     assert_eq!(stack.write(&(import.to_owned() + &thing("a", "count = 1; value = 1"))).apply(), ["update a"]);
     assert!(!stack.full_plan().has_changes());
 }
+
+#[test]
+fn a_move_into_a_module_switches_its_implied_move_off() {
+    let mut stack = Stack::new(r#"module "m" { source = "./m" }"#);
+    stack.module("m", &thing("b", "")).apply();
+    let call = "module \"m\" {\n source = \"./m\"\n count = 1\n}\n".to_owned();
+    stack.write(&(call + &moved("cloud_thing.x", "module.m.cloud_thing.x")));
+    assert_eq!(stack.plan(), ["Delete module.m.b", "Create module.m[0].b"]);
+}

@@ -171,3 +171,11 @@ fn each_round_reads_again_what_configures_a_provider() {
         stack(&[SEED, token, provider, &thing("b", "provider = cloud.in; count = length(cloud_thing.a.id) - 3")]);
     assert_eq!(stack.apply(), ["create a1", "read a1", "read a1", "create b at a1"]);
 }
+
+#[test]
+fn a_stored_custom_resource_waits_for_its_kind_to_come_back() {
+    let mut stack = stack(&[&thing("crd", ""), &thing("custom", r#"provider = kubernetes; kind = "crd""#)]);
+    stack.apply();
+    stack.world.lock().objects.clear();
+    assert_eq!(stack.apply(), ["create crd", "create custom"]);
+}

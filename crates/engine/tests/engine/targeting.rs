@@ -43,3 +43,24 @@ fn an_orphan_outside_the_target_is_left_alone() {
     assert_eq!(stack.write("").target("cloud_thing.z[0]").apply(), ["delete z"]);
     assert_eq!(stack.objects(), ["a", "b", "c", "z[1]"]);
 }
+
+#[test]
+fn create_before_destroy_spreads_only_from_what_is_selected() {
+    let text = |name| {
+        [
+            thing("a", &format!("name = {name}")),
+            thing("b", "depends_on = [cloud_thing.a]; lifecycle { create_before_destroy = true }"),
+        ]
+        .concat()
+    };
+    let mut stack = Stack::applied(&text(1));
+    assert_eq!(stack.write(&text(2)).plan(), ["CreateThenDelete a"]);
+    assert_eq!(stack.target("cloud_thing.a").plan(), ["DeleteThenCreate a"]);
+}
+
+#[test]
+fn a_partial_plan_leaves_out_an_output_that_needs_no_resource() {
+    let mut stack =
+        Stack::new(&(chain() + "output \"fixed\" { value = 1 }\noutput \"a\" { value = cloud_thing.a.id }"));
+    assert_eq!(stack.exclude("cloud_thing.b").full_plan().outputs.into_keys().collect::<Vec<_>>(), ["a"]);
+}

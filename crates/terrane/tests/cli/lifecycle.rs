@@ -38,7 +38,7 @@ fn a_run_without_changes_needs_no_approval_and_leaves_the_state_alone() {
 fn only_yes_approves() {
     let stack = Stack::new(MAIN);
     for answer in ["", "y\n", "no\n"] {
-        stack.run_with_input("apply", answer).exits(1).says("nothing was changed");
+        stack.run_with_input("apply", answer).exits(1).says("the plan was not applied");
         assert_eq!(stack.files(), ["main.tf"]);
     }
     stack.run_with_input("apply", "yes\r\n").exits(0).says("1 added");

@@ -87,5 +87,5 @@ fn deferral_can_be_switched_off() {
     let stack = stack();
     stack.fails("TERRANE_DEFER=off apply -auto-approve").says("Invalid for_each argument");
     stack.fails("TERRANE_DEFER=no plan").says("It must be on or off");
-    assert!(stack.instances().is_empty());
+    assert!(!stack.exists("terraform.tfstate"));
 }
