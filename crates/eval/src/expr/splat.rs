@@ -2,7 +2,7 @@
 
 use terrane_diag::Diagnostic;
 use terrane_syntax::Splat;
-use terrane_value::{Refinement, Type, Value, View};
+use terrane_value::{Marks, Refinement, Type, Value, View};
 
 use crate::Evaluator;
 use crate::bindings::SPLAT_ITEM;
@@ -13,12 +13,12 @@ impl Evaluator<'_> {
         let Some(source) = self.eval_checked(&splat.source) else { return Value::dynamic() };
         let marks = source.marks();
         self.bindings.enter(None, SPLAT_ITEM.into(), marks);
-        let result = self.splat_over(splat, source.without_marks(marks));
+        let result = self.splat_over(splat, source.without_marks(marks), marks);
         self.bindings.leave();
         result.with_marks(marks)
     }
 
-    fn splat_over(&mut self, splat: &Splat, source: Value) -> Value {
+    fn splat_over(&mut self, splat: &Splat, source: Value, marks: Marks) -> Value {
         if let View::Tuple(elements) = source.view() {
             return self.splat_to_tuple(splat, elements);
         }
@@ -45,7 +45,7 @@ impl Evaluator<'_> {
             Type::Dynamic => Value::dynamic(),
             _ => {
                 let length_is_known = source.is_never_null();
-                let result = self.splat_to_tuple(splat, &[source]);
+                let result = self.splat_to_tuple(splat, &[source.with_marks(marks)]);
                 if length_is_known { result } else { Value::dynamic() }
             }
         }

@@ -73,14 +73,16 @@ fn cidrnetmask(call: &Call) -> Outcome {
 
 fn cidrsubnet(call: &Call) -> Outcome {
     let parent = prefix(call)?;
-    // Configurations shorten a prefix this way. OpenTofu leaves the address as it is, host bits and all.
-    if call.number(1).is_negative() && call.number(2).is_zero() {
+    // Configurations shorten a prefix this way. OpenTofu keeps the address, host bits and all, and sets the bits of
+    // the subnet number in what is left of the prefix.
+    let (subnet, bits) = if call.number(1).is_negative() {
         let length = u32::try_from(i64::from(parent.length) + call.integer(1)?);
         let length = length.map_err(|_| Failure::at(1, "the prefix would be shorter than nothing"))?;
-        return Ok(Value::string(Prefix { length, ..parent }.to_string()));
-    }
-    let subnet = extended(call, parent, 1)?;
-    let bits = subnet.length - parent.length;
+        (Prefix { length, ..parent }, length)
+    } else {
+        let subnet = extended(call, parent, 1)?;
+        (subnet, subnet.length - parent.length)
+    };
     let number = within_bits(&whole_number(call, 2)?, bits).ok_or_else(|| {
         let cause = format!("{bits} bits give subnets 0 to {}, not {}", ones(bits), call.number(2));
         Failure::at(2, "the subnet number does not fit the new bits").because(cause)

@@ -21,6 +21,7 @@ fn valid_calls_that_opentofu_refuses() {
 #[test]
 fn results_that_opentofu_gets_wrong() {
     check(r#"matchkeys(["a"], ["k"], [local.s])"#, "(unknown)");
+    check(r#"element(formatlist("%s%s", [local.s, "a"], ["a", "b"]), 1)"#, r#""ab" : string"#);
     check(r#"cidrhost("::ffff:10.0.0.0/104", 5)"#, r#""10.0.0.5" : string"#);
     check_error(r#"cidrsubnet("10.0.0.0/16", 8, -1)"#, "does not fit");
     check_error(r#"urldecode("%ff")"#, "not UTF-8");
