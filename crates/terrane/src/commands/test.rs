@@ -51,6 +51,7 @@ fn run(context: &'static Context) -> Outcome {
         config: project.config,
         inputs: &project.inputs,
         providers: &plugins.handles,
+        transport: &terrane_ssh::Ssh,
         workspace: &project.workspace,
         original_dir: &context.environment.launch_dir,
         parallelism: run::DEFAULT_PARALLELISM,

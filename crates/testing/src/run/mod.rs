@@ -16,6 +16,7 @@ use terrane_diag::Diagnostics;
 use terrane_engine::{Engine, Interrupt, PlanOptions, Setup, Subject};
 use terrane_plan::{Event, EventSink, Plan, PlanMode};
 use terrane_provider::Providers;
+use terrane_provider::remote::Transport;
 use terrane_state::{MemoryJournal, State};
 use terrane_value::{Type, Value};
 
@@ -33,6 +34,8 @@ pub struct Runner<'a> {
     pub inputs: &'a Inputs,
     /// Every provider that the suite needs. These handles are never configured.
     pub providers: &'a Providers,
+    /// For the provisioners that work on other machines.
+    pub transport: &'a dyn Transport,
     pub workspace: &'a str,
     pub original_dir: &'a Path,
     pub parallelism: usize,
@@ -220,7 +223,7 @@ impl Runner<'_> {
         let Runner { workspace, original_dir, parallelism, .. } = *self;
         let config = &stage.config;
         let setup = Setup { config, providers, events: &Silent, interrupt, workspace, parallelism, original_dir };
-        Ok(Engine::new(setup)?.with_overrides(stage.overrides()))
+        Ok(Engine::new(setup)?.with_overrides(stage.overrides()).with_transport(self.transport))
     }
 }
 

@@ -29,7 +29,7 @@ impl<'a> Names<'a> {
         let timestamp = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
         let context = Context::new(Phase::Apply { timestamp });
         let mut names = Names { variables: BTreeMap::new(), outputs, root, context };
-        for name in given.names() {
+        for name in given.names().chain(root.variables.keys().filter(|name| given.contains(name))) {
             let undeclared = |value| Input { value, span: None, origin: "outside the test file".into() };
             let input = match root.variables.get(name) {
                 Some(variable) => given.get(variable).transpose(),
