@@ -2,34 +2,144 @@
 //!
 //! The wording of errors is never compared.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::difference::Difference;
 use crate::engine::CRASH;
 
+/// What else is known about the round of a graph that a difference comes from.
+pub struct Round<'a> {
+    pub flag: Option<&'a str>,
+    /// `-target` or `-exclude`.
+    pub filter: Option<&'a str>,
+    /// The facts of the peer's plan.
+    pub plan: &'a Value,
+    /// Why the peer's apply failed.
+    pub peer_error: Option<&'a str>,
+    /// The peer's apply succeeded without making every change of its plan.
+    pub peer_skipped_changes: bool,
+    /// Some resource has `ignore_changes`.
+    pub ignores_changes: bool,
+    pub differences: &'a [Difference],
+}
+
 /// The kind of a difference in one round of a graph, if it is deliberate.
-pub fn in_graph(difference: &Difference, flags: &[String]) -> Option<&'static str> {
-    let only_peer_refuses = difference.path == ["refusal"] && difference.engine.is_none();
-    let peer_says = |text| says(difference.peer.as_ref(), text);
-    let destroys = flags.iter().any(|flag| flag == "-destroy");
-    let in_section = |name: &str| difference.path.first().is_some_and(|section| section == name);
-    let peer_has_no_verdict = difference.peer.as_ref().is_some_and(|check| check.to_string().contains("\"unknown\""));
-    let field = difference.path.get(2).map(String::as_str);
-    let of_data_source = difference.path.get(1).is_some_and(|address| address.contains("data.null_data_source"));
-    // What the peer's extra, normal plan before a destroy leaves behind.
-    let is_evaluated = in_section("check")
-        || in_section("check result")
-        || in_section("prior") && (of_data_source || field == Some("depends_on"))
-        || in_section("output change") && matches!(field, Some("before" | "before_sensitive"));
+pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> {
+    let Difference { path, engine, peer } = difference;
+    if says(engine.as_ref(), CRASH) {
+        return None;
+    }
+    let [section, address, field] = [0, 1, 2].map(|index| path.get(index).map_or("", String::as_str));
+    let only_peer_refuses = section == "refusal" && engine.is_none();
+    let peer_says = |text| says(peer.as_ref(), text);
+    let after_apply = matches!(section, "object" | "output" | "check result" | "failure");
+    let (destroys, filtered) = (round.flag == Some("-destroy"), round.filter.is_some());
+
+    // The peer makes a normal plan before it plans a destroy, which leaves these traces.
+    let from_normal_plan = match section {
+        "check" | "check result" | "output change" => true,
+        "prior" => address.contains("data.null_data_source") || field == "depends_on",
+        "object" | "change" => filtered && (address.contains("data.null_data_source") || field == "dependencies"),
+        "output" => filtered,
+        _ => only_peer_refuses,
+    };
+    let peer_has_no_verdict =
+        peer.as_ref().is_none_or(|check| check.is_null() || check.to_string().contains("unknown"));
+    let engine_forgets =
+        |other: &Difference| other.path.get(1) == path.get(1) && other.engine == Some(json!(["forget"]));
+
+    let only_peer_deletes = |other: &Difference| {
+        let deleted = other.peer.as_ref().is_some_and(|change| change["actions"] == json!(["delete"]));
+        deleted && other.engine.is_none() && other.path.get(1) == path.get(1)
+    };
+    let is_replaced = round.plan["change"][address]["actions"].as_array().is_some_and(|actions| actions.len() == 2);
+
     let kinds = [
         (
-            "the peer stores as unknown a check that apply did not repeat",
-            in_section("check result") && peer_has_no_verdict,
+            "the peer reports a cycle where an order exists",
+            only_peer_refuses && peer_says("Cycle: ")
+                || after_apply && round.peer_error.is_some_and(|error| error.contains("Cycle: ")),
         ),
-        ("the peer reports a cycle where an order exists", only_peer_refuses && peer_says("Cycle: ")),
-        ("a destroy evaluates only what configures providers", destroys && (only_peer_refuses || is_evaluated)),
+        (
+            "the peer crashes",
+            only_peer_refuses && peer_says(CRASH)
+                || after_apply && round.peer_error.is_some_and(|error| error.starts_with(CRASH)),
+        ),
+        (
+            "a targeted destroy also deletes the deposed objects of dependents",
+            destroys
+                && filtered
+                && address.contains(" deposed ")
+                && path.len() == 2
+                && (section == "change") == peer.is_none(),
+        ),
+        (
+            "a partial plan validates the variables that it uses, and no others",
+            filtered && matches!(section, "check" | "check result") && address.split('.').any(|part| part == "var"),
+        ),
+        (
+            "a replacement is sensitive where the configuration says so, also in an ignored argument",
+            field == "after_sensitive"
+                && *engine == Some(json!(true))
+                && peer.is_none()
+                && is_replaced
+                && round.ignores_changes,
+        ),
+        (
+            "the peer stores a dependency on an object that leaves the state",
+            matches!(field, "dependencies" | "depends_on") && adds_only_deleted(difference, round.plan),
+        ),
+        (
+            "a destroy keeps what an excluded resource refers to, also if its state does not say so",
+            destroys && round.filter == Some("-exclude") && round.differences.iter().any(only_peer_deletes),
+        ),
+        (
+            "a destroy that fails keeps the data sources",
+            destroys && round.peer_error.is_some() && section == "object" && address.contains("data.null_data_source"),
+        ),
+        (
+            "a refresh keeps an output that it cannot know, where the peer stores null",
+            round.flag == Some("-refresh-only")
+                && section == "output"
+                && round.plan["output change"][address]["after_unknown"].to_string().contains("true"),
+        ),
+        ("a destroy evaluates only what configures providers", destroys && from_normal_plan),
+        ("a destroy honours a removed block that forgets", destroys && round.differences.iter().any(engine_forgets)),
+        (
+            "the peer stores no verdict for a check that apply did not repeat",
+            section == "check result" && peer_has_no_verdict,
+        ),
+        ("the peer stores verdicts on what follows a failure", section == "check result" && round.peer_error.is_some()),
+        (
+            "the peer does not store an inherited create_before_destroy on every instance",
+            section == "object" && field == "create_before_destroy" && peer.is_none(),
+        ),
+        ("the peer does not apply all of a partial plan", filtered && after_apply && round.peer_skipped_changes),
+        (
+            "the peer changes an output that its partial plan does not show",
+            filtered && section == "output" && round.plan["output change"].get(address).is_none(),
+        ),
+        (
+            "the peer's refresh checks the postcondition of an object that does not exist",
+            round.flag == Some("-refresh-only") && only_peer_refuses && peer_says("attribute from null value"),
+        ),
     ];
     kinds.into_iter().find_map(|(kind, applies)| applies.then_some(kind))
+}
+
+/// Whether the peer's list of resources is the engine's, plus some that the plan deletes or forgets.
+fn adds_only_deleted(difference: &Difference, plan: &Value) -> bool {
+    let list = |side: &Option<Value>| side.as_ref().and_then(Value::as_array).cloned().unwrap_or_default();
+    let (engine, peer) = (list(&difference.engine), list(&difference.peer));
+    let is_deleted = |resource: &Value| {
+        let name = resource.as_str().and_then(|address| address.rsplit('.').next());
+        let mut changes = plan["change"].as_object().into_iter().flat_map(|changes| changes.values());
+        changes.any(|change| {
+            change["name"].as_str() == name && [json!(["delete"]), json!(["forget"])].contains(&change["actions"])
+        })
+    };
+    engine.iter().all(|resource| peer.contains(resource))
+        && peer.iter().all(|resource| engine.contains(resource) || is_deleted(resource))
 }
 
 fn says(error: Option<&Value>, text: &str) -> bool {
@@ -50,7 +160,55 @@ pub fn in_expression(text: &str, [engine, peer]: &[Value; 2]) -> Option<&'static
         ("cidrsubnets takes any prefix that fits", calls("cidrsubnets") && peer_says("more than 32 bits")),
         ("matchkeys with an unknown element is unknown", calls("matchkeys") && engine["unknown"] == true),
         ("a negative netnum is an error", calls("cidrsubnet") && text.contains("(-") && engine_says("does not fit")),
+        (
+            "the peer's formatlist loses its place in later lists after an unknown element",
+            calls("formatlist")
+                && engine["unknown"] == peer["unknown"]
+                && engine["unknown"].to_string().contains("true,")
+                && engine["sensitive"] == peer["sensitive"],
+        ),
         ("decoded bytes must be UTF-8", engine_says("not UTF-8")),
     ];
     kinds.into_iter().find_map(|(kind, applies)| applies.then_some(kind))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kind(path: [&str; 3], engine: Value, peer: Value, flag: Option<&str>) -> Option<&'static str> {
+        let difference = Difference { path: path.map(String::from).into(), engine: Some(engine), peer: Some(peer) };
+        let plan = json!({ "change": { "t.old": { "name": "old", "actions": ["delete"] } } });
+        let round = Round {
+            flag,
+            filter: None,
+            plan: &plan,
+            peer_error: None,
+            peer_skipped_changes: false,
+            ignores_changes: true,
+            differences: &[],
+        };
+        in_graph(&difference, &round)
+    }
+
+    #[test]
+    fn a_destroy_excuses_outputs_but_not_actions() {
+        assert!(kind(["output change", "o", "before"], json!(1), json!(2), Some("-destroy")).is_some());
+        assert_eq!(kind(["output change", "o", "before"], json!(1), json!(2), None), None);
+        assert_eq!(kind(["change", "t.a", "actions"], json!(["no-op"]), json!(["delete"]), Some("-destroy")), None);
+    }
+
+    #[test]
+    fn a_missing_dependency_is_excused_only_if_it_was_deleted() {
+        let path = ["object", "t.a", "dependencies"];
+        assert!(kind(path, json!(["t.b"]), json!(["t.b", "t.old"]), None).is_some());
+        assert_eq!(kind(path, json!(["t.b"]), json!(["t.b", "t.c"]), None), None);
+    }
+
+    #[test]
+    fn a_crash_of_the_engine_is_never_excused() {
+        let panics = json!({ "error": "panic in function" });
+        assert_eq!(in_expression("f()", &[json!({ "value": 1 }), panics.clone()]), Some("the peer panics"));
+        assert_eq!(in_expression("f()", &[json!({ "error": CRASH }), panics]), None);
+    }
 }

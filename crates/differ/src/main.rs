@@ -8,6 +8,7 @@ mod expressions;
 mod graphs;
 mod known;
 mod options;
+mod parallel;
 mod random;
 mod tally;
 

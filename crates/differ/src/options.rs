@@ -11,6 +11,7 @@ Usage: terrane-differ expressions|graphs [OPTIONS] ENGINE PEER
   --seed N    Chooses the inputs (default 1).
   --count N   How many inputs to try (default 100).
   --first N   The number of the first input (default 0).
+  --jobs N    How many engine processes may run at once (default 2).
   --shrink N  The most steps taken to make a find smaller (default 12).";
 
 pub enum Subject {
@@ -24,13 +25,14 @@ pub struct Options {
     /// The numbers of the inputs. An input depends on nothing but its number and the seed.
     pub inputs: Range<u64>,
     pub shrink_steps: u64,
+    pub jobs: u64,
     /// The engine under test, then its peer.
     pub engines: [Engine; 2],
 }
 
 impl Options {
     pub fn parse(arguments: &[String]) -> Result<Options> {
-        let (mut seed, mut count, mut first, mut shrink_steps) = (1, 100, 0u64, 12);
+        let (mut seed, mut count, mut first, mut shrink_steps, mut jobs) = (1, 100, 0u64, 12, 2);
         let mut words = Vec::new();
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
@@ -38,6 +40,7 @@ impl Options {
                 "--seed" => &mut seed,
                 "--count" => &mut count,
                 "--first" => &mut first,
+                "--jobs" => &mut jobs,
                 "--shrink" => &mut shrink_steps,
                 option if option.starts_with('-') => return Err(format!("there is no option {option}").into()),
                 word => {
@@ -56,12 +59,16 @@ impl Options {
             "graphs" => Subject::Graphs,
             other => return Err(format!("there is no subject {other:?}").into()),
         };
+        if jobs == 0 {
+            return Err("--jobs must be at least 1".into());
+        }
         let end = first.checked_add(count).ok_or("--first plus --count is too large")?;
         Ok(Options {
             subject,
             seed,
             inputs: first..end,
             shrink_steps,
+            jobs,
             engines: [Engine::at(engine)?, Engine::at(peer)?],
         })
     }

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 use crate::Result;
 use crate::engine::{Engine, Fault, Folder};
 
-const BATCH_SIZE: usize = 500;
 const CASES_FILE: &str = "cases.tf";
 
 /// For each expression its `value`, `type`, exact `text`, and `unknown` and `sensitive` parts, or else its `error`.
@@ -14,8 +13,7 @@ pub fn evaluate(engine: &Engine, expressions: &[String]) -> Result<Vec<Value>> {
     folder.write("fixtures.tf", include_str!("fixtures.tf"))?;
     folder.write("greeting.txt", "Hello, ${a}!\n")?;
     let mut answers = vec![Value::Null; expressions.len()];
-    let numbers: Vec<usize> = (0..expressions.len()).collect();
-    let mut pending: Vec<Vec<usize>> = numbers.chunks(BATCH_SIZE).map(<[usize]>::to_vec).collect();
+    let mut pending: Vec<Vec<usize>> = vec![(0..expressions.len()).collect()];
     while let Some(mut members) = pending.pop() {
         match plan(&folder, expressions, &members)? {
             Ok(plan) => members.iter().for_each(|&number| answers[number] = answer(&plan, &format!("e{number}"))),

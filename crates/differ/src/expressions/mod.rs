@@ -10,9 +10,10 @@ use crate::engine::CRASH;
 use crate::options::Options;
 use crate::random::Random;
 use crate::tally::Tally;
-use crate::{Result, difference, known};
+use crate::{Result, difference, known, parallel};
 
-const EXPRESSIONS_AT_ONCE: usize = 5_000;
+const BATCH_SIZE: usize = 500;
+const EXPRESSIONS_AT_ONCE: usize = 20_000;
 /// How many smaller expressions one step of shrinking tries for each find.
 const CANDIDATES: usize = 30;
 
@@ -50,8 +51,10 @@ pub fn run(options: &Options) -> Result<Tally> {
 
 fn evaluate(options: &Options, inputs: Vec<(u64, Expression)>) -> Result<Vec<Case>> {
     let texts: Vec<String> = inputs.iter().map(|(_, expression)| expression.to_string()).collect();
+    let batches: Vec<&[String]> = texts.chunks(BATCH_SIZE).collect();
     let [engine, peer] = &options.engines;
-    let answers = batch::evaluate(engine, &texts)?.into_iter().zip(batch::evaluate(peer, &texts)?);
+    let both = |texts: &&[String]| Ok(batch::evaluate(engine, texts)?.into_iter().zip(batch::evaluate(peer, texts)?));
+    let answers = parallel::map(options.jobs, &batches, both)?.into_iter().flatten();
     let case = |((number, expression), answers): (_, (_, _))| Case { number, expression, answers: answers.into() };
     Ok(inputs.into_iter().zip(answers).map(case).collect())
 }

@@ -10,9 +10,10 @@ use super::facts::{self, items};
 use super::generate::Mode;
 use super::model::{Module, PREFIX};
 use super::text;
-use crate::Result;
 use crate::difference::{self, Difference};
 use crate::engine::{CRASH, Engine, Fault, Folder};
+use crate::options::Options;
+use crate::{Result, parallel};
 
 /// Beyond this, OpenTofu's time per graph grows by more than its start-up saves.
 const BATCH_SIZE: usize = 20;
@@ -38,7 +39,7 @@ pub struct Outcome {
 pub struct Applied {
     /// The facts of the peer's plan.
     pub plan: Value,
-    pub failed: bool,
+    pub peer_error: Option<String>,
     /// What the engine and the peer left.
     pub states: [Value; 2],
 }
@@ -50,7 +51,7 @@ impl Trial {
 }
 
 /// One outcome for each trial, in their order.
-pub fn compare(engines: &[Engine; 2], trials: &[Trial]) -> Result<Vec<Outcome>> {
+pub fn compare(options: &Options, trials: &[Trial]) -> Result<Vec<Outcome>> {
     let mut by_mode: BTreeMap<Mode, Vec<usize>> = BTreeMap::new();
     for (number, trial) in trials.iter().enumerate() {
         by_mode.entry(trial.mode).or_default().push(number);
@@ -61,9 +62,12 @@ pub fn compare(engines: &[Engine; 2], trials: &[Trial]) -> Result<Vec<Outcome>> 
         pending.extend(numbers.chunks(size).map(<[usize]>::to_vec));
     }
     let mut outcomes: Vec<Outcome> = trials.iter().map(|_| Outcome::default()).collect();
-    while let Some(members) = pending.pop() {
-        let again = Batch { trials, members }.run(engines, &mut outcomes)?;
-        pending.extend(again.into_iter().filter(|members| !members.is_empty()));
+    while !pending.is_empty() {
+        let run = |members: &Vec<usize>| Batch { trials, members }.run(&options.engines);
+        for Progress { settled, again } in parallel::map(options.jobs, &std::mem::take(&mut pending), run)? {
+            settled.into_iter().for_each(|(number, outcome)| outcomes[number] = outcome);
+            pending.extend(again.into_iter().filter(|members| !members.is_empty()));
+        }
     }
     Ok(outcomes)
 }
@@ -111,44 +115,60 @@ fn share(whole: &Value, number: usize) -> Result<Value> {
 
 struct Batch<'a> {
     trials: &'a [Trial],
-    members: Vec<usize>,
+    members: &'a [usize],
+}
+
+#[derive(Default)]
+struct Progress {
+    settled: Vec<(usize, Outcome)>,
+    /// New batches for the other members.
+    again: Vec<Vec<usize>>,
 }
 
 impl Batch<'_> {
-    /// Records the outcomes that this run settles, and returns batches for the other members.
-    fn run(&self, engines: &[Engine; 2], outcomes: &mut [Outcome]) -> Result<Vec<Vec<usize>>> {
+    fn run(&self, engines: &[Engine; 2]) -> Result<Progress> {
         let folders = [engines[0].folder()?, engines[1].folder()?];
         let (ours, theirs) = (self.plan(&folders[0])?, self.plan(&folders[1])?);
         let plans = match (ours, theirs) {
             (Ok(ours), Ok(theirs)) => [facts::of_plan(&ours), facts::of_plan(&theirs)],
             (ours, theirs) => {
-                return Ok(self.refused([ours, theirs].map(|plan| plan.err().unwrap_or_default()), outcomes));
+                return Ok(self.refused([ours, theirs].map(|plan| plan.err().unwrap_or_default())));
             }
         };
         let faults = [folders[0].run("apply", &["plan"])?, folders[1].run("apply", &["plan"])?];
         if faults.iter().any(|faults| self.is_unexplained(faults)) {
             return Ok(self.halves());
         }
+        // An error without a place, such as a cycle, stops the whole apply and not only its own graph.
+        let stops_all =
+            |number| faults.iter().flatten().any(|fault| fault.file.is_empty() && self.blames(fault, number));
+        let (culprits, others): (Vec<usize>, Vec<usize>) = self.members.iter().partition(|&&number| stops_all(number));
+        if self.members.len() > 1 && !culprits.is_empty() {
+            let again = culprits.into_iter().map(|number| vec![number]).chain([others]).collect();
+            return Ok(Progress { again, ..Progress::default() });
+        }
+        let mut progress = Progress::default();
         let states = [folders[0].read_json(STATE_FILE)?, folders[1].read_json(STATE_FILE)?];
-        for &number in &self.members {
+        for &number in self.members {
             let prior = &self.trials[number].state;
             let [our_plan, plan] = [share(&plans[0], number)?, share(&plans[1], number)?];
             let states = [share(&states[0], number)?, share(&states[1], number)?];
             let errors = [self.error(&faults[0], number), self.error(&faults[1], number)];
-            let failed = errors[1].is_some();
+            let peer_error = errors[1].clone();
             let mut differences = difference::between(&our_plan, &plan);
             differences.extend(one_sided("failure", errors));
             let [ours, theirs] = [facts::of_state(&states[0], prior)?, facts::of_state(&states[1], prior)?];
             differences.extend(difference::between(&ours, &theirs));
-            outcomes[number] = Outcome { differences, applied: Some(Applied { plan, failed, states }) };
+            let applied = Some(Applied { plan, peer_error, states });
+            progress.settled.push((number, Outcome { differences, applied }));
         }
-        Ok(Vec::new())
+        Ok(progress)
     }
 
     fn plan(&self, folder: &Folder) -> Result<std::result::Result<Value, Vec<Fault>>> {
         let mut flags = Vec::from_iter(self.trials[self.members[0]].mode.flag.map(String::from));
         let mut states = Vec::new();
-        for &number in &self.members {
+        for &number in self.members {
             let (trial, prefix) = (&self.trials[number], prefix(number));
             for (name, text) in text::files(&trial.root) {
                 folder.write(&name.replace(PREFIX, &prefix), &text.replace(PREFIX, &prefix))?;
@@ -166,26 +186,30 @@ impl Batch<'_> {
         }
     }
 
-    fn refused(&self, faults: [Vec<Fault>; 2], outcomes: &mut [Outcome]) -> Vec<Vec<usize>> {
+    fn refused(&self, faults: [Vec<Fault>; 2]) -> Progress {
         if faults.iter().any(|faults| self.is_unexplained(faults)) {
             return self.halves();
         }
-        let (mut blameless, mut again) = (Vec::new(), Vec::new());
+        let (mut blameless, mut again, mut settled) = (Vec::new(), Vec::new(), Vec::new());
         let both_stopped = faults.iter().all(|faults| !faults.is_empty());
-        for &number in &self.members {
+        for &number in self.members {
             match [self.error(&faults[0], number), self.error(&faults[1], number)] {
                 [None, None] => blameless.push(number),
                 // Another graph may have stopped one engine before it came to this one's fault.
                 [None, _] | [_, None] if both_stopped => again.push(vec![number]),
-                errors => outcomes[number].differences.extend(one_sided("refusal", errors)),
+                errors => settled.push((
+                    number,
+                    Outcome { differences: Vec::from_iter(one_sided("refusal", errors)), applied: None },
+                )),
             }
         }
         again.push(blameless);
-        again
+        Progress { settled, again }
     }
 
-    fn halves(&self) -> Vec<Vec<usize>> {
-        self.members.chunks(self.members.len().div_ceil(2)).map(<[usize]>::to_vec).collect()
+    fn halves(&self) -> Progress {
+        let again = self.members.chunks(self.members.len().div_ceil(2)).map(<[usize]>::to_vec).collect();
+        Progress { again, ..Progress::default() }
     }
 
     fn is_unexplained(&self, faults: &[Fault]) -> bool {

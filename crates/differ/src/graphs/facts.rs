@@ -106,6 +106,23 @@ pub fn of_state(state: &Value, prior: &Value) -> serde_json::Result<Value> {
     serde_json::from_str(&facts)
 }
 
+/// Whether `state` shows that some change among the facts of a plan was not made.
+pub fn left_undone(plan: &Value, prior: &Value, state: &Value) -> bool {
+    let (prior, new) = (objects(prior), objects(state));
+    plan["change"].as_object().into_iter().flatten().any(|(name, change)| {
+        let attributes = |objects: &BTreeMap<String, Value>| {
+            let mut all = objects.values().map(|object| &object["attributes"]);
+            all.find(|attributes| attributes["id"] == change["before"]["id"]).cloned()
+        };
+        match items(&change["actions"]).iter().map(text).collect::<Vec<_>>()[..] {
+            ["no-op"] => false,
+            ["create" | "read"] => !new.contains_key(name),
+            ["update"] => change["before"] != change["after"] && attributes(&new) == attributes(&prior),
+            _ => attributes(&new).is_some(),
+        }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -24,7 +24,7 @@ use crate::{Result, known};
 /// The first creates the graph, and the others follow edits.
 const ROUNDS: u64 = 4;
 /// Enough graphs to fill batches of the rarer modes.
-const GRAPHS_AT_ONCE: usize = 250;
+const GRAPHS_AT_ONCE: usize = 500;
 
 struct Graph {
     number: u64,
@@ -49,10 +49,10 @@ pub fn run(options: &Options) -> Result<Tally> {
         graphs.iter().for_each(|_| tally.cover("graphs"));
         for round in 0..ROUNDS {
             let trials: Vec<Trial> = graphs.iter_mut().map(|graph| graph.next_trial(round)).collect();
-            let outcomes = batch::compare(&options.engines, &trials)?;
+            let outcomes = batch::compare(options, &trials)?;
             for ((graph, trial), outcome) in graphs.iter_mut().zip(trials).zip(outcomes) {
                 count(&trial, &outcome, &mut tally);
-                let differences = unlisted(&trial, &outcome.differences);
+                let differences = unlisted(&trial, &outcome);
                 if let Some(Applied { states: [ours, theirs], .. }) = outcome.applied {
                     graph.root = trial.root.clone();
                     graph.state = if (graph.number ^ round).is_multiple_of(2) { ours } else { theirs };
@@ -86,9 +86,26 @@ impl Graph {
     }
 }
 
-fn unlisted(trial: &Trial, differences: &[Difference]) -> Vec<Difference> {
-    let flags = trial.flags();
-    differences.iter().filter(|difference| known::in_graph(difference, &flags).is_none()).cloned().collect()
+/// For each difference its kind, if that is a known one.
+fn known_kinds(trial: &Trial, outcome: &batch::Outcome) -> Vec<Option<&'static str>> {
+    let applied = outcome.applied.as_ref();
+    let peer_error = applied.and_then(|applied| applied.peer_error.as_deref());
+    let left_undone = |applied: &Applied| facts::left_undone(&applied.plan, &trial.state, &applied.states[1]);
+    let round = known::Round {
+        flag: trial.mode.flag,
+        filter: trial.mode.filter,
+        plan: applied.map_or(&serde_json::Value::Null, |applied| &applied.plan),
+        peer_error,
+        peer_skipped_changes: peer_error.is_none() && applied.is_some_and(left_undone),
+        ignores_changes: trial.root.any_block(&|block| block.ignore_changes.is_some()),
+        differences: &outcome.differences,
+    };
+    outcome.differences.iter().map(|difference| known::in_graph(difference, &round)).collect()
+}
+
+fn unlisted(trial: &Trial, outcome: &batch::Outcome) -> Vec<Difference> {
+    let differences = outcome.differences.iter().zip(known_kinds(trial, outcome));
+    differences.filter(|(_, kind)| kind.is_none()).map(|(difference, _)| difference.clone()).collect()
 }
 
 /// The section and field that differ, and which side lacks them.
@@ -99,11 +116,11 @@ fn kind_of(difference: &Difference) -> String {
 
 fn count(trial: &Trial, outcome: &batch::Outcome, tally: &mut Tally) {
     let flags = trial.flags();
-    let kinds = outcome.differences.iter().filter_map(|difference| known::in_graph(difference, &flags));
+    let kinds = known_kinds(trial, outcome).into_iter().flatten();
     kinds.collect::<BTreeSet<_>>().into_iter().for_each(|kind| tally.known(kind));
     tally.cover("rounds");
     let Some(applied) = &outcome.applied else { return tally.cover("rounds that an engine refused to plan") };
-    if applied.failed {
+    if applied.peer_error.is_some() {
         tally.cover("rounds whose apply failed");
     }
     let names: BTreeSet<&str> = flags.iter().filter_map(|flag| flag.split('=').next()).collect();

@@ -34,9 +34,9 @@ const SETTINGS: [fn(&mut Block); 8] = [
 pub fn smallest(options: &Options, mut find: Find) -> Result<Find> {
     let kind = kind_of(&find.differences[0]);
     let attempt = |trials: Vec<Trial>| -> Result<Vec<Option<Find>>> {
-        let outcomes = batch::compare(&options.engines, &trials)?;
+        let outcomes = batch::compare(options, &trials)?;
         let judge = |(trial, outcome): (Trial, batch::Outcome)| {
-            let mut differences = unlisted(&trial, &outcome.differences);
+            let mut differences = unlisted(&trial, &outcome);
             let at = differences.iter().position(|difference| kind_of(difference) == kind)?;
             differences.swap(0, at);
             Some(Find { trial, differences })
