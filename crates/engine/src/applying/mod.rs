@@ -2,6 +2,8 @@
 
 mod ledger;
 mod order;
+#[cfg(test)]
+mod order_tests;
 mod remove;
 mod write;
 
