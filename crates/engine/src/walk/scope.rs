@@ -1,6 +1,6 @@
 //! Gives expressions the values of names.
 
-use terrane_config::{ModuleId, Reference, Repetition};
+use terrane_config::{ModuleId, Reference, Repetition, Variable};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::{Evaluator, ProviderFunction};
 use terrane_syntax::{Ident, Step, StepKind, Traversal};
@@ -45,6 +45,10 @@ impl Scope<'_> {
         let names = walk.graph.names(self.module);
         let value = |node: Option<&NodeId>| Some(self.value_in(*node?, self.frame?));
         let value = match reference {
+            // A `count` may guard against the very value that a module is given, and validation knows no count.
+            Reference::Variable(name) if walk.phase == Phase::Validate => {
+                any_value(config.node(self.module).module.variables.get(name)?)
+            }
             Reference::Variable(name) => value(names.variables.get(name))?,
             Reference::Local(name) => value(names.locals.get(name))?,
             Reference::Resource(address) => value(names.resources.get(&address))?,
@@ -105,6 +109,12 @@ impl Scope<'_> {
         }
         Some((called.value.get_or_init(whole).clone(), 0))
     }
+}
+
+pub fn any_value(variable: &Variable) -> Value {
+    let marks = [(variable.sensitive, Marks::SENSITIVE), (variable.ephemeral, Marks::EPHEMERAL)];
+    let unknown = Value::unknown(variable.ty.ty.without_optional());
+    marks.into_iter().filter(|(declared, _)| *declared).fold(unknown, |value, (_, mark)| value.with_marks(mark))
 }
 
 impl terrane_eval::Scope for Scope<'_> {

@@ -4,6 +4,7 @@ use terrane_config::{Check, Local, Output, Variable};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_value::{Marks, Type, Value};
 
+use super::scope::any_value;
 use super::{Frame, Phase, Rules, Walk};
 use crate::graph::{NodeId, ROOT};
 
@@ -19,7 +20,7 @@ impl Walk<'_> {
         let (given, argument) = match self.argument(variable, frame)? {
             Some((value, span)) => (Some(value), Some(span)),
             None if frame.module != ROOT => (None, None),
-            None if unset => (Some(Value::unknown(variable.ty.ty.without_optional())), None),
+            None if unset => (Some(any_value(variable)), None),
             None => (self.inputs.get(&variable.name).map(|input| input.value.clone()), None),
         };
         let value = variable.prepare(given.as_ref()).map_err(|reason| {
@@ -44,10 +45,17 @@ impl Walk<'_> {
             self.warn(Diagnostic::warning("Deprecated variable", detail).at(subject));
         }
 
-        self.publish(node, frame, value);
         let scope = self.scope(frame);
+        let mut evaluator = scope.evaluator();
+        // While validating, only the variable's own rules see what it was given.
+        if self.phase == Phase::Validate && !variable.validations.is_empty() && value.is_known() {
+            let all = self.graph.config.node(frame.module).module.variables.iter();
+            let others = all.map(|(name, other)| (name.clone(), any_value(other)));
+            evaluator.bind("var", Value::object(others.chain([(variable.name.clone(), value.clone())])));
+        }
+        self.publish(node, frame, value);
         let name = || self.object_name(node, frame);
-        self.check(node, Rules::Validation(subject), &variable.validations, &mut scope.evaluator(), name)
+        self.check(node, Rules::Validation(subject), &variable.validations, &mut evaluator, name)
     }
 
     /// What the module's call passes for a variable, and where.

@@ -46,3 +46,18 @@ fn a_secret_leaves_only_through_a_sensitive_output() {
     let text = thing("a", r#"secret = "hush""#) + r#"output "o" { value = cloud_thing.a.secret }"#;
     assert_eq!(Stack::new(&text).plan_errors(), ["5: Sensitive value in an output"]);
 }
+
+#[test]
+fn a_count_may_guard_against_the_value_of_a_module_variable() {
+    let module = r#"variable "x" { default = null }"#.to_owned()
+        + "\n"
+        + &thing("a", "count = var.x == null ? 0 : 1; value = var.x.name");
+    assert!(Stack::new(r#"module "m" { source = "./m" }"#).module("m", &module).plan().is_empty());
+}
+
+#[test]
+fn a_literal_argument_meets_its_rule_even_in_a_module_without_instances() {
+    let module = "variable \"x\" {\n validation {\n condition = var.x > 1\n error_message = \"small\"\n }\n}";
+    let mut stack = Stack::new("module \"m\" {\n source = \"./m\"\n count = 0\n x = 1\n}");
+    assert_eq!(stack.module("m", module).plan_errors(), ["4: Invalid value for variable"]);
+}
