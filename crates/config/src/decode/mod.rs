@@ -35,6 +35,7 @@ pub(crate) use self::condition::any_traversal;
 pub(crate) use self::items::only_attributes;
 pub(crate) use self::provider::check_local_name;
 pub(crate) use self::settings::module_constraint;
+pub(crate) use self::variable::warn_of_dropped_attributes;
 
 /// The readers that other files in the same language, such as test files, have in common with modules.
 pub mod parts {

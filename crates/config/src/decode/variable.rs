@@ -99,10 +99,19 @@ pub fn deprecation(message: String, span: Span) -> Result<String, Diagnostic> {
 }
 
 /// Conversion drops an attribute that the object type lacks, which hides a misspelt optional attribute.
-fn warn_of_dropped_attributes(expr: &Expr, ty: &Type, diagnostics: &mut Diagnostics) {
+pub fn warn_of_dropped_attributes(expr: &Expr, ty: &Type, diagnostics: &mut Diagnostics) {
     match (&expr.kind, ty) {
         (ExprKind::Tuple(elements), Type::List(element) | Type::Set(element)) => {
             elements.iter().for_each(|expr| warn_of_dropped_attributes(expr, element, diagnostics));
+        }
+        (ExprKind::Tuple(elements), Type::Tuple(types)) => {
+            elements.iter().zip(types.iter()).for_each(|(expr, ty)| warn_of_dropped_attributes(expr, ty, diagnostics));
+        }
+        (ExprKind::For(each), Type::List(element) | Type::Set(element)) if each.key.is_none() => {
+            warn_of_dropped_attributes(&each.value, element, diagnostics);
+        }
+        (ExprKind::For(each), Type::Map(element)) if each.key.is_some() && !each.group => {
+            warn_of_dropped_attributes(&each.value, element, diagnostics);
         }
         (ExprKind::Object(items), Type::Map(element)) => {
             items.iter().for_each(|item| warn_of_dropped_attributes(&item.value, element, diagnostics));
