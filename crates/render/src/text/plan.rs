@@ -30,7 +30,7 @@ pub fn plan(plan: &Plan, providers: &Providers, style: Style) -> Result<String, 
     let mut page = Page::new(style, true);
     let drifted = drift(&mut page, plan, providers)?;
 
-    let changes: Vec<&Change> = plan.changes.iter().filter(|change| is_worth_showing(change)).collect();
+    let changes = shallow_first(plan.changes.iter().filter(|change| is_worth_showing(change)));
     if !changes.is_empty() {
         legend(&mut page, &changes);
         let heading = if plan.errored {
@@ -95,6 +95,13 @@ pub(crate) fn is_worth_showing(change: &Change) -> bool {
         Action::Delete => change.address.resource.mode == Mode::Managed,
         _ => change.address.resource.mode != Mode::Ephemeral,
     }
+}
+
+/// The order of OpenTofu's plans, and of our JSON.
+fn shallow_first<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<&'a Change> {
+    let mut changes: Vec<_> = changes.collect();
+    changes.sort_by_key(|change| change.address.module.len());
+    changes
 }
 
 fn paragraph(page: &mut Page, text: &str) {
@@ -267,7 +274,7 @@ fn drift(page: &mut Page, plan: &Plan, providers: &Providers) -> Result<bool, Di
     }
 
     let mut shown = false;
-    for change in &plan.drift {
+    for change in shallow_first(plan.drift.iter()) {
         let address = &change.address;
         let after = if plan.mode == PlanMode::RefreshOnly {
             change.after.clone()

@@ -8,6 +8,17 @@ use terrane_value::Value;
 use crate::fixture::*;
 
 #[test]
+fn shallower_modules_come_first() {
+    let addresses =
+        ["test_thing.z", "module.a.test_thing.a", "module.a.module.a.test_thing.a", "module.b.test_thing.a"];
+    let changes = addresses.map(|address| change(address, Action::Create, nothing(), thing("{}"))).into();
+    let text = plan_text(&Plan { changes, ..Plan::default() });
+    let shown: Vec<_> =
+        text.lines().filter_map(|it| it.strip_prefix("  # ")?.strip_suffix(" will be created")).collect();
+    assert_eq!(shown, [0, 1, 3, 2].map(|index| addresses[index]));
+}
+
+#[test]
 fn every_kind_of_change_says_what_happens_and_why() {
     let object = || thing(r#"{"id": "i"}"#);
     let keep = |address| change(address, Action::NoOp, object(), object());
