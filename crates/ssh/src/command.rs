@@ -1,9 +1,10 @@
 //! One command on the server: its input, its output and its end.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 
 use russh::client::Msg;
-use russh::{Channel, ChannelMsg, Pty};
+use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Pty};
 use terrane_provider::remote::{Failure, Observer, Platform};
 
 /// How many of the last lines an error repeats.
@@ -37,29 +38,48 @@ impl End {
 }
 
 pub struct Command {
-    channel: Channel<Msg>,
+    input: ChannelWriteHalf<Msg>,
+    messages: ChannelReadHalf,
+    /// What came in while we were writing.
+    unread: VecDeque<ChannelMsg>,
     pub end: End,
 }
 
 impl Command {
     pub async fn start(channel: Channel<Msg>, line: &str) -> Result<Command, Failure> {
         channel.exec(true, line).await.map_err(lost)?;
-        Ok(Command { channel, end: End::Lost })
+        let (messages, input) = channel.split();
+        Ok(Command { input, messages, unread: VecDeque::new(), end: End::Lost })
     }
 
-    pub async fn write(&self, bytes: impl Into<Vec<u8>>) -> Result<(), Failure> {
-        self.channel.data_bytes(bytes.into()).await.map_err(lost)
+    /// A write waits for the command to make room, which one that has ended never does. So this listens meanwhile.
+    pub async fn write(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Failure> {
+        let mut writing = pin!(self.input.data_bytes(bytes.into()));
+        loop {
+            tokio::select! {
+                written = &mut writing => return written.map_err(lost),
+                message = self.messages.wait() => match message {
+                    None | Some(ChannelMsg::Close) => return Err(Failure::new("The server broke off the upload.")),
+                    Some(ChannelMsg::WindowAdjusted { .. }) => {}
+                    Some(message) => self.unread.push_back(message),
+                },
+            }
+        }
     }
 
     pub async fn close_input(&self) {
         // If the command is gone already, its end tells more than this error would.
-        let _ = self.channel.eof().await;
+        let _ = self.input.eof().await;
     }
 
     /// `None` once the command has ended.
     pub async fn read(&mut self) -> Option<Output> {
         loop {
-            match self.channel.wait().await? {
+            let message = match self.unread.pop_front() {
+                Some(message) => message,
+                None => self.messages.wait().await?,
+            };
+            match message {
                 ChannelMsg::Data { data } => return Some(Output::Standard(data.into())),
                 ChannelMsg::ExtendedData { data, .. } => return Some(Output::Error(data.into())),
                 ChannelMsg::ExitStatus { exit_status } => self.end = End::Status(exit_status),
