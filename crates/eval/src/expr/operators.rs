@@ -18,12 +18,11 @@ impl Evaluator<'_> {
         };
         let value = self.eval_checked(operand).and_then(|value| self.require(operand, value, &ty, UNSUITABLE, role));
         let Some(value) = value else { return Value::unknown(ty) };
-        match (value.as_number(), value.as_bool(), operator) {
-            (Some(number), ..) => Value::number(number.negated()).with_marks(value.marks()),
-            (_, Some(truth), _) => Value::bool(!truth).with_marks(value.marks()),
-            (.., UnaryOp::Negate) => Value::unknown(ty).not_null().with_marks(value.marks()),
+        match (value.as_number(), value.as_bool()) {
+            (Some(number), _) => Value::number(number.negated()).with_marks(value.marks()),
+            (_, Some(truth)) => Value::bool(!truth).with_marks(value.marks()),
             // OpenTofu drops the marks until the operand is known.
-            (.., UnaryOp::Not) => Value::unknown(ty).not_null(),
+            _ => Value::unknown(ty).not_null(),
         }
     }
 

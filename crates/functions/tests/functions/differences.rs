@@ -28,6 +28,11 @@ fn results_that_opentofu_gets_wrong() {
 }
 
 #[test]
+fn a_set_keeps_the_mark_of_a_null() {
+    assert_eq!(evaluate(r#"toset([sensitive(null), "a"])"#).unwrap().marks(), Marks::SENSITIVE);
+}
+
+#[test]
 fn errors_where_opentofu_panics() {
     check_error(r#"cidrhost("10.1.0.0/24", 18446744073709551616)"#, "does not fit the prefix");
     check_error("pow(-8, 0.5)", "not a real number");
