@@ -20,6 +20,10 @@ pub struct Round<'a> {
     pub peer_skipped_changes: bool,
     /// Some resource has `ignore_changes`.
     pub ignores_changes: bool,
+    /// The configuration has other managed instances than the state.
+    pub instances_changed: bool,
+    /// The engine's apply failed, maybe for another graph in the same configuration.
+    pub batch_failed: bool,
     pub differences: &'a [Difference],
 }
 
@@ -95,13 +99,20 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
         ),
         (
             "a destroy that fails keeps the data sources",
-            destroys && round.peer_error.is_some() && section == "object" && address.contains("data.null_data_source"),
+            destroys && round.batch_failed && section == "object" && address.contains("data.null_data_source"),
         ),
         (
             "a refresh keeps an output that it cannot know, where the peer stores null",
             round.flag == Some("-refresh-only")
                 && section == "output"
                 && round.plan["output change"][address]["after_unknown"].to_string().contains("true"),
+        ),
+        (
+            "a refresh evaluates over the configured instances, and the peer over the stored ones",
+            round.flag == Some("-refresh-only")
+                && round.instances_changed
+                && (matches!(section, "output" | "output change" | "check")
+                    || only_peer_refuses && peer_says("Invalid index")),
         ),
         ("a destroy evaluates only what configures providers", destroys && from_normal_plan),
         ("a destroy honours a removed block that forgets", destroys && round.differences.iter().any(engine_forgets)),
@@ -153,6 +164,8 @@ pub fn in_expression(text: &str, [engine, peer]: &[Value; 2]) -> Option<&'static
     if engine_says(CRASH) {
         return None;
     }
+    let only_engine_hides =
+        engine["sensitive"] == true && ["value", "unknown", "type"].iter().all(|part| engine[part] == peer[part]);
     let calls = |function: &str| text.contains(&format!("{function}("));
     let kinds = [
         ("the peer panics", peer_says("panic") || peer_says(CRASH)),
@@ -166,6 +179,10 @@ pub fn in_expression(text: &str, [engine, peer]: &[Value; 2]) -> Option<&'static
                 && engine["unknown"] == peer["unknown"]
                 && engine["unknown"].to_string().contains("true,")
                 && engine["sensitive"] == peer["sensitive"],
+        ),
+        (
+            "a set made with a sensitive null stays sensitive",
+            only_engine_hides && text.starts_with("toset(") && engine["value"].to_string().contains("null"),
         ),
         ("decoded bytes must be UTF-8", engine_says("not UTF-8")),
     ];
@@ -186,6 +203,8 @@ mod tests {
             peer_error: None,
             peer_skipped_changes: false,
             ignores_changes: true,
+            batch_failed: false,
+            instances_changed: false,
             differences: &[],
         };
         in_graph(&difference, &round)

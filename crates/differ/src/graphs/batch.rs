@@ -40,6 +40,8 @@ pub struct Applied {
     /// The facts of the peer's plan.
     pub plan: Value,
     pub peer_error: Option<String>,
+    /// The engine's apply failed, maybe for another graph of the batch.
+    pub batch_failed: bool,
     /// What the engine and the peer left.
     pub states: [Value; 2],
 }
@@ -159,7 +161,7 @@ impl Batch<'_> {
             differences.extend(one_sided("failure", errors));
             let [ours, theirs] = [facts::of_state(&states[0], prior)?, facts::of_state(&states[1], prior)?];
             differences.extend(difference::between(&ours, &theirs));
-            let applied = Some(Applied { plan, peer_error, states });
+            let applied = Some(Applied { plan, peer_error, batch_failed: !faults[0].is_empty(), states });
             progress.settled.push((number, Outcome { differences, applied }));
         }
         Ok(progress)

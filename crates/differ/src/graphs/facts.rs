@@ -65,7 +65,7 @@ fn object_name(address: &str, deposed: &str) -> String {
 }
 
 /// The objects of a state by name. A deposed object goes by its id, since its key is random.
-fn objects(state: &Value) -> BTreeMap<String, Value> {
+pub fn objects(state: &Value) -> BTreeMap<String, Value> {
     let mut objects = BTreeMap::new();
     for resource in items(&state["resources"]) {
         let mode = if resource["mode"] == "data" { "data" } else { "" };

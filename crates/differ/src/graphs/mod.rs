@@ -91,11 +91,16 @@ fn known_kinds(trial: &Trial, outcome: &batch::Outcome) -> Vec<Option<&'static s
     let applied = outcome.applied.as_ref();
     let peer_error = applied.and_then(|applied| applied.peer_error.as_deref());
     let left_undone = |applied: &Applied| facts::left_undone(&applied.plan, &trial.state, &applied.states[1]);
+    let mut configured = BTreeSet::new();
+    trial.root.add_instances("", &mut configured);
+    let stored = facts::objects(&trial.state).into_keys().filter(|name| !name.contains("data.null_data_source"));
     let round = known::Round {
+        instances_changed: configured != stored.collect(),
         flag: trial.mode.flag,
         filter: trial.mode.filter,
         plan: applied.map_or(&serde_json::Value::Null, |applied| &applied.plan),
         peer_error,
+        batch_failed: applied.is_some_and(|applied| applied.batch_failed),
         peer_skipped_changes: peer_error.is_none() && applied.is_some_and(left_undone),
         ignores_changes: trial.root.any_block(&|block| block.ignore_changes.is_some()),
         differences: &outcome.differences,

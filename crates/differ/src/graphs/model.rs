@@ -3,6 +3,8 @@
 //! A reference counts only while its target stands earlier in the same module. So blocks can be removed and
 //! reordered without dangling references or cycles.
 
+use std::collections::BTreeSet;
+
 /// Opens every name in a root module. A batch gives each of its graphs another number in place of the 0.
 pub const PREFIX: &str = "g0_";
 
@@ -151,6 +153,17 @@ impl Module {
             self.blocks[leader].kind.is_managed()
                 && matches!(self.repetition(leader), Repetition::Count(_) | Repetition::ForEach(_))
         })
+    }
+
+    /// Adds the address of each managed instance, after `path`.
+    pub fn add_instances(&self, path: &str, instances: &mut BTreeSet<String>) {
+        for (at, block) in self.blocks.iter().enumerate() {
+            for key in self.repetition(at).keys() {
+                let address = format!("{path}{}{key}", block.address());
+                block.module.add_instances(&format!("{address}."), instances);
+                instances.extend(block.kind.is_managed().then_some(address));
+            }
+        }
     }
 
     pub fn any_block(&self, test: &impl Fn(&Block) -> bool) -> bool {
