@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use terrane_addr::{self as addr, ProviderInstance};
+use terrane_addr::{self as addr, ProviderConfig, ProviderInstance};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_provider::{FunctionSignature, Provider, Providers};
 use terrane_value::{Marks, Value};
@@ -22,8 +23,11 @@ pub struct ProviderPool<'a> {
 
 type Functions = Arc<BTreeMap<addr::Name, FunctionSignature>>;
 
-/// A provider and the configuration that it was given.
-type Configured = (Value, Arc<dyn Provider>);
+/// A provider, the configuration that it was given, and when.
+type Configured = (Value, Arc<dyn Provider>, Instant);
+
+/// Credentials that a provider fetched may expire while a plan waits for approval.
+const REUSABLE_FOR: Duration = Duration::from_secs(60);
 
 impl<'a> ProviderPool<'a> {
     pub fn new(first: &'a Providers, interrupt: &'a Interrupt) -> ProviderPool<'a> {
@@ -53,7 +57,15 @@ impl<'a> ProviderPool<'a> {
 
     /// Ends every configured plugin. One that has seen a cluster never learns of what was added to it since.
     pub fn start_afresh(&self) {
-        std::mem::take(&mut *self.configured.lock()).into_values().for_each(|(_, provider)| provider.close());
+        std::mem::take(&mut *self.configured.lock()).into_values().for_each(|(_, provider, _)| provider.close());
+    }
+
+    /// Makes the next phase start the providers of this configuration anew.
+    pub fn retire(&self, config: &ProviderConfig) {
+        let mut configured = self.configured.lock();
+        configured
+            .extract_if(.., |address, _| address.config == *config)
+            .for_each(|(_, (_, provider, _))| provider.close());
     }
 
     /// The provider that an earlier phase set up with this very configuration, or a new one after `configure`.
@@ -65,8 +77,9 @@ impl<'a> ProviderPool<'a> {
     ) -> Result<Arc<dyn Provider>, Diagnostics> {
         // What an ephemeral value points to, such as a tunnel, ended with the phase that opened it.
         let lasting = config.is_wholly_known() && !config.deep_marks().contains(Marks::EPHEMERAL);
-        if let Some((earlier, provider)) = self.configured.lock().get(address)
+        if let Some((earlier, provider, since)) = self.configured.lock().get(address)
             && lasting
+            && since.elapsed() < REUSABLE_FOR
             && earlier == config
         {
             return Ok(provider.clone());
@@ -81,7 +94,8 @@ impl<'a> ProviderPool<'a> {
             fresh
         };
         configure(&*provider)?;
-        let replaced = self.configured.lock().insert(address.clone(), (config.clone(), provider.clone()));
+        let replaced =
+            self.configured.lock().insert(address.clone(), (config.clone(), provider.clone(), Instant::now()));
         drop(replaced);
         Ok(provider)
     }

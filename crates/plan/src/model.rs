@@ -167,13 +167,29 @@ impl Plan {
             || self.mode == PlanMode::RefreshOnly && !self.drift.is_empty()
     }
 
-    /// The changes of this later round that would destroy or forget an object, and that `approved` did not show.
+    /// The changes of this later round that destroy, forget or import an object, and that `approved` did not show.
     pub fn beyond<'p>(&'p self, approved: &Plan) -> Vec<&'p Change> {
-        let kind = |action: Action| (action.deletes(), action.forgets(), action.creates());
-        let shown = approved.deferred.iter().filter_map(|item| item.change.as_ref());
-        let shown: BTreeSet<_> = shown.map(|change| (&change.address, kind(change.action))).collect();
-        let harmful = self.changes.iter().filter(|change| change.action.deletes() || change.action.forgets());
-        harmful.filter(|change| !shown.contains(&(&change.address, kind(change.action)))).collect()
+        let mut shown: BTreeMap<_, Vec<&Change>> = BTreeMap::new();
+        for change in approved.deferred.iter().filter_map(|item| item.change.as_ref()) {
+            shown.entry(&change.address).or_default().push(change);
+        }
+        // What such a replacement leaves to delete is the old object, which is deposed by now.
+        let replaced = approved.changes.iter().filter(|change| change.action == Action::CreateThenDelete);
+        let replaced: BTreeSet<_> = replaced.map(|change| &change.address).collect();
+
+        let effect = |action: Action| (action.deletes(), action.forgets(), action.creates());
+        let is_beyond = |change: &&Change| {
+            let mut shown = shown.get(&change.address).into_iter().flatten();
+            let imports = change.import_id.is_some() && !shown.clone().any(|it| it.import_id == change.import_id);
+            let removes = change.action.deletes() || change.action.forgets();
+            let announced = shown.any(|it| match (&it.deposed, &change.deposed) {
+                (Some(_), _) => it.deposed == change.deposed,
+                (None, Some(_)) => it.action == Action::CreateThenDelete || replaced.contains(&change.address),
+                (None, None) => effect(it.action) == effect(change.action) && !replaced.contains(&change.address),
+            });
+            imports || (removes && !announced)
+        };
+        self.changes.iter().filter(is_beyond).collect()
     }
 
     pub fn counts(&self) -> Counts {

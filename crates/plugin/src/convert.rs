@@ -31,15 +31,16 @@ pub fn raw_state(stored: Stored<'_>) -> wire::RawState {
 pub fn problem(diagnostic: wire::Diagnostic) -> Problem {
     let (summary, detail) = (String::from_utf8_lossy(&diagnostic.summary), String::from_utf8_lossy(&diagnostic.detail));
     let problem = match diagnostic.severity {
-        wire::SEVERITY_WARNING => Problem::warning(summary, detail),
-        _ => Problem::error(summary, detail),
+        wire::SEVERITY_ERROR => Problem::error(summary, detail),
+        // kubernetes gives no severity for a kubeconfig that is still to be written, and OpenTofu goes on.
+        _ => Problem::warning(summary, detail),
     };
     problem.at(diagnostic.path.map(path).unwrap_or_default())
 }
 
 /// For the calls that have no way to pass on warnings.
 pub fn first_error(diagnostics: Vec<wire::Diagnostic>) -> Result<(), Problem> {
-    let error = diagnostics.into_iter().find(|diagnostic| diagnostic.severity != wire::SEVERITY_WARNING);
+    let error = diagnostics.into_iter().find(|diagnostic| diagnostic.severity == wire::SEVERITY_ERROR);
     error.map_or(Ok(()), |error| Err(problem(error)))
 }
 
@@ -78,7 +79,7 @@ mod tests {
     }
 
     #[test]
-    fn a_diagnostic_of_no_known_severity_is_an_error_and_keeps_what_is_readable() {
+    fn a_diagnostic_of_no_known_severity_is_a_warning_and_keeps_what_is_readable() {
         let steps = vec![
             wire::Step { attribute: Some("rule".into()), ..Default::default() },
             wire::Step { index: Some(0), ..Default::default() },
@@ -86,8 +87,8 @@ mod tests {
             wire::Step { key: Some("k".into()), ..Default::default() },
         ];
         let path = Some(wire::AttributePath { steps });
-        let error = first_error(vec![wire::Diagnostic { severity: 0, summary: b"a\xff".into(), detail: vec![], path }]);
-        let error = error.unwrap_err();
+        let error = problem(wire::Diagnostic { severity: 0, summary: b"a\xff".into(), detail: vec![], path });
+        assert_eq!(error.severity, terrane_diag::Severity::Warning);
         assert_eq!((error.summary.as_str(), error.path.to_string().as_str()), ("a\u{fffd}", ".rule[0]"));
     }
 

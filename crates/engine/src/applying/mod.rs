@@ -51,6 +51,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
     let selection = Selection::new(graph, &plan.targets, &plan.excludes);
     let (live, used_providers) = needed(graph, plan, &order, &selection);
 
+    retire_outdated_providers(engine, &order);
     let ledger = Ledger::new(journal, &plan.prior_state, engine.setup.events);
     let timestamp = plan.timestamp.as_str().into();
     let setting = Setting {
@@ -104,6 +105,22 @@ fn inputs(graph: &Graph<'_>, plan: &Plan, given: &BTreeMap<Name, Input>) -> Resu
         }
     }
     errors.into_result(inputs)
+}
+
+/// A change may alter what a provider has read, such as a kubeconfig file, and leave its arguments as they are.
+fn retire_outdated_providers(engine: &Engine<'_>, order: &Order) {
+    let graph = &engine.graph;
+    let mut changing = vec![false; graph.nodes.len()];
+    for vertex in &order.vertices {
+        if let Vertex::Write { node, .. } | Vertex::Remove { node: Some(node), .. } = *vertex {
+            changing[node] = true;
+        }
+    }
+    for (config, &provider) in &graph.providers {
+        if graph.nodes_in(&graph.nodes[provider].upstream).any(|node| changing[node]) {
+            engine.pool.retire(config);
+        }
+    }
 }
 
 /// The vertices that must run, and the providers that they call. A provider with nothing to do is not started.

@@ -85,6 +85,7 @@ impl Applier<'_> {
     fn delete(&self, site: &Site<'_>, change: &Change, stored: Option<&Object>) -> Result<(), Diagnostics> {
         self.announce(site, Operation::Delete, None)?;
         let planned = provider::Object { value: site.null(), private: change.private.clone() };
+        site.confide(&change.before);
         let prior = &change.before.unmarked();
         let request = ApplyChange {
             type_name: site.type_name(),

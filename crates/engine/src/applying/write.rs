@@ -11,7 +11,7 @@ use terrane_value::{Path, PathError, Value};
 use super::order::stored_object;
 use super::{Applier, entry};
 use crate::graph::NodeId;
-use crate::object::{Decision, Loaded, Site, Wish};
+use crate::object::{Loaded, Site, Wish};
 use crate::provision;
 use crate::walk::Member;
 
@@ -73,7 +73,8 @@ impl Applier<'_> {
         let planned = &self.plan.changes[at];
         let stored = stored_object(&self.plan.prior_state, planned).filter(|_| planned.action == Action::Update);
         let prior = stored.map(|object| Loaded { value: planned.before.clone(), private: object.private.clone() });
-        let decision = site.decide(Wish { config, prior: prior.as_ref(), tainted: false, forced: None })?;
+        let change = site.decide(Wish { config, prior: prior.as_ref(), tainted: false, forced: None })?;
+        let decision = Decision { change, config: config.unmarked() };
         check_against_plan(site, planned, &decision.change)?;
 
         let graph = self.walk.graph;
@@ -210,6 +211,12 @@ fn check_against_plan(site: &Site<'_>, approved: &Change, now: &Change) -> Resul
     errors.collect::<Diagnostics>().into_result(())
 }
 
+struct Decision {
+    change: Change,
+    /// As written. Only the plan is made from a configuration with `ignore_changes` applied.
+    config: Value,
+}
+
 struct Answer {
     /// The new value, and its form for the state.
     result: Option<(Value, Object)>,
@@ -230,6 +237,7 @@ fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> Answer
         meta: site.meta,
     };
     let reply = site.connection.provider.apply(request);
+    reply.value.iter().for_each(|applied| site.confide(&applied.object.value));
     let mut errors = site.accept_problems(reply.problems).err().unwrap_or_default();
     let (failed, came) = (errors.has_errors(), reply.value.is_some());
     let mut blame = |faults: Vec<PathError>| {

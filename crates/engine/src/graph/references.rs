@@ -123,8 +123,8 @@ impl<'g, 'a> Edges<'g, 'a> {
         let (reference, used) = Reference::parse(traversal)?;
         let (names, span, rest) = (self.graph.names(self.module), traversal.span(), &traversal.steps[used..]);
         let find = |what, name: &Name, among: &rustc_hash::FxHashMap<Name, NodeId>| {
-            let known = among.keys().map(Name::as_str).collect();
-            among.get(name).copied().ok_or_else(|| self.undeclared(what, name, known, span))
+            let known = || among.keys().map(Name::as_str).collect();
+            among.get(name).copied().ok_or_else(|| self.undeclared(what, name, known(), span))
         };
         let require = |allowed: bool, detail: &str| match allowed {
             true => Ok(()),

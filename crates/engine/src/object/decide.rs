@@ -23,21 +23,16 @@ pub struct Wish<'a> {
     pub forced: Option<Reason>,
 }
 
-pub struct Decision {
-    pub change: Change,
-    /// The configuration that the provider planned from, unmarked.
-    pub config: Value,
-}
-
 const INVALID_PLAN: &str = "Provider produced an invalid plan";
 
 impl Site<'_> {
-    pub fn decide(&self, wish: Wish<'_>) -> Result<Decision, Diagnostics> {
+    pub fn decide(&self, wish: Wish<'_>) -> Result<Change, Diagnostics> {
         let node = self.node.expect("only a declared resource has a configuration");
         let lifecycle = &self.walk.graph.resource(node).declaration.lifecycle;
         let before = wish.prior.map_or_else(|| self.null(), |prior| prior.value.clone());
         let kept = wish.prior.filter(|_| !wish.tainted);
-        self.validate(&wish.config.unmarked())?;
+        self.confide(&before);
+        self.validate(wish.config)?;
 
         let (mut replace_paths, mut private) = (Vec::new(), Vec::new());
         let mut secrets = wish.config.marked_paths(Marks::SENSITIVE);
@@ -67,10 +62,7 @@ impl Site<'_> {
                 let same =
                     value == old.value && after.marked_paths(Marks::SENSITIVE) == before.marked_paths(Marks::SENSITIVE);
                 let (action, after) = if same { (Action::NoOp, before.clone()) } else { (Action::Update, after) };
-                return Ok(Decision {
-                    change: Change { private, ..self.change(action, before, after) },
-                    config: plain,
-                });
+                return Ok(Change { private, ..self.change(action, before, after) });
             }
         }
 
@@ -83,7 +75,7 @@ impl Site<'_> {
             Some(_) => (replacement(self.walk, node), wish.forced.or(Some(Reason::ReplaceBecauseCannotUpdate))),
         };
         let change = self.change(action, before, marked(self.block(), &planned.value, &secrets));
-        Ok(Decision { change: Change { reason, replace_paths, private: planned.private, ..change }, config })
+        Ok(Change { reason, replace_paths, private: planned.private, ..change })
     }
 
     fn plan(&self, prior: &Object, config: &Value) -> Result<Planned, Diagnostics> {
@@ -106,6 +98,7 @@ impl Site<'_> {
 
     /// Lets the provider check a delete and attach its private data.
     pub fn plan_delete(&self, prior: &Loaded) -> Result<Change, Diagnostics> {
+        self.confide(&prior.value);
         let null = &self.null();
         let request = PlanChange {
             type_name: self.type_name(),

@@ -8,6 +8,7 @@ use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use terrane_addr::{DeposedKey, Mode, ResourceInstance};
 use terrane_config::Resource;
 use terrane_diag::{Diagnostic, Diagnostics};
@@ -17,7 +18,7 @@ use terrane_provider::{Deferral, Problem, ReadData, Reply};
 use terrane_schema::{Block, Schema, msgpack, sensitive_paths};
 use terrane_value::{Marks, Path, PathError, Type, Value, View, conforms};
 
-pub use self::decide::{Decision, Wish, replacement};
+pub use self::decide::{Wish, replacement};
 pub use self::stored::{Loaded, decode_stored, set_object};
 use crate::graph::NodeId;
 use crate::walk::{Connection, Readiness, Walk, lacks_kind};
@@ -34,6 +35,8 @@ pub struct Site<'w> {
     pub meta: Option<&'w Value>,
     /// Set when the errors of a call mean only that the provider cannot answer yet.
     pub deferral: OnceLock<DeferralReason>,
+    /// The configurations and objects that the provider has seen, with their marks.
+    confided: Mutex<Vec<Value>>,
 }
 
 impl<'w> Site<'w> {
@@ -48,7 +51,17 @@ impl<'w> Site<'w> {
         let connection = Connection { provider, ..connection };
         let meta = resource.provider_meta.get_or_init(|| provider_meta(walk, node, connection));
         let (meta, schema) = (meta.as_ref().map_err(Clone::clone)?.as_ref(), resource.schema.clone());
-        Ok(Site { walk, address, deposed: None, connection, schema, node: Some(node), meta, deferral: OnceLock::new() })
+        Ok(Site {
+            walk,
+            address,
+            deposed: None,
+            connection,
+            schema,
+            node: Some(node),
+            meta,
+            deferral: OnceLock::new(),
+            confided: Mutex::default(),
+        })
     }
 
     /// For an object from the state, whose resource may or may not be declared.
@@ -69,7 +82,17 @@ impl<'w> Site<'w> {
             let detail = format!("The state holds {address}, but this version of {provider} has no type {name:?}.");
             Diagnostic::error("Unknown resource type", detail)
         })?;
-        Ok(Site { walk, address, deposed, connection, schema, node: None, meta: None, deferral: OnceLock::new() })
+        Ok(Site {
+            walk,
+            address,
+            deposed,
+            connection,
+            schema,
+            node: None,
+            meta: None,
+            deferral: OnceLock::new(),
+            confided: Mutex::default(),
+        })
     }
 
     pub fn declaration(&self) -> Option<&'w Resource> {
@@ -112,33 +135,48 @@ impl<'w> Site<'w> {
         self.blame(summary, conforms(&value.ty(), &self.block().ty()).err())
     }
 
-    pub fn accept_problems(&self, problems: Vec<Problem>) -> Result<(), Diagnostics> {
+    /// Keeps the secrets in a configuration or an object out of whatever the provider says from now on.
+    pub fn confide(&self, value: &Value) {
+        self.confided.lock().push(value.clone());
+    }
+
+    fn scrub(&self, problems: &mut [Problem]) {
+        self.walk.scrub(problems, || self.confided.lock().iter().map(|it| marked(self.block(), it, &[])).collect());
+    }
+
+    pub fn accept_problems(&self, mut problems: Vec<Problem>) -> Result<(), Diagnostics> {
+        self.scrub(&mut problems);
         accept_problems(self.walk, self.declaration(), self.address, problems)
     }
 
     /// The value of a reply that has no errors. Its warnings are kept.
-    pub fn accept<T>(&self, reply: Reply<T>) -> Result<T, Diagnostics> {
+    pub fn accept<T>(&self, mut reply: Reply<T>) -> Result<T, Diagnostics> {
         if let Some(deferral) = reply.deferred {
             self.deferral.get_or_init(|| match deferral {
                 Deferral::ResourceConfigUnknown => DeferralReason::ResourceConfigUnknown,
                 Deferral::ProviderConfigUnknown => DeferralReason::ProviderConfigUnknown,
                 Deferral::AbsentPrerequisite => DeferralReason::AbsentPrerequisite,
             });
+            self.scrub(&mut reply.problems);
             let said = reply.problems.into_iter().next();
             let said = said.unwrap_or_else(|| Problem::error("Deferred by the provider", "It gave no reason."));
             return Err(self.error(&said.summary, said.detail));
         }
-        self.accept_problems(reply.problems).inspect_err(|errors| {
+        let kind_is_absent = lacks_kind(&self.connection.address.config.provider, &reply.problems);
+        self.accept_problems(reply.problems).inspect_err(|_| {
             if !matches!(self.connection.readiness, Readiness::Ready) {
                 self.deferral.get_or_init(|| DeferralReason::ProviderConfigUnknown);
-            } else if lacks_kind(&self.connection.address.config.provider, errors) {
+            } else if kind_is_absent {
                 self.deferral.get_or_init(|| DeferralReason::AbsentPrerequisite);
             }
         })?;
         reply.value.ok_or_else(|| self.error("No answer from the provider", "It gave neither a result nor an error."))
     }
 
+    /// `config` has its marks.
     pub fn validate(&self, config: &Value) -> Result<(), Diagnostics> {
+        self.confide(config);
+        let config = &config.unmarked();
         let reply = self.connection.provider.validate_resource(self.address.resource.mode, self.type_name(), config);
         self.accept_problems(reply.problems)
     }
@@ -175,7 +213,7 @@ impl<'w> Site<'w> {
     pub fn read_data(&self, config: &Value) -> Result<Value, Diagnostics> {
         debug_assert_eq!(self.address.resource.mode, Mode::Data);
         let plain = config.unmarked();
-        self.validate(&plain)?;
+        self.validate(config)?;
         let read = || {
             let request = ReadData { type_name: self.type_name(), config: &plain, meta: self.meta };
             let value = self.accept(self.connection.provider.read_data(request))?;

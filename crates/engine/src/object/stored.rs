@@ -5,7 +5,7 @@ use std::sync::Arc;
 use terrane_addr::{DeposedKey, Name, Provider};
 use terrane_diag::Diagnostics;
 use terrane_plan::Activity;
-use terrane_provider::{self as provider, MoveObject, Read, Stored, Upgrade};
+use terrane_provider::{self as provider, MoveObject, Read, Reply, Stored, Upgrade};
 use terrane_schema::{Block, normalize_legacy, without_write_only};
 use terrane_state::{Attributes, Instance, Object};
 use terrane_value::{Marks, Value, json};
@@ -27,7 +27,7 @@ impl Loaded {
 }
 
 impl Site<'_> {
-    /// `origin` is the provider and type that the object was stored under, if a `moved` block changed them.
+    /// `origin` is the provider and type that the object was stored under, if a `moved` block changed its type.
     pub fn load(&self, object: &Object, origin: Option<(&Provider, &Name)>) -> Result<Loaded, Diagnostics> {
         let attributes = match &object.attributes {
             Attributes::Json(text) => Stored::Json(text),
@@ -37,12 +37,15 @@ impl Site<'_> {
         let found = if let Some((source_provider, type_name)) = origin {
             let source = Upgrade { type_name, version, attributes };
             let target_type = self.type_name();
-            self.accept(provider.move_object(MoveObject {
-                source_provider,
-                source,
-                source_private: &object.private,
-                target_type,
-            }))?
+            self.accept_loaded(
+                object,
+                provider.move_object(MoveObject {
+                    source_provider,
+                    source,
+                    source_private: &object.private,
+                    target_type,
+                }),
+            )?
         } else if version > self.schema.version {
             let detail = format!(
                 "It was stored under version {version} of its schema, and this provider knows only version {}. \
@@ -51,7 +54,10 @@ impl Site<'_> {
             );
             return Err(self.error("Object from a newer provider", detail));
         } else {
-            let value = self.accept(provider.upgrade(Upgrade { type_name: self.type_name(), version, attributes }))?;
+            let value = self.accept_loaded(
+                object,
+                provider.upgrade(Upgrade { type_name: self.type_name(), version, attributes }),
+            )?;
             provider::Object { value, private: object.private.clone() }
         };
         // Taking this for a deleted object would create it a second time.
@@ -64,8 +70,17 @@ impl Site<'_> {
         Ok(Loaded { value: marked(self.block(), &value, &object.sensitive_paths), private: found.private })
     }
 
+    /// The stored object is decoded here only if the provider may have quoted it.
+    fn accept_loaded<T>(&self, object: &Object, reply: Reply<T>) -> Result<T, Diagnostics> {
+        if !reply.problems.is_empty() {
+            self.confide(&decode_stored(self.block(), object));
+        }
+        self.accept(reply)
+    }
+
     /// `None` if the object no longer exists.
     pub fn refresh(&self, prior: &Loaded) -> Result<Option<Loaded>, Diagnostics> {
+        self.confide(&prior.value);
         let read = || {
             let request = Read { type_name: self.type_name(), prior: &prior.for_provider(), meta: self.meta };
             let found = self.accept(self.connection.provider.read(request))?;

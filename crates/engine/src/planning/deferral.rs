@@ -1,7 +1,7 @@
 //! Work that cannot be planned yet, and all that must wait with it.
 //!
 //! A deferred instance is unknown to expressions, and its objects stay as the state has them. Everything downstream is
-//! deferred too. Deferral also runs backwards: nothing is deleted that a deferred object still depends on.
+//! deferred too.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use terrane_addr::{ConfigResource, InstanceKey, Mode, ProviderInstance, ResourceInstance, Target};
+use terrane_addr::{InstanceKey, Mode, ProviderInstance, ResourceInstance, Target};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::Evaluator;
 use terrane_plan::{Action, Change, DeferralReason, Deferred, Plan, PlanMode, Reason};
@@ -17,6 +17,7 @@ use terrane_schema::{planned_data, without_write_only};
 use terrane_value::{Marks, Value};
 
 use super::Planner;
+use super::holding::Postponed;
 use crate::graph::{NodeId, Remainder};
 use crate::object::{Site, decode_stored, marked, replacement};
 use crate::walk::{Member, Readiness, Unexpanded, cells, unknown_binding};
@@ -27,6 +28,10 @@ pub struct Deferrals {
     /// By node: whether something of its own is deferred.
     own: Vec<AtomicBool>,
     items: Mutex<Vec<(Deferred, Diagnostics)>>,
+    /// What the items that wait for no other item need.
+    causes: Mutex<BTreeSet<NodeId>>,
+    /// The instances of one block all wait for the same.
+    awaited: Mutex<FxHashMap<Vec<NodeId>, Vec<String>>>,
 }
 
 /// Why an object cannot be planned now.
@@ -39,7 +44,13 @@ pub struct Obstacle {
 impl Deferrals {
     pub fn new(nodes: usize) -> Deferrals {
         let own = std::iter::repeat_with(AtomicBool::default).take(nodes).collect();
-        Deferrals { inherited: cells(nodes), own, items: Mutex::default() }
+        Deferrals {
+            inherited: cells(nodes),
+            own,
+            items: Mutex::default(),
+            causes: Mutex::default(),
+            awaited: Mutex::default(),
+        }
     }
 
     fn cause(&self, node: NodeId) -> Option<NodeId> {
@@ -115,12 +126,23 @@ impl Planner<'_> {
             change.action = if change.reason.is_some() { replacement(walk, node) } else { Action::Update };
             change.before = decode_stored(&resource.schema.block, object);
         }
+        if self.current(&member.address).is_none() {
+            change.import_id = self.imports.id(&member.address);
+        }
         let needs = match obstacle.reason {
             DeferralReason::ProviderConfigUnknown => std::slice::from_ref(&resource.provider),
             _ => walk.graph.dag.waits_of(node),
         };
         self.defer(Some(node), needs, Target::Instance(member.address.clone()), Some(change), obstacle);
         Ok(())
+    }
+
+    /// Whether the instance is one whose replacement an earlier pass found must wait. If so it is now deferred.
+    pub(super) fn defer_if_postponed(&self, node: NodeId, member: &Member) -> bool {
+        let Some(item) = self.postponed.get(&member.address) else { return false };
+        self.deferrals.own[node].store(true, Ordering::Relaxed);
+        self.deferrals.items.lock().push((item.clone(), Diagnostics::new()));
+        true
     }
 
     /// Defers the delete of an object. Nothing in the configuration waits for that.
@@ -137,7 +159,11 @@ impl Planner<'_> {
         obstacle: Obstacle,
     ) {
         let Obstacle { reason, refusal } = obstacle;
-        let waits_for = self.awaited(needs);
+        let waits_for =
+            self.deferrals.awaited.lock().entry(needs.to_vec()).or_insert_with(|| self.awaited(needs)).clone();
+        if reason != DeferralReason::DependencyDeferred {
+            self.deferrals.causes.lock().extend(needs);
+        }
         let by_provider = matches!(reason, DeferralReason::ResourceConfigUnknown | DeferralReason::AbsentPrerequisite);
         let note = refusal
             .first()
@@ -185,77 +211,35 @@ impl Planner<'_> {
     }
 
     /// Moves the deferred work into the plan. If the plan gets no nearer to it, that is an error.
-    pub(super) fn settle_deferrals(&self, plan: &mut Plan) -> Diagnostics {
+    pub(super) fn settle_deferrals(&self, plan: &mut Plan) -> (Postponed, Diagnostics) {
         let mut items = std::mem::take(&mut *self.deferrals.items.lock());
         if items.is_empty() {
-            return Diagnostics::new();
+            return Default::default();
         }
         items.sort_by_cached_key(|(item, _)| item.address.to_string());
         let (deferred, refusals): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-        let mut diagnostics = self.leave_untouched(plan, &deferred);
-        let held = std::mem::replace(&mut plan.deferred, deferred);
+        let remainder = Remainder::new(&deferred);
+        let essential = self.walk.graph.dag.upstream(self.deferrals.causes.lock().iter().copied());
+        let (postponed, mut diagnostics) = self.hold_deletes(plan, &remainder, &essential);
+        self.undo_moves(plan, &remainder);
+        plan.drift.retain(|change| !remainder.has(&change.address));
 
-        let acts =
-            |change: &Change| change.action != Action::NoOp && change.reason != Some(Reason::ReadBecauseCheckNested);
         let in_rounds = self.mode() == PlanMode::Normal && self.walk.engine.defers;
-        let advances = plan.changes.iter().any(acts);
-        for (item, refusal) in plan.deferred.iter().zip(refusals) {
+        let advances = plan.changes.iter().any(|change| {
+            let left = self.selection.remainder.as_ref().is_none_or(|left| left.touches(&change.address));
+            left && change.action != Action::NoOp && change.reason != Some(Reason::ReadBecauseCheckNested)
+        });
+        for (item, refusal) in deferred.iter().zip(refusals) {
             // What a provider lacks may come from any change. An unknown value comes from one that it depends on.
             let hopeful = advances && !(item.waits_for.is_empty() && item.note.is_empty());
             if !in_rounds {
                 diagnostics.extend(refusal);
             } else if !hopeful {
-                diagnostics.extend(refusal.into_iter().map(|error| stuck(error, item, &plan.deferred)));
+                diagnostics.extend(refusal.into_iter().map(|error| stuck(error, item, &deferred)));
             }
         }
-        plan.deferred.extend(held);
-        diagnostics
-    }
-
-    /// Undoes the moves of deferred objects, and holds the deletes that they stand in the way of.
-    fn leave_untouched(&self, plan: &mut Plan, deferred: &[Deferred]) -> Diagnostics {
-        let remainder = Remainder::new(deferred);
-        let mut needed: FxHashMap<&ConfigResource, &ResourceInstance> = FxHashMap::default();
-        for (address, instance) in self.state.instances.iter().filter(|(address, _)| remainder.touches(address)) {
-            for dependency in instance.objects().flat_map(|(_, object)| object.dependencies.iter()) {
-                needed.entry(dependency).or_insert(address);
-            }
-            // The round that plans the object must make and show its move, and may have to change its type.
-            let planned = || plan.changes.binary_search_by(|change| change.address.cmp(address)).is_ok();
-            if let Some(origin) =
-                self.moves.origin(address).filter(|at| !plan.prior_state.instances.contains_key(at) && !planned())
-            {
-                plan.prior_state.instances.remove(address);
-                plan.prior_state.instances.insert(origin.clone(), instance.clone());
-            }
-        }
-        plan.drift.retain(|change| !remainder.has(&change.address));
-
-        let mut warnings = Diagnostics::new();
-        plan.changes.retain(|change| {
-            let user = change.action.deletes().then(|| needed.get(&change.address.config_resource())).flatten();
-            let Some(user) = user else { return true };
-            if change.action == Action::DeleteThenCreate {
-                let detail = format!(
-                    "Deferred objects such as {user} depend on {}, and are not deleted before it is replaced. \
-                     The next round finds out which of them are gone, and creates those again.",
-                    change.address
-                );
-                warnings.push(Diagnostic::warning("Replaced under deferred objects", detail));
-                return true;
-            }
-            let removal = Change { action: Action::Delete, after: Value::null(change.before.ty()), ..change.clone() };
-            plan.deferred.push(Deferred {
-                address: Target::Instance(change.address.clone()),
-                reason: DeferralReason::DependentDeferred,
-                waits_for: vec![user.to_string()],
-                note: String::new(),
-                change: Some(removal),
-            });
-            // The new object is made now. The old one waits as a deposed object.
-            change.action == Action::CreateThenDelete
-        });
-        warnings
+        plan.deferred.splice(..0, deferred);
+        (postponed, diagnostics)
     }
 }
 

@@ -7,7 +7,7 @@ use terrane_addr::{InstanceKey, ModuleInstance, Name, ResourceInstance, Target};
 use terrane_config::{Import, Input};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_eval::Evaluator;
-use terrane_plan::{Action, Change, PlanMode};
+use terrane_plan::{Action, Change, Plan, PlanMode};
 use terrane_state::State;
 use terrane_syntax::Expr;
 use terrane_value::{Type, Value, View, convert};
@@ -20,13 +20,17 @@ use crate::object::Site;
 use crate::walk::{Binding, Expansion, each_object, evaluate_for_each};
 use crate::{Engine, PlanOptions};
 
-/// The imports that no instance has taken yet, with their ids and blocks.
-#[derive(Default)]
+/// The id and the block for each instance that is to be imported.
 pub struct Imports(Mutex<BTreeMap<ResourceInstance, (String, Option<Span>)>>);
 
 impl Imports {
-    pub fn take(&self, address: &ResourceInstance) -> Option<String> {
-        self.0.lock().remove(address).map(|(id, _)| id)
+    /// `given` comes from the command line.
+    pub fn new(given: Option<(&ResourceInstance, &str)>) -> Imports {
+        Imports(Mutex::new(given.map(|(address, id)| (address.clone(), (id.to_owned(), None))).into_iter().collect()))
+    }
+
+    pub fn id(&self, address: &ResourceInstance) -> Option<String> {
+        self.0.lock().get(address).map(|(id, _)| id.clone())
     }
 }
 
@@ -47,8 +51,8 @@ pub fn import(
     }
     let targets = vec![Target::Instance(address.clone())];
     let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, targets, ..PlanOptions::default() };
-    let imports = Imports(Mutex::new([(address.clone(), (id.to_owned(), None))].into()));
-    let (plan, diagnostics) = plan_from(engine, state.clone(), Moves::default(), inputs, &options, imports, &[])?;
+    let (plan, diagnostics) =
+        plan_from(engine, state.clone(), Moves::default(), inputs, &options, Some((address, id)), &[])?;
     diagnostics.into_result(plan.prior_state)
 }
 
@@ -98,10 +102,14 @@ impl Planner<'_> {
     }
 
     /// An error for each import into an instance that the configuration does not have.
-    pub(super) fn unused_imports(&self, deferred: &Remainder<'_>) -> Diagnostics {
+    pub(super) fn unused_imports(&self, plan: &Plan) -> Diagnostics {
+        let deferred = Remainder::new(&plan.deferred);
         let imports = self.imports.0.lock();
         let unused = imports.iter().filter(|(address, _)| {
-            self.selection.names(address) && self.current(address).is_none() && !deferred.has(address)
+            self.selection.names(address)
+                && self.current(address).is_none()
+                && !deferred.has(address)
+                && !plan.prior_state.instances.contains_key(address)
         });
         let errors = unused.map(|(address, (_, span))| {
             let detail = format!("The configuration has no {address} to import into. Add a resource block for it, or plan with -generate-config-out.");

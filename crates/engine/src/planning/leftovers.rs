@@ -175,7 +175,10 @@ impl<'w> Planner<'w> {
             Some(node) => graph.resource(node).declaration.lifecycle.forget,
             None => graph.removed_block(&stock.address).is_some_and(|(_, removed)| !removed.destroy),
         };
-        let obstacle = match Obstacle::before_asking(&site, !self.options.skip_refresh) {
+        let obstacle = match self
+            .upstream_obstacle(provider)
+            .or_else(|| Obstacle::before_asking(&site, !self.options.skip_refresh))
+        {
             Some(obstacle) => obstacle,
             None => match self.plan_removal(&site, stock, object, forget) {
                 Ok(()) => return Ok(()),

@@ -32,11 +32,14 @@ impl Planner<'_> {
             return Ok(());
         }
 
+        if self.defer_if_postponed(node, member) {
+            return Ok(());
+        }
         if let Some(obstacle) = self.upstream_obstacle(node) {
             return self.defer_member(node, member, obstacle);
         }
         let site = Site::declared(walk, node, address, walk.connection_for(node, member)?)?;
-        let import_id = self.imports.take(address).filter(|_| stored.is_none());
+        let import_id = self.imports.id(address).filter(|_| stored.is_none());
         let reads = import_id.is_some() || (stored.is_some() && !self.options.skip_refresh);
         let obstacle = match Obstacle::before_asking(&site, reads) {
             Some(obstacle) => obstacle,
@@ -78,7 +81,7 @@ impl Planner<'_> {
                 tainted: stored.is_some_and(|object| object.tainted),
                 forced,
             })
-            .map(|decision| Some(decision.change))
+            .map(Some)
         });
         let settled = matches!(&decided, Ok(Some(change)) if change.action == Action::NoOp);
         if site.deferral.get().is_none() {
@@ -99,9 +102,9 @@ impl Planner<'_> {
     pub(super) fn bring_up_to_date(&self, site: &Site<'_>, object: &Object) -> Result<Option<Loaded>, Diagnostics> {
         let origin = self.moves.origin(site.address);
         let stored_by = &self.state.instances[site.address].provider.config.provider;
-        let converted = origin.map(|origin| (stored_by, &origin.resource.type_name)).filter(|(provider, type_name)| {
-            *type_name != site.type_name() || provider.name != site.connection.address.config.provider.name
-        });
+        let converted = origin
+            .map(|origin| (stored_by, &origin.resource.type_name))
+            .filter(|(_, type_name)| *type_name != site.type_name());
         let previous = site.load(object, converted)?;
         let found = if self.options.skip_refresh { Some(previous.clone()) } else { site.refresh(&previous)? };
 

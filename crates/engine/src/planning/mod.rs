@@ -7,6 +7,7 @@ mod data;
 mod deferral;
 mod destroy;
 mod generate;
+mod holding;
 mod imports;
 mod leftovers;
 mod managed;
@@ -27,6 +28,7 @@ use terrane_value::{Marks, Value};
 
 use self::deferral::Deferrals;
 use self::destroy::Doomed;
+use self::holding::Postponed;
 use self::imports::Imports;
 pub use self::imports::import;
 use self::leftovers::Stocks;
@@ -52,6 +54,7 @@ struct Planner<'w> {
     doomed: Doomed<'w>,
     imports: Imports,
     deferrals: Deferrals,
+    postponed: &'w Postponed,
     earlier: Earlier<'w>,
     /// By node, then by member.
     changes: Vec<OnceLock<Vec<OnceLock<Change>>>>,
@@ -96,56 +99,67 @@ pub fn plan(
     check_options(options)?;
     let mut state = stored.clone();
     let moves = Moves::apply(&engine.graph, &mut state)?;
-    plan_from(engine, state, moves, inputs, options, Imports::default(), &[])
+    plan_from(engine, state, moves, inputs, options, None, &[])
 }
 
+/// `import` is the instance and the id of the `import` command, and `rounds` are those that have been applied.
 fn plan_from(
     engine: &Engine<'_>,
     state: State,
     moves: Moves,
     inputs: &BTreeMap<Name, Input>,
     options: &PlanOptions,
-    imports: Imports,
+    import: Option<(&ResourceInstance, &str)>,
     rounds: &[&Plan],
 ) -> Result<(Plan, Diagnostics), Diagnostics> {
     let graph = &engine.graph;
-    let mut selection = Selection::new(graph, &options.targets, &options.excludes);
-    selection.remainder = rounds.last().map(|last| Remainder::new(&last.deferred));
-    moves.check_selected(&selection)?;
-
-    let stocks = Stocks::new(graph, &state);
-    let doomed =
-        if options.mode == PlanMode::Destroy { destroy::doomed(graph, &selection, &stocks) } else { Doomed::default() };
-    let (dag, live) = stocks.schedule(graph, options.mode, &selection, &doomed)?;
-    let earlier = Earlier::new(graph, rounds);
     let timestamp = rounds.first().map_or_else(now, |first| first.timestamp.clone());
-    let setting = Setting {
-        phase: Phase::Plan(options.mode),
-        timestamp: timestamp.as_str().into(),
-        inputs,
-        events: engine.setup.events,
-        used_providers: earlier.used_providers(&live),
-        creates_first: selection.creates_first(graph),
-    };
-    let planner = Planner {
-        walk: Walk::new(engine, setting),
-        options,
-        behind_orphans: stocks.behind_orphans(graph, &selection),
-        selection,
-        state: &state,
-        moves: &moves,
-        stocks,
-        doomed,
-        imports,
-        deferrals: Deferrals::new(graph.nodes.len()),
-        earlier,
-        changes: cells(graph.nodes.len()),
-        outlooks: cells(graph.nodes.len()),
-        found: Mutex::default(),
-    };
-    let errors = planner.walk.run(&dag, &live, &planner);
-    let (plan, diagnostics) = planner.into_plan(errors, inputs);
-    Ok((Plan { timestamp, previous_state: state, ..plan }, diagnostics))
+    let mut postponed = Postponed::new();
+    loop {
+        let mut selection = Selection::new(graph, &options.targets, &options.excludes);
+        selection.remainder = rounds.last().map(|last| Remainder::new(&last.deferred));
+        moves.check_selected(&selection)?;
+
+        let stocks = Stocks::new(graph, &state);
+        let doomed = if options.mode == PlanMode::Destroy {
+            destroy::doomed(graph, &selection, &stocks)
+        } else {
+            Doomed::default()
+        };
+        let (dag, live) = stocks.schedule(graph, options.mode, &selection, &doomed)?;
+        let earlier = Earlier::new(graph, rounds);
+        let setting = Setting {
+            phase: Phase::Plan(options.mode),
+            timestamp: timestamp.as_str().into(),
+            inputs,
+            events: engine.setup.events,
+            used_providers: earlier.used_providers(&live),
+            creates_first: selection.creates_first(graph),
+        };
+        let planner = Planner {
+            walk: Walk::new(engine, setting),
+            options,
+            behind_orphans: stocks.behind_orphans(graph, &selection),
+            selection,
+            state: &state,
+            moves: &moves,
+            stocks,
+            doomed,
+            imports: Imports::new(import),
+            deferrals: Deferrals::new(graph.nodes.len()),
+            postponed: &postponed,
+            earlier,
+            changes: cells(graph.nodes.len()),
+            outlooks: cells(graph.nodes.len()),
+            found: Mutex::default(),
+        };
+        let errors = planner.walk.run(&dag, &live, &planner);
+        let (plan, more, diagnostics) = planner.into_plan(errors, inputs);
+        if more.is_empty() || plan.errored {
+            return Ok((Plan { timestamp, previous_state: state, ..plan }, diagnostics));
+        }
+        postponed.extend(more);
+    }
 }
 
 pub fn now() -> String {

@@ -9,7 +9,6 @@ use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Change, Plan, Reason};
 use terrane_state::State;
 
-use super::imports::Imports;
 use super::moves::Moves;
 use super::plan_from;
 use crate::graph::{Graph, Kind, NodeId};
@@ -35,7 +34,7 @@ pub fn plan_next(
     };
     let mut state = stored.clone();
     let moves = Moves::apply(&engine.graph, &mut state)?;
-    plan_from(engine, state, moves, inputs, &options, Imports::default(), rounds)
+    plan_from(engine, state, moves, inputs, &options, None, rounds)
 }
 
 /// What a round takes from those before it. In the first, nothing.

@@ -11,13 +11,18 @@ use terrane_plan::{Action, OutputChange, Plan, PlanMode, RelevantAttribute};
 use terrane_state::{Instance, Output, State};
 use terrane_value::{Type, Value};
 
+use super::holding::Postponed;
 use super::{Found, Planner, Write, moves};
 use crate::graph::{NodeId, ROOT, Remainder};
 use crate::object::{as_planned, set_object};
 
 impl Planner<'_> {
     /// The caller adds the timestamp and the previous state.
-    pub(super) fn into_plan(mut self, mut errors: Diagnostics, inputs: &BTreeMap<Name, Input>) -> (Plan, Diagnostics) {
+    pub(super) fn into_plan(
+        mut self,
+        mut errors: Diagnostics,
+        inputs: &BTreeMap<Name, Input>,
+    ) -> (Plan, Postponed, Diagnostics) {
         let graph = self.walk.graph;
         let Found { writes, mut drift, undeclared, mut opened } = std::mem::take(self.found.get_mut());
         let mut plan = Plan {
@@ -50,11 +55,12 @@ impl Planner<'_> {
         (plan.drift, plan.opened) = (drift, opened);
         plan.relevant = self.relevant_attributes(changed);
 
-        let complete = errors.is_empty();
+        let (complete, mut postponed) = (errors.is_empty(), Postponed::new());
         if complete {
-            errors.extend(self.settle_deferrals(&mut plan));
-            let deferred = Remainder::new(&plan.deferred);
-            errors.extend(self.unused_imports(&deferred));
+            let found;
+            (postponed, found) = self.settle_deferrals(&mut plan);
+            errors.extend(found);
+            errors.extend(self.unused_imports(&plan));
             errors.extend(moves::check_sources(&self.walk));
             let previews = plan.deferred.iter().filter_map(|item| item.change.as_ref());
             let changes = plan.changes.iter().chain(previews);
@@ -66,7 +72,7 @@ impl Planner<'_> {
         }
         let diagnostics = self.walk.diagnostics(errors);
         plan.errored = diagnostics.has_errors();
-        (plan, diagnostics)
+        (plan, postponed, diagnostics)
     }
 
     /// Returns the nodes of the outputs that change.

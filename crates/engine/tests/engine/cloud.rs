@@ -178,6 +178,9 @@ impl Provider for Cloud {
 
     fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied> {
         let (prior, planned) = (request.prior, &request.planned.value);
+        if !text(request.config, "password").is_empty() && !prior.is_null() {
+            self.log("set password of", text(planned, "name"));
+        }
         let result = if planned.is_null() {
             self.log("delete", text(prior, "name"));
             self.delete(prior)

@@ -157,3 +157,12 @@ fn an_ignored_secret_stays_hidden_in_a_replacement() {
     let plan = Stack::applied(&block(1, "sensitive(5)")).write(&block(2, "5")).full_plan();
     assert!(!plan.changes[0].after.get("value").unwrap().marks().is_empty());
 }
+
+#[test]
+fn apply_is_given_the_configuration_as_written() {
+    let mut stack = Stack::applied(&config(&[&thing(
+        "a",
+        "value = var.v; password = 5; lifecycle { ignore_changes = [password] }",
+    )]));
+    assert_eq!(stack.set("v", "2").apply(), ["set password of a", "update a"]);
+}

@@ -49,3 +49,12 @@ fn a_provider_instance_must_outlive_its_objects() {
 fn a_provider_block_that_nothing_uses_is_not_evaluated() {
     assert_eq!(Stack::new(r#"provider "cloud" { endpoint = var.absent }"#).plan(), NOTHING);
 }
+
+#[test]
+fn a_provider_starts_anew_if_what_it_depends_on_changes() {
+    let provider = "provider \"cloud\" {\n alias = \"inner\"\n endpoint = cloud_thing.file.name\n}";
+    let blocks = [thing("file", "value = var.v"), thing("workload", "provider = cloud.inner; value = var.v")];
+    let mut stack = Stack::applied(&config(&[provider, &blocks.concat()]));
+    stack.set("v", "2").apply();
+    assert_eq!(stack.world.lock().configurations, 3);
+}

@@ -179,3 +179,68 @@ fn a_stored_custom_resource_waits_for_its_kind_to_come_back() {
     stack.world.lock().objects.clear();
     assert_eq!(stack.apply(), ["create crd", "create custom"]);
 }
+
+#[test]
+fn a_replacement_that_nothing_deferred_needs_waits_for_its_deferred_dependents() {
+    let vm = thing("vm", "count = length(cloud_thing.a.id) - 3; parents = [cloud_thing.net.id]");
+    let mut stack = stack(&[SEED, &thing("net", r#"name = "net${var.v}""#), &vm]);
+    stack.apply();
+    assert_eq!(stack.set("v", "2").deferred(), ["net waits for vm[0]", "vm[*] waits for a"]);
+    assert_eq!(stack.apply(), ["delete a1", "create a2", "delete vm", "delete net1", "create net2", "create vm"]);
+}
+
+/// `b[0]` is tainted, and its good object is deposed. The next plan defers `b`.
+fn stack_with_deposed_object() -> Stack {
+    let b = r#"count = 1 - length(regexall("^a4", cloud_thing.a.id)); name = "b${var.v}"; fail = var.v == "2" ? "partly" : null"#;
+    let mut stack = stack(&[SEED, &thing("b", &format!("{b}; lifecycle {{ create_before_destroy = true }}"))]);
+    stack.apply();
+    assert_eq!(stack.set("v", "2").apply_errors(), ["3: Half made"]);
+    stack
+}
+
+#[test]
+fn a_deposed_object_outlives_the_wait_for_its_successor() {
+    let calls = stack_with_deposed_object().set("v", "3").apply();
+    let at = |call| calls.iter().position(|made| made == call).unwrap();
+    assert!(at("create b3") < at("delete b1"), "{calls:?}");
+}
+
+#[test]
+fn the_shown_delete_of_a_deposed_object_does_not_approve_that_of_the_current_one() {
+    let mut stack = stack_with_deposed_object();
+    let approved = stack.set("v", "4").full_plan();
+    stack.target("cloud_thing.a").apply();
+    let next = stack.full_plan();
+    let beyond = next.beyond(&approved).into_iter().filter(|change| change.address.resource.name == "b");
+    assert_eq!(beyond.map(|change| change.deposed.is_some()).collect::<Vec<_>>(), [false]);
+}
+
+#[test]
+fn rounds_end_although_a_data_source_is_never_known_while_planning() {
+    let token = "data \"cloud_thing\" \"token\" { name = uuid() != \"\" ? cloud_thing.a.name : \"\" }";
+    let provider = "provider \"kubernetes\" { endpoint = data.cloud_thing.token.name }";
+    let data = "data \"cloud_thing\" \"d\" {\n provider = kubernetes\n name = \"a1\"\n}";
+    let mut stack = stack(&[SEED, token, provider, data]);
+    assert_eq!(stack.apply(), ["create a1", "read a1", "read a1 at a1"]);
+}
+
+#[test]
+fn an_orphan_waits_for_the_deferred_work_that_configures_its_provider() {
+    let b = thing("b", "count = length(cloud_thing.a.id) - 3");
+    let provider = |endpoint| format!("provider \"cloud\" {{\n alias = \"in\"\n endpoint = {endpoint}\n}}");
+    let mut stack = stack(&[&provider("1"), &thing("old", "provider = cloud.in")]);
+    stack.apply();
+    stack.write(&config(&[SEED, &b, &provider("cloud_thing.b[0].name")]));
+    assert_eq!(stack.apply(), ["create a1", "create b", "delete old at b"]);
+}
+
+#[test]
+fn a_deferred_import_is_shown_as_one() {
+    let mut stack = stack(&[&thing("c", "")]);
+    stack.apply();
+    stack.state = Default::default();
+    let (b, c) = (thing("b", "count = length(cloud_thing.a.id) - 3"), thing("c", "depends_on = [cloud_thing.b]"));
+    stack.write(&config(&[SEED, &b, &c, "import {\n to = cloud_thing.c\n id = \"c#1\"\n}"]));
+    assert_eq!(stack.full_plan().deferred[1].change.as_ref().unwrap().import_id.as_deref(), Some("c#1"));
+    assert_eq!(stack.apply(), ["create a1", "create b"]);
+}

@@ -27,7 +27,9 @@ pub(super) fn write(page: &mut Page, deferred: &[Deferred], providers: &Provider
     for item in deferred {
         title(page, item);
         // What will differ in an existing object is for its provider to say.
-        if let Some(change) = item.change.as_ref().filter(|change| change.before.is_null()) {
+        if let Some(change) =
+            item.change.as_ref().filter(|change| change.before.is_null() && change.import_id.is_none())
+        {
             object(page, change, &change.after, false, providers)?;
         }
     }
@@ -40,7 +42,11 @@ fn heading(page: &mut Page, deferred: &[Deferred]) {
 }
 
 fn title(page: &mut Page, item: &Deferred) {
+    let import = item.change.as_ref().and_then(|change| change.import_id.as_ref());
+    let deposed = item.change.as_ref().and_then(|change| change.deposed.as_ref());
+    let deposed = deposed.map_or_else(String::new, |key| format!(" (deposed object {})", key.0));
     let outlook = match (&item.address, item.change.as_ref().map(|change| change.action)) {
+        _ if import.is_some() => "will be imported later",
         (Target::Instance(_), Some(Action::Create)) => "will be created later",
         (Target::Instance(_), Some(Action::Read)) => "will be read later",
         (Target::Instance(_), Some(Action::Delete)) => "will be destroyed later",
@@ -49,9 +55,10 @@ fn title(page: &mut Page, item: &Deferred) {
         _ => "will be planned later",
     };
     page.push("\n");
-    page.paint(Ink::Bold, &one_line(&format!("  # {}", item.subject())));
+    page.paint(Ink::Bold, &one_line(&format!("  # {}{deposed}", item.subject())));
     page.out.extend([" ", outlook, "\n"]);
     remark(page, &explain(item));
+    import.into_iter().for_each(|id| remark(page, &format!("imported from {id:?}")));
     if !item.waits_for.is_empty() {
         remark(page, &format!("waits for {}", item.waits_for.join(", ")));
     }

@@ -80,8 +80,9 @@ impl Run {
                 LaterRounds::Ask(workspace) if next.has_changes() => approve(self.context, next, workspace)?,
                 LaterRounds::Converge if let beyond @ [_, ..] = &next.beyond(first)[..] => {
                     let list: String = beyond.iter().map(|change| format!("\n  {}", change.address)).collect();
-                    let detail =
-                        format!("The next round would delete or replace what the saved plan did not show:\n{list}");
+                    let detail = format!(
+                        "The next round would delete, replace or import what the saved plan did not show:\n{list}"
+                    );
                     ui.report([Diagnostic::warning("Stopped for review", detail)]);
                     return Ok(Done { counts, last: plan });
                 }
