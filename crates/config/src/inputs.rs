@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use terrane_addr::Name;
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
 use terrane_eval::constant;
-use terrane_syntax::{Attribute, parse_expression};
+use terrane_syntax::{Attribute, is_identifier, parse_expression};
 use terrane_value::{Marks, Value};
 
 use crate::decode::only_attributes;
@@ -72,7 +72,14 @@ impl Inputs {
     pub fn add_file(&mut self, source: &'static Source) -> Diagnostics {
         let (mut body, mut diagnostics) = parse_source(source);
         if diagnostics.has_errors() {
-            return diagnostics;
+            // The text at fault may be a secret that lacks its quotes.
+            for error in diagnostics.iter_mut() {
+                let quoted = error.subject.map(Span::text).filter(|text| text.contains(char::is_alphanumeric));
+                for form in quoted.into_iter().flat_map(|text| [format!("{text:?}"), format!("`{text}`")]) {
+                    error.detail = error.detail.replace(&form, "this text");
+                }
+            }
+            return masked(diagnostics);
         }
         for block in body.blocks.extract_if(.., |block| block.kind.text == "variable") {
             let detail = "A variables file only sets values, as NAME = VALUE. Declare the variable in a .tf file.";
@@ -81,7 +88,7 @@ impl Inputs {
         for attribute in only_attributes(body, &mut diagnostics) {
             self.given.insert(attribute.name.text.clone(), Given::File(attribute));
         }
-        diagnostics
+        masked(diagnostics)
     }
 
     pub fn add_value(&mut self, name: impl Into<Name>, value: Value) {
@@ -123,7 +130,7 @@ impl Inputs {
     pub fn get_undeclared(&self, name: &str) -> Option<Result<Value, Diagnostics>> {
         Some(match self.given.get(name)? {
             Given::Text(text, _) => Ok(Value::string(text)),
-            Given::File(attribute) => constant(&attribute.expr),
+            Given::File(attribute) => constant(&attribute.expr).map_err(masked),
             Given::Value(value) => Ok(value.clone()),
         })
     }
@@ -149,7 +156,7 @@ impl Given {
         let (value, span, origin) = match self {
             Given::Value(value) => (Ok(value.clone()), None, "the caller".to_owned()),
             Given::File(Attribute { expr, .. }) => {
-                (constant(expr), Some(expr.span), expr.span.source.name().to_owned())
+                (constant(expr).map_err(masked), Some(expr.span), expr.span.source.name().to_owned())
             }
             Given::Text(text, origin) => {
                 let origin = match origin {
@@ -187,6 +194,24 @@ impl Given {
             Given::Text(..) | Given::Value(_) => None,
         }
     }
+}
+
+/// Points the errors of a variables file into a copy that shows names alone. Any line of the file may hold a secret,
+/// and an excerpt shows whole lines.
+fn masked(mut errors: Diagnostics) -> Diagnostics {
+    let Some(source) = errors.iter().find_map(|error| Some(error.subject?.source)) else { return errors };
+    let mut text = String::with_capacity(source.text().len());
+    for line in source.text().split_inclusive('\n') {
+        let name = line.split_once(" =").map(|(name, _)| name).filter(|name| is_identifier(name.trim()));
+        let (shown, hidden) = line.split_at(name.map_or(0, |name| name.len() + 2));
+        text += shown;
+        text.extend(hidden.bytes().map(|byte| if byte.is_ascii_whitespace() { char::from(byte) } else { '*' }));
+    }
+    let source = Source::new(source.name(), text);
+    for span in errors.iter_mut().flat_map(|error| error.subject.iter_mut().chain(&mut error.context)) {
+        span.source = source;
+    }
+    errors
 }
 
 /// Text is a string unless the declared type calls for an expression.

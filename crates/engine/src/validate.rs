@@ -9,7 +9,7 @@ use terrane_syntax::{StepKind, Traversal};
 use terrane_value::{Type, Value};
 
 use crate::graph::{NodeId, ResourceNode, Selection};
-use crate::object::accept_problems;
+use crate::object::{accept_problems, marked};
 use crate::schedule::{Jobs, Work};
 use crate::walk::{Phase, Setting, Walk};
 use crate::{Engine, provision};
@@ -62,7 +62,9 @@ impl Validator<'_> {
 
         if let Some(config) = found.keep(walk.decode_resource(node, &mut evaluator)) {
             let provider = walk.engine.pool.any(&walk.graph.provider(resource.provider).address.provider)?;
-            let reply = provider.validate_resource(resource.mode(), &declaration.address.type_name, &config.unmarked());
+            let mut reply =
+                provider.validate_resource(resource.mode(), &declaration.address.type_name, &config.unmarked());
+            walk.scrub(&mut reply.problems, || vec![marked(&resource.schema.block, &config, &[])]);
             found.keep(accept_problems(walk, Some(declaration), &resource.address, reply.problems));
         }
         if let IgnoreChanges::Paths(paths) = &declaration.lifecycle.ignore_changes {

@@ -56,6 +56,10 @@ pub struct Evaluator<'a> {
     pub(crate) template_depth: usize,
     /// How often a limit on depth has been met within the outermost template.
     pub(crate) limits_met: usize,
+    /// The turns that loops have taken, those of calling templates included.
+    pub(crate) turns: usize,
+    /// A limit on size or work has been exceeded, and `fatal` starts with its error.
+    pub(crate) given_up: bool,
 }
 
 /// The value of an expression that may use no names and no functions. A JSON string is plain text.
@@ -81,12 +85,17 @@ impl<'a> Evaluator<'a> {
             depth: 0,
             template_depth: 0,
             limits_met: 0,
+            turns: 0,
+            given_up: false,
         }
     }
 
     /// Shares what does not depend on a bound name with the other evaluators that use `memo`.
     pub fn with_memo(mut self, memo: &'a Memo) -> Self {
         self.reuse.memo = Some(memo);
+        if let Some(error) = memo.exceeded.get() {
+            self.give_up(Diagnostic::clone(error));
+        }
         self
     }
 
@@ -104,6 +113,14 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn finish(&mut self, value: Value) -> Result<Value, Diagnostics> {
         self.reuse.forget_loops();
         let failures = mem::take(&mut self.failures);
+        self.turns = 0;
+        if mem::take(&mut self.given_up) {
+            self.fatal.truncate(1);
+            if let (Some(memo), Some(error)) = (self.reuse.memo, self.fatal.first()) {
+                memo.exceeded.get_or_init(|| Box::new(error.clone()));
+            }
+            return Err(self.fatal.drain(..).collect());
+        }
         match (self.fatal.is_empty(), failures.count) {
             (true, 0) => Ok(value),
             _ => Err(self.fatal.drain(..).chain(failures.errors).collect()),

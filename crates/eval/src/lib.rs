@@ -7,6 +7,7 @@ mod constraint;
 mod context;
 mod evaluator;
 mod expr;
+mod limits;
 mod notes;
 mod render;
 mod reuse;

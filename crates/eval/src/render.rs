@@ -11,6 +11,7 @@ use terrane_value::{Marks, Name, Type, Value, convert, normalize};
 
 use crate::evaluator::Names;
 use crate::expr::Arguments;
+use crate::limits::COSTLY_TURN;
 use crate::notes::{kind_of, quoted};
 use crate::{Context, Evaluator, Use, uses};
 
@@ -134,7 +135,7 @@ impl Evaluator<'_> {
         first: &Value,
         variables: &Value,
     ) -> Result<Value, CallError> {
-        let blame = |argument, message| CallError { message, argument: Some(argument) };
+        let blame = |argument, message| CallError::new(message, Some(argument));
         let Some(first) = convert(first, &Type::String).ok().filter(|first| !first.is_null()) else {
             return Err(blame(0, format!("a string is required, but this is {}", kind_of(first))));
         };
@@ -155,8 +156,8 @@ impl Evaluator<'_> {
             return Err(blame(1, format!("{name} is not an identifier, so it cannot name a template variable")));
         }
 
-        let max_depth = context.templates.max_depth().map_err(|message| CallError { message, argument: None })?;
-        if !self.may_nest(arguments.call, max_depth) {
+        let max_depth = context.templates.max_depth().map_err(|message| CallError::new(message, None))?;
+        if !self.may_nest(arguments.call, max_depth) || !self.take_turns(COSTLY_TURN, arguments.call.name.span) {
             return Ok(Value::dynamic());
         }
         let secret_source = self.hides(&first);
@@ -170,7 +171,7 @@ impl Evaluator<'_> {
         let mut inner = Evaluator::with_names(Some(context), Names::Variables(&visible));
         inner.quiet = !self.words_failures();
         inner.hide_everything = self.among_secrets() || !variable_marks.is_empty();
-        (inner.depth, inner.template_depth) = (self.depth, self.template_depth + 1);
+        (inner.depth, inner.template_depth, inner.turns) = (self.depth, self.template_depth + 1, self.turns);
         inner.limits_met = if self.template_depth == 0 { 0 } else { self.limits_met };
         let value = match compiled {
             Ok(template) => inner.render(&template, &visible),
@@ -209,7 +210,7 @@ impl Evaluator<'_> {
 
     /// Takes over from the evaluator of a template. Its errors are reported at the outermost call.
     fn absorb(&mut self, inner: Evaluator, call: &Call, secret_source: bool) {
-        self.limits_met = inner.limits_met;
+        (self.limits_met, self.turns) = (inner.limits_met, inner.turns);
         if inner.reuse.is_volatile() {
             self.reuse.note_volatile();
         }
@@ -224,7 +225,9 @@ impl Evaluator<'_> {
             let error = Diagnostic::error("Template cannot be rendered", detail);
             Diagnostic { values, ..error.at(call.name.span).within(call.name.span.to(call.close)) }
         };
-        if !inner.fatal.is_empty() {
+        if inner.given_up {
+            inner.fatal.into_iter().map(relocate).for_each(|error| self.give_up(error));
+        } else if !inner.fatal.is_empty() {
             self.fail_fatally(inner.fatal.into_iter().map(relocate));
         }
         let mut failures = inner.failures;

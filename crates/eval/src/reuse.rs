@@ -6,10 +6,12 @@
 
 use std::hash::BuildHasher;
 use std::mem;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use terrane_diag::Diagnostic;
 use terrane_syntax::Expr;
 use terrane_value::Value;
 
@@ -59,6 +61,8 @@ struct Kept {
 pub struct Memo {
     present: AtomicU64,
     results: RwLock<FxHashMap<Key, Kept>>,
+    /// The limit that one instance has exceeded. The others would take as long to find out.
+    pub(crate) exceeded: OnceLock<Box<Diagnostic>>,
 }
 
 impl Memo {

@@ -2,11 +2,13 @@
 
 use std::fs::{self, Metadata};
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
+use terrane_diag::{MAX_TEXT_FILE_BYTES, read_file};
 use terrane_value::{Name, Value};
 
 use crate::function::{Failure, Outcome};
@@ -52,11 +54,16 @@ impl Environment {
     /// The present contents of a file. `~` is the home directory. The error does not repeat the path, which may be
     /// sensitive.
     pub fn read_file(&self, path: &str) -> Result<Vec<u8>, String> {
-        fs::read(path::resolve(path)?).map_err(|error| describe(&error))
+        read_file(path::resolve(path)?, MAX_TEXT_FILE_BYTES).map_err(|error| describe(&error))
     }
 
-    /// What `derive` makes of a file's contents, remembered under `purpose` for as long as the file stays the same.
-    pub(crate) fn derive_from_file(&self, purpose: &'static str, name: &Name, derive: fn(&[u8]) -> Outcome) -> Outcome {
+    /// What `derive` makes of a file, remembered under `purpose` for as long as the file stays the same.
+    pub(crate) fn derive_from_file(
+        &self,
+        purpose: &'static str,
+        name: &Name,
+        derive: impl FnOnce(&Path) -> io::Result<Outcome>,
+    ) -> Outcome {
         let unreadable = |message: String| Failure::at(0, message).quoting(name);
         let path = path::resolve(name).map_err(unreadable)?;
         let version = fs::metadata(&path).ok().and_then(|metadata| FileVersion::settled(&metadata));
@@ -66,7 +73,7 @@ impl Environment {
         {
             return Ok(value.clone());
         }
-        let value = derive(&fs::read(&path).map_err(|error| unreadable(describe(&error)))?)?;
+        let value = derive(path.as_ref()).map_err(|error| unreadable(describe(&error)))??;
         if let Some(version) = version {
             remember(&self.files, key, (version, value.clone()));
         }
@@ -139,11 +146,13 @@ mod tests {
     fn a_file_is_derived_again_only_for_another_purpose_or_version() {
         let environment = Environment::new(Phase::Validate);
         let name = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml").into();
-        let derive = |purpose, derive| environment.derive_from_file(purpose, &name, derive).unwrap().as_i64();
-        assert_eq!(derive("a", |_| Ok(Value::int(1))), Some(1));
-        assert_eq!(derive("a", |_| Ok(Value::int(2))), Some(1));
-        assert_eq!(derive("b", |_| Ok(Value::int(3))), Some(3));
+        let derive = |purpose, result| {
+            environment.derive_from_file(purpose, &name, |_| Ok(Ok(Value::int(result)))).unwrap().as_i64()
+        };
+        assert_eq!(derive("a", 1), Some(1));
+        assert_eq!(derive("a", 2), Some(1));
+        assert_eq!(derive("b", 3), Some(3));
         environment.files.write().values_mut().for_each(|(version, _)| version.changed -= Duration::from_nanos(1));
-        assert_eq!(derive("a", |_| Ok(Value::int(4))), Some(4));
+        assert_eq!(derive("a", 4), Some(4));
     }
 }

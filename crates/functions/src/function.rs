@@ -3,12 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use terrane_value::{Marks, Name, Number, Type, Value, convert};
+use terrane_value::{Excess, MAX_STRING_BYTES, MAX_VALUES, Marks, Name, Number, Type, Value, convert};
 
 use crate::Environment;
-
-/// The longest string that a function builds from a count, such as a width or an indent.
-pub(crate) const MAX_STRING_BYTES: usize = 1 << 30;
 
 /// A type constraint that, unlike [`Type`], can be written in a `static`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +103,14 @@ pub struct CallError {
     pub message: String,
     /// The position of the argument at fault, if a single one is.
     pub argument: Option<usize>,
+    /// Set if the call is sound, and only its result would be too large.
+    pub excess: Option<Excess>,
+}
+
+impl CallError {
+    pub fn new(message: impl Into<String>, argument: Option<usize>) -> Self {
+        CallError { message: message.into(), argument, excess: None }
+    }
 }
 
 impl fmt::Display for CallError {
@@ -123,11 +128,28 @@ pub(crate) struct Failure {
     message: String,
     cause: Option<String>,
     argument: Option<usize>,
+    excess: Option<Excess>,
+}
+
+impl From<Excess> for Failure {
+    fn from(excess: Excess) -> Self {
+        Failure { excess: Some(excess), ..Failure::new(format!("the result {excess}")) }
+    }
+}
+
+/// Refuses a string of this many bytes before it is built.
+pub(crate) fn allow_bytes(bytes: usize) -> Result<(), Excess> {
+    if bytes > MAX_STRING_BYTES { Err(Excess::String) } else { Ok(()) }
+}
+
+/// Refuses a collection of this many values before it is built.
+pub(crate) fn allow_values(count: usize) -> Result<(), Excess> {
+    if count > MAX_VALUES { Err(Excess::Values) } else { Ok(()) }
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Failure { message: message.into(), cause: None, argument: None }
+        Failure { message: message.into(), cause: None, argument: None, excess: None }
     }
 
     pub fn at(argument: usize, message: impl Into<String>) -> Self {
@@ -159,7 +181,7 @@ impl Failure {
             }
             Some(cause) => format!("{}: {cause}", self.message),
         };
-        CallError { message, argument: self.argument }
+        CallError { message, argument: self.argument, excess: self.excess }
     }
 }
 

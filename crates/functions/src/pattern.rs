@@ -4,10 +4,12 @@
 //! that starts no count is a literal, classes have no set operators, and group names may repeat. So the translator
 //! parses the whole pattern and writes every literal as an escape.
 
-use std::borrow::Cow;
 use std::fmt::Write;
 
 use regex::{Captures, Regex, RegexBuilder};
+use terrane_value::Excess;
+
+use crate::function::allow_bytes;
 
 /// The largest count of `{n,m}`, and the largest product of nested ones.
 const MAX_REPEAT: u32 = 1000;
@@ -46,24 +48,37 @@ impl Pattern {
     }
 
     /// Replaces every match. The replacement may refer to groups as `$1`, `$name` or `${name}`; `$$` is a dollar sign.
-    pub fn replace_all<'a>(&self, text: &'a str, replacement: &str) -> Cow<'a, str> {
-        if !replacement.contains('$') {
-            return self.regex.replace_all(text, regex::NoExpand(replacement));
+    pub fn replace_all(&self, text: &str, replacement: &str) -> Result<String, Excess> {
+        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+        if replacement.contains('$') {
+            for captures in self.regex.captures_iter(text) {
+                let found = captures.get_match();
+                out += &text[copied..found.start()];
+                self.expand(replacement, &captures, &mut out)?;
+                copied = found.end();
+            }
+        } else {
+            for found in self.regex.find_iter(text) {
+                out.extend([&text[copied..found.start()], replacement]);
+                allow_bytes(out.len())?;
+                copied = found.end();
+            }
         }
-        self.regex.replace_all(text, |captures: &Captures| self.expand(replacement, captures))
+        Ok(out + &text[copied..])
     }
 
-    fn expand(&self, mut rest: &str, captures: &Captures) -> String {
-        let mut out = String::new();
+    fn expand(&self, mut rest: &str, captures: &Captures, out: &mut String) -> Result<(), Excess> {
         while let Some((before, after)) = rest.split_once('$') {
             let (inserted, after) = match group_reference(after) {
                 Some((name, after)) => (self.group(name, captures).unwrap_or(""), after),
                 None => ("$", after.strip_prefix('$').unwrap_or(after)),
             };
             out.extend([before, inserted]);
+            allow_bytes(out.len())?;
             rest = after;
         }
-        out + rest
+        *out += rest;
+        allow_bytes(out.len())
     }
 
     fn group<'a>(&self, name: &str, captures: &Captures<'a>) -> Option<&'a str> {

@@ -13,6 +13,11 @@ pub(crate) fn one_line(text: &str) -> Cow<'_, str> {
     spell_out(text, |c| steers_terminal(c) && c != '\t')
 }
 
+/// Spells out what JSON leaves raw and a terminal obeys. The spelling is JSON's too, so a document keeps its meaning.
+pub fn without_wide_controls(text: &str) -> Cow<'_, str> {
+    spell_out(text, |c| !c.is_ascii() && steers_terminal(c))
+}
+
 /// A line that another program wrote for a terminal, without its colours.
 pub(crate) fn without_colors(line: &str) -> String {
     let mut pieces = line.split("\x1b[");
@@ -58,6 +63,11 @@ mod tests {
     fn control_characters_are_spelt_out() {
         assert_eq!(printable("a\x1b[2J\r\n\tb\u{9b}\u{202e}"), "a\\x1b[2J\\r\n\tb\\u009b\\u202e");
         assert_eq!(one_line("a\nb"), "a\\nb");
+    }
+
+    #[test]
+    fn json_stays_json() {
+        assert_eq!(without_wide_controls("[\"é\u{9b}2J\"]\n"), "[\"é\\u009b2J\"]\n");
     }
 
     #[test]

@@ -12,5 +12,6 @@ mod secrets;
 mod style;
 pub mod text;
 
+pub use escape::without_wide_controls;
 pub use events::{Printer, Progress, Stream};
 pub use style::Style;

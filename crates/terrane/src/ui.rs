@@ -71,6 +71,14 @@ impl Ui {
         self.printer.print(text);
     }
 
+    /// Text of the user's own. A pipe or a file gets every byte, and a terminal no control character.
+    pub fn print_exact(&self, text: &str) {
+        match io::stdout().is_terminal() {
+            true => self.print(&text::printable(&text.replace("\r\n", "\n"))),
+            false => self.print(text),
+        }
+    }
+
     /// One line of the log, in either form.
     pub fn say(&self, line: &str) {
         match &self.stream {
@@ -126,7 +134,7 @@ impl Ui {
     pub fn eprint(&self, text: &str) {
         self.printer.flush();
         // There is nowhere left to report a closed standard error.
-        let _ = io::stderr().write_all(text.as_bytes());
+        let _ = io::stderr().write_all(terrane_render::without_wide_controls(text).as_bytes());
     }
 
     /// Whether a question may come before the result. In data that a program reads, it would be garbage.
@@ -158,7 +166,7 @@ impl Prompt {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent);
         }
         let detail: String = text::printable(detail).lines().map(|line| format!("  {line}\n")).collect();
-        let (question, request) = (self.style.bold(question), self.style.bold("Enter a value:"));
+        let (question, request) = (self.style.bold(&text::printable(question)), self.style.bold("Enter a value:"));
         self.printer.print(&format!("\n{question}\n{detail}\n  {request} "));
         self.printer.flush();
         let answer = read_line(interrupt);

@@ -16,7 +16,7 @@ pub use number::{Digits, Number, NumberError, Rounding};
 pub use path::{Path, PathError, PathStep};
 pub use quote::{go_quote, is_printable};
 pub use types::{ObjectType, Type};
-pub use value::{Refinement, Value, View, normalize};
+pub use value::{Excess, Extent, MAX_STRING_BYTES, MAX_VALUES, Refinement, Value, View, normalize};
 
 /// A string that is cheap to clone.
 pub type Name = ecow::EcoString;

@@ -65,7 +65,8 @@ fn failure(summary: &str, object: &Value, name: &str, error: &io::Error) -> Prob
 }
 
 fn read(object: &Value, name: &str) -> Outcome<Vec<u8>> {
-    fs::read(object.text(name)).map_err(|error| failure("File cannot be read", object, name, &error))
+    terrane_diag::read_file(object.text(name), terrane_diag::MAX_TEXT_FILE_BYTES)
+        .map_err(|error| failure("File cannot be read", object, name, &error))
 }
 
 fn permission(text: &str) -> Option<u32> {

@@ -76,6 +76,7 @@ impl Applier<'_> {
             return Ok(());
         }
         self.ledger.sync()?;
+        self.ledger.may_start()?;
         let scope = self.walk.bare_scope(module);
         let mut evaluator = scope.evaluator_with(&binding_of_key(&site.address.key));
         evaluator.bind("self", object.clone());
@@ -83,7 +84,7 @@ impl Applier<'_> {
     }
 
     fn delete(&self, site: &Site<'_>, change: &Change, stored: Option<&Object>) -> Result<(), Diagnostics> {
-        self.announce(site, Operation::Delete, None)?;
+        self.announce(site, Operation::Delete, None).inspect_err(|_| self.ledger.settle(entry(site)))?;
         let planned = provider::Object { value: site.null(), private: change.private.clone() };
         site.confide(&change.before);
         let prior = &change.before.unmarked();

@@ -127,7 +127,7 @@ impl Applier<'_> {
         stored: Option<&Object>,
         settled: impl Fn(Object) -> Object,
     ) -> Result<Value, Diagnostics> {
-        self.announce(site, Operation::Update, None)?;
+        self.announce(site, Operation::Update, None).inspect_err(|_| self.ledger.settle(entry(site)))?;
         let Answer { result, mut errors, came } = call(site, decision, stored);
         match &result {
             // After a failure the object may still depend on what it did before.

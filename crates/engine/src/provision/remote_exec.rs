@@ -30,7 +30,7 @@ pub fn tasks(config: &Value, script_path: Option<&str>, platform: Platform) -> R
     for path in strings(config, "script")?.into_iter().chain(strings(config, "scripts")?) {
         let unreadable =
             |error| Failure::new(format!("A script cannot be read: {error}.")).with(format!("Script: {path}"));
-        scripts.push(std::fs::read(path).map_err(unreadable)?);
+        scripts.push(terrane_diag::read_file(path, terrane_diag::MAX_TEXT_FILE_BYTES).map_err(unreadable)?);
     }
 
     let pattern = script_path.unwrap_or(match platform {

@@ -52,7 +52,7 @@ impl Walk<'_> {
         let value = if pending || unready || !config.is_wholly_known() {
             planned_data(site.block(), &plain)
         } else {
-            site.validate(&plain)?;
+            site.validate(&config)?;
             let open = || site.accept(connection.provider.open_ephemeral(site.type_name(), &plain));
             let opened = site.reported(Activity::Open, &nothing(), open, |_| nothing())?;
             self.ephemerals.held.lock().leases.push(Lease {

@@ -1,5 +1,7 @@
 //! `count`, `for_each` and `enabled`: which instances a block has.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use terrane_addr::{InstanceKey, Name, Target};
 use terrane_config::Repetition;
 use terrane_diag::{Diagnostic, Diagnostics};
@@ -9,10 +11,21 @@ use terrane_syntax::Expr;
 use terrane_value::{Marks, Type, Value, View, convert};
 
 use super::{Binding, Frame, Phase, Walk};
-use crate::graph::NodeId;
+use crate::graph::{Kind, NodeId};
 
-/// The most instances that one `count` may ask for.
-const MAX_COUNT: i64 = 1_000_000;
+/// The most instances of modules and resources in one run.
+const MAX_INSTANCES: usize = 1_000_000;
+const MAX_COUNT: i64 = MAX_INSTANCES as i64;
+
+/// The most variables, locals, outputs and other named values in all instances of modules.
+const MAX_NAMED_VALUES: usize = 20_000_000;
+
+/// What a walk has expanded so far. The counts of nested modules multiply, so a limit for each block is not enough.
+#[derive(Default)]
+pub struct Census {
+    instances: AtomicUsize,
+    named_values: AtomicUsize,
+}
 
 pub enum Expansion {
     Single,
@@ -24,6 +37,15 @@ pub enum Expansion {
 }
 
 impl Expansion {
+    fn size(&self) -> usize {
+        match self {
+            Expansion::Single => 1,
+            Expansion::Disabled | Expansion::Unknown => 0,
+            Expansion::Count(count) => *count,
+            Expansion::ForEach(items) => items.len(),
+        }
+    }
+
     pub fn position(&self, key: &InstanceKey) -> Option<usize> {
         match (self, key) {
             (Expansion::Single, InstanceKey::None) => Some(0),
@@ -93,7 +115,7 @@ impl Walk<'_> {
     ) -> Result<Expansion, Diagnostics> {
         let scope = self.scope(frame);
         let (argument, expr, expansion) = match repetition {
-            Repetition::Single => return Ok(Expansion::Single),
+            Repetition::Single => return self.enrol(node, Expansion::Single),
             Repetition::Count(expr) => ("count", expr, evaluate_count(&mut scope.evaluator(), expr)?),
             Repetition::ForEach(expr) => ("for_each", expr, evaluate_for_each(&mut scope.evaluator(), expr)?),
             Repetition::Enabled(expr) => ("enabled", expr, evaluate_enabled(&mut scope.evaluator(), expr)?),
@@ -112,8 +134,29 @@ impl Walk<'_> {
                 Ok(Expansion::Unknown)
             }
             // Elsewhere the state or the plan says which instances to work on, so only a value becomes unknown.
-            (_, expansion) => Ok(expansion),
+            (_, expansion) => self.enrol(node, expansion),
         }
+    }
+
+    /// Counts instances before they are made.
+    fn enrol(&self, node: NodeId, expansion: Expansion) -> Result<Expansion, Diagnostics> {
+        let total = |counter: &AtomicUsize, more: usize| counter.fetch_add(more, Ordering::Relaxed) + more;
+        let named_values = match &self.graph.nodes[node].kind {
+            Kind::Call(call) => self.graph.names(call.child).value_slots * expansion.size(),
+            _ => 0,
+        };
+        let limit = if total(&self.census.instances, expansion.size()) > MAX_INSTANCES {
+            format!("{MAX_INSTANCES} instances of modules and resources")
+        } else if total(&self.census.named_values, named_values) > MAX_NAMED_VALUES {
+            format!("{MAX_NAMED_VALUES} named values in all instances of modules")
+        } else {
+            return Ok(expansion);
+        };
+        let detail = format!(
+            "With {}, this run exceeds the limit of {limit}. The instances of nested modules multiply.",
+            self.graph.name(node)
+        );
+        Err(Diagnostic::error("Too many instances", detail).at(self.graph.nodes[node].span()).into())
     }
 
     pub fn take_unexpanded(&self, node: NodeId) -> Vec<Unexpanded> {

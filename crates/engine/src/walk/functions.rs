@@ -52,14 +52,14 @@ impl ProviderFunction for Function {
         if arguments.len() < parameters.len() || (arguments.len() > parameters.len() && variadic.is_none()) {
             let least = if variadic.is_some() { "at least " } else { "" };
             let message = format!("it takes {least}{} arguments, not {}", parameters.len(), arguments.len());
-            return Err(CallError { message, argument: None });
+            return Err(CallError::new(message, None));
         }
 
         let (mut marks, mut known, mut plain) = (Marks::NONE, true, Vec::new());
         for (at, (argument, parameter)) in
             arguments.iter().zip(parameters.iter().chain(variadic.iter().cycle())).enumerate()
         {
-            let fault = |message: String| CallError { message, argument: Some(at) };
+            let fault = |message: String| CallError::new(message, Some(at));
             if argument.is_null() && !parameter.allow_null {
                 return Err(fault("it must not be null".to_owned()));
             }
@@ -73,7 +73,7 @@ impl ProviderFunction for Function {
         self.provider.call_function(&self.name, &plain).map(|result| result.with_marks(marks)).map_err(|error| {
             let hidden = "the provider's message is hidden, since an argument is sensitive";
             let message = if marks.is_empty() { error.message } else { hidden.to_owned() };
-            CallError { message, argument: error.argument.filter(|&at| at < arguments.len()) }
+            CallError::new(message, error.argument.filter(|&at| at < arguments.len()))
         })
     }
 }

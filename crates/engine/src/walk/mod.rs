@@ -11,6 +11,7 @@ mod functions;
 mod providers;
 mod readiness;
 mod scope;
+mod scrub;
 mod values;
 
 use std::collections::BTreeMap;
@@ -66,6 +67,9 @@ pub struct Walk<'w> {
     connections: Vec<OnceLock<providers::Connections>>,
     ephemerals: ephemeral::Leases,
     unexpanded: Mutex<BTreeMap<NodeId, Vec<Unexpanded>>>,
+    census: expansion::Census,
+    /// The configurations of providers, with their marks.
+    provider_configs: Mutex<Vec<Value>>,
     warnings: Mutex<Diagnostics>,
 }
 
@@ -129,6 +133,8 @@ impl<'w> Walk<'w> {
             connections: cells(graph.nodes.len()),
             ephemerals: Default::default(),
             unexpanded: Mutex::default(),
+            census: Default::default(),
+            provider_configs: Mutex::default(),
             warnings: Mutex::default(),
         }
     }
@@ -208,10 +214,13 @@ impl<'w> Walk<'w> {
     fn expand_call(&self, node: NodeId) -> Result<(), Diagnostics> {
         let call = self.graph.call(node);
         let name = &call.declaration.name;
-        let mut children = Vec::new();
-        for frame in self.frames_of(node) {
+        let expansions = self.frames_of(node).iter().map(|frame| {
             let whole = || Target::Module(frame.address.child(name.clone(), Default::default()));
-            let expansion = self.expand(node, frame, &call.declaration.repetition, whole)?;
+            self.expand(node, frame, &call.declaration.repetition, whole)
+        });
+        let expansions: Vec<_> = expansions.collect::<Result<_, _>>()?;
+        let mut children = Vec::new();
+        for (frame, expansion) in self.frames_of(node).iter().zip(expansions) {
             let first = children.len();
             for (key, binding) in self.members_of(&expansion, &call.declaration.repetition) {
                 let address = frame.address.child(name.clone(), key);

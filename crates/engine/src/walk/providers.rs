@@ -13,6 +13,7 @@ use terrane_value::{Type, Value, convert};
 use super::expansion::unknown_each;
 use super::{Binding, Expansion, Member, Phase, Readiness, Scope, Walk, evaluate_for_each};
 use crate::graph::NodeId;
+use crate::object::marked;
 use crate::schedule::{Jobs, Lane};
 
 /// The instances of one provider configuration.
@@ -85,7 +86,9 @@ impl Walk<'_> {
             None => implied_config(address, &schema.block)?,
         };
         let plain = config.unmarked();
-        let accept = |reply: Reply<()>| {
+        self.provider_configs.lock().push(marked(&schema.block, &config, &[]));
+        let accept = |mut reply: Reply<()>| {
+            self.scrub(&mut reply.problems, Vec::new);
             self.sift(reply.problems.into_iter().map(|problem| {
                 let span = block.map(|block| span_of_path(&block.body, &problem.path).unwrap_or(block.span));
                 Diagnostic::from(problem).at(span).about(address)

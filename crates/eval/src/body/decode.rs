@@ -54,6 +54,7 @@ impl Evaluator<'_> {
     /// The object that `body` describes, with marks.
     pub fn decode(&mut self, body: &Body, schema: &schema::Block) -> Result<Value, Diagnostics> {
         let value = self.decode_body(body, schema, Setting { root: schema, placeholder: false, marks: Marks::NONE });
+        let value = self.bounded(value, body.span);
         self.finish(value)
     }
 

@@ -3,12 +3,13 @@
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_schema::NestedBlock;
 use terrane_syntax::{Block, Body, Expr, ExprKind};
-use terrane_value::{Marks, Name, Type, Value};
+use terrane_value::{Extent, Marks, Name, Type, Value};
 
 use super::decode::{Decoded, Item, Setting};
 use super::label_count;
-use crate::bindings::turns;
+use crate::bindings::{turn_count, turns};
 use crate::expr::Iterable;
+use crate::limits::COSTLY_TURN;
 use crate::{Evaluator, Use, uses};
 
 const MALFORMED: &str = "Malformed dynamic block";
@@ -34,18 +35,27 @@ impl Evaluator<'_> {
             Iterable::Failed => return,
             Iterable::Unknown(marks) | Iterable::Untyped(marks) => (None, marks),
             Iterable::Known(collection) => {
+                // Each has been counted as one turn already.
+                if !self.take_turns(turn_count(&collection).unwrap_or(0) * (COSTLY_TURN - 1), dynamic.for_each.span) {
+                    return;
+                }
                 let marks = collection.marks();
                 (Some(collection), marks)
             }
         };
         let setting = Setting { marks, placeholder: outer.placeholder || collection.is_none(), ..outer };
+        let mut extent = Extent::default();
         let mut generate = |this: &mut Self, key, value| {
+            if this.given_up {
+                return;
+            }
             this.bindings.turn(Value::dynamic(), Value::object([("key", key), ("value", value)]));
             let label = match dynamic.label.filter(|_| !setting.placeholder) {
                 Some(expr) => this.label(expr),
                 None => Some(Name::new()),
             };
             let value = this.decode_body(dynamic.content, &nested.block, setting);
+            let value = this.counted(value, &mut extent, block.header);
             into.items.extend(label.map(|label| Item { label: Some(label), value, header: block.header }));
         };
         self.bindings.enter(None, dynamic.iterator.clone(), marks | self.iterator_marks(dynamic.for_each));

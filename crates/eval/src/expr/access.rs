@@ -42,13 +42,13 @@ pub fn index(collection: &Value, key: &Value, span: Span) -> Result<Value, Diagn
 
 impl Evaluator<'_> {
     pub(super) fn steps(&mut self, source: &Expr, steps: &[Step]) -> Value {
-        let value = self.eval(source);
+        let value = self.eval_unbounded(source);
         follow(&value, steps).unwrap_or_else(|fault| self.fail_access(&fault, |this| this.notes([source])))
     }
 
     pub(super) fn index(&mut self, whole: &Expr, collection: &Expr, key: &Expr) -> Value {
         let brackets = Span { start: collection.span.end.min(whole.span.end), ..whole.span };
-        let (collection, key) = (self.eval(collection), self.eval(key));
+        let (collection, key) = (self.eval_unbounded(collection), self.eval(key));
         element(&collection, &key, brackets)
             .unwrap_or_else(|fault| self.fail_access(&fault, |this| this.notes([whole])))
     }

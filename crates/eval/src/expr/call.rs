@@ -3,9 +3,10 @@
 use terrane_diag::{Diagnostic, Span, did_you_mean};
 use terrane_functions::CallError;
 use terrane_syntax::{Call, Expr};
-use terrane_value::{Marks, Type, Value};
+use terrane_value::{Extent, Marks, Type, Value};
 
 use crate::Evaluator;
+use crate::bindings::turn_count;
 use crate::evaluator::Names;
 use crate::notes::{counted, kind_of};
 use crate::render::TemplateSource;
@@ -80,7 +81,11 @@ impl Evaluator<'_> {
 
     fn invoke(&mut self, call: &Call, required: usize, run: impl Fn(&[Value]) -> Result<Value, CallError>) -> Value {
         let Some(arguments) = self.arguments(call) else { return Value::dynamic() };
-        run(&arguments.values).unwrap_or_else(|mut error| {
+        let result = run(&arguments.values).unwrap_or_else(|mut error| {
+            if let Some(excess) = error.excess {
+                self.fail_too_large(excess, whole(call));
+                return Value::dynamic();
+            }
             if self.words_failures() && self.among_secrets() {
                 // A function hides only what it sees to be marked.
                 let marked: Vec<_> = arguments.values.iter().map(|v| v.clone().with_marks(Marks::SENSITIVE)).collect();
@@ -88,7 +93,9 @@ impl Evaluator<'_> {
             }
             let place = if arguments.values.len() < required { call.close } else { call.name.span };
             self.fail_call(&arguments, place, error)
-        })
+        });
+        let is_hollow = result.is_null() || !result.is_known() || turn_count(&result) == Some(0);
+        if is_hollow && !self.allows_type(&result.ty(), whole(call)) { Value::dynamic() } else { result }
     }
 
     /// Reports at the argument that the error blames, or else at `place`.
@@ -116,9 +123,11 @@ impl Evaluator<'_> {
         let before = self.failures.count;
         let (plain, expanded) = self.expand(call)?;
         let mut values = Vec::with_capacity(plain.len() + expanded.len());
-        values.extend(plain.iter().map(|argument| self.eval(argument)));
+        // Together they count as one value, which bounds what `concat` and its like build.
+        let mut extent = Extent::default();
+        values.extend(plain.iter().map(|argument| self.eval_item(argument, &mut extent)));
         values.extend(expanded);
-        (self.failures.count == before).then_some(Arguments { call, values })
+        (self.failures.count == before && !self.given_up).then_some(Arguments { call, values })
     }
 
     /// The plain arguments, and the values that a final `...` stands for.

@@ -39,6 +39,9 @@ impl Evaluator<'_> {
         };
         if !ty.is_primitive() {
             self.reuse.note_costly();
+            if choice.is_none_or(|(truth, _)| truth.is_none()) && !self.allows_type(&ty, conditional.then.span) {
+                return Value::dynamic();
+            }
         }
         let Some((truth, condition_marks)) = choice else { return Value::unknown(ty) };
         let marks = condition_marks | then.marks() | otherwise.marks();
@@ -53,6 +56,9 @@ impl Evaluator<'_> {
     fn convert_branch(&mut self, expr: &Expr, value: Value, ty: Type) -> Value {
         if ty == Type::Dynamic || value.ty() == ty {
             return value;
+        }
+        if !self.allows_type(&ty, expr.span) {
+            return Value::dynamic();
         }
         convert(&value, &ty).unwrap_or_else(|error| {
             self.fail_at(expr, MISMATCH, |this| {

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 use terrane_syntax::{Expr, For};
-use terrane_value::{Marks, Name, Type, Value};
+use terrane_value::{Extent, Marks, Name, Type, Value};
 
 use crate::Evaluator;
 use crate::bindings::{turn_count, turns};
@@ -37,8 +37,8 @@ impl Outcome {
 impl Evaluator<'_> {
     pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Iterable {
         let value = self.eval(expr);
-        if turn_count(&value).is_some() {
-            return Iterable::Known(value);
+        if let Some(turns) = turn_count(&value) {
+            return if self.take_turns(turns, expr.span) { Iterable::Known(value) } else { Iterable::Failed };
         }
         match value.ty() {
             ty if ty.is_primitive() || value.is_null() => {
@@ -105,11 +105,11 @@ impl Evaluator<'_> {
 
     fn collect_tuple(&mut self, each: &For, collection: &Value, outcome: &mut Outcome) -> Value {
         let expected = if each.condition.is_none() { turn_count(collection).unwrap_or(0) } else { 0 };
-        let mut elements = Vec::with_capacity(expected);
+        let (mut elements, mut extent) = (Vec::with_capacity(expected), Extent::default());
         for (key, value) in turns(collection) {
             self.bindings.turn(key, value);
             if self.includes(each, outcome) {
-                elements.push(self.eval(&each.value));
+                elements.push(self.eval_item(&each.value, &mut extent));
             }
         }
         Value::tuple(elements)
@@ -118,7 +118,7 @@ impl Evaluator<'_> {
     fn collect_object(&mut self, each: &For, key_expr: &Expr, collection: &Value, outcome: &mut Outcome) -> Value {
         let mut entries: Vec<(Name, Value)> = Vec::new();
         let mut groups: Vec<(Name, Vec<Value>)> = Vec::new();
-        let mut positions = FxHashMap::default();
+        let (mut positions, mut extent) = (FxHashMap::default(), Extent::default());
         for (key, value) in turns(collection) {
             self.bindings.turn(key, value);
             if !self.includes(each, outcome) {
@@ -129,7 +129,8 @@ impl Evaluator<'_> {
                 outcome.known = false;
                 continue;
             };
-            let value = self.eval(&each.value);
+            extent.add_key(name);
+            let value = self.eval_item(&each.value, &mut extent);
             match positions.entry(name.clone()) {
                 Entry::Vacant(vacant) if each.group => {
                     vacant.insert(groups.len());

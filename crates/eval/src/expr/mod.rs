@@ -11,7 +11,7 @@ mod template;
 use rustc_hash::FxHashSet;
 use terrane_diag::Diagnostic;
 use terrane_syntax::{Expr, ExprKind, JsonString, NumberLiteral, ObjectItem, Traversal};
-use terrane_value::{Marks, Number, Type, Value, convert};
+use terrane_value::{Extent, Marks, Number, Type, Value, convert};
 
 pub(crate) use access::follow;
 pub use access::{apply_steps, index};
@@ -25,6 +25,16 @@ use crate::notes::{child, kind_of, quoted, with_article};
 
 impl Evaluator<'_> {
     pub(crate) fn eval(&mut self, expr: &Expr) -> Value {
+        let value = self.eval_unbounded(expr);
+        self.bounded(value, expr.span)
+    }
+
+    /// For a value of which only a part is taken. All instances of a resource together may be beyond the limits.
+    fn eval_unbounded(&mut self, expr: &Expr) -> Value {
+        if self.given_up {
+            self.reuse.note_volatile();
+            return Value::dynamic();
+        }
         self.reuse.note_step();
         self.depth += 1;
         let value = match &expr.kind {
@@ -119,17 +129,24 @@ impl Evaluator<'_> {
     }
 
     fn tuple(&mut self, elements: &[Expr]) -> Value {
-        Value::tuple(elements.iter().map(|element| self.eval(element)).collect())
+        let mut extent = Extent::default();
+        Value::tuple(elements.iter().map(|element| self.eval_item(element, &mut extent)).collect())
+    }
+
+    /// Evaluates an item of the container that `extent` measures.
+    fn eval_item(&mut self, expr: &Expr, extent: &mut Extent) -> Value {
+        let item = self.eval(expr);
+        self.counted(item, extent, expr.span)
     }
 
     fn object(&mut self, items: &[ObjectItem]) -> Value {
         let mut entries = Vec::with_capacity(items.len());
-        let mut marks = Marks::NONE;
+        let (mut marks, mut extent) = (Marks::NONE, Extent::default());
         // The native form lets the last of two equal keys win. The JSON form does not.
         let mut json_keys = FxHashSet::default();
         for item in items {
             let key = self.object_key(&item.key);
-            let value = self.eval(&item.value);
+            let value = self.eval_item(&item.value, &mut extent);
             let Some(name) = key.as_name() else { continue };
             if matches!(item.key.kind, ExprKind::JsonString(_)) && !json_keys.insert(name.clone()) {
                 self.fail_at(&item.key, "Repeated key", |this| {

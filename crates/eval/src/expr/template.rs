@@ -2,7 +2,7 @@
 
 use terrane_functions::stable_prefix;
 use terrane_syntax::{Expr, TemplateFor, TemplateIf, TemplatePart};
-use terrane_value::{Marks, Refinement, Type, Value, normalize};
+use terrane_value::{Excess, MAX_STRING_BYTES, Marks, Refinement, Type, Value, normalize};
 
 use super::Iterable;
 use crate::Evaluator;
@@ -74,8 +74,15 @@ impl Evaluator<'_> {
             let string =
                 self.require(expr, value, &Type::String, "Value cannot be interpolated", "An interpolated value");
             text.push_str(string.as_ref().and_then(Value::as_str).unwrap_or_default());
+            self.bound_text(text, expr);
         }
         written
+    }
+
+    fn bound_text(&mut self, text: &str, expr: &Expr) {
+        if text.len() > MAX_STRING_BYTES {
+            self.fail_too_large(Excess::String, expr.span);
+        }
     }
 
     /// As in a conditional, the branch that is not taken gives its marks but not its errors.
@@ -106,8 +113,12 @@ impl Evaluator<'_> {
         for (key, value) in turns(&collection) {
             self.bindings.turn(key, value);
             let turn = self.write_parts(&directive.body, text);
-            all.known &= turn.known;
+            self.bound_text(text, &directive.collection);
+            all.known &= turn.known && !self.given_up;
             all.marks |= turn.marks;
+            if self.given_up {
+                break;
+            }
         }
         self.bindings.leave();
         // OpenTofu leaves out the marks of the body until all of it is known.

@@ -80,7 +80,7 @@ struct Tick<'a>(&'a AtomicUsize);
 impl ProviderFunction for Tick<'_> {
     fn call(&self, arguments: &[Value]) -> Result<Value, CallError> {
         self.0.fetch_add(1, Ordering::Relaxed);
-        arguments.first().cloned().ok_or_else(|| CallError { message: "one is required".into(), argument: None })
+        arguments.first().cloned().ok_or_else(|| CallError::new("one is required", None))
     }
 }
 

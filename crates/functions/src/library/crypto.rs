@@ -1,12 +1,16 @@
 //! Hashes of strings and files, identifiers, and decryption.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
+use terrane_diag::{MAX_TEXT_FILE_BYTES, read_stream};
 use terrane_value::Value;
 use uuid::Uuid;
 
-use super::files::read;
 use super::{STRING, number, string};
 use crate::function::{Call, Failure, Function, Outcome, Parameter};
 use crate::private_key;
@@ -16,31 +20,48 @@ const STR: &[Parameter] = &[string("str")];
 const PATH: &[Parameter] = &[string("path")];
 
 pub static FUNCTIONS: &[Function] = &[
-    Function::new("base64sha256", STR, STRING, |call| in_base64::<Sha256>(call.string(0).as_bytes())),
-    Function::new("base64sha512", STR, STRING, |call| in_base64::<Sha512>(call.string(0).as_bytes())),
+    Function::new("base64sha256", STR, STRING, |call| base64_text(&Sha256::digest(call.string(0)))),
+    Function::new("base64sha512", STR, STRING, |call| base64_text(&Sha512::digest(call.string(0)))),
     Function::new("bcrypt", STR, STRING, bcrypt).rest(number("cost")).impure(),
-    Function::new("filebase64sha256", PATH, STRING, |call| read(call, "base64sha256", in_base64::<Sha256>)),
-    Function::new("filebase64sha512", PATH, STRING, |call| read(call, "base64sha512", in_base64::<Sha512>)),
-    Function::new("filemd5", PATH, STRING, |call| read(call, "md5", in_hex::<Md5>)),
-    Function::new("filesha1", PATH, STRING, |call| read(call, "sha1", in_hex::<Sha1>)),
-    Function::new("filesha256", PATH, STRING, |call| read(call, "sha256", in_hex::<Sha256>)),
-    Function::new("filesha512", PATH, STRING, |call| read(call, "sha512", in_hex::<Sha512>)),
-    Function::new("md5", STR, STRING, |call| in_hex::<Md5>(call.string(0).as_bytes())),
+    Function::new("filebase64sha256", PATH, STRING, |call| of_file::<Sha256>(call, "base64sha256", base64_text)),
+    Function::new("filebase64sha512", PATH, STRING, |call| of_file::<Sha512>(call, "base64sha512", base64_text)),
+    Function::new("filemd5", PATH, STRING, |call| of_file::<Md5>(call, "md5", hex_text)),
+    Function::new("filesha1", PATH, STRING, |call| of_file::<Sha1>(call, "sha1", hex_text)),
+    Function::new("filesha256", PATH, STRING, |call| of_file::<Sha256>(call, "sha256", hex_text)),
+    Function::new("filesha512", PATH, STRING, |call| of_file::<Sha512>(call, "sha512", hex_text)),
+    Function::new("md5", STR, STRING, |call| hex_text(&Md5::digest(call.string(0)))),
     Function::new("rsadecrypt", &[string("ciphertext"), string("privatekey")], STRING, rsadecrypt),
-    Function::new("sha1", STR, STRING, |call| in_hex::<Sha1>(call.string(0).as_bytes())),
-    Function::new("sha256", STR, STRING, |call| in_hex::<Sha256>(call.string(0).as_bytes())),
-    Function::new("sha512", STR, STRING, |call| in_hex::<Sha512>(call.string(0).as_bytes())),
+    Function::new("sha1", STR, STRING, |call| hex_text(&Sha1::digest(call.string(0)))),
+    Function::new("sha256", STR, STRING, |call| hex_text(&Sha256::digest(call.string(0)))),
+    Function::new("sha512", STR, STRING, |call| hex_text(&Sha512::digest(call.string(0)))),
     Function::new("uuid", &[], STRING, |_| Ok(Value::string(Uuid::new_v4().to_string()))).impure(),
     Function::new("uuidv5", &[string("namespace"), string("name")], STRING, uuidv5),
 ];
 
-fn in_hex<D: Digest>(bytes: &[u8]) -> Outcome {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    Ok(Value::string(D::digest(bytes).iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<String>()))
+/// A regular file is read piece by piece, so a disk image of any size can be hashed.
+fn of_file<D: Digest>(call: &Call, purpose: &'static str, text: fn(&[u8]) -> Outcome) -> Outcome {
+    let hash = |path: &Path| {
+        let file = File::open(path)?;
+        if !file.metadata()?.is_file() {
+            return Ok(text(&D::digest(read_stream(file, MAX_TEXT_FILE_BYTES)?)));
+        }
+        let (mut reader, mut hasher) = (BufReader::with_capacity(1 << 16, file), D::new());
+        while let length @ 1.. = reader.fill_buf()?.len() {
+            hasher.update(reader.buffer());
+            reader.consume(length);
+        }
+        Ok(text(&hasher.finalize()))
+    };
+    Ok(call.environment.derive_from_file(purpose, call.name(0), hash)?.with_marks(call[0].marks()))
 }
 
-fn in_base64<D: Digest>(bytes: &[u8]) -> Outcome {
-    Ok(Value::string(base64::encode(D::digest(bytes))))
+fn hex_text(digest: &[u8]) -> Outcome {
+    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+    Ok(Value::string(digest.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<String>()))
+}
+
+fn base64_text(digest: &[u8]) -> Outcome {
+    Ok(Value::string(base64::encode(digest)))
 }
 
 fn bcrypt(call: &Call) -> Outcome {

@@ -1,10 +1,10 @@
 //! JSON, YAML and CSV documents.
 
 use rustc_hash::FxHashSet;
-use terrane_value::{Name, Type, Value, json, normalize};
+use terrane_value::{Excess, MAX_VALUES, Name, Type, Value, json, normalize};
 
 use super::{ANY, STRING, any, is_sequence, known_prefix, string, unknown_with_prefix};
-use crate::function::{Call, Failure, Function, Outcome};
+use crate::function::{Call, Failure, Function, Outcome, allow_bytes, allow_values};
 use crate::text::csv;
 use crate::yaml;
 
@@ -16,7 +16,25 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("yamlencode", &[any("value").null().dynamic()], STRING, yamlencode).unrefined(),
 ];
 
+/// Refuses a document of too many values before it is decoded. Each mark outside double quotes announces a value.
+fn allow_document(text: &str, marks: [u8; 2], escape: Option<u8>) -> Result<(), Excess> {
+    if text.len() <= MAX_VALUES {
+        return Ok(());
+    }
+    let (mut bytes, mut quoted, mut count) = (text.bytes(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => quoted = !quoted,
+            _ if Some(byte) == escape => _ = bytes.next(),
+            _ => count += usize::from(!quoted && marks.contains(&byte)),
+        }
+        allow_values(count)?;
+    }
+    Ok(())
+}
+
 fn csvdecode(call: &Call) -> Outcome {
+    allow_document(call.string(0), *b",\n", None)?;
     let records =
         csv::records(call.string(0)).map_err(|fault| Failure::at(0, "the CSV is not valid").because(fault))?;
     let (header, rows) = records.split_first().ok_or_else(|| Failure::at(0, "the CSV has no header line"))?;
@@ -30,6 +48,7 @@ fn csvdecode(call: &Call) -> Outcome {
 }
 
 fn jsondecode(call: &Call) -> Outcome {
+    allow_document(call.string(0), *b",[", Some(b'\\'))?;
     json::decode_implied(call.string(0)).map_err(|error| Failure::at(0, "the JSON is not valid").because(error))
 }
 
@@ -54,9 +73,11 @@ fn jsonencode(call: &Call) -> Outcome {
             _ => "",
         }));
     }
+    allow_bytes(call[0].text_bytes())?;
     let mut text = String::new();
     json::encode_plain(&call[0], &mut text)
         .map_err(|error| Failure::at(0, "JSON cannot hold the value").because(error))?;
+    allow_bytes(text.len())?;
     Ok(Value::string(text))
 }
 
@@ -65,5 +86,7 @@ fn yamldecode(call: &Call) -> Outcome {
 }
 
 fn yamlencode(call: &Call) -> Outcome {
-    Ok(yaml::encode(&call[0]).map_or_else(|| Value::unknown(Type::String), Value::string))
+    let Some(text) = yaml::encode(&call[0]) else { return Ok(Value::unknown(Type::String)) };
+    allow_bytes(text.len())?;
+    Ok(Value::string(text))
 }

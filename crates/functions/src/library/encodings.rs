@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
-use terrane_value::Value;
+use terrane_value::{MAX_STRING_BYTES, Value};
 
 use super::{STRING, string};
-use crate::function::{Call, Failure, Function, MAX_STRING_BYTES, Outcome, Parameter};
+use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_bytes};
 use crate::gzip;
 use crate::text::base64;
 use crate::text::charset::Charset;
@@ -42,9 +42,7 @@ fn base64gunzip(call: &Call) -> Outcome {
     let (compressed, mut bytes) = (decoded(call)?, Vec::new());
     let mut reader = MultiGzDecoder::new(compressed.as_slice()).take(MAX_STRING_BYTES as u64 + 1);
     reader.read_to_end(&mut bytes).map_err(|error| Failure::at(0, "the bytes are not valid gzip").because(error))?;
-    if bytes.len() > MAX_STRING_BYTES {
-        return Err(Failure::at(0, format!("the result would exceed the limit of {MAX_STRING_BYTES} bytes")));
-    }
+    allow_bytes(bytes.len())?;
     as_text(call, bytes)
 }
 

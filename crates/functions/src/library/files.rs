@@ -1,7 +1,9 @@
 //! Functions on paths and on the contents of files. The hashes of files are with the other hashes.
 
+use std::path::Path;
 use std::{fs, io};
 
+use terrane_diag::{MAX_TEXT_FILE_BYTES, read_file};
 use terrane_value::{Type, Value};
 
 use super::{BOOL, STRING, string};
@@ -26,7 +28,8 @@ pub static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-pub(super) fn read(call: &Call, purpose: &'static str, derive: fn(&[u8]) -> Outcome) -> Outcome {
+fn read(call: &Call, purpose: &'static str, derive: fn(&[u8]) -> Outcome) -> Outcome {
+    let derive = |path: &Path| read_file(path, MAX_TEXT_FILE_BYTES).map(|bytes| derive(&bytes));
     Ok(call.environment.derive_from_file(purpose, call.name(0), derive)?.with_marks(call[0].marks()))
 }
 

@@ -1,9 +1,9 @@
 //! `format` and `formatlist`.
 
-use terrane_value::{Type, Value};
+use terrane_value::{Extent, Type, Value};
 
 use super::{STRING, STRINGS, any, is_sequence, known_length, string, unknown_with_prefix};
-use crate::function::{Call, Failure, Function, Outcome, Parameter};
+use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_bytes};
 use crate::text::printf::Format;
 use crate::text::unicode::stable_prefix;
 
@@ -16,10 +16,10 @@ pub static FUNCTIONS: &[Function] = &[
 
 fn render(format: &Result<Format, String>, values: &[Value]) -> Outcome {
     let format = format.as_ref().map_err(|fault| Failure::at(0, "the format is not valid").because(fault))?;
-    format
-        .render(values)
-        .map(Value::string)
-        .map_err(|fault| Failure::new("the values do not fit the format").because(fault))
+    let text =
+        format.render(values).map_err(|fault| Failure::new("the values do not fit the format").because(fault))?;
+    allow_bytes(text.len())?;
+    Ok(Value::string(text))
 }
 
 fn format(call: &Call) -> Outcome {
@@ -50,13 +50,16 @@ fn formatlist(call: &Call) -> Outcome {
         return Ok(Value::unknown(STRINGS.ty()));
     }
     let format = Format::parse(call.string(0));
-    let line = |row: usize| {
+    let mut extent = Extent::default();
+    let line = |row: usize| -> Outcome {
         let cells: Vec<Value> =
             values.iter().map(|value| value.elements().map_or(value, |list| &list[row]).clone()).collect();
-        match cells.iter().all(Value::is_wholly_known) {
-            true => render(&format, &cells),
-            false => Ok(Value::unknown(Type::String).not_null()),
-        }
+        let line = match cells.iter().all(Value::is_wholly_known) {
+            true => render(&format, &cells)?,
+            false => Value::unknown(Type::String).not_null(),
+        };
+        extent.add(&line);
+        extent.excess().map_or(Ok(line), |excess| Err(excess.into()))
     };
     Ok(Value::list(Type::String, (0..rows.unwrap_or(1)).map(line).collect::<Result<_, _>>()?))
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use regex::{Captures, Match};
-use terrane_value::{Type, Value};
+use terrane_value::{Extent, Type, Value};
 
 use super::{ANY, LIST, STRING, string};
-use crate::function::{Call, Failure, Function, Outcome};
+use crate::function::{Call, Failure, Function, Outcome, allow_bytes};
 use crate::pattern::Pattern;
 
 pub static FUNCTIONS: &[Function] = &[
@@ -56,14 +56,26 @@ fn regex(call: &Call) -> Outcome {
 
 fn regexall(call: &Call) -> Outcome {
     let pattern = matcher(call)?;
-    let matches = pattern.regex.captures_iter(call.string(1)).map(|captures| match_value(&pattern, Some(&captures)));
-    Ok(Value::list(match_value(&pattern, None).ty(), matches.collect()))
+    let (mut matches, mut extent) = (Vec::new(), Extent::default());
+    for captures in pattern.regex.captures_iter(call.string(1)) {
+        let found = match_value(&pattern, Some(&captures));
+        extent.add(&found);
+        extent.excess().map_or(Ok(()), Err)?;
+        matches.push(found);
+    }
+    Ok(Value::list(match_value(&pattern, None).ty(), matches))
 }
 
 fn replace(call: &Call) -> Outcome {
     let (text, search, replacement) = (call.string(0), call.string(1), call.string(2));
     Ok(match search.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
-        Some(source) => Value::string(compile(call, 1, source)?.replace_all(text, replacement)),
-        None => Value::string(text.replace(search, replacement)),
+        Some(source) => Value::string(compile(call, 1, source)?.replace_all(text, replacement)?),
+        None => {
+            let growth = replacement.len().saturating_sub(search.len());
+            let length = |matches: usize| text.len().saturating_add(matches.saturating_mul(growth));
+            // The matches are counted only if there could be too many.
+            allow_bytes(length(text.len() + 1)).or_else(|_| allow_bytes(length(text.matches(search).count())))?;
+            Value::string(text.replace(search, replacement))
+        }
     })
 }

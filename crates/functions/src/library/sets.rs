@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use terrane_value::{Marks, Type, Value, convert, unify};
 
 use super::{ANY, SET, any, element_type, known_length, unknown_with_length};
-use crate::function::{Call, Failure, Function, Outcome, Parameter};
+use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_values};
 
 /// How many combinations `setproduct` builds.
 const MAX_PRODUCT_LENGTH: usize = 5_000_000;
@@ -103,6 +103,7 @@ fn setproduct(call: &Call) -> Outcome {
     if length > MAX_PRODUCT_LENGTH {
         return Err(Failure::new(format!("the product exceeds the limit of {MAX_PRODUCT_LENGTH} combinations")));
     }
+    allow_values(length.saturating_mul(factors.len() + 1))?;
     let mut columns = Vec::new();
     for (index, (factor, ty)) in factors.iter().zip(&types).enumerate() {
         let column: Result<Vec<Value>, _> = members(factor).map(|element| convert(element, ty)).collect();

@@ -1,9 +1,9 @@
 //! Functions on plain text.
 
-use terrane_value::{Type, Value};
+use terrane_value::{MAX_VALUES, Type, Value};
 
 use super::{BOOL, STRING, STRINGS, known_prefix, number, string, string_list, strings};
-use crate::function::{Call, Failure, Function, MAX_STRING_BYTES, Outcome, Parameter};
+use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_bytes, allow_values};
 use crate::text::unicode::{self, grapheme_count, grapheme_offset};
 
 const STR: Parameter = string("str");
@@ -48,9 +48,7 @@ fn map_characters(call: &Call, map: impl FnMut(char) -> char) -> Outcome {
 
 fn indent(call: &Call) -> Outcome {
     let (spaces, lines) = (call.count(0)?, call.string(1));
-    if spaces.saturating_mul(lines.matches('\n').count().max(1)) > MAX_STRING_BYTES {
-        return Err(Failure::at(0, format!("the result would exceed the limit of {MAX_STRING_BYTES} bytes")));
-    }
+    allow_bytes(spaces.saturating_mul(lines.matches('\n').count().max(1)))?;
     text(&lines.replace('\n', &format!("\n{}", " ".repeat(spaces))))
 }
 
@@ -67,10 +65,15 @@ fn join(call: &Call) -> Outcome {
             parts.push(element.as_str().ok_or_else(|| Failure::at(index, format!("element {position} is null")))?);
         }
     }
+    let separators = call.string(0).len().saturating_mul(parts.len().saturating_sub(1));
+    allow_bytes(parts.iter().fold(separators, |bytes, part| bytes.saturating_add(part.len())))?;
     text(&parts.join(call.string(0)))
 }
 
 fn split(call: &Call) -> Outcome {
+    if call.string(1).len() > MAX_VALUES {
+        allow_values(call.string(1).matches(call.string(0)).take(MAX_VALUES + 1).count())?;
+    }
     Ok(match (call.string(0), call.string(1)) {
         ("", text) => string_list(text.split_inclusive(|_| true)),
         (separator, text) => string_list(text.split(separator)),
@@ -84,9 +87,14 @@ fn startswith(call: &Call) -> Outcome {
 }
 
 fn strrev(call: &Call) -> Outcome {
-    let mut clusters: Vec<&str> = unicode::graphemes(call.string(0)).collect();
-    clusters.reverse();
-    text(&clusters.concat())
+    // Filled from the end, since a list of the clusters would take many times the memory of the text.
+    let mut reversed = vec![0; call.string(0).len()];
+    let mut end = reversed.len();
+    for cluster in unicode::graphemes(call.string(0)) {
+        reversed[end - cluster.len()..end].copy_from_slice(cluster.as_bytes());
+        end -= cluster.len();
+    }
+    text(&String::from_utf8_lossy(&reversed))
 }
 
 fn substr(call: &Call) -> Outcome {

@@ -1,6 +1,6 @@
 //! The `%` verbs of `format` and `formatlist`.
 
-use terrane_value::{Digits, Number, Rounding, Type, Value, View, convert, json};
+use terrane_value::{Digits, MAX_STRING_BYTES, Number, Rounding, Type, Value, View, convert, json};
 
 use super::unicode::{grapheme_count, grapheme_offset};
 
@@ -47,9 +47,14 @@ impl<'a> Format<'a> {
     }
 
     /// The arguments must be wholly known. The last one must be used, but earlier ones may be skipped.
+    ///
+    /// Stops once the text is longer than a string may be.
     pub fn render(&self, arguments: &[Value]) -> Result<String, String> {
         let (mut out, mut used) = (String::new(), 0);
         for piece in &self.pieces {
+            if out.len() > MAX_STRING_BYTES {
+                return Ok(out);
+            }
             match piece {
                 Piece::Text(text) => out += text,
                 Piece::Verb(verb) => {

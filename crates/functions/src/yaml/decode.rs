@@ -7,6 +7,7 @@ use terrane_value::{Name, Type, Value, convert};
 
 use super::events::{Event, Events, Kind};
 use super::scalar;
+use crate::function::allow_values;
 
 /// How deep collections may nest, counting those that aliases bring in.
 const MAX_DEPTH: usize = 500;
@@ -106,6 +107,7 @@ impl<'a> Decoder<'a> {
     fn node(&mut self, first: Event, depth: usize) -> Result<Value, YamlError> {
         let (nodes_before, deepest_before) = (self.nodes, std::mem::take(&mut self.deepest));
         self.nodes += 1;
+        allow_values(self.nodes).map_err(|excess| self.error(format!("the document {excess}")))?;
         self.reach(depth)?;
         if let Some(anchor) = &first.anchor {
             self.anchors.remove(anchor);

@@ -3,13 +3,15 @@
 //! Collections are in block style. Text with line feeds is a literal block where that is exact, and all other text is
 //! double-quoted and folded at a space once a line is too long.
 
-use terrane_value::{Value, View};
+use terrane_value::{MAX_STRING_BYTES, Value, View};
 
 const FOLD_AFTER_COLUMN: usize = 80;
 /// A longer key is introduced by `?`.
 const LONGEST_SIMPLE_KEY: usize = 128;
 
 /// `None` if any part of the value is unknown. Marks are ignored.
+///
+/// Text that is longer than a string may be is not complete.
 pub fn encode(value: &Value) -> Option<String> {
     if !value.is_wholly_known() {
         return None;
@@ -57,7 +59,14 @@ impl Writer {
         self.column += text.chars().count();
     }
 
+    fn is_full(&self) -> bool {
+        self.out.len() > MAX_STRING_BYTES
+    }
+
     fn start_line(&mut self, indent: usize) {
+        if self.is_full() {
+            return;
+        }
         if self.column > 0 {
             self.out.push('\n');
         }
@@ -89,6 +98,7 @@ impl Writer {
             Place::Value(indent) | Place::Item(indent) => indent + 2,
         };
         match value.view() {
+            _ if self.is_full() => {}
             View::Null | View::Unknown => self.word("null", place),
             View::Bool(truth) => self.word(if truth { "true" } else { "false" }, place),
             View::Number(number) => self.word(&number.to_string(), place),

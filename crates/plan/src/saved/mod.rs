@@ -10,7 +10,7 @@ mod tests;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
@@ -87,7 +87,7 @@ impl SavedPlan {
     }
 
     pub fn read(path: impl AsRef<Path>) -> Result<SavedPlan, SavedPlanError> {
-        SavedPlan::decode(&fs::read(path)?)
+        SavedPlan::decode(&terrane_diag::read_file(path, terrane_diag::MAX_STATE_FILE_BYTES)?)
     }
 
     pub fn encode(&self) -> Vec<u8> {

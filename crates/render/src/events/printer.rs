@@ -1,11 +1,13 @@
 //! Standard output, buffered so that thousands of lines cost few system calls.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
+
+use crate::without_wide_controls;
 
 /// The longest that text waits in the buffer.
 const FLUSH_DELAY: Duration = Duration::from_millis(20);
@@ -38,16 +40,19 @@ struct Buffer {
 
 struct Output {
     writer: Box<dyn Write + Send>,
+    is_terminal: bool,
     failure: Option<io::Error>,
 }
 
 impl Printer {
     pub fn stdout() -> Printer {
-        Printer::new(io::stdout())
+        let printer = Printer::new(io::stdout());
+        printer.0.0.output.lock().is_terminal = io::stdout().is_terminal();
+        printer
     }
 
     pub fn new(writer: impl Write + Send + 'static) -> Printer {
-        let output = Mutex::new(Output { writer: Box::new(writer), failure: None });
+        let output = Mutex::new(Output { writer: Box::new(writer), is_terminal: false, failure: None });
         Printer(Arc::new(Owner(Arc::new(Shared { buffer: Mutex::default(), changed: Condvar::new(), output }))))
     }
 
@@ -93,6 +98,7 @@ impl Shared {
         let mut output = self.output.lock();
         let text = std::mem::take(&mut self.buffer.lock().text);
         if !text.is_empty() && output.failure.is_none() {
+            let text = if output.is_terminal { without_wide_controls(&text) } else { text.as_str().into() };
             output.failure = write_fully(&mut output.writer, text.as_bytes()).err();
         }
     }

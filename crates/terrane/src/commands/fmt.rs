@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use similar::TextDiff;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, MAX_TEXT_FILE_BYTES, read_stream};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{Flag, flags};
@@ -115,11 +115,11 @@ impl Formatter<'_> {
 
     fn format(&mut self, path: &Path, content: io::Result<impl Read>) -> Result<(), Diagnostics> {
         let (ui, name) = (&self.context.ui, shown(path));
-        let mut old = Vec::new();
-        content.and_then(|mut content| content.read_to_end(&mut old)).map_err(|error| cannot("read", path, error))?;
+        let old = content.and_then(|content| read_stream(content, MAX_TEXT_FILE_BYTES));
+        let old = old.map_err(|error| cannot("read", path, error))?;
         let text = terrane_syntax::format(terrane_syntax::decode_text(name.as_str(), old.clone())?)?;
         if self.print {
-            ui.print(&text);
+            ui.print_exact(&text);
         }
         let new = with_stray_bytes(text, &old);
         if new == old {
@@ -135,7 +135,7 @@ impl Formatter<'_> {
         if self.diff {
             let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
             let diff = TextDiff::from_lines(old.as_ref(), new.as_ref());
-            ui.print(&diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string());
+            ui.print_exact(&diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string());
         }
         Ok(())
     }

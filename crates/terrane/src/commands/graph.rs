@@ -61,7 +61,7 @@ fn run(context: &'static Context) -> Outcome {
             return Err(args::invalid(&TYPE, &fault).into());
         }
     }
-    context.ui.print(&drawing.to_dot());
+    context.ui.print(&terrane_render::text::printable(&drawing.to_dot()));
     Ok(Exit::Success)
 }
 

@@ -51,10 +51,10 @@ fn run(context: &'static Context) -> Outcome {
             format!("The state has no output {name:?}.{hint} An apply saves new ones."),
         )
     })?;
-    ui.print(&match (as_json, raw) {
-        (true, _) => json::value(&output.value),
-        (_, true) => text::raw(name, &output.value)?,
-        _ => text::value(&output.value) + "\n",
-    });
+    match (as_json, raw) {
+        (true, _) => ui.print(&json::value(&output.value)),
+        (_, true) => ui.print_exact(&text::raw(name, &output.value)?),
+        _ => ui.print(&(text::value(&output.value) + "\n")),
+    }
     Ok(Exit::Success)
 }

@@ -53,7 +53,7 @@ fn run(context: &'static Context) -> Outcome {
         text.push_str("\nProviders required by state:\n");
         text.extend(in_state.iter().map(|provider| format!("\n    provider[{provider}]\n")));
     }
-    context.ui.print(&(text + "\n"));
+    context.ui.print(&terrane_render::text::printable(&(text + "\n")));
     Ok(Exit::Success)
 }
 

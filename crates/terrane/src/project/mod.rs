@@ -12,7 +12,7 @@ use std::io;
 use std::path::Path;
 
 use terrane_config::{Config, Inputs, Modules, load_module};
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Diagnostics, MAX_TEXT_FILE_BYTES, Source, read_file};
 use terrane_install::ModuleFolder;
 use terrane_plan::PlanMode;
 use terrane_state::{Backend, DEFAULT_WORKSPACE, LocalBackend, Snapshot, StateError, Workspaces};
@@ -108,11 +108,12 @@ pub fn state_error(error: StateError) -> Diagnostic {
 
 pub fn read_source(path: &str) -> Result<&'static Source, Diagnostics> {
     log!(Trace, "Reading {path}");
-    terrane_syntax::decode_text(path, std::fs::read(path).map_err(|error| unreadable(path.as_ref(), error))?)
+    let bytes = read_file(path, MAX_TEXT_FILE_BYTES).map_err(|error| unreadable(path.as_ref(), error))?;
+    terrane_syntax::decode_text(path, bytes)
 }
 
 fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
-    match std::fs::read(path) {
+    match read_file(path, MAX_TEXT_FILE_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some).map_err(|error| unreadable(path, error)),
     }

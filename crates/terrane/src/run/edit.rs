@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use terrane_addr::ResourceInstance;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, MAX_STATE_FILE_BYTES, read_file, read_stream};
 use terrane_state::{LocalPaths, Snapshot, State};
 
 use super::{Held, Run};
@@ -38,8 +38,8 @@ pub fn state_paths(context: &Context) -> Result<LocalPaths, Diagnostics> {
 pub fn read_given(path: &str) -> Result<State, Diagnostic> {
     let refuse = |cause: String| Diagnostic::error("Cannot read the given state", cause);
     let (name, text) = match path {
-        "-" => ("Standard input", std::io::Read::bytes(std::io::stdin().lock()).collect()),
-        _ => (path, std::fs::read(path)),
+        "-" => ("Standard input", read_stream(std::io::stdin().lock(), MAX_STATE_FILE_BYTES)),
+        _ => (path, read_file(path, MAX_STATE_FILE_BYTES)),
     };
     let text: Vec<u8> = text.map_err(|error| refuse(format!("{name} cannot be read: {error}.")))?;
     if text.trim_ascii().is_empty() {

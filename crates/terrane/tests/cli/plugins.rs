@@ -32,7 +32,7 @@ fn stack_with(protocol: Protocol, quirks: &[Quirk], main: &str) -> (Stack, Launc
     (stack, launcher)
 }
 
-fn stack(main: &str) -> (Stack, Launcher) {
+pub fn stack(main: &str) -> (Stack, Launcher) {
     stack_with(Protocol::V6, &[], main)
 }
 

@@ -206,6 +206,13 @@ impl Number {
         matches!(self.0, Repr::Infinite { .. })
     }
 
+    /// About how many digits the exponent adds to the number's text.
+    #[inline]
+    pub(crate) fn padding_digits(&self) -> u32 {
+        let Repr::Big(big) = &self.0 else { return 0 };
+        (big.exponent.unsigned_abs().saturating_sub(big.precision.into()) * 3 / 10) as u32
+    }
+
     pub fn is_zero(&self) -> bool {
         matches!(self.0, Repr::Small { value: 0, .. } | Repr::NegativeZero { .. })
     }

@@ -1,6 +1,7 @@
 //! The value itself: how it is stored, made and looked at.
 
 mod equality;
+mod extent;
 mod marking;
 mod set;
 mod unknown;
@@ -12,6 +13,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::{Marks, Name, Number, ObjectType, Path, PathStep, Type};
 
+pub use extent::{Excess, Extent, MAX_STRING_BYTES, MAX_VALUES};
 pub use unknown::Refinement;
 
 /// An immutable value that is cheap to clone.
@@ -65,6 +67,7 @@ struct Items<T> {
     items: Vec<T>,
     /// Always set for a collection. A tuple or object works it out when first asked.
     ty: OnceLock<Type>,
+    extent: Extent,
     marks: Marks,
     wholly_known: bool,
     /// Some elements of this set sort alike, so an equal set may hold them in another order.
@@ -118,12 +121,13 @@ impl SlimType {
 
 impl<T> Items<T> {
     fn new(items: Vec<T>, ty: Option<Type>, value: impl Fn(&T) -> &Value) -> Items<T> {
-        let (mut marks, mut wholly_known) = (Marks::NONE, true);
+        let (mut extent, mut marks, mut wholly_known) = (Extent::default(), Marks::NONE, true);
         for item in items.iter().map(value) {
+            extent.add(item);
             marks |= item.deep_marks();
             wholly_known &= item.is_wholly_known();
         }
-        Items { items, ty: ty.map(OnceLock::from).unwrap_or_default(), marks, wholly_known, has_ties: false }
+        Items { items, ty: ty.map(OnceLock::from).unwrap_or_default(), extent, marks, wholly_known, has_ties: false }
     }
 }
 
@@ -255,7 +259,9 @@ impl Value {
     }
 
     fn mapping(kind: MappingKind, entries: Vec<(Name, Value)>, ty: Option<Type>) -> Value {
-        Value(Repr::Mapping(Marks::NONE, kind, Arc::new(Items::new(entries, ty, |entry| &entry.1))))
+        let mut content = Items::new(entries, ty, |entry| &entry.1);
+        content.items.iter().for_each(|(key, _)| content.extent.add_key(key));
+        Value(Repr::Mapping(Marks::NONE, kind, Arc::new(content)))
     }
 
     pub fn view(&self) -> View<'_> {
