@@ -156,7 +156,7 @@ fn identifier_length(text: &str) -> usize {
 }
 
 /// A number takes in every dot that a digit or an exponent follows, so `0.1` in `x.0.1` is one token.
-fn number_length(bytes: &[u8]) -> usize {
+pub(crate) fn number_length(bytes: &[u8]) -> usize {
     let (mut at, mut length) = (0, 0);
     loop {
         at += match bytes[at..] {

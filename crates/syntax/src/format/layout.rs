@@ -2,7 +2,7 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::spacing::space_between;
+use super::spacing::{space_between, would_join_number};
 use super::{Word, ends_line, nesting};
 use crate::lexer::Kind;
 
@@ -28,7 +28,8 @@ pub(super) fn set_spaces(words: &mut [Word<'_>]) {
         }
         for at in 1..line.words.len() {
             let (before, next) = line.words.split_at(at);
-            line.words[at].spaces_before = usize::from(space_between(before, next[0].kind));
+            let spaced = space_between(before, next[0].kind) || would_join_number(before, next);
+            line.words[at].spaces_before = usize::from(spaced);
         }
     }
     align(&mut lines, |line| line.assignment);

@@ -6,7 +6,7 @@ use terrane_diag::Span;
 
 use super::{Word, ends_line, nesting};
 use crate::lexer::{self, Kind, Start, Token};
-use crate::{Attribute, Block, Body, ExprKind, quote};
+use crate::{Attribute, Block, Body, Expr, ExprKind, quote};
 
 struct Rewriter<'a> {
     text: &'a str,
@@ -82,19 +82,13 @@ impl<'a> Rewriter<'a> {
     }
 
     fn lone_interpolation(&mut self, attribute: &Attribute) {
-        if !matches!(attribute.expr.kind, ExprKind::TemplateWrap(_)) {
-            return;
-        }
+        let Some(inside) = self.unwrapped(&attribute.expr) else { return };
         let whole = self.tokens_in(attribute.expr.span);
-        let is_content = |at: &usize| self.tokens[*at].kind != Kind::Newline;
-        let mut content = (whole.start + 2..whole.end - 2).filter(is_content);
-        let Some(first) = content.next() else { return };
-        let inside = first..content.next_back().unwrap_or(first) + 1;
-        let kinds: Vec<Kind> = self.tokens[inside.clone()].iter().map(|token| token.kind).collect();
+        let mut words: Vec<Word<'a>> = inside.into_iter().flat_map(|range| self.copy(range)).collect();
+        let kinds: Vec<Kind> = words.iter().map(|word| word.kind).collect();
         if kinds.contains(&Kind::OpenHeredoc) {
             return;
         }
-        let mut words: Vec<Word<'a>> = self.copy(inside).collect();
         let looks_enclosed = matches!(kinds[..], [Kind::OpenParen, .., Kind::CloseParen]);
         let line_ends_here = matches!(self.tokens[whole.end].kind, Kind::Newline | Kind::LineComment | Kind::End);
         // OpenTofu goes by the first test alone, and so writes a file that no longer parses when only the second holds.
@@ -103,6 +97,23 @@ impl<'a> Rewriter<'a> {
             words.push(Word::new(Kind::CloseParen, ")"));
         }
         self.edits.push((whole, words));
+    }
+
+    /// The tokens that are left without every enclosing `"${` and `}"` and the line breaks next to them, if there are
+    /// any to take off. OpenTofu takes off one pair each time that it is run.
+    fn unwrapped(&self, mut expr: &Expr) -> Option<Vec<Range<usize>>> {
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        while let ExprKind::TemplateWrap(inner) = &expr.kind {
+            let (outer, core) = (self.tokens_in(expr.span), self.tokens_in(inner.span));
+            let is_content = |at: &usize| self.tokens[*at].kind != Kind::Newline;
+            let mut content = (outer.start + 2..outer.end - 2).filter(is_content);
+            let first = content.next()?;
+            before.push(first..core.start);
+            after.push(core.end..content.next_back().unwrap_or(first) + 1);
+            expr = inner;
+        }
+        let core = (!before.is_empty()).then(|| self.tokens_in(expr.span))?;
+        Some(before.into_iter().chain([core]).chain(after.into_iter().rev()).collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Word, nesting};
 use crate::lexer::Kind::{self, *};
+use crate::lexer::number_length;
 
 /// `line` holds the words before `right`. The first rule that fits decides.
 pub(super) fn space_between(line: &[Word<'_>], right: Kind) -> bool {
@@ -24,6 +25,12 @@ pub(super) fn space_between(line: &[Word<'_>], right: Kind) -> bool {
         (OpenInterpolation | OpenDirective, OpenBrace) | (CloseBrace, CloseSequence) => true,
         (left, right) => nesting(left) <= 0 && nesting(right) >= 0,
     }
+}
+
+/// Whether a step would become part of the number before it, as in `a.0 .1`. OpenTofu drops that space all the same.
+pub(super) fn would_join_number(line: &[Word<'_>], rest: &[Word<'_>]) -> bool {
+    matches!((line, rest), ([.., Word { kind: Number, .. }], [Word { kind: Dot, .. }, step, ..])
+        if number_length(step.text.as_bytes()) > 0)
 }
 
 /// Whether a minus after this token is written as a sign. As in OpenTofu, one after `=>` or `${` is not.

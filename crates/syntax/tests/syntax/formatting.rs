@@ -65,6 +65,21 @@ fn unwrapping_never_breaks_a_file() {
     ]);
 }
 
+/// OpenTofu needs one run for each level.
+#[test]
+fn nested_interpolations_are_unwrapped_at_once() {
+    assert_formats(&[
+        ("a = \"${\"${\"${b}\"}\"}\"\n", "a = b\n"),
+        ("a = \"${/* x */ \"${\nb\n}\" /* y */}\"\n", "a = /* x */ b /* y */\n"),
+    ]);
+}
+
+/// OpenTofu writes `b.0.1` and `b.0.e1`, which do not parse, and `1.e1`, which is ten.
+#[test]
+fn a_step_never_becomes_part_of_a_number() {
+    assert_formats(&[("a = [b.0 . 1, b.0 . e1, 1 . e1, b.0 . e]\n", "a = [b.0 .1, b.0 .e1, 1 .e1, b.0.e]\n")]);
+}
+
 #[test]
 fn a_file_with_errors_is_not_formatted() {
     assert_eq!(faults(&format(source("a = [\n")).unwrap_err()), [("Unclosed bracket", "[")]);
