@@ -40,7 +40,7 @@ impl Provider {
     pub fn normalize_part(part: &str) -> Result<Name, AddrError> {
         let fault = if part.is_empty() {
             "is empty"
-        } else if !part.chars().all(|c| c.is_alphanumeric() || c == '-') {
+        } else if !part.chars().all(is_name_character) {
             "may hold only letters, digits and dashes"
         } else if part.starts_with('-') || part.ends_with('-') || part.contains("--") {
             "may have a dash only between two letters or digits"
@@ -51,16 +51,18 @@ impl Provider {
     }
 }
 
+/// Names are stored in lower case and must read back. That of `İ` has a combining mark.
+fn is_name_character(c: char) -> bool {
+    c.to_lowercase().all(|c| c.is_alphanumeric() || c == '-')
+}
+
 fn normalize_host(text: &str) -> Result<Name, AddrError> {
     let (host, port) = match text.split_once(':') {
         Some((host, port)) => (host, port.parse::<u16>().ok()),
         None => (text, Some(443)),
     };
     let is_label = |label: &str| {
-        !label.is_empty()
-            && !label.starts_with('-')
-            && !label.ends_with('-')
-            && label.chars().all(|c| c.is_alphanumeric() || c == '-')
+        !label.is_empty() && !label.starts_with('-') && !label.ends_with('-') && label.chars().all(is_name_character)
     };
     match port.filter(|_| host.split('.').all(is_label)) {
         Some(443) => Ok(host.to_lowercase().into()),
@@ -108,6 +110,14 @@ mod tests {
             ("-/aws", "registry.opentofu.org/-/aws"),
         ] {
             assert_eq!(source.parse::<Provider>().unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn a_name_whose_lower_case_would_not_read_back_is_refused() {
+        assert_eq!("É.com/É/É".parse::<Provider>().unwrap().to_string(), "é.com/é/é");
+        for source in ["İ", "İ/b", "İ.com/a/b"] {
+            assert!(source.parse::<Provider>().is_err(), "{source}");
         }
     }
 

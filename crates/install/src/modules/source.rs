@@ -16,6 +16,11 @@ pub(super) enum ModuleSource {
 
 impl ModuleSource {
     pub fn parse(text: &str) -> Option<ModuleSource> {
+        // An empty part of a shorthand can leave a `//` in the URL. Its record would then name another source.
+        ModuleSource::read(text).filter(|source| ModuleSource::read(&source.to_string()).as_ref() == Some(source))
+    }
+
+    fn read(text: &str) -> Option<ModuleSource> {
         if ["./", "../", ".\\", "..\\"].iter().any(|prefix| text.starts_with(prefix)) {
             return Some(ModuleSource::Local(match clean(&text.replace('\\', "/")) {
                 path if path == "." || path == ".." => path + "/",
@@ -169,6 +174,13 @@ mod tests {
             let source = ModuleSource::parse(given).unwrap();
             assert_eq!(source.to_string(), normal);
             assert_eq!(ModuleSource::parse(normal), Some(source));
+        }
+    }
+
+    #[test]
+    fn a_source_whose_normal_form_names_another_is_refused() {
+        for text in ["git:://srv/net", "git@example.com/:net", ".s3.amazonaws.com/net.zip"] {
+            assert_eq!(ModuleSource::parse(text), None, "{text}");
         }
     }
 
