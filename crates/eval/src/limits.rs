@@ -10,7 +10,7 @@ use terrane_value::{Excess, Extent, MAX_VALUES, Type, Value};
 use crate::Evaluator;
 
 /// How many turns the loops of one expression or block may take in all.
-const MAX_TURNS: usize = 50_000_000;
+const MAX_TURNS: usize = 30_000_000;
 
 /// What a generated block or a call of a template counts for, in turns.
 pub(crate) const COSTLY_TURN: usize = 50;
@@ -113,7 +113,7 @@ mod tests {
             let expr = terrane_syntax::parse_expression(Source::new("test", text)).unwrap();
             let mut evaluator = Evaluator::with_names(None, Names::None);
             evaluator.turns = MAX_TURNS - 7;
-            assert!(evaluator.evaluate(&expr).unwrap_err().to_string().contains("limit of 50000000 turns"));
+            assert!(evaluator.evaluate(&expr).unwrap_err().to_string().contains("limit of 30000000 turns"));
             evaluator.turns = MAX_TURNS - 8;
             assert!(evaluator.evaluate(&expr).unwrap().is_wholly_known());
         }

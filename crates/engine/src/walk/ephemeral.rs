@@ -33,6 +33,8 @@ struct Lease {
     node: NodeId,
     address: ResourceInstance,
     provider: (Arc<ProviderInstance>, Arc<dyn Provider>),
+    /// Marked as a whole, so that an error in renewing or closing shows none of it.
+    object: Value,
     private: Vec<u8>,
     renew_at: Option<SystemTime>,
 }
@@ -59,6 +61,7 @@ impl Walk<'_> {
                 node,
                 address: member.address.clone(),
                 provider: (connection.address.clone(), connection.provider.clone()),
+                object: opened.object.value.clone().with_marks(Marks::EPHEMERAL),
                 private: opened.object.private,
                 renew_at: opened.renew_at,
             });
@@ -120,6 +123,7 @@ impl Walk<'_> {
         let connection =
             Connection { address: &lease.provider.0, provider: &lease.provider.1, readiness: &Readiness::Ready };
         let result = Site::declared(self, lease.node, &lease.address, connection)
+            .inspect(|site| site.confide(&lease.object))
             .and_then(|site| site.reported(activity, &nothing(), || call(&site), |_| nothing()));
         self.warnings.lock().keep(result)
     }
