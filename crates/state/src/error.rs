@@ -19,12 +19,13 @@ pub enum StateError {
     #[error("The state file {} is damaged: {cause}. Nothing was changed. {}", path.display(), restore(backup))]
     Damaged { path: PathBuf, cause: String, backup: Option<PathBuf> },
 
+    /// `objects` counts the instances in the backup, if it can be read.
     #[error(
-        "The state file {} is empty, but its backup {} holds objects. Copy the backup over the state file to go on \
-         from there, or delete the empty file to start a new stack.",
-        path.display(), backup.display()
+        "The state file {} is empty, but its backup {} shows that it once held a state. {}, or delete the empty file \
+         to start a new stack.",
+        path.display(), backup.display(), refill(*objects)
     )]
-    Emptied { path: PathBuf, backup: PathBuf },
+    Emptied { path: PathBuf, backup: PathBuf, objects: Option<usize> },
 
     #[error(
         "Line {line} of the journal {} is damaged: {cause}. The journal holds changes that the state file may lack, \
@@ -53,6 +54,12 @@ impl StateError {
         move |error| StateError::Io { action, path: path.to_owned(), error: Arc::new(error) }
     }
 
+    pub(crate) fn is_full_disk(&self) -> bool {
+        let is_full =
+            |error: &io::Error| matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        matches!(self, StateError::Io { error, .. } if is_full(error))
+    }
+
     /// A short fixed phrase to head the message.
     pub fn summary(&self) -> &'static str {
         match self {
@@ -68,8 +75,18 @@ impl StateError {
 
 fn restore(backup: &Option<PathBuf>) -> String {
     match backup {
-        Some(backup) => format!("The backup {} holds the state from before the last write.", backup.display()),
+        Some(backup) => {
+            format!("Copy the backup {} over it to go on. That may lack the last run's changes.", backup.display())
+        }
         None => "There is no readable backup beside it, so restore it from a copy of your own.".into(),
+    }
+}
+
+fn refill(objects: Option<usize>) -> &'static str {
+    match objects {
+        None => "The backup cannot be read. Restore the state from a copy of your own",
+        Some(0) => "The backup is from a time without objects. Restore the state from a copy of your own",
+        Some(_) => "The backup may lack the last run's changes. Copy it over the state file to go on from there",
     }
 }
 

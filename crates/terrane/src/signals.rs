@@ -4,12 +4,14 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 
 /// Runs `stop` on a thread of its own at the first signal.
 pub fn on_first(stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // A write past `ulimit -f` must fail like any other, and not end the process with calls in progress.
+    flag::register(SIGXFSZ, Arc::default())?;
     let signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         // In the handler itself, so that nothing can hold it up. The journal already has every finished change.

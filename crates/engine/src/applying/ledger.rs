@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use terrane_addr::{DeposedKey, ProviderInstance, ResourceInstance};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_plan::{Event, EventKind, EventSink};
-use terrane_state::{Instance, Journal, Object, Record, State, Ticket};
+use terrane_state::{Instance, Journal, Object, Record, State, StateError, Ticket};
 
 use crate::object::set_object;
 
@@ -80,9 +80,12 @@ impl<'a> Ledger<'a> {
     /// Returns once everything so far is durable. After an error nothing more may start.
     pub fn sync(&self) -> Result<(), Diagnostics> {
         let last = self.books.lock().last;
-        last.map_or(Ok(()), |ticket| self.journal.sync(ticket)).map_err(|error| {
-            Diagnostic::error("Cannot save the state", format!("{error}\n\nNo further change was started.")).into()
-        })
+        last.map_or(Ok(()), |ticket| self.journal.sync(ticket)).map_err(unsaved)
+    }
+
+    /// Fails if the result of another operation might not be saved.
+    pub fn may_start(&self) -> Result<(), Diagnostics> {
+        self.journal.may_start().map_err(unsaved)
     }
 
     /// Stores or removes an object. With `settles`, that ends the operation that was announced for it.
@@ -132,6 +135,10 @@ impl<'a> Ledger<'a> {
         let record = Record::Instance { address: entry.address.clone(), instance: slot.clone(), settles };
         books.last = Some(self.journal.append(record));
     }
+}
+
+fn unsaved(error: StateError) -> Diagnostics {
+    Diagnostic::error("Cannot save the state", format!("{error}\n\nNo further change was started.")).into()
 }
 
 impl EventSink for Ledger<'_> {

@@ -174,7 +174,7 @@ impl Work for Applier<'_> {
 
     fn job(&self, vertex: usize, index: usize) -> Result<(), Diagnostics> {
         match self.vertices[vertex] {
-            Vertex::Node(node) => return self.walk.job(node, index),
+            Vertex::Node(node) => self.walk.job(node, index),
             Vertex::Publish(node) => self.carry_over(node, index),
             Vertex::Write { node, change } => self.write(node, change),
             Vertex::Remove { node, change } => self.remove(node, change),
@@ -234,6 +234,7 @@ impl Applier<'_> {
 
     /// Makes it durable that a provider is about to be called, along with every result so far.
     fn announce(&self, site: &Site<'_>, operation: Operation, planned: Option<&Value>) -> Result<(), Diagnostics> {
+        self.ledger.may_start()?;
         if !site.connection.provider.has_side_effects(site.type_name()) {
             return Ok(());
         }
@@ -247,7 +248,9 @@ impl Applier<'_> {
             deposed: site.deposed.clone(),
             planned,
         });
-        self.ledger.sync()
+        self.ledger.sync()?;
+        // This very sync may have found the disk full.
+        self.ledger.may_start()
     }
 
     /// Waits until a result is durable. One without an effect outside waits for the next that has one.

@@ -70,6 +70,16 @@ fn no_call_is_made_that_the_journal_could_not_announce() {
 }
 
 #[test]
+fn on_a_full_disk_what_has_begun_is_finished_and_nothing_else_begins() {
+    let first = thing("a", r#"provisioner "local-exec" {; command = "true"; }"#);
+    let mut stack = Stack::new(&(first + &thing("b", "depends_on = [cloud_thing.a]")));
+    stack.room = Some(1);
+    assert_eq!(stack.apply_errors(), ["0: Cannot save the state"]);
+    assert_eq!(stack.objects(), ["a"]);
+    assert_eq!(stack.unfinished, NOTHING);
+}
+
+#[test]
 fn a_failed_provisioner_taints_unless_it_may_fail() {
     let block = |more| thing("a", &format!(r#"provisioner "local-exec" {{; command = "exit 1"; {more}; }}"#));
     let mut stack = Stack::new(&block(""));

@@ -30,6 +30,8 @@ pub struct Stack {
     pub world: Arc<Mutex<World>>,
     /// The journal fails from this sync on.
     pub syncs_until_full: Option<usize>,
+    /// Nothing may start once the state has this many instances, though syncs still succeed.
+    pub room: Option<usize>,
 }
 
 struct Silence;
@@ -48,7 +50,7 @@ impl Modules for Stack {
     }
 }
 
-struct Disk(MemoryJournal, Option<AtomicUsize>);
+struct Disk(MemoryJournal, Option<AtomicUsize>, Option<usize>);
 
 impl Journal for Disk {
     fn append(&self, record: Record) -> Ticket {
@@ -61,6 +63,11 @@ impl Journal for Disk {
             Some(Err(_)) => Err(terrane_state::decode(b"full").unwrap_err()),
             _ => self.0.sync(ticket),
         }
+    }
+
+    fn may_start(&self) -> Result<(), StateError> {
+        let is_full = self.2.is_some_and(|room| self.0.state().instances.len() >= room);
+        if is_full { Err(StateError::Invalid("full".into())) } else { Ok(()) }
     }
 }
 
@@ -139,7 +146,8 @@ impl Stack {
         let (first, mut diagnostics) = engine.plan(&self.state, &inputs, &options);
         let (mut next, mut rounds) = (first.clone(), Vec::new());
         while let Some(plan) = next.take().filter(|plan| apply && !plan.errored) {
-            let disk = Disk(MemoryJournal::new(plan.prior_state.clone()), self.syncs_until_full.map(AtomicUsize::new));
+            let syncs = self.syncs_until_full.map(AtomicUsize::new);
+            let disk = Disk(MemoryJournal::new(plan.prior_state.clone()), syncs, self.room);
             diagnostics.extend(engine.apply(&plan, &inputs, &disk).diagnostics);
             self.unfinished = disk.0.unfinished().iter().map(|it| it.address.to_string()).collect();
             // Through the file format, so that nothing passes that a real run would lose.

@@ -1,5 +1,6 @@
 use terrane_addr::InstanceKey;
 
+use crate::samples::random_state;
 use crate::{Attributes, State, StateError, decode, encode};
 
 /// Written by OpenTofu 1.11.5.
@@ -25,6 +26,16 @@ fn tofus_file_is_written_back_byte_for_byte() {
     let first = state.instances[&"terraform_data.a[0]".parse().unwrap()].current.clone().unwrap();
     let paths: Vec<String> = first.sensitive_paths.iter().map(ToString::to_string).collect();
     assert_eq!(paths, [".input.k", ".input.l[1]", ".input.m[\"x\"]"]);
+}
+
+#[test]
+fn random_states_survive() {
+    for seed in 0..200 {
+        let state = random_state(&mut fastrand::Rng::with_seed(seed));
+        let read = decode(&encode(&state)).unwrap();
+        assert!(read.same_content(&state) && read.checks == state.checks, "seed {seed}: {}", text(&state));
+        assert_eq!((&read.lineage, read.serial, text(&read)), (&state.lineage, state.serial, text(&state)));
+    }
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub(crate) const HEADING: &[u8] = b"terrane journal 1\n";
 pub(crate) enum Entry {
     /// The state file had this version and held the records up to `covers`. The first entry is the journal's base.
     Snapshot { version: StateVersion, covers: Ticket },
+    /// The same for a write that is about to begin, and may never end.
+    Writing { version: StateVersion, covers: Ticket },
     /// `was` is the fingerprint of the instance that the record displaced.
     Record { ticket: Ticket, record: Record, was: u64 },
 }
@@ -48,8 +50,9 @@ pub(crate) fn encode(entries: &[Entry], out: &mut Vec<u8>) {
     for entry in entries {
         writer.out.clear();
         match entry {
-            Entry::Snapshot { version, covers } => {
-                writer.text(r#"{"snapshot":{"lineage":"#).string(&version.lineage);
+            Entry::Snapshot { version, covers } | Entry::Writing { version, covers } => {
+                let kind = if matches!(entry, Entry::Snapshot { .. }) { "snapshot" } else { "writing" };
+                writer.text("{").string(kind).text(r#":{"lineage":"#).string(&version.lineage);
                 writer.text(r#","serial":"#).number(version.serial).text(r#","checksum":"#).number(version.checksum);
                 writer.text(r#","covers":"#).number(covers.0);
             }
@@ -135,14 +138,18 @@ fn verified(line: &[u8]) -> Option<&str> {
 }
 
 #[derive(Deserialize)]
+struct VersionForm {
+    lineage: String,
+    serial: u64,
+    checksum: u64,
+    covers: u64,
+}
+
+#[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum EntryForm<'a> {
-    Snapshot {
-        lineage: String,
-        serial: u64,
-        checksum: u64,
-        covers: u64,
-    },
+    Snapshot(VersionForm),
+    Writing(VersionForm),
     Intent {
         n: u64,
         address: String,
@@ -173,7 +180,10 @@ enum EntryForm<'a> {
 fn decode_entry<'a>(json: &'a str, reader: &mut Reader<'a>) -> Result<Entry, String> {
     let parse = |address: String| address.parse::<ResourceInstance>().map_err(|error| error.to_string());
     let (n, record, was) = match serde_json::from_str(json).map_err(|error| error.to_string())? {
-        EntryForm::Snapshot { lineage, serial, checksum, covers } => {
+        EntryForm::Writing(VersionForm { lineage, serial, checksum, covers }) => {
+            return Ok(Entry::Writing { version: StateVersion { lineage, serial, checksum }, covers: Ticket(covers) });
+        }
+        EntryForm::Snapshot(VersionForm { lineage, serial, checksum, covers }) => {
             return Ok(Entry::Snapshot { version: StateVersion { lineage, serial, checksum }, covers: Ticket(covers) });
         }
         EntryForm::Intent { n, address, operation, deposed, planned } => {

@@ -71,6 +71,11 @@ pub trait Journal: Send + Sync {
     /// Blocks until the record and all before it are durable. Callers at the same time share one `fsync`. After a
     /// failure it always fails, though the state still takes records.
     fn sync(&self, ticket: Ticket) -> Result<(), StateError>;
+
+    /// Fails once there may be no room for the result of new work. What is running can often still be synced.
+    fn may_start(&self) -> Result<(), StateError> {
+        Ok(())
+    }
 }
 
 /// The intents that are open after some records.
@@ -92,6 +97,10 @@ impl Intents {
                 _ => false,
             },
         }
+    }
+
+    pub fn get(&self, address: &ResourceInstance, deposed: &Option<DeposedKey>) -> Option<&Unfinished> {
+        self.0.get(&(address.clone(), deposed.clone()))
     }
 
     pub fn to_vec(&self) -> Vec<Unfinished> {

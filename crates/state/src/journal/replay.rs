@@ -25,19 +25,27 @@ pub(crate) struct Replayed {
 pub(crate) struct ForeignLineage(pub String);
 
 pub(crate) fn replay(file: State, version: &StateVersion, entries: &[Entry]) -> Result<Replayed, ForeignLineage> {
-    let (mut intents, mut snapshots, mut records) = (Intents::default(), Vec::new(), Vec::new());
+    let (mut intents, mut records) = (Intents::default(), Vec::new());
+    // The version that the file has, and the last that it is sure to have had.
+    let (mut known, mut written) = (None, None);
     for entry in entries {
         match entry {
-            Entry::Snapshot { version, covers } => snapshots.push((version, *covers)),
+            Entry::Snapshot { version: named, covers } | Entry::Writing { version: named, covers } => {
+                if named.checksum == version.checksum {
+                    known = Some((named, *covers));
+                }
+                if matches!(entry, Entry::Snapshot { .. }) {
+                    written = Some((named, *covers));
+                }
+            }
             Entry::Record { ticket, record, was } => {
                 intents.track(record);
                 records.push((*ticket, record, *was));
             }
         }
     }
-    let known = snapshots.iter().rfind(|(snapshot, _)| snapshot.checksum == version.checksum);
-    let start = known.or(snapshots.last());
-    let covered = start.map_or(Ticket::default(), |(_, covers)| *covers);
+    let start = known.or(written);
+    let covered = start.map_or(Ticket::default(), |(_, covers)| covers);
     records.retain(|(ticket, record, _)| *ticket > covered && !matches!(record, Record::Intent { .. }));
 
     let mut replayed = Replayed { unfinished: intents.to_vec(), moved_on: known.is_none(), ..Replayed::default() };

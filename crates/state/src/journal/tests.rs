@@ -7,7 +7,7 @@ use terrane_value::Value;
 use super::differences;
 use super::format::{self, Entry, HEADING, fingerprint};
 use super::replay::replay;
-use crate::samples::{address, instance, intent, result, state};
+use crate::samples::{address, instance, intent, random_state, result, state};
 use crate::*;
 
 fn version(state: &State) -> StateVersion {
@@ -69,9 +69,26 @@ fn version_1_stays_as_it_is() {
         ],
     );
     entries[0] = Entry::Snapshot { version: StateVersion { checksum: 77, ..version(&base) }, covers: Ticket(0) };
+    entries.push(Entry::Writing {
+        version: StateVersion { serial: 2, checksum: 78, ..version(&base) },
+        covers: Ticket(6),
+    });
     let sample = include_str!("sample.journal");
     assert_eq!(String::from_utf8(text(&entries)).unwrap(), sample);
     assert_eq!(read(sample.as_bytes()).unwrap(), entries);
+}
+
+#[test]
+fn random_journals_survive_and_turn_one_state_into_the_other() {
+    for seed in 0..100 {
+        let random = &mut fastrand::Rng::with_seed(seed);
+        let (old, new) = (random_state(random), random_state(random));
+        let entries = entries(&old, &[random_records(random, 2), differences(&old, &new)].concat());
+        assert_eq!(read(&text(&entries)).unwrap(), entries, "seed {seed}");
+
+        let entries = read(&text(&self::entries(&old, &differences(&old, &new)))).unwrap();
+        assert!(replay(old.clone(), &version(&old), &entries).unwrap().state.same_content(&new), "seed {seed}");
+    }
 }
 
 #[test]
@@ -139,6 +156,25 @@ fn what_another_writer_destroyed_after_a_snapshot_stays_gone() {
     entries.push(Entry::Snapshot { version: version(&state(&[("a", "1")])), covers: Ticket(1) });
     let theirs = State { serial: 3, ..state(&[]) };
     assert!(replay(theirs.clone(), &version(&theirs), &entries).unwrap().state.is_empty());
+}
+
+#[test]
+fn an_announced_write_is_not_taken_for_another_writers() {
+    // A merge would leave out the outputs.
+    let outputs = BTreeMap::from([("o".into(), Output { value: Value::int(1), sensitive: false })]);
+    let mut entries = entries(&state(&[]), &[result("a", Some("1")), Record::Outputs(outputs.clone())]);
+    let file = State { serial: 2, ..state(&[("a", "1")]) };
+    entries.push(Entry::Writing { version: version(&file), covers: Ticket(1) });
+    assert_eq!(replay(file.clone(), &version(&file), &entries).unwrap().state.outputs, outputs);
+}
+
+#[test]
+fn a_write_that_was_only_announced_covers_nothing_for_another_writer() {
+    let mut entries = entries(&state(&[]), &[result("a", Some("1"))]);
+    entries.push(Entry::Writing { version: version(&state(&[("a", "1")])), covers: Ticket(1) });
+    let theirs = State { serial: 2, ..state(&[("b", "1")]) };
+    let merged = replay(theirs.clone(), &version(&theirs), &entries).unwrap().state;
+    assert!(merged.same_content(&state(&[("a", "1"), ("b", "1")])));
 }
 
 #[test]

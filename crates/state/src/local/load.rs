@@ -27,17 +27,24 @@ pub(super) fn load(paths: &LocalPaths, just_created: bool) -> Result<Loaded, Sta
         matches!(entries.as_deref(), Some([Entry::Snapshot { version, .. }, ..]) if version.checksum == 0);
 
     let (mut notices, mut pending) = (Vec::new(), None);
-    let (state, version) = match read_state(paths, just_created || began_empty) {
-        Ok(read) => read,
-        Err(damage @ (StateError::Damaged { .. } | StateError::Emptied { .. })) => {
-            let Some(text) = disk::read(&paths.copy())? else { return Err(damage) };
-            let state = decode(&text).map_err(|_| damage)?;
+    let (state, version) = match read_state(paths, just_created)? {
+        Found::Whole(state, version) => (state, version),
+        Found::Copy(state, text) => {
             let version = StateVersion::new(&state, &text);
             notices.push(Notice::ReadCopy { copy: paths.copy() });
             pending = Some(text);
             (state, version)
         }
-        Err(error) => return Err(error),
+        Found::Empty if began_empty => Default::default(),
+        // A backup shows that there was a state, whatever the backup itself holds.
+        Found::Empty if paths.backup().exists() => {
+            let objects = backup(paths).map(|(_, state)| state.instances.len());
+            return Err(StateError::Emptied { path: paths.state.clone(), backup: paths.backup(), objects });
+        }
+        Found::Empty => {
+            notices.push(Notice::Empty { path: paths.state.clone() });
+            Default::default()
+        }
     };
     let Some(entries) = entries else {
         let snapshot = Snapshot { state, unfinished: Vec::new(), notices, version };
@@ -58,27 +65,47 @@ pub(super) fn load(paths: &LocalPaths, just_created: bool) -> Result<Loaded, Sta
     Ok(Loaded { snapshot, pending, has_journal: true, is_tidy, moved_on: replayed.moved_on })
 }
 
-fn read_state(paths: &LocalPaths, may_be_empty: bool) -> Result<(State, StateVersion), StateError> {
-    let Some(text) = disk::read(&paths.state)? else { return Ok(Default::default()) };
-    if text.trim_ascii().is_empty() {
-        if !may_be_empty
-            && let Some((backup, state)) = backup(paths)
-            && !state.instances.is_empty()
-        {
-            return Err(StateError::Emptied { path: paths.state.clone(), backup });
-        }
-        return Ok(Default::default());
+enum Found {
+    /// The state file's content, or the default if there is no state.
+    Whole(State, StateVersion),
+    /// A write was cut short. This is what it was writing, and its text.
+    Copy(State, Vec<u8>),
+    /// A file with nothing in it. Taking a lock makes one, and so does losing a state.
+    Empty,
+}
+
+fn read_state(paths: &LocalPaths, just_created: bool) -> Result<Found, StateError> {
+    let text = match disk::read(&paths.state)? {
+        Some(text) if !(just_created && text.is_empty()) => text,
+        _ => return Ok(Found::Whole(State::default(), StateVersion::default())),
+    };
+    if disk::is_marked(&text)
+        && let Some((state, text)) = copy(paths)?
+    {
+        return Ok(Found::Copy(state, text));
     }
-    match decode(&text) {
+    let cause = match decode(&text) {
         Ok(state) => {
             let version = StateVersion::new(&state, &text);
-            Ok((state, version))
+            return Ok(Found::Whole(state, version));
         }
-        Err(StateError::Invalid(cause)) => {
-            Err(StateError::Damaged { path: paths.state.clone(), cause, backup: backup(paths).map(|(path, _)| path) })
-        }
-        Err(error) => Err(error),
+        Err(StateError::Invalid(cause)) => cause,
+        Err(error) => return Err(error),
+    };
+    let backup = backup(paths);
+    // Other programs leave the copy lying, so it may be from a crash long before this damage.
+    let is_outdated = |copy: &State| {
+        backup.as_ref().is_some_and(|(_, kept)| kept.lineage == copy.lineage && kept.serial > copy.serial)
+    };
+    match copy(paths)? {
+        Some((state, text)) if !is_outdated(&state) => Ok(Found::Copy(state, text)),
+        _ if text.trim_ascii().is_empty() => Ok(Found::Empty),
+        _ => Err(StateError::Damaged { path: paths.state.clone(), cause, backup: backup.map(|(path, _)| path) }),
     }
+}
+
+fn copy(paths: &LocalPaths) -> Result<Option<(State, Vec<u8>)>, StateError> {
+    Ok(disk::read(&paths.copy())?.and_then(|text| Some((decode(&text).ok()?, text))))
 }
 
 fn backup(paths: &LocalPaths) -> Option<(PathBuf, State)> {

@@ -1,10 +1,15 @@
 //! The local backend: a state file that tofu can share, with our journal beside it.
 
+#[cfg(test)]
+mod crash_tests;
 mod disk;
 mod load;
 mod lock;
 mod paths;
 mod session;
+#[cfg(test)]
+mod simulation;
+mod store;
 #[cfg(test)]
 mod tests;
 

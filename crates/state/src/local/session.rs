@@ -13,15 +13,17 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use terrane_addr::Name;
 
+use super::LocalPaths;
 use super::disk::{self, Durability};
 use super::lock::StateFile;
-use super::{Backup, LocalPaths, load};
+use super::paths::folder_of;
+use super::store::{back_up, journal_start, leave_backup, recover, reset_journal, write_state};
 use crate::backend::checksum;
 use crate::file::write::encode_as;
 use crate::journal::format::{self, Entry, fingerprint};
 use crate::journal::{Intents, differences};
 use crate::{
-    Journal, LockRequest, Notice, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket,
+    Journal, LockRequest, Operation, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket,
     Unfinished,
 };
 
@@ -42,6 +44,8 @@ pub(super) struct LocalSession {
 struct Shared {
     paths: LocalPaths,
     base: Snapshot,
+    /// The unfinished intents of `base`.
+    inherited: Intents,
     /// What the journal builds on. It has a new lineage if there was no state. No other lock is taken under this one.
     origin: Mutex<StateVersion>,
     live: Mutex<Live>,
@@ -60,6 +64,7 @@ struct Live {
     durable: Ticket,
     /// One caller of `sync` is writing for all of them.
     committing: bool,
+    /// Why nothing new may start.
     failure: Option<StateError>,
 }
 
@@ -68,6 +73,8 @@ struct Log {
     file: Option<File>,
     length: u64,
     reserved: u64,
+    /// The disk has claimed to be full. That is tested only once, since each test takes more space.
+    probed: bool,
     /// A write or sync failed, so what follows it could not be trusted. Also set once the session is over.
     closed: Option<StateError>,
 }
@@ -79,6 +86,8 @@ struct Publisher {
     written: Option<Arc<State>>,
     version: StateVersion,
     backed_up: bool,
+    /// A write failed, so the file may hold `written` or what was to follow it.
+    in_doubt: bool,
 }
 
 impl LocalSession {
@@ -95,11 +104,13 @@ impl LocalSession {
         };
         let mut live = Live::default();
         base.unfinished.iter().for_each(|intent| _ = live.intents.track(&intent.clone().into()));
-        let publisher = Publisher { file: Some(file), written: None, version: base.version.clone(), backed_up: false };
+        let version = base.version.clone();
+        let publisher = Publisher { file: Some(file), written: None, version, backed_up: false, in_doubt: false };
         let shared = Shared {
             paths: paths.clone(),
             origin: Mutex::new(StateVersion { lineage, ..base.version.clone() }),
             base,
+            inherited: live.intents.clone(),
             live: Mutex::new(live),
             committed: Condvar::new(),
             log: Mutex::default(),
@@ -143,74 +154,6 @@ impl Drop for LocalSession {
     }
 }
 
-/// Folds what a crashed run left into the state file, so that a session starts with at most intents in its journal.
-fn recover(paths: &LocalPaths, file: &StateFile) -> Result<Snapshot, StateError> {
-    let load::Loaded { mut snapshot, pending, is_tidy, .. } = load::load(paths, file.created)?;
-    let mut is_damaged = false;
-    for notice in &mut snapshot.notices {
-        match notice {
-            Notice::ReadCopy { .. } => is_damaged = true,
-            Notice::Conflict { journal, .. } => {
-                let text = disk::read(journal)?.unwrap_or_default();
-                *journal = paths.conflict(snapshot.state.serial);
-                disk::install(journal, &text, Durability::Synced)?;
-            }
-        }
-    }
-    if let Some(text) = &pending {
-        if !is_damaged {
-            back_up(paths)?;
-        }
-        write_state(paths, file, text)?;
-    } else if paths.copy().exists() {
-        // The crash may have come before the state file was synced.
-        disk::sync(&file.file).map_err(StateError::io("sync", &paths.state))?;
-        disk::remove(&paths.copy())?;
-    }
-    if !is_tidy {
-        reset_journal(paths, &snapshot.version, &snapshot.unfinished)?;
-    }
-    Ok(snapshot)
-}
-
-fn back_up(paths: &LocalPaths) -> Result<(), StateError> {
-    let Some(old) = disk::read(&paths.state)?.filter(|old| !old.trim_ascii().is_empty()) else { return Ok(()) };
-    match &paths.keep {
-        Backup::Latest => disk::install(&paths.backup(), &old, Durability::Eventual).map(drop),
-        Backup::Dated => disk::install(&paths.dated_backup(), &old, Durability::Synced).map(drop),
-        // A device, such as /dev/null, must not be replaced by a file.
-        Backup::At(path) if path.exists() && !path.is_file() => {
-            std::fs::write(path, &old).map_err(StateError::io("write", path))
-        }
-        Backup::At(path) => disk::install(path, &old, Durability::Synced).map(drop),
-        Backup::Nowhere => Ok(()),
-    }
-}
-
-/// Overwrites in place: after a rename, a tofu that waits for the lock would write its result to the old inode.
-fn write_state(paths: &LocalPaths, file: &StateFile, text: &[u8]) -> Result<(), StateError> {
-    disk::install(&paths.copy(), text, Durability::Synced)?;
-    disk::overwrite(&file.file, text).map_err(StateError::io("write", &paths.state))?;
-    disk::remove(&paths.copy())
-}
-
-/// Leaves a journal that has only the intents, or none at all. The state file must be durable at `version`.
-fn reset_journal(paths: &LocalPaths, version: &StateVersion, intents: &[Unfinished]) -> Result<(), StateError> {
-    if intents.is_empty() {
-        return disk::remove(&paths.journal());
-    }
-    disk::install(&paths.journal(), &journal_start(version.clone(), intents), Durability::Synced).map(drop)
-}
-
-fn journal_start(version: StateVersion, intents: &[Unfinished]) -> Vec<u8> {
-    let ticket = Ticket::default();
-    let mut entries = vec![Entry::Snapshot { version, covers: ticket }];
-    entries.extend(intents.iter().map(|intent| Entry::Record { ticket, record: intent.clone().into(), was: 0 }));
-    let mut text = format::HEADING.to_vec();
-    format::encode(&entries, &mut text);
-    text
-}
-
 impl Shared {
     fn lineage(&self) -> String {
         self.origin.lock().lineage.clone()
@@ -235,6 +178,16 @@ impl Shared {
         live.last
     }
 
+    /// The unfinished create of an earlier run, if the record ends a second attempt that made nothing. That attempt
+    /// may have failed just because the first one made the object, so the first must still be named.
+    fn earlier_create(&self, live: &Live, record: &Record) -> Option<Unfinished> {
+        let Record::Instance { address, settles: Some(deposed), .. } = record else { return None };
+        let is_create = |intent: &&Unfinished| intent.operation == Operation::Create;
+        let earlier = self.inherited.get(address, deposed).filter(is_create)?;
+        live.intents.get(address, deposed).filter(is_create)?;
+        (!record.changes(self.current(live))).then(|| earlier.clone())
+    }
+
     /// Whoever finds no commit under way writes all that is queued. The others wait for it.
     fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
         let mut live = self.live.lock();
@@ -248,10 +201,11 @@ impl Shared {
             live.committing = false;
             self.committed.notify_all();
             if let Err(error) = written {
-                return Err(live.failure.get_or_insert(error).clone());
+                live.failure.get_or_insert_with(|| error.clone());
+                return Err(error);
             }
         }
-        live.failure.clone().map_or(Ok(()), Err)
+        Ok(())
     }
 
     fn commit(&self) -> Result<(), StateError> {
@@ -290,12 +244,34 @@ impl Shared {
     }
 
     fn reserve(&self, log: &mut Log) -> Result<(), StateError> {
-        if let Some(file) = log.file.as_ref().filter(|_| log.reserved < log.length + RESERVE) {
-            disk::reserve(file, log.length, 2 * RESERVE)
+        let Some(file) = &log.file else { return Ok(()) };
+        // Work would go on in the reserve for some time after the disk has filled, so a claim of that is put to the test.
+        let is_probe = !log.probed && disk::claims_less_than(file, RESERVE);
+        let end = if is_probe { log.reserved.max(log.length) + RESERVE } else { log.length + 2 * RESERVE };
+        if is_probe || log.reserved < log.length + RESERVE {
+            log.probed |= is_probe;
+            disk::reserve(file, log.length, end - log.length)
                 .map_err(StateError::io("set disk space aside for", &self.paths.journal()))?;
-            log.reserved = log.length + 2 * RESERVE;
+            log.reserved = end;
         }
         Ok(())
+    }
+
+    /// Returns whether there was a reserve to give back. The journal takes no new one.
+    fn release_reserve(&self) -> bool {
+        let log = &mut *self.log.lock();
+        (log.reserved, log.probed) = (u64::MAX, true);
+        log.file.as_ref().is_some_and(|file| disk::release(file, log.length).is_ok())
+    }
+
+    /// Appends an entry about the state file, and makes it durable with all before it.
+    fn note(&self, entry: Entry) -> Result<(), StateError> {
+        let mut live = self.live.lock();
+        live.queue.push(entry);
+        live.last.0 += 1;
+        let ticket = live.last;
+        drop(live);
+        self.sync(ticket)
     }
 
     fn checkpoint(&self) -> Result<(), StateError> {
@@ -304,17 +280,17 @@ impl Shared {
         if publisher.file.is_none() {
             return Ok(());
         }
-        // With the journal ahead of the state file, replay never meets a state that it cannot account for.
-        let journaled = self.sync(covers);
-        if self.publish(&mut publisher, state)? {
-            let mut live = self.live.lock();
-            live.queue.push(Entry::Snapshot { version: publisher.version.clone(), covers });
-            live.last.0 += 1;
-            let marker = live.last;
-            drop(live);
-            return self.sync(marker);
+        match self.publish(&mut publisher, state, Some(covers)) {
+            Ok(true) => self.note(Entry::Snapshot { version: publisher.version.clone(), covers }),
+            Ok(false) => self.sync(covers),
+            Err(error) => {
+                let _ = self.sync(covers);
+                if error.is_full_disk() {
+                    self.live.lock().failure.get_or_insert_with(|| error.clone());
+                }
+                Err(error)
+            }
         }
-        journaled
     }
 
     fn capture(&self) -> (Option<Arc<State>>, Ticket) {
@@ -322,11 +298,18 @@ impl Shared {
         (live.state.clone(), live.last)
     }
 
-    /// Writes the state file if `state` differs from it, and returns whether it did.
-    fn publish(&self, publisher: &mut Publisher, state: Option<Arc<State>>) -> Result<bool, StateError> {
+    /// Writes the state file if `state` differs from it, and returns whether it did. With `covers`, the last record
+    /// in `state`, the journal is told first, so that replay never meets a state that it cannot account for.
+    fn publish(
+        &self,
+        publisher: &mut Publisher,
+        state: Option<Arc<State>>,
+        covers: Option<Ticket>,
+    ) -> Result<bool, StateError> {
         let (Some(file), Some(state)) = (&publisher.file, state) else { return Ok(false) };
         let written = publisher.written.as_deref().unwrap_or(&self.base.state);
-        if publisher.version.checksum != 0 && (std::ptr::eq(written, &*state) || written.same_content(&state)) {
+        let is_certain = publisher.version.checksum != 0 && !publisher.in_doubt;
+        if is_certain && (std::ptr::eq(written, &*state) || written.same_content(&state)) {
             return Ok(false);
         }
         if !publisher.backed_up {
@@ -335,34 +318,57 @@ impl Shared {
         }
         let (lineage, serial) = (self.lineage(), publisher.version.serial.saturating_add(1));
         let text = encode_as(&state, &lineage, serial);
+        let version = StateVersion { lineage, serial, checksum: checksum(&text) };
+        if let Some(covers) = covers {
+            // If the journal has failed, the state file is needed all the more.
+            let _ = self.note(Entry::Writing { version: version.clone(), covers });
+        }
+        publisher.in_doubt = true;
         write_state(&self.paths, file, &text)?;
-        publisher.version = StateVersion { lineage, serial, checksum: checksum(&text) };
-        publisher.written = Some(state);
+        (publisher.version, publisher.written, publisher.in_doubt) = (version, Some(state), false);
         Ok(true)
     }
 
     fn finish(&self, publisher: &mut Publisher) -> Result<(), StateError> {
         let (state, last) = self.capture();
-        if let Err(error) = self.publish(publisher, state) {
+        let covers = self.log.lock().file.is_some().then_some(last);
+        if let Err(error) = self.publish(publisher, state.clone(), covers) {
             // The journal may still be able to take what the state file could not.
             let _ = self.sync(last);
-            return Err(error);
+            // Nothing is running now, so the state file can have the journal's reserve.
+            if !(error.is_full_disk() && self.release_reserve()) {
+                return Err(error);
+            }
+            self.publish(publisher, state, covers)?;
         }
-        let intents = {
-            let mut live = self.live.lock();
-            live.durable = last;
-            live.intents.to_vec()
-        };
+        if let Some(written) = &publisher.written {
+            leave_backup(&self.paths, written);
+        }
         if last == Ticket::default() {
             return Ok(());
         }
-        reset_journal(&self.paths, &publisher.version, &intents)
+        let (intents, is_behind) = {
+            let live = self.live.lock();
+            (live.intents.to_vec(), live.durable < last)
+        };
+        let must_stay_gone = is_behind && intents.is_empty() && self.paths.journal().exists();
+        reset_journal(&self.paths, &publisher.version, &intents)?;
+        if must_stay_gone {
+            // Brought back by a power cut, a journal without the last records could undo them.
+            let folder = folder_of(&self.paths.state);
+            disk::sync_folder(folder).map_err(StateError::io("sync", folder))?;
+        }
+        let mut live = self.live.lock();
+        live.durable = live.last;
+        Ok(())
     }
 }
 
 impl Journal for LocalSession {
     fn append(&self, record: Record) -> Ticket {
-        self.shared.append(&mut self.shared.live.lock(), record)
+        let live = &mut *self.shared.live.lock();
+        let record = self.shared.earlier_create(live, &record).map_or(record, Record::from);
+        self.shared.append(live, record)
     }
 
     fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
@@ -371,6 +377,10 @@ impl Journal for LocalSession {
             self.start_timer();
         }
         Ok(())
+    }
+
+    fn may_start(&self) -> Result<(), StateError> {
+        self.shared.live.lock().failure.clone().map_or(Ok(()), Err)
     }
 }
 

@@ -1,23 +1,12 @@
-use std::cell::Cell;
+use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::time::Duration;
-use std::{fs, io};
 
 use rustix::fs::{FlockOperation, fcntl_lock};
 
-use crate::samples::{address, instance, intent, result, state};
+use super::simulation::Simulation;
+use crate::samples::{address, intent, result, state};
 use crate::*;
-
-thread_local! {
-    static STEPS: Cell<usize> = const { Cell::new(0) };
-    static FAILING: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
-}
-
-/// Counts this thread's writes and syncs, and fails those in the range `FAILING`.
-pub(super) fn step() -> io::Result<()> {
-    let (first, end) = FAILING.get();
-    if (first..end).contains(&STEPS.replace(STEPS.get() + 1)) { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
-}
 
 struct Stack {
     folder: tempfile::TempDir,
@@ -71,11 +60,14 @@ fn a_run_that_changes_nothing_writes_nothing() {
     assert_eq!(empty.files(), [""; 0]);
 
     let stack = Stack::new(Some(&state(&[("a", "1")])));
-    let session = stack.lock();
-    session.replace(&state(&[("a", "1")]));
-    session.sync(session.append(result("a", Some("1")))).unwrap();
-    session.finish().unwrap();
-    assert_eq!((stack.files(), stack.file().serial, STEPS.get()), (vec!["s".into()], 1, 0));
+    let disk = Simulation::new(stack.folder.path(), 0..0);
+    disk.run(|| {
+        let session = stack.lock();
+        session.replace(&state(&[("a", "1")]));
+        session.sync(session.append(result("a", Some("1")))).unwrap();
+        session.finish().unwrap();
+    });
+    assert_eq!((stack.files(), stack.file().serial, disk.steps()), (vec!["s".into()], 1, 0));
 }
 
 #[test]
@@ -191,70 +183,35 @@ fn one_sync_covers_all_earlier_records() {
     let session = stack.lock();
     let tickets: Vec<_> = (0..50).map(|n| session.append(intent(&format!("a[{n}]")))).collect();
     session.sync(tickets[0]).unwrap();
-    let steps = STEPS.get();
-    session.sync(tickets[49]).unwrap();
-    assert_eq!(STEPS.get(), steps);
-}
-
-/// Returns the names whose results were reported durable.
-fn apply(stack: &Stack) -> Vec<&'static str> {
-    let Ok(session) = stack.try_lock() else { return Vec::new() };
-    let mut reported = Vec::new();
-    for name in ["a", "b", "c"] {
-        if session.sync(session.append(intent(name))).is_err() {
-            break;
-        }
-        if session.sync(session.append(result(name, Some(name)))).is_ok() {
-            reported.push(name);
-        }
-        if name == "a" {
-            let _ = session.checkpoint();
-        }
-    }
-    let _ = session.finish();
-    reported
-}
-
-#[test]
-fn a_failure_at_any_write_or_sync_loses_nothing_that_was_reported() {
-    for (has_base, lasting) in [(false, false), (false, true), (true, false), (true, true)] {
-        for first in 0.. {
-            let stack = Stack::new(has_base.then(|| state(&[("old", "0")])).as_ref());
-            if has_base {
-                stack.crash_after([result("crashed", Some("crashed"))]);
-            }
-            STEPS.set(0);
-            FAILING.set((first, if lasting { usize::MAX } else { first + 1 }));
-            let mut expected = apply(&stack);
-            FAILING.set((0, 0));
-            let ran_clean = STEPS.get() <= first;
-            assert!(!ran_clean || expected.len() == 3);
-            expected.extend(has_base.then_some("crashed"));
-
-            let read = stack.backend.read().unwrap().state;
-            for name in expected {
-                assert_eq!(read.instances.get(&address(name)), Some(&instance(name)), "{has_base} {lasting} {first}");
-            }
-            assert_eq!(read.instances.contains_key(&address("old")), has_base);
-            stack.lock().finish().unwrap();
-            assert!(read.is_empty() || stack.file().same_content(&read));
-            if ran_clean {
-                break;
-            }
-        }
-    }
+    let disk = Simulation::new(stack.folder.path(), 0..0);
+    disk.run(|| session.sync(tickets[49])).unwrap();
+    assert_eq!(disk.steps(), 0);
 }
 
 #[test]
 fn sync_keeps_failing_but_the_state_file_still_gets_the_results() {
     let stack = Stack::new(None);
     let session = stack.lock();
-    FAILING.set((0, 1));
-    assert!(session.sync(session.append(intent("a"))).is_err());
+    assert!(Simulation::new(stack.folder.path(), 0..1).run(|| session.sync(session.append(intent("a")))).is_err());
     assert!(session.sync(session.append(result("a", Some("1")))).is_err());
-    assert!(!session.is_durable());
+    assert!(!session.is_durable() && session.may_start().is_err());
     session.finish().unwrap();
     assert_eq!((stack.file().instances.len(), session.is_durable()), (1, true));
+}
+
+#[test]
+fn once_a_snapshot_finds_the_disk_full_nothing_starts_but_results_are_kept() {
+    let stack = Stack::new(Some(&state(&[])));
+    let session = stack.lock();
+    session.append(result("a", Some("1")));
+    session.sync(session.append(intent("b"))).unwrap();
+    assert!(Simulation::new(stack.folder.path(), 0..1).run(|| session.checkpoint()).is_err());
+    assert!(session.may_start().is_err());
+    session.sync(session.append(result("b", Some("1")))).unwrap();
+    assert_eq!(stack.backend.read().unwrap().state.instances.len(), 2);
+    // The second attempt has the space that the journal gave back.
+    Simulation::new(stack.folder.path(), 0..1).run(|| session.finish()).unwrap();
+    assert_eq!(stack.file().instances.len(), 2);
 }
 
 #[test]
@@ -283,6 +240,107 @@ fn an_emptied_or_truncated_state_is_not_a_new_stack() {
     }
     fs::remove_file(&stack.paths.state).unwrap();
     assert!(!stack.lock().snapshot().exists());
+}
+
+#[test]
+fn a_first_state_is_its_own_backup_whether_or_not_its_run_crashed() {
+    for crashes in [false, true] {
+        let stack = Stack::new(None);
+        let session = stack.lock();
+        session.append(result("a", Some("1")));
+        session.checkpoint().unwrap();
+        session.sync(session.append(result("b", Some("1")))).unwrap();
+        if crashes {
+            drop(session);
+            stack.lock().finish().unwrap();
+        } else {
+            session.finish().unwrap();
+            assert_eq!(fs::read(stack.paths.backup()).unwrap(), fs::read(&stack.paths.state).unwrap());
+        }
+        fs::write(&stack.paths.state, "").unwrap();
+        assert!(matches!(stack.backend.read(), Err(StateError::Emptied { objects: Some(1..), .. })));
+    }
+}
+
+#[test]
+fn a_new_stack_leaves_the_backup_of_a_deleted_state_alone() {
+    let (stack, text) = (Stack::new(None), encode(&state(&[("a", "1")])));
+    fs::write(stack.paths.backup(), &text).unwrap();
+    let session = stack.lock();
+    session.append(result("b", Some("1")));
+    session.finish().unwrap();
+    assert_eq!(fs::read(stack.paths.backup()).unwrap(), text);
+}
+
+#[test]
+fn any_backup_shows_that_an_empty_file_was_a_state() {
+    let stack = Stack::new(None);
+    fs::write(&stack.paths.state, "").unwrap();
+    assert_eq!(stack.backend.read().unwrap().notices, [Notice::Empty { path: stack.paths.state.clone() }]);
+    for (backup, advice) in [(encode(&state(&[])), "without objects"), (Vec::new(), "cannot be read")] {
+        fs::write(stack.paths.backup(), backup).unwrap();
+        assert!(stack.backend.read().unwrap_err().to_string().contains(advice));
+    }
+}
+
+#[test]
+fn the_copy_is_read_only_if_the_state_file_is_no_later() {
+    let (old, new) = (state(&[("a", "xxxx")]), State { serial: 2, ..state(&[("a", "yyyy")]) });
+    let stack = Stack::new(None);
+    fs::write(stack.paths.copy(), encode(&new)).unwrap();
+    let mixed = State { serial: 2, ..state(&[("a", "yyxx")]) };
+    for (text, expected) in [
+        (encode(&old), &old),
+        // Half written, and yet valid.
+        ([encode(&mixed), b"\t".to_vec()].concat(), &new),
+        // Written by another program after the crash.
+        (encode(&mixed), &mixed),
+        (encode(&new)[..50].to_vec(), &new),
+    ] {
+        fs::write(&stack.paths.state, text).unwrap();
+        assert!(stack.backend.read().unwrap().state.same_content(expected));
+    }
+    fs::write(stack.paths.backup(), encode(&State { serial: 9, ..old })).unwrap();
+    assert!(matches!(stack.backend.read(), Err(StateError::Damaged { backup: Some(_), .. })));
+}
+
+#[test]
+fn a_change_that_is_undone_after_a_failed_snapshot_stays_undone() {
+    for step in 0..20 {
+        let stack = Stack::new(Some(&state(&[("a", "1")])));
+        let session = stack.lock();
+        session.append(result("a", Some("2")));
+        let _ = Simulation::new(stack.folder.path(), step..step + 1).run(|| session.checkpoint());
+        session.append(result("a", Some("1")));
+        Simulation::new(stack.folder.path(), 0..0).run(|| session.finish()).unwrap();
+        assert!(stack.file().same_content(&state(&[("a", "1")])), "step {step}");
+    }
+}
+
+#[test]
+fn a_power_cut_cannot_bring_back_a_journal_that_lacks_the_last_record() {
+    let stack = Stack::new(Some(&state(&[])));
+    let (session, disk) = (stack.lock(), Simulation::new(stack.folder.path(), 0..0));
+    disk.run(|| {
+        session.sync(session.append(result("a", Some("1")))).unwrap();
+        session.append(result("a", None));
+        session.finish().unwrap();
+    });
+    disk.crash_now();
+    assert_eq!(Vec::from_iter(disk.take_images()), [[("s".into(), encode(&state(&[])))].into()]);
+}
+
+#[test]
+fn an_unfinished_create_outlasts_a_second_attempt_that_makes_nothing() {
+    let stack = Stack::new(None);
+    stack.crash_after([intent("a")]);
+    for (id, unfinished) in [(None, 1), (Some("1"), 0)] {
+        let session = stack.lock();
+        session.append(intent("a"));
+        session.append(result("a", id));
+        session.finish().unwrap();
+        assert_eq!(stack.backend.read().unwrap().unfinished.len(), unfinished);
+    }
 }
 
 #[test]

@@ -18,6 +18,14 @@ fn notice(notice: &Notice) -> Diagnostic {
             "State recovered",
             format!("A write of the state file was cut short, so its complete copy {} was read.", copy.display()),
         ),
+        Notice::Empty { path } => Diagnostic::warning(
+            "Empty state file",
+            format!(
+                "{} is empty and has no backup, so it is taken for a new stack. A run that is killed before its first \
+                 change leaves such a file. If it held a state, restore that before you apply.",
+                path.display()
+            ),
+        ),
         Notice::Conflict { addresses, journal } => {
             let list: String = addresses.iter().map(|address| format!("\n  {address}")).collect();
             let detail = format!(

@@ -29,6 +29,17 @@ pub struct Running {
     seen: String,
 }
 
+#[track_caller]
+pub fn wait_until(what: &str, has_come: impl Fn() -> bool) {
+    for _ in 0..60_000 {
+        if has_come() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    panic!("{what} never came");
+}
+
 impl Stack {
     /// With this text as `main.tf`.
     pub fn new(main: &str) -> Stack {
@@ -69,13 +80,7 @@ impl Stack {
 
     /// Waits for a running command to create a file.
     pub fn wait_for(&self, name: &str) {
-        for _ in 0..60_000 {
-            if self.exists(name) {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        panic!("{name} was never created");
+        wait_until(name, || self.exists(name));
     }
 
     /// The line is split as a shell would. Words like `NAME=value` at its start set the environment.
@@ -155,8 +160,12 @@ impl Running {
         self.stdout = None;
     }
 
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.id(), signal).unwrap();
     }
 
     /// Waits for the end and leaves standard input open.

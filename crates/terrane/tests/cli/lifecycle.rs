@@ -31,7 +31,7 @@ fn a_run_without_changes_needs_no_approval_and_leaves_the_state_alone() {
     stack.ok("apply").says("0 added, 0 changed, 0 destroyed");
     stack.ok("refresh").says("text = \"one\"");
     assert_eq!(stack.read("terraform.tfstate"), state);
-    assert_eq!(stack.files(), ["main.tf", "terraform.tfstate"]);
+    assert_eq!(stack.files(), ["main.tf", "terraform.tfstate", "terraform.tfstate.backup"]);
 }
 
 #[test]

@@ -18,5 +18,5 @@ fn a_second_run_fails_or_waits_and_readers_go_ahead() {
     first.type_in("yes\n");
     first.finish().exits(0);
     second.finish().exits(0).says("No changes.");
-    assert_eq!(stack.files(), ["main.tf", "terraform.tfstate"]);
+    assert_eq!(stack.files(), ["main.tf", "terraform.tfstate", "terraform.tfstate.backup"]);
 }

@@ -231,6 +231,7 @@ fn a_broken_plugin_is_explained_and_finished_work_is_kept() {
         let (stack, _) = failing(how);
         stack.fails("apply -auto-approve").says(cause).says("test_object.b");
         assert_eq!(stack.instances(), ["test_object.a"]);
+        stack.ok("plan").says("Unfinished create of test_object.b");
     }
     let (stack, _) = stack_with(Protocol::V6, &[Quirk::Exit], "resource \"test_object\" \"a\" { name = \"a\" }");
     stack.fails("plan").says("Cannot start the provider plugin").says("the licence has expired");
@@ -254,7 +255,30 @@ fn a_kill_during_a_create_names_it() {
     stack.wait_for("b.hanging");
     running.signal(Signal::KILL);
     running.wait();
-    stack.ok("plan").says("Unfinished create of test_object.b").says("1 to add");
+    stack.ok("plan").says("Unfinished create of test_object.b").says(r#""name":"b""#).says("1 to add");
+
+    // The create had got as far as making the object, so a second one is refused.
+    stack.write("b.json", &stack.read("a.json").replace("\"a\"", "\"b\""));
+    stack.write("main.tf", &stack.read("main.tf").replace(r#"fail = "hang""#, ""));
+    stack.fails("apply -auto-approve").says("exists already");
+    stack.ok("plan").says("Unfinished create of test_object.b").says("to = test_object.b");
+    stack.write("import.tf", "import {\n  to = test_object.b\n  id = \"b\"\n}\n");
+    stack.ok("apply -auto-approve").says("1 imported, 0 added");
+    stack.ok("plan -detailed-exitcode").never_says("Unfinished");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_plugin_outlives_a_kill() {
+    let (stack, launcher) = failing("hang");
+    let mut running = stack.start("apply -auto-approve");
+    stack.wait_for("b.hanging");
+    running.signal(Signal::KILL);
+    running.wait();
+    for (id, _) in launcher.processes() {
+        // One that has ended, but that nobody has waited for, has no program any more.
+        crate::harness::wait_until("the plugin's end", || fs::read_link(format!("/proc/{id}/exe")).is_err());
+    }
 }
 
 #[test]

@@ -19,8 +19,8 @@ fn file(stack: &Stack, name: &str) -> Json {
     serde_json::from_str(&stack.read(name)).unwrap()
 }
 
-fn backups(stack: &Stack) -> Vec<String> {
-    stack.files().into_iter().filter(|name| name.ends_with(".backup")).collect()
+fn dated_backups(stack: &Stack) -> Vec<String> {
+    stack.files().into_iter().filter(|name| name.ends_with(".backup") && name != "terraform.tfstate.backup").collect()
 }
 
 #[test]
@@ -31,12 +31,12 @@ fn a_moved_resource_is_planned_under_its_new_name_and_each_move_keeps_a_backup()
     stack.fails("state mv terraform_data.b terraform_data.a[0]").says("something at terraform_data.a[0] already");
     stack.fails("state mv terraform_data.b").says("needs DESTINATION");
     stack.fails("state mv terraform_data.b terraform_data.c[k]").says("quotation marks");
-    assert_eq!((stack.read("terraform.tfstate"), backups(&stack)), (before.clone(), vec![]));
+    assert_eq!((stack.read("terraform.tfstate"), dated_backups(&stack)), (before.clone(), vec![]));
 
     stack.ok("state mv terraform_data.a terraform_data.c");
     stack.ok("state move terraform_data.c terraform_data.d");
     stack.write("main.tf", &MAIN.replace(r#""a""#, r#""d""#)).ok("plan").says("No changes.");
-    let names = backups(&stack);
+    let names = dated_backups(&stack);
     assert_eq!((names.len(), stack.read(&names[0])), (2, before));
     let (old, new) = (file(&stack, &names[0]), file(&stack, "terraform.tfstate"));
     assert_eq!((&new["lineage"], new["serial"].as_u64()), (&old["lineage"], old["serial"].as_u64().map(|n| n + 2)));

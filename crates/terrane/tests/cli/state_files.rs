@@ -34,7 +34,7 @@ fn state_out_takes_the_result_and_continues_the_lineage() {
 #[test]
 fn the_backup_goes_where_it_is_told_but_never_over_a_state() {
     let stack = Stack::new(MAIN);
-    stack.apply();
+    stack.ok("apply -auto-approve -backup=-");
     stack.fails("destroy -auto-approve -backup=./terraform.tfstate").says("holds a state");
     stack.fails("destroy -auto-approve -backup=absent/kept").says("folder that exists");
     stack.ok("apply -auto-approve -var n=2 -backup=-");

@@ -1,0 +1,201 @@
+//! Random sessions on a disk that fails at each step in turn, with crashes pictured all along the way.
+//!
+//! Whatever a crash leaves must load without help, hold all that was acknowledged, and hold nothing that never was.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use terrane_value::Value;
+
+use super::simulation::{Image, Simulation};
+use crate::samples::{address, instance, intent, state};
+use crate::*;
+
+const NAMES: [&str; 3] = ["a", "b", "c"];
+
+#[derive(Debug)]
+enum Action {
+    Lock,
+    Append(Record),
+    Sync,
+    Checkpoint,
+    Finish,
+    /// The process ends, and the machine goes on.
+    Kill,
+}
+
+/// Ids are long and alike, so that two texts often meet inside a string. They repeat, so that a change is often undone.
+fn random_change(random: &mut Rng, name: &str) -> Record {
+    let mut instance = instance(&random.choice(["x", "y"]).unwrap().repeat(random.choice([150, 200]).unwrap()));
+    Arc::make_mut(instance.current.as_mut().unwrap()).private = vec![random.u8(..2)];
+    Record::Instance { address: address(name), instance: (random.u8(..4) > 0).then_some(instance), settles: Some(None) }
+}
+
+/// Three sessions. One of the first two is killed, so the next begins with a recovery.
+fn random_script(random: &mut Rng) -> Vec<Action> {
+    let (mut script, killed) = (Vec::new(), random.usize(..2));
+    for session in 0..3 {
+        script.push(Action::Lock);
+        for _ in 0..3 {
+            let name = random.choice(NAMES).unwrap();
+            if random.bool() {
+                script.extend([Action::Append(intent(name)), Action::Sync]);
+            }
+            let output = Output { value: Value::int(random.i64(0..3)), sensitive: false };
+            match random.u8(..6) {
+                0 => script.push(Action::Append(Record::Outputs(BTreeMap::from([("o".into(), output)])))),
+                _ => script.push(Action::Append(random_change(random, name))),
+            }
+            match random.u8(..4) {
+                0 => script.push(Action::Checkpoint),
+                1 => {}
+                _ => script.push(Action::Sync),
+            }
+        }
+        script.push(if session == killed { Action::Kill } else { Action::Finish });
+    }
+    script
+}
+
+/// What a correct disk may hold: the last moment that was acknowledged, and every moment since.
+struct Allowed {
+    moments: Vec<(State, Vec<Unfinished>)>,
+    /// After a failure the state file may be ahead of the journal, which looks like the work of another program.
+    conflicts: bool,
+    case: String,
+}
+
+impl Allowed {
+    fn acknowledge(&mut self) {
+        self.moments.drain(..self.moments.len() - 1);
+    }
+
+    fn check(&self, found: &Snapshot) {
+        let case = &self.case;
+        let moments = self.moments.iter().map(|(state, _)| state);
+        let addresses: BTreeSet<_> = moments.chain([&found.state]).flat_map(|state| state.instances.keys()).collect();
+        for address in addresses.into_iter().chain(&NAMES.map(address)) {
+            let names_it = |intents: &[Unfinished]| intents.iter().any(|intent| intent.address == *address);
+            let fits = |(state, intents): &(State, Vec<Unfinished>)| {
+                state.instances.get(address) == found.state.instances.get(address)
+                    && (names_it(&found.unfinished) || !names_it(intents))
+            };
+            assert!(self.moments.iter().any(fits), "{case}: {address} is wrong in {found:?}");
+        }
+        assert!(self.moments.iter().any(|(state, _)| state.outputs == found.state.outputs), "{case}: {found:?}");
+        let is_conflict = |notice: &Notice| matches!(notice, Notice::Conflict { .. });
+        assert!(self.conflicts || !found.notices.iter().any(is_conflict), "{case}: {found:?}");
+    }
+
+    /// Reads the image, then recovers it. With `crashes`, does the same to what a crash in that recovery leaves.
+    fn check_image(&self, image: &Image, crashes: Option<u64>) {
+        let folder = tempfile::tempdir().unwrap();
+        image.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+        let backend = backend(folder.path());
+        let read = backend.read().unwrap_or_else(|error| panic!("{}: {error}", self.case));
+        self.check(&read);
+
+        let disk = Simulation::new(folder.path(), 0..0);
+        let disk = if let Some(seed) = crashes { disk.crashing(4, seed) } else { disk };
+        disk.run(|| backend.lock(&LockRequest::new("test"))?.finish()).unwrap();
+        let file = fs::read(folder.path().join("s")).unwrap_or_default();
+        let for_tofu = if file.is_empty() { State::default() } else { decode(&file).unwrap() };
+        assert!(for_tofu.same_content(&read.state), "{}", self.case);
+        assert_eq!(backend.read().unwrap().unfinished, read.unfinished, "{}", self.case);
+        disk.take_images().iter().for_each(|image| self.check_image(image, None));
+    }
+}
+
+fn backend(folder: &Path) -> LocalBackend {
+    LocalBackend { paths: LocalPaths::new(folder.join("s")), snapshot_interval: Duration::MAX }
+}
+
+/// Plays the script of a seed, and returns how many steps that took. Odd seeds begin without a state.
+fn play(seed: u64, failing: Range<usize>, crash_odds: u32) -> usize {
+    let (folder, random) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(seed));
+    let mut base = State::default();
+    if seed.is_multiple_of(2) {
+        base = state(&[("a", &"x".repeat(150)), ("untouched", &"0123456789".repeat(30))]);
+        fs::write(folder.path().join("s"), encode(&base)).unwrap();
+    }
+    let (backend, is_healthy) = (backend(folder.path()), failing.is_empty());
+    let disk = Simulation::new(folder.path(), failing.clone()).crashing(crash_odds, seed + failing.start as u64);
+    let mut allowed = Allowed { moments: vec![(base, Vec::new())], conflicts: !is_healthy, case: String::new() };
+    let (mut session, mut model, mut ticket) = (None, MemoryJournal::new(State::default()), Ticket::default());
+
+    for (at, action) in random_script(random).into_iter().enumerate() {
+        allowed.case = format!("seed {seed}, failing {failing:?}, action {at}");
+        let (ends, steps) = (matches!(action, Action::Finish | Action::Kill), disk.steps());
+        let mut acknowledged = false;
+        match (action, &session) {
+            (Action::Lock, _) => {
+                session = disk.run(|| backend.lock(&LockRequest::new("test"))).ok();
+                assert!(session.is_some() || !is_healthy, "{}", allowed.case);
+                if let Some(found) = session.as_ref().map(|session| session.snapshot()) {
+                    allowed.check(found);
+                    (model, ticket) = (MemoryJournal::new(found.state.clone()), Ticket::default());
+                    found.unfinished.iter().for_each(|intent| _ = model.append(intent.clone().into()));
+                    allowed.moments.push((model.state(), model.unfinished()));
+                }
+            }
+            (_, None) | (Action::Kill, _) => {}
+            (Action::Append(record), Some(session)) => {
+                model.append(record.clone());
+                allowed.moments.push((model.state(), model.unfinished()));
+                ticket = session.append(record);
+            }
+            (action, Some(session)) => {
+                let result = disk.run(|| match action {
+                    Action::Sync => session.sync(ticket),
+                    Action::Checkpoint => session.checkpoint(),
+                    _ => session.finish(),
+                });
+                assert!(result.is_ok() || !is_healthy, "{}: {result:?}", allowed.case);
+                // After a failed finish, this decides whether the user is told that nothing is lost.
+                acknowledged = ticket > Ticket::default() && (result.is_ok() || session.is_durable());
+            }
+        }
+        for image in disk.take_images() {
+            allowed.check_image(&image, (is_healthy && random.u8(..8) == 0).then(|| random.u64(..)));
+        }
+        if acknowledged {
+            allowed.acknowledge();
+        }
+        if ends {
+            session = None;
+        }
+        // An acknowledgement must hold at once. A run with a failure is like the healthy one until that comes.
+        let has_failed = steps <= failing.start && failing.start < disk.steps();
+        if is_healthy && acknowledged || has_failed || ends && failing.start < disk.steps() {
+            disk.crash_now();
+            disk.take_images().iter().for_each(|image| allowed.check_image(image, None));
+        }
+    }
+    disk.steps()
+}
+
+#[test]
+fn a_crash_at_any_instant_loses_nothing_that_was_acknowledged() {
+    for seed in 0..4 {
+        assert!(play(seed, 0..0, 1) > 30);
+    }
+}
+
+#[test]
+fn nor_does_a_passing_failure_of_any_write_or_sync() {
+    for seed in 0..2 {
+        (0..play(seed, 0..0, u32::MAX)).for_each(|step| _ = play(seed, step..step + 1, 40));
+    }
+}
+
+#[test]
+fn nor_does_a_disk_that_fails_from_any_step_on() {
+    for seed in 2..4 {
+        (0..play(seed, 0..0, u32::MAX)).for_each(|step| _ = play(seed, step..usize::MAX, 5));
+    }
+}

@@ -1,0 +1,89 @@
+//! The order in which the files of a local state are written, so that a crash at any point leaves it recoverable.
+
+use super::disk::{self, Durability};
+use super::lock::StateFile;
+use super::{Backup, LocalPaths, load};
+use crate::journal::format::{self, Entry};
+use crate::{Notice, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
+
+/// Folds what a crashed run left into the state file, so that a session starts with at most intents in its journal.
+pub(super) fn recover(paths: &LocalPaths, file: &StateFile) -> Result<Snapshot, StateError> {
+    let load::Loaded { mut snapshot, pending, is_tidy, .. } = load::load(paths, file.created)?;
+    let mut is_damaged = false;
+    for notice in &mut snapshot.notices {
+        match notice {
+            Notice::ReadCopy { .. } => is_damaged = true,
+            Notice::Empty { .. } => {}
+            Notice::Conflict { journal, .. } => {
+                let text = disk::read(journal)?.unwrap_or_default();
+                *journal = paths.conflict(snapshot.state.serial);
+                disk::install(journal, &text, Durability::Synced)?;
+            }
+        }
+    }
+    if let Some(text) = &pending {
+        if !is_damaged {
+            back_up(paths)?;
+        }
+        write_state(paths, file, text)?;
+        leave_backup(paths, &snapshot.state);
+    } else if paths.copy().exists() {
+        // The crash may have come before the state file was synced.
+        disk::sync(&file.file).map_err(StateError::io("sync", &paths.state))?;
+        disk::remove(&paths.copy())?;
+    }
+    if !is_tidy {
+        reset_journal(paths, &snapshot.version, &snapshot.unfinished)?;
+    }
+    Ok(snapshot)
+}
+
+pub(super) fn back_up(paths: &LocalPaths) -> Result<(), StateError> {
+    let Some(old) = disk::read(&paths.state)?.filter(|old| !old.trim_ascii().is_empty()) else { return Ok(()) };
+    match &paths.keep {
+        Backup::Latest => disk::install(&paths.backup(), &old, Durability::Eventual).map(drop),
+        Backup::Dated => disk::install(&paths.dated_backup(), &old, Durability::Synced).map(drop),
+        // A device, such as /dev/null, must not be replaced by a file.
+        Backup::At(path) if path.exists() && !path.is_file() => {
+            std::fs::write(path, &old).map_err(StateError::io("write", path))
+        }
+        Backup::At(path) => disk::install(path, &old, Durability::Synced).map(drop),
+        Backup::Nowhere => Ok(()),
+    }
+}
+
+/// A first state is its own backup. With none, nothing would tell an emptied state file from one that was just made
+/// for a lock. `state` is what the file holds, and is safe there, so a failure here is no failure of the run.
+pub(super) fn leave_backup(paths: &LocalPaths, state: &State) {
+    if paths.keep == Backup::Latest && !state.is_empty() && !paths.backup().exists() {
+        let _ = back_up(paths);
+    }
+}
+
+/// Overwrites in place: after a rename, a tofu that waits for the lock would write its result to the old inode.
+pub(super) fn write_state(paths: &LocalPaths, file: &StateFile, text: &[u8]) -> Result<(), StateError> {
+    disk::install(&paths.copy(), text, Durability::Synced)?;
+    disk::overwrite(&file.file, text).map_err(StateError::io("write", &paths.state))?;
+    disk::remove(&paths.copy())
+}
+
+/// Leaves a journal that has only the intents, or none at all. The state file must be durable at `version`.
+pub(super) fn reset_journal(
+    paths: &LocalPaths,
+    version: &StateVersion,
+    intents: &[Unfinished],
+) -> Result<(), StateError> {
+    if intents.is_empty() {
+        return disk::remove(&paths.journal());
+    }
+    disk::install(&paths.journal(), &journal_start(version.clone(), intents), Durability::Synced).map(drop)
+}
+
+pub(super) fn journal_start(version: StateVersion, intents: &[Unfinished]) -> Vec<u8> {
+    let ticket = Ticket::default();
+    let mut entries = vec![Entry::Snapshot { version, covers: ticket }];
+    entries.extend(intents.iter().map(|intent| Entry::Record { ticket, record: intent.clone().into(), was: 0 }));
+    let mut text = format::HEADING.to_vec();
+    format::encode(&entries, &mut text);
+    text
+}
