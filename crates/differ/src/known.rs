@@ -57,6 +57,21 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
         deleted && other.engine.is_none() && other.path.get(1) == path.get(1)
     };
     let is_replaced = round.plan["change"][address]["actions"].as_array().is_some_and(|actions| actions.len() == 2);
+    let marks = |side: &Option<Value>| side.as_ref().map_or(0, |flags| flags.to_string().matches("true").count());
+    let changes = || round.plan["change"].as_object().into_iter().flat_map(|changes| changes.values());
+    let has_moves = changes().any(|change| change["previous_address"].is_string());
+    let only_engine_moves =
+        |other: &Difference| other.path.last().is_some_and(|it| it == "previous_address") && other.peer.is_none();
+    let peer_deletes_moved = changes().any(|change| {
+        change["previous_address"].is_string() && change["action_reason"] == "delete_because_wrong_repetition"
+    });
+    let only_peer_deletes_it = round.differences.iter().any(|other| {
+        let same = |name: &String| name.split(" deposed ").next() == address.split(" deposed ").next();
+        other.engine.is_none()
+            && other.peer.as_ref().is_some_and(|it| it["actions"] == json!(["delete"]))
+            && other.path.get(1).is_some_and(same)
+    });
+    let is_orphan = round.plan["change"][address]["action_reason"] == "delete_because_no_resource_config";
 
     let kinds = [
         (
@@ -83,11 +98,7 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
         ),
         (
             "a replacement is sensitive where the configuration says so, also in an ignored argument",
-            field == "after_sensitive"
-                && *engine == Some(json!(true))
-                && peer.is_none()
-                && is_replaced
-                && round.ignores_changes,
+            field == "after_sensitive" && marks(engine) > marks(peer) && is_replaced && round.ignores_changes,
         ),
         (
             "the peer stores a dependency on an object that leaves the state",
@@ -113,6 +124,25 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
                 && round.instances_changed
                 && (matches!(section, "output" | "output change" | "check")
                     || only_peer_refuses && peer_says("Invalid index")),
+        ),
+        (
+            "a partial plan leaves the deposed objects of what it leaves out, and the orphans of a module that it uses",
+            filtered
+                && !destroys
+                && only_peer_deletes_it
+                && (address.contains(" deposed ") || is_orphan && address.starts_with("module.")),
+        ),
+        (
+            "an instance keeps its object when count comes or goes inside a module that moves",
+            peer_deletes_moved && round.differences.iter().any(only_engine_moves),
+        ),
+        (
+            "the peer's stored dependencies lag behind a move",
+            section == "object" && field == "dependencies" && has_moves,
+        ),
+        (
+            "a partial destroy leaves the flags of surviving objects as they are",
+            destroys && filtered && section == "object" && field == "create_before_destroy",
         ),
         ("a destroy evaluates only what configures providers", destroys && from_normal_plan),
         ("a destroy honours a removed block that forgets", destroys && round.differences.iter().any(engine_forgets)),

@@ -80,17 +80,17 @@ impl Graph<'_> {
         if self.resource(node).has_conditions() {
             return (self.nodes[node].upstream.clone(), vec![node]);
         }
-        // A module's `depends_on` counts for everything inside it.
-        let holders = std::iter::successors(Some(node), |&inner| self.call_of(self.nodes[inner].module));
+        // A module's `depends_on` counts for everything inside it, along with all that is upstream of what it names.
+        let holder = |inner: NodeId| self.call_of(self.nodes[inner].module);
+        let inherited = std::iter::successors(holder(node), |&call| holder(call)).flat_map(|call| &depends_on[call]);
         let mentioned = self.nodes[node].mentions.iter().map(|mention| &mention.resource);
         let (mut waits, mut behind) = (ResourceSet::default(), Vec::new());
-        for &named in holders.flat_map(|holder| &depends_on[holder]).chain(mentioned) {
-            match index[named] {
-                Some(at) => waits.insert(at),
-                None => {
-                    waits.extend(&self.nodes[named].upstream);
-                    behind.push(named);
-                }
+        let own = depends_on[node].iter().chain(mentioned).map(|&named| (named, index[named].is_none()));
+        for (named, with_upstream) in own.chain(inherited.map(|&named| (named, true))) {
+            index[named].into_iter().for_each(|at| waits.insert(at));
+            if with_upstream {
+                waits.extend(&self.nodes[named].upstream);
+                behind.push(named);
             }
         }
         (waits, behind)

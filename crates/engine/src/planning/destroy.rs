@@ -1,5 +1,7 @@
 //! Which instances a destroy takes, and `prevent_destroy`.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{ConfigResource, ModuleInstance, ResourceInstance};
@@ -37,7 +39,7 @@ impl Doomed<'_> {
 /// A resource, in one instance of its module or in all.
 type Place<'w> = (&'w ConfigResource, Option<&'w ModuleInstance>);
 
-/// A target takes its dependents along. An exclusion keeps its dependencies.
+/// A target takes along what the state says depends on it. An exclusion keeps all that it needs, or is about to need.
 pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<'w>) -> Doomed<'w> {
     let all =
         || stocks.all.iter().flat_map(|stock| stock.instances.iter().map(move |&(at, instance)| (stock, at, instance)));
@@ -52,11 +54,13 @@ pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<
         if selection.excludes.is_empty() {
             reached.extend(all().filter(|(_, at, _)| instances.contains(at)).flat_map(|(stock, at, _)| own(stock, at)));
             let depends =
-                |&(stock, at, instance): &_| needs(graph, stock, at, instance).any(|place| reached.contains(&place));
+                |&(stock, at, instance): &_| needs(stock, at, instance, None).any(|place| reached.contains(&place));
             instances.extend(all().filter(depends).map(|(_, at, _)| at));
         } else {
             let kept = all().filter(|(_, at, _)| !instances.contains(at));
-            reached.extend(kept.flat_map(|(stock, at, instance)| needs(graph, stock, at, instance)));
+            reached.extend(kept.flat_map(|(stock, at, instance)| {
+                needs(stock, at, instance, stock.node.map(|node| graph.dependencies(node)))
+            }));
             for (_, at, _) in all().filter(|&(stock, at, _)| own(stock, at).iter().any(|place| reached.contains(place)))
             {
                 instances.remove(at);
@@ -72,13 +76,13 @@ fn places_of<'p>(stock: &'p Stock<'_>, address: &'p ResourceInstance) -> [Place<
 }
 
 fn needs<'p>(
-    graph: &'p Graph<'_>,
     stock: &'p Stock<'_>,
     address: &'p ResourceInstance,
     instance: &'p Instance,
+    declared: Option<&'p Arc<[ConfigResource]>>,
 ) -> impl Iterator<Item = Place<'p>> {
     let stored = instance.current.iter().chain(instance.deposed.values()).map(|object| &object.dependencies);
-    let all = stored.chain(stock.node.map(|node| graph.dependencies(node))).flat_map(|list| list.iter());
+    let all = stored.chain(declared).flat_map(|list| list.iter());
     all.map(|needed| (needed, (needed.module == stock.address.module).then_some(&address.module)))
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use terrane_addr::{InstanceKey, Mode, ModuleInstance, ModuleStep, Name, Resource, ResourceInstance, Target};
+use terrane_addr::{InstanceKey, ModuleInstance, ModuleStep, Name, Resource, ResourceInstance, Target};
 use terrane_config::{ModuleId, Moved, Repetition};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
@@ -43,9 +43,12 @@ impl Moves {
             let statement = &statements[at];
             let matching = state.instances.keys().filter(|address| statement.from.covers(address));
             let pairs: Vec<_> = matching.map(|address| (address.clone(), statement.destination(address))).collect();
-            // What stands at the destination of a whole resource or module blocks all of it.
+            // What stands at the destination of a whole resource or module blocks all of it, unless it has just come.
             let holder = |address: &ResourceInstance| address.module[..statement.depth].to_vec();
-            let standing = state.instances.keys().filter(|at| statement.to.covers(at) && !statement.from.covers(at));
+            let standing = state
+                .instances
+                .keys()
+                .filter(|at| statement.to.covers(at) && !statement.from.covers(at) && !moves.origins.contains_key(at));
             let occupied: FxHashSet<_> = if pairs.is_empty() { continue } else { standing.map(holder).collect() };
             for (from, to) in pairs {
                 moves.shift(state, to, occupied.contains(&holder(&from)), from);
@@ -79,9 +82,8 @@ impl Moves {
 
     /// A move that a partial plan left out would be made without being shown.
     pub fn check_selected(&self, selection: &Selection<'_>) -> Result<(), Diagnostics> {
-        let managed = self.origins.iter().filter(|(to, _)| to.resource.mode == Mode::Managed);
         let mut left_out: Vec<_> =
-            managed.flat_map(|(to, from)| [from, to]).filter(|at| !selection.names(at)).collect();
+            self.origins.iter().flat_map(|(to, from)| [from, to]).filter(|at| !selection.names(at)).collect();
         left_out.sort();
         if left_out.is_empty() {
             return Ok(());

@@ -46,3 +46,12 @@ fn a_read_that_depends_on_a_module_waits_for_the_delete_of_its_orphans() {
     stack.module("m", &[thing("a", ""), thing("old", "")].concat()).apply();
     assert_eq!(stack.module("m", &thing("a", "")).apply(), ["delete old", "read a"]);
 }
+
+#[test]
+fn the_depends_on_of_a_module_also_counts_what_is_upstream() {
+    let call = "module \"m\" {\n source = \"./m\"\n depends_on = [cloud_thing.b]\n}";
+    let mut stack =
+        Stack::new(&config(&[&thing("a", "value = var.v"), &thing("b", "depends_on = [cloud_thing.a]"), call]));
+    stack.module("m", &reading("\"b\"")).apply();
+    assert_eq!(stack.set("v", "2").plan(), ["Update a", "Read module.m.data.d"]);
+}

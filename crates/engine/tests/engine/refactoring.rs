@@ -74,3 +74,12 @@ fn a_move_into_a_module_switches_its_implied_move_off() {
     stack.write(&(call + &moved("cloud_thing.x", "module.m.cloud_thing.x")));
     assert_eq!(stack.plan(), ["Delete module.m.b", "Create module.m[0].b"]);
 }
+
+#[test]
+fn a_resource_may_move_into_a_module_that_moves_too() {
+    let mut stack = Stack::new(&(thing("x", "") + r#"module "m" { source = "./m" }"#));
+    stack.module("m", &thing("y", "")).apply();
+    let call = "module \"m\" {\n source = \"./m\"\n count = 1\n}\n".to_owned();
+    let moves = [moved("cloud_thing.x", "module.m[0].cloud_thing.x"), moved("module.m", "module.m[0]")].concat();
+    assert_eq!(stack.module("m", &[thing("x", ""), thing("y", "")].concat()).write(&(call + &moves)).plan(), NOTHING);
+}

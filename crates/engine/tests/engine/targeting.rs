@@ -64,3 +64,10 @@ fn a_partial_plan_leaves_out_an_output_that_needs_no_resource() {
         Stack::new(&(chain() + "output \"fixed\" { value = 1 }\noutput \"a\" { value = cloud_thing.a.id }"));
     assert_eq!(stack.exclude("cloud_thing.b").full_plan().outputs.into_keys().collect::<Vec<_>>(), ["a"]);
 }
+
+#[test]
+fn a_targeted_destroy_spares_what_does_not_depend_on_it_yet() {
+    let mut stack = Stack::applied(&[thing("a", ""), thing("b", "")].concat());
+    stack.write(&[thing("a", ""), thing("b", "uses = [cloud_thing.a.id]")].concat());
+    assert_eq!(stack.mode(PlanMode::Destroy).target("cloud_thing.a").plan(), ["Delete a"]);
+}
