@@ -330,7 +330,8 @@ impl Handle {
     }
 
     fn invalid_answer(&self, deed: &str) -> Problem {
-        let detail = format!("The plugin of {} {deed}. This is a fault of the provider.", self.address());
+        let (address, output) = (self.address(), self.error_output());
+        let detail = format!("The plugin of {address} {deed}. This is a fault of the provider.{output}");
         Problem::error("Invalid answer from the provider", detail)
     }
 

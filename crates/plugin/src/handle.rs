@@ -142,6 +142,15 @@ impl Handle {
         self.deferral_allowed.load(Ordering::Acquire)
     }
 
+    pub fn error_output(&self) -> String {
+        self.life()
+            .process
+            .get()
+            .and_then(|started| started.as_ref().ok())
+            .map(Process::error_output)
+            .unwrap_or_default()
+    }
+
     pub fn interrupt(&self) {
         let life = self.life();
         life.interrupt_start.notify_waiters();

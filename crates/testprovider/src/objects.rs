@@ -123,6 +123,7 @@ impl Provider {
                 return answer(&prior, request.private, error("The change was stopped", "fail"));
             }
             Some("nonsense") => {
+                eprintln!("losing my mind");
                 let state = Some(DynamicValue { json: "42".into(), ..Default::default() });
                 return wire::ApplyResponse { state, ..Default::default() };
             }

@@ -95,8 +95,13 @@ impl Process {
             return Problem::error("The provider plugin crashed", detail);
         }
         let cause = status.source().map_or_else(|| status.message().to_owned(), grpc::root_cause);
-        let detail = format!("The plugin of {address} gave no usable answer to {call}: {cause}");
+        let detail = format!("The plugin of {address} gave no usable answer to {call}: {cause}{}", self.error_output());
         Problem::error("A call to the provider failed", detail)
+    }
+
+    /// A paragraph with the last lines that the plugin has written so far, or nothing.
+    pub fn error_output(&self) -> String {
+        self.watched.output.lock().excerpt()
     }
 
     /// Sends a request that has no content, and does not wait for the answer.

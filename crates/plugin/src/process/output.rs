@@ -121,6 +121,8 @@ impl Output {
         if let Some(log) = &mut self.log
             && level.unwrap_or(Level::Debug) >= log.threshold
         {
+            // The log may be the terminal.
+            let line = line.replace(|c: char| c.is_control() && c != '\t', " ");
             // A full disk must not stop the draining, or the plugin would block.
             let _ = log.sink.write_all(format!("{}: {line}\n", log.prefix).as_bytes());
         }
@@ -177,6 +179,14 @@ mod tests {
         assert!(tail.ends_with("line 99.") && !tail.contains("line 59."), "{tail}");
         let head = excerpt(&[&chatter, "panic: nil map\n", &chatter]);
         assert!(head.contains("output:\n  panic: nil map\n  line 0.") && head.ends_with("line 38."), "{head}");
+    }
+
+    #[test]
+    fn no_control_sequence_reaches_the_log() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let log = Log { threshold: Level::Trace, prefix: "p".into(), sink: Box::new(file.reopen().unwrap()) };
+        Output::new(Some(log)).push(Source::Stderr, "a\x1b[2J\u{9b}b\tc\n".as_bytes());
+        assert_eq!(std::fs::read_to_string(file.path()).unwrap(), "p: a [2J b\tc\n");
     }
 
     #[test]

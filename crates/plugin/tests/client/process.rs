@@ -96,15 +96,18 @@ fn a_failed_start_names_its_cause() {
 #[test]
 fn stop_ends_the_wait_for_a_start() {
     let bench = Bench::new(Protocol::V6, &[]);
-    fs::write(bench.file("provider"), "#!/bin/sh\nexec sleep 600\n").unwrap();
+    let script = "#!/bin/sh\necho waiting for a licence >&2\ntouch \"$0.hangs\"\nexec sleep 600\n";
+    fs::write(bench.file("provider"), script).unwrap();
     let provider = bench.open();
     thread::scope(|scope| {
         let call = scope.spawn(|| provider.provider_schema());
+        wait_until(|| bench.file("provider.hangs").exists());
         wait_until(|| {
             provider.stop();
             call.is_finished()
         });
-        assert!(call.join().unwrap().unwrap_err().detail.ends_with("The run was interrupted."));
+        let detail = call.join().unwrap().unwrap_err().detail;
+        assert!(detail.ends_with("The run was interrupted.\n\nIts error output:\n  waiting for a licence"), "{detail}");
     });
 }
 
@@ -129,7 +132,11 @@ fn a_bad_answer_fails_only_its_call() {
     let provider = bench.configured();
     let error = failure(create(&*provider, r#"{"name":"a","fail":"nonsense"}"#));
     assert!(error.contains("answered ApplyResourceChange with a value that does not fit its schema"), "{error}");
+    // The answer and the error output come by different ways, in either order.
+    let tail = "Its error output:\n  losing my mind";
+    wait_until(|| failure(create(&*provider, r#"{"name":"a","fail":"nonsense"}"#)).contains(tail));
     let error = failure(provider.configure(Configure { config: &bench.config(), deferral_allowed: false }));
+    assert!(error.contains("Its error output:"), "{error}");
     assert!(error.contains("no usable answer to ConfigureProvider") && error.contains("configured once"), "{error}");
     ok(create(&*provider, r#"{"name":"a"}"#));
 }
