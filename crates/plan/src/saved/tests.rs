@@ -160,6 +160,34 @@ fn version_1_stays_as_it_is() {
 }
 
 #[test]
+fn random_plans_survive() {
+    use Action::*;
+    let actions = [NoOp, Create, Read, Update, DeleteThenCreate, CreateThenDelete, Delete, Forget, ForgetThenCreate];
+    for seed in 0..50 {
+        let (random, mut saved) = (&mut Rng::with_seed(seed), sample());
+        let model = saved.plan.changes[0].clone();
+        let change = |n| Change {
+            address: format!("module.m[{}].box_thing.a[\"{n}\"]", random.u8(..3)).parse().unwrap(),
+            moved_from: model.moved_from.clone().filter(|_| random.bool()),
+            deposed: model.deposed.clone().filter(|_| random.bool()),
+            action: random.choice(actions).unwrap(),
+            reason: model.reason.filter(|_| random.bool()),
+            before: random_value(random, 3),
+            after: random_value(random, 3),
+            private: vec![random.u8(..); random.usize(..200)],
+            import_id: model.import_id.clone().filter(|_| random.bool()),
+            ..model.clone()
+        };
+        saved.plan.changes = (0..seed % 8).map(change).collect();
+        saved.plan.drift = saved.plan.changes.iter().filter(|_| random.bool()).cloned().collect();
+        saved.plan.mode = random.choice([PlanMode::Normal, PlanMode::Destroy, PlanMode::RefreshOnly]).unwrap();
+        saved.plan.prior_state.serial = random.u64(7..9);
+        let read = SavedPlan::decode(&saved.encode()).unwrap();
+        assert_eq!(format!("{read:?}"), format!("{saved:?}"), "seed {seed}");
+    }
+}
+
+#[test]
 fn states_that_differ_are_both_kept() {
     let mut saved = sample();
     saved.plan.prior_state.serial = 8;
