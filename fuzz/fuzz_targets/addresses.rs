@@ -1,0 +1,80 @@
+//! Addresses, versions, constraints and module sources. An input of several lines is also read as a lock file and as
+//! the CLI configuration.
+
+#![no_main]
+
+#[allow(dead_code, reason = "only reading and writing are under test")]
+#[path = "../../crates/install/src/modules/source.rs"]
+mod source;
+
+use std::fmt::{Debug, Display};
+use std::fs;
+use std::str::FromStr;
+
+use source::ModuleSource;
+use terrane_addr::{
+    AbsResource, ConfigResource, Constraints, ModuleInstance, ModulePath, Provider, ProviderConfig, ProviderInstance,
+    ResourceInstance, Target, Version,
+};
+use terrane_fuzz::{check_errors, scratch};
+use terrane_install::{CliConfig, Environment, LockFile};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(text) = str::from_utf8(bytes) {
+        addresses(text);
+        versions(text);
+        module_source(text);
+    }
+    if bytes.contains(&b'\n') {
+        files(bytes);
+    }
+});
+
+fn reads_back<T: FromStr<Err: Debug> + Display + Debug + PartialEq>(text: &str) -> Option<T> {
+    let read: T = text.parse().ok()?;
+    assert_eq!(read.to_string().parse::<T>().expect("what was written can be read"), read);
+    Some(read)
+}
+
+fn addresses(text: &str) {
+    reads_back::<Target>(text);
+    reads_back::<ModulePath>(text);
+    reads_back::<ModuleInstance>(text);
+    reads_back::<ConfigResource>(text);
+    reads_back::<AbsResource>(text);
+    reads_back::<ResourceInstance>(text);
+    reads_back::<Provider>(text);
+    reads_back::<ProviderConfig>(text);
+    reads_back::<ProviderInstance>(text);
+}
+
+fn versions(text: &str) {
+    let (terms, version) = text.rsplit_once(' ').unwrap_or((text, text));
+    let all = [reads_back::<Constraints>(text), Constraints::for_module(text).ok(), terms.parse().ok()];
+    if let Some(version) = reads_back::<Version>(version) {
+        all.iter().flatten().for_each(|constraints| _ = constraints.allows(&version));
+        assert!(version.to_string().parse::<Constraints>().is_ok_and(|exactly| exactly.allows(&version)));
+    }
+}
+
+/// `modules.json` holds the normal form, which must name the same source when it is read.
+fn module_source(text: &str) {
+    if let Some(source) = ModuleSource::parse(text) {
+        assert_eq!(ModuleSource::parse(&source.to_string()), Some(source));
+    }
+}
+
+fn files(bytes: &[u8]) {
+    let mut environment = Environment { working_dir: scratch().into(), ..Environment::default() };
+    let path = environment.lock_file();
+    environment.variables.insert("TF_CLI_CONFIG_FILE".into(), path.clone().into());
+    fs::write(&path, bytes).unwrap();
+    check_errors(&CliConfig::load(&environment).1);
+    match LockFile::read(&environment) {
+        Ok(locks) => {
+            fs::write(&path, locks.to_string()).unwrap();
+            assert_eq!(LockFile::read(&environment).expect("what was written can be read"), locks);
+        }
+        Err(errors) => check_errors(&errors),
+    }
+}
