@@ -68,7 +68,7 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
     let only_peer_deletes_it = round.differences.iter().any(|other| {
         let same = |name: &String| name.split(" deposed ").next() == address.split(" deposed ").next();
         other.engine.is_none()
-            && other.peer.as_ref().is_some_and(|it| it["actions"] == json!(["delete"]))
+            && other.peer.as_ref().is_some_and(|it| [json!(["delete"]), json!(["forget"])].contains(&it["actions"]))
             && other.path.get(1).is_some_and(same)
     });
     let is_orphan = round.plan["change"][address]["action_reason"] == "delete_because_no_resource_config";
@@ -175,9 +175,14 @@ fn adds_only_deleted(difference: &Difference, plan: &Value) -> bool {
     let is_deleted = |resource: &Value| {
         let name = resource.as_str().and_then(|address| address.rsplit('.').next());
         let mut changes = plan["change"].as_object().into_iter().flat_map(|changes| changes.values());
-        changes.any(|change| {
-            change["name"].as_str() == name && [json!(["delete"]), json!(["forget"])].contains(&change["actions"])
-        })
+        // A data source that leaves the state has no change to show for it.
+        let gone = |address: &str| {
+            address.contains("data.null_data_source") && !plan["prior"].to_string().contains(name.unwrap_or(address))
+        };
+        resource.as_str().is_some_and(gone)
+            || changes.any(|change| {
+                change["name"].as_str() == name && [json!(["delete"]), json!(["forget"])].contains(&change["actions"])
+            })
     };
     engine.iter().all(|resource| peer.contains(resource))
         && peer.iter().all(|resource| engine.contains(resource) || is_deleted(resource))

@@ -24,7 +24,10 @@ impl<'a> Selection<'a> {
         let named: Vec<bool> = all.clone().map(|node| matching(targets, node)).collect();
 
         let chosen: Vec<NodeId> = if !targets.is_empty() {
-            all.clone().filter(|&node| named[node]).collect()
+            // A module comes whole, with its variables and outputs and all that they need.
+            let modules = targets.iter().filter(|target| matches!(target, Target::Module(_)));
+            let ends = modules.filter_map(|target| graph.find_target(target)).map(|call| graph.call(call).end);
+            all.clone().filter(|&node| named[node]).chain(ends).collect()
         } else if !excludes.is_empty() {
             let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
             let dependents = graph.dag.reversed();

@@ -119,6 +119,7 @@ impl Planner<'_> {
         let (walk, resource) = (&self.walk, self.walk.graph.resource(node));
         let scope = walk.scope(walk.frame_of(node, member));
         let mut evaluator = walk.evaluator_for(node, member, &scope);
+        member.set(Value::unknown(resource.schema.block.ty()));
         let mut change = self.preview(node, &member.address, &mut evaluator)?;
         if let Some(object) = self.current(&member.address).filter(|_| resource.mode() == Mode::Managed) {
             // A trigger that is itself deferred is looked at again in the next round.
@@ -140,6 +141,7 @@ impl Planner<'_> {
     /// Whether the instance is one whose replacement an earlier pass found must wait. If so it is now deferred.
     pub(super) fn defer_if_postponed(&self, node: NodeId, member: &Member) -> bool {
         let Some(item) = self.postponed.get(&member.address) else { return false };
+        member.set(Value::unknown(self.walk.graph.resource(node).schema.block.ty()));
         self.deferrals.own[node].store(true, Ordering::Relaxed);
         self.deferrals.items.lock().push((item.clone(), Diagnostics::new()));
         true

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use terrane_addr::{AbsResource, Mode, ResourceInstance, Target};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::{Evaluator, Memo, span_of_path};
+use terrane_plan::PlanMode;
 use terrane_value::{Marks, Path, Value};
 
 use super::{Binding, Expansion, Frame, NotExpanded, Phase, Scope, Walk};
@@ -29,7 +30,7 @@ pub struct Member {
     /// The index of its frame, and so of its group.
     pub frame: usize,
     pub binding: Binding,
-    /// What expressions will see. Unknown if it is never set.
+    /// What expressions will see. Never set for an instance that neither exists nor is planned.
     value: OnceLock<Value>,
 }
 
@@ -87,12 +88,25 @@ impl<'w> Walk<'w> {
         let (resource, batch) = (self.graph.resource(node), self.batch(node));
         let ty = resource.schema.block.ty();
         for (frame, group) in self.frames_of(node).iter().zip(&batch.groups) {
-            let values = batch.members[group.members.clone()].iter();
-            let values = values.map(|member| member.value.get().cloned().unwrap_or_else(|| Value::unknown(ty.clone())));
+            let members = &batch.members[group.members.clone()];
+            let value_of = |member: &Member| member.value.get().cloned().unwrap_or_else(|| Value::unknown(ty.clone()));
+            let exists = |member: &Member| member.value.get().is_some();
             let value = match (self.phase, resource.mode()) {
                 (Phase::Validate, Mode::Ephemeral) => Value::dynamic().with_marks(Marks::EPHEMERAL),
                 (Phase::Validate, _) => Value::dynamic(),
-                _ => group.expansion.assemble(values, ty.clone()),
+                // An instance that a partial plan leaves unmade is not there to refer to.
+                (Phase::Plan(PlanMode::Normal) | Phase::Apply(PlanMode::Normal), _) => match &group.expansion {
+                    Expansion::Count(_) => {
+                        let length = members.iter().rposition(exists).map_or(0, |last| last + 1);
+                        Value::tuple(members[..length].iter().map(value_of).collect())
+                    }
+                    Expansion::ForEach(items) => {
+                        let made = items.iter().zip(members).filter(|(_, member)| exists(member));
+                        Value::object(made.map(|((key, _), member)| (key.clone(), value_of(member))))
+                    }
+                    other => other.assemble(members.iter().map(value_of), ty.clone()),
+                },
+                _ => group.expansion.assemble(members.iter().map(value_of), ty.clone()),
             };
             self.publish(node, frame, value);
         }

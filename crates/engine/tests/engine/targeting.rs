@@ -71,3 +71,16 @@ fn a_targeted_destroy_spares_what_does_not_depend_on_it_yet() {
     stack.write(&[thing("a", ""), thing("b", "uses = [cloud_thing.a.id]")].concat());
     assert_eq!(stack.mode(PlanMode::Destroy).target("cloud_thing.a").plan(), ["Delete a"]);
 }
+
+#[test]
+fn an_instance_that_is_left_unmade_is_not_in_its_resource() {
+    let mut stack = Stack::new(&(chain() + "output \"names\" { value = cloud_thing.z[*].name }"));
+    stack.target("cloud_thing.z[0]").apply();
+    assert_eq!(stack.output("names"), r#"["z"]"#);
+}
+
+#[test]
+fn a_module_as_a_target_brings_what_its_arguments_need() {
+    let mut stack = Stack::new(&(chain() + "module \"m\" {\n source = \"./m\"\n x = cloud_thing.a.id\n}"));
+    assert_eq!(stack.module("m", "variable \"x\" {}").target("module.m").plan(), ["Create a"]);
+}
