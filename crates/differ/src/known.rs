@@ -144,6 +144,14 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
             "a partial destroy leaves the flags of surviving objects as they are",
             destroys && filtered && section == "object" && field == "create_before_destroy",
         ),
+        (
+            "the peer does not ignore a map that is unknown",
+            round.ignores_changes && field == "replace_paths" && engine.is_none(),
+        ),
+        (
+            "the peer's apply fails on an output that its partial plan does not show",
+            filtered && after_apply && round.peer_error.is_some_and(|error| error.starts_with("Invalid index")),
+        ),
         ("a destroy evaluates only what configures providers", destroys && from_normal_plan),
         ("a destroy honours a removed block that forgets", destroys && round.differences.iter().any(engine_forgets)),
         (

@@ -1,11 +1,13 @@
 //! Text for people. A result ends with a newline unless it is empty or its function says otherwise.
 
+mod deferred;
 mod diagnostic;
 mod diff;
 mod plan;
 mod state;
 mod value;
 
+pub use deferred::remaining;
 pub use diagnostic::{compact_warnings, consolidate, diagnostic, diagnostics};
 pub use plan::{applied, plan};
 pub(crate) use plan::{applied_line, is_worth_showing, planned_line};
