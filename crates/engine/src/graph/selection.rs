@@ -24,10 +24,10 @@ impl<'a> Selection<'a> {
         let named: Vec<bool> = all.clone().map(|node| matching(targets, node)).collect();
 
         let chosen: Vec<NodeId> = if !targets.is_empty() {
-            // A module comes whole, with its variables and outputs and all that they need.
+            // A module needs what its `count` and `depends_on` name, even if it has no resources.
             let modules = targets.iter().filter(|target| matches!(target, Target::Module(_)));
-            let ends = modules.filter_map(|target| graph.find_target(target)).map(|call| graph.call(call).end);
-            all.clone().filter(|&node| named[node]).chain(ends).collect()
+            let calls = modules.filter_map(|target| graph.find_target(target));
+            all.clone().filter(|&node| named[node]).chain(calls).collect()
         } else if !excludes.is_empty() {
             let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
             let dependents = graph.dag.reversed();

@@ -80,7 +80,9 @@ fn an_instance_that_is_left_unmade_is_not_in_its_resource() {
 }
 
 #[test]
-fn a_module_as_a_target_brings_what_its_arguments_need() {
-    let mut stack = Stack::new(&(chain() + "module \"m\" {\n source = \"./m\"\n x = cloud_thing.a.id\n}"));
+fn a_module_as_a_target_brings_its_depends_on_but_not_an_unused_argument() {
+    let mut stack = Stack::new(
+        &(chain() + "module \"m\" {\n source = \"./m\"\n x = cloud_thing.c.id\n depends_on = [cloud_thing.a]\n}"),
+    );
     assert_eq!(stack.module("m", "variable \"x\" {}").target("module.m").plan(), ["Create a"]);
 }
