@@ -54,10 +54,10 @@ impl Site<'_> {
             };
             replace_paths = changed_paths(self.block(), &old.value, &value, planned.requires_replace);
             private = planned.object.private;
-            secrets.extend(config.marked_paths(Marks::SENSITIVE));
+            let marks_from = if matches!(lifecycle.ignore_changes, IgnoreChanges::All) { &before } else { &config };
+            secrets.extend(marks_from.marked_paths(Marks::SENSITIVE));
 
             if wish.forced.is_none() && replace_paths.is_empty() {
-                let marks_from = if matches!(lifecycle.ignore_changes, IgnoreChanges::All) { &before } else { &config };
                 let after = self.marked_like(&value, marks_from);
                 let same =
                     value == old.value && after.marked_paths(Marks::SENSITIVE) == before.marked_paths(Marks::SENSITIVE);

@@ -166,3 +166,11 @@ fn apply_is_given_the_configuration_as_written() {
     )]));
     assert_eq!(stack.set("v", "2").apply(), ["set password of a", "update a"]);
 }
+
+#[test]
+fn a_secret_stays_hidden_in_a_replacement_when_all_is_ignored() {
+    let block = |value| thing("a", &format!("value = {value}; lifecycle {{ ignore_changes = all }}"));
+    let mut stack = Stack::applied(&block("sensitive(5)"));
+    stack.write(&block("5")).options.replace = vec!["cloud_thing.a".parse().unwrap()];
+    assert!(!stack.full_plan().changes[0].after.get("value").unwrap().marks().is_empty());
+}
