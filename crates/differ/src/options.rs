@@ -6,7 +6,7 @@ use crate::Result;
 use crate::engine::Engine;
 
 pub const USAGE: &str = "\
-Usage: terrane-differ expressions|graphs [OPTIONS] ENGINE PEER
+Usage: differ expressions|graphs [OPTIONS] ENGINE PEER
 
   --seed N    Chooses the inputs (default 1).
   --count N   How many inputs to try (default 100).
@@ -80,7 +80,9 @@ impl Options {
             Subject::Graphs => "graphs",
         };
         let ([engine, peer], seed) = (&self.engines, self.seed);
-        format!("cargo run -p terrane-differ -- {subject} --seed {seed} --first {input} --count 1 {engine} {peer}")
+        format!(
+            "cargo run -p terrane-differ --example differ -- {subject} --seed {seed} --first {input} --count 1 {engine} {peer}"
+        )
     }
 }
 
