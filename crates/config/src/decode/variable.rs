@@ -22,19 +22,26 @@ pub fn blank(block: &Block, diagnostics: &mut Diagnostics) -> Variable {
             format!("A variable cannot be named {:?}, which has its own meaning in a module block.", name.text);
         diagnostics.push(Diagnostic::error("Reserved name", detail).at(name.span));
     }
-    Variable {
-        name: name.text.clone(),
-        ty: TypeConstraint::any(),
-        has_type: false,
-        default: None,
-        description: None,
-        sensitive: false,
-        ephemeral: false,
-        nullable: true,
-        constant: None,
-        deprecated: None,
-        validations: Vec::new(),
-        span: block.header,
+    Variable::new(name.text.clone(), block.header)
+}
+
+impl Variable {
+    /// As an empty block declares it.
+    pub fn new(name: terrane_addr::Name, span: terrane_diag::Span) -> Variable {
+        Variable {
+            name,
+            ty: TypeConstraint::any(),
+            has_type: false,
+            default: None,
+            description: None,
+            sensitive: false,
+            ephemeral: false,
+            nullable: true,
+            constant: None,
+            deprecated: None,
+            validations: Vec::new(),
+            span,
+        }
     }
 }
 

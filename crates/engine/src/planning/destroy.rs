@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{ConfigResource, ModuleInstance, ResourceInstance};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::constant;
-use terrane_plan::{Action, Change};
+use terrane_plan::Change;
 use terrane_state::Instance;
 use terrane_value::{Type, Value, convert};
 
@@ -92,8 +92,7 @@ pub fn needs_values_to_be_destroyed(resource: &ResourceNode<'_>) -> bool {
 
 impl Planner<'_> {
     pub(super) fn check_prevent_destroy(&self, change: &Change) -> Result<(), Diagnostics> {
-        let destroys = matches!(change.action, Action::Delete | Action::DeleteThenCreate | Action::CreateThenDelete);
-        if !destroys || change.deposed.is_some() {
+        if !change.action.deletes() || change.deposed.is_some() {
             return Ok(());
         }
         let graph = self.walk.graph;

@@ -8,7 +8,7 @@ use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig};
 use terrane_config::{Config, Input, Module, ModuleId, ModuleNode, ProviderBlock, Variable};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_engine::Overrides;
-use terrane_eval::{TypeConstraint, Use, uses};
+use terrane_eval::{Use, uses};
 use terrane_provider::{Provider, Providers};
 use terrane_syntax::{Body, Expr, ExprKind, Ident, Step, StepKind, Traversal};
 use terrane_value::{Marks, Type, Value};
@@ -129,20 +129,7 @@ impl Stage {
         let Some(value) = is_foreign.then(|| errors.keep(names.evaluate(expr))).flatten() else { return };
         let span = expr.span;
         let name = Name::from(format!("<{}:{}>", span.source.name(), span.start));
-        let variable = Variable {
-            name: name.clone(),
-            ty: TypeConstraint::any(),
-            has_type: false,
-            default: None,
-            description: None,
-            sensitive: false,
-            ephemeral: false,
-            nullable: true,
-            constant: None,
-            deprecated: None,
-            validations: Vec::new(),
-            span,
-        };
+        let variable = Variable::new(name.clone(), span);
         self.root_mut().variables.insert(name.clone(), variable);
         self.inputs.insert(name.clone(), Input { value, span: Some(span), origin: span.to_string() });
         let steps = vec![Step { kind: StepKind::Attribute(name), span }];
