@@ -20,6 +20,8 @@ pub struct Round<'a> {
     pub peer_skipped_changes: bool,
     /// Some resource has `ignore_changes`.
     pub ignores_changes: bool,
+    /// The peer's plan changes an ignored attribute to an unknown value, and with it all that follows.
+    pub peer_heeds_ignored: bool,
     /// The configuration has other managed instances than the state.
     pub instances_changed: bool,
     /// The engine's apply failed, maybe for another graph in the same configuration.
@@ -144,9 +146,13 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
             "a partial destroy leaves the flags of surviving objects as they are",
             destroys && filtered && section == "object" && field == "create_before_destroy",
         ),
+        ("the peer does not ignore a map that is unknown", round.peer_heeds_ignored),
         (
-            "the peer does not ignore a map that is unknown",
-            round.ignores_changes && field == "replace_paths" && engine.is_none(),
+            "a partial plan leaves what it does not name in a module instance that is gone",
+            filtered
+                && !destroys
+                && only_peer_deletes_it
+                && round.plan["change"][address]["action_reason"] == "delete_because_no_module",
         ),
         (
             "the peer's apply fails on an output that its partial plan does not show",
@@ -246,6 +252,7 @@ mod tests {
             peer_error: None,
             peer_skipped_changes: false,
             ignores_changes: true,
+            peer_heeds_ignored: false,
             batch_failed: false,
             instances_changed: false,
             differences: &[],

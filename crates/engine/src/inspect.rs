@@ -61,7 +61,7 @@ pub fn inspect<T>(
     };
     let inspector = Inspector { walk: Walk::new(engine, setting), state, changes };
     let walk = &inspector.walk;
-    let errors = walk.run(&graph.dag, &Selection::new(graph, &[], &[]).nodes, &inspector);
+    let errors = walk.run(&graph.dag, &Selection::whole(graph).nodes, &inspector);
 
     let output = |node| walk.value(node, walk.root()).cloned().unwrap_or_else(Value::dynamic);
     let outputs = Value::object(graph.names(ROOT).outputs.iter().map(|(name, &node)| (name.clone(), output(node))));

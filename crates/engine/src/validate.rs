@@ -15,7 +15,7 @@ use crate::walk::{Phase, Setting, Walk};
 use crate::{Engine, provision};
 
 pub fn validate(engine: &Engine<'_>) -> Diagnostics {
-    let live = Selection::new(&engine.graph, &[], &[]).nodes;
+    let live = Selection::whole(&engine.graph).nodes;
     let inputs = BTreeMap::new();
     let setting = Setting {
         phase: Phase::Validate,

@@ -103,9 +103,23 @@ fn known_kinds(trial: &Trial, outcome: &batch::Outcome) -> Vec<Option<&'static s
         batch_failed: applied.is_some_and(|applied| applied.batch_failed),
         peer_skipped_changes: peer_error.is_none() && applied.is_some_and(left_undone),
         ignores_changes: trial.root.any_block(&|block| block.ignore_changes.is_some()),
+        peer_heeds_ignored: outcome.differences.iter().any(|difference| heeds_ignored(trial, difference)),
         differences: &outcome.differences,
     };
     outcome.differences.iter().map(|difference| known::in_graph(difference, &round)).collect()
+}
+
+/// Whether only the peer plans an unknown value for an attribute that its resource ignores.
+fn heeds_ignored(trial: &Trial, difference: &Difference) -> bool {
+    let [section, address, field, attribute] = &difference.path[..] else { return false };
+    let name = address.rsplit('.').next().and_then(|last| last.split('[').next());
+    let ignores = |block: &model::Block| {
+        name == Some(&format!("{}{}", model::PREFIX, block.name)) && block.lists_as_ignored(attribute)
+    };
+    section == "change"
+        && field == "after_unknown"
+        && difference.peer == Some(json!(true))
+        && trial.root.any_block(&ignores)
 }
 
 fn unlisted(trial: &Trial, outcome: &batch::Outcome) -> Vec<Difference> {

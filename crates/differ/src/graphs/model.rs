@@ -170,3 +170,19 @@ impl Module {
         self.blocks.iter().any(|block| test(block) || block.module.any_block(test))
     }
 }
+
+impl Block {
+    /// The value of `ignore_changes`.
+    pub fn ignored(&self) -> Option<&'static str> {
+        let forms = match self.kind {
+            Kind::NullResource => ["all", "[triggers]", "[triggers[\"k0\"]]", "[triggers[\"k1\"]]"],
+            _ => ["all", "[input]", "[triggers_replace]", "[input, triggers_replace]"],
+        };
+        self.ignore_changes.map(|form| forms[form % forms.len()])
+    }
+
+    /// Whether `ignore_changes` lists all of an attribute.
+    pub fn lists_as_ignored(&self, attribute: &str) -> bool {
+        self.ignored().is_some_and(|list| list[1..list.len() - 1].split(", ").any(|item| item == attribute))
+    }
+}

@@ -129,11 +129,7 @@ impl Place<'_> {
         }
         if block.kind.is_managed() {
             lines.extend(block.create_before_destroy.then(|| "create_before_destroy = true".into()));
-            let ignored = match block.kind {
-                Kind::NullResource => ["all", "[triggers]", "[triggers[\"k0\"]]", "[triggers[\"k1\"]]"],
-                _ => ["all", "[input]", "[triggers_replace]", "[input, triggers_replace]"],
-            };
-            lines.extend(block.ignore_changes.map(|form| format!("ignore_changes = {}", ignored[form % 4])));
+            lines.extend(block.ignored().map(|ignored| format!("ignore_changes = {ignored}")));
             lines.extend(self.replacement_trigger().map(|target| format!("replace_triggered_by = [{target}]")));
         }
         if block.kind.is_managed() || block.kind == Kind::DataSource {

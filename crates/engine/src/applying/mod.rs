@@ -48,7 +48,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
         Err(diagnostics) => return Applied { counts: Counts::default(), diagnostics },
     };
     let order = order::order(graph, plan);
-    let selection = Selection::new(graph, &plan.targets, &plan.excludes);
+    let selection = Selection::new(graph, &plan.targets, &plan.excludes, &plan.previous_state);
     let (live, used_providers) = needed(graph, plan, &order, &selection);
 
     retire_outdated_providers(engine, &order);

@@ -25,7 +25,7 @@ pub enum OutlineKind {
 impl Graph<'_> {
     /// Each node comes after all that it needs. Unused providers are left out.
     pub fn outline(&self) -> Vec<OutlineNode> {
-        let used = Selection::new(self, &[], &[]).nodes;
+        let used = Selection::whole(self).nodes;
         let mut index = vec![0; self.nodes.len()];
         let mut outline = Vec::new();
         for &node in self.order.iter().filter(|&&node| used[node]) {

@@ -1,6 +1,7 @@
 //! What `-target` and `-exclude` leave of a configuration.
 
 use terrane_addr::{ConfigResource, InstanceKey, ModuleInstance, ResourceInstance, Target};
+use terrane_state::State;
 
 use super::{Graph, Kind, NodeId, Remainder};
 
@@ -16,18 +17,20 @@ pub struct Selection<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn new(graph: &Graph<'_>, targets: &'a [Target], excludes: &'a [Target]) -> Selection<'a> {
+    pub fn whole(graph: &Graph<'_>) -> Selection<'a> {
+        Selection::new(graph, &[], &[], &State::default())
+    }
+
+    pub fn new(graph: &Graph<'_>, targets: &'a [Target], excludes: &'a [Target], state: &State) -> Selection<'a> {
         let all = 0..graph.nodes.len();
+        let [strays_in, strays_out] = calls_with_strays(graph, targets, excludes, state);
         let matching = |list: &[Target], node: NodeId| {
             graph.nodes[node].as_resource().is_some_and(|found| list.iter().any(|t| touches(t, &found.address)))
         };
         let named: Vec<bool> = all.clone().map(|node| matching(targets, node)).collect();
 
         let chosen: Vec<NodeId> = if !targets.is_empty() {
-            // A module needs what its `count` and `depends_on` name, even if it has no resources.
-            let modules = targets.iter().filter(|target| matches!(target, Target::Module(_)));
-            let calls = modules.filter_map(|target| graph.find_target(target));
-            all.clone().filter(|&node| named[node]).chain(calls).collect()
+            all.clone().filter(|&node| named[node]).chain(strays_in.iter().copied()).collect()
         } else if !excludes.is_empty() {
             let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
             let dependents = graph.dag.reversed();
@@ -41,11 +44,20 @@ impl<'a> Selection<'a> {
         } else {
             all.clone().filter(|&node| !matches!(graph.nodes[node].kind, Kind::Provider(_))).collect()
         };
-        // An output comes along if it depends on selected resources and on no others.
+        // An output comes along if it depends on selected objects and on no others.
         let needed = graph.dag.upstream(chosen);
+        let end = |call: NodeId| graph.call(call).end;
+        let behind = |ends: Vec<NodeId>| {
+            if ends.is_empty() { vec![false; graph.nodes.len()] } else { graph.dag.reversed().upstream(ends) }
+        };
+        let behind_selected = behind(strays_in.into_iter().map(end).collect());
+        let behind_others = behind(strays_out.into_iter().map(end).filter(|&end| !needed[end]).collect());
         let follows = |node: NodeId| {
             let upstream = &graph.nodes[node].upstream;
-            graph.nodes[node].is_root_output() && !upstream.is_empty() && graph.nodes_in(upstream).all(|it| needed[it])
+            graph.nodes[node].is_root_output()
+                && (!upstream.is_empty() || behind_selected[node])
+                && !behind_others[node]
+                && graph.nodes_in(upstream).all(|it| needed[it])
         };
         let nodes = graph.dag.upstream(all.filter(|&node| needed[node] || follows(node)));
         Selection { targets, excludes, nodes, named, remainder: None }
@@ -82,9 +94,30 @@ impl<'a> Selection<'a> {
 
     /// Whether the options themselves choose an instance, dependencies aside.
     pub fn names(&self, address: &ResourceInstance) -> bool {
-        (self.targets.is_empty() || self.targets.iter().any(|target| target.contains(address)))
-            && !self.excludes.iter().any(|exclude| exclude.contains(address))
+        chooses(self.targets, self.excludes, address)
     }
+}
+
+fn chooses(targets: &[Target], excludes: &[Target], address: &ResourceInstance) -> bool {
+    (targets.is_empty() || targets.iter().any(|target| target.contains(address)))
+        && !excludes.iter().any(|exclude| exclude.contains(address))
+}
+
+/// The calls of modules that hold objects with no node of their own, because they are deposed or their block is gone:
+/// first for the objects that a partial plan chooses, then for the others.
+fn calls_with_strays(graph: &Graph<'_>, targets: &[Target], excludes: &[Target], state: &State) -> [Vec<NodeId>; 2] {
+    let mut calls = [Vec::new(), Vec::new()];
+    if targets.is_empty() && excludes.is_empty() {
+        return calls;
+    }
+    for (address, instance) in state.instances.iter().filter(|(address, _)| !address.module.is_empty()) {
+        let resource = address.config_resource();
+        if !instance.deposed.is_empty() || graph.find_resource(&resource).is_none() {
+            let call = graph.config.find(&resource.module).and_then(|module| graph.call_of(module));
+            calls[usize::from(!chooses(targets, excludes, address))].extend(call);
+        }
+    }
+    calls
 }
 
 /// Whether some instance of the resource could be within the target.

@@ -142,7 +142,10 @@ impl<'w> Planner<'w> {
                     (_, None) => true,
                 };
                 let current = instance.current.iter().filter(|_| orphan).map(|object| (None, object));
-                let objects = current.chain(instance.deposed.iter().map(|(key, object)| (Some(key), object)));
+                // Nothing depends on a deposed object, so no target brings one along.
+                let with_deposed = self.mode() == PlanMode::Destroy || self.selection.names(address);
+                let deposed = instance.deposed.iter().filter(|_| with_deposed);
+                let objects = current.chain(deposed.map(|(key, object)| (Some(key), object)));
                 leftovers.extend(objects.map(|(deposed, object)| Leftover { address, instance, deposed, object }));
             }
             leftovers

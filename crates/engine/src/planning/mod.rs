@@ -116,7 +116,7 @@ fn plan_from(
     let timestamp = rounds.first().map_or_else(now, |first| first.timestamp.clone());
     let mut postponed = Postponed::new();
     loop {
-        let mut selection = Selection::new(graph, &options.targets, &options.excludes);
+        let mut selection = Selection::new(graph, &options.targets, &options.excludes, &state);
         selection.remainder = rounds.last().map(|last| Remainder::new(&last.deferred));
         moves.check_selected(&selection)?;
 

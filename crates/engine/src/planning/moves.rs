@@ -60,6 +60,14 @@ impl Moves {
         };
         let implied = state.instances.keys().filter_map(|from| Some((from.clone(), implied(graph, from, mentioned)?)));
         for (from, to) in implied.collect::<Vec<_>>() {
+            if let Some(rival) = statements.iter().find(|it| it.to.is_entered(&from, &to)) {
+                let Moved { from: source, to: module, span, .. } = rival.block;
+                let detail = format!(
+                    "This moves {source} to {module}. A change of count moves {from} there too. \
+                     Add a moved block that says where that goes."
+                );
+                return Err(Diagnostic::error("Ambiguous moves", detail).at(*span).into());
+            }
             moves.shift(state, to, false, from);
         }
         Ok(moves)
@@ -235,7 +243,7 @@ impl Pattern {
         resource && self.leads_to(&address.module, self.modules.len())
     }
 
-    /// Whether it names the address's resource or, with a `depth`, the module call there, under any key.
+    /// Whether it names the address's resource, under any key, or, with a `depth`, the module instance there.
     fn names(&self, address: &ResourceInstance, depth: Option<usize>) -> bool {
         match (&self.resource, depth) {
             (Some((resource, _)), None) => {
@@ -243,15 +251,19 @@ impl Pattern {
                     && self.modules.len() == address.module.len()
                     && self.leads_to(&address.module, self.modules.len())
             }
-            (None, Some(depth)) => {
-                self.modules.len() == depth + 1
-                    && self.modules[depth].0 == address.module[depth].name
-                    && self.leads_to(&address.module, depth)
-            }
-            // As in OpenTofu, so does the move of a resource that is directly in the module.
-            (Some(_), Some(depth)) => self.modules.len() == depth + 1 && self.leads_to(&address.module, depth + 1),
+            // As in OpenTofu, the move of a resource names the module instance that it is directly in.
+            (_, Some(depth)) => self.modules.len() == depth + 1 && self.leads_to(&address.module, depth + 1),
             (None, None) => false,
         }
+    }
+
+    /// Whether it is one module instance, and a move gives an object that instance's key.
+    fn is_entered(&self, from: &ResourceInstance, to: &ResourceInstance) -> bool {
+        let Some(last) = self.modules.len().checked_sub(1) else { return false };
+        self.resource.is_none()
+            && self.covers(to)
+            && self.modules[last].1.is_some()
+            && from.module[last] != to.module[last]
     }
 
     /// Whether `other` can be this pattern or a part of it.

@@ -83,3 +83,15 @@ fn a_resource_may_move_into_a_module_that_moves_too() {
     let moves = [moved("cloud_thing.x", "module.m[0].cloud_thing.x"), moved("module.m", "module.m[0]")].concat();
     assert_eq!(stack.module("m", &[thing("x", ""), thing("y", "")].concat()).write(&(call + &moves)).plan(), NOTHING);
 }
+
+#[test]
+fn the_move_of_another_instance_leaves_an_implied_move_on() {
+    let mut stack = Stack::new(r#"module "m" { source = "./m" }"#);
+    stack.module("m", &thing("b", "")).apply();
+    let call = "module \"m\" {\n source = \"./m\"\n count = 2\n}\n".to_owned();
+    assert_eq!(
+        stack.write(&(call.clone() + &moved("module.m[\"x\"]", "module.m[1]"))).plan(),
+        ["Create module.m[1].b"]
+    );
+    assert_eq!(stack.write(&(call + &moved("module.m[\"x\"]", "module.m[0]"))).plan_errors(), ["5: Ambiguous moves"]);
+}

@@ -80,9 +80,32 @@ fn an_instance_that_is_left_unmade_is_not_in_its_resource() {
 }
 
 #[test]
-fn a_module_as_a_target_brings_its_depends_on_but_not_an_unused_argument() {
-    let mut stack = Stack::new(
-        &(chain() + "module \"m\" {\n source = \"./m\"\n x = cloud_thing.c.id\n depends_on = [cloud_thing.a]\n}"),
-    );
-    assert_eq!(stack.module("m", "variable \"x\" {}").target("module.m").plan(), ["Create a"]);
+fn a_module_as_a_target_brings_its_depends_on_only_for_an_object_inside() {
+    let call = |rest| format!("module \"m\" {{\n source = \"./m\"\n {rest}\n}}\n");
+    let waiting = chain() + &call("x = cloud_thing.c.id\n depends_on = [cloud_thing.a]");
+    let mut stack = Stack::new(&waiting);
+    assert!(stack.module("m", "variable \"x\" {}").target("module.m").plan().is_empty());
+
+    stack.write(&call("")).module("m", &thing("old", "")).apply();
+    stack.write(&waiting).module("m", "variable \"x\" {}");
+    assert_eq!(stack.target("module.m").plan(), ["Create a", "Delete module.m.old"]);
+}
+
+#[test]
+fn an_output_of_a_whole_module_goes_with_that_module_s_orphans() {
+    let root =
+        thing("a", "") + "module \"m\" { source = \"./m\" }\noutput \"o\" { value = [cloud_thing.a.id, module.m] }";
+    let mut stack = Stack::new(&root);
+    stack.module("m", &thing("old", "")).apply();
+    assert!(stack.module("m", "").target("cloud_thing.a").full_plan().outputs.is_empty());
+    assert_eq!(stack.target("cloud_thing.a").target("module.m").full_plan().outputs.len(), 1);
+}
+
+#[test]
+fn a_target_leaves_the_deposed_objects_of_its_dependencies() {
+    let mut stack = Stack::applied(&chain());
+    let (_, a) = stack.state.instances.iter_mut().next().unwrap();
+    a.deposed.insert(terrane_addr::DeposedKey("00000001".into()), a.current.clone().unwrap());
+    assert!(stack.target("cloud_thing.b").plan().is_empty());
+    assert_eq!(stack.target("cloud_thing.a").plan().len(), 1);
 }
