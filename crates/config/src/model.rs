@@ -62,6 +62,8 @@ pub struct Variable {
     pub has_type: bool,
     /// Already converted to the type.
     pub default: Option<Value>,
+    /// The default has yet to get the defaults of optional attributes, since an override file has changed the variable.
+    pub(crate) is_overridden: bool,
     pub description: Option<String>,
     pub sensitive: bool,
     pub ephemeral: bool,
@@ -253,7 +255,9 @@ pub struct Import {
     /// One for each module step of `to`, then one for the resource.
     pub keys: Vec<Option<Expr>>,
     pub to_span: Span,
+    /// The `identity` argument if `by_identity`, or else the `id` argument.
     pub id: Expr,
+    pub by_identity: bool,
     pub for_each: Option<Expr>,
     pub provider: Option<ProviderRef>,
     pub span: Span,

@@ -6,6 +6,7 @@ mod saved;
 
 pub use event::{Activity, Event, EventKind, EventSink};
 pub use model::{
-    Action, Change, Counts, DeferralReason, Deferred, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
+    Action, Change, Counts, DeferralReason, Deferred, ImportKey, Opening, OutputChange, Plan, PlanMode, Reason,
+    RelevantAttribute,
 };
 pub use saved::{SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};

@@ -58,8 +58,31 @@ pub struct Change {
     pub after: Value,
     pub replace_paths: Vec<Path>,
     pub private: Vec<u8>,
-    pub import_id: Option<String>,
+    pub import: Option<ImportKey>,
     pub generated_config: Option<String>,
+}
+
+/// What names the object to import.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ImportKey {
+    Id(String),
+    /// A wholly known, unmarked object.
+    Identity(Value),
+}
+
+/// A quoted id, or an identity as JSON.
+impl std::fmt::Display for ImportKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            ImportKey::Id(id) => write!(f, "{id:?}"),
+            ImportKey::Identity(identity) => {
+                let mut text = String::new();
+                // Only an infinite number has no JSON form, and the text before it still tells something.
+                let _ = terrane_value::json::encode_plain(identity, &mut text);
+                f.write_str(&text)
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -160,7 +183,7 @@ impl Plan {
         if self.errored {
             return false;
         }
-        let acts = |change: &Change| change.action != Action::NoOp || change.import_id.is_some() || change.is_move();
+        let acts = |change: &Change| change.action != Action::NoOp || change.import.is_some() || change.is_move();
         self.changes.iter().any(acts)
             || self.outputs.values().any(|output| output.action != Action::NoOp)
             || !self.deferred.is_empty()
@@ -180,7 +203,7 @@ impl Plan {
         let effect = |action: Action| (action.deletes(), action.forgets(), action.creates());
         let is_beyond = |change: &&Change| {
             let mut shown = shown.get(&change.address).into_iter().flatten();
-            let imports = change.import_id.is_some() && !shown.clone().any(|it| it.import_id == change.import_id);
+            let imports = change.import.is_some() && !shown.clone().any(|it| it.import == change.import);
             let removes = change.action.deletes() || change.action.forgets();
             let announced = shown.any(|it| match (&it.deposed, &change.deposed) {
                 (Some(_), _) => it.deposed == change.deposed,
@@ -198,7 +221,7 @@ impl Plan {
             counts.add += usize::from(change.action.creates());
             counts.change += usize::from(change.action == Action::Update);
             counts.destroy += usize::from(change.action.deletes());
-            counts.import += usize::from(change.import_id.is_some());
+            counts.import += usize::from(change.import.is_some());
             counts.forget += usize::from(change.action.forgets());
         }
         counts
@@ -225,7 +248,7 @@ impl Change {
         before: Value,
         after: Value,
     ) -> Change {
-        let (moved_from, deposed, reason, replace_paths, private, import_id, generated_config) = Default::default();
+        let (moved_from, deposed, reason, replace_paths, private, import, generated_config) = Default::default();
         Change {
             address,
             moved_from,
@@ -237,7 +260,7 @@ impl Change {
             after,
             replace_paths,
             private,
-            import_id,
+            import,
             generated_config,
         }
     }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name};
 use terrane_provider::{
     Applied, ApplyChange, Configure, FunctionError, MoveObject, Object, Opened, PlanChange, Planned, Problem, Provider,
-    Read, ReadData, Reply, Stored, Upgrade,
+    Read, ReadData, Reply, Stored, StoredIdentity, Upgrade,
 };
 use terrane_schema::Schema;
 use terrane_value::{PathError, Type, Value, json};
@@ -31,6 +31,10 @@ impl Provider for Handle {
 
     fn resource_schema(&self, mode: Mode, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
         Ok(self.schemas()?.resource(mode, type_name)?.cloned())
+    }
+
+    fn identity_schema(&self, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
+        Ok(self.schemas()?.identity(type_name)?.cloned())
     }
 
     fn type_names(&self, mode: Mode) -> Result<Vec<Name>, Problem> {
@@ -92,8 +96,23 @@ impl Provider for Handle {
         })
     }
 
+    fn upgrade_identity(&self, type_name: &str, stored: StoredIdentity<'_>) -> Reply<Option<Value>> {
+        attempt(|| {
+            let request = wire::UpgradeRequest {
+                type_name: type_name.into(),
+                version: schema_version(stored.version)?,
+                state: Some(convert::raw_state(Stored::Json(stored.json))),
+            };
+            let wire::UpgradeIdentityResponse { identity, mut diagnostics } =
+                self.call(Method::UpgradeIdentity, request)?;
+            let identity = self.receive_identity(type_name, identity, &mut diagnostics);
+            Ok(self.reply(diagnostics, None, || Ok(identity)))
+        })
+    }
+
     fn read(&self, request: Read<'_>) -> Reply<Object> {
         attempt(|| {
+            let type_name = request.type_name;
             let ty = self.type_of(Mode::Managed, request.type_name)?;
             let request = wire::ReadRequest {
                 type_name: request.type_name.into(),
@@ -101,19 +120,26 @@ impl Provider for Handle {
                 private: request.prior.private.clone(),
                 meta: self.meta(request.meta)?,
                 capabilities: self.capabilities(),
+                identity: self.send_identity(type_name, request.prior.identity.as_ref())?,
             };
-            let response: wire::ReadResponse = self.call(Method::Read, request)?;
+            let mut response: wire::ReadResponse = self.call(Method::Read, request)?;
+            let identity = self.receive_identity(type_name, response.identity, &mut response.diagnostics);
             Ok(self.reply(response.diagnostics, response.deferred, || {
-                Ok(Object { value: self.receive(Method::Read, response.state, &ty)?, private: response.private })
+                Ok(Object {
+                    value: self.receive(Method::Read, response.state, &ty)?,
+                    private: response.private,
+                    identity,
+                })
             }))
         })
     }
 
     fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
         attempt(|| {
+            let type_name = request.type_name;
             let ty = self.type_of(Mode::Managed, request.type_name)?;
             if request.proposed.is_null() && !self.schemas()?.capabilities.plan_destroy {
-                let object = Object { value: Value::null(ty), private: request.prior.private.clone() };
+                let object = Object { value: Value::null(ty), ..request.prior.clone() };
                 return Ok(Reply::ok(Planned { object, requires_replace: Vec::new(), legacy_type_system: false }));
             }
             let request = wire::PlanRequest {
@@ -124,12 +150,14 @@ impl Provider for Handle {
                 private: request.prior.private.clone(),
                 meta: self.meta(request.meta)?,
                 capabilities: self.capabilities(),
+                identity: self.send_identity(type_name, request.prior.identity.as_ref())?,
             };
-            let response: wire::PlanResponse = self.call(Method::Plan, request)?;
+            let mut response: wire::PlanResponse = self.call(Method::Plan, request)?;
+            let identity = self.receive_identity(type_name, response.identity, &mut response.diagnostics);
             Ok(self.reply(response.diagnostics, response.deferred, || {
                 let value = self.receive(Method::Plan, response.planned, &ty)?;
                 Ok(Planned {
-                    object: Object { value, private: response.private },
+                    object: Object { value, private: response.private, identity },
                     requires_replace: response.requires_replace.into_iter().map(convert::path).collect(),
                     legacy_type_system: response.legacy_type_system,
                 })
@@ -139,6 +167,7 @@ impl Provider for Handle {
 
     fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied> {
         attempt(|| {
+            let type_name = request.type_name;
             let ty = self.type_of(Mode::Managed, request.type_name)?;
             let request = wire::ApplyRequest {
                 type_name: request.type_name.into(),
@@ -147,11 +176,13 @@ impl Provider for Handle {
                 config: send(request.config, &ty)?,
                 private: request.planned.private.clone(),
                 meta: self.meta(request.meta)?,
+                identity: self.send_identity(type_name, request.planned.identity.as_ref())?,
             };
-            let wire::ApplyResponse { state, private, diagnostics, legacy_type_system } =
+            let wire::ApplyResponse { state, private, mut diagnostics, legacy_type_system, identity } =
                 self.call(Method::Apply, request)?;
+            let identity = self.receive_identity(type_name, identity, &mut diagnostics);
             // Here the object counts even beside errors.
-            let object = self.receive(Method::Apply, state, &ty).map(|value| Object { value, private });
+            let object = self.receive(Method::Apply, state, &ty).map(|value| Object { value, private, identity });
             let mut reply = Reply::from(object.map(|object| Applied { object, legacy_type_system }));
             reply.problems.splice(..0, diagnostics.into_iter().map(convert::problem));
             Ok(reply)
@@ -173,22 +204,16 @@ impl Provider for Handle {
     }
 
     fn import(&self, type_name: &str, id: &str) -> Reply<Vec<(Name, Object)>> {
-        attempt(|| {
-            self.schema_of(Mode::Managed, type_name)?;
-            let request =
-                wire::ImportRequest { type_name: type_name.into(), id: id.into(), capabilities: self.capabilities() };
-            let wire::ImportResponse { objects, diagnostics, deferred } = self.call(Method::Import, request)?;
-            let receive = |wire::ImportedObject { type_name, state, private }| {
-                let value = self.receive(Method::Import, state, &self.type_of(Mode::Managed, &type_name)?)?;
-                Ok((type_name.into(), Object { value, private }))
-            };
-            Ok(self.reply(diagnostics, deferred, || objects.into_iter().map(receive).collect()))
-        })
+        self.import_by(type_name, id, None)
+    }
+
+    fn import_by_identity(&self, type_name: &str, identity: &Value) -> Reply<Vec<(Name, Object)>> {
+        self.import_by(type_name, "", Some(identity))
     }
 
     fn move_object(&self, request: MoveObject<'_>) -> Reply<Object> {
         attempt(|| {
-            let MoveObject { source_provider, source, source_private, target_type } = request;
+            let MoveObject { source_provider, source, source_private, source_identity, target_type } = request;
             if !self.schemas()?.capabilities.move_resource_state {
                 return Err(Problem::unsupported(format!("moving {} to {target_type}", source.type_name)));
             }
@@ -200,9 +225,12 @@ impl Provider for Handle {
                 source_state: Some(convert::raw_state(source.attributes)),
                 target_type: target_type.into(),
                 source_private: source_private.into(),
+                source_identity: source_identity.map(|stored| convert::raw_state(Stored::Json(stored.json))),
+                source_identity_version: schema_version(source_identity.map_or(0, |stored| stored.version))?,
             };
-            let wire::MoveResponse { state, diagnostics, private } = self.call(Method::Move, request)?;
-            let object = || Ok(Object { value: self.receive_stored(Method::Move, state, &ty)?, private });
+            let wire::MoveResponse { state, mut diagnostics, private, identity } = self.call(Method::Move, request)?;
+            let identity = self.receive_identity(target_type, identity, &mut diagnostics);
+            let object = || Ok(Object { value: self.receive_stored(Method::Move, state, &ty)?, private, identity });
             Ok(self.reply(diagnostics, None, object))
         })
     }
@@ -216,7 +244,7 @@ impl Provider for Handle {
             Ok(self.reply(response.diagnostics, response.deferred, || {
                 let value = self.receive(Method::Open, response.result, &ty)?;
                 Ok(Opened {
-                    object: Object { value, private: response.private },
+                    object: Object { value, private: response.private, identity: None },
                     renew_at: convert::time(response.renew_at),
                 })
             }))
@@ -283,6 +311,53 @@ impl Provider for Handle {
 }
 
 impl Handle {
+    fn import_by(&self, type_name: &str, id: &str, identity: Option<&Value>) -> Reply<Vec<(Name, Object)>> {
+        attempt(|| {
+            self.schema_of(Mode::Managed, type_name)?;
+            let request = wire::ImportRequest {
+                type_name: type_name.into(),
+                id: id.into(),
+                capabilities: self.capabilities(),
+                identity: self.send_identity(type_name, identity)?,
+            };
+            let wire::ImportResponse { objects, mut diagnostics, deferred } = self.call(Method::Import, request)?;
+            let receive = |wire::ImportedObject { type_name, state, private, identity }| {
+                let value = self.receive(Method::Import, state, &self.type_of(Mode::Managed, &type_name)?)?;
+                let identity = self.receive_identity(&type_name, identity, &mut diagnostics);
+                Ok((type_name.into(), Object { value, private, identity }))
+            };
+            let objects = objects.into_iter().map(receive).collect();
+            Ok(self.reply(diagnostics, deferred, || objects))
+        })
+    }
+
+    fn send_identity(&self, type_name: &str, identity: Option<&Value>) -> Result<Option<wire::IdentityData>, Problem> {
+        let Some(identity) = identity else { return Ok(None) };
+        let schema = self.schemas()?.identity(type_name)?;
+        let schema = schema.ok_or_else(|| Problem::unsupported(format!("an identity for {type_name}")))?;
+        Ok(Some(wire::IdentityData { value: send(identity, &schema.block.ty())? }))
+    }
+
+    /// An identity that makes no sense adds a warning. It must not cost the object that came with it.
+    fn receive_identity(
+        &self,
+        type_name: &str,
+        identity: Option<wire::IdentityData>,
+        diagnostics: &mut Vec<wire::Diagnostic>,
+    ) -> Option<Value> {
+        let value = identity?.value?;
+        let schema = self.schemas().ok()?.identity(type_name).ok()??;
+        let decoded = convert::decode(Some(&value), &schema.block.ty()).inspect_err(|error| {
+            let detail = format!(
+                "The plugin of {} gave an identity that does not fit its schema: {error}. The object is kept without one.",
+                self.address()
+            );
+            let (summary, detail) = ("Invalid identity from the provider".into(), detail.into());
+            diagnostics.push(wire::Diagnostic { severity: wire::SEVERITY_WARNING, summary, detail, path: None });
+        });
+        decoded.ok().filter(|identity| !identity.is_null())
+    }
+
     fn schema_of(&self, mode: Mode, type_name: &str) -> Result<&Schema, Problem> {
         let kind = match mode {
             Mode::Managed => "resource type",

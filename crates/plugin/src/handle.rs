@@ -76,18 +76,21 @@ impl Handle {
 
     fn load_schemas(&self) -> Result<Schemas, Problem> {
         let entry = cache::path(&self.shared.plugin);
-        if let Some((protocol, response)) = entry.as_deref().and_then(cache::read) {
-            return Ok(Schemas::new(self.address().clone(), protocol, response));
+        if let Some((protocol, cached)) = entry.as_deref().and_then(cache::read) {
+            return Ok(Schemas::new(self.address().clone(), protocol, cached.schemas, Ok(cached.identities)));
         }
         let life = self.life();
         let process = life.process(&self.shared.plugin)?;
         let mut response: wire::SchemasResponse = process.call(Method::Schemas, ())?;
         convert::first_error(std::mem::take(&mut response.diagnostics))?;
         life.schemas_requested.get_or_init(|| Ok(()));
-        if let Some(entry) = entry {
-            let _ = cache::write(&entry, process.protocol, &response);
+        let identities: Result<wire::IdentitySchemasResponse, _> =
+            process.call_if_implemented(Method::IdentitySchemas, ()).map(Option::unwrap_or_default);
+        if let (Some(entry), Ok(identities)) = (entry, &identities) {
+            let responses = cache::Responses { schemas: response.clone(), identities: identities.clone() };
+            let _ = cache::write(&entry, process.protocol, &responses);
         }
-        Ok(Schemas::new(self.address().clone(), process.protocol, response))
+        Ok(Schemas::new(self.address().clone(), process.protocol, response, identities))
     }
 
     pub fn call<Q, A>(&self, method: Method, request: Q) -> Result<A, Problem>

@@ -13,6 +13,16 @@ pub struct Object {
     pub value: Value,
     /// Opaque to us, and carried through every call.
     pub private: Vec<u8>,
+    /// What names the object for good, under the type's current identity schema. Providers must do without it, since
+    /// older engines never send one. Only a planned identity may have unknown parts.
+    pub identity: Option<Value>,
+}
+
+impl Object {
+    /// With neither private data nor an identity.
+    pub fn bare(value: Value) -> Object {
+        Object { value, private: Vec::new(), identity: None }
+    }
 }
 
 pub struct Configure<'a> {
@@ -33,6 +43,13 @@ pub struct Upgrade<'a> {
     pub type_name: &'a str,
     pub version: u64,
     pub attributes: Stored<'a>,
+}
+
+/// An object's identity as a state file holds it.
+#[derive(Clone, Copy)]
+pub struct StoredIdentity<'a> {
+    pub version: u64,
+    pub json: &'a str,
 }
 
 pub struct Read<'a> {
@@ -80,6 +97,7 @@ pub struct MoveObject<'a> {
     pub source_provider: &'a terrane_addr::Provider,
     pub source: Upgrade<'a>,
     pub source_private: &'a [u8],
+    pub source_identity: Option<StoredIdentity<'a>>,
     pub target_type: &'a str,
 }
 

@@ -44,6 +44,11 @@ pub trait Provider: Send + Sync {
 
     fn resource_schema(&self, mode: Mode, type_name: &str) -> Result<Option<Arc<Schema>>, Problem>;
 
+    /// The attributes of a managed type's identity, if it has one. Those that an import must give are `required`.
+    fn identity_schema(&self, _type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
+        Ok(None)
+    }
+
     fn type_names(&self, mode: Mode) -> Result<Vec<Name>, Problem>;
 
     fn functions(&self) -> Result<Arc<BTreeMap<Name, FunctionSignature>>, Problem> {
@@ -59,6 +64,11 @@ pub trait Provider: Send + Sync {
     /// Decodes a stored object and brings it to the current schema.
     fn upgrade(&self, request: Upgrade<'_>) -> Reply<Value>;
 
+    /// Brings an identity from an older version of its schema to the current one.
+    fn upgrade_identity(&self, type_name: &str, _stored: StoredIdentity<'_>) -> Reply<Option<Value>> {
+        Problem::unsupported(format!("upgrading the identity of {type_name}")).into()
+    }
+
     fn read(&self, request: Read<'_>) -> Reply<Object>;
 
     /// A delete has a null `proposed`. It reaches a plugin only if the plugin asks for those.
@@ -73,6 +83,10 @@ pub trait Provider: Send + Sync {
     /// Each object found, with its resource type.
     fn import(&self, type_name: &str, _id: &str) -> Reply<Vec<(Name, Object)>> {
         Problem::unsupported(format!("importing {type_name}")).into()
+    }
+
+    fn import_by_identity(&self, type_name: &str, _identity: &Value) -> Reply<Vec<(Name, Object)>> {
+        Problem::unsupported(format!("importing {type_name} by identity")).into()
     }
 
     fn move_object(&self, request: MoveObject<'_>) -> Reply<Object> {

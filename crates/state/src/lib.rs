@@ -16,5 +16,6 @@ pub use file::{decode, encode};
 pub use journal::{Journal, MemoryJournal, Operation, Record, Ticket, Unfinished};
 pub use local::{Backup, DEFAULT_WORKSPACE, LocalBackend, LocalPaths, LockInfo, Workspaces};
 pub use model::{
-    Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, Object, Output, State, TERRAFORM_REGISTRY,
+    Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Identity, Instance, Object, Output, State,
+    TERRAFORM_REGISTRY,
 };

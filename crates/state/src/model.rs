@@ -35,8 +35,17 @@ pub struct Object {
     /// Transitive, and shared by the instances of a resource.
     pub dependencies: Arc<[ConfigResource]>,
     pub create_before_destroy: bool,
-    /// Fields of the object that another engine wrote and we do not use, such as `identity`, as raw JSON.
+    pub identity: Option<Identity>,
+    /// Fields of the object that another engine wrote and we do not use, as raw JSON.
     pub extra: BTreeMap<String, Arc<str>>,
+}
+
+/// What names an object for good, in its provider's terms. Its schema has versions of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// Compact, and not `null`.
+    pub json: Arc<str>,
+    pub schema_version: u64,
 }
 
 /// Undecoded, since only the provider knows the schema that they were written under.
@@ -151,6 +160,7 @@ impl Object {
             tainted: false,
             dependencies: Arc::default(),
             create_before_destroy: false,
+            identity: None,
             extra: BTreeMap::new(),
         }
     }
@@ -164,6 +174,7 @@ impl PartialEq for Object {
             && self.private == other.private
             && self.tainted == other.tainted
             && self.create_before_destroy == other.create_before_destroy
+            && self.identity == other.identity
             && self.extra == other.extra
             && same_set(&self.sensitive_paths, &other.sensitive_paths)
             && same_set(&self.dependencies, &other.dependencies)

@@ -95,7 +95,11 @@ fn random_object(random: &mut Rng) -> Arc<Object> {
         tainted: random.bool(),
         dependencies: dependencies.into(),
         create_before_destroy: random.bool(),
-        extra: some(random, 1, |random| ("identity".into(), random_json(random))),
+        identity: random.bool().then(|| crate::Identity {
+            json: format!(r#"{{"id":{}}}"#, random_json(random)).into(),
+            schema_version: random.u64(..3),
+        }),
+        extra: some(random, 1, |random| ("novelty".into(), random_json(random))),
     })
 }
 

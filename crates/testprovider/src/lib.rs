@@ -24,12 +24,17 @@
 //! | function `join(separator, parts...)` | Refuses an empty part. |
 //! | function `dir()` | Offered only once the provider is configured. |
 //!
+//! The identity of a `test_object` is its `name` (`key` in version 0) and a `zone`: `home`, or the text of `zone.txt`.
+//! If that is empty the identity has only nulls, and if it is `nonsense` the wrong type. A read refuses an identity
+//! that has changed. Calls that carry one are listed in `identities.log`, if that file exists.
+//!
 //! # Ways to go wrong
 //!
 //! `fail` takes effect during apply: `create` (an error and a partial object), `update`, `delete`, `crash`,
 //! `hang` (writes `NAME.hanging`, then waits to be stopped), `nonsense` (an answer of the wrong type) and `chatter`
 //! (succeeds after printing more than any buffer holds). For the process as a whole, see [`Quirk`].
 
+mod identity;
 mod objects;
 mod provider;
 mod schemas;

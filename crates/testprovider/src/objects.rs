@@ -5,6 +5,7 @@ use std::fs;
 use terrane_plugin::wire::{self, DynamicValue};
 use terrane_value::{Type, Value, json};
 
+use crate::identity;
 use crate::provider::{Provider, decode, error, name, path, text, with};
 use crate::schemas::{LEGACY, OBJECT, OBJECT_VERSION};
 
@@ -59,15 +60,32 @@ impl Provider {
         let prior = decode(request.state, &ty);
         let deferred = self.deferred(request.capabilities);
         let object = if deferred.is_some() { Some(prior) } else { self.load(name(&prior), &ty) };
-        let state = self.encode(&object.unwrap_or_else(|| Value::null(ty.clone())), &ty);
-        wire::ReadResponse { state, private: request.private, deferred, diagnostics: Vec::new() }
+        let object = object.unwrap_or_else(|| Value::null(ty.clone()));
+        let (mut identity, mut diagnostics) = (request.identity.clone(), Vec::new());
+        if deferred.is_none() {
+            self.note_identity("read", &request.identity);
+            identity = self.identity(&request.type_name, &object);
+            let before = identity::received(&request.identity).and_then(|it| self.encode(&it, &it.ty()));
+            if before.zip(identity.as_ref()).is_some_and(|(before, now)| Some(before) != now.value) {
+                diagnostics = error("Unexpected Identity Change", "name");
+            }
+        }
+        wire::ReadResponse {
+            state: self.encode(&object, &ty),
+            private: request.private,
+            deferred,
+            diagnostics,
+            identity,
+        }
     }
 
     pub fn plan(&self, request: wire::PlanRequest) -> wire::PlanResponse {
         let ty = self.schemas.resource(&request.type_name);
         let (prior, mut planned) = (decode(request.prior, &ty), decode(request.proposed, &ty));
         let legacy = request.type_name == LEGACY;
+        identity::check(&request.identity, &prior);
         let mut response = wire::PlanResponse {
+            identity: request.identity,
             private: request.private,
             legacy_type_system: legacy,
             deferred: self.deferred(request.capabilities),
@@ -88,10 +106,13 @@ impl Provider {
         let ty = self.schemas.resource(&request.type_name);
         let (prior, planned) = (decode(request.prior, &ty), decode(request.planned, &ty));
         let legacy = request.type_name == LEGACY;
+        identity::check(&request.identity, &prior);
+        self.note_identity(if planned.is_null() { "delete" } else { "write" }, &request.identity);
         let answer = |object: &Value, private, diagnostics| wire::ApplyResponse {
             state: self.encode(object, &ty),
             private,
             diagnostics,
+            identity: self.identity(&request.type_name, object),
             legacy_type_system: legacy,
         };
         if planned.is_null() {
@@ -161,12 +182,15 @@ impl Provider {
 
     pub fn import(&self, request: wire::ImportRequest) -> wire::ImportResponse {
         let ty = self.schemas.resource(&request.type_name);
-        let Some(object) = self.load(&request.id, &ty) else {
+        let given = identity::received(&request.identity);
+        assert_eq!(given.is_some(), request.id.is_empty(), "an import has an id or an identity");
+        let Some(object) = self.load(given.as_ref().map_or(&request.id, name), &ty) else {
             return wire::ImportResponse { diagnostics: error("No such object", "id"), ..Default::default() };
         };
         let revision = object.get("revision").and_then(Value::as_i64).unwrap_or(0);
         let (state, private) = (self.encode(&object, &ty), revision.to_string().into());
-        let objects = vec![wire::ImportedObject { type_name: request.type_name, state, private }];
+        let identity = self.identity(&request.type_name, &object);
+        let objects = vec![wire::ImportedObject { type_name: request.type_name, state, private, identity }];
         wire::ImportResponse { objects, ..Default::default() }
     }
 
@@ -185,6 +209,7 @@ impl Provider {
         wire::MoveResponse {
             state: self.encode(&object, &ty),
             private: request.source_private,
+            identity: self.identity(OBJECT, &object),
             diagnostics: Vec::new(),
         }
     }

@@ -49,11 +49,13 @@ impl Provider {
         assert!(ready || method == Method::Schemas || !self.settings.has(Quirk::Old), "the schemas come first");
         match method {
             Method::Schemas => with(request, |()| self.describe()),
+            Method::IdentitySchemas => with(request, |()| crate::identity::describe()),
             Method::ValidateProvider => with(request, |request| self.validate_provider(request)),
             Method::ValidateResource => with(request, |request| self.validate(request)),
             Method::ValidateData | Method::ValidateEphemeral => with(request, |_: wire::ValidateRequest| ()),
             Method::Configure => with(request, |request| self.configure(request)),
             Method::Upgrade => with(request, |request| self.upgrade(request)),
+            Method::UpgradeIdentity => with(request, |request| self.upgrade_identity(request)),
             Method::Read => with(request, |request| self.read(request)),
             Method::Plan => with(request, |request| self.plan(request)),
             Method::Apply => with(request, |request| self.apply(request)),

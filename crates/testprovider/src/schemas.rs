@@ -145,7 +145,7 @@ fn nesting(nesting: Nesting) -> i32 {
     }
 }
 
-fn ty(ty: &Type) -> Bytes {
+pub fn ty(ty: &Type) -> Bytes {
     let mut text = String::new();
     json::encode_type(ty, &mut text);
     text.into()

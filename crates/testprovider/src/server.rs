@@ -83,7 +83,9 @@ async fn answer(
     let mut stream = respond.send_response(headers, false)?;
 
     let (status, message) = match method {
-        Some(Method::Functions) if settings.has(Quirk::Old) => (STATUS_UNIMPLEMENTED, String::new()),
+        Some(Method::Functions | Method::IdentitySchemas) if settings.has(Quirk::Old) => {
+            (STATUS_UNIMPLEMENTED, String::new())
+        }
         Some(method) => {
             let request = read_message(body).await?;
             settings.trace(method.name());

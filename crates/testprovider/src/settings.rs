@@ -9,8 +9,8 @@ use terrane_plugin::wire::Protocol;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quirk {
-    /// Like the plugins of 2020: no capabilities, no stdio stream and no functions; its socket is in `TMPDIR`, and
-    /// it fails unless it was asked for its schemas.
+    /// Like the plugins of 2020: no capabilities, no stdio stream, no functions and no identities; its socket is in
+    /// `TMPDIR`, and it fails unless it was asked for its schemas.
     Old,
     /// Lets every user connect to its socket, as a lax umask would.
     OpenSocket,

@@ -43,7 +43,7 @@ impl Host {
 
 /// No built-in keeps private data.
 fn object(value: Value) -> Object {
-    Object { value, private: Vec::new() }
+    Object::bare(value)
 }
 
 fn reply<T>(work: impl FnOnce() -> Outcome<T>) -> Reply<T> {

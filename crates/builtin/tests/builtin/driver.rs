@@ -77,7 +77,7 @@ pub struct Instance {
 }
 
 fn object(value: &Value) -> Object {
-    Object { value: value.clone(), private: Vec::new() }
+    Object::bare(value.clone())
 }
 
 impl Instance {

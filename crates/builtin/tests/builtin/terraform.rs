@@ -22,7 +22,13 @@ fn a_null_resource_moves_to_data() {
     let moved = |type_name| {
         let source = Upgrade { type_name, version: 0, attributes: Stored::Json(r#"{"id":"7","triggers":{"a":"b"}}"#) };
         let source_provider = &"hashicorp/null".parse().unwrap();
-        let request = MoveObject { source_provider, source, source_private: &[], target_type: "terraform_data" };
+        let request = MoveObject {
+            source_provider,
+            source,
+            source_private: &[],
+            source_identity: None,
+            target_type: "terraform_data",
+        };
         provider("terraform").move_object(request).value
     };
     let mut data = Instance::new("terraform_data");

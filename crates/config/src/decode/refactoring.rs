@@ -101,7 +101,19 @@ fn removable(expr: &Expr) -> Result<Target, Diagnostics> {
 
 pub fn import(block: Block, diagnostics: &mut Diagnostics) -> Option<Import> {
     let mut items = Items::new(block.body);
-    let id = items.required("id", diagnostics);
+    let (id, identity) = (items.expr("id", diagnostics), items.expr("identity", diagnostics));
+    match (&id, &identity) {
+        (None, None) => {
+            let detail = "An import block needs \"id\" or \"identity\", to name the object.";
+            diagnostics.push(Diagnostic::error("Missing argument", detail).at(block.header));
+        }
+        (Some(_), Some(identity)) => {
+            let detail = "An import block names its object by \"id\" or by \"identity\", not by both.";
+            diagnostics.push(Diagnostic::error("Invalid import block", detail).at(identity.span));
+        }
+        _ => {}
+    }
+    let (by_identity, id) = (identity.is_some(), identity.or(id));
     let to = items.required("to", diagnostics);
     let for_each = items.expr("for_each", diagnostics);
     let provider = items.expr("provider", diagnostics).and_then(|expr| provider::reference(&expr, diagnostics));
@@ -113,7 +125,7 @@ pub fn import(block: Block, diagnostics: &mut Diagnostics) -> Option<Import> {
         let detail = "A resource in a called module gets its provider from the \"providers\" of the module block.";
         diagnostics.push(Diagnostic::error("Invalid import provider", detail).at(provider.span));
     }
-    Some(Import { to, keys, to_span, id: id?, for_each, provider, span: block.header })
+    Some(Import { to, keys, to_span, id: id?, by_identity, for_each, provider, span: block.header })
 }
 
 fn import_target(expr: &Expr) -> Result<(ConfigResource, Vec<Option<Expr>>), Diagnostics> {

@@ -63,7 +63,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
         creates_first: selection.creates_first(graph),
     };
     let current = plan.changes.iter().filter(|change| change.deposed.is_none());
-    let import = plan.changes.iter().filter(|change| change.import_id.is_some()).count();
+    let import = plan.changes.iter().filter(|change| change.import.is_some()).count();
     let applier = Applier {
         walk: Walk::new(engine, setting),
         plan,

@@ -84,8 +84,10 @@ impl Applier<'_> {
     }
 
     fn delete(&self, site: &Site<'_>, change: &Change, stored: Option<&Object>) -> Result<(), Diagnostics> {
+        // The protocol has no field for a prior identity here. Providers look for it in the planned one.
+        let identity = stored.map(|object| site.load_identity(object)).transpose()?.flatten();
         self.announce(site, Operation::Delete, None).inspect_err(|_| self.ledger.settle(entry(site)))?;
-        let planned = provider::Object { value: site.null(), private: change.private.clone() };
+        let planned = provider::Object { value: site.null(), private: change.private.clone(), identity };
         site.confide(&change.before);
         let prior = &change.before.unmarked();
         let request = ApplyChange {
@@ -109,7 +111,7 @@ impl Applier<'_> {
         // Null with an error proves nothing, so the object stays as it was.
         let remains = left.filter(|left| left.value.is_known() && !left.value.is_null()).and_then(|left| {
             let value = site.marked_like(&left.value.unknown_as_null(), &change.before);
-            errors.keep(site.store(&Loaded { value, private: left.private }, stored))
+            errors.keep(site.store(&Loaded { value, private: left.private, identity: planned.identity }, stored))
         });
         match remains {
             None if !answered => {}

@@ -11,7 +11,7 @@ use terrane_value::{Path, PathError, Value};
 use super::order::stored_object;
 use super::{Applier, entry};
 use crate::graph::NodeId;
-use crate::object::{Loaded, Site, Wish};
+use crate::object::{Decided, Loaded, Site, Wish};
 use crate::provision;
 use crate::walk::Member;
 
@@ -50,7 +50,7 @@ impl Applier<'_> {
     fn read(&self, site: &Site<'_>, node: NodeId, member: &Member, config: &Value) -> Result<Value, Diagnostics> {
         match site.read_data(config) {
             Ok(value) => {
-                let found = Loaded { value, private: Vec::new() };
+                let found = Loaded::bare(value);
                 self.ledger.put(entry(site), Some(site.store(&found, None)?), false);
                 Ok(found.value)
             }
@@ -72,9 +72,12 @@ impl Applier<'_> {
     ) -> Result<Value, Diagnostics> {
         let planned = &self.plan.changes[at];
         let stored = stored_object(&self.plan.prior_state, planned).filter(|_| planned.action == Action::Update);
-        let prior = stored.map(|object| Loaded { value: planned.before.clone(), private: object.private.clone() });
-        let change = site.decide(Wish { config, prior: prior.as_ref(), tainted: false, forced: None })?;
-        let decision = Decision { change, config: config.unmarked() };
+        let identity = stored.map(|object| site.load_identity(object)).transpose()?.flatten();
+        let prior =
+            stored.map(|object| Loaded { value: planned.before.clone(), private: object.private.clone(), identity });
+        let Decided { change, identity } =
+            site.decide(Wish { config, prior: prior.as_ref(), tainted: false, forced: None })?;
+        let decision = Decision { change, identity, config: config.unmarked() };
         check_against_plan(site, planned, &decision.change)?;
 
         let graph = self.walk.graph;
@@ -213,6 +216,7 @@ fn check_against_plan(site: &Site<'_>, approved: &Change, now: &Change) -> Resul
 
 struct Decision {
     change: Change,
+    identity: Option<Value>,
     /// As written. Only the plan is made from a configuration with `ignore_changes` applied.
     config: Value,
 }
@@ -227,8 +231,12 @@ struct Answer {
 
 /// Asks the provider to make the change. Whatever object it returns must be saved, errors or not.
 fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> Answer {
-    let Decision { change, config } = decision;
-    let planned = provider::Object { value: change.after.unmarked(), private: change.private.clone() };
+    let Decision { change, identity, config } = decision;
+    let planned = provider::Object {
+        value: change.after.unmarked(),
+        private: change.private.clone(),
+        identity: identity.clone(),
+    };
     let request = ApplyChange {
         type_name: site.type_name(),
         prior: &change.before.unmarked(),
@@ -259,8 +267,12 @@ fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> Answer
     } else if !applied.legacy_type_system {
         blame(check_compatible(site.block(), &planned.value, &value));
     }
-    let found =
-        Loaded { value: site.marked_like(&value.unknown_as_null(), &change.after), private: applied.object.private };
-    let object = errors.keep(site.store(&found, stored));
+    let value = site.marked_like(&value.unknown_as_null(), &change.after);
+    let found = Loaded { value, private: applied.object.private, identity: applied.object.identity };
+    let mut object = errors.keep(site.store(&found, stored));
+    // A provider that failed may have filled in only part of the identity, and would refuse that later.
+    if let Some(object) = object.as_mut().filter(|_| failed) {
+        object.identity = stored.and_then(|stored| stored.identity.clone());
+    }
     Answer { result: object.map(|object| (found.value, object)), errors, came }
 }

@@ -23,10 +23,16 @@ pub struct Wish<'a> {
     pub forced: Option<Reason>,
 }
 
+pub struct Decided {
+    pub change: Change,
+    /// As planned. No plan holds it, since apply decides again.
+    pub identity: Option<Value>,
+}
+
 const INVALID_PLAN: &str = "Provider produced an invalid plan";
 
 impl Site<'_> {
-    pub fn decide(&self, wish: Wish<'_>) -> Result<Change, Diagnostics> {
+    pub fn decide(&self, wish: Wish<'_>) -> Result<Decided, Diagnostics> {
         let node = self.node.expect("only a declared resource has a configuration");
         let lifecycle = &self.walk.graph.resource(node).declaration.lifecycle;
         let before = wish.prior.map_or_else(|| self.null(), |prior| prior.value.clone());
@@ -62,20 +68,22 @@ impl Site<'_> {
                 let same =
                     value == old.value && after.marked_paths(Marks::SENSITIVE) == before.marked_paths(Marks::SENSITIVE);
                 let (action, after) = if same { (Action::NoOp, before.clone()) } else { (Action::Update, after) };
-                return Ok(Change { private, ..self.change(action, before, after) });
+                let change = Change { private, ..self.change(action, before, after) };
+                return Ok(Decided { change, identity: planned.object.identity });
             }
         }
 
         // A new object owes nothing to the old one, so nothing is ignored. What was secret stays so in this plan.
         let config = wish.config.unmarked();
-        let planned = self.plan(&Object { value: self.null(), private }, &config)?.object;
+        let planned = self.plan(&Object { value: self.null(), private, identity: None }, &config)?.object;
         let (action, reason) = match wish.prior {
             // OpenTofu names a trigger even where there is nothing to replace.
             None => (Action::Create, wish.forced.filter(|&reason| reason == Reason::ReplaceByTriggers)),
             Some(_) => (replacement(self.walk, node), wish.forced.or(Some(Reason::ReplaceBecauseCannotUpdate))),
         };
         let change = self.change(action, before, marked(self.block(), &planned.value, &secrets));
-        Ok(Change { reason, replace_paths, private: planned.private, ..change })
+        let change = Change { reason, replace_paths, private: planned.private, ..change };
+        Ok(Decided { change, identity: planned.identity })
     }
 
     fn plan(&self, prior: &Object, config: &Value) -> Result<Planned, Diagnostics> {

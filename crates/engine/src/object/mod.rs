@@ -1,6 +1,7 @@
 //! One object and its provider: the calls that plan and apply both make, and the checks on their answers.
 
 mod decide;
+mod identity;
 mod ignore;
 mod stored;
 
@@ -18,7 +19,7 @@ use terrane_provider::{Deferral, Problem, ReadData, Reply};
 use terrane_schema::{Block, Schema, msgpack, sensitive_paths};
 use terrane_value::{Marks, Path, PathError, Type, Value, View, conforms};
 
-pub use self::decide::{Wish, replacement};
+pub use self::decide::{Decided, Wish, replacement};
 pub use self::stored::{Loaded, decode_stored, set_object};
 use crate::graph::NodeId;
 use crate::walk::{Connection, Readiness, Walk, lacks_kind};

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use terrane_addr::{DeposedKey, Name, Provider};
 use terrane_diag::Diagnostics;
-use terrane_plan::Activity;
-use terrane_provider::{self as provider, MoveObject, Read, Reply, Stored, Upgrade};
+use terrane_plan::{Activity, ImportKey};
+use terrane_provider::{self as provider, MoveObject, Reply, Stored, Upgrade};
 use terrane_schema::{Block, normalize_legacy, without_write_only};
 use terrane_state::{Attributes, Instance, Object};
 use terrane_value::{Marks, Value, json};
 
+use super::identity::stored_identity;
 use super::{Site, marked};
 
 /// An object decoded under its provider's current schema.
@@ -18,11 +19,21 @@ pub struct Loaded {
     /// With its marks.
     pub value: Value,
     pub private: Vec<u8>,
+    pub identity: Option<Value>,
 }
 
 impl Loaded {
+    /// The result of a data source.
+    pub fn bare(value: Value) -> Loaded {
+        Loaded { value, private: Vec::new(), identity: None }
+    }
+
     pub fn for_provider(&self) -> provider::Object {
-        provider::Object { value: self.value.unmarked(), private: self.private.clone() }
+        provider::Object {
+            value: self.value.unmarked(),
+            private: self.private.clone(),
+            identity: self.identity.clone(),
+        }
     }
 }
 
@@ -43,6 +54,7 @@ impl Site<'_> {
                     source_provider,
                     source,
                     source_private: &object.private,
+                    source_identity: stored_identity(object),
                     target_type,
                 }),
             )?
@@ -58,7 +70,7 @@ impl Site<'_> {
                 object,
                 provider.upgrade(Upgrade { type_name: self.type_name(), version, attributes }),
             )?;
-            provider::Object { value, private: object.private.clone() }
+            provider::Object { value, private: object.private.clone(), identity: self.load_identity(object)? }
         };
         // Taking this for a deleted object would create it a second time.
         if found.value.is_null() {
@@ -67,11 +79,15 @@ impl Site<'_> {
             );
         }
         let value = self.tidy("Provider upgraded an object wrongly", &found.value)?;
-        Ok(Loaded { value: marked(self.block(), &value, &object.sensitive_paths), private: found.private })
+        Ok(Loaded {
+            value: marked(self.block(), &value, &object.sensitive_paths),
+            private: found.private,
+            identity: found.identity,
+        })
     }
 
     /// The stored object is decoded here only if the provider may have quoted it.
-    fn accept_loaded<T>(&self, object: &Object, reply: Reply<T>) -> Result<T, Diagnostics> {
+    pub(super) fn accept_loaded<T>(&self, object: &Object, reply: Reply<T>) -> Result<T, Diagnostics> {
         if !reply.problems.is_empty() {
             self.confide(&decode_stored(self.block(), object));
         }
@@ -82,27 +98,39 @@ impl Site<'_> {
     pub fn refresh(&self, prior: &Loaded) -> Result<Option<Loaded>, Diagnostics> {
         self.confide(&prior.value);
         let read = || {
-            let request = Read { type_name: self.type_name(), prior: &prior.for_provider(), meta: self.meta };
-            let found = self.accept(self.connection.provider.read(request))?;
+            let found = self.accept(self.read_object(prior.for_provider()))?;
             let value = self.tidy("Provider returned an invalid object", &found.value)?;
-            Ok(Loaded { value: self.marked_like(&value, &prior.value), private: found.private })
+            Ok(Loaded {
+                value: self.marked_like(&value, &prior.value),
+                private: found.private,
+                identity: found.identity,
+            })
         };
         let found = self.reported(Activity::Refresh, &prior.value, read, |found| found.value.clone())?;
         Ok((!found.value.is_null()).then_some(found))
     }
 
-    pub fn import(&self, id: &str) -> Result<Loaded, Diagnostics> {
+    pub fn import(&self, key: &ImportKey) -> Result<Loaded, Diagnostics> {
+        let (kind, shown) = match key {
+            ImportKey::Id(id) => ("id", Value::string(id)),
+            ImportKey::Identity(identity) => ("identity", identity.clone()),
+        };
         let import = || {
-            let mut found = self.accept(self.connection.provider.import(self.type_name(), id))?;
+            let mut found = self.accept(match key {
+                ImportKey::Id(id) => self.connection.provider.import(self.type_name(), id),
+                ImportKey::Identity(identity) => {
+                    self.connection.provider.import_by_identity(self.type_name(), identity)
+                }
+            })?;
             found.retain(|(type_name, object)| type_name == self.type_name() && !object.value.is_null());
             let Ok([(_, object)]) = <[_; 1]>::try_from(found) else {
-                return Err(self.error("Cannot import", format!("The id {id:?} does not name exactly one object.")));
+                return Err(self.error("Cannot import", format!("The {kind} {key} does not name exactly one object.")));
             };
             let value = self.tidy("Provider returned an invalid object", &object.value)?;
-            Ok(Loaded { value: marked(self.block(), &value, &[]), private: object.private })
+            Ok(Loaded { value: marked(self.block(), &value, &[]), private: object.private, identity: object.identity })
         };
-        let imported = self.reported(Activity::Import, &Value::string(id), import, |found| found.value.clone())?;
-        self.refresh(&imported)?.ok_or_else(|| self.error("Cannot import", format!("No object has the id {id:?}.")))
+        let imported = self.reported(Activity::Import, &shown, import, |found| found.value.clone())?;
+        self.refresh(&imported)?.ok_or_else(|| self.error("Cannot import", format!("No object has the {kind} {key}.")))
     }
 
     fn tidy(&self, summary: &str, value: &Value) -> Result<Value, Diagnostics> {
@@ -123,6 +151,7 @@ impl Site<'_> {
             tainted: like.is_some_and(|like| like.tainted),
             dependencies: like.map_or_else(Arc::default, |like| like.dependencies.clone()),
             create_before_destroy: like.is_some_and(|like| like.create_before_destroy),
+            identity: self.store_identity(loaded.identity.as_ref()),
             extra: like.map(|like| like.extra.clone()).unwrap_or_default(),
         })
     }

@@ -69,7 +69,7 @@ impl Planner<'_> {
         }
         let value = match site.read_data(&config).map_err(|errors| Obstacle::behind(&site, errors)) {
             Ok(value) => {
-                let found = Loaded { value, private: Vec::new() };
+                let found = Loaded::bare(value);
                 self.record(&site, None, Some(&found), None, true)?;
                 found.value
             }

@@ -128,7 +128,7 @@ impl Planner<'_> {
             change.before = decode_stored(&resource.schema.block, object);
         }
         if self.current(&member.address).is_none() {
-            change.import_id = self.imports.id(&member.address);
+            change.import = self.imports.key(&member.address);
         }
         let needs = match obstacle.reason {
             DeferralReason::ProviderConfigUnknown => std::slice::from_ref(&resource.provider),

@@ -1,13 +1,14 @@
-//! `import` blocks: which instance takes which id.
+//! `import` blocks: which instance takes which object.
 
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use terrane_addr::{InstanceKey, ModuleInstance, Name, ResourceInstance, Target};
 use terrane_config::{Import, Input};
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
 use terrane_eval::Evaluator;
-use terrane_plan::{Action, Change, Plan, PlanMode};
+use terrane_plan::{Action, Change, ImportKey, Plan, PlanMode};
+use terrane_schema::Block;
 use terrane_state::State;
 use terrane_syntax::Expr;
 use terrane_value::{Type, Value, View, convert};
@@ -20,17 +21,19 @@ use crate::object::Site;
 use crate::walk::{Binding, Expansion, each_object, evaluate_for_each};
 use crate::{Engine, PlanOptions};
 
-/// The id and the block for each instance that is to be imported.
-pub struct Imports(Mutex<BTreeMap<ResourceInstance, (String, Option<Span>)>>);
+/// The key and the block for each instance that is to be imported.
+pub struct Imports(Mutex<BTreeMap<ResourceInstance, (ImportKey, Option<Span>)>>);
 
 impl Imports {
     /// `given` comes from the command line.
     pub fn new(given: Option<(&ResourceInstance, &str)>) -> Imports {
-        Imports(Mutex::new(given.map(|(address, id)| (address.clone(), (id.to_owned(), None))).into_iter().collect()))
+        Imports(Mutex::new(
+            given.map(|(address, id)| (address.clone(), (ImportKey::Id(id.to_owned()), None))).into_iter().collect(),
+        ))
     }
 
-    pub fn id(&self, address: &ResourceInstance) -> Option<String> {
-        self.0.lock().get(address).map(|(id, _)| id.clone())
+    pub fn key(&self, address: &ResourceInstance) -> Option<ImportKey> {
+        self.0.lock().get(address).map(|(key, _)| key.clone())
     }
 }
 
@@ -68,11 +71,15 @@ impl Planner<'_> {
         };
         for binding in turns {
             let mut evaluator = scope.evaluator_with(&binding);
-            let (address, id) = (address(&mut evaluator, import)?, id(&mut evaluator, &import.id)?);
+            let address = address(&mut evaluator, import)?;
+            let key = match import.by_identity {
+                true => ImportKey::Identity(self.identity(&mut evaluator, import)?),
+                false => ImportKey::Id(id(&mut evaluator, &import.id)?),
+            };
             if self.options.generate_config && self.walk.graph.find_resource(&import.to).is_none() {
-                self.import_undeclared(import, &address, id)?;
+                self.import_undeclared(import, &address, key)?;
             } else if let Some((_, Some(other))) =
-                self.imports.0.lock().insert(address.clone(), (id, Some(import.span)))
+                self.imports.0.lock().insert(address.clone(), (key, Some(import.span)))
             {
                 let [first, second] =
                     if other.start < import.span.start { [other, import.span] } else { [import.span, other] };
@@ -83,7 +90,27 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn import_undeclared(&self, import: &Import, address: &ResourceInstance, id: String) -> Result<(), Diagnostics> {
+    fn identity(&self, evaluator: &mut Evaluator<'_>, import: &Import) -> Result<Value, Diagnostics> {
+        let (graph, type_name) = (self.walk.graph, &import.to.resource.type_name);
+        let node = match graph.find_resource(&import.to) {
+            Some(node) => graph.resource(node).provider,
+            None => graph.import_provider(import)?,
+        };
+        let provider = &graph.provider(node).address.provider;
+        let invalid = |detail: String| Diagnostic::error("Invalid import identity", detail).at(import.id.span);
+        let schema = self.walk.engine.pool.any(provider)?.identity_schema(type_name);
+        let schema = schema.map_err(|problem| Diagnostic::from(problem).at(import.id.span))?.ok_or_else(|| {
+            invalid(format!("This version of {provider} has no identity for {type_name}. Import it by \"id\"."))
+        })?;
+        Ok(fit_identity(&evaluator.evaluate(&import.id)?, &schema.block, type_name).map_err(invalid)?)
+    }
+
+    fn import_undeclared(
+        &self,
+        import: &Import,
+        address: &ResourceInstance,
+        key: ImportKey,
+    ) -> Result<(), Diagnostics> {
         if !address.module.is_root() || address.key != InstanceKey::None || self.current(address).is_some() {
             let detail = "A block can be generated only for a single instance in the root module that the state lacks.";
             return Err(Diagnostic::error("Cannot generate configuration", detail)
@@ -93,11 +120,11 @@ impl Planner<'_> {
         }
         let connection = self.walk.connection(self.walk.graph.import_provider(import)?, &InstanceKey::None, address)?;
         let site = Site::stored(&self.walk, None, address, None, connection)?;
-        let found = site.import(&id)?;
+        let found = site.import(&key)?;
         self.record(&site, None, Some(&found), None, true)?;
         let generated = generate::resource_block(address, import.provider.as_ref(), site.block(), &found.value);
         let change = site.change(Action::NoOp, found.value.clone(), found.value);
-        self.found.lock().undeclared.push(Change { import_id: Some(id), generated_config: Some(generated), ..change });
+        self.found.lock().undeclared.push(Change { import: Some(key), generated_config: Some(generated), ..change });
         Ok(())
     }
 
@@ -164,4 +191,30 @@ fn id(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<String, Diagnostics>
             Err(Diagnostic::error("Invalid import id", detail).at(expr.span).into())
         }
     }
+}
+
+/// Converts to the type of the identity's schema. What is optional and left out becomes null.
+fn fit_identity(given: &Value, block: &Block, type_name: &str) -> Result<Value, String> {
+    if !given.is_wholly_known() || !given.deep_marks().is_empty() {
+        return Err("It must be known while planning, and hold nothing sensitive or ephemeral.".into());
+    }
+    let names = || block.attributes.keys().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ");
+    let entries =
+        given.entries().ok_or_else(|| format!("It must be an object. That of {type_name} has {}.", names()))?;
+    if let Some((name, _)) = entries.iter().find(|(name, _)| !block.attributes.contains_key(name)) {
+        let hint = did_you_mean(name, block.attributes.keys());
+        return Err(format!("The identity of {type_name} has no {name:?}, only {}.{hint}", names()));
+    }
+    let mut fitted = Vec::with_capacity(block.attributes.len());
+    for (name, attribute) in &block.attributes {
+        let value = match given.get(name).filter(|value| !value.is_null()) {
+            Some(value) => {
+                convert(value, &attribute.ty).map_err(|error| format!("Its {name:?} is unsuitable: {error}."))?
+            }
+            None if attribute.required => return Err(format!("To import a {type_name}, it must give {name:?}.")),
+            None => Value::null(attribute.ty.clone()),
+        };
+        fitted.push((name.clone(), value));
+    }
+    Ok(Value::object(fitted))
 }

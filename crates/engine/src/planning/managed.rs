@@ -6,7 +6,7 @@ use terrane_addr::{ConfigResource, InstanceKey};
 use terrane_config::Trigger;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::{Evaluator, index};
-use terrane_plan::{Action, Change, PlanMode, Reason};
+use terrane_plan::{Action, Change, ImportKey, PlanMode, Reason};
 use terrane_state::Object;
 use terrane_value::{Value, View};
 
@@ -39,11 +39,11 @@ impl Planner<'_> {
             return self.defer_member(node, member, obstacle);
         }
         let site = Site::declared(walk, node, address, walk.connection_for(node, member)?)?;
-        let import_id = self.imports.id(address).filter(|_| stored.is_none());
-        let reads = import_id.is_some() || (stored.is_some() && !self.options.skip_refresh);
+        let import = self.imports.key(address).filter(|_| stored.is_none());
+        let reads = import.is_some() || (stored.is_some() && !self.options.skip_refresh);
         let obstacle = match Obstacle::before_asking(&site, reads) {
             Some(obstacle) => obstacle,
-            None => match self.ask_provider(&site, node, member, import_id, slot) {
+            None => match self.ask_provider(&site, node, member, import, slot) {
                 Ok(()) => return Ok(()),
                 Err(errors) => Obstacle::behind(&site, errors)?,
             },
@@ -56,14 +56,14 @@ impl Planner<'_> {
         site: &Site<'_>,
         node: NodeId,
         member: &Member,
-        import_id: Option<String>,
+        import: Option<ImportKey>,
         slot: &OnceLock<Change>,
     ) -> Result<(), Diagnostics> {
         let (walk, address) = (&self.walk, &member.address);
         let stored = self.current(address);
-        let prior = match (stored, &import_id) {
+        let prior = match (stored, &import) {
             (Some(object), _) => self.bring_up_to_date(site, object)?,
-            (None, Some(id)) => Some(site.import(id)?),
+            (None, Some(key)) => Some(site.import(key)?),
             (None, None) => None,
         };
 
@@ -81,7 +81,7 @@ impl Planner<'_> {
                 tainted: stored.is_some_and(|object| object.tainted),
                 forced,
             })
-            .map(Some)
+            .map(|decided| Some(decided.change))
         });
         let settled = matches!(&decided, Ok(Some(change)) if change.action == Action::NoOp);
         if site.deferral.get().is_none() {
@@ -91,7 +91,7 @@ impl Planner<'_> {
         let value = match decided? {
             Some(change) => {
                 let moved_from = self.moves.origin(address).cloned();
-                slot.get_or_init(|| Change { moved_from, import_id, ..change }).after.clone()
+                slot.get_or_init(|| Change { moved_from, import, ..change }).after.clone()
             }
             None => prior.map_or_else(|| Value::unknown(site.block().ty()), |prior| prior.value),
         };

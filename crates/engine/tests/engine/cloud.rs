@@ -65,7 +65,7 @@ pub fn with(object: &Value, name: &str, value: Value) -> Value {
 }
 
 fn object(value: Value) -> Object {
-    Object { value, private: Vec::new() }
+    Object::bare(value)
 }
 
 impl Cloud {

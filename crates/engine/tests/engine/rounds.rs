@@ -241,6 +241,9 @@ fn a_deferred_import_is_shown_as_one() {
     stack.state = Default::default();
     let (b, c) = (thing("b", "count = length(cloud_thing.a.id) - 3"), thing("c", "depends_on = [cloud_thing.b]"));
     stack.write(&config(&[SEED, &b, &c, "import {\n to = cloud_thing.c\n id = \"c#1\"\n}"]));
-    assert_eq!(stack.full_plan().deferred[1].change.as_ref().unwrap().import_id.as_deref(), Some("c#1"));
+    assert_eq!(
+        stack.full_plan().deferred[1].change.as_ref().unwrap().import,
+        Some(terrane_plan::ImportKey::Id("c#1".into()))
+    );
     assert_eq!(stack.apply(), ["create a1", "create b"]);
 }

@@ -11,7 +11,8 @@ use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus, State};
 use super::codec::{Loaded, Reader, Stored, Writer, stored_enum, stored_struct, unknown_tag};
 use super::{SavedBackend, SavedModule, SavedPlan, SavedProvider};
 use crate::{
-    Action, Change, DeferralReason, Deferred, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
+    Action, Change, DeferralReason, Deferred, ImportKey, Opening, OutputChange, Plan, PlanMode, Reason,
+    RelevantAttribute,
 };
 
 stored_struct!(SavedPlan: workspace, backend, state_version, providers, modules, plan);
@@ -22,7 +23,7 @@ stored_struct!(SavedModule: path, dir, files);
 stored_struct!(Plan: mode, timestamp, variables, ephemeral_variables, targets, excludes, previous_state, prior_state,
     drift, changes, outputs, opened, deferred, checks, relevant, errored);
 stored_struct!(Change: address, moved_from, deposed, provider, action, reason, before, after, replace_paths, private,
-    import_id, generated_config);
+    import, generated_config);
 stored_struct!(OutputChange: action, before, after, before_sensitive, after_sensitive);
 stored_struct!(Opening: address, provider);
 stored_struct!(Deferred: address, reason, waits_for, note, change);
@@ -55,6 +56,32 @@ stored_struct!(ProviderInstance: config, key);
 stored_enum!(Mode: 0 Managed, 1 Data, 2 Ephemeral);
 stored_enum!(InstanceKey: 0 None, 1 Int(index), 2 String(key));
 stored_enum!(Target: 0 Module(module), 1 Resource(resource), 2 Instance(instance));
+
+/// Version 1 has only the first two tags.
+impl Stored for Option<ImportKey> {
+    fn store(&self, writer: &mut Writer) {
+        match self {
+            None => writer.out.push(0),
+            Some(ImportKey::Id(id)) => {
+                writer.out.push(1);
+                id.store(writer);
+            }
+            Some(ImportKey::Identity(identity)) => {
+                writer.out.push(2);
+                identity.store(writer);
+            }
+        }
+    }
+
+    fn load(reader: &mut Reader<'_>) -> Loaded<Self> {
+        match reader.byte()? {
+            0 => Ok(None),
+            1 => Ok(Some(ImportKey::Id(Stored::load(reader)?))),
+            2 => Ok(Some(ImportKey::Identity(Stored::load(reader)?))),
+            tag => unknown_tag("ImportKey", tag),
+        }
+    }
+}
 
 impl Stored for Arc<ProviderInstance> {
     fn store(&self, writer: &mut Writer) {

@@ -1,6 +1,6 @@
 //! The saved plan: all that `apply` needs to do exactly what was reviewed.
 //!
-//! The file is the line `terrane plan 1`, the CRC-32 of the rest in four bytes, and the fields in the order that
+//! The file is the line `terrane plan 2`, the CRC-32 of the rest in four bytes, and the fields in the order that
 //! `layout` gives. Only terrane reads it; `show -json` is the surface for other programs.
 
 mod codec;
@@ -22,7 +22,9 @@ use crate::Plan;
 use codec::{Reader, Stored, Writer};
 
 const MAGIC: &[u8] = b"terrane plan ";
-const HEADING: &[u8] = b"terrane plan 1\n";
+const HEADING: &[u8] = b"terrane plan 2\n";
+/// Version 2 only adds imports by identity, so one reader serves both.
+const HEADING_1: &[u8] = b"terrane plan 1\n";
 
 #[derive(Clone, Debug, Default)]
 pub struct SavedPlan {
@@ -67,7 +69,7 @@ pub enum SavedPlanError {
     NotAPlan,
     #[error("is a zip archive, as the plans of OpenTofu and Terraform are. terrane reads only the plans that it saved")]
     Foreign,
-    #[error("was saved in format version {0}, and this terrane reads only version 1. Make the plan again")]
+    #[error("was saved in format version {0}, and this terrane reads only versions 1 and 2. Make the plan again")]
     Version(String),
     #[error("is damaged: {0}. Make the plan again")]
     Damaged(String),
@@ -100,7 +102,7 @@ impl SavedPlan {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<SavedPlan, SavedPlanError> {
-        let Some(rest) = bytes.strip_prefix(HEADING) else {
+        let Some(rest) = bytes.strip_prefix(HEADING).or_else(|| bytes.strip_prefix(HEADING_1)) else {
             return Err(match bytes.strip_prefix(MAGIC) {
                 Some(rest) if rest.contains(&b'\n') => {
                     let digits = rest.iter().take_while(|byte| byte.is_ascii_digit());

@@ -97,7 +97,7 @@ fn sample() -> SavedPlan {
         after: object,
         replace_paths: vec![path.clone()],
         private: vec![0, 255],
-        import_id: Some("id".into()),
+        import: Some(ImportKey::Id("id".into())),
         generated_config: None,
     };
     let state = State { lineage: "line".into(), serial: 7, ..State::default() };
@@ -156,7 +156,7 @@ fn sample() -> SavedPlan {
 fn version_1_stays_as_it_is() {
     let bytes = include_bytes!("sample.plan");
     assert_eq!(format!("{:?}", SavedPlan::decode(bytes).unwrap()), format!("{:?}", sample()));
-    assert_eq!(sample().encode(), bytes);
+    assert_eq!(sample().encode()[HEADING.len()..], bytes[HEADING_1.len()..]);
 }
 
 #[test]
@@ -175,7 +175,9 @@ fn random_plans_survive() {
             before: random_value(random, 3),
             after: random_value(random, 3),
             private: vec![random.u8(..); random.usize(..200)],
-            import_id: model.import_id.clone().filter(|_| random.bool()),
+            import: random
+                .choice([None, model.import.clone(), Some(ImportKey::Identity(Value::object([("n", Value::int(1))])))])
+                .unwrap(),
             ..model.clone()
         };
         saved.plan.changes = (0..seed % 8).map(change).collect();
@@ -214,7 +216,7 @@ fn a_cut_body_is_an_error_even_without_the_checksum() {
 #[test]
 fn other_files_are_named() {
     for (bytes, expected) in
-        [("terrane plan 2\n", "format version 2"), ("PK\x03\x04", "OpenTofu"), ("{}", "is not a saved plan")]
+        [("terrane plan 3\n", "format version 3"), ("PK\x03\x04", "OpenTofu"), ("{}", "is not a saved plan")]
     {
         assert!(SavedPlan::decode(bytes.as_bytes()).unwrap_err().to_string().contains(expected), "{bytes}");
     }
@@ -234,7 +236,7 @@ fn a_replacement_counts_on_both_sides() {
     let mut plan = sample().plan;
     assert_eq!(plan.counts(), Counts { add: 1, destroy: 1, import: 1, ..Counts::default() });
     (plan.outputs, plan.deferred) = Default::default();
-    (plan.changes[0].action, plan.changes[0].import_id) = (Action::NoOp, None);
+    (plan.changes[0].action, plan.changes[0].import) = (Action::NoOp, None);
     assert!(plan.has_changes(), "a move is a change");
     plan.changes[0].moved_from = None;
     plan.drift = plan.changes.clone();

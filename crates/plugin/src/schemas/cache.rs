@@ -1,6 +1,6 @@
 //! A provider's schemas on disk, since a large plugin takes seconds to produce them.
 //!
-//! An entry is `MAGIC`, a CRC-32 of the rest, the protocol's number and the plugin's response. That response is
+//! An entry is `MAGIC`, a CRC-32 of the rest, the protocol's number and the plugin's responses. Each is
 //! its own index: each type's schema is a run of bytes behind its name, which reading skips without a copy.
 //! The cache is only ever a short cut, so an entry that cannot be read or written is passed over.
 
@@ -14,11 +14,20 @@ use sha2::{Digest, Sha256};
 
 use crate::Plugin;
 use crate::process::user_id;
-use crate::wire::{Bytes, Protocol, SchemasResponse};
+use crate::wire::{Bytes, IdentitySchemasResponse, Protocol, SchemasResponse};
 
-/// Raise this when `SchemasResponse` gains a field, since an entry holds only the fields that we know.
-const VERSION: u32 = 1;
+/// Raise this when a response gains a field, since an entry holds only the fields that we know.
+const VERSION: u32 = 2;
 const MAGIC: &[u8] = b"terrane schemas\n";
+
+#[derive(Message)]
+pub struct Responses {
+    #[prost(message, required, tag = "1")]
+    pub schemas: SchemasResponse,
+    /// Empty if the plugin is too old to have the call.
+    #[prost(message, required, tag = "2")]
+    pub identities: IdentitySchemasResponse,
+}
 
 pub fn path(plugin: &Plugin) -> Option<PathBuf> {
     let dir = plugin.cache_dir.as_ref().filter(|_| !plugin.checksum.is_empty())?;
@@ -28,7 +37,7 @@ pub fn path(plugin: &Plugin) -> Option<PathBuf> {
     Some(dir.join(format!("{name}.schemas-v{VERSION}")))
 }
 
-pub fn read(path: &Path) -> Option<(Protocol, SchemasResponse)> {
+pub fn read(path: &Path) -> Option<(Protocol, Responses)> {
     let mut file = File::open(path).ok()?;
     // A schema says which values are secret, so it is not taken from another user.
     file.metadata().ok().filter(|metadata| metadata.uid() == user_id())?;
@@ -40,11 +49,11 @@ pub fn read(path: &Path) -> Option<(Protocol, SchemasResponse)> {
         return None;
     }
     let (protocol, response) = content.split_first()?;
-    Some((Protocol::from_number(*protocol)?, SchemasResponse::decode(bytes.slice_ref(response)).ok()?))
+    Some((Protocol::from_number(*protocol)?, Responses::decode(bytes.slice_ref(response)).ok()?))
 }
 
 /// Not synced: the checksum finds what a power cut tore.
-pub fn write(path: &Path, protocol: Protocol, response: &SchemasResponse) -> io::Result<()> {
+pub fn write(path: &Path, protocol: Protocol, response: &Responses) -> io::Result<()> {
     let dir = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     let mut content = Vec::with_capacity(1 + response.encoded_len());

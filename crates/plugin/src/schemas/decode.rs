@@ -18,6 +18,17 @@ pub fn schema(bytes: &Bytes, protocol: Protocol) -> Result<Schema, String> {
     Ok(Schema { version, block: block(&schema.block, protocol, 0)? })
 }
 
+pub fn identity_schema(bytes: &Bytes) -> Result<Schema, String> {
+    let schema: wire::IdentitySchema = message(bytes)?;
+    let version = u64::try_from(schema.version).map_err(|_| "its version is negative")?;
+    let mut attributes = Vec::with_capacity(schema.attributes.len());
+    for source in &schema.attributes {
+        let kind = if source.required_for_import { Attribute::required } else { Attribute::optional };
+        attributes.push((source.name.as_str(), kind(ty(&source.ty, &source.name)?)));
+    }
+    Ok(Schema { version, block: Block::of_attributes(attributes) })
+}
+
 fn message<M: Message + Default>(bytes: &Bytes) -> Result<M, String> {
     M::decode(bytes.clone()).map_err(|error| error.to_string())
 }

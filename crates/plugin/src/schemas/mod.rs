@@ -10,6 +10,7 @@ use terrane_addr::{Mode, Name};
 use terrane_provider::{FunctionSignature, Problem};
 use terrane_schema::Schema;
 
+use crate::convert;
 use crate::wire::{self, Bytes, Protocol};
 
 pub type Functions = Arc<BTreeMap<Name, FunctionSignature>>;
@@ -23,6 +24,8 @@ pub struct Schemas {
     managed: BTreeMap<Name, Lazy>,
     data: BTreeMap<Name, Lazy>,
     ephemeral: BTreeMap<Name, Lazy>,
+    /// A plugin that cannot describe its identities is still good for all else.
+    identities: Result<BTreeMap<Name, Lazy>, Problem>,
     function_messages: BTreeMap<String, wire::Function>,
     functions: OnceLock<Result<Functions, Problem>>,
 }
@@ -39,7 +42,12 @@ impl Lazy {
 }
 
 impl Schemas {
-    pub fn new(address: terrane_addr::Provider, protocol: Protocol, response: wire::SchemasResponse) -> Schemas {
+    pub fn new(
+        address: terrane_addr::Provider,
+        protocol: Protocol,
+        response: wire::SchemasResponse,
+        identities: Result<wire::IdentitySchemasResponse, Problem>,
+    ) -> Schemas {
         let index = |entries: Vec<wire::NamedSchema>| {
             entries.into_iter().map(|entry| (entry.name.into(), Lazy::new(entry.schema))).collect()
         };
@@ -52,6 +60,7 @@ impl Schemas {
             managed: index(response.resources),
             data: index(response.data_sources),
             ephemeral: index(response.ephemeral_resources),
+            identities: identities.and_then(|it| convert::first_error(it.diagnostics).map(|()| index(it.schemas))),
             function_messages: response.functions,
             functions: OnceLock::new(),
         }
@@ -67,6 +76,12 @@ impl Schemas {
 
     pub fn resource(&self, mode: Mode, type_name: &str) -> Result<Option<&Arc<Schema>>, Problem> {
         self.of_mode(mode).get(type_name).map(|lazy| self.force(lazy, type_name)).transpose()
+    }
+
+    pub fn identity(&self, type_name: &str) -> Result<Option<&Arc<Schema>>, Problem> {
+        let Some(lazy) = self.identities.as_ref().map_err(Problem::clone)?.get(type_name) else { return Ok(None) };
+        let decoded = lazy.decoded.get_or_init(|| decode::identity_schema(&lazy.bytes).map(Arc::new));
+        decoded.as_ref().map(Some).map_err(|cause| self.invalid(&format!("the identity of {type_name}"), cause))
     }
 
     pub fn type_names(&self, mode: Mode) -> Vec<Name> {

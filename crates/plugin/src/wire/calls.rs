@@ -120,6 +120,7 @@ pub struct ConfigureRequest {
     pub capabilities: Option<ClientCapabilities>,
 }
 
+/// For an object's attributes, and for its identity.
 #[derive(Clone, PartialEq, Message)]
 pub struct UpgradeRequest {
     #[prost(string, tag = "1")]
@@ -139,6 +140,20 @@ pub struct UpgradeResponse {
 }
 
 #[derive(Clone, PartialEq, Message)]
+pub struct IdentityData {
+    #[prost(message, optional, tag = "1")]
+    pub value: Option<DynamicValue>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct UpgradeIdentityResponse {
+    #[prost(message, optional, tag = "1")]
+    pub identity: Option<IdentityData>,
+    #[prost(message, repeated, tag = "2")]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, PartialEq, Message)]
 pub struct ReadRequest {
     #[prost(string, tag = "1")]
     pub type_name: String,
@@ -150,6 +165,8 @@ pub struct ReadRequest {
     pub meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "5")]
     pub capabilities: Option<ClientCapabilities>,
+    #[prost(message, optional, tag = "6")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -162,6 +179,8 @@ pub struct ReadResponse {
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "4")]
     pub deferred: Option<Deferred>,
+    #[prost(message, optional, tag = "5")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -180,6 +199,8 @@ pub struct PlanRequest {
     pub meta: Option<DynamicValue>,
     #[prost(message, optional, tag = "7")]
     pub capabilities: Option<ClientCapabilities>,
+    #[prost(message, optional, tag = "8")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -196,6 +217,8 @@ pub struct PlanResponse {
     pub legacy_type_system: bool,
     #[prost(message, optional, tag = "6")]
     pub deferred: Option<Deferred>,
+    #[prost(message, optional, tag = "7")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -212,6 +235,8 @@ pub struct ApplyRequest {
     pub private: Vec<u8>,
     #[prost(message, optional, tag = "6")]
     pub meta: Option<DynamicValue>,
+    #[prost(message, optional, tag = "7")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -224,6 +249,8 @@ pub struct ApplyResponse {
     pub diagnostics: Vec<Diagnostic>,
     #[prost(bool, tag = "4")]
     pub legacy_type_system: bool,
+    #[prost(message, optional, tag = "5")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -234,6 +261,8 @@ pub struct ImportRequest {
     pub id: String,
     #[prost(message, optional, tag = "3")]
     pub capabilities: Option<ClientCapabilities>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -254,6 +283,8 @@ pub struct ImportedObject {
     pub state: Option<DynamicValue>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -270,6 +301,10 @@ pub struct MoveRequest {
     pub target_type: String,
     #[prost(bytes = "vec", tag = "6")]
     pub source_private: Vec<u8>,
+    #[prost(message, optional, tag = "7")]
+    pub source_identity: Option<RawState>,
+    #[prost(int64, tag = "8")]
+    pub source_identity_version: i64,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -280,6 +315,8 @@ pub struct MoveResponse {
     pub diagnostics: Vec<Diagnostic>,
     #[prost(bytes = "vec", tag = "3")]
     pub private: Vec<u8>,
+    #[prost(message, optional, tag = "4")]
+    pub identity: Option<IdentityData>,
 }
 
 #[derive(Clone, PartialEq, Message)]

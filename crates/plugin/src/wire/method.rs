@@ -46,12 +46,14 @@ macro_rules! methods {
 
 methods! {
     Schemas: "GetSchema", "GetProviderSchema";
+    IdentitySchemas: "GetResourceIdentitySchemas", "GetResourceIdentitySchemas";
     ValidateProvider: "PrepareProviderConfig", "ValidateProviderConfig";
     ValidateResource: "ValidateResourceTypeConfig", "ValidateResourceConfig";
     ValidateData: "ValidateDataSourceConfig", "ValidateDataResourceConfig";
     ValidateEphemeral: "ValidateEphemeralResourceConfig", "ValidateEphemeralResourceConfig";
     Configure: "Configure", "ConfigureProvider";
     Upgrade: "UpgradeResourceState", "UpgradeResourceState";
+    UpgradeIdentity: "UpgradeResourceIdentity", "UpgradeResourceIdentity";
     Read: "ReadResource", "ReadResource";
     Plan: "PlanResourceChange", "PlanResourceChange";
     Apply: "ApplyResourceChange", "ApplyResourceChange";

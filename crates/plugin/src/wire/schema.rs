@@ -34,7 +34,7 @@ pub struct SchemasResponse {
 pub struct NamedSchema {
     #[prost(string, tag = "1")]
     pub name: String,
-    /// A [`Schema`].
+    /// A [`Schema`], or an [`IdentitySchema`].
     #[prost(bytes = "bytes", tag = "2")]
     pub schema: Bytes,
 }
@@ -141,6 +141,33 @@ pub struct NestedBlock {
     pub min_items: i64,
     #[prost(int64, tag = "5")]
     pub max_items: i64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentitySchemasResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub schemas: Vec<NamedSchema>,
+    #[prost(message, repeated, tag = "2")]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentitySchema {
+    #[prost(int64, tag = "1")]
+    pub version: i64,
+    #[prost(message, repeated, tag = "2")]
+    pub attributes: Vec<IdentityAttribute>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct IdentityAttribute {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    /// As JSON.
+    #[prost(bytes = "bytes", tag = "2")]
+    pub ty: Bytes,
+    #[prost(bool, tag = "3")]
+    pub required_for_import: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -185,6 +185,7 @@ fn an_object_moves_to_another_type_if_the_plugin_can() {
             source_provider: &bench.plugin().address,
             source: Upgrade { type_name: "test_legacy", version: 0, attributes },
             source_private: b"7",
+            source_identity: None,
             target_type: OBJECT,
         })
     };

@@ -85,7 +85,7 @@ fn config(provider: &dyn Provider, mode: Mode, type_name: &str, text: &str) -> V
 
 fn absent(provider: &dyn Provider, type_name: &str) -> Object {
     let ty = provider.resource_schema(Mode::Managed, type_name).unwrap().unwrap().block.ty();
-    Object { value: Value::null(ty), private: Vec::new() }
+    Object::bare(Value::null(ty))
 }
 
 fn plan(provider: &dyn Provider, type_name: &str, prior: &Object, config: &Value) -> Reply<Planned> {

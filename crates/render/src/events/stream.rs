@@ -187,9 +187,7 @@ fn write_change(json: &mut Writer, change: &Change) {
             reason => reason_name(reason),
         });
         json.text("reason", reason);
-        if let Some(id) = &change.import_id {
-            json.key("importing").object(|json| json.text("id", id));
-        }
+        json.importing(change.import.as_ref());
         json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
     });
 }
@@ -197,7 +195,7 @@ fn write_change(json: &mut Writer, change: &Change) {
 fn action_name(change: &Change) -> &'static str {
     match change.action {
         Action::NoOp if change.moved_from.is_some() => "move",
-        Action::NoOp if change.import_id.is_some() => "import",
+        Action::NoOp if change.import.is_some() => "import",
         action => plain_action_name(action),
     }
 }

@@ -199,9 +199,7 @@ fn write_change(json: &mut Writer, change: &Change) {
         json.unless_empty("replace_paths", |json| {
             json.array(|json| change.replace_paths.iter().for_each(|path| json.path(path)));
         });
-        if let Some(id) = &change.import_id {
-            json.key("importing").object(|json| json.text("id", id));
-        }
+        json.importing(change.import.as_ref());
         json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
     });
     json.text("action_reason", change.reason.map_or("", reason_name));
@@ -299,5 +297,15 @@ pub(crate) fn reason_name(reason: Reason) -> &'static str {
         Reason::ReadBecauseConfigUnknown => "read_because_config_unknown",
         Reason::ReadBecauseDependencyPending => "read_because_dependency_pending",
         Reason::ReadBecauseCheckNested => "read_because_check_nested",
+    }
+}
+
+impl Writer {
+    pub(crate) fn importing(&mut self, key: Option<&terrane_plan::ImportKey>) {
+        let Some(key) = key else { return };
+        self.key("importing").object(|json| match key {
+            terrane_plan::ImportKey::Id(id) => json.text("id", id),
+            terrane_plan::ImportKey::Identity(identity) => json.key("identity").value(identity),
+        });
     }
 }

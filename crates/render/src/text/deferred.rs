@@ -27,9 +27,7 @@ pub(super) fn write(page: &mut Page, deferred: &[Deferred], providers: &Provider
     for item in deferred {
         title(page, item);
         // What will differ in an existing object is for its provider to say.
-        if let Some(change) =
-            item.change.as_ref().filter(|change| change.before.is_null() && change.import_id.is_none())
-        {
+        if let Some(change) = item.change.as_ref().filter(|change| change.before.is_null() && change.import.is_none()) {
             object(page, change, &change.after, false, providers)?;
         }
     }
@@ -42,7 +40,7 @@ fn heading(page: &mut Page, deferred: &[Deferred]) {
 }
 
 fn title(page: &mut Page, item: &Deferred) {
-    let import = item.change.as_ref().and_then(|change| change.import_id.as_ref());
+    let import = item.change.as_ref().and_then(|change| change.import.as_ref());
     let deposed = item.change.as_ref().and_then(|change| change.deposed.as_ref());
     let deposed = deposed.map_or_else(String::new, |key| format!(" (deposed object {})", key.0));
     let outlook = match (&item.address, item.change.as_ref().map(|change| change.action)) {

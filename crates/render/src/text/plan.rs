@@ -90,7 +90,7 @@ pub(crate) fn applied_line(Counts { add, change, destroy, import, forget }: Coun
 
 pub(crate) fn is_worth_showing(change: &Change) -> bool {
     match change.action {
-        Action::NoOp => change.moved_from.is_some() || change.import_id.is_some(),
+        Action::NoOp => change.moved_from.is_some() || change.import.is_some(),
         // Dropping a data source from the state does nothing to anything.
         Action::Delete => change.address.resource.mode == Mode::Managed,
         _ => change.address.resource.mode != Mode::Ephemeral,
@@ -165,7 +165,7 @@ fn legend(page: &mut Page, changes: &[&Change]) {
 /// The comment that opens a change.
 fn title(page: &mut Page, change: &Change, predicate: &str) {
     let subject = match (&change.moved_from, &change.deposed) {
-        (Some(from), _) if change.action == Action::NoOp && change.import_id.is_none() => format!("  # {from}"),
+        (Some(from), _) if change.action == Action::NoOp && change.import.is_none() => format!("  # {from}"),
         (_, Some(key)) => format!("  # {} (deposed object {})", change.address, key.0),
         _ => format!("  # {}", change.address),
     };
@@ -185,7 +185,7 @@ pub(super) fn remark(page: &mut Page, text: &str) {
 }
 
 fn planned_change(page: &mut Page, change: &Change, providers: &Providers) -> Result<(), Diagnostics> {
-    let only_moves = change.action == Action::NoOp && change.import_id.is_none();
+    let only_moves = change.action == Action::NoOp && change.import.is_none();
     match change.action {
         Action::NoOp if only_moves => title(page, change, &format!("has moved to {}", change.address)),
         Action::NoOp => title(page, change, "will be imported"),
@@ -206,8 +206,8 @@ fn planned_change(page: &mut Page, change: &Change, providers: &Providers) -> Re
     if let Some(from) = change.moved_from.as_ref().filter(|_| !only_moves) {
         remark(page, &format!("moved from {from}"));
     }
-    if let Some(id) = &change.import_id {
-        remark(page, &format!("imported from {id:?}"));
+    if let Some(key) = &change.import {
+        remark(page, &format!("imported from {key}"));
         if change.action.deletes() {
             remark(page, "warning: the imported object will be destroyed");
         }
@@ -217,7 +217,7 @@ fn planned_change(page: &mut Page, change: &Change, providers: &Providers) -> Re
     }
     let forgets = change.action == Action::Forget;
     let after = if forgets { &change.before } else { &change.after };
-    object(page, change, after, forgets || change.import_id.is_some(), providers)
+    object(page, change, after, forgets || change.import.is_some(), providers)
 }
 
 pub(super) fn object(

@@ -122,7 +122,10 @@ fn a_plan_and_outputs() {
 #[test]
 fn a_saved_plan_repeats_only_what_it_changes() {
     let unchanged = change("module.m.test_thing.a[0]", Action::NoOp, thing("{}"), thing("{}"));
-    let plan = Plan { changes: vec![Change { import_id: Some("i".into()), ..unchanged }], ..Plan::default() };
+    let plan = Plan {
+        changes: vec![Change { import: Some(terrane_plan::ImportKey::Id("i".into())), ..unchanged }],
+        ..Plan::default()
+    };
     assert_eq!(messages(|stream| stream.plan(&plan))[0]["change"]["action"], "import");
     assert_eq!(messages(|stream| stream.planned_changes(&plan)), json!([]));
 }

@@ -90,7 +90,7 @@ pub fn change(address: &str, action: Action, before: Value, after: Value) -> Cha
         after,
         replace_paths: Vec::new(),
         private: Vec::new(),
-        import_id: None,
+        import: None,
         generated_config: None,
     }
 }

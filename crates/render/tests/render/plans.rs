@@ -27,7 +27,7 @@ fn every_kind_of_change_says_what_happens_and_why() {
         keep("test_thing.quiet"),
         delete("data.test_thing.dropped"),
         Change { moved_from: "test_thing.old".parse().ok(), ..keep("test_thing.moved") },
-        Change { import_id: Some("i".into()), ..keep("test_thing.imported") },
+        Change { import: Some(terrane_plan::ImportKey::Id("i".into())), ..keep("test_thing.imported") },
         Change { reason: Some(Reason::DeleteBecauseEachKey), ..delete(r#"test_thing.a["k"]"#) },
         Change { deposed: Some(DeposedKey("00000001".into())), ..delete("test_thing.b") },
         Change { action: Action::Forget, ..delete("test_thing.c") },

@@ -144,6 +144,10 @@ impl Writer {
                 .text("}"),
         };
         self.text(r#","sensitive_attributes":"#).list(&object.sensitive_paths, Writer::path);
+        if let Some(identity) = &object.identity {
+            self.text(r#","identity":"#).raw(&identity.json);
+            self.text(r#","identity_schema_version":"#).text(&identity.schema_version.to_string());
+        }
         for (name, json) in &object.extra {
             self.text(",").string(name).text(":").raw(json);
         }

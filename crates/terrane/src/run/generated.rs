@@ -22,7 +22,8 @@ pub fn write(path: &str, plan: &Plan) -> Result<bool, Diagnostic> {
     let mut text = String::from(HEADING);
     for change in &plan.changes {
         if let Some(block) = &change.generated_config {
-            text += &format!("\n# Imported from {:?}.\n{block}", change.import_id.as_deref().unwrap_or_default());
+            let key = change.import.as_ref().map(ToString::to_string).unwrap_or_default();
+            text += &format!("\n# Imported from {key}.\n{block}");
         }
     }
     if text == HEADING {

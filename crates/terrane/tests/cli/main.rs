@@ -8,6 +8,7 @@ mod crashes;
 mod describing;
 mod formatting;
 mod harness;
+mod identities;
 mod importing;
 mod json_forms;
 mod lifecycle;

@@ -20,7 +20,7 @@ provider "test" { dir = "." }
 "#;
 
 /// An initialised stack, with the provider in its local mirror.
-fn stack_with(protocol: Protocol, quirks: &[Quirk], main: &str) -> (Stack, Launcher) {
+pub fn stack_with(protocol: Protocol, quirks: &[Quirk], main: &str) -> (Stack, Launcher) {
     let stack = Stack::new(main);
     stack.write("settings.tf", SETTINGS);
     let os = OS.replace("macos", "darwin");
@@ -36,11 +36,11 @@ pub fn stack(main: &str) -> (Stack, Launcher) {
     stack_with(Protocol::V6, &[], main)
 }
 
-fn state(stack: &Stack) -> Json {
+pub fn state(stack: &Stack) -> Json {
     serde_json::from_str(&stack.read("terraform.tfstate")).unwrap()
 }
 
-fn count(launcher: &Launcher, call: &str) -> usize {
+pub fn count(launcher: &Launcher, call: &str) -> usize {
     launcher.calls().iter().filter(|made| *made == call).count()
 }
 

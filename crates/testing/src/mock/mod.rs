@@ -31,7 +31,7 @@ impl Mock {
         };
         let given = self.given.get(&(mode, type_name.into()));
         let (value, problems) = values::complete(type_name, &schema.block, config, prior, given);
-        let value = problems.is_empty().then(|| Object { value, private: Vec::new() });
+        let value = problems.is_empty().then(|| Object::bare(value));
         Reply { value, problems, deferred: None }
     }
 }
@@ -59,6 +59,10 @@ impl Provider for Mock {
 
     fn resource_schema(&self, mode: Mode, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
         self.real.resource_schema(mode, type_name)
+    }
+
+    fn identity_schema(&self, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
+        self.real.identity_schema(type_name)
     }
 
     fn type_names(&self, mode: Mode) -> Result<Vec<Name>, Problem> {
@@ -92,7 +96,7 @@ impl Provider for Mock {
     /// As in OpenTofu, computed attributes are known in the plan, and no change needs a replacement.
     fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
         let object = match request.proposed.is_null() {
-            true => Reply::ok(Object { value: request.proposed.clone(), private: Vec::new() }),
+            true => Reply::ok(Object::bare(request.proposed.clone())),
             false => self.object(Mode::Managed, request.type_name, request.config, Some(&request.prior.value)),
         };
         map(object, |object| Planned { object, requires_replace: Vec::new(), legacy_type_system: false })
@@ -109,6 +113,10 @@ impl Provider for Mock {
     fn import(&self, type_name: &str, _: &str) -> Reply<Vec<(Name, Object)>> {
         let detail = format!("This {type_name} is mocked or overridden, so there is no object to import.");
         Problem::error("Cannot import from a mock", detail).into()
+    }
+
+    fn import_by_identity(&self, type_name: &str, _: &Value) -> Reply<Vec<(Name, Object)>> {
+        self.import(type_name, "")
     }
 
     fn open_ephemeral(&self, type_name: &str, config: &Value) -> Reply<Opened> {
