@@ -2,6 +2,8 @@
 //!
 //! The wording of errors is never compared.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::difference::Difference;
@@ -14,6 +16,8 @@ pub struct Round<'a> {
     pub filter: Option<&'a str>,
     /// The facts of the peer's plan.
     pub plan: &'a Value,
+    /// The objects of the state that the round started from.
+    pub before: &'a BTreeMap<String, Value>,
     /// Why the peer's apply failed.
     pub peer_error: Option<&'a str>,
     /// The peer's apply succeeded without making every change of its plan.
@@ -111,6 +115,21 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
             destroys && round.filter == Some("-exclude") && round.differences.iter().any(only_peer_deletes),
         ),
         (
+            "a destroy keeps the deposed objects of what an excluded resource needs",
+            destroys && round.filter == Some("-exclude") && address.contains(" deposed ") && only_peer_deletes_it,
+        ),
+        (
+            "the peer keeps old dependencies if an update comes to nothing",
+            section == "object"
+                && field == "dependencies"
+                && round.plan["change"][address]["actions"] == json!(["update"])
+                && peer.as_ref() == round.before.get(address).and_then(|object| object.get(field)),
+        ),
+        (
+            "with several -replace options, a race in the peer loses a triggered replacement",
+            changes().any(|change| change["action_reason"] == "replace_by_triggers" && change["actions"][1].is_null()),
+        ),
+        (
             "a destroy that fails keeps the data sources",
             destroys && round.batch_failed && section == "object" && address.contains("data.null_data_source"),
         ),
@@ -124,7 +143,7 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
             "a refresh evaluates over the configured instances, and the peer over the stored ones",
             round.flag == Some("-refresh-only")
                 && round.instances_changed
-                && (matches!(section, "output" | "output change" | "check")
+                && (matches!(section, "output" | "output change" | "check" | "check result")
                     || only_peer_refuses && peer_says("Invalid index")),
         ),
         (
@@ -233,6 +252,14 @@ pub fn in_expression(text: &str, [engine, peer]: &[Value; 2]) -> Option<&'static
             "a set made with a sensitive null stays sensitive",
             only_engine_hides && text.starts_with("toset(") && engine["value"].to_string().contains("null"),
         ),
+        (
+            "a set with unknown elements converts to a list of another type, as it does once they are known",
+            peer_says("required, but received") && calls("toset") && engine["unknown"].to_string().contains("true"),
+        ),
+        (
+            "a conditional converts the unlike items of a tuple or object, also beside a list or map",
+            peer_says("result value has the wrong type: element types must all match") && engine.get("error").is_none(),
+        ),
         ("decoded bytes must be UTF-8", engine_says("not UTF-8")),
     ];
     kinds.into_iter().find_map(|(kind, applies)| applies.then_some(kind))
@@ -249,6 +276,7 @@ mod tests {
             flag,
             filter: None,
             plan: &plan,
+            before: &BTreeMap::new(),
             peer_error: None,
             peer_skipped_changes: false,
             ignores_changes: true,

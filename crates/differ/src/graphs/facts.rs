@@ -118,6 +118,7 @@ pub fn left_undone(plan: &Value, prior: &Value, state: &Value) -> bool {
             ["no-op"] => false,
             ["create" | "read"] => !new.contains_key(name),
             ["update"] => change["before"] != change["after"] && attributes(&new) == attributes(&prior),
+            [_, _] => attributes(&new).is_some() || !new.contains_key(name),
             _ => attributes(&new).is_some(),
         }
     })

@@ -93,12 +93,14 @@ fn known_kinds(trial: &Trial, outcome: &batch::Outcome) -> Vec<Option<&'static s
     let left_undone = |applied: &Applied| facts::left_undone(&applied.plan, &trial.state, &applied.states[1]);
     let mut configured = BTreeSet::new();
     trial.root.add_instances("", &mut configured);
-    let stored = facts::objects(&trial.state).into_keys().filter(|name| !name.contains("data.null_data_source"));
+    let before = facts::objects(&trial.state);
+    let stored = before.keys().filter(|name| !name.contains("data.null_data_source")).cloned();
     let round = known::Round {
         instances_changed: configured != stored.collect(),
         flag: trial.mode.flag,
         filter: trial.mode.filter,
         plan: applied.map_or(&serde_json::Value::Null, |applied| &applied.plan),
+        before: &before,
         peer_error,
         batch_failed: applied.is_some_and(|applied| applied.batch_failed),
         peer_skipped_changes: peer_error.is_none() && applied.is_some_and(left_undone),

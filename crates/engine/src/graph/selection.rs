@@ -1,5 +1,6 @@
 //! What `-target` and `-exclude` leave of a configuration.
 
+use rustc_hash::FxHashSet;
 use terrane_addr::{ConfigResource, InstanceKey, ModuleInstance, ResourceInstance, Target};
 use terrane_state::State;
 
@@ -12,6 +13,8 @@ pub struct Selection<'a> {
     pub nodes: Vec<bool>,
     /// By node: the resources that a target names. All instances of any other selected resource take part.
     named: Vec<bool>,
+    /// Resources whose blocks are gone, and whose module or provider waits for something that is excluded.
+    spared: FxHashSet<ConfigResource>,
     /// In a round after the first.
     pub remainder: Option<Remainder<'a>>,
 }
@@ -29,6 +32,7 @@ impl<'a> Selection<'a> {
         };
         let named: Vec<bool> = all.clone().map(|node| matching(targets, node)).collect();
 
+        let mut spared = FxHashSet::default();
         let chosen: Vec<NodeId> = if !targets.is_empty() {
             all.clone().filter(|&node| named[node]).chain(strays_in.iter().copied()).collect()
         } else if !excludes.is_empty() {
@@ -40,6 +44,7 @@ impl<'a> Selection<'a> {
                 let address = &graph.resource(node).address;
                 dropped[node] |= excludes.iter().any(|exclude| touches(exclude, address) && !has_key(exclude));
             }
+            spared = undeclared_behind(graph, state, &dropped);
             graph.resources.iter().copied().filter(|&node| !dropped[node]).collect()
         } else {
             all.clone().filter(|&node| !matches!(graph.nodes[node].kind, Kind::Provider(_))).collect()
@@ -60,7 +65,7 @@ impl<'a> Selection<'a> {
                 && graph.nodes_in(upstream).all(|it| needed[it])
         };
         let nodes = graph.dag.upstream(all.filter(|&node| needed[node] || follows(node)));
-        Selection { targets, excludes, nodes, named, remainder: None }
+        Selection { targets, excludes, nodes, named, spared, remainder: None }
     }
 
     /// By node: `create_before_destroy`, as declared or because a selected resource that depends on it declares it.
@@ -88,6 +93,7 @@ impl<'a> Selection<'a> {
         match node {
             Some(node) if !self.nodes[node] => false,
             Some(node) if !self.targets.is_empty() && !self.named[node] => true,
+            None if !self.spared.is_empty() && self.spared.contains(&address.config_resource()) => false,
             _ => self.names(address),
         }
     }
@@ -118,6 +124,17 @@ fn calls_with_strays(graph: &Graph<'_>, targets: &[Target], excludes: &[Target],
         }
     }
     calls
+}
+
+fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &[bool]) -> FxHashSet<ConfigResource> {
+    let behind = state.instances.iter().filter_map(|(address, instance)| {
+        let resource = address.config_resource();
+        let call = graph.config.find(&resource.module).and_then(|module| graph.call_of(module));
+        let provider = graph.providers.get(&instance.provider.config).copied();
+        let waits = call.into_iter().chain(provider).any(|node| dropped[node]);
+        (waits && graph.find_resource(&resource).is_none()).then_some(resource)
+    });
+    behind.collect()
 }
 
 /// Whether some instance of the resource could be within the target.

@@ -109,3 +109,11 @@ fn a_target_leaves_the_deposed_objects_of_its_dependencies() {
     assert!(stack.target("cloud_thing.b").plan().is_empty());
     assert_eq!(stack.target("cloud_thing.a").plan().len(), 1);
 }
+
+#[test]
+fn an_exclusion_spares_the_orphans_of_a_module_that_waits_for_it() {
+    let mut stack = Stack::new(&(chain() + "module \"m\" {\n source = \"./m\"\n depends_on = [cloud_thing.a]\n}"));
+    stack.module("m", &thing("old", "")).apply();
+    assert!(stack.module("m", "").exclude("cloud_thing.a").plan().is_empty());
+    assert_eq!(stack.exclude("cloud_thing.b").plan(), ["Delete module.m.old"]);
+}
