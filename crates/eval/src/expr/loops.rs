@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 use terrane_syntax::{Expr, For};
-use terrane_value::{Extent, Marks, Name, Type, Value};
+use terrane_value::{Extent, Marks, Name, Type, Value, convert};
 
 use crate::Evaluator;
 use crate::bindings::{turn_count, turns};
@@ -24,13 +24,27 @@ pub(crate) enum Iterable {
 struct Outcome {
     known: bool,
     marks: Marks,
+    /// An unsuitable condition or key was let pass.
+    excused: bool,
 }
 
 impl Outcome {
+    fn new(marks: Marks) -> Outcome {
+        Outcome { known: true, marks, excused: false }
+    }
+
     fn add_marks_of(&mut self, value: &Value) {
         if !value.is_null() {
             self.marks |= value.marks();
         }
+    }
+
+    /// As in OpenTofu, an unsuitable condition or key is no error while the result is unknown anyway.
+    fn excuses(&mut self, value: &Value, ty: &Type) -> bool {
+        let is_unsuitable = value.is_null() || convert(value, ty).is_err();
+        self.known &= !is_unsuitable;
+        self.excused |= is_unsuitable;
+        is_unsuitable
     }
 }
 
@@ -61,19 +75,20 @@ impl Evaluator<'_> {
             Iterable::Unknown(marks) => (None, marks),
             Iterable::Untyped(_) | Iterable::Failed => return Value::dynamic(),
         };
-        let mut outcome = Outcome { known: true, marks };
+        let mut outcome = Outcome::new(marks);
         self.bindings.enter(each.key_name.clone(), each.value_name.clone(), marks);
         let before = self.failures.count;
         let result = match (&collection, &each.key) {
             (None, _) => {
-                self.includes(each, &mut outcome);
+                self.probe_filter(each, &mut outcome);
                 Value::dynamic()
             }
             (Some(collection), None) => self.collect_tuple(each, collection, &mut outcome),
             (Some(collection), Some(key)) => self.collect_object(each, key, collection, &mut outcome),
         };
         // A filter that no element could satisfy is an error even when there are no elements.
-        let sound = if collection.as_ref().and_then(turn_count) == Some(0) {
+        let is_unproven = outcome.excused && self.failures.count == before;
+        let sound = if is_unproven || collection.as_ref().and_then(turn_count) == Some(0) {
             self.has_sound_filter(each)
         } else {
             self.failures.count == before || self.quietly(|this| this.has_sound_filter(each)).0
@@ -89,14 +104,30 @@ impl Evaluator<'_> {
     fn has_sound_filter(&mut self, each: &For) -> bool {
         let before = self.failures.count;
         self.bindings.turn(Value::dynamic(), Value::dynamic());
-        self.includes(each, &mut Outcome { known: true, marks: Marks::NONE });
+        self.probe_filter(each, &mut Outcome::new(Marks::NONE));
         self.failures.count == before
+    }
+
+    /// Checks the filter for an element of which nothing is known.
+    fn probe_filter(&mut self, each: &For, outcome: &mut Outcome) {
+        let Some(condition) = &each.condition else { return };
+        let value = self.eval(condition);
+        self.truth_of(condition, value, false, outcome);
     }
 
     fn includes(&mut self, each: &For, outcome: &mut Outcome) -> bool {
         let Some(condition) = &each.condition else { return true };
         let value = self.eval(condition);
+        // OpenTofu looks at the type of an unknown condition only when it builds an object.
+        let can_wait = !outcome.known || each.key.is_none() && !value.is_known();
+        self.truth_of(condition, value, can_wait, outcome)
+    }
+
+    fn truth_of(&mut self, condition: &Expr, value: Value, can_wait: bool, outcome: &mut Outcome) -> bool {
         outcome.add_marks_of(&value);
+        if can_wait && outcome.excuses(&value, &Type::Bool) {
+            return false;
+        }
         let value = self.require(condition, value, &Type::Bool, "Unsuitable condition", "The condition after `if`");
         let truth = value.and_then(|value| value.as_bool());
         outcome.known &= truth.is_some();
@@ -157,6 +188,9 @@ impl Evaluator<'_> {
         outcome.add_marks_of(&key);
         if !key.is_known() {
             return key;
+        }
+        if !outcome.known && outcome.excuses(&key, &Type::String) {
+            return Value::dynamic();
         }
         self.require(expr, key, &Type::String, "Unsuitable key", "The key of an object").unwrap_or_else(Value::dynamic)
     }

@@ -10,6 +10,7 @@ fn valid_calls_that_opentofu_refuses() {
     check("merge(true ? null : { a = 1 })", "{} : object({})");
     check(r#"contains(["a", null], null)"#, "true : bool");
     check(r#"contains(["a"], null)"#, "false : bool");
+    check(r#"join("-", toset([tonumber(local.s), 0]))"#, "(unknown)");
     check(r#"cidrsubnets("fd00::/16", 48)"#, r#"["fd00::/64"] : list(string)"#);
     check(r#"cidrsubnets("0.0.0.0/0", 1, 1)"#, r#"["0.0.0.0/1", "128.0.0.0/1"] : list(string)"#);
     check(
