@@ -6,11 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use terrane_addr::Name;
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
 use terrane_eval::constant;
-use terrane_syntax::{Attribute, is_identifier, parse_expression};
+use terrane_syntax::{Attribute, is_identifier, parse_expression, parse_file, parse_json_file};
 use terrane_value::{Marks, Value};
 
 use crate::decode::only_attributes;
-use crate::files::parse_source;
 use crate::{Module, Variable};
 
 /// Where a value in the form of text came from.
@@ -68,9 +67,15 @@ impl Inputs {
         self.given.insert(name.into(), Given::Text(text.into(), origin));
     }
 
-    /// Reads a variables file, as JSON if its name ends in `.json`.
+    /// Reads a variables file. Its name tells the syntax, or else its first character does, as for a pipe.
     pub fn add_file(&mut self, source: &'static Source) -> Diagnostics {
-        let (mut body, mut diagnostics) = parse_source(source);
+        let (name, start) = (source.name(), source.text().trim_start_matches('\u{feff}').trim_start());
+        let is_json = name.ends_with(".json") || !name.ends_with(".tfvars") && start.starts_with('{');
+        let (mut body, mut diagnostics) = if is_json { parse_json_file(source) } else { parse_file(source) };
+        if is_json && start.starts_with('[') {
+            let (at, detail) = (source.text().len() - start.len(), "A variables file holds one object, not an array.");
+            diagnostics.push(Diagnostic::error("Invalid variables file", detail).at(source.span(at, at + 1)));
+        }
         if diagnostics.has_errors() {
             // The text at fault may be a secret that lacks its quotes.
             for error in diagnostics.iter_mut() {
@@ -227,6 +232,7 @@ impl Variable {
     pub fn prepare(&self, given: Option<&Value>) -> Result<Value, String> {
         let value = match (given, &self.default) {
             (Some(given), _) if self.nullable || !given.is_null() => self.convert(given)?,
+            (_, Some(default)) if self.is_overridden => self.convert(default)?,
             (_, Some(default)) => default.clone(),
             (Some(_), None) => {
                 return Err("the value is null, but the variable has nullable = false and no default".into());

@@ -50,6 +50,15 @@ impl TypeConstraint {
         }
     }
 
+    /// Another type with the same defaults, which apply wherever a value has the shape for them.
+    pub fn retyped(&self, ty: Type) -> TypeConstraint {
+        TypeConstraint { ty, defaults: self.defaults.clone() }
+    }
+
+    pub fn has_defaults(&self) -> bool {
+        self.defaults.is_some()
+    }
+
     /// Fills in the defaults, then converts. The error shows no key of a marked value.
     pub fn apply(&self, value: &Value) -> Result<Value, PathError> {
         let filled = fill(self.defaults.as_deref(), value);

@@ -39,7 +39,7 @@ pub fn fill(call: &mut ModuleCall, block: Block, layer: Layer, diagnostics: &mut
         items.finish(diagnostics);
         enabled
     });
-    meta::repetition(&mut call.repetition, &mut items, enabled, layer, diagnostics);
+    meta::repetition(&mut call.repetition, &mut items, enabled, meta::MODULE_RANKING, layer, diagnostics);
     meta::depends_on(&mut call.depends_on, &mut items, layer, diagnostics);
     if let Some(expr) = items.expr("providers", diagnostics) {
         let providers = passed_providers(&expr, diagnostics);

@@ -8,11 +8,16 @@ use super::chain::static_traversal;
 use super::items::{Items, written_list};
 use crate::Repetition;
 
+/// Which argument OpenTofu obeys, the strongest first, where an override file adds a second one.
+pub const RESOURCE_RANKING: [&str; 3] = ["count", "enabled", "for_each"];
+pub const MODULE_RANKING: [&str; 3] = ["count", "for_each", "enabled"];
+
 /// Reads `count` and `for_each`. `enabled` comes from the `lifecycle` block.
 pub fn repetition(
     current: &mut Repetition,
     items: &mut Items,
     enabled: Option<Attribute>,
+    ranking: [&str; 3],
     layer: Layer,
     diagnostics: &mut Diagnostics,
 ) {
@@ -30,7 +35,15 @@ pub fn repetition(
         _ => Repetition::Enabled(expr),
     };
     match current.argument() {
-        Some((base, _)) if name.text != base => diagnostics.push(conflict(base, &name.text, name.span)),
+        Some((base, _)) if name.text != base => {
+            let base_wins = ranking.into_iter().find(|&kind| kind == base || name.text == kind) == Some(base);
+            let (winner, loser) = if base_wins { (base, &*name.text) } else { (&*name.text, base) };
+            let detail = format!("With this override the block has both, so {winner:?} counts and {loser:?} does not.");
+            diagnostics.push(Diagnostic::warning("Conflicting meta-arguments", detail).at(name.span));
+            if !base_wins {
+                *current = new;
+            }
+        }
         _ => *current = new,
     }
 }

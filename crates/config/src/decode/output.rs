@@ -29,7 +29,9 @@ pub fn fill(output: &mut Output, block: Block, layer: Layer, diagnostics: &mut D
     if let Some(expr) = layer.required(&mut items, "value", diagnostics) {
         output.expr = expr;
     }
-    if let Some((description, _)) = items.text("description", diagnostics) {
+    if let Some((description, _)) = items.text("description", diagnostics)
+        && (layer == Layer::Base || !description.is_empty())
+    {
         output.description = Some(description);
     }
     if let Some((message, span)) = items.text("deprecated", diagnostics) {

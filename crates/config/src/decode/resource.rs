@@ -37,7 +37,7 @@ pub fn fill(resource: &mut Resource, block: Block, layer: Layer, diagnostics: &m
     }
     let enabled =
         items.block("lifecycle", diagnostics).and_then(|block| lifecycle::fill(resource, block, layer, diagnostics));
-    meta::repetition(&mut resource.repetition, &mut items, enabled, layer, diagnostics);
+    meta::repetition(&mut resource.repetition, &mut items, enabled, meta::RESOURCE_RANKING, layer, diagnostics);
     meta::depends_on(&mut resource.depends_on, &mut items, layer, diagnostics);
     if let Some(provider) = items.expr("provider", diagnostics).and_then(|expr| provider::reference(&expr, diagnostics))
     {

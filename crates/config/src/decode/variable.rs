@@ -3,7 +3,7 @@
 use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
 use terrane_eval::{TypeConstraint, constant};
 use terrane_syntax::{Block, Expr, ExprKind, ObjectItem};
-use terrane_value::{Type, Value};
+use terrane_value::{Type, Value, convert};
 
 use super::Layer;
 use super::condition::{conditions, refers_to};
@@ -33,6 +33,7 @@ impl Variable {
             ty: TypeConstraint::any(),
             has_type: false,
             default: None,
+            is_overridden: false,
             description: None,
             sensitive: false,
             ephemeral: false,
@@ -48,9 +49,20 @@ impl Variable {
 pub fn fill(variable: &mut Variable, block: Block, layer: Layer, diagnostics: &mut Diagnostics) {
     let Block { body, header, .. } = block;
     let mut items = Items::new(body);
+    variable.is_overridden = layer == Layer::Override;
+    let mut own_type = TypeConstraint::any();
     if let Some(expr) = items.expr("type", diagnostics).filter(|expr| !matches!(expr.kind, ExprKind::Invalid)) {
-        variable.ty = diagnostics.keep(TypeConstraint::parse(&expr)).unwrap_or_else(TypeConstraint::any);
+        own_type = diagnostics.keep(TypeConstraint::parse(&expr)).unwrap_or_else(TypeConstraint::any);
         variable.has_type = true;
+        variable.ty = match layer {
+            Layer::Base => own_type.clone(),
+            Layer::Override => variable.ty.retyped(own_type.ty.clone()),
+        };
+        if layer == Layer::Override && own_type.has_defaults() {
+            let detail = "As in OpenTofu, a given value gets the defaults of optional attributes from the type in the \
+                          original block, not from this one.";
+            diagnostics.push(Diagnostic::warning("Override has no effect", detail).at(expr.span));
+        }
     }
     if let Some((description, _)) = items.text("description", diagnostics) {
         variable.description = Some(description);
@@ -65,7 +77,8 @@ pub fn fill(variable: &mut Variable, block: Block, layer: Layer, diagnostics: &m
 
     let mut blame = header;
     if let Some(expr) = items.expr("default", diagnostics) {
-        variable.default = Some(diagnostics.keep(constant(&expr)).unwrap_or_else(Value::dynamic));
+        let default = diagnostics.keep(constant(&expr)).unwrap_or_else(Value::dynamic);
+        variable.default = Some(own_type.with_defaults(&default));
         warn_of_dropped_attributes(&expr, &variable.ty.ty, diagnostics);
         if layer == Layer::Base {
             blame = expr.span;
@@ -94,7 +107,7 @@ fn convert_default(variable: &Variable, default: &Value) -> Result<Value, String
     if default.is_null() && !variable.nullable {
         return Err("is null, but the variable has nullable = false".to_owned());
     }
-    variable.ty.apply(default).map_err(|error| format!("does not fit its type: {error}"))
+    convert(default, &variable.ty.ty).map_err(|error| format!("does not fit its type: {error}"))
 }
 
 pub fn deprecation(message: String, span: Span) -> Result<String, Diagnostic> {

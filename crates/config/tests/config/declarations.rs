@@ -204,3 +204,63 @@ fn references_use_only_the_steps_that_name_something() {
         assert_eq!(parse(text), None, "{text}");
     }
 }
+
+#[test]
+fn of_two_ways_to_repeat_the_stronger_counts_whichever_file_has_it() {
+    let config = load(
+        r#"resource "a_b" "first" { count = 1 }
+        resource "a_b" "second" { for_each = {} }
+        resource "a_b" "third" {
+          lifecycle { enabled = true }
+        }
+        module "m" {
+          source = "./m"
+          lifecycle { enabled = true }
+        }
+        --- m/main.tf
+        --- override.tf
+        resource "a_b" "first" { for_each = {} }
+        resource "a_b" "second" { count = 2 }
+        resource "a_b" "third" { for_each = {} }
+        module "m" { for_each = {} }"#,
+    );
+    let argument = |name| resource(&config, name).repetition.argument().unwrap().0;
+    assert_eq!(["first", "second", "third"].map(argument), ["count", "count", "enabled"]);
+    assert_eq!(config.root().calls["m"].repetition.argument().unwrap().0, "for_each");
+}
+
+#[test]
+fn an_override_changes_a_type_but_not_the_defaults_within_it() {
+    let config = load(
+        r#"variable "retyped" {
+          type    = object({ x = optional(string, "old") })
+          default = {}
+        }
+        variable "new_default" { type = object({ x = optional(string, "old") }) }
+        variable "both" {}
+        output "o" {
+          value       = 1
+          description = "kept"
+        }
+        --- override.tf
+        variable "retyped" { type = object({ x = optional(string, "new"), y = optional(number, 1) }) }
+        variable "new_default" { default = {} }
+        variable "both" {
+          type    = object({ x = optional(string, "new") })
+          default = {}
+        }
+        output "o" { description = "" }"#,
+    );
+    let empty = Value::object(Vec::<(&str, Value)>::new());
+    let part = |name: &str, given, attribute| {
+        config.root().variables[name].prepare(given).unwrap().get(attribute).unwrap().clone()
+    };
+    for given in [None, Some(&empty)] {
+        assert_eq!(part("retyped", given, "x"), Value::string("old"));
+        assert!(part("retyped", given, "y").is_null());
+        assert_eq!(part("new_default", given, "x"), Value::string("old"));
+    }
+    assert_eq!(part("both", None, "x"), Value::string("new"));
+    assert!(part("both", Some(&empty), "x").is_null());
+    assert_eq!(config.root().outputs["o"].description.as_deref(), Some("kept"));
+}

@@ -109,3 +109,16 @@ fn backend_settings_come_from_variables_that_are_not_secret() {
     assert_eq!(load(text).backend_settings(&inputs, "dev").unwrap()["path"], Value::string("states/dev"));
     assert!(load(&text.replace("false", "true")).backend_settings(&inputs, "dev").is_err());
 }
+
+#[test]
+fn a_file_whose_name_tells_no_syntax_may_hold_json() {
+    let config = load("variable \"a\" {}");
+    for text in [" \n{\"a\": 1}", "\u{feff}{\"a\": 1}", "a = 1"] {
+        let mut inputs = Inputs::default();
+        assert!(inputs.add_file(Source::new("/dev/fd/63", text)).is_empty(), "{text}");
+        assert_eq!(inputs.resolve(config.root()).0["a"].value, Value::int(1));
+    }
+    for (name, text) in [("a.tfvars", r#"{"a": 1}"#), ("a.json", r#"[{"a": 1}]"#)] {
+        assert!(Inputs::default().add_file(Source::new(name, text)).has_errors(), "{name}");
+    }
+}
