@@ -32,7 +32,7 @@ pub fn received(identity: &Option<IdentityData>) -> Option<Value> {
 
 /// Panics if a request carries the identity of another object than `object`.
 pub fn check(identity: &Option<IdentityData>, object: &Value) {
-    if let Some(identity) = received(identity) {
+    if let Some(identity) = received(identity).filter(|identity| text(identity, "name").is_some()) {
         assert_eq!(identity.get("name"), object.get("name"), "the identity is that of the object");
     }
 }
@@ -43,12 +43,27 @@ impl Provider {
             return None;
         }
         let zone = std::fs::read_to_string(self.file("zone", "txt")).unwrap_or_else(|_| "home".into());
-        let (name, zone) = match zone.as_str() {
+        let identity = match zone.as_str() {
             "nonsense" => return Some(IdentityData { value: self.encode(&Value::bool(true), &Type::Bool) }),
-            "" => (Value::null(Type::String), Value::null(Type::String)),
-            zone => (Value::string(name(object)), Value::string(zone)),
+            "" => return self.blank_identity(),
+            zone => Value::object([("name", Value::string(name(object))), ("zone", Value::string(zone))]),
         };
-        Some(IdentityData { value: self.encode(&Value::object([("name", name), ("zone", zone)]), &ty()) })
+        Some(IdentityData { value: self.encode(&identity, &ty()) })
+    }
+
+    /// What the legacy SDK plans for an object that came without an identity.
+    pub fn blank_identity(&self) -> Option<IdentityData> {
+        let blank = Value::object(["name", "zone"].map(|name| (name, Value::null(Type::String))));
+        (!self.settings.has(Quirk::Old)).then(|| IdentityData { value: self.encode(&blank, &ty()) })
+    }
+
+    pub fn refuse_change(&self, sent: &Option<IdentityData>, now: &Option<IdentityData>) -> Vec<wire::Diagnostic> {
+        match (received(sent), now) {
+            (Some(sent), Some(now)) if self.encode(&sent, &ty()) != now.value => {
+                error("Unexpected Identity Change: it was another", "name")
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Lists a call that came with an identity in `identities.log`, if a test has created that file.

@@ -25,8 +25,8 @@
 //! | function `dir()` | Offered only once the provider is configured. |
 //!
 //! The identity of a `test_object` is its `name` (`key` in version 0) and a `zone`: `home`, or the text of `zone.txt`.
-//! If that is empty the identity has only nulls, and if it is `nonsense` the wrong type. A read refuses an identity
-//! that has changed. Calls that carry one are listed in `identities.log`, if that file exists.
+//! If that is empty the identity has only nulls, and if it is `nonsense` the wrong type. A read or an update
+//! refuses an identity that has changed. Calls that carry one are listed in `identities.log`, if that file exists.
 //!
 //! # Ways to go wrong
 //!

@@ -65,10 +65,7 @@ impl Provider {
         if deferred.is_none() {
             self.note_identity("read", &request.identity);
             identity = self.identity(&request.type_name, &object);
-            let before = identity::received(&request.identity).and_then(|it| self.encode(&it, &it.ty()));
-            if before.zip(identity.as_ref()).is_some_and(|(before, now)| Some(before) != now.value) {
-                diagnostics = error("Unexpected Identity Change", "name");
-            }
+            diagnostics = self.refuse_change(&request.identity, &identity);
         }
         wire::ReadResponse {
             state: self.encode(&object, &ty),
@@ -85,7 +82,7 @@ impl Provider {
         let legacy = request.type_name == LEGACY;
         identity::check(&request.identity, &prior);
         let mut response = wire::PlanResponse {
-            identity: request.identity,
+            identity: request.identity.or_else(|| self.blank_identity().filter(|_| !legacy && !prior.is_null())),
             private: request.private,
             legacy_type_system: legacy,
             deferred: self.deferred(request.capabilities),
@@ -166,6 +163,7 @@ impl Provider {
             object = with_urls(&object, |host| Value::string(format!("https://{}", host.unwrap_or_default())));
         }
         self.save(&object, &ty);
+        diagnostics.extend(self.refuse_change(&request.identity, &self.identity(&request.type_name, &object)));
         answer(&object, revision.to_string().into(), diagnostics)
     }
 

@@ -11,7 +11,7 @@ use terrane_value::{Path, PathError, Value};
 use super::order::stored_object;
 use super::{Applier, entry};
 use crate::graph::NodeId;
-use crate::object::{Decided, Loaded, Site, Wish};
+use crate::object::{Decided, Loaded, Site, Wish, excuse_changed_identity};
 use crate::provision;
 use crate::walk::Member;
 
@@ -244,7 +244,9 @@ fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> Answer
         config,
         meta: site.meta,
     };
-    let reply = site.connection.provider.apply(request);
+    let mut reply = site.connection.provider.apply(request);
+    let updated = stored.is_some() && reply.value.as_ref().is_some_and(|applied| !applied.object.value.is_null());
+    let identity_changed = updated && excuse_changed_identity(&mut reply.problems);
     reply.value.iter().for_each(|applied| site.confide(&applied.object.value));
     let mut errors = site.accept_problems(reply.problems).err().unwrap_or_default();
     let (failed, came) = (errors.has_errors(), reply.value.is_some());
@@ -264,11 +266,16 @@ fn call(site: &Site<'_>, decision: &Decision, stored: Option<&Object>) -> Answer
     let value = without_write_only(site.block(), &applied.object.value);
     if !value.is_wholly_known() {
         blame(whole("some values are still unknown after apply"));
-    } else if !applied.legacy_type_system {
+    } else if !applied.legacy_type_system && !identity_changed {
+        // Once it has objected to an identity, the legacy SDK may not get as far as saying what it is.
         blame(check_compatible(site.block(), &planned.value, &value));
     }
     let value = site.marked_like(&value.unknown_as_null(), &change.after);
-    let found = Loaded { value, private: applied.object.private, identity: applied.object.identity };
+    let found = Loaded {
+        value,
+        private: applied.object.private,
+        identity: applied.object.identity.filter(|_| !identity_changed),
+    };
     let mut object = errors.keep(site.store(&found, stored));
     // A provider that failed may have filled in only part of the identity, and would refuse that later.
     if let Some(object) = object.as_mut().filter(|_| failed) {

@@ -7,6 +7,7 @@ use terrane_provider::{Object, PlanChange, Planned};
 use terrane_schema::{Block, check_plan, proposed, without_computed_only, without_write_only};
 use terrane_value::{Marks, Path, PathError, Value};
 
+use super::identity::is_telling;
 use super::ignore::revert_paths;
 use super::{Loaded, Site, as_planned, marked};
 use crate::graph::NodeId;
@@ -101,6 +102,7 @@ impl Site<'_> {
             self.blame(INVALID_PLAN, check_plan(self.block(), &prior.value, config, value))?;
         }
         planned.object.value = as_planned(without_write_only(self.block(), value));
+        planned.object.identity.take_if(|identity| !is_telling(identity));
         Ok(planned)
     }
 

@@ -13,7 +13,7 @@ use terrane_value::{Value, json};
 
 use super::Site;
 
-/// How both of HashiCorp's provider libraries refuse an object whose identity is not the one that they were sent.
+/// How the provider libraries begin to refuse an object whose identity is not the one that they were sent.
 const IDENTITY_CHANGED: &str = "Unexpected Identity Change";
 
 pub fn stored_identity(object: &Object) -> Option<StoredIdentity<'_>> {
@@ -43,7 +43,8 @@ impl Site<'_> {
     }
 
     pub(super) fn store_identity(&self, identity: Option<&Value>) -> Option<Identity> {
-        let (identity, schema) = (identity.filter(|identity| is_telling(identity))?, self.identity_schema()?);
+        let (identity, schema) =
+            (identity.filter(|it| is_telling(it) && it.is_wholly_known())?, self.identity_schema()?);
         let mut text = String::new();
         json::encode(identity, &schema.block.ty(), &mut text).ok()?;
         Some(Identity { json: text.into(), schema_version: schema.version })
@@ -53,7 +54,7 @@ impl Site<'_> {
     pub(super) fn read_object(&self, prior: provider::Object) -> Reply<provider::Object> {
         let read = |prior| self.connection.provider.read(Read { type_name: self.type_name(), prior, meta: self.meta });
         let first = read(&prior);
-        let refusal = first.problems.iter().find(|it| it.severity == Severity::Error && it.summary == IDENTITY_CHANGED);
+        let refusal = first.problems.iter().find(|problem| is_refusal(problem));
         let Some(refusal) = refusal.filter(|_| prior.identity.is_some()) else { return first };
         let anonymous = provider::Object { identity: None, ..prior.clone() };
         let mut second = read(&anonymous);
@@ -64,9 +65,22 @@ impl Site<'_> {
     }
 }
 
-/// The legacy SDK answers with nothing but nulls where a resource never got as far as setting its identity.
-fn is_telling(identity: &Value) -> bool {
-    identity.is_wholly_known() && identity.entries().is_some_and(|entries| entries.iter().any(|it| !it.1.is_null()))
+/// Providers compare identities only after an update is made, so such an error becomes a warning. Tells if one did.
+pub fn excuse_changed_identity(problems: &mut [Problem]) -> bool {
+    let Some(refusal) = problems.iter_mut().find(|problem| is_refusal(problem)) else { return false };
+    let outcome = "The object was updated, and now has another identity than the stored one, which is dropped.";
+    *refusal = demoted("Identity has changed", outcome, refusal);
+    true
+}
+
+fn is_refusal(problem: &Problem) -> bool {
+    problem.severity == Severity::Error && problem.summary.starts_with(IDENTITY_CHANGED)
+}
+
+/// The legacy SDK answers with nothing but nulls where it has no identity, as when it plans without a prior one. If
+/// it is sent those back, it refuses the real identity as a change.
+pub(super) fn is_telling(identity: &Value) -> bool {
+    identity.entries().is_some_and(|entries| entries.iter().any(|it| !it.1.is_null()))
 }
 
 fn demoted(summary: &str, outcome: &str, error: &Problem) -> Problem {

@@ -20,6 +20,7 @@ use terrane_schema::{Block, Schema, msgpack, sensitive_paths};
 use terrane_value::{Marks, Path, PathError, Type, Value, View, conforms};
 
 pub use self::decide::{Decided, Wish, replacement};
+pub use self::identity::excuse_changed_identity;
 pub use self::stored::{Loaded, decode_stored, set_object};
 use crate::graph::NodeId;
 use crate::walk::{Connection, Readiness, Walk, lacks_kind};

@@ -80,6 +80,10 @@ fn a_state_without_identities_plans_no_change_and_gains_them() {
     let before = stack.read("terraform.tfstate");
     stack.apply();
     assert_eq!(stack.read("terraform.tfstate"), before);
+
+    store(&stack, Json::Null, Json::Null);
+    stack.ok("apply -auto-approve -refresh=false -var text=two").never_says("Warning");
+    assert_eq!(stored(&stack), at_home("a"));
 }
 
 #[test]
@@ -105,6 +109,10 @@ fn an_unusable_identity_stops_no_plan() {
 
     stack.write("zone.txt", "away").apply().says("Identity has changed").says("No changes");
     assert_eq!(stored(&stack), json!([1, {"name": "a", "zone": "away"}]));
+
+    stack.write("zone.txt", "home").ok("apply -auto-approve -refresh=false -var text=two").says("Identity has changed");
+    assert_eq!(stored(&stack), json!([null, null]));
+    stack.ok("plan -refresh=false -detailed-exitcode -var text=two");
 }
 
 #[test]
