@@ -1,5 +1,7 @@
 //! The rules for naming provider configurations within a module, and for passing them to another.
 
+use std::collections::BTreeSet;
+
 use terrane_addr::{DEFAULT_REGISTRY, Mode, Provider};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 
@@ -103,6 +105,7 @@ pub(crate) fn check_passing(config: &Config, diagnostics: &mut Diagnostics) {
             diagnostics.extend(check_passed(&config.node(parent).module, &node.module, call, passed));
         }
         check_aliases(&node.module, call, diagnostics);
+        warn_of_empty_blocks(&node.module, diagnostics);
         diagnostics.extend(check_own_configurations(config, id));
     }
 }
@@ -135,6 +138,19 @@ fn check_passed(caller: &Module, module: &Module, call: &ModuleCall, passed: &Pa
     let is_legacy = |provider: &Provider| provider.host == DEFAULT_REGISTRY && provider.namespace == "hashicorp";
     let report = if is_legacy(&wanted) { Diagnostic::warning } else { Diagnostic::error };
     Some(report("Undeclared provider passed", detail).at(child.span))
+}
+
+/// One warning for each provider, since one entry in `required_providers` replaces all its blocks.
+fn warn_of_empty_blocks(module: &Module, diagnostics: &mut Diagnostics) {
+    let mut seen = BTreeSet::new();
+    for block in module.providers.iter().filter(|block| block.is_empty() && seen.insert(&block.name)) {
+        let detail = format!(
+            "A called module needs no empty block to be given a provider. Remove each empty provider {:?} block, and \
+             declare the provider in required_providers, with any aliases in its configuration_aliases.",
+            block.name
+        );
+        diagnostics.push(Diagnostic::warning("Empty provider block", detail).at(block.span));
+    }
 }
 
 fn check_aliases(module: &Module, call: &ModuleCall, diagnostics: &mut Diagnostics) {

@@ -66,6 +66,7 @@ impl Planner<'_> {
             let changes = plan.changes.iter().chain(previews);
             errors.extend(changes.filter_map(|change| self.check_prevent_destroy(change).err()).flatten());
         }
+        errors.extend(forgetting_warning(&plan));
         if complete && self.selection.remainder.is_none() {
             errors.extend(self.option_warnings(&plan));
             errors.extend(self.moves.warnings.clone());
@@ -160,6 +161,21 @@ impl Planner<'_> {
         }
         warnings
     }
+}
+
+/// One for the whole plan, which lists each object anyway.
+fn forgetting_warning(plan: &Plan) -> Option<Diagnostic> {
+    let mut forgotten = plan.changes.iter().filter(|change| change.action.forgets());
+    let first = &forgotten.next()?.address;
+    let others = match forgotten.count() {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    let detail = format!(
+        "The object of {first}{others} will leave the state and go on existing. Only an import \
+         brings a forgotten object back under management."
+    );
+    Some(Diagnostic::warning("Objects will be forgotten", detail))
 }
 
 /// A state holds no null outputs.

@@ -74,6 +74,11 @@ pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions)
         if let Some(stream) = &context.ui.stream {
             stream.planned_changes(plan);
         }
+        if !plan.targets.is_empty() || !plan.excludes.is_empty() {
+            let detail = "The saved plan was made with -target or -exclude, so it may leave changes undone and outputs \
+                          out of date. A plan without those options shows what remains.";
+            context.ui.report([Diagnostic::warning("Partial plan", detail)]);
+        }
         let later = if context.args.is_on(&flags::CONVERGE) { LaterRounds::Converge } else { LaterRounds::Refused };
         run.apply(
             held,
