@@ -11,6 +11,9 @@ use terrane_value::Type;
 
 use super::Writer;
 
+/// A line for each built-in function: its name, spaces and one sentence.
+const FUNCTION_DESCRIPTIONS: &str = include_str!("function_descriptions.txt");
+
 /// For `providers schema -json`.
 pub fn provider_schemas(providers: &Providers) -> Result<String, Diagnostics> {
     let mut json = Writer::default();
@@ -157,14 +160,16 @@ pub fn functions() -> String {
         ("templatefile", Constraint::Any, vec![text("path"), any("vars")], None),
         ("templatestring", Constraint::Any, vec![text("data"), any("vars")], None),
     ]);
+    let descriptions: BTreeMap<_, _> = FUNCTION_DESCRIPTIONS.lines().filter_map(|line| line.split_once(' ')).collect();
     let named = all.iter().flat_map(|each| [(each.0.to_owned(), each), (format!("core::{}", each.0), each)]);
 
     let mut json = Writer::default();
     json.object(|json| {
         json.key("format_version").string("1.0");
         json.key("function_signatures").object(|json| {
-            for (name, (_, returns, parameters, variadic)) in named.collect::<BTreeMap<_, _>>() {
+            for (name, (short_name, returns, parameters, variadic)) in named.collect::<BTreeMap<_, _>>() {
                 json.key(&name).object(|json| {
+                    json.text("description", descriptions.get(short_name).map_or("", |text| text.trim()));
                     write_signature(
                         json,
                         &returns.ty(),

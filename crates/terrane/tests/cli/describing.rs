@@ -95,5 +95,9 @@ fn schemas_are_those_of_the_providers_in_use() {
 fn function_signatures_need_no_configuration() {
     let stack = Stack::empty();
     assert_eq!(stack.ok("metadata functions -json").json()["function_signatures"]["upper"]["return_type"], "string");
+    for (name, signature) in stack.ok("metadata functions -json").json()["function_signatures"].as_object().unwrap() {
+        let text = signature["description"].as_str().unwrap_or_default();
+        assert!(text.starts_with(char::is_uppercase) && text.ends_with('.'), "{name} needs a description");
+    }
     stack.fails("metadata functions").says("-json is required");
 }
