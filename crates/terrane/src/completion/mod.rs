@@ -1,10 +1,15 @@
 //! Shell completion. The shell runs terrane with the line so far in `COMP_LINE`, and reads one candidate a line.
+//!
+//! The hooks of zsh and fish name their shell in `COMP_SHELL`. Without that, the answer is the one that bash expects.
 
+mod line;
 pub mod shells;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use self::line::Line;
+use self::shells::Shell;
 use crate::args::{Args, Flag};
 use crate::commands::{Command, Context};
 use crate::project::backend;
@@ -20,8 +25,8 @@ pub fn requested() -> Option<String> {
 }
 
 pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
-    let (done, typed) = line.rsplit_once(char::is_whitespace).unwrap_or((line, ""));
-    let words: Vec<&str> = done.split_whitespace().skip(1).collect();
+    let (line, shell) = (Line::split(line), Shell::asking());
+    let words: Vec<&str> = line.done.iter().skip(1).map(String::as_str).collect();
     let (globals, words) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
     for dir in globals.iter().filter_map(|word| word.trim_start_matches('-').strip_prefix("chdir=")) {
         if std::env::set_current_dir(dir).is_err() {
@@ -34,8 +39,8 @@ pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
     let flag =
         |word: &str| command?.flags().find(|flag| word.starts_with('-') && flag.name == word.trim_start_matches('-'));
 
-    // The shell starts a new word after `=`.
-    let (name, typed) = typed.split_once('=').map_or((None, typed), |(name, value)| (Some(name), value));
+    let assignment = line.typed.split_once('=').filter(|(name, _)| name.starts_with('-'));
+    let (name, typed) = assignment.map_or((None, line.typed.as_str()), |(name, value)| (Some(name), value));
     let awaiting_value = words.last().and_then(|word| flag(word)).filter(|flag| flag.value.is_some());
     let mut all: Vec<String> = match (name, command) {
         (Some("-chdir"), None) => paths(typed, Path::is_dir),
@@ -51,14 +56,19 @@ pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
         let next_word = |command: &&Command| Some(parts(command).strip_prefix(words)?.first()?.to_string());
         all.extend(commands.iter().filter_map(next_word));
     }
-    all.retain(|candidate| candidate.starts_with(typed));
-    // The shell would put a space after a lone candidate, in the middle of a path.
-    if let [open] = &all[..]
+    // No shell expands a `~` that follows `-name=`, and a candidate is one line.
+    let is_usable = |it: &String| !it.contains(char::is_control) && !(name.is_some() && it.starts_with("~/"));
+    all.retain(|candidate| candidate.starts_with(typed) && is_usable(candidate));
+    // bash would put a space after a lone candidate, in the middle of a path.
+    if let (Shell::Bash, [open]) = (shell, &all[..])
         && open.ends_with(['/', '='])
     {
         all.push(format!("{open}."));
     }
-    all.into_iter().collect()
+    // bash starts a new word after `=`. The others replace the whole word.
+    let lead = name.filter(|_| shell != Shell::Bash).map(|name| format!("{name}=")).unwrap_or_default();
+    let whole = all.into_iter().map(|candidate| format!("{lead}{candidate}"));
+    whole.filter_map(|word| if shell == Shell::Fish { Some(word) } else { line.escape(&word) }).collect()
 }
 
 fn values(flag: &Flag, typed: &str) -> Vec<String> {
@@ -77,7 +87,9 @@ fn for_placeholder(placeholder: &str, typed: &str) -> Vec<String> {
 
 fn paths(typed: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
     let (dir, start) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
-    let entries = std::fs::read_dir(Path::new(".").join(dir)).into_iter().flatten().flatten();
+    let in_home = dir.strip_prefix("~/").and_then(|rest| Some(PathBuf::from(std::env::var_os("HOME")?).join(rest)));
+    let entries =
+        std::fs::read_dir(in_home.unwrap_or_else(|| Path::new(".").join(dir))).into_iter().flatten().flatten();
     let candidate = |entry: std::fs::DirEntry| {
         let (name, path) = (entry.file_name().into_string().ok()?, entry.path());
         let is_hidden = name.starts_with('.') && !start.starts_with('.');

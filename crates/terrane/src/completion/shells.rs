@@ -8,14 +8,26 @@ use terrane_diag::Diagnostic;
 
 use crate::files;
 
-/// Other programs need this line too, so it is never removed.
-const ZSH_SETUP: &str = "autoload -U +X bashcompinit && bashcompinit";
+/// Starts zsh's completion system, unless it runs. Other programs may need that too, so this line is never removed.
+const ZSH_SETUP: &str = "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }";
+
+const ZSH_FUNCTION: &str = "_terrane_complete";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Shell {
+pub enum Shell {
     Bash,
     Zsh,
     Fish,
+}
+
+impl Shell {
+    pub fn asking() -> Shell {
+        match std::env::var("COMP_SHELL").as_deref() {
+            Ok("zsh") => Shell::Zsh,
+            Ok("fish") => Shell::Fish,
+            _ => Shell::Bash,
+        }
+    }
 }
 
 /// Gives the files that it changed.
@@ -100,9 +112,15 @@ fn hook(shell: Shell, program: &str, name: &str) -> String {
     let quoted = shell_words::quote(&command);
     match shell {
         Shell::Bash => format!("complete -C {quoted} {name}"),
-        Shell::Zsh => format!("complete -o nospace -C {quoted} {name}"),
+        Shell::Zsh => {
+            let ask = format!(r#"COMP_SHELL=zsh COMP_LINE="${{words[1,CURRENT-1]}} $QIPREFIX$PREFIX" {command}"#);
+            // A folder, or an option that waits for its value, gets no space after it.
+            let add = r#"compadd -Q -S "" -- ${(M)found:#*[/=]}; compadd -Q -- ${found:#*[/=]}"#;
+            let code = format!(r#"local -a found; found=(${{(f)"$({ask})"}}); {add}"#);
+            format!("{ZSH_FUNCTION}() {{ {code}; }}; compdef {ZSH_FUNCTION} {name}")
+        }
         Shell::Fish => {
-            let call = format!("(env COMP_LINE=(commandline -cp) {command})");
+            let call = format!("(env COMP_SHELL=fish COMP_LINE=(commandline -cp | string collect) {command})");
             format!("complete -f -a {} -c {name}", shell_words::quote(&call))
         }
     }
@@ -110,6 +128,10 @@ fn hook(shell: Shell, program: &str, name: &str) -> String {
 
 /// Whatever the path in it, since the program may have moved.
 fn is_hook(line: &[u8], name: &str) -> bool {
+    let zsh_ending = format!("; compdef {ZSH_FUNCTION} {}", shell_words::quote(name));
+    if line.starts_with(ZSH_FUNCTION.as_bytes()) && line.trim_ascii_end().ends_with(zsh_ending.as_bytes()) {
+        return true;
+    }
     let words = str::from_utf8(line).ok().and_then(|line| shell_words::split(line).ok()).unwrap_or_default();
     match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["complete", "-C", _, last] | ["complete", "-o", "nospace", "-C", _, last] => *last == name,

@@ -22,6 +22,23 @@ fn candidates_come_from_the_tables_and_the_folder() {
 }
 
 #[test]
+fn each_shell_gets_words_in_its_own_form() {
+    let stack = Stack::new("");
+    stack.write("my dir/$(a).tfvars", "");
+    let complete = |shell: &str, line: &str| {
+        let line = shell_words::quote(&format!("COMP_LINE=terrane {line}")).into_owned();
+        stack.ok(&format!("COMP_SHELL={shell} {line} terrane")).stdout
+    };
+    assert_eq!(complete("bash", r"plan -var-file=my\ dir/"), "my\\ dir/\\$\\(a\\).tfvars\n");
+    assert_eq!(complete("zsh", "plan -var-file=my"), "-var-file=my\\ dir/\n");
+    assert_eq!(complete("fish", "plan -var-file=my"), "-var-file=my dir/\n");
+    assert_eq!(complete("zsh", "fmt 'my d"), "my dir/\n");
+    assert_eq!(complete("bash", "fmt \"my dir/"), "");
+    assert_eq!(complete("fish", "-chdir='my dir' fmt "), "$(a).tfvars\n");
+    assert_eq!(complete("zsh", "fmt ~/ma"), "~/main.tf\n");
+}
+
+#[test]
 fn installing_and_uninstalling_leave_the_rest_of_a_start_file() {
     let home = Stack::empty();
     home.fails("-install-autocomplete").says("No shell found");
@@ -34,7 +51,7 @@ fn installing_and_uninstalling_leave_the_rest_of_a_start_file() {
 
     home.ok("-uninstall-autocomplete");
     assert_eq!(home.read(".bashrc"), "complete -C /bin/tofu tofu\n");
-    assert_eq!(home.read(".zshrc"), "autoload -U +X bashcompinit && bashcompinit\n");
+    assert_eq!(home.read(".zshrc"), "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }\n");
     assert!(!home.exists(".config/fish/completions/terrane.fish"));
     home.fails("-uninstall-autocomplete").says("not installed");
 }
