@@ -134,9 +134,14 @@ impl<'a> Early<'a> {
     /// `holder` is the declaration that the expression belongs to.
     fn evaluate(&mut self, config: &Config, id: ModuleId, expr: &Expr, holder: Span) -> Option<Value> {
         // Every reference must have a value first, or `try` would quietly take its fallback for one that has none yet.
-        let mut used = Vec::new();
-        uses(expr, &mut |found| used.push(found));
-        let resolved: Vec<_> = used.into_iter().map(|used| self.resolve(config, id, used, holder)).collect();
+        let mut resolved = Vec::new();
+        uses(expr, &mut |used| match used {
+            Use::Traversal(traversal) => resolved.push(self.resolve(config, id, traversal, holder)),
+            Use::ProviderFunction(name) => {
+                resolved.push(self.diagnostics.keep(Err(unavailable(&name.text, name.span))))
+            }
+            Use::OutputOfInstances { .. } => {}
+        });
         let scope = Resolved(resolved.into_iter().collect::<Option<_>>()?);
         let context = self.context.get_or_init(|| Context::new(Phase::Validate));
         let result = Evaluator::new(context, &scope).evaluate(expr);
@@ -147,13 +152,9 @@ impl<'a> Early<'a> {
         &mut self,
         config: &Config,
         id: ModuleId,
-        used: Use<'e>,
+        traversal: &'e Traversal,
         holder: Span,
     ) -> Option<(Reference<'e>, Value)> {
-        let traversal = match used {
-            Use::Traversal(traversal) => traversal,
-            Use::ProviderFunction(name) => return self.diagnostics.keep(Err(unavailable(&name.text, name.span))),
-        };
         let span = traversal.span();
         let (reference, _) = self.diagnostics.keep(Reference::parse(traversal))?;
         let value = match reference {

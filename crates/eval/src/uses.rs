@@ -1,7 +1,7 @@
 //! Finding what an expression or a body refers to, without evaluating it.
 
 use terrane_schema as schema;
-use terrane_syntax::{Block, Body, Expr, ExprKind, Ident, TemplatePart, Traversal};
+use terrane_syntax::{Block, Body, Expr, ExprKind, Ident, Step, StepKind, TemplatePart, Traversal};
 
 use crate::body::{DYNAMIC, label_count};
 use crate::expr::PROVIDER_NAMESPACE;
@@ -10,6 +10,12 @@ use crate::expr::PROVIDER_NAMESPACE;
 pub enum Use<'a> {
     Traversal(&'a Traversal),
     ProviderFunction(&'a Ident),
+    /// The `.name` in `module.call[*].name` or `module.call[key].name`, which the traversal `module.call` stops short of.
+    /// That is reported as well.
+    OutputOfInstances {
+        call: &'a str,
+        output: &'a Step,
+    },
 }
 
 /// Reports each provider function that `expr` calls, and each traversal whose root it does not bind itself.
@@ -42,6 +48,9 @@ impl<'a> Search<'a, '_> {
     }
 
     fn expr(&mut self, expr: &'a Expr) {
+        if let Some(found) = output_of_instances(expr).filter(|_| !self.bound.contains(&"module")) {
+            (self.report)(found);
+        }
         match &expr.kind {
             ExprKind::Null | ExprKind::Bool(_) | ExprKind::Number(_) | ExprKind::String(_) => {}
             ExprKind::SplatItem | ExprKind::Invalid => {}
@@ -124,5 +133,26 @@ impl<'a> Search<'a, '_> {
                 search.body(&content.body, schema);
             }
         });
+    }
+}
+
+fn output_of_instances(expr: &Expr) -> Option<Use<'_>> {
+    let (source, steps) = match &expr.kind {
+        ExprKind::Steps(inner, steps) => match &inner.kind {
+            ExprKind::Index(source, _) => (&**source, steps),
+            _ => return None,
+        },
+        ExprKind::Splat(splat) => match &splat.each.kind {
+            ExprKind::Steps(item, steps) if matches!(item.kind, ExprKind::SplatItem) => (&splat.source, steps),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let ExprKind::Traversal(traversal) = &source.kind else { return None };
+    match (traversal.root.text.as_str(), traversal.steps.as_slice()) {
+        ("module", [Step { kind: StepKind::Attribute(call), .. }]) => {
+            Some(Use::OutputOfInstances { call, output: steps.first()? })
+        }
+        _ => None,
     }
 }

@@ -109,6 +109,15 @@ impl<'g, 'a> Edges<'g, 'a> {
     fn note(&mut self, found: Use<'_>, bound: Bound) {
         let result = match found {
             Use::Traversal(traversal) => self.traversal(traversal, bound),
+            Use::OutputOfInstances { call, output } => {
+                if let (Some(&call), StepKind::Attribute(name)) =
+                    (self.graph.names(self.module).calls.get(call), &output.kind)
+                    && let Some(&node) = self.graph.names(self.graph.call(call).child).outputs.get(name)
+                {
+                    self.warn_if_deprecated(node, output.span);
+                }
+                Ok(())
+            }
             Use::ProviderFunction(name) => {
                 self.graph.function_source(self.module, name, self.pool).and_then(|FunctionSource { node, .. }| {
                     self.function_providers.extend(node);
@@ -244,13 +253,17 @@ impl<'g, 'a> Edges<'g, 'a> {
             self.waits.push(call.end);
             return Ok(());
         };
+        self.warn_if_deprecated(output, span);
+        self.wait_for(output, span, Bound::NOTHING)
+    }
+
+    fn warn_if_deprecated(&mut self, output: NodeId, span: Span) {
         if let Kind::Output(declaration) = self.graph.nodes[output].kind
             && let Some(message) = &declaration.deprecated
         {
             let detail = format!("{} is deprecated: {message}", self.graph.name(output));
             self.faults.push(Diagnostic::warning("Deprecated output", detail).at(span));
         }
-        self.wait_for(output, span, Bound::NOTHING)
     }
 }
 

@@ -5,6 +5,7 @@ use terrane_diag::{Diagnostic, Diagnostics, Severity, Span};
 use terrane_eval::Evaluator;
 use terrane_plan::PlanMode;
 use terrane_state::CheckStatus;
+use terrane_syntax::ExprKind;
 use terrane_value::{Type, Value, convert};
 
 use super::{Member, Phase, Walk};
@@ -62,8 +63,24 @@ impl Walk<'_> {
         let object = object();
         let (mut status, mut failures, mut diagnostics) = (CheckStatus::Pass, Vec::new(), Diagnostics::new());
         for condition in conditions {
+            // A variable's later rules may rely on the earlier ones, such as that the value is not null.
+            if matches!(rules, Rules::Validation(_)) && diagnostics.has_errors() {
+                break;
+            }
+            // OpenTofu's `validate` does not look at the types of these.
+            if self.phase == Phase::Validate && matches!(rules, Rules::Precondition | Rules::Postcondition) {
+                diagnostics.keep(evaluator.evaluate(&condition.condition));
+                diagnostics.keep(evaluator.evaluate(&condition.error_message));
+                continue;
+            }
             let holds = diagnostics.keep(evaluate(evaluator, condition));
-            let message = diagnostics.keep(message(evaluator, condition));
+            let message = match rules {
+                Rules::Validation(_) => {
+                    validation_message(evaluator, condition, &mut diagnostics).filter(|_| holds == Some(Some(false)))
+                }
+                _ => diagnostics.keep(evaluator.evaluate(&condition.error_message)),
+            };
+            let message = message.and_then(|value| diagnostics.keep(as_text(&value, condition)));
             status = status.max(match holds {
                 None => CheckStatus::Error,
                 Some(None) => CheckStatus::Unknown,
@@ -72,6 +89,11 @@ impl Walk<'_> {
             });
             let (Some(Some(false)), Some(severity)) = (holds, rules.severity(self.phase)) else { continue };
 
+            if matches!(rules, Rules::Validation(_)) && message.as_ref().is_some_and(|message| !message.is_known()) {
+                let detail = format!("{object} fails this rule, but the message uses a value that is not known yet.");
+                diagnostics.push(Diagnostic::error("Invalid error message", detail).at(condition.error_message.span));
+                continue;
+            }
             let shown = message.as_ref().filter(|message| message.marks().is_empty()).and_then(Value::as_str);
             if message.as_ref().is_some_and(|message| !message.marks().is_empty()) {
                 let severity = if matches!(rules, Rules::Validation(_)) { severity } else { Severity::Warning };
@@ -143,9 +165,26 @@ fn evaluate(evaluator: &mut Evaluator<'_>, condition: &Condition) -> Result<Opti
     }
 }
 
-fn message(evaluator: &mut Evaluator<'_>, condition: &Condition) -> Result<Value, Diagnostics> {
-    let value = evaluator.evaluate(&condition.error_message)?;
-    match convert(&value, &Type::String) {
+/// In JSON, the message of a variable was once plain text, and still is where it fails as a template.
+fn validation_message(
+    evaluator: &mut Evaluator<'_>,
+    condition: &Condition,
+    diagnostics: &mut Diagnostics,
+) -> Option<Value> {
+    let expr = &condition.error_message;
+    match (evaluator.evaluate(expr), &expr.kind) {
+        (Err(errors), ExprKind::JsonString(string)) => {
+            let causes: Vec<&str> = errors.iter().map(|error| error.detail.as_str()).collect();
+            let detail = format!("It fails as a template, so it is taken as plain text. {}", causes.join(" "));
+            diagnostics.push(Diagnostic::warning("Invalid error message", detail).at(expr.span));
+            Some(Value::string(&string.text))
+        }
+        (result, _) => diagnostics.keep(result),
+    }
+}
+
+fn as_text(value: &Value, condition: &Condition) -> Result<Value, Diagnostics> {
+    match convert(value, &Type::String) {
         Ok(text) if !text.is_null() => Ok(text),
         _ => Err(Diagnostic::error("Invalid error message", "It must be a string.")
             .at(condition.error_message.span)

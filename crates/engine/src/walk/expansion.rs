@@ -118,6 +118,8 @@ impl Walk<'_> {
             Repetition::Single => return self.enrol(node, Expansion::Single),
             Repetition::Count(expr) => ("count", expr, evaluate_count(&mut scope.evaluator(), expr)?),
             Repetition::ForEach(expr) => ("for_each", expr, evaluate_for_each(&mut scope.evaluator(), expr)?),
+            // OpenTofu's `validate` does not evaluate it.
+            Repetition::Enabled(_) if self.phase == Phase::Validate => return Ok(Expansion::Unknown),
             Repetition::Enabled(expr) => ("enabled", expr, evaluate_enabled(&mut scope.evaluator(), expr)?),
         };
         match (self.phase, expansion) {

@@ -30,7 +30,11 @@ impl Walk<'_> {
                 _ => String::new(),
             };
             let summary = if given.is_some() { "Invalid value for variable" } else { "No value for required variable" };
-            Diagnostic::error(summary, format!("{}: {reason}{origin}", self.object_name(node, frame))).at(variable.span)
+            // OpenTofu reports a forbidden null where it is written, and a wrong type at the declaration.
+            let written = argument.or_else(|| self.inputs.get(&variable.name).filter(|_| frame.module == ROOT)?.span);
+            let subject = written.filter(|_| !variable.nullable && given.as_ref().is_some_and(Value::is_null));
+            Diagnostic::error(summary, format!("{}: {reason}{origin}", self.object_name(node, frame)))
+                .at(subject.unwrap_or(variable.span))
         })?;
 
         let subject = argument.unwrap_or(variable.span);
@@ -39,7 +43,8 @@ impl Walk<'_> {
             return Err(Diagnostic::error("Ephemeral value for a lasting variable", detail).at(subject).into());
         }
         if let Some(message) = &variable.deprecated
-            && given.is_some_and(|value| !value.is_null() && (argument.is_some() || value.is_known()))
+            && self.phase != Phase::Validate
+            && (argument.is_some() || given.is_some_and(|value| !value.is_null() && value.is_known()))
         {
             let detail = format!("{} is deprecated: {message}", self.graph.name(node));
             self.warn(Diagnostic::warning("Deprecated variable", detail).at(subject));
@@ -91,7 +96,13 @@ impl Walk<'_> {
         let mut value = evaluator.evaluate(&output.expr)?;
 
         let refuse = |summary, detail: &str| Err(Diagnostic::error(summary, detail).at(output.span).into());
-        if value.deep_marks().contains(Marks::EPHEMERAL) && (!output.ephemeral || frame.module == ROOT) {
+        if output.ephemeral && frame.module == ROOT {
+            return refuse(
+                "Ephemeral root output",
+                "An output of the root module is stored, so it cannot be ephemeral.",
+            );
+        }
+        if value.deep_marks().contains(Marks::EPHEMERAL) && !output.ephemeral {
             let detail = "Only an output of a child module, declared with `ephemeral = true`, may return this value.";
             return refuse("Ephemeral value in an output", detail);
         }

@@ -10,6 +10,7 @@ fn name(used: Use) -> String {
     match used {
         Use::Traversal(traversal) => traversal.to_string(),
         Use::ProviderFunction(name) => name.text.to_string(),
+        Use::OutputOfInstances { call, output } => format!("{call}{}", output.kind),
     }
 }
 

@@ -94,14 +94,14 @@ impl<'a> Document<'a> {
 
     /// OpenTofu looks no further up than the parent.
     fn key_from_parent(&self, entry: &ProviderEntry<'_>) -> Option<String> {
-        if entry.block.is_some_and(|block| !block.body.attributes.is_empty() || !block.body.blocks.is_empty()) {
+        if entry.block.is_some() {
             return None;
         }
         let (name, alias) = &entry.local;
         let mut passed = self.config.call(entry.module)?.providers.iter();
         let in_parent = match passed.find(|passed| passed.child.name == *name && passed.child.alias == *alias) {
             Some(passed) => (passed.parent.name.clone(), passed.parent.alias.clone()),
-            None if entry.block.is_none() && alias.is_none() => entry.local.clone(),
+            None if alias.is_none() => entry.local.clone(),
             None => return None,
         };
         let key = self.keys[self.config.node(entry.module).parent?.0 as usize].get(&in_parent)?;
@@ -207,9 +207,11 @@ fn provider_entries(config: &Config, id: ModuleId) -> impl Iterator<Item = Provi
         let local = (name.clone(), alias.cloned());
         entries.insert(local.clone(), ProviderEntry { module: id, local, provider, block });
     };
-    // OpenTofu also lists a provider under its own name where the module calls it by another.
-    for required in module.required_providers.values() {
-        add(&required.provider.name, None, required.provider.clone(), None);
+    // OpenTofu also lists a provider under its own name where the module calls it by another, or only by aliases.
+    let of_blocks = module.providers.iter().map(|block| &block.name);
+    let names = module.resources.values().map(|resource| &resource.provider.name).chain(of_blocks);
+    for provider in names.chain(module.required_providers.keys()).map(|name| module.provider_for(name)) {
+        add(&provider.name.clone(), None, provider, None);
     }
     for (name, required) in &module.required_providers {
         for alias in required.configuration_aliases.iter().map(Some).chain([None]) {

@@ -89,11 +89,13 @@ fn blocks_as_value(body: &Body, name: &str, ty: &Type, references: &mut Vec<Stri
 }
 
 fn add_references(expr: &Expr, references: &mut Vec<String>) {
-    terrane_eval::uses(expr, &mut |used| {
-        if let Use::Traversal(traversal) = used {
-            references.extend(prefixes(traversal).into_iter().rev());
-        }
+    let mut functions = Vec::new();
+    terrane_eval::uses(expr, &mut |used| match used {
+        Use::Traversal(traversal) => references.extend(prefixes(traversal).into_iter().rev()),
+        Use::ProviderFunction(name) => functions.push(name.text.to_string()),
+        Use::OutputOfInstances { .. } => {}
     });
+    references.extend(functions);
 }
 
 /// The object that a traversal names, then each longer part of it.

@@ -56,7 +56,9 @@ fn validate(context: &'static Context) -> Result<(), Diagnostics> {
     let mut diagnostics = suite.faults();
     for config in [project.config].into_iter().chain(suite.local_modules()) {
         let engine = run::engine(context, config, &project.workspace, &plugins, &run::Silent);
-        diagnostics.extend(engine.map_or_else(|errors| errors, |engine| engine.validate()));
+        let found = engine.map_or_else(|errors| errors, |engine| engine.validate());
+        // As in OpenTofu, only a plan warns of deprecated variables and outputs.
+        diagnostics.extend(found.into_iter().filter(|diagnostic| !run::deprecation::is_deprecation(diagnostic)));
     }
     context.ui.check(diagnostics)
 }

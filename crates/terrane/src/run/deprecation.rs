@@ -24,7 +24,10 @@ impl Hidden {
     }
 
     pub fn includes(&self, warning: &Diagnostic) -> bool {
-        matches!(&*warning.summary, "Deprecated variable" | "Deprecated output")
-            && self.0.iter().any(|start| warning.detail.starts_with(start))
+        is_deprecation(warning) && self.0.iter().any(|start| warning.detail.starts_with(start))
     }
+}
+
+pub fn is_deprecation(warning: &Diagnostic) -> bool {
+    matches!(&*warning.summary, "Deprecated variable" | "Deprecated output")
 }

@@ -38,6 +38,30 @@ fn deprecation_warnings_are_chosen_by_where_the_module_comes_from() {
 }
 
 #[test]
+fn a_plan_warns_of_each_use_of_what_is_deprecated_and_validate_of_none() {
+    let stack = Stack::new(
+        r#"module "m" {
+          source = "./m"
+          count  = 1
+          v      = null
+        }
+        output "splat" { value = module.m[*].old }
+        output "computed" { value = [for i in [0] : module.m[i].old] }
+        output "literal" { value = module.m[0].old }
+        output "other" { value = module.m[*].new }"#,
+    );
+    let outputs = "output \"old\" {\n value = 1\n deprecated = \"gone\"\n}\noutput \"new\" { value = 1 }";
+    stack.write("m/main.tf", &format!("variable \"v\" {{ deprecated = \"gone\" }}\n{outputs}"));
+    stack.ok("init");
+    let events = stack.ok("plan -json").events();
+    let mut lines: Vec<_> =
+        events.iter().filter_map(|it| it["diagnostic"]["range"]["start"]["line"].as_u64()).collect();
+    lines.sort_unstable();
+    assert_eq!(lines, [4, 6, 7, 8]);
+    stack.ok("validate").never_says("gone");
+}
+
+#[test]
 fn one_module_is_described_with_nothing_installed() {
     let stack = Stack::empty();
     stack.write("m/main.tf", "module \"c\" { source = \"a/b/c\" }\noutput \"o\" { value = module.c.x }");
