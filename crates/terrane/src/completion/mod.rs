@@ -57,7 +57,7 @@ pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
         all.extend(commands.iter().filter_map(next_word));
     }
     // No shell expands a `~` that follows `-name=`, and a candidate is one line.
-    let is_usable = |it: &String| !it.contains(char::is_control) && !(name.is_some() && it.starts_with("~/"));
+    let is_usable = |it: &String| !(it.contains(char::is_control) || name.is_some() && it.starts_with("~/"));
     all.retain(|candidate| candidate.starts_with(typed) && is_usable(candidate));
     // bash would put a space after a lone candidate, in the middle of a path.
     if let (Shell::Bash, [open]) = (shell, &all[..])
