@@ -77,6 +77,10 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
             && other.peer.as_ref().is_some_and(|it| [json!(["delete"]), json!(["forget"])].contains(&it["actions"]))
             && other.path.get(1).is_some_and(same)
     });
+    let only_peer_drops_data = |other: &Difference| {
+        matches!(&other.path[..], [section, address] if section == "prior" && address.contains("data.null_data_source"))
+            && other.peer.is_none()
+    };
     let is_orphan = round.plan["change"][address]["action_reason"] == "delete_because_no_resource_config";
 
     let kinds = [
@@ -128,6 +132,18 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
         (
             "with several -replace options, a race in the peer loses a triggered replacement",
             changes().any(|change| change["action_reason"] == "replace_by_triggers" && change["actions"][1].is_null()),
+        ),
+        (
+            "a targeted destroy takes the dependents of a data source that the peer's first plan drops",
+            destroys
+                && round.filter == Some("-target")
+                && path.len() == 2
+                && (section == "change" && peer.is_none() || section == "object" && engine.is_none())
+                && round.differences.iter().any(only_peer_drops_data),
+        ),
+        (
+            "a deposed object is ordered by its own dependencies, so a failure among them keeps it",
+            section == "object" && address.contains(" deposed ") && peer.is_none() && round.peer_error.is_some(),
         ),
         (
             "a destroy that fails keeps the data sources",

@@ -35,7 +35,7 @@ pub struct Stock<'w> {
 pub struct Leftover<'w> {
     pub address: &'w ResourceInstance,
     instance: &'w Instance,
-    deposed: Option<&'w DeposedKey>,
+    pub deposed: Option<&'w DeposedKey>,
     object: &'w Object,
 }
 

@@ -262,12 +262,14 @@ impl Planner<'_> {
             altered_in[member.frame] |= !matches!(action, Action::NoOp | Action::Create);
         }
         let leftovers = if self.mode() == PlanMode::Normal { self.leftovers_of(node) } else { &[] };
-        for leftover in leftovers {
-            if let Ok(Some(frame)) = self.walk.find_frame(&leftover.address.module) {
+        // Nothing refers to a deposed object, so its delete holds up no read.
+        let mut orphans = leftovers.iter().filter(|leftover| leftover.deposed.is_none());
+        for orphan in orphans.clone() {
+            if let Ok(Some(frame)) = self.walk.find_frame(&orphan.address.module) {
                 pending_in[frame.index] = true;
             }
         }
-        Outlook { pending: !leftovers.is_empty() || pending_in.contains(&true), pending_in, altered_in }
+        Outlook { pending: orphans.next().is_some() || pending_in.contains(&true), pending_in, altered_in }
     }
 
     /// Whether a read must wait for a change to something that it depends on.

@@ -55,3 +55,11 @@ fn the_depends_on_of_a_module_also_counts_what_is_upstream() {
     stack.module("m", &reading("\"b\"")).apply();
     assert_eq!(stack.set("v", "2").plan(), ["Update a", "Read module.m.data.d"]);
 }
+
+#[test]
+fn the_delete_of_a_deposed_object_holds_up_no_read() {
+    let mut stack = Stack::applied(&(thing("a", "") + "data \"cloud_thing\" \"d\" {\n name = cloud_thing.a.name\n}"));
+    let (_, a) = stack.state.instances.iter_mut().find(|(at, _)| at.resource.name == "a").unwrap();
+    a.deposed.insert(terrane_addr::DeposedKey("00000001".into()), a.current.clone().unwrap());
+    assert_eq!(stack.plan().len(), 1);
+}
