@@ -56,8 +56,8 @@ pub struct Evaluator<'a> {
     pub(crate) template_depth: usize,
     /// How often a limit on depth has been met within the outermost template.
     pub(crate) limits_met: usize,
-    /// The turns that loops have taken, those of calling templates included.
-    pub(crate) turns: usize,
+    /// The steps taken so far, those of calling templates included.
+    pub(crate) work: usize,
     /// A limit on size or work has been exceeded, and `fatal` starts with its error.
     pub(crate) given_up: bool,
 }
@@ -85,7 +85,7 @@ impl<'a> Evaluator<'a> {
             depth: 0,
             template_depth: 0,
             limits_met: 0,
-            turns: 0,
+            work: 0,
             given_up: false,
         }
     }
@@ -113,7 +113,7 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn finish(&mut self, value: Value) -> Result<Value, Diagnostics> {
         self.reuse.forget_loops();
         let failures = mem::take(&mut self.failures);
-        self.turns = 0;
+        self.work = 0;
         if mem::take(&mut self.given_up) {
             self.fatal.truncate(1);
             if let (Some(memo), Some(error)) = (self.reuse.memo, self.fatal.first()) {

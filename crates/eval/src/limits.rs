@@ -9,11 +9,14 @@ use terrane_value::{Excess, Extent, MAX_VALUES, Type, Value};
 
 use crate::Evaluator;
 
-/// How many turns the loops of one expression or block may take in all.
-const MAX_TURNS: usize = 30_000_000;
+/// How much work one expression or block may take. Evaluating one part of an expression is one step.
+const MAX_STEPS: usize = 100_000_000;
 
-/// What a generated block or a call of a template counts for, in turns.
-pub(crate) const COSTLY_TURN: usize = 50;
+// What else counts, weighted so that the limit comes after about the same time whatever the work is.
+pub(crate) const TURN_STEPS: usize = 3;
+pub(crate) const CALL_STEPS: usize = 10;
+/// A generated block or a call of a template.
+pub(crate) const BODY_STEPS: usize = 150;
 
 impl Evaluator<'_> {
     /// `value`, unless it is too large.
@@ -48,17 +51,23 @@ impl Evaluator<'_> {
         self.give_up(Diagnostic::error("Value too large", format!("The value {excess}.")).at(place));
     }
 
-    /// Whether the evaluation may go on with so many more turns.
-    pub(crate) fn take_turns(&mut self, turns: usize, place: Span) -> bool {
-        self.turns = self.turns.saturating_add(turns);
-        if self.turns > MAX_TURNS {
-            let detail = format!(
-                "The loops here exceed the limit of {MAX_TURNS} turns, in which a dynamic block or a call of a \
-                 template counts as {COSTLY_TURN}. A lookup in a map can often replace an inner loop."
-            );
-            self.give_up(Diagnostic::error("Too many loop turns", detail).at(place));
+    /// Whether the evaluation may go on with so many more steps.
+    #[inline]
+    pub(crate) fn take_steps(&mut self, steps: usize, place: Span) -> bool {
+        self.work = self.work.saturating_add(steps);
+        if self.work > MAX_STEPS && !self.given_up {
+            self.fail_too_long(place);
         }
         !self.given_up
+    }
+
+    #[cold]
+    fn fail_too_long(&mut self, place: Span) {
+        let detail = format!(
+            "The loops around this exceed the limit of {MAX_STEPS} steps for one expression or block. A lookup in a \
+             map can often replace an inner loop."
+        );
+        self.give_up(Diagnostic::error("Too much work", detail).at(place));
     }
 
     /// From here on every expression is unknown at once, and only this error is reported.
@@ -103,19 +112,25 @@ mod tests {
     use super::*;
     use crate::evaluator::Names;
 
+    fn steps(text: &str) -> usize {
+        let expr = terrane_syntax::parse_expression(Source::new("test", text)).unwrap();
+        let mut evaluator = Evaluator::with_names(None, Names::None);
+        evaluator.eval(&expr);
+        let steps = std::mem::replace(&mut evaluator.work, 0);
+        evaluator = Evaluator::with_names(None, Names::None);
+        evaluator.work = MAX_STEPS - steps + 1;
+        assert!(evaluator.evaluate(&expr).unwrap_err().to_string().contains("limit of 100000000 steps"));
+        steps
+    }
+
     #[test]
     fn the_turns_of_nested_loops_add_up() {
-        let loops = [
-            "[for a in [1, 2] : [for b in [1, 2, 3] : a]]",
-            r#""%{for a in [1, 2]}%{for b in [1, 2, 3]}%{endfor}%{endfor}""#,
-        ];
-        for text in loops {
-            let expr = terrane_syntax::parse_expression(Source::new("test", text)).unwrap();
-            let mut evaluator = Evaluator::with_names(None, Names::None);
-            evaluator.turns = MAX_TURNS - 7;
-            assert!(evaluator.evaluate(&expr).unwrap_err().to_string().contains("limit of 30000000 turns"));
-            evaluator.turns = MAX_TURNS - 8;
-            assert!(evaluator.evaluate(&expr).unwrap().is_wholly_known());
-        }
+        assert!(steps("[for a in [1, 2] : [for b in [1, 2, 3] : a]]") > 8 * TURN_STEPS);
+        assert!(steps(r#""%{for a in [1, 2]}%{for b in [1, a, 3]}%{endfor}%{endfor}""#) > 8 * TURN_STEPS);
+    }
+
+    #[test]
+    fn a_longer_body_counts_for_more() {
+        assert_eq!(steps("[for a in [1, 2] : a + a]") - steps("[for a in [1, 2] : a]"), 4);
     }
 }

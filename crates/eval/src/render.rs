@@ -11,7 +11,7 @@ use terrane_value::{Marks, Name, Type, Value, convert, normalize};
 
 use crate::evaluator::Names;
 use crate::expr::Arguments;
-use crate::limits::COSTLY_TURN;
+use crate::limits::BODY_STEPS;
 use crate::notes::{kind_of, quoted};
 use crate::{Context, Evaluator, Use, uses};
 
@@ -157,7 +157,7 @@ impl Evaluator<'_> {
         }
 
         let max_depth = context.templates.max_depth().map_err(|message| CallError::new(message, None))?;
-        if !self.may_nest(arguments.call, max_depth) || !self.take_turns(COSTLY_TURN, arguments.call.name.span) {
+        if !self.may_nest(arguments.call, max_depth) || !self.take_steps(BODY_STEPS, arguments.call.name.span) {
             return Ok(Value::dynamic());
         }
         let secret_source = self.hides(&first);
@@ -171,7 +171,7 @@ impl Evaluator<'_> {
         let mut inner = Evaluator::with_names(Some(context), Names::Variables(&visible));
         inner.quiet = !self.words_failures();
         inner.hide_everything = self.among_secrets() || !variable_marks.is_empty();
-        (inner.depth, inner.template_depth, inner.turns) = (self.depth, self.template_depth + 1, self.turns);
+        (inner.depth, inner.template_depth, inner.work) = (self.depth, self.template_depth + 1, self.work);
         inner.limits_met = if self.template_depth == 0 { 0 } else { self.limits_met };
         let value = match compiled {
             Ok(template) => inner.render(&template, &visible),
@@ -210,7 +210,7 @@ impl Evaluator<'_> {
 
     /// Takes over from the evaluator of a template. Its errors are reported at the outermost call.
     fn absorb(&mut self, inner: Evaluator, call: &Call, secret_source: bool) {
-        (self.limits_met, self.turns) = (inner.limits_met, inner.turns);
+        (self.limits_met, self.work) = (inner.limits_met, inner.work);
         if inner.reuse.is_volatile() {
             self.reuse.note_volatile();
         }

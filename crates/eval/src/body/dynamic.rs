@@ -9,7 +9,7 @@ use super::decode::{Decoded, Item, Setting};
 use super::label_count;
 use crate::bindings::{turn_count, turns};
 use crate::expr::Iterable;
-use crate::limits::COSTLY_TURN;
+use crate::limits::BODY_STEPS;
 use crate::{Evaluator, Use, uses};
 
 const MALFORMED: &str = "Malformed dynamic block";
@@ -36,7 +36,7 @@ impl Evaluator<'_> {
             Iterable::Unknown(marks) | Iterable::Untyped(marks) => (None, marks),
             Iterable::Known(collection) => {
                 // Each has been counted as one turn already.
-                if !self.take_turns(turn_count(&collection).unwrap_or(0) * (COSTLY_TURN - 1), dynamic.for_each.span) {
+                if !self.take_steps(turn_count(&collection).unwrap_or(0) * BODY_STEPS, dynamic.for_each.span) {
                     return;
                 }
                 let marks = collection.marks();

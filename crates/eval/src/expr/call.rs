@@ -33,6 +33,7 @@ impl<'c> Arguments<'c> {
 impl Evaluator<'_> {
     pub(super) fn call(&mut self, call: &Call) -> Value {
         self.reuse.note_costly();
+        self.work += crate::limits::CALL_STEPS;
         let written = call.name.text.as_str();
         let Some(context) = self.context else {
             return self.fail_name(call, "Function call in a constant", || {

@@ -8,6 +8,7 @@ use terrane_value::{Extent, Marks, Name, Type, Value, convert};
 
 use crate::Evaluator;
 use crate::bindings::{turn_count, turns};
+use crate::limits::TURN_STEPS;
 use crate::notes::kind_of;
 
 /// What a loop is asked to go over.
@@ -52,7 +53,11 @@ impl Evaluator<'_> {
     pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Iterable {
         let value = self.eval(expr);
         if let Some(turns) = turn_count(&value) {
-            return if self.take_turns(turns, expr.span) { Iterable::Known(value) } else { Iterable::Failed };
+            return if self.take_steps(turns * TURN_STEPS, expr.span) {
+                Iterable::Known(value)
+            } else {
+                Iterable::Failed
+            };
         }
         match value.ty() {
             ty if ty.is_primitive() || value.is_null() => {

@@ -31,7 +31,7 @@ impl Evaluator<'_> {
 
     /// For a value of which only a part is taken. All instances of a resource together may be beyond the limits.
     fn eval_unbounded(&mut self, expr: &Expr) -> Value {
-        if self.given_up {
+        if !self.take_steps(1, expr.span) {
             self.reuse.note_volatile();
             return Value::dynamic();
         }
