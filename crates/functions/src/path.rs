@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::iter::Peekable;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
-
-use regex::Regex;
+use std::str::Chars;
 
 /// How many patterns the `{a,b}` groups of one glob may stand for.
 const MAX_GLOB_ALTERNATIVES: usize = 10_000;
@@ -123,8 +124,15 @@ fn first_group(pattern: &str) -> Result<Vec<usize>, String> {
 
 enum Segment {
     Name(String),
-    Wildcard(Regex),
+    Wildcard(Vec<Piece>),
     AnyDepth,
+}
+
+enum Piece {
+    /// `*`.
+    Any,
+    /// One character that is in one of the ranges or, if negated, in none.
+    One { negated: bool, ranges: Vec<RangeInclusive<char>> },
 }
 
 impl Segment {
@@ -135,29 +143,57 @@ impl Segment {
         if !text.contains(['*', '?', '[', '\\']) {
             return Ok(Segment::Name(text.into()));
         }
-        let literal = |c: char| format!("\\x{{{:x}}}", c as u32);
-        let mut regex = String::from("(?s)^");
-        let mut in_class = false;
-        let mut chars = text.chars().peekable();
+        let literal = |c: char| Piece::One { negated: false, ranges: vec![c..=c] };
+        let (mut pieces, mut chars) = (Vec::new(), text.chars().peekable());
         while let Some(c) = chars.next() {
-            match c {
-                '\\' => regex += &literal(chars.next().ok_or("it ends with a backslash")?),
-                ']' if in_class => {
-                    in_class = false;
-                    regex.push(']');
-                }
-                '-' if in_class && !regex.ends_with(['[', '^', '-']) && chars.peek() != Some(&']') => regex.push('-'),
-                _ if in_class => regex += &literal(c),
-                '[' => {
-                    in_class = true;
-                    regex += if chars.next_if(|c| matches!(c, '^' | '!')).is_some() { "[^" } else { "[" };
-                }
-                '*' => regex += ".*",
-                '?' => regex.push('.'),
-                _ => regex += &literal(c),
+            pieces.push(match c {
+                '\\' => literal(chars.next().ok_or("it ends with a backslash")?),
+                '[' => class(&mut chars).ok_or_else(|| format!("{text:?} has a malformed [class]"))?,
+                '*' => Piece::Any,
+                '?' => Piece::One { negated: true, ranges: Vec::new() },
+                _ => literal(c),
+            });
+        }
+        Ok(Segment::Wildcard(pieces))
+    }
+}
+
+/// Reads what follows a `[`.
+fn class(chars: &mut Peekable<Chars<'_>>) -> Option<Piece> {
+    let member =
+        |chars: &mut Peekable<Chars<'_>>| chars.next().and_then(|c| if c == '\\' { chars.next() } else { Some(c) });
+    let negated = chars.next_if(|c| matches!(c, '^' | '!')).is_some();
+    let mut ranges = Vec::new();
+    while chars.next_if_eq(&']').is_none() {
+        let first = member(chars)?;
+        let mut ahead = chars.clone();
+        let is_range = ahead.next() == Some('-') && ahead.next() != Some(']');
+        let last = if is_range { chars.next().and_then(|_| member(chars))? } else { first };
+        ranges.push((first <= last).then_some(first..=last)?);
+    }
+    (!ranges.is_empty()).then_some(Piece::One { negated, ranges })
+}
+
+/// Only the last `*` ever needs to take more, so no pattern takes exponential time.
+fn matches(mut pieces: &[Piece], mut name: &str) -> bool {
+    let mut last_star: Option<(&[Piece], &str)> = None;
+    loop {
+        let mut rest = name.chars();
+        match (pieces, rest.next()) {
+            ([], None) => return true,
+            ([Piece::Any, after @ ..], _) => (pieces, last_star) = (after, Some((after, name))),
+            ([Piece::One { negated, ranges }, after @ ..], Some(c))
+                if ranges.iter().any(|range| range.contains(&c)) != *negated =>
+            {
+                (pieces, name) = (after, rest.as_str());
+            }
+            _ => {
+                let Some((after, from)) = last_star else { return false };
+                let Some(taken) = from.chars().next() else { return false };
+                (pieces, name) = (after, &from[taken.len_utf8()..]);
+                last_star = Some((pieces, name));
             }
         }
-        Regex::new(&(regex + "$")).map(Segment::Wildcard).map_err(|_| format!("{text:?} has a malformed [class]"))
     }
 }
 
@@ -173,8 +209,8 @@ fn walk(path: &str, segments: &[Segment], inside: &mut Vec<PathBuf>, found: &mut
         [] => {}
         _ if !fs::metadata(path).is_ok_and(|metadata| metadata.is_dir()) => {}
         [Segment::Name(name), rest @ ..] => walk(&join(path, name), rest, inside, found),
-        [Segment::Wildcard(regex), rest @ ..] => {
-            for name in names().iter().filter(|name| regex.is_match(name)) {
+        [Segment::Wildcard(pieces), rest @ ..] => {
+            for name in names().iter().filter(|name| matches(pieces, name)) {
                 walk(&join(path, name), rest, inside, found);
             }
         }
@@ -187,5 +223,35 @@ fn walk(path: &str, segments: &[Segment], inside: &mut Vec<PathBuf>, found: &mut
             }
             inside.pop();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fits(pattern: &str, name: &str) -> bool {
+        let Ok(Segment::Wildcard(pieces)) = Segment::parse(pattern) else { panic!("{pattern} is no wildcard") };
+        matches(&pieces, name)
+    }
+
+    #[test]
+    fn wildcards_match_whole_names() {
+        for (pattern, yes, no) in [
+            ("*.tf", "a.b.tf", "a.tfvars"),
+            ("a*b*c", "abxbcc", "abxbcx"),
+            ("?é", "üé", "é"),
+            ("[a-c-]x", "-x", "dx"),
+            ("[!a-c]", "d", "b"),
+            (r"\*[\]]", "*]", "a]"),
+        ] {
+            assert!(fits(pattern, yes) && !fits(pattern, no), "{pattern}");
+        }
+        assert!(!fits(&"*a".repeat(100), &("a".repeat(200) + "b")));
+    }
+
+    #[test]
+    fn malformed_classes_are_refused() {
+        assert!(["[", "[]", "[a", "[b-a]", "[a-"].iter().all(|pattern| Segment::parse(pattern).is_err()));
     }
 }
