@@ -87,7 +87,7 @@ impl Snapshot {
 pub enum Notice {
     /// A write of the state file was cut short, and the complete copy beside it was read instead.
     ReadCopy { copy: PathBuf },
-    /// The state file is empty, and nothing beside it says that it ever was not. It is taken for a new stack.
+    /// The state file is empty, and seems to have been made for another run's lock. It is taken for a new stack.
     Empty { path: PathBuf },
     /// A crashed run and another writer both changed these. The other's result stands, and ours is in `journal`.
     Conflict { addresses: Vec<ResourceInstance>, journal: PathBuf },

@@ -19,6 +19,13 @@ pub enum StateError {
     #[error("The state file {} is damaged: {cause}. Nothing was changed. {}", path.display(), restore(backup))]
     Damaged { path: PathBuf, cause: String, backup: Option<PathBuf> },
 
+    #[error(
+        "The state file {} is empty, and there is no backup beside it. If it held a state, restore that from a copy \
+         of your own. To start a new stack, delete the empty file.",
+        path.display()
+    )]
+    Empty { path: PathBuf },
+
     /// `objects` counts the instances in the backup, if it can be read.
     #[error(
         "The state file {} is empty, but its backup {} shows that it once held a state. {}, or delete the empty file \
@@ -63,7 +70,10 @@ impl StateError {
     /// A short fixed phrase to head the message.
     pub fn summary(&self) -> &'static str {
         match self {
-            StateError::Invalid(_) | StateError::Damaged { .. } | StateError::Emptied { .. } => "Damaged state",
+            StateError::Invalid(_)
+            | StateError::Damaged { .. }
+            | StateError::Empty { .. }
+            | StateError::Emptied { .. } => "Damaged state",
             StateError::Unsupported(_) => "Unsupported state format",
             StateError::JournalDamaged { .. } => "Damaged state journal",
             StateError::ForeignJournal { .. } => "Journal of another state",

@@ -97,6 +97,8 @@ impl Allowed {
         let folder = tempfile::tempdir().unwrap();
         image.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
         let backend = backend(folder.path());
+        // The simulation leaves out the lock's description, which a run that crashes does not remove.
+        fs::write(backend.paths.lock_info(), "{}").unwrap();
         let read = backend.read().unwrap_or_else(|error| panic!("{}: {error}", self.case));
         self.check(&read);
 

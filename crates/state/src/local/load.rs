@@ -18,8 +18,17 @@ pub(super) struct Loaded {
     pub moved_on: bool,
 }
 
-/// `just_created` says that an empty state file is one that we made for the lock.
-pub(super) fn load(paths: &LocalPaths, just_created: bool) -> Result<Loaded, StateError> {
+/// What may explain a state file with nothing in it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// We have just made it, to hold the lock.
+    OurLock,
+    /// Another run had the lock, and may have made it for that.
+    OtherLock,
+    Unknown,
+}
+
+pub(super) fn load(paths: &LocalPaths, origin: Origin) -> Result<Loaded, StateError> {
     // The journal is read first. A writer drops it only after the state file has its changes, so none is missed.
     let journal = disk::read(&paths.journal())?;
     let entries = journal.as_ref().map(|bytes| format::decode(bytes, &paths.journal())).transpose()?;
@@ -27,7 +36,7 @@ pub(super) fn load(paths: &LocalPaths, just_created: bool) -> Result<Loaded, Sta
         matches!(entries.as_deref(), Some([Entry::Snapshot { version, .. }, ..]) if version.checksum == 0);
 
     let (mut notices, mut pending) = (Vec::new(), None);
-    let (state, version) = match read_state(paths, just_created)? {
+    let (state, version) = match read_state(paths, origin == Origin::OurLock)? {
         Found::Whole(state, version) => (state, version),
         Found::Copy(state, text) => {
             let version = StateVersion::new(&state, &text);
@@ -41,6 +50,7 @@ pub(super) fn load(paths: &LocalPaths, just_created: bool) -> Result<Loaded, Sta
             let objects = backup(paths).map(|(_, state)| state.instances.len());
             return Err(StateError::Emptied { path: paths.state.clone(), backup: paths.backup(), objects });
         }
+        Found::Empty if origin == Origin::Unknown => return Err(StateError::Empty { path: paths.state.clone() }),
         Found::Empty => {
             notices.push(Notice::Empty { path: paths.state.clone() });
             Default::default()

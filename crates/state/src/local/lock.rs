@@ -12,6 +12,7 @@ use std::{fmt, thread};
 
 use serde::{Deserialize, Serialize};
 
+use super::load::Origin;
 use super::paths::folder_of;
 use super::{LocalPaths, disk};
 use crate::{LockRequest, StateError};
@@ -59,8 +60,7 @@ impl fmt::Display for LockInfo {
 /// The open state file. Dropping it unlocks.
 pub(super) struct StateFile {
     pub file: File,
-    /// There was no file, and we made an empty one to hold the lock.
-    pub created: bool,
+    pub origin: Origin,
     locked: bool,
     paths: LocalPaths,
 }
@@ -68,14 +68,21 @@ pub(super) struct StateFile {
 impl StateFile {
     pub fn open(paths: &LocalPaths, request: &LockRequest<'_>) -> Result<StateFile, StateError> {
         let started = Instant::now();
+        let mut origin = Origin::Unknown;
         loop {
+            if origin == Origin::Unknown {
+                origin = self::origin(paths);
+            }
             let (file, created) = open_or_create(paths).map_err(StateError::io("open", &paths.state))?;
+            if created {
+                origin = Origin::OurLock;
+            }
             if !request.exclusive {
-                return Ok(StateFile { file, created, locked: false, paths: paths.clone() });
+                return Ok(StateFile { file, origin, locked: false, paths: paths.clone() });
             }
             match whole_file(&file, libc::F_OFD_SETLK, libc::F_WRLCK as _) {
                 Ok(_) if is_at(&file, paths) => {
-                    let held = StateFile { file, created, locked: true, paths: paths.clone() };
+                    let held = StateFile { file, origin, locked: true, paths: paths.clone() };
                     // The lock holds without this file. It only lets tofu name us, and wait instead of failing.
                     let _ = held.announce(request.operation);
                     return Ok(held);
@@ -84,6 +91,7 @@ impl StateFile {
                 Ok(_) => {}
                 Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
                     drop(file);
+                    origin = Origin::OtherLock;
                     if started.elapsed() >= request.timeout || !(request.keep_waiting)() {
                         return Err(refusal(paths));
                     }
@@ -102,18 +110,28 @@ impl StateFile {
 
 impl Drop for StateFile {
     fn drop(&mut self) {
-        if self.locked {
-            let _ = fs::remove_file(self.paths.lock_info());
-        }
+        let is_for_a_lock = match self.origin {
+            Origin::OurLock => true,
+            Origin::OtherLock => self.locked && !self.paths.backup().exists(),
+            Origin::Unknown => false,
+        };
         // A tofu that waits for the lock has the file open, and would write its result to the removed inode.
-        if self.created && self.file.metadata().is_ok_and(|file| file.len() == 0) && !is_open_elsewhere(&self.file) {
-            let _ = fs::remove_file(&self.paths.state);
-        }
+        let is_placeholder = is_for_a_lock && self.file.metadata().is_ok_and(|file| file.len() == 0);
+        let stays = is_placeholder && (is_open_elsewhere(&self.file) || fs::remove_file(&self.paths.state).is_err());
         if self.locked {
+            // The description is what tells such a file from a state that was emptied.
+            if !stays {
+                let _ = fs::remove_file(self.paths.lock_info());
+            }
             // Closing is not enough while a child that has yet to exec shares the description.
             let _ = whole_file(&self.file, libc::F_OFD_SETLK, libc::F_UNLCK as _);
         }
     }
+}
+
+/// The description of a lock stays behind if its holder is killed.
+pub(super) fn origin(paths: &LocalPaths) -> Origin {
+    if paths.lock_info().exists() { Origin::OtherLock } else { Origin::Unknown }
 }
 
 fn open_or_create(paths: &LocalPaths) -> io::Result<(File, bool)> {

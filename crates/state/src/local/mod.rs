@@ -44,7 +44,7 @@ impl Backend for LocalBackend {
     fn read(&self) -> Result<Snapshot, StateError> {
         let mut attempts = 1;
         loop {
-            let mut loaded = load::load(&self.paths, false);
+            let mut loaded = load::load(&self.paths, lock::origin(&self.paths));
             let settled = loaded.as_ref().is_ok_and(|loaded| !loaded.has_journal && loaded.snapshot.notices.is_empty());
             if !settled && lock::is_held(&self.paths) {
                 if attempts < READ_ATTEMPTS && !loaded.as_ref().is_ok_and(|loaded| !loaded.moved_on) {

@@ -8,7 +8,7 @@ use crate::{Notice, Snapshot, State, StateError, StateVersion, Ticket, Unfinishe
 
 /// Folds what a crashed run left into the state file, so that a session starts with at most intents in its journal.
 pub(super) fn recover(paths: &LocalPaths, file: &StateFile) -> Result<Snapshot, StateError> {
-    let load::Loaded { mut snapshot, pending, is_tidy, .. } = load::load(paths, file.created)?;
+    let load::Loaded { mut snapshot, pending, is_tidy, .. } = load::load(paths, file.origin)?;
     let mut is_damaged = false;
     for notice in &mut snapshot.notices {
         match notice {

@@ -276,6 +276,8 @@ fn a_new_stack_leaves_the_backup_of_a_deleted_state_alone() {
 fn any_backup_shows_that_an_empty_file_was_a_state() {
     let stack = Stack::new(None);
     fs::write(&stack.paths.state, "").unwrap();
+    assert!(matches!(stack.backend.read(), Err(StateError::Empty { .. })));
+    fs::write(stack.paths.lock_info(), "{}").unwrap();
     assert_eq!(stack.backend.read().unwrap().notices, [Notice::Empty { path: stack.paths.state.clone() }]);
     for (backup, advice) in [(encode(&state(&[])), "without objects"), (Vec::new(), "cannot be read")] {
         fs::write(stack.paths.backup(), backup).unwrap();
@@ -377,7 +379,7 @@ fn an_empty_file_that_a_waiter_has_open_is_not_removed() {
     let session = stack.lock();
     let _waiter = fs::File::open(&stack.paths.state).unwrap();
     session.finish().unwrap();
-    assert_eq!(stack.files(), ["s"]);
+    assert!(stack.paths.state.exists() && stack.backend.read().unwrap().state.is_empty());
 }
 
 #[test]

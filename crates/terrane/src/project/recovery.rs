@@ -21,8 +21,8 @@ fn notice(notice: &Notice) -> Diagnostic {
         Notice::Empty { path } => Diagnostic::warning(
             "Empty state file",
             format!(
-                "{} is empty and has no backup, so it is taken for a new stack. A run that is killed before its first \
-                 change leaves such a file. If it held a state, restore that before you apply.",
+                "{} is empty, has no backup, and was locked by a run that ended before its first change. So it is \
+                 taken for a new stack. If it held a state, restore that before you apply.",
                 path.display()
             ),
         ),

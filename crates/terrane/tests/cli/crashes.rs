@@ -173,9 +173,12 @@ fn a_damaged_state_names_its_backup() {
 }
 
 #[test]
-fn an_empty_state_without_a_backup_is_pointed_out() {
+fn an_empty_state_is_a_new_stack_only_if_a_killed_run_s_lock_explains_it() {
     let stack = Stack::new(r#"resource "terraform_data" "a" {}"#);
-    stack.write("terraform.tfstate", "").apply().says("Empty state file");
+    stack.write("terraform.tfstate", "").fails("plan").says("no backup");
+    stack.fails("plan").says("no backup");
+    stack.write(".terraform.tfstate.lock.info", "{}").ok("plan").says("Empty state file");
+    stack.apply().never_says("Empty state file");
     stack.ok("plan -detailed-exitcode").never_says("Empty state file");
 }
 
