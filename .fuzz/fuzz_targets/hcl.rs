@@ -1,4 +1,4 @@
-//! HCL's native syntax. Each input is read as a file, an expression, a template and a template in the old dialect.
+//! HCL's native syntax. Each input is read as a file, an expression, a type, a template and a template in the old dialect.
 
 #![no_main]
 
@@ -8,6 +8,7 @@ mod dialect;
 mod shapes;
 
 use terrane_diag::{Diagnostics, Source};
+use terrane_eval::TypeConstraint;
 use terrane_fuzz::{check_errors, check_span, check_spans_in};
 use terrane_syntax::{
     Body, ExprKind, decode_text, ends_in_heredoc, format, is_unfinished, parse_expression, parse_file, parse_template,
@@ -20,6 +21,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         file(source);
         for parsed in [parse_expression(source), parse_template(source), dialect::parse(source.text())] {
             errors.keep(parsed).iter().for_each(check_spans_in);
+        }
+        if let Ok(expr) = parse_expression(source) {
+            errors.keep(TypeConstraint::parse(&expr));
         }
         _ = (is_unfinished(source.text()), ends_in_heredoc(source.text()));
         quoting(source.text());

@@ -9,7 +9,7 @@ use std::io::Write;
 use terrane_plan::SavedPlan;
 use terrane_state::{Backend, LocalBackend, LocalPaths, State, decode, encode};
 
-const PLAN_HEADING: &[u8] = b"terrane plan 1\n";
+const PLAN_HEADING_LENGTH: usize = "terrane plan 1\n".len();
 const JOURNAL_HEADING: &[u8] = b"terrane journal 1\n";
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -33,9 +33,7 @@ fn rewrite(state: &State) {
 
 fn plan(bytes: &[u8]) {
     let mut bytes = bytes.to_vec();
-    if bytes.starts_with(PLAN_HEADING)
-        && let Some((crc, body)) = bytes[PLAN_HEADING.len()..].split_first_chunk_mut()
-    {
+    if let Some((crc, body)) = bytes.get_mut(PLAN_HEADING_LENGTH..).and_then(<[u8]>::split_first_chunk_mut) {
         *crc = crc32fast::hash(body).to_le_bytes();
     }
     if let Ok(plan) = SavedPlan::decode(&bytes) {

@@ -3,6 +3,12 @@
 
 #![no_main]
 
+#[path = "../../crates/plugin/src/process/handshake.rs"]
+mod handshake;
+#[allow(dead_code, reason = "the handshake needs only the protocol's number")]
+#[path = "../../crates/plugin/src/wire/method.rs"]
+mod wire;
+
 use libfuzzer_sys::Corpus;
 use terrane_schema::msgpack;
 use terrane_value::{IBig, Number, PathError, Type, Value, conforms, json};
