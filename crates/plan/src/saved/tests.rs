@@ -156,7 +156,15 @@ fn sample() -> SavedPlan {
 fn version_1_stays_as_it_is() {
     let bytes = include_bytes!("sample.plan");
     assert_eq!(format!("{:?}", SavedPlan::decode(bytes).unwrap()), format!("{:?}", sample()));
-    assert_eq!(sample().encode()[HEADING.len()..], bytes[HEADING_1.len()..]);
+}
+
+#[test]
+fn version_2_stays_as_it_is() {
+    let mut saved = sample();
+    saved.plan.changes[0].import = Some(ImportKey::Identity(Value::object([("n", Value::int(1))])));
+    let bytes = include_bytes!("sample-2.plan");
+    assert_eq!(format!("{:?}", SavedPlan::decode(bytes).unwrap()), format!("{saved:?}"));
+    assert_eq!(saved.encode(), bytes);
 }
 
 #[test]
