@@ -1,5 +1,5 @@
 //! Numbers, types and values. The first line of an input is a type in JSON, and the rest a value of that type in JSON
-//! or MessagePack. The whole is also read as a number and as JSON without a type.
+//! or MessagePack. The whole is also read as a number, as JSON without a type and as a plugin's handshake.
 
 #![no_main]
 
@@ -15,6 +15,7 @@ use terrane_value::{IBig, Number, PathError, Type, Value, conforms, json};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| -> Corpus {
     check(bytes);
+    _ = handshake::parse(&String::from_utf8_lossy(bytes));
     // Numbers of thousands of digits are slow. If they were kept and mutated, they would take most of the time.
     let is_long_exponent = |after: &[u8]| {
         let digits = after.iter().skip_while(|byte| b"+-0".contains(byte));
