@@ -156,10 +156,20 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
                 && round.plan["output change"][address]["after_unknown"].to_string().contains("true"),
         ),
         (
+            "a refresh keeps a data source that it cannot read, where the peer drops it",
+            round.flag == Some("-refresh-only")
+                && matches!(section, "prior" | "object")
+                && address.contains("data.null_data_source")
+                && path.len() == 2
+                && peer.is_none()
+                && round.before.contains_key(address),
+        ),
+        (
             "a refresh evaluates over the configured instances, and the peer over the stored ones",
             round.flag == Some("-refresh-only")
                 && round.instances_changed
                 && (matches!(section, "output" | "output change" | "check" | "check result")
+                    || matches!(field, "dependencies" | "depends_on" | "create_before_destroy")
                     || only_peer_refuses && peer_says("Invalid index")),
         ),
         (
