@@ -49,7 +49,8 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
     let from_normal_plan = match section {
         "check" | "check result" | "output change" => true,
         "prior" => address.contains("data.null_data_source") || field == "depends_on",
-        "object" | "change" => filtered && (address.contains("data.null_data_source") || field == "dependencies"),
+        "object" if field == "dependencies" => filtered || round.peer_error.is_some(),
+        "object" | "change" => filtered && address.contains("data.null_data_source"),
         "output" => filtered,
         _ => only_peer_refuses,
     };
@@ -127,7 +128,7 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
             section == "object"
                 && field == "dependencies"
                 && round.plan["change"][address]["actions"] == json!(["update"])
-                && peer.as_ref() == round.before.get(address).and_then(|object| object.get(field)),
+                && round.before.get(address).is_some_and(|object| keeps_only(difference, &object[field])),
         ),
         (
             "with several -replace options, a race in the peer loses a triggered replacement",
@@ -162,7 +163,7 @@ pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> 
                 && address.contains("data.null_data_source")
                 && path.len() == 2
                 && peer.is_none()
-                && round.before.contains_key(address),
+                && round.before.keys().any(|name| without_key(name) == without_key(address)),
         ),
         (
             "a refresh evaluates over the configured instances, and the peer over the stored ones",
@@ -245,6 +246,17 @@ fn adds_only_deleted(difference: &Difference, plan: &Value) -> bool {
     };
     engine.iter().all(|resource| peer.contains(resource))
         && peer.iter().all(|resource| engine.contains(resource) || is_deleted(resource))
+}
+
+/// Whether the peer's list is the stored one, perhaps with the engine's added.
+fn keeps_only(difference: &Difference, stored: &Value) -> bool {
+    let [engine, peer, stored] = [difference.engine.as_ref(), difference.peer.as_ref(), Some(stored)]
+        .map(|list| list.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
+    stored.iter().all(|it| peer.contains(it)) && peer.iter().all(|it| stored.contains(it) || engine.contains(it))
+}
+
+fn without_key(address: &str) -> &str {
+    address.strip_suffix(']').and_then(|open| open.rsplit_once('[')).map_or(address, |(resource, _)| resource)
 }
 
 fn says(error: Option<&Value>, text: &str) -> bool {
