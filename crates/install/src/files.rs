@@ -84,6 +84,16 @@ impl StagedDir {
     pub fn new(target: &Path) -> Result<StagedDir, Diagnostic> {
         // The nearest folder that exists is on the target's file system, and nothing has to be created above it.
         let near = target.ancestors().skip(1).find(|dir| dir.is_dir()).unwrap_or(Path::new("."));
+        StagedDir::inside(near, target)
+    }
+
+    /// `near` is a folder on the target's file system.
+    pub fn inside(near: &Path, target: &Path) -> Result<StagedDir, Diagnostic> {
+        StagedDir::within(near, target)
+    }
+
+    /// Built in `near`, which must be on the target's file system.
+    pub fn within(near: &Path, target: &Path) -> Result<StagedDir, Diagnostic> {
         let holder = Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(near);
         Ok(StagedDir { holder: holder.map_err(|error| cannot("write", near, error))?, target: target.to_owned() })
     }

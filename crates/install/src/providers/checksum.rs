@@ -1,9 +1,10 @@
 //! The checksums of packages, and the per-user cache that saves reading a large plugin on every run.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
@@ -11,6 +12,7 @@ use sha2::{Digest, Sha256};
 use terrane_diag::Diagnostic;
 
 use crate::Environment;
+use crate::archive::MAX_UNPACKED_BYTES;
 use crate::files::{StagedFile, cannot};
 
 /// A smaller file is hashed about as quickly as it is looked up.
@@ -20,7 +22,57 @@ pub(super) struct Checksums {
     cache_dir: Option<PathBuf>,
 }
 
+/// The three checksums by which a lock file or a mirror may name an archive.
+pub(super) struct Digests {
+    /// `zh:`, of the archive's bytes.
+    pub archive: String,
+    /// `h1:`, as OpenTofu computes it from an archive: entries for folders count as empty files.
+    pub entries: String,
+    /// `h1:`, of the unpacked package.
+    pub files: String,
+}
+
+impl Digests {
+    /// Reads all entries and writes nothing. `archive` is the `zh:` checksum.
+    pub fn of(path: &Path, archive: String) -> io::Result<Digests> {
+        let mut zip = zip::ZipArchive::new(BufReader::new(File::open(path)?))?;
+        let (mut entries, mut files) = (BTreeMap::new(), BTreeMap::new());
+        let mut room = MAX_UNPACKED_BYTES + 1;
+        for index in 0..zip.len() {
+            let mut entry = zip.by_index(index)?;
+            let (name, is_dir) = (String::from_utf8_lossy(entry.name_raw()).into_owned(), entry.is_dir());
+            let mut content = (&mut entry).take(room);
+            let digest = hash(&mut content)?;
+            room = content.limit();
+            if room == 0 {
+                return Err(io::Error::other(format!(
+                    "it unpacks to more than the limit of {MAX_UNPACKED_BYTES} bytes"
+                )));
+            }
+            if !is_dir {
+                let on_disk = PathBuf::from_iter(Path::new(&name).components().filter(|it| *it != Component::CurDir));
+                files.insert(on_disk.to_string_lossy().into_owned(), digest.clone());
+            }
+            entries.insert(name, digest);
+        }
+        Ok(Digests { archive, entries: of_list(entries), files: of_list(files) })
+    }
+
+    pub fn all(&self) -> [&String; 3] {
+        [&self.files, &self.entries, &self.archive]
+    }
+
+    pub fn has(&self, checksum: &str) -> bool {
+        self.all().iter().any(|own| *own == checksum)
+    }
+}
+
 impl Checksums {
+    /// For files that will not be seen again.
+    pub fn uncached() -> Checksums {
+        Checksums { cache_dir: None }
+    }
+
     pub fn new(environment: &Environment) -> Checksums {
         Checksums { cache_dir: environment.user_cache_dir().map(|dir| dir.join("hashes")) }
     }
@@ -49,13 +101,13 @@ impl Checksums {
     }
 
     fn of_files(&self, dir: &Path, names: &[String], home: &Path) -> Result<String, Diagnostic> {
-        let mut list = Sha256::new();
+        let mut list = BTreeMap::new();
         for name in names {
             let path = dir.join(name);
             let digest = self.digest(&path, &home.join(name)).map_err(|error| cannot("read", &path, error))?;
-            list.update(format!("{digest}  {name}\n"));
+            list.insert(name.clone(), digest);
         }
-        Ok(format!("h1:{}", base64::engine::general_purpose::STANDARD.encode(list.finalize())))
+        Ok(of_list(list))
     }
 
     /// The SHA-256 of a file in hexadecimal. The cache only saves time, so a failure to use it is no error.
@@ -82,6 +134,18 @@ impl Checksums {
         }
         Ok(digest)
     }
+}
+
+/// The `h1:` checksum of files with these names and hashes.
+fn of_list(files: BTreeMap<String, String>) -> String {
+    let mut list = Sha256::new();
+    files.iter().for_each(|(name, digest)| list.update(format!("{digest}  {name}\n")));
+    format!("h1:{}", base64::engine::general_purpose::STANDARD.encode(list.finalize()))
+}
+
+/// The SHA-256 of a text in hexadecimal, which any file system takes as a name.
+pub(super) fn fingerprint(text: &str) -> String {
+    hex(&Sha256::digest(text))
 }
 
 /// Changes whenever the content may have: no program can set a file's ctime back.
@@ -129,7 +193,7 @@ fn file_names(dir: &Path) -> io::Result<Vec<String>> {
     Ok(names)
 }
 
-fn hash(mut file: &File) -> io::Result<String> {
+fn hash(mut file: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();
     let mut buffer = vec![0; 128 * 1024];
     loop {
@@ -146,6 +210,6 @@ fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn is_digest(text: &str) -> bool {
+pub(super) fn is_digest(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -3,19 +3,19 @@
 //! Every package is first verified and staged out of sight. Only when all are ready do they take their places.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
+use std::fmt;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
 
 use super::checksum::Checksums;
-use super::package::{Package, executable_name, installed_dir, unpack};
-use super::sources::{Offer, offer};
-use super::{Installer, Lock, LockFile, Requirements};
-use crate::files::{StagedDir, StagedFile, cannot, same_place};
-use crate::platform;
+use super::fetch::{Fetch, Staged};
+use super::package::{Platform, installed_dir};
+use super::sources::{Search, Source, choose};
+use super::{Installer, Lock, LockFile, Requirements, list, side_by_side};
+use crate::files::{StagedDir, StagedFile};
 
 #[derive(Clone, Debug, Default)]
 pub struct InstallOptions {
@@ -25,6 +25,8 @@ pub struct InstallOptions {
     pub readonly: bool,
     /// `-plugin-dir`: if there are any, they are the only sources.
     pub plugin_dirs: Vec<PathBuf>,
+    /// Those of `TF_REATTACH_PROVIDERS`. They are not installed, and their lock entries stay as they are.
+    pub attached: BTreeSet<Provider>,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,42 @@ pub enum Origin {
     AlreadyInstalled,
     /// The folder or the archive in a mirror.
     Mirror(PathBuf),
+    Cache,
+    /// `source` is a phrase that names a registry or a mirror.
+    Download {
+        source: String,
+        trust: Trust,
+    },
+}
+
+/// What shows that a download is the package that was meant, besides the lock file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Trust {
+    Signed {
+        key_id: String,
+    },
+    /// The checksum list of a provider for which OpenTofu's registry has no key.
+    NoKey,
+    /// A mirror's own checksum.
+    Checksum,
+    Unchecked,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Origin::BuiltIn => f.write_str("built in"),
+            Origin::AlreadyInstalled => f.write_str("already installed"),
+            Origin::Mirror(path) => write!(f, "from {}", path.display()),
+            Origin::Cache => f.write_str("from the cache"),
+            Origin::Download { source, trust } => match trust {
+                Trust::Signed { key_id } => write!(f, "from {source}, signed by the key {key_id}"),
+                Trust::NoKey => write!(f, "from {source}, which has no key to check its signature"),
+                Trust::Checksum => write!(f, "from {source}, checksum verified"),
+                Trust::Unchecked => write!(f, "from {source}, which gives no checksum"),
+            },
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,12 +96,17 @@ pub enum LockFileChange {
     Updated,
 }
 
+impl LockFileChange {
+    pub(super) fn by_writing(path: &Path) -> LockFileChange {
+        if path.exists() { LockFileChange::Updated } else { LockFileChange::Created }
+    }
+}
+
 /// A provider that is ready to take its place.
 struct Prepared {
     lock: Lock,
-    origin: Origin,
-    staged: Option<StagedDir>,
-    warning: Option<Diagnostic>,
+    staged: Staged,
+    warnings: Diagnostics,
 }
 
 impl Installer<'_> {
@@ -90,24 +133,32 @@ impl Installer<'_> {
         let old = LockFile::read(self.environment)?;
         let mut new = LockFile::default();
         let (mut providers, mut staged, mut warnings) = (Vec::new(), Vec::new(), Diagnostics::new());
-        self.for_each_versioned(requirements, |provider, constraints| {
-            match self.prepare(provider, constraints, old.entry(provider), options) {
-                Ok(Prepared { lock, origin, staged: dir, warning }) => {
-                    providers.push(Installed { provider: provider.clone(), version: lock.version.clone(), origin });
-                    new.providers.insert(provider.clone(), Lock { constraints: constraints.to_string(), ..lock });
-                    staged.extend(dir);
-                    warnings.extend(warning);
-                }
+        let wanted = self.for_each_versioned(requirements, |provider, _| Ok(provider.clone()))?;
+        let (attached, wanted): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|it| options.attached.contains(it));
+        new.providers.extend(attached.into_iter().filter_map(|it| Some((it.clone(), old.entry(&it)?))));
+        let results = side_by_side(&wanted, |provider| {
+            match self.prepare(provider, &requirements[provider], &old, options) {
                 // A provider under development may have no release yet, and no command would run the release.
-                Err(failure) if self.cli_config.dev_overrides.contains_key(provider) => {
-                    new.providers.extend(old.entry(provider).map(|lock| (provider.clone(), lock)));
-                    warnings
-                        .push(Diagnostic::warning("No release installed for an overridden provider", failure.detail));
-                }
-                Err(failure) => return Err(failure),
+                Err(failure) if self.cli_config.dev_overrides.contains_key(provider) => Ok(Err(failure)),
+                result => result.map(Ok),
             }
-            Ok(())
         })?;
+        for (provider, result) in wanted.into_iter().zip(results) {
+            match result {
+                Ok(prepared) => {
+                    let (lock, origin) = (prepared.lock, prepared.staged.origin.clone());
+                    providers.push(Installed { provider: provider.clone(), version: lock.version.clone(), origin });
+                    let constraints = requirements[&provider].to_string();
+                    new.providers.insert(provider, Lock { constraints, ..lock });
+                    staged.push(prepared.staged);
+                    warnings.extend(prepared.warnings);
+                }
+                Err(Diagnostic { detail, .. }) => {
+                    new.providers.extend(old.entry(&provider).map(|lock| (provider, lock)));
+                    warnings.push(Diagnostic::warning("No release installed for an overridden provider", detail));
+                }
+            }
+        }
         warnings.extend(self.dev_override_warning(requirements));
 
         let path = self.environment.lock_file();
@@ -116,17 +167,18 @@ impl Installer<'_> {
         } else if options.readonly {
             warnings.push(check_readonly(&old, &new)?);
             LockFileChange::Unchanged
-        } else if path.exists() {
-            LockFileChange::Updated
         } else {
-            LockFileChange::Created
+            LockFileChange::by_writing(&path)
         };
         let mut text = None;
         if lock_file != LockFileChange::Unchanged {
-            warnings.extend(inherited_warning(&old, &new));
+            warnings.extend(old.inherited_warnings(&new));
             text = Some(StagedFile::new(&path, new.to_string().as_bytes())?.synced()?);
         }
-        staged.into_iter().try_for_each(StagedDir::commit)?;
+        for Staged { dir, scratch, .. } in staged {
+            dir.map(StagedDir::commit).transpose()?;
+            drop(scratch);
+        }
         text.map(StagedFile::commit).transpose()?;
         Ok(Installation { providers, lock_file, warnings })
     }
@@ -135,131 +187,74 @@ impl Installer<'_> {
         &self,
         provider: &Provider,
         constraints: &Constraints,
-        locked: Option<Lock>,
+        lock_file: &LockFile,
         options: &InstallOptions,
     ) -> Result<Prepared, Diagnostic> {
-        let search = || offer(provider, self.environment, self.cli_config, &options.plugin_dirs);
-        let (lock, warning) = match locked {
+        let platform = Platform::current();
+        let begin_search = || -> Result<Search<'_>, Diagnostic> {
+            let sources = self.sources(provider, &options.plugin_dirs)?;
+            let mut search = Search::new(self.hosts, provider, std::slice::from_ref(&platform), sources);
+            if let Some(built_in) = self.built_in(provider) {
+                search.hint = format!(" The built-in provider stands in only for {}.", list(&built_in.reproduced));
+            }
+            Ok(search)
+        };
+        let (mut lock, search) = match lock_file.entry(provider) {
             Some(lock) if !options.upgrade => {
                 lock.check_constraints(provider, constraints)?;
                 (lock, None)
             }
-            _ => {
-                let offer = search()?;
-                let version = self.select(provider, constraints, &offer)?;
-                let warning = unconsulted_warning(provider, &version, &offer);
-                let kept = locked.filter(|lock| lock.version == version);
-                (kept.unwrap_or(Lock { version, constraints: String::new(), hashes: BTreeSet::new() }), warning)
+            locked => {
+                let mut search = begin_search()?;
+                let preferred = lock_file.terraforms_version(provider).filter(|_| !options.upgrade);
+                let version = self.select(provider, constraints, preferred, &mut search)?;
+                (locked.filter(|lock| lock.version == version).unwrap_or_else(|| Lock::of(version)), Some(search))
             }
         };
+        if let Some(origin) = self.at_hand(provider, &lock) {
+            let staged = Staged { hashes: BTreeSet::new(), origin, dir: None, scratch: None };
+            return Ok(Prepared { lock, staged, warnings: search.map(|search| search.warnings).unwrap_or_default() });
+        }
+        let mut search = search.map_or_else(begin_search, Ok)?;
+        let package = search.package_unless(&lock.version, &platform, |source| self.cached(provider, &lock, source))?;
+        let fetch = Fetch { installer: self, provider, version: &lock.version, platform: &platform, package: &package };
+        let mut staged = fetch.stage(&lock)?;
+        lock.hashes.append(&mut staged.hashes);
+        Ok(Prepared { lock, staged, warnings: search.warnings })
+    }
+
+    /// Why nothing has to be installed, if that is so.
+    fn at_hand(&self, provider: &Provider, lock: &Lock) -> Option<Origin> {
         if self.reproduces(provider, &lock.version) {
-            return Ok(Prepared { lock, origin: Origin::BuiltIn, staged: None, warning });
+            return Some(Origin::BuiltIn);
         }
-        let target = installed_dir(self.environment, provider, &lock.version);
-        let is_intact = |checksum| lock.hashes.contains(&checksum);
-        if !lock.hashes.is_empty() && Checksums::new(self.environment).of_dir(&target).is_ok_and(is_intact) {
-            return Ok(Prepared { lock, origin: Origin::AlreadyInstalled, staged: None, warning });
-        }
-        let offer = search()?;
-        let package = offer.packages.get(&lock.version);
-        let package =
-            package.ok_or_else(|| self.unavailable(provider, &format!("version {}", lock.version), &offer))?;
-        Ok(Prepared { warning, ..self.stage(provider, lock, package)? })
+        let installed =
+            || Checksums::new(self.environment).of_dir(&installed_dir(self.environment, provider, &lock.version));
+        let is_intact = !lock.hashes.is_empty() && installed().is_ok_and(|checksum| lock.hashes.contains(&checksum));
+        is_intact.then_some(Origin::AlreadyInstalled)
     }
 
-    /// The newest allowed release that the mirrors offer or, if they lack the provider, that a built-in knows of.
-    fn select(&self, provider: &Provider, constraints: &Constraints, offer: &Offer) -> Result<Version, Diagnostic> {
-        let releases: Vec<&Version> = match self.built_in(provider) {
-            Some(built_in) if offer.packages.is_empty() => built_in.reproduced.iter().chain(&built_in.known).collect(),
-            _ => offer.packages.keys().collect(),
-        };
-        let newest = releases.into_iter().filter(|version| constraints.allows(version)).max();
-        newest.cloned().ok_or_else(|| match constraints.is_empty() {
-            true => self.unavailable(provider, "any version", offer),
-            false => self.unavailable(provider, &format!("a version that matches \"{constraints}\""), offer),
-        })
-    }
-
-    fn stage(&self, provider: &Provider, mut lock: Lock, package: &Package) -> Result<Prepared, Diagnostic> {
-        let checksums = Checksums::new(self.environment);
-        let target = installed_dir(self.environment, provider, &lock.version);
-        // Staging then happens inside it, so even a killed run leaves nothing among the user's files.
-        let data_dir = self.environment.data_dir();
-        fs::create_dir_all(&data_dir).map_err(|error| cannot("write", &data_dir, error))?;
-        let (checksum, archive_checksum, staged) = match package {
-            Package::Unpacked(dir) => {
-                executable_name(dir, provider, dir)?;
-                // The data folder may itself be the mirror, and a link to itself would destroy the package.
-                let link = if same_place(dir, &target) { None } else { Some(StagedDir::link(&target, dir)?) };
-                (checksums.of_dir(dir)?, None, link)
-            }
-            Package::Packed(archive) => {
-                let staged = unpack(archive, &target)?;
-                executable_name(&staged.path(), provider, archive)?;
-                (checksums.of_staged_dir(&staged.path(), &target)?, Some(checksums.of_archive(archive)?), Some(staged))
-            }
-        };
-        let listed = lock.hashes.contains(&checksum) || archive_checksum.is_some_and(|zh| lock.hashes.contains(&zh));
-        if !listed && !lock.hashes.is_empty() {
-            let way_out = "If you trust this package, add its checksum to the provider's hashes in the lock file.";
-            return Err(lock.checksum_mismatch(provider, package.path(), &checksum, way_out));
-        }
-        lock.hashes.insert(checksum);
-        Ok(Prepared { lock, origin: Origin::Mirror(package.path().to_owned()), staged, warning: None })
-    }
-
-    fn unavailable(&self, provider: &Provider, wanted: &str, offer: &Offer) -> Diagnostic {
-        let mut detail = format!("No package of {} is available in {wanted}.", provider.short());
-        if !offer.searched.is_empty() {
-            let found = match (offer.packages.is_empty(), offer.other_platforms) {
-                (true, false) => "nothing".to_owned(),
-                (true, true) => format!("no package for {}", platform()),
-                (false, _) => list(offer.packages.keys()),
-            };
-            detail += &format!(" A search of {} found {found}.", list(offer.searched.iter().map(|dir| dir.display())));
-        } else if offer.unreachable.is_empty() {
-            detail += " No method in the provider_installation block of the CLI configuration covers it.";
-        }
+    /// The newest allowed release. No request is made if, as far as this build knows, that is one that a built-in
+    /// reproduces. Folders that have the provider and are its only sources overrule what this build knows.
+    fn select(
+        &self,
+        provider: &Provider,
+        constraints: &Constraints,
+        preferred: Option<&Version>,
+        search: &mut Search<'_>,
+    ) -> Result<Version, Diagnostic> {
         if let Some(built_in) = self.built_in(provider) {
-            detail += &format!(" The built-in provider stands in only for {}.", list(&built_in.reproduced));
+            let mut versions = search.versions(Source::is_local)?;
+            if versions.is_empty() || search.has_remote_source() {
+                versions.extend(built_in.reproduced.iter().chain(&built_in.known).cloned());
+            }
+            if let Some(version) = choose(&versions, constraints, preferred).filter(|it| self.reproduces(provider, it))
+            {
+                return Ok(version);
+            }
         }
-        if offer.unreachable.is_empty() {
-            detail += " Add the package to a mirror, or check the provider's source and version in required_providers.";
-            return Diagnostic::error("Provider not found", detail);
-        }
-        detail += &format!(
-            " It would come from {}, but terrane cannot download providers yet. Run \"tofu init\" here first, whose \
-             result terrane uses, or fill a folder with \"tofu providers mirror\" and pass it as -plugin-dir.",
-            list(&offer.unreachable)
-        );
-        Diagnostic::error("Downloading providers is not supported", detail)
+        search.select(constraints, preferred)
     }
-}
-
-fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-/// OpenTofu selects the newest version of all sources, so it might have selected another.
-fn unconsulted_warning(provider: &Provider, version: &Version, offer: &Offer) -> Option<Diagnostic> {
-    let detail = format!(
-        "{} {version} is the newest allowed version in the filesystem mirrors. The CLI configuration also names {}, \
-         which may have a newer one, but terrane cannot download providers yet.",
-        provider.short(),
-        list(&offer.unreachable)
-    );
-    let partial = !offer.packages.is_empty() && !offer.unreachable.is_empty();
-    partial.then(|| Diagnostic::warning("Only filesystem mirrors were searched", detail))
-}
-
-fn inherited_warning(old: &LockFile, new: &LockFile) -> Option<Diagnostic> {
-    let is_inherited = |provider: &&Provider| !old.providers.contains_key(provider) && old.entry(provider).is_some();
-    let inherited = list(new.providers.keys().filter(is_inherited).map(Provider::short));
-    let detail = format!(
-        "The entries for {inherited} now name OpenTofu's registry in place of Terraform's. \
-         Their old checksums were dropped, since the two registries have different builds of each version."
-    );
-    (!inherited.is_empty()).then(|| Diagnostic::warning("Lock file entries moved to OpenTofu's registry", detail))
 }
 
 /// An error if the file lists other providers than are required, and a warning if it only lacks checksums.

@@ -7,7 +7,7 @@ use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
 
 use super::checksum::Checksums;
-use super::package::{executable_name, installed_dir};
+use super::package::{Platform, at, executable_name, installed_dir};
 use super::{Installer, LockFile, Requirements};
 use crate::files::cannot;
 
@@ -47,7 +47,7 @@ impl Installer<'_> {
         let checksums = Checksums::new(self.environment);
         if let Some(dir) = self.cli_config.dev_overrides.get(provider) {
             let dir = self.environment.working_dir.join(dir);
-            let name = executable_name(&dir, provider, &dir)?;
+            let name = executable_name(&dir, provider, &at(&dir))?;
             let path = absolute(&dir.join(&name))?;
             return Ok(Located::Override(Executable { path, checksum: checksums.of_executable(&dir, name)? }));
         }
@@ -65,9 +65,10 @@ impl Installer<'_> {
         }
         let checksum = checksums.of_dir(&dir)?;
         if !lock.hashes.is_empty() && !lock.hashes.contains(&checksum) {
-            return Err(lock.checksum_mismatch(provider, &dir, &checksum, "Run \"terrane init\" to install it again."));
+            let way_out = "Run \"terrane init\" to install it again.";
+            return Err(lock.checksum_mismatch(provider, &at(&dir), &checksum, &Platform::current(), way_out));
         }
-        let path = absolute(&dir.join(executable_name(&dir, provider, &dir)?))?;
+        let path = absolute(&dir.join(executable_name(&dir, provider, &at(&dir))?))?;
         Ok(Located::Plugin(lock.version, Executable { path, checksum }))
     }
 }

@@ -7,6 +7,7 @@ use terrane_addr::{DEFAULT_REGISTRY, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_syntax::{Block, Expr, ExprKind, decode_text, parse_file, quote};
 
+use super::list;
 use crate::Environment;
 use crate::files::read_if_present;
 
@@ -61,6 +62,35 @@ impl LockFile {
             let lock = self.providers.get(&Provider { host: TERRAFORM_REGISTRY.into(), ..provider.clone() });
             lock.filter(|_| inherits).map(|lock| Lock { hashes: BTreeSet::new(), ..lock.clone() })
         })
+    }
+
+    /// All entries, with those that [`LockFile::entry`] makes of Terraform's.
+    pub(super) fn with_inherited(&self) -> BTreeMap<Provider, Lock> {
+        let heirs =
+            self.providers.keys().map(|provider| Provider { host: DEFAULT_REGISTRY.into(), ..provider.clone() });
+        self.providers.keys().cloned().chain(heirs).filter_map(|it| Some((it.clone(), self.entry(&it)?))).collect()
+    }
+
+    /// The version that Terraform locked for a provider that has no entry of its own. OpenTofu forgets it outside the
+    /// namespace `hashicorp`, and so upgrades unasked. terrane prefers it, if the other registry has it.
+    pub(super) fn terraforms_version(&self, provider: &Provider) -> Option<&Version> {
+        let theirs = self.providers.get(&Provider { host: TERRAFORM_REGISTRY.into(), ..provider.clone() })?;
+        (provider.host == DEFAULT_REGISTRY && !self.providers.contains_key(provider)).then_some(&theirs.version)
+    }
+
+    /// What became of Terraform's entries in the file that replaces this one.
+    pub(super) fn inherited_warnings(&self, new: &LockFile) -> Option<Diagnostic> {
+        let moved = list(new.providers.iter().filter_map(|(provider, Lock { version, .. })| {
+            Some(match self.terraforms_version(provider)? {
+                theirs if theirs == version => format!("{} {version}", provider.short()),
+                theirs => format!("{} {version} (Terraform had {theirs})", provider.short()),
+            })
+        }));
+        let detail = format!(
+            "The entries for {moved} now name OpenTofu's registry in place of Terraform's. \
+             Their old checksums were dropped, since the two registries may have different builds of a version."
+        );
+        (!moved.is_empty()).then(|| Diagnostic::warning("Lock file entries moved to OpenTofu's registry", detail))
     }
 
     /// Whether both select the same packages. As in OpenTofu, changed constraints alone do not rewrite the file.

@@ -1,23 +1,42 @@
 //! Providers: choosing and installing them for `init`, and finding them again for every other command.
 
+mod cache;
 mod checksum;
+mod fetch;
+mod filesystem_mirror;
 mod init;
 mod locate;
 mod lock_file;
+mod mirror;
+mod network_mirror;
+mod oci_mirror;
 mod package;
+mod platforms;
+mod registry;
+mod remote;
+mod scratch;
+mod signature;
 mod sources;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
 
-pub use init::{InstallOptions, Installation, Installed, LockFileChange, Origin};
+pub use init::{InstallOptions, Installation, Installed, LockFileChange, Origin, Trust};
 pub use locate::{Executable, Located};
 pub use lock_file::{Lock, LockFile};
+pub use package::Platform;
+pub use platforms::{Locking, Verified};
+pub use sources::Source;
 
-use crate::{CliConfig, Environment};
+use crate::{CliConfig, Environment, Hosts};
+
+/// How many providers are looked up or downloaded at once.
+const SIDE_BY_SIDE: usize = 8;
 
 /// Every provider that the configuration or the state names. One that only the state names has no constraints.
 pub type Requirements = BTreeMap<Provider, Constraints>;
@@ -36,6 +55,9 @@ pub struct Installer<'a> {
     pub environment: &'a Environment,
     pub cli_config: &'a CliConfig,
     pub built_ins: &'a [BuiltIn],
+    pub hosts: &'a Hosts,
+    /// Tells the user at once why nothing seems to happen.
+    pub notify: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Installer<'_> {
@@ -67,14 +89,11 @@ impl Installer<'_> {
         requirements: &Requirements,
         mut work: impl FnMut(&Provider, &Constraints) -> Result<T, Diagnostic>,
     ) -> Result<Vec<T>, Diagnostics> {
-        if let Some(value) = self.environment.variable(SWITCH).filter(|value| *value != "off" && *value != "on") {
-            let detail = format!("{SWITCH} is {value:?}. Set it to \"off\" or \"on\", or unset it.");
-            return Err(Diagnostic::error("Invalid environment variable", detail).into());
-        }
-        if self.environment.variable("TF_REATTACH_PROVIDERS").is_some() {
-            let detail = "terrane cannot attach to a running provider yet. Unset TF_REATTACH_PROVIDERS, \
-                          and name the folder of your build under dev_overrides in the CLI configuration.";
-            return Err(Diagnostic::error("TF_REATTACH_PROVIDERS is not supported", detail).into());
+        for switch in [SWITCH, cache::SWITCH] {
+            if let Some(value) = self.environment.variable(switch).filter(|value| *value != "off" && *value != "on") {
+                let detail = format!("{switch} is {value:?}. Set it to \"off\" or \"on\", or unset it.");
+                return Err(Diagnostic::error("Invalid environment variable", detail).into());
+            }
         }
         let mut diagnostics = Diagnostics::new();
         let mut results = Vec::new();
@@ -95,7 +114,50 @@ impl Installer<'_> {
 
 const SWITCH: &str = "TERRANE_BUILTIN_PROVIDERS";
 
+/// Does the work for several items at once. Gives the results, or all errors, in the order of the items.
+fn side_by_side<I: Sync, T: Send>(
+    items: &[I],
+    work: impl Fn(&I) -> Result<T, Diagnostic> + Sync,
+) -> Result<Vec<T>, Diagnostics> {
+    let next = AtomicUsize::new(0);
+    let take_items = || {
+        let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        Vec::from_iter(places.map_while(|at| Some((at, work(items.get(at)?)))))
+    };
+    let mut results = thread::scope(|scope| {
+        // If the system grants no more threads, this one does it all.
+        let spawned =
+            (1..items.len().min(SIDE_BY_SIDE)).map(|_| thread::Builder::new().spawn_scoped(scope, take_items));
+        let others = Vec::from_iter(spawned.flatten());
+        let mut results = take_items();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|(at, _)| *at);
+    let (mut done, mut errors) = (Vec::new(), Diagnostics::new());
+    for (_, result) in results {
+        match result {
+            Ok(value) => done.push(value),
+            // A host that cannot be reached fails all of its providers in the same words.
+            Err(error) if errors.iter().any(|earlier| earlier.detail == error.detail) => {}
+            Err(error) => errors.push(error),
+        }
+    }
+    errors.into_result(done)
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
 impl Lock {
+    /// An entry that accepts any package of this version.
+    fn of(version: Version) -> Lock {
+        Lock { version, constraints: String::new(), hashes: BTreeSet::new() }
+    }
+
     fn check_constraints(&self, provider: &Provider, constraints: &Constraints) -> Result<(), Diagnostic> {
         // A provider that is left only in the state has lost the constraint that allowed its prerelease.
         if constraints.is_empty() || constraints.allows(&self.version) {
@@ -110,14 +172,19 @@ impl Lock {
         Err(Diagnostic::error("Locked provider version not allowed", detail))
     }
 
-    fn checksum_mismatch(&self, provider: &Provider, package: &Path, checksum: &str, way_out: &str) -> Diagnostic {
+    fn checksum_mismatch(
+        &self,
+        provider: &Provider,
+        whereabouts: &str,
+        checksum: &str,
+        platform: &Platform,
+        way_out: &str,
+    ) -> Diagnostic {
         let detail = format!(
-            "The package of {} {} at {} has the checksum {checksum}, which the lock file does not list. Either the \
-             package has changed, or the lock file was made for other platforms than {}. {way_out}",
+            "The package of {} {} {whereabouts} has the checksum {checksum}, which the lock file does not list. Either the \
+             package has changed, or the lock file was made for other platforms than {platform}. {way_out}",
             provider.short(),
             self.version,
-            package.display(),
-            crate::platform()
         );
         Diagnostic::error("Provider package differs from the lock file", detail)
     }

@@ -1,29 +1,85 @@
-//! One provider package: its place in the data folder, its executable, and how it gets there.
+//! One provider package: where a source has it, what is known of it, and its place in the data folder.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::collections::BTreeSet;
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use terrane_addr::{Provider, Version};
 use terrane_diag::Diagnostic;
+use terrane_net::Url;
 
-use crate::files::{StagedDir, names_in};
+use super::Origin;
+use crate::files::names_in;
 use crate::{Environment, platform};
 
-/// Several times the size of the largest provider there is.
-const MAX_UNPACKED_BYTES: u64 = 8 << 30;
+/// A system and a processor, as in `linux_amd64`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Platform {
+    pub(super) os: String,
+    pub(super) arch: String,
+}
 
-pub(super) enum Package {
+impl Platform {
+    pub fn current() -> Platform {
+        let name = platform();
+        let (os, arch) = name.split_once('_').expect("a platform's name has two parts");
+        Platform { os: os.into(), arch: arch.into() }
+    }
+}
+
+impl FromStr for Platform {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Platform, ()> {
+        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let (os, arch) = text.split_once('_').filter(|(os, arch)| is_word(os) && is_word(arch)).ok_or(())?;
+        Ok(Platform { os: os.into(), arch: arch.into() })
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", self.os, self.arch)
+    }
+}
+
+pub(super) struct Package {
+    pub place: Place,
+    pub origin: Origin,
+    /// The source says that the archive has one of these checksums. None if it does not say.
+    pub expected: BTreeSet<String>,
+    /// The checksums of the release's other files, which go into the lock file on the registry's word.
+    pub vouched: BTreeSet<String>,
+    pub warning: Option<Diagnostic>,
+    /// How often to repeat its download, if the user has said.
+    pub retries: Option<u32>,
+}
+
+pub(super) enum Place {
     Unpacked(PathBuf),
     Packed(PathBuf),
+    Remote(Url),
+    Oci(Box<super::oci_mirror::Layer>),
 }
 
 impl Package {
-    pub fn path(&self) -> &Path {
-        let (Package::Unpacked(path) | Package::Packed(path)) = self;
-        path
+    pub fn new(place: Place, origin: Origin) -> Package {
+        Package { place, origin, expected: BTreeSet::new(), vouched: BTreeSet::new(), warning: None, retries: None }
     }
+
+    /// Where it is, as a phrase that follows "the package". A download's address may hold a secret.
+    pub fn whereabouts(&self) -> String {
+        match (&self.place, &self.origin) {
+            (Place::Unpacked(path) | Place::Packed(path), _) => at(path),
+            (_, Origin::Download { source, .. }) => format!("from {source}"),
+            _ => "that was downloaded".into(),
+        }
+    }
+}
+
+pub(super) fn at(path: &Path) -> String {
+    format!("at {}", path.display())
 }
 
 pub(super) fn provider_dir(base: &Path, provider: &Provider) -> PathBuf {
@@ -35,66 +91,14 @@ pub(super) fn installed_dir(environment: &Environment, provider: &Provider, vers
     provider_dir(&environment.data_dir().join("providers"), provider).join(version.to_string()).join(platform())
 }
 
-/// The name of the plugin in an unpacked package. `shown` is the package as the user knows it.
-pub(super) fn executable_name(dir: &Path, provider: &Provider, shown: &Path) -> Result<String, Diagnostic> {
+/// The name of the plugin in an unpacked package. `whereabouts` is as [`Package::whereabouts`] gives it.
+pub(super) fn executable_name(dir: &Path, provider: &Provider, whereabouts: &str) -> Result<String, Diagnostic> {
     let stem = format!("terraform-provider-{}", provider.name);
     let fits =
         |name: &String| name.strip_prefix(&stem).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']));
     names_in(dir)?.into_iter().filter(fits).find(|name| dir.join(name).is_file()).ok_or_else(|| {
-        let detail = format!("{} has no file named {stem} or {stem}_VERSION to run as {provider}.", shown.display());
+        let detail =
+            format!("The package {whereabouts} has no file named {stem} or {stem}_VERSION to run as {provider}.");
         Diagnostic::error("Provider executable not found", detail)
     })
-}
-
-pub(super) fn unpack(archive: &Path, target: &Path) -> Result<StagedDir, Diagnostic> {
-    let staged = StagedDir::new(target)?;
-    extract(archive, &staged.path(), MAX_UNPACKED_BYTES).map_err(|error| {
-        Diagnostic::error("Cannot unpack a provider package", format!("{}: {error}.", archive.display()))
-    })?;
-    Ok(staged)
-}
-
-/// Makes only plain files and folders, so no entry can lead a later one out of `into`.
-fn extract(archive: &Path, into: &Path, limit: u64) -> io::Result<()> {
-    let mut archive = zip::ZipArchive::new(BufReader::new(File::open(archive)?))?;
-    let mut room = limit;
-    fs::create_dir(into)?;
-    for index in 0..archive.len() {
-        let mut entry = archive.by_index(index)?;
-        let name = entry.enclosed_name().ok_or_else(|| io::Error::other("an entry points outside the package"))?;
-        let path = into.join(name);
-        if entry.is_dir() {
-            fs::create_dir_all(&path)?;
-            continue;
-        }
-        fs::create_dir_all(path.parent().unwrap_or(into))?;
-        let mode = entry.unix_mode().map_or(0o755, |mode| mode & 0o755 | 0o600);
-        let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&path)?;
-        let mut file = BufWriter::with_capacity(256 * 1024, file);
-        let written = io::copy(&mut (&mut entry).take(room + 1), &mut file)?;
-        file.flush()?;
-        let too_large = || io::Error::other(format!("it unpacks to more than the limit of {limit} bytes"));
-        room = room.checked_sub(written).ok_or_else(too_large)?;
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_archive_cannot_expand_past_the_limit() {
-        let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("a.zip");
-        let mut archive = zip::ZipWriter::new(File::create(&path).unwrap());
-        for name in ["a", "b"] {
-            archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-            archive.write_all(&[0; 100]).unwrap();
-        }
-        archive.finish().unwrap();
-        extract(&path, &dir.path().join("fits"), 200).unwrap();
-        let error = extract(&path, &dir.path().join("too large"), 199).unwrap_err();
-        assert_eq!(error.to_string(), "it unpacks to more than the limit of 199 bytes");
-    }
 }

@@ -1,58 +1,241 @@
-//! Where packages of a provider can come from, and which versions are there.
+//! Where the packages of a provider can come from, and which version to take.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
-use terrane_addr::{Provider, Version};
-use terrane_diag::Diagnostic;
+use terrane_addr::{Constraints, Provider, Version};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_net::Url;
 
-use super::package::{Package, provider_dir};
+use super::package::{Package, Platform};
+use super::{Installer, filesystem_mirror, list, network_mirror, oci_mirror, registry};
 use crate::cli_config::Location;
-use crate::files::names_in;
-use crate::{CliConfig, Environment, platform};
+use crate::{CliConfig, Environment, Hosts};
 
-/// What the sources hold of one provider.
-#[derive(Default)]
-pub(super) struct Offer {
-    /// For this platform. The first source that has a version supplies it.
-    pub packages: BTreeMap<Version, Package>,
-    /// Whether a mirror has a package for some other platform.
-    pub other_platforms: bool,
-    pub searched: Vec<PathBuf>,
-    /// The sources that OpenTofu would also ask, as phrases. terrane cannot download yet.
-    pub unreachable: Vec<String>,
+/// How many versions an error lists.
+const VERSIONS_SHOWN: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    FilesystemMirror(PathBuf),
+    NetworkMirror(Url),
+    /// A repository, as `HOST/NAME`.
+    OciMirror(String),
+    /// The host in the provider's address.
+    Registry,
 }
 
-pub(super) fn offer(
-    provider: &Provider,
-    environment: &Environment,
-    cli_config: &CliConfig,
-    plugin_dirs: &[PathBuf],
-) -> Result<Offer, Diagnostic> {
-    let mut offer = Offer::default();
-    let registry = || format!("the registry {}", provider.host);
-    if !plugin_dirs.is_empty() {
-        plugin_dirs.iter().try_for_each(|dir| offer.search(&environment.working_dir.join(dir), provider))?;
-    } else if let Some(methods) = &cli_config.methods {
-        for method in methods.iter().filter(|method| method.covers(provider)) {
-            match &method.location {
-                Location::FilesystemMirror(dir) => offer.search(&environment.working_dir.join(dir), provider)?,
-                Location::Direct => offer.unreachable.push(registry()),
-                Location::NetworkMirror => offer.unreachable.push("a network_mirror".to_owned()),
-                Location::OciMirror => offer.unreachable.push("an oci_mirror".to_owned()),
+impl Source {
+    /// From the text that a user gave.
+    pub fn network_mirror(text: &str) -> Option<Source> {
+        Url::parse(text).ok().filter(|url| url.scheme() == "https").map(Source::NetworkMirror)
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        matches!(self, Source::FilesystemMirror(_))
+    }
+}
+
+/// What one source has of one provider.
+#[derive(Default)]
+pub(super) struct Listing {
+    /// Those with a package for a wanted platform, as far as the list tells.
+    pub versions: BTreeSet<Version>,
+    /// The other platforms that a folder has packages for.
+    pub other_platforms: BTreeSet<String>,
+    /// The releases that speak only plugin protocols which terrane does not.
+    pub incompatible: BTreeSet<Version>,
+}
+
+/// A search for one provider. Each source is listed at most once, and only when the answer depends on it.
+pub(super) struct Search<'a> {
+    hosts: &'a Hosts,
+    provider: &'a Provider,
+    platforms: &'a [Platform],
+    sources: Vec<(Source, Option<Listing>)>,
+    /// What registries say about the provider.
+    pub warnings: Diagnostics,
+    /// A sentence to add if the provider is not found.
+    pub hint: String,
+}
+
+impl Installer<'_> {
+    /// The sources that `init` uses, in order.
+    pub(super) fn sources(&self, provider: &Provider, plugin_dirs: &[PathBuf]) -> Result<Vec<Source>, Diagnostic> {
+        let folder = |dir: &PathBuf| Source::FilesystemMirror(self.environment.working_dir.join(dir));
+        if !plugin_dirs.is_empty() {
+            return Ok(plugin_dirs.iter().map(folder).collect());
+        }
+        if let Some(methods) = &self.cli_config.methods {
+            let covering = methods.iter().filter(|method| method.covers(provider));
+            let sources = covering.map(|method| match &method.location {
+                Location::FilesystemMirror(dir) => Ok(folder(dir)),
+                Location::Direct => Ok(Source::Registry),
+                Location::NetworkMirror(url) => Ok(Source::NetworkMirror(url.clone())),
+                Location::OciMirror(template) => oci_mirror::repository(template, provider).map(Source::OciMirror),
+            });
+            return sources.collect();
+        }
+        let mut sources = Vec::new();
+        for dir in implied_mirrors(self.environment) {
+            // Nobody named these, so one behind a home that cannot be entered is no error.
+            if dir.is_dir() && !filesystem_mirror::packages(&dir, provider)?.is_empty() {
+                sources.push(Source::FilesystemMirror(dir));
             }
         }
-    } else {
-        implied_mirrors(environment)
-            .iter()
-            .filter(|dir| dir.is_dir())
-            .try_for_each(|dir| offer.search(dir, provider))?;
         // A provider that is in an implied mirror is never sought in its registry.
-        if offer.packages.is_empty() && !offer.other_platforms {
-            offer.unreachable.push(registry());
+        Ok(if sources.is_empty() { vec![Source::Registry] } else { sources })
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn new(hosts: &'a Hosts, provider: &'a Provider, platforms: &'a [Platform], sources: Vec<Source>) -> Self {
+        let sources = sources.into_iter().map(|source| (source, None)).collect();
+        Search { hosts, provider, platforms, sources, warnings: Diagnostics::new(), hint: String::new() }
+    }
+
+    pub fn has_remote_source(&self) -> bool {
+        self.sources.iter().any(|(source, _)| !source.is_local())
+    }
+
+    /// The versions in the sources that `wanted` accepts.
+    pub fn versions(&mut self, wanted: impl Fn(&Source) -> bool) -> Result<BTreeSet<Version>, Diagnostic> {
+        let mut versions = BTreeSet::new();
+        for at in 0..self.sources.len() {
+            if wanted(&self.sources[at].0) {
+                versions.extend(self.listing(at)?.versions.iter().cloned());
+            }
+        }
+        Ok(versions)
+    }
+
+    /// The version to take from all sources.
+    pub fn select(&mut self, constraints: &Constraints, preferred: Option<&Version>) -> Result<Version, Diagnostic> {
+        choose(&self.versions(|_| true)?, constraints, preferred).ok_or_else(|| match constraints.is_empty() {
+            true => self.not_found("any release"),
+            false => self.not_found(&format!("a version that matches \"{constraints}\"")),
+        })
+    }
+
+    /// The package of the first source that has one.
+    pub fn package(&mut self, version: &Version, platform: &Platform) -> Result<Package, Diagnostic> {
+        self.package_unless(version, platform, |_| None)
+    }
+
+    /// The same, but `at_hand` may answer for a remote source, which saves all requests.
+    pub fn package_unless(
+        &mut self,
+        version: &Version,
+        platform: &Platform,
+        at_hand: impl Fn(&Source) -> Option<Package>,
+    ) -> Result<Package, Diagnostic> {
+        let mut is_listed = false;
+        for at in 0..self.sources.len() {
+            let source = self.sources[at].0.clone();
+            if let Some(package) = (!source.is_local()).then(|| at_hand(&source)).flatten() {
+                return Ok(package);
+            }
+            if !self.listing(at)?.versions.contains(version) {
+                continue;
+            }
+            is_listed = true;
+            let (hosts, provider) = (self.hosts, self.provider);
+            let package = match &source {
+                Source::FilesystemMirror(dir) => filesystem_mirror::package(dir, provider, version, platform)?,
+                Source::NetworkMirror(url) => network_mirror::package(hosts, url, provider, version, platform)?,
+                Source::OciMirror(repository) => oci_mirror::package(hosts, repository, version, platform)?,
+                Source::Registry => registry::package(hosts, provider, version, platform, self.listing(at)?)?,
+            };
+            if let Some(mut package) = package {
+                self.warnings.extend(package.warning.take());
+                package.retries = download_retries(hosts.config(), provider, &source);
+                return Ok(package);
+            }
+        }
+        if !is_listed {
+            return Err(self.not_found(&format!("version {version}")));
+        }
+        let detail = format!(
+            "{} {version} has no package for {platform} in {}. Another version may have one: change the constraint in \
+             required_providers and run \"terrane init -upgrade\".",
+            self.provider.short(),
+            list(self.sources.iter().map(|(source, _)| Named(source, self.provider)))
+        );
+        Err(Diagnostic::error("Provider not available for this platform", detail))
+    }
+
+    fn listing(&mut self, at: usize) -> Result<&Listing, Diagnostic> {
+        let (hosts, provider) = (self.hosts, self.provider);
+        let (source, listing) = &mut self.sources[at];
+        if let Some(listing) = listing {
+            return Ok(listing);
+        }
+        Ok(listing.insert(match source {
+            Source::FilesystemMirror(dir) => filesystem_mirror::listing(dir, provider, self.platforms)?,
+            Source::NetworkMirror(url) => network_mirror::listing(hosts, url, provider)?,
+            Source::OciMirror(repository) => oci_mirror::listing(hosts, repository)?,
+            Source::Registry => registry::listing(hosts, provider, &mut self.warnings)?,
+        }))
+    }
+
+    fn not_found(&self, wanted: &str) -> Diagnostic {
+        let mut detail = format!("No package of {} is available in {wanted}.", self.provider.short());
+        if self.sources.is_empty() {
+            detail += " No method in the provider_installation block of the CLI configuration covers it.";
+        }
+        for (source, listing) in &self.sources {
+            let Some(Listing { versions, other_platforms, .. }) = listing else { continue };
+            let found = match (versions.len(), other_platforms.is_empty()) {
+                (0, true) => "nothing".to_owned(),
+                (0, false) => format!("no package for {}, only for {}", list(self.platforms), list(other_platforms)),
+                (..=VERSIONS_SHOWN, _) => list(versions),
+                (count, _) => format!("{count} versions, up to {}", list(versions.iter().skip(count - VERSIONS_SHOWN))),
+            };
+            detail += &format!(" A search of {} found {found}.", Named(source, self.provider));
+            if *source == Source::Registry && versions.is_empty() && self.provider.namespace == "hashicorp" {
+                detail += " A module that gives no source for a provider gets the namespace hashicorp. \
+                           \"terrane providers\" shows which module asks for this one.";
+            }
+        }
+        detail += &self.hint;
+        detail += " Check the provider's source and version in required_providers.";
+        Diagnostic::error("Provider not found", detail)
+    }
+}
+
+/// The `download_retry_count` of the method that names the source, or else that of the environment.
+fn download_retries(config: &CliConfig, provider: &Provider, source: &Source) -> Option<u32> {
+    let mut methods = config.methods.iter().flatten().filter(|method| method.covers(provider));
+    let method = methods.find(|method| match (&method.location, source) {
+        (Location::NetworkMirror(named), Source::NetworkMirror(used)) => named == used,
+        (location, source) => *location == Location::Direct && *source == Source::Registry,
+    });
+    method.and_then(|method| method.download_retries).or(config.download_retries)
+}
+
+/// The preferred version if it is there and allowed, or else the newest that is.
+pub(super) fn choose(
+    versions: &BTreeSet<Version>,
+    constraints: &Constraints,
+    preferred: Option<&Version>,
+) -> Option<Version> {
+    let preferred = preferred.filter(|version| versions.contains(version));
+    preferred.into_iter().chain(versions.iter().rev()).find(|version| constraints.allows(version)).cloned()
+}
+
+/// A source as a message names it.
+struct Named<'a>(&'a Source, &'a Provider);
+
+impl Display for Named<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Source::FilesystemMirror(dir) => dir.display().fmt(f),
+            Source::NetworkMirror(url) => f.write_str(&network_mirror::name(url)),
+            Source::OciMirror(repository) => f.write_str(&oci_mirror::name(repository)),
+            Source::Registry => f.write_str(&registry::name(self.1)),
         }
     }
-    Ok(offer)
 }
 
 /// The folders that serve as mirrors when the CLI configuration has no `provider_installation`, in order.
@@ -71,46 +254,4 @@ fn implied_mirrors(environment: &Environment) -> Vec<PathBuf> {
         dirs.extend(user.into_iter().chain(std::env::split_paths(system)).map(|dir| dir.join("terraform")));
     }
     dirs.into_iter().map(|dir| dir.join("plugins")).collect()
-}
-
-impl Offer {
-    /// Adds `VERSION/PLATFORM/` and `terraform-provider-NAME_VERSION_PLATFORM.zip` from the provider's folder.
-    fn search(&mut self, mirror: &Path, provider: &Provider) -> Result<(), Diagnostic> {
-        self.searched.push(mirror.to_owned());
-        let platform = platform();
-        let archive_prefix = format!("terraform-provider-{}_", provider.name);
-        let Some(dir) = find_provider_dir(mirror, provider)? else { return Ok(()) };
-        for name in names_in(&dir)? {
-            let lower = name.to_lowercase();
-            let packed =
-                lower.strip_prefix(&archive_prefix).and_then(|rest| rest.strip_suffix(".zip")?.split_once('_'));
-            let (version, package) = match packed {
-                Some((version, target)) => (version, (target == platform).then(|| Package::Packed(dir.join(&name)))),
-                None => {
-                    let unpacked = dir.join(&name).join(&platform);
-                    (name.as_str(), unpacked.is_dir().then_some(Package::Unpacked(unpacked)))
-                }
-            };
-            match (version.parse(), package) {
-                (Ok(version), Some(package)) => drop(self.packages.entry(version).or_insert(package)),
-                (Ok(_), None) => self.other_platforms = true,
-                (Err(_), _) => {}
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Addresses ignore case, and mirrors made by hand do have folders such as `DataDog`.
-fn find_provider_dir(mirror: &Path, provider: &Provider) -> Result<Option<PathBuf>, Diagnostic> {
-    let exact = provider_dir(mirror, provider);
-    if exact.is_dir() {
-        return Ok(Some(exact));
-    }
-    let mut dir = mirror.to_owned();
-    for part in [&provider.host, &provider.namespace, &provider.name] {
-        let Some(name) = names_in(&dir)?.into_iter().find(|name| *part == name.to_lowercase()) else { return Ok(None) };
-        dir.push(name);
-    }
-    Ok(Some(dir))
 }

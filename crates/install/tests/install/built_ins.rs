@@ -2,7 +2,7 @@ use terrane_install::{BuiltIn, Located};
 
 use crate::{LOCK_FILE, Machine, outcome, summary, upgrade};
 
-const NO_DOWNLOAD: &str = "Downloading providers is not supported";
+const ASKS_REGISTRY: &str = "Service discovery failed";
 
 /// The built-in `x` reproduces 2.0.0, and knows of 1.0.0 and 3.0.0.
 fn with_built_in(mut machine: Machine) -> Machine {
@@ -18,7 +18,7 @@ fn with_built_in(mut machine: Machine) -> Machine {
 
 #[test]
 fn it_serves_when_the_newest_allowed_release_is_one_that_it_reproduces() {
-    for (machine, otherwise) in [(Machine::new(), NO_DOWNLOAD), (Machine::with_mirror(), "Provider not found")] {
+    for (machine, otherwise) in [(Machine::new(), ASKS_REGISTRY), (Machine::with_mirror(), "Provider not found")] {
         let machine = with_built_in(machine);
         assert_eq!(outcome(machine.init(&[("x", "")])), otherwise);
         assert_eq!(outcome(machine.init(&[("x", "< 2")])), otherwise);
@@ -50,7 +50,7 @@ fn an_existing_entry_decides_and_is_left_alone() {
     assert_eq!(outcome(machine.init(&[("x", "")])), "2.0.0 BuiltIn");
     assert_eq!(machine.read(LOCK_FILE), text);
     machine.lock("x", "1.0.0", &[]);
-    assert_eq!(outcome(machine.init(&[("x", "< 3")])), NO_DOWNLOAD);
+    assert_eq!(outcome(machine.init(&[("x", "< 3")])), ASKS_REGISTRY);
 }
 
 #[test]

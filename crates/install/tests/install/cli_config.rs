@@ -48,19 +48,17 @@ fn patterns_choose_the_methods() {
     let text = r#"provider_installation {
       filesystem_mirror { path = "../one" include = ["*/*/*"] exclude = ["hashicorp/c"] }
       filesystem_mirror { path = "../two" include = ["registry.opentofu.org/HashiCorp/a"] }
-      network_mirror { url = "https://example.com/" exclude = ["hashicorp/b"] }
+      network_mirror { url = "https://example.com/" exclude = ["hashicorp/b", "hashicorp/a"] }
     }"#;
     machine.write("home/.tofurc", text);
-    let done = machine.init(&[("a", ""), ("b", "")]).unwrap();
-    assert_eq!(Vec::from_iter(done.warnings.iter().map(|it| &it.summary)), ["Only filesystem mirrors were searched"]);
-    assert_eq!(outcome(Ok(done)), "2.0.0 Mirror, 1.0.0 Mirror");
-    assert!(machine.init(&[("c", "")]).unwrap_err()[0].detail.contains("It would come from a network_mirror"));
+    assert_eq!(outcome(machine.init(&[("a", ""), ("b", "")])), "2.0.0 Mirror, 1.0.0 Mirror");
+    assert!(machine.init(&[("c", "")]).unwrap_err()[0].detail.contains("Asking the mirror example.com"));
 }
 
 #[test]
 fn some_folders_are_mirrors_without_being_named() {
     let machine = Machine::new();
-    assert_eq!(selected(&machine, "x"), "Downloading providers is not supported");
+    assert_eq!(selected(&machine, "x"), "Service discovery failed");
     machine.unpacked("home/.terraform.d/plugins", "x", "1.0.0");
     assert_eq!(selected(&machine, "x"), "1.0.0 Mirror");
     let dir = format!("work/terraform.d/plugins/registry.opentofu.org/HashiCorp/x/2.0.0/{}", platform());

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 use terrane_diag::Diagnostics;
 use terrane_install::{
-    BuiltIn, CliConfig, Environment, InstallOptions, Installation, Installer, Located, Origin, Requirements, platform,
+    BuiltIn, CliConfig, Environment, Hosts, InstallOptions, Installation, Installer, Located, Origin, Requirements, platform,
 };
 
 /// A home, a root module in `work/`, and room for mirrors, all in one temporary folder.
@@ -32,6 +32,9 @@ impl Machine {
         let environment = Environment { working_dir: work.clone(), launch_dir: work, ..Environment::default() };
         let mut machine = Machine { root, environment, built_ins: Vec::new() };
         machine.set("HOME", machine.path("home"));
+        // Nothing listens there, so no test can reach a public registry.
+        machine.set("HTTPS_PROXY", "http://127.0.0.1:1");
+        machine.set("HTTP_PROXY", "http://127.0.0.1:1");
         machine.set("XDG_DATA_DIRS", machine.path("system"));
         machine
     }
@@ -87,7 +90,9 @@ impl Machine {
     fn with_installer<T>(&self, work: impl FnOnce(&Installer) -> T) -> T {
         let (cli_config, diagnostics) = CliConfig::load(&self.environment);
         assert!(diagnostics.is_empty(), "{diagnostics}");
-        work(&Installer { environment: &self.environment, cli_config: &cli_config, built_ins: &self.built_ins })
+        let Machine { environment, built_ins, .. } = self;
+        let hosts = Hosts::new(environment, &cli_config, std::sync::Arc::new(terrane_net::Silent));
+        work(&Installer { environment, cli_config: &cli_config, built_ins, hosts: &hosts, notify: &|_| {} })
     }
 
     fn init_with(&self, required: &[(&str, &str)], options: InstallOptions) -> Result<Installation, Diagnostics> {

@@ -148,7 +148,7 @@ fn a_large_plugin_is_hashed_once_until_it_changes() {
 fn a_package_that_opentofu_downloaded_is_used() {
     let machine = Machine::new();
     machine.lock("x", "1.0.0", &[FILES_H1]);
-    assert_eq!(outcome(machine.init(&[("x", "")])), "Downloading providers is not supported");
+    assert_eq!(outcome(machine.init(&[("x", "")])), "Service discovery failed");
     let dir = format!("work/.terraform/providers/registry.opentofu.org/hashicorp/x/1.0.0/{}", platform());
     for (name, content) in FILES {
         machine.write(&format!("{dir}/{name}"), content);

@@ -9,9 +9,9 @@ use terrane_testing::{Purpose, Suite};
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
 use crate::project::backend::{self, Change};
-use crate::project::modules::OnDisk;
-use crate::project::{Project, providers, state_error, template, tests, variables, workspace};
-use crate::ui::Output;
+use crate::project::modules::{self, OnDisk};
+use crate::project::{Project, providers, state_error, tests, variables, workspace};
+use crate::ui::{Output, Ui};
 use crate::until_exit;
 
 pub const COMMAND: Command = Command {
@@ -37,7 +37,7 @@ const UPGRADE: Flag = Flag::switch("upgrade", "Choose the newest versions allowe
 const LOCKFILE: Flag = Flag::with_value("lockfile", "readonly", "Leave the lock file as it is.");
 const PLUGIN_DIR: Flag = Flag::with_value("plugin-dir", "DIR", "Install providers only from here. May be repeated.");
 const GET: Flag = Flag::on_by_default("get", "Do not install modules.");
-const FROM_MODULE: Flag = Flag::with_value("from-module", "DIR", "First copy this module into the empty folder.");
+const FROM_MODULE: Flag = Flag::with_value("from-module", "SOURCE", "First copy this module into the empty folder.");
 const BACKEND: Flag = Flag::on_by_default("backend", "Do not set up the backend.");
 const CLOUD: Flag = Flag::on_by_default("cloud", "The same as -backend=false.");
 const BACKEND_CONFIG: Flag =
@@ -72,6 +72,7 @@ fn initialize(context: &'static Context) -> Result<(), Diagnostics> {
             Some(other) => return Err(args::invalid(&LOCKFILE, &format!("takes \"readonly\", not {other:?}")).into()),
         },
         plugin_dirs: args.values(&PLUGIN_DIR).map(Into::into).collect(),
+        attached: providers::attached(context)?.into_keys().collect(),
     };
     let change = match (args.is_on(&RECONFIGURE), args.is_on(&MIGRATE_STATE), args.is_on(&FORCE_COPY)) {
         (true, true, _) => return Err(args::conflict(&RECONFIGURE, &MIGRATE_STATE).into()),
@@ -88,8 +89,9 @@ fn initialize(context: &'static Context) -> Result<(), Diagnostics> {
     }
 
     if let Some(source) = args.value(&FROM_MODULE) {
-        template::copy(source)?;
-        ui.say(&format!("Copied the module in {source}."));
+        terrane_install::copy_module(&modules::hosts(context)?, source)?;
+        // The source is not shown, since it may hold a password.
+        ui.say("Copied the module into this folder.");
     }
     let (project, suite) = install_modules(context, options.upgrade)?;
     if project.config.root().sources.is_empty() && suite.files.is_empty() {
@@ -114,28 +116,30 @@ fn initialize(context: &'static Context) -> Result<(), Diagnostics> {
     let installation =
         providers::with_installer(context, &requirements, |installer| installer.install(&requirements, &options))?;
     for Installed { provider, version, origin } in &installation.providers {
-        let origin = match origin {
-            Origin::BuiltIn => "built in".into(),
-            Origin::AlreadyInstalled => "already installed".into(),
-            Origin::Mirror(path) => format!("installed from {}", path.display()),
-        };
-        ui.say(&format!("Provider {} {version}: {origin}", provider.short()));
+        let is_new = !matches!(origin, Origin::BuiltIn | Origin::AlreadyInstalled);
+        let verb = if is_new { "installed " } else { "" };
+        ui.say(&format!("Provider {} {version}: {verb}{origin}", provider.short()));
     }
-    match installation.lock_file {
+    announce_lock_file(ui, installation.lock_file);
+    ui.report(installation.warnings);
+    Ok(())
+}
+
+pub fn announce_lock_file(ui: &Ui, change: LockFileChange) {
+    match change {
         LockFileChange::Unchanged => {}
         LockFileChange::Created => {
             ui.say("Created .terraform.lock.hcl. Commit it, to get the same versions next time.")
         }
         LockFileChange::Updated => ui.say("Updated .terraform.lock.hcl. Review the change and commit it."),
     }
-    ui.report(installation.warnings);
-    Ok(())
 }
 
 pub fn install_modules(context: &'static Context, upgrade: bool) -> Result<(Project, Suite), Diagnostics> {
     let (workspace, inputs) = (workspace(context)?, variables::gather(context)?);
+    let hosts = modules::hosts(context)?;
     let modules = OnDisk(match context.args.is_on(&GET) {
-        true => ModuleFolder::for_init(&context.environment, upgrade),
+        true => ModuleFolder::for_init(&hosts, upgrade),
         false => ModuleFolder::installed(&context.environment),
     });
     let (config, diagnostics) = Config::load_for_init(&modules, &inputs, &workspace);

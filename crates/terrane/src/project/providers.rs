@@ -1,13 +1,14 @@
 //! Finds what runs each provider: code in this process, or an installed plugin.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_addr::{Provider, Version};
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_install::{BuiltIn, CliConfig, Executable, Installer, Located, Requirements};
+use terrane_install::{BuiltIn, CliConfig, Executable, Hosts, Installer, Located, Requirements};
 use terrane_plan::SavedProvider;
-use terrane_plugin::Plugin;
+use terrane_plugin::{Attachment, Plugin};
 use terrane_provider::Providers;
 use terrane_state::State;
 use terrane_testing::Suite;
@@ -36,7 +37,9 @@ impl Plugins {
         Plugins::of(context, requirements)
     }
 
-    fn of(context: &Context, requirements: Requirements) -> Result<Plugins, Diagnostics> {
+    fn of(context: &Context, mut requirements: Requirements) -> Result<Plugins, Diagnostics> {
+        let mut attached = attached(context)?;
+        attached.retain(|address, _| requirements.remove(address).is_some());
         let located = with_installer(context, &requirements, |installer| {
             context.ui.report(installer.dev_override_warning(&requirements));
             installer.locate(&requirements)
@@ -60,6 +63,12 @@ impl Plugins {
             plugins.handles.insert(address.clone(), handle);
             plugins.identities.push(SavedProvider { address, version, checksum });
         }
+        for (address, attachment) in attached {
+            log!(Info, "Provider {address}: attached");
+            plugins.handles.insert(address.clone(), terrane_plugin::attach(attachment));
+            let (version, checksum) = ("a running process".into(), Some("TF_REATTACH_PROVIDERS".into()));
+            plugins.identities.push(SavedProvider { address, version, checksum });
+        }
         Ok(plugins)
     }
 }
@@ -68,6 +77,15 @@ impl Drop for Plugins {
     fn drop(&mut self) {
         self.handles.values().for_each(|handle| handle.close());
     }
+}
+
+/// The providers that are already running. They take the place of any other, and need no installation.
+pub fn attached(context: &Context) -> Result<BTreeMap<Provider, Attachment>, Diagnostic> {
+    let setting = context.environment.variables.get(std::ffi::OsStr::new("TF_REATTACH_PROVIDERS"));
+    let Some(text) = setting.filter(|text| !text.is_empty()) else { return Ok(BTreeMap::new()) };
+    Attachment::parse_all(&text.to_string_lossy()).map_err(|cause| {
+        Diagnostic::error("Invalid environment variable", format!("TF_REATTACH_PROVIDERS cannot be used: {cause}."))
+    })
 }
 
 pub fn requirements(config: &Config, states: &[&State]) -> Result<Requirements, Diagnostic> {
@@ -98,7 +116,10 @@ pub fn with_installer<T>(
         Some(BuiltIn { provider: provider.clone(), reproduced, known })
     };
     let built_ins: Vec<_> = requirements.keys().filter_map(describe).collect();
-    work(&Installer { environment: &context.environment, cli_config: &cli_config, built_ins: &built_ins })
+    let Context { environment, ui, .. } = context;
+    let hosts = Hosts::new(environment, &cli_config, crate::downloads::progress(ui));
+    let notify = |line: &str| ui.say(line);
+    work(&Installer { environment, cli_config: &cli_config, built_ins: &built_ins, hosts: &hosts, notify: &notify })
 }
 
 fn built_in(address: &Provider, version: Option<&Version>) -> Arc<dyn terrane_provider::Provider> {

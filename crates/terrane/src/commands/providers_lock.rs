@@ -1,0 +1,81 @@
+//! `terrane providers lock`
+
+use terrane_addr::Provider;
+use terrane_diag::Diagnostic;
+use terrane_install::{LockFileChange, Platform, Requirements, Source, Verified};
+
+use super::init::announce_lock_file;
+use super::{Command, Context, Exit, Outcome};
+use crate::args::{self, Args, Flag, flags};
+use crate::project::{Project, providers};
+use crate::ui::{Output, Ui};
+
+pub const COMMAND: Command = Command {
+    name: "providers lock",
+    summary: "Record the checksums of providers in the lock file, for any platforms.",
+    description: "It covers the named providers, or all that the configuration needs. It asks their own registries, \
+                  whatever the CLI configuration says, and installs nothing.",
+    operands: "[PROVIDER...]",
+    max_operands: usize::MAX,
+    flags: &[&[PLATFORM, FS_MIRROR, NET_MIRROR], flags::VARIABLES],
+    lacks: &[],
+    output: Output::Log,
+    run,
+};
+
+pub const PLATFORM: Flag =
+    Flag::with_value("platform", "OS_ARCH", "Take the packages for this platform, not the current. May be repeated.");
+const FS_MIRROR: Flag = Flag::with_value("fs-mirror", "DIR", "Take the packages from this filesystem mirror.");
+const NET_MIRROR: Flag = Flag::with_value("net-mirror", "URL", "Take the packages from this network mirror.");
+
+fn run(context: &'static Context) -> Outcome {
+    let Context { args, ui, .. } = context;
+    let platforms = platforms(args)?;
+    let given = |flag| args.value(flag).filter(|value| !value.is_empty());
+    let source = match (given(&FS_MIRROR), given(&NET_MIRROR)) {
+        (Some(_), Some(_)) => return Err(args::conflict(&FS_MIRROR, &NET_MIRROR).into()),
+        (Some(dir), None) => Source::FilesystemMirror(dir.into()),
+        (None, Some(url)) => {
+            Source::network_mirror(url).ok_or_else(|| args::invalid(&NET_MIRROR, "takes an https URL"))?
+        }
+        (None, None) => Source::Registry,
+    };
+    let requirements = named(Project::load(context)?.config.requirements(), &args.operands)?;
+    let locking = providers::with_installer(context, &requirements, |installer| {
+        installer.lock(&requirements, &platforms, &source)
+    })?;
+    announce_packages(ui, &locking.packages);
+    match locking.lock_file {
+        LockFileChange::Unchanged => ui.say("The lock file needs no change."),
+        change => announce_lock_file(ui, change),
+    }
+    ui.report(locking.warnings);
+    Ok(Exit::Success)
+}
+
+/// Those of `-platform`, each once.
+pub fn platforms(args: &Args) -> Result<Vec<Platform>, Diagnostic> {
+    let invalid = |text| args::invalid(&PLATFORM, &format!("takes a name such as linux_amd64, not {text:?}"));
+    let parsed = args.values(&PLATFORM).map(|text| text.parse().map_err(|()| invalid(text)));
+    let mut platforms = parsed.collect::<Result<Vec<Platform>, _>>()?;
+    platforms.sort();
+    platforms.dedup();
+    Ok(if platforms.is_empty() { vec![Platform::current()] } else { platforms })
+}
+
+pub fn announce_packages(ui: &Ui, packages: &[Verified]) {
+    for Verified { provider, version, platform, origin } in packages {
+        ui.say(&format!("Provider {} {version} for {platform}: {origin}", provider.short()));
+    }
+}
+
+fn named(all: Requirements, addresses: &[String]) -> Result<Requirements, Diagnostic> {
+    let invalid = |detail: String| Diagnostic::error("Invalid provider argument", detail);
+    let mut named = Requirements::new();
+    for address in addresses {
+        let provider: Provider = address.parse().map_err(|error| invalid(format!("{error}.")))?;
+        let constraints = all.get(&provider).ok_or_else(|| invalid(format!("No module needs {provider}.")))?;
+        named.insert(provider, constraints.clone());
+    }
+    Ok(if addresses.is_empty() { all } else { named })
+}

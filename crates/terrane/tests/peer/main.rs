@@ -1,0 +1,11 @@
+//! Runs `terrane` and `tofu` against the same servers, which also proves that the servers are faithful.
+//!
+//! It needs `tofu` on the PATH and real plugins in `$RIG/plugins`, so only `cargo test -p terrane --test peer` runs it.
+
+mod buckets;
+#[allow(dead_code)]
+#[path = "../cli/harness.rs"]
+mod harness;
+mod module_sources;
+mod providers;
+mod tofu;
