@@ -137,7 +137,9 @@ fn unknown_product(ty: Type, factors: &[Value]) -> Value {
         let most = most * own_most.filter(|&own| own <= LARGEST_FACTOR)?;
         (most <= LARGEST_PRODUCT).then_some((least.min(own_least), most))
     });
-    match bounds {
+    // Nor does it if a factor is a set with unknown elements.
+    let has_open_set = factors.iter().any(|factor| factor.is_known() && known_length(factor).is_none());
+    match bounds.filter(|_| !has_open_set) {
         Some((least, most)) => unknown_with_length(ty, (least, Some(most))),
         None => Value::unknown(ty),
     }
