@@ -21,6 +21,11 @@ pub trait Modules {
     /// The folder of a called module, which becomes its `path.module`.
     fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics>;
 
+    /// The same for all the calls of one module, in their order, so that they can be downloaded side by side.
+    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostics>> {
+        requests.iter().map(|request| self.locate(request)).collect()
+    }
+
     /// The configuration files in a folder.
     fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics>;
 
@@ -107,10 +112,12 @@ impl Loader<'_> {
     fn descend(&mut self, id: ModuleId) -> Result<(), Diagnostic> {
         self.early.check_module(&self.config, id);
         let module = Arc::clone(&self.config.node(id).module);
+        let (calls, requests): (Vec<_>, Vec<_>) =
+            module.calls.values().filter_map(|call| Some((call, self.request(id, call)?))).unzip();
+        let dirs = self.modules.locate_all(&requests);
         let mut located = Vec::new();
-        for call in module.calls.values() {
-            let Some(request) = self.request(id, call) else { continue };
-            let Some(dir) = self.diagnostics.keep(self.modules.locate(&request)) else { continue };
+        for ((call, request), dir) in calls.into_iter().zip(requests).zip(dirs) {
+            let Some(dir) = self.diagnostics.keep(dir) else { continue };
             self.check_recursion(id, call, &request, &dir)?;
             located.push((call, request, dir));
         }

@@ -120,10 +120,20 @@ struct Rooted<'a> {
     prefix: ModulePath,
 }
 
+impl Rooted<'_> {
+    fn prefixed(&self, request: &ModuleRequest) -> ModuleRequest {
+        let path = ModulePath(self.prefix.iter().chain(request.path.iter()).cloned().collect());
+        ModuleRequest { path, ..request.clone() }
+    }
+}
+
 impl Modules for Rooted<'_> {
     fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
-        let path = ModulePath(self.prefix.iter().chain(request.path.iter()).cloned().collect());
-        self.modules.locate(&ModuleRequest { path, ..request.clone() })
+        self.modules.locate(&self.prefixed(request))
+    }
+
+    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostics>> {
+        self.modules.locate_all(&requests.iter().map(|request| self.prefixed(request)).collect::<Vec<_>>())
     }
 
     fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {

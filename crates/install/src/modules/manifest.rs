@@ -37,6 +37,12 @@ pub(super) fn read(path: &Path) -> Result<Manifest, Diagnostic> {
     Ok(file.modules.into_iter().flatten().map(|record| (record.key.clone(), record)).collect())
 }
 
+/// Removes the record of a module, and of all that it calls.
+pub(super) fn forget(manifest: &mut Manifest, key: &str) {
+    manifest.remove(key);
+    manifest.extract_if(format!("{key}.")..format!("{key}/"), |_, _| true).for_each(drop);
+}
+
 pub(super) fn write(path: &Path, manifest: &Manifest) -> Result<(), Diagnostic> {
     let root = Record { dir: ".".to_owned(), ..Record::default() };
     let calls = manifest.values().filter(|record| !record.key.is_empty()).cloned();

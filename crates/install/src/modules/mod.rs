@@ -1,7 +1,17 @@
 //! Modules: installing the ones that a configuration calls, and finding them again.
 
+mod address;
+mod bucket;
+mod downloads;
+mod fetch;
+mod folder;
+mod git;
 mod manifest;
+mod netrc;
+mod pointer;
+mod registry;
 mod source;
+mod template;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,10 +20,13 @@ use std::sync::{Mutex, PoisonError};
 use terrane_addr::{Constraints, ModulePath};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 
-use crate::Environment;
 use crate::files::{StagedDir, same_place};
+use crate::{Environment, Hosts};
+use downloads::Downloads;
+use fetch::Fetcher;
 use manifest::{Manifest, Record};
 use source::{ModuleSource, clean};
+pub use template::copy_module;
 
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;
@@ -43,52 +56,78 @@ pub struct InstalledModule {
 /// The `modules` folder in the data folder. It is not read until a module is called.
 pub struct ModuleFolder<'a> {
     environment: &'a Environment,
-    mode: Mode,
-    progress: Mutex<Option<Progress>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
-    Use,
-    Install,
-    Upgrade,
+    /// Only `init` has them.
+    hosts: Option<&'a Hosts>,
+    upgrade: bool,
+    progress: Mutex<Option<Progress<'a>>>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct Progress<'a> {
     manifest: Manifest,
     changed: bool,
     located: Vec<InstalledModule>,
+    downloads: Option<Downloads<'a>>,
+}
+
+enum Lookup {
+    Found(Record),
+    Missing(ModuleSource, Option<Constraints>),
 }
 
 impl<'a> ModuleFolder<'a> {
     /// Accepts only modules that `init` has installed.
     pub fn installed(environment: &'a Environment) -> ModuleFolder<'a> {
-        ModuleFolder { environment, mode: Mode::Use, progress: Mutex::new(None) }
+        ModuleFolder { environment, hosts: None, upgrade: false, progress: Mutex::new(None) }
     }
 
-    pub fn for_init(environment: &'a Environment, upgrade: bool) -> ModuleFolder<'a> {
-        ModuleFolder {
-            environment,
-            mode: if upgrade { Mode::Upgrade } else { Mode::Install },
-            progress: Mutex::new(None),
-        }
+    pub fn for_init(hosts: &'a Hosts, upgrade: bool) -> ModuleFolder<'a> {
+        ModuleFolder { hosts: Some(hosts), upgrade, ..ModuleFolder::installed(hosts.environment()) }
     }
 
     /// The called module's folder, as `path.module` gives it. A caller must be located before the modules it calls.
     pub fn locate(&self, call: &ModuleCall<'_>) -> Result<String, Diagnostics> {
+        self.locate_all(&[*call]).pop().expect("each call has a result")
+    }
+
+    /// For the calls of one module. Those that need it are downloaded side by side.
+    pub fn locate_all(&self, calls: &[ModuleCall<'_>]) -> Vec<Result<String, Diagnostics>> {
+        if calls.is_empty() {
+            return Vec::new();
+        }
         let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
         let progress = match &mut *progress {
             Some(progress) => progress,
-            unread => {
-                unread.insert(Progress { manifest: manifest::read(&self.manifest_path())?, ..Progress::default() })
-            }
+            unread => match manifest::read(&self.manifest_path()) {
+                Ok(manifest) => unread.insert(Progress { manifest, ..Progress::default() }),
+                Err(error) => return calls.iter().map(|_| Err(error.clone().into())).collect(),
+            },
         };
-        let wanted = read_call(call).map_err(|error| error.at(call.source_span))?;
-        let record = self.resolve(call, wanted, progress).map_err(|error| error.at(call.span))?;
-        let version = Some(record.version).filter(|version| !version.is_empty());
-        progress.located.push(InstalledModule { path: call.path.clone(), dir: record.dir.clone(), version });
-        Ok(record.dir)
+        let look_up = |call: &ModuleCall<'_>| {
+            let wanted = read_call(call).map_err(|error| call.blame(error, call.source_span))?;
+            self.look_up(call, wanted, progress).map_err(|error| call.blame(error, call.span))
+        };
+        let lookups: Vec<_> = calls.iter().map(look_up).collect();
+        let missing = calls.iter().zip(&lookups).filter_map(|(call, lookup)| match lookup {
+            Ok(Lookup::Missing(source, constraints)) => Some((call, (source, constraints.as_ref()))),
+            _ => None,
+        });
+        let (absent, wanted): (Vec<_>, Vec<_>) = missing.unzip();
+        let downloaded = self.download(&absent, &wanted, progress);
+        let mut downloaded = downloaded.unwrap_or_else(|error| vec![Err(error); absent.len()]).into_iter();
+
+        let conclude = |(call, lookup): (&ModuleCall<'_>, Result<Lookup, Diagnostic>)| {
+            let record = match lookup? {
+                Lookup::Found(record) => record,
+                Lookup::Missing(..) => {
+                    downloaded.next().expect("each download has a result").map_err(|it| call.blame(it, call.span))?
+                }
+            };
+            let version = Some(record.version).filter(|version| !version.is_empty());
+            progress.located.push(InstalledModule { path: call.path.clone(), dir: record.dir.clone(), version });
+            Ok(record.dir)
+        };
+        calls.iter().zip(lookups).map(conclude).collect()
     }
 
     /// Records what was installed, unless nothing has changed, and lists the modules that were located.
@@ -114,39 +153,71 @@ impl<'a> ModuleFolder<'a> {
         self.environment.working_dir.join(dir)
     }
 
-    fn resolve(
+    /// Installs what needs no download.
+    fn look_up(
         &self,
         call: &ModuleCall<'_>,
         (source, constraints): (ModuleSource, Option<Constraints>),
         progress: &mut Progress,
-    ) -> Result<Record, Diagnostic> {
-        let key = call.path.0.join(".");
+    ) -> Result<Lookup, Diagnostic> {
+        let key = call.key();
         let current = self.current_record(progress.manifest.get(&key), &source, constraints.as_ref());
-        if self.mode == Mode::Use {
-            return current.cloned().map_err(|why| {
+        if self.hosts.is_none() {
+            return current.cloned().map(Lookup::Found).map_err(|why| {
                 Diagnostic::error("Module not installed", format!("{} {why}. Run \"terrane init\".", call.path))
             });
         }
         let dir = match (&source, source.absolute_path(), current) {
             (ModuleSource::Local(path), ..) => self.local_dir(call, path, &progress.manifest)?,
-            (_, Some((package, subdir)), _) if Path::new(package).is_dir() || !Path::new(package).exists() => {
-                self.link_package(call, &key, package, subdir)?
+            (_, Some((package, subdir)), _) if Path::new(package).join(subdir).is_dir() => {
+                self.link_package(&key, package, subdir)?
             }
-            (.., Ok(record)) if self.mode == Mode::Install => return Ok(record.clone()),
-            (.., current) => {
-                let why = current.err().unwrap_or("would be downloaded again for -upgrade".to_owned());
-                let detail = format!(
-                    "{} {why}. It comes from {}, and terrane cannot download modules yet. Run \"tofu get\" here \
-                     first, whose result terrane uses, or copy the module into a folder and give its path as source.",
-                    call.path,
-                    source.origin()
-                );
-                return Err(Diagnostic::error("Downloading modules is not supported", detail));
-            }
+            (.., Ok(record)) if !self.upgrade => return Ok(Lookup::Found(record.clone())),
+            _ => return Ok(Lookup::Missing(source, constraints)),
         };
         let record = Record { key, source: source.to_string(), version: String::new(), dir };
         progress.replace(&record);
-        Ok(record)
+        Ok(Lookup::Found(record))
+    }
+
+    /// A module whose download fails stays as it was. The others are recorded at once, whatever fails later.
+    fn download(
+        &self,
+        calls: &[&ModuleCall<'_>],
+        wanted: &[(&ModuleSource, Option<&Constraints>)],
+        progress: &mut Progress<'a>,
+    ) -> Result<Vec<Result<Record, Diagnostic>>, Diagnostic> {
+        let Some(hosts) = self.hosts.filter(|_| !calls.is_empty()) else { return Ok(Vec::new()) };
+        let downloads = match &mut progress.downloads {
+            Some(downloads) => downloads,
+            none => none.insert(Downloads::begin(Fetcher { hosts }, &self.environment.data_dir().join("modules"))?),
+        };
+        let fetched = downloads.get_all(wanted);
+
+        // Should `init` end between the two writes, no old record may vouch for new content.
+        let known = progress.manifest.len();
+        for (call, _) in calls.iter().zip(&fetched).filter(|(_, download)| download.is_ok()) {
+            manifest::forget(&mut progress.manifest, &call.key());
+        }
+        if progress.manifest.len() < known {
+            manifest::write(&self.manifest_path(), &progress.manifest)?;
+        }
+        let mut records = Vec::new();
+        for ((call, (source, _)), download) in calls.iter().zip(wanted).zip(fetched) {
+            records.push(download.map_err(|why| downloads::failure(call.path, &why)).and_then(|download| {
+                let (key, source) = (call.key(), source.to_string());
+                let package = self.package_dir(&key);
+                downloads.install(&download, &self.on_disk(&package))?;
+                let version = download.version.map(|version| version.to_string()).unwrap_or_default();
+                let record = Record { key, source, version, dir: clean(&format!("{package}/{}", download.subdir)) };
+                progress.manifest.insert(record.key.clone(), record.clone());
+                Ok(record)
+            }));
+        }
+        if records.iter().any(Result::is_ok) {
+            manifest::write(&self.manifest_path(), &progress.manifest)?;
+        }
+        Ok(records)
     }
 
     /// The record if it still answers the call, or else what is wrong with the module, as the end of a sentence.
@@ -189,14 +260,7 @@ impl<'a> ModuleFolder<'a> {
     }
 
     /// OpenTofu treats an absolute path as a package, and installs it as a link.
-    fn link_package(
-        &self,
-        call: &ModuleCall<'_>,
-        key: &str,
-        package: &str,
-        subdir: &str,
-    ) -> Result<String, Diagnostic> {
-        self.require_dir(call, &clean(&format!("{package}/{subdir}")))?;
+    fn link_package(&self, key: &str, package: &str, subdir: &str) -> Result<String, Diagnostic> {
         let link = self.package_dir(key);
         if !same_place(Path::new(package), &self.on_disk(&link)) {
             // Should `init` fail later, the old record must not vouch for the new content.
@@ -237,7 +301,18 @@ impl<'a> ModuleFolder<'a> {
     }
 }
 
-impl Progress {
+impl ModuleCall<'_> {
+    fn key(&self) -> String {
+        self.path.0.join(".")
+    }
+
+    /// An error is shown with its line, unless that would show a secret.
+    fn blame(&self, error: Diagnostic, span: Span) -> Diagnostic {
+        if address::may_hold_secret(self.source) { error } else { error.at(span) }
+    }
+}
+
+impl Progress<'_> {
     fn replace(&mut self, record: &Record) {
         let old = self.manifest.insert(record.key.clone(), record.clone());
         if old.as_ref() == Some(record) {

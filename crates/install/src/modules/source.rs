@@ -38,7 +38,9 @@ impl ModuleSource {
             Some(package) => ModuleSource::Registry { package, subdir: subdirectory("", subdir)? },
             None => {
                 let (url, inner) = remote_url(address)?;
-                ModuleSource::Remote { package: url + query, subdir: subdirectory(inner, subdir)? }
+                let is_like_scp = !address.contains("://") && url.contains("ssh://");
+                let query = if is_like_scp { sorted(query) } else { query.to_owned() };
+                ModuleSource::Remote { package: url + &query, subdir: subdirectory(inner, subdir)? }
             }
         };
         Some(source)
@@ -48,17 +50,6 @@ impl ModuleSource {
     pub fn absolute_path(&self) -> Option<(&str, &str)> {
         let ModuleSource::Remote { package, subdir } = self else { return None };
         Some((package.strip_prefix("file://").filter(|path| path.starts_with('/'))?, subdir))
-    }
-
-    /// Where such a module comes from, for messages. The address itself may hold a password.
-    pub fn origin(&self) -> String {
-        match self {
-            ModuleSource::Local(_) => "a local folder".to_owned(),
-            ModuleSource::Registry { .. } => "a module registry".to_owned(),
-            ModuleSource::Remote { package, .. } => {
-                format!("a source of the kind {:?}", package.split(':').next().unwrap_or_default())
-            }
-        }
     }
 }
 
@@ -118,6 +109,8 @@ fn remote_url(address: &str) -> Option<(String, &str)> {
     let forced = address.split_once("::").filter(|(method, _)| method.chars().all(|c| c.is_ascii_alphanumeric()));
     let rest = forced.map_or(address, |(_, rest)| rest);
     let repository = |path: &str| format!("https://{}.git", path.strip_suffix(".git").unwrap_or(path));
+    let is_git = forced.is_some_and(|(method, _)| method == "git");
+    let is_login = |text: &str| (text.starts_with("git@") || (is_git && text.contains('@'))) && !text.contains('/');
     let (implied, url, subdir) = if rest.contains("://") {
         (None, rest.to_owned(), "")
     } else if rest.starts_with('/') {
@@ -129,10 +122,11 @@ fn remote_url(address: &str) -> Option<(String, &str)> {
         (Some("git"), repository(path), subdir)
     } else if rest.starts_with("bitbucket.org/") {
         (Some("git"), repository(rest), "")
-    } else if let Some((host, path)) = rest.split_once(':').filter(|_| rest.starts_with("git@")) {
+    } else if let Some((host, path)) = rest.split_once(':').filter(|(host, _)| is_login(host)) {
         (Some("git"), format!("ssh://{host}/{}", path.trim_start_matches('/')), "")
-    } else if rest.contains("googleapis.com/") {
-        (Some("gcs"), format!("https://{rest}"), "")
+    } else if let Some((_, path)) = rest.split_once("googleapis.com/") {
+        let [_, version, bucket, object] = path.splitn(4, '/').collect::<Vec<_>>()[..] else { return None };
+        (Some("gcs"), format!("https://www.googleapis.com/storage/{version}/{bucket}/{object}"), "")
     } else {
         (Some("s3"), s3_url(rest)?, "")
     };
@@ -140,12 +134,21 @@ fn remote_url(address: &str) -> Option<(String, &str)> {
     Some((method.map_or_else(|| url.clone(), |method| format!("{method}::{url}")), subdir))
 }
 
+/// The query of an address like `git@host:path`, as OpenTofu records it.
+fn sorted(query: &str) -> String {
+    let mut pairs: Vec<_> = form_urlencoded::parse(query.trim_start_matches('?').as_bytes()).collect();
+    pairs.sort_by(|a, b| a.0.cmp(&b.0));
+    let encoded = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    if encoded.is_empty() { encoded } else { format!("?{}", encoded.replace('*', "%2A").replace("%7E", "~")) }
+}
+
 fn s3_url(address: &str) -> Option<String> {
     let (host, key) = address.split_once(".amazonaws.com/")?;
     Some(match host.split('.').collect::<Vec<_>>()[..] {
         [bucket, endpoint] => format!("https://{endpoint}.amazonaws.com/{bucket}/{key}"),
         [bucket, "s3", region] => format!("https://s3.{region}.amazonaws.com/{bucket}/{key}"),
-        _ => format!("https://{address}"),
+        [_] => format!("https://{address}"),
+        _ => return None,
     })
 }
 
@@ -167,6 +170,10 @@ mod tests {
             ("bitbucket.org/acme/net", "git::https://bitbucket.org/acme/net.git"),
             ("git@example.com:acme/net.git//a?ref=v1", "git::ssh://git@example.com/acme/net.git//a?ref=v1"),
             ("git::git@example.com:acme/net.git", "git::ssh://git@example.com/acme/net.git"),
+            ("git@example.com:net?ref=a/b&depth=1", "git::ssh://git@example.com/net?depth=1&ref=a%2Fb"),
+            ("git::me@example.com:net.git", "git::ssh://me@example.com/net.git"),
+            ("git::/srv/net//a?ref=a/b", "git::file:///srv/net//a?ref=a/b"),
+            ("x.googleapis.com/storage/v1/b/a/net.zip", "gcs::https://www.googleapis.com/storage/v1/b/a/net.zip"),
             ("https://example.com/net.zip//.", "https://example.com/net.zip"),
             ("b.s3-eu-west-1.amazonaws.com/net.zip", "s3::https://s3-eu-west-1.amazonaws.com/b/net.zip"),
             ("/srv/net//a", "file:///srv/net//a"),
@@ -186,7 +193,8 @@ mod tests {
 
     #[test]
     fn other_texts_are_not_sources() {
-        for text in ["", "net", "modules/net", "github.com/acme", "acme/net/aws//../x"] {
+        for text in ["", "net", "modules/net", "github.com/acme", "acme/net/aws//../x", "git::ext::sh -c x", "git::-oa"]
+        {
             assert_eq!(ModuleSource::parse(text), None, "{text}");
         }
     }

@@ -1,8 +1,9 @@
 use std::os::unix::fs::symlink;
+use std::sync::Arc;
 
 use terrane_addr::ModulePath;
 use terrane_diag::Source;
-use terrane_install::{ModuleCall, ModuleFolder};
+use terrane_install::{CliConfig, Hosts, ModuleCall, ModuleFolder};
 
 use crate::Machine;
 
@@ -27,7 +28,8 @@ fn follow(folder: ModuleFolder, calls: &[&str]) -> String {
 }
 
 fn init(machine: &Machine, calls: &[&str]) -> String {
-    follow(ModuleFolder::for_init(&machine.environment, false), calls)
+    let hosts = Hosts::new(&machine.environment, &CliConfig::default(), Arc::new(terrane_net::Silent));
+    follow(ModuleFolder::for_init(&hosts, false), calls)
 }
 
 fn load(machine: &Machine, calls: &[&str]) -> String {
@@ -59,8 +61,6 @@ fn a_failure_or_no_calls_writes_nothing() {
         ("b modules/b", "Invalid module source"),
         ("b ./ 1.0", "Invalid module version"),
         ("b acme/net/aws latest", "Invalid module version"),
-        ("b acme/net/aws", "Downloading modules is not supported"),
-        ("b git::https://example.com/b.git", "Downloading modules is not supported"),
     ] {
         assert_eq!(init(&machine, &["a ./m", call]), expected);
     }
@@ -80,10 +80,7 @@ fn what_opentofu_downloaded_is_used_while_source_and_version_match() {
     assert_eq!(load(&machine, &["a acme/net/aws"]), ".terraform/modules/a");
     for changed in ["a acme/net/aws ~> 2.0", "a acme/net/google", "a acme/net/aws//sub"] {
         assert_eq!(load(&machine, &[changed]), "Module not installed");
-        assert_eq!(init(&machine, &[changed]), "Downloading modules is not supported");
     }
-    let upgrading = ModuleFolder::for_init(&machine.environment, true);
-    assert_eq!(follow(upgrading, &["a acme/net/aws"]), "Downloading modules is not supported");
     assert_eq!(init(&machine, &["a acme/net/aws", "b ../../.."]), "Module outside its package");
 }
 

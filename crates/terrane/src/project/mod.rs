@@ -4,7 +4,6 @@ pub mod backend;
 pub mod modules;
 pub mod providers;
 pub mod recovery;
-pub mod template;
 pub mod tests;
 pub mod variables;
 

@@ -4,16 +4,27 @@ use std::fs;
 
 use terrane_config::{ModuleRequest, Modules, is_config_file};
 use terrane_diag::{Diagnostic, Diagnostics, Source};
-use terrane_install::{ModuleCall, ModuleFolder};
+use terrane_install::{CliConfig, Hosts, ModuleCall, ModuleFolder};
 
 use super::{read_source, unreadable};
+use crate::commands::Context;
+
+/// What modules are downloaded with.
+pub fn hosts(context: &Context) -> Result<Hosts, Diagnostics> {
+    let (config, diagnostics) = CliConfig::load(&context.environment);
+    context.ui.check(diagnostics)?;
+    Ok(Hosts::new(&context.environment, &config, crate::downloads::progress(&context.ui)))
+}
 
 pub struct OnDisk<'a>(pub ModuleFolder<'a>);
 
 impl Modules for OnDisk<'_> {
     fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
-        let &ModuleRequest { ref path, ref parent_dir, ref source, ref version, span, source_span } = request;
-        self.0.locate(&ModuleCall { path, parent_dir, source, version: version.as_deref(), span, source_span })
+        self.0.locate(&as_call(request))
+    }
+
+    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostics>> {
+        self.0.locate_all(&requests.iter().map(as_call).collect::<Vec<_>>())
     }
 
     fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
@@ -22,6 +33,11 @@ impl Modules for OnDisk<'_> {
             list(dir, is_config_file)?.iter().filter_map(|path| diagnostics.keep(read_source(path))).collect();
         diagnostics.into_result(sources)
     }
+}
+
+fn as_call(request: &ModuleRequest) -> ModuleCall<'_> {
+    let &ModuleRequest { ref path, ref parent_dir, ref source, ref version, span, source_span } = request;
+    ModuleCall { path, parent_dir, source, version: version.as_deref(), span, source_span }
 }
 
 /// With the root module in this folder.

@@ -39,7 +39,7 @@ fn a_variable_that_a_source_needs_is_asked_for_once() {
 fn a_configuration_can_start_as_a_copy_of_a_module() {
     let stack = Stack::new(r#"module "a" { source = "./m" }"#);
     stack.write("m/main.tf", "").write(".git/HEAD", "").write("copy/.terraform/x", "");
-    stack.fails("-chdir=copy init -from-module=a/b/c").says("takes only a folder");
+    stack.fails("-chdir=copy init -from-module=m").says("Invalid module source");
     let events = stack.ok("-chdir=copy init -from-module=../ -json").events();
     assert_eq!(events.last().unwrap()["type"], "output");
     assert!(stack.exists("copy/m/main.tf") && !stack.exists("copy/.git") && !stack.exists("copy/copy"));

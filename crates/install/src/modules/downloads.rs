@@ -1,0 +1,171 @@
+//! The downloads of one `init`. They run side by side and out of sight, and each package is fetched once.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use tempfile::TempDir;
+use terrane_addr::{Constraints, Version};
+use terrane_diag::Diagnostic;
+
+use super::address::Address;
+use super::fetch::{Fetcher, unwritable};
+use super::source::{ModuleSource, clean};
+use super::{folder, registry};
+use crate::files::{StagedDir, cannot, names_in};
+
+/// Below the ten connections that an OpenSSH server lets log in at a time.
+const MAX_AT_ONCE: usize = 8;
+
+/// No module call has a name that starts so.
+const SCRATCH_PREFIX: &str = ".download-";
+
+pub(super) struct Downloads<'a> {
+    fetcher: Fetcher<'a>,
+    versions: Once<Vec<Version>>,
+    locations: Once<(String, String)>,
+    packages: Once<Arc<Package>>,
+    scratch: TempDir,
+    /// Makes another `init` in this folder wait. Dropped last.
+    _lock: File,
+}
+
+/// A module that is on disk and may not be in its place yet.
+pub(super) struct Download {
+    package: Arc<Package>,
+    pub version: Option<Version>,
+    /// Without wildcards.
+    pub subdir: String,
+}
+
+struct Package {
+    fetched: PathBuf,
+    /// Where it has been moved to, for its first call.
+    installed: OnceLock<PathBuf>,
+}
+
+impl Package {
+    fn dir(&self) -> &Path {
+        self.installed.get().unwrap_or(&self.fetched)
+    }
+}
+
+/// Results by address. Who asks for one that is being worked out waits for it.
+struct Once<T>(Mutex<HashMap<String, Arc<Answer<T>>>>);
+
+type Answer<T> = OnceLock<Result<T, String>>;
+
+impl<T: Clone> Once<T> {
+    fn new() -> Once<T> {
+        Once(Mutex::default())
+    }
+
+    fn get(&self, key: &str, work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+        let answer = Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default());
+        answer.get_or_init(work).clone()
+    }
+}
+
+impl<'a> Downloads<'a> {
+    /// Also removes what an interrupted `init` has left in the folder of modules.
+    pub fn begin(fetcher: Fetcher<'a>, dir: &Path) -> Result<Downloads<'a>, Diagnostic> {
+        let failed = |error| cannot("write", dir, error);
+        let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir)).map_err(failed)?;
+        // Where the file system has no locks, a leftover cannot be told from the work of another `init`.
+        if lock.lock().is_ok() {
+            for name in names_in(dir)?.iter().filter(|name| name.starts_with(SCRATCH_PREFIX)) {
+                let _ = fs::remove_dir_all(dir.join(name));
+            }
+        }
+        let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(dir).map_err(failed)?;
+        let (versions, locations, packages) = (Once::new(), Once::new(), Once::new());
+        Ok(Downloads { fetcher, versions, locations, packages, scratch, _lock: lock })
+    }
+
+    /// The results are in the order of `wanted`. An error is the end of a sentence that starts "… installed from".
+    pub fn get_all(&self, wanted: &[(&ModuleSource, Option<&Constraints>)]) -> Vec<Result<Download, String>> {
+        let results: Vec<OnceLock<_>> = wanted.iter().map(|_| OnceLock::new()).collect();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            loop {
+                let at = next.fetch_add(1, Ordering::Relaxed);
+                let Some(&(source, constraints)) = wanted.get(at) else { break };
+                results[at].get_or_init(|| self.get(source, constraints));
+            }
+        };
+        std::thread::scope(|scope| {
+            for _ in 1..wanted.len().min(MAX_AT_ONCE) {
+                // If there are no more threads to be had, this one does all the work.
+                let _ = std::thread::Builder::new().name("download".into()).spawn_scoped(scope, work);
+            }
+            work();
+        });
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
+    }
+
+    pub fn get(&self, source: &ModuleSource, constraints: Option<&Constraints>) -> Result<Download, String> {
+        let hosts = self.fetcher.hosts;
+        match source {
+            ModuleSource::Local(path) => Err(format!("{path}: a local folder is not downloaded")),
+            ModuleSource::Remote { package, subdir } => self.get_package(package, subdir),
+            ModuleSource::Registry { package: module, subdir } => {
+                let choose = || {
+                    let versions = self.versions.get(module, || registry::versions(hosts, module))?;
+                    let version = registry::newest(&versions, constraints.unwrap_or(&Constraints::default()))?;
+                    let locate = || registry::location(hosts, module, &version);
+                    Ok((self.locations.get(&format!("{module}/{version}"), locate)?, version))
+                };
+                let ((package, outer), version) = choose().map_err(|error: String| format!("{module}: {error}"))?;
+                match self.get_package(&package, &clean(&format!("./{outer}/{subdir}"))) {
+                    Ok(download) => Ok(Download { version: Some(version), ..download }),
+                    Err(error) => Err(format!("{module} {version}, which is at {error}")),
+                }
+            }
+        }
+    }
+
+    fn get_package(&self, address: &str, subdir: &str) -> Result<Download, String> {
+        let fetch = || {
+            let fetched = self.fetcher.fetch(address, &self.new_folder()?)?;
+            Ok(Arc::new(Package { fetched, installed: OnceLock::new() }))
+        };
+        let download = self.packages.get(address, fetch).and_then(|package| {
+            Ok(Download { subdir: folder::subdirectory(package.dir(), subdir)?, package, version: None })
+        });
+        let prefix = format!("{}: ", Address::new(address).shown());
+        download.map_err(|error| if error.starts_with(&prefix) { error } else { prefix + &error })
+    }
+
+    /// It goes when the downloads end.
+    pub fn new_folder(&self) -> Result<PathBuf, String> {
+        Ok(tempfile::tempdir_in(&self.scratch).map_err(unwritable)?.keep())
+    }
+
+    /// Puts the whole package at `target`, in the place of what is there.
+    pub fn install(&self, download: &Download, target: &Path) -> Result<(), Diagnostic> {
+        let (staged, package) = (StagedDir::inside(self.scratch.path(), target)?, &download.package);
+        let filled = match (package.installed.get(), fs::read_link(package.dir())) {
+            (_, Ok(original)) => std::os::unix::fs::symlink(original, staged.path()),
+            (Some(first), _) => folder::copy(first, &staged.path(), |entry| entry.file_name() != ".git"),
+            (None, _) => fs::rename(&package.fetched, staged.path()),
+        };
+        filled.map_err(|error| cannot("write", target, error))?;
+        staged.commit()?;
+        package.installed.get_or_init(|| target.to_owned());
+        Ok(())
+    }
+}
+
+impl Download {
+    pub fn module_dir(&self) -> PathBuf {
+        self.package.dir().join(&self.subdir)
+    }
+}
+
+/// `why` is an error of [`Downloads::get`].
+pub(super) fn failure(module: impl std::fmt::Display, why: &str) -> Diagnostic {
+    let end = if why.ends_with('.') || why.lines().last().is_some_and(|line| line.starts_with(' ')) { "" } else { "." };
+    Diagnostic::error("Cannot download a module", format!("{module} cannot be installed from {why}{end}"))
+}
