@@ -1,10 +1,14 @@
 //! Runs the real `terrane` on small configurations. Each file is one topic, and `harness` is what they share.
 
 mod arguments;
+mod attaching;
 mod backend;
+mod buckets;
+mod cloud;
 mod completion;
 mod console;
 mod crashes;
+mod credentials;
 mod describing;
 mod formatting;
 mod harness;
@@ -16,9 +20,15 @@ mod lifecycle;
 mod limits;
 mod locking;
 mod logging;
+mod login;
+mod module_sources;
+mod mirrors;
 mod modules;
 mod plugins;
+mod progress;
+mod provider_cache;
 mod provisioners;
+mod registries;
 mod rounds;
 mod saved_plans;
 mod secrets;

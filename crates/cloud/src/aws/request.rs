@@ -1,0 +1,195 @@
+//! One attempt at a request to AWS: signing it, and making sense of a refusal.
+
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings, UriPathNormalizationMode,
+};
+use aws_sigv4::sign::v4::SigningParams;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use terrane_net::Request;
+
+use super::{Aws, Service};
+use crate::error::Retry;
+use crate::http::{Answer, send};
+use crate::{Error, ErrorKind};
+
+const THROTTLING: [&str; 12] = [
+    "BandwidthLimitExceeded",
+    "LimitExceededException",
+    "PriorRequestNotComplete",
+    "ProvisionedThroughputExceededException",
+    "RequestLimitExceeded",
+    "RequestThrottled",
+    "RequestThrottledException",
+    "SlowDown",
+    "ThrottledException",
+    "Throttling",
+    "ThrottlingException",
+    "TooManyRequestsException",
+];
+
+const TRANSIENT: [&str; 10] = [
+    "ConditionalRequestConflict",
+    "IDPCommunicationError",
+    "KMSInternalException",
+    "KeyUnavailableException",
+    "OperationAborted",
+    "ReplicatedWriteConflictException",
+    "RequestTimeout",
+    "RequestTimeoutException",
+    "TransactionConflictException",
+    "TransactionInProgressException",
+];
+
+/// AWS refuses a signature that is five minutes off, or fifteen for S3.
+const TOLERATED_SKEW: SignedDuration = SignedDuration::from_mins(4);
+
+#[derive(Clone, Copy)]
+pub(super) enum Signer<'a> {
+    Own,
+    With(&'a Credentials),
+    Nobody,
+}
+
+/// S3's error document, STS's with the same inside `Error`, and that of the JSON services.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Refusal {
+    #[serde(alias = "__type")]
+    code: String,
+    #[serde(alias = "message")]
+    message: String,
+    region: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Wrapped {
+    #[serde(rename = "Error")]
+    refusal: Refusal,
+}
+
+impl Aws {
+    /// Any answer but a success is an error.
+    pub(super) fn attempt(&self, to: Service, region: &str, call: Request, by: Signer<'_>) -> Result<Answer, Error> {
+        self.attempt_and_locate(to, region, call, by).map_err(|(error, _)| error)
+    }
+
+    /// A refusal comes with the region that it says to ask.
+    pub(super) fn attempt_and_locate(
+        &self,
+        service: Service,
+        region: &str,
+        call: Request,
+        signer: Signer<'_>,
+    ) -> Result<Answer, (Error, Option<String>)> {
+        let signed = match signer {
+            Signer::Own => self.credentials().and_then(|credentials| self.sign(service, region, call, credentials)),
+            Signer::With(credentials) => self.sign(service, region, call, credentials.clone()),
+            Signer::Nobody => Ok(call),
+        };
+        let mut answer = signed.and_then(|call| send(&self.0.client, call)).map_err(|error| (error, None))?;
+        if answer.is_success() {
+            return Ok(answer);
+        }
+        let refusal = read_refusal(&answer.error_text().map_err(|error| (error, None))?);
+        let mut error = sort(&answer, &refusal);
+        if matches!(&*error.code, "ExpiredToken" | "ExpiredTokenException") && matches!(signer, Signer::Own) {
+            self.0.credentials.forget();
+            error.retry = Retry::AtOnce;
+        } else if matches!(answer.status, 400 | 403) && self.correct_clock(&answer) {
+            error.retry = Retry::AtOnce;
+        }
+        Err((error, answer.header("x-amz-bucket-region").map(str::to_owned).or(refusal.region)))
+    }
+
+    fn now(&self) -> Timestamp {
+        let (now, skew) = (Timestamp::now(), self.0.clock_skew.load(Ordering::Relaxed));
+        now.checked_add(SignedDuration::from_secs(skew)).unwrap_or(now)
+    }
+
+    /// Takes the server's time if ours is too far from it.
+    fn correct_clock(&self, answer: &Answer) -> bool {
+        let theirs = answer.header("date").and_then(|date| jiff::fmt::rfc2822::parse(date).ok());
+        let theirs = theirs.map(|date| date.timestamp()).filter(|time| *time > Timestamp::UNIX_EPOCH);
+        let Some(theirs) = theirs.filter(|time| time.duration_since(self.now()).abs() > TOLERATED_SKEW) else {
+            return false;
+        };
+        self.0.clock_skew.store(theirs.duration_since(Timestamp::now()).as_secs(), Ordering::Relaxed);
+        true
+    }
+
+    fn sign(&self, service: Service, region: &str, call: Request, credentials: Credentials) -> Result<Request, Error> {
+        let mut settings = SigningSettings::default();
+        if service == Service::S3 {
+            settings.percent_encoding_mode = PercentEncodingMode::Single;
+            settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+            settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+        }
+        let time = SystemTime::try_from(self.now()).unwrap_or_else(|_| SystemTime::now());
+        sign(call, credentials, (service.name, region), time, settings)
+    }
+}
+
+pub(crate) fn sign(
+    mut call: Request,
+    credentials: Credentials,
+    (service, region): (&str, &str),
+    time: SystemTime,
+    settings: SigningSettings,
+) -> Result<Request, Error> {
+    let failed = |error: &dyn std::fmt::Display| Error::invalid(format!("the request cannot be signed: {error}"));
+    // The signer panics on what no header can hold.
+    let secrets = [credentials.access_key_id(), credentials.session_token().unwrap_or_default(), region];
+    if secrets
+        .into_iter()
+        .chain(call.headers.iter().map(|(_, value)| &**value))
+        .any(|it| !it.is_ascii() || it.contains(char::is_control))
+    {
+        return Err(failed(&"the credentials, the region or a header hold a control character or one outside ASCII"));
+    }
+    let identity = credentials.into();
+    let parameters = SigningParams::builder().identity(&identity).region(region).name(service).time(time);
+    let parameters = parameters.settings(settings).build().map_err(|error| failed(&error))?.into();
+    let headers = call.headers.iter().map(|(name, value)| (&**name, &**value));
+    let request =
+        SignableRequest::new(call.method.as_str(), call.url.as_str(), headers, SignableBody::Bytes(&call.body));
+    let signed = request.and_then(|request| aws_sigv4::http_request::sign(request, &parameters));
+    for (name, value) in signed.map_err(|error| failed(&error))?.output().headers() {
+        call = call.header(name, value);
+    }
+    Ok(call)
+}
+
+pub(super) fn from_xml<T: DeserializeOwned>(answer: &mut Answer, expected: &str) -> Result<T, Error> {
+    quick_xml::de::from_reader(&answer.bytes()?[..]).map_err(|_| Error::garbled(&answer.host, expected))
+}
+
+fn read_refusal(body: &str) -> Refusal {
+    if body.trim_start().starts_with('{') {
+        return serde_json::from_str(body).unwrap_or_default();
+    }
+    let wrapped = quick_xml::de::from_str(body).map(|wrapped: Wrapped| wrapped.refusal);
+    wrapped.or_else(|_| quick_xml::de::from_str(body)).unwrap_or_default()
+}
+
+fn sort(answer: &Answer, refusal: &Refusal) -> Error {
+    // The JSON services write `namespace#Code`, or `Code:uri` in the header.
+    let code = answer.header("x-amzn-errortype").unwrap_or(&refusal.code);
+    let code = code.split(':').next().and_then(|code| code.rsplit('#').next()).unwrap_or_default();
+    let mut error = answer.refusal(code, &refusal.message);
+    match code {
+        "NoSuchKey" | "NoSuchVersion" => error.kind = ErrorKind::NoSuchObject,
+        "NoSuchBucket" => error.kind = ErrorKind::NoSuchBucket,
+        "AccessDeniedException" | "UnrecognizedClientException" => error.kind = ErrorKind::Denied,
+        "ConditionalCheckFailedException" => error.kind = ErrorKind::ConditionFailed,
+        _ if THROTTLING.contains(&code) => error.retry = Retry::Throttled,
+        _ if TRANSIENT.contains(&code) => error.retry = Retry::Soon,
+        _ => {}
+    }
+    error
+}

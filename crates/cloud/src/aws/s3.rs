@@ -1,0 +1,328 @@
+//! Objects in S3, and in the stores that imitate it.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::sync::{Mutex, PoisonError};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use md5::Md5;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use terrane_net::{Method, Request, Url};
+
+use super::endpoint::is_label;
+use super::request::{Signer, from_xml};
+use super::{Aws, Service};
+use crate::error::Retry;
+use crate::http::{Answer, encode, encode_query};
+use crate::paging::each_page;
+use crate::retry::retrying;
+use crate::{CustomerKey, Error, ErrorKind};
+
+const MAX_KEY_BYTES: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Addressing {
+    /// `https://HOST/BUCKET/KEY`
+    Path,
+    /// `https://BUCKET.HOST/KEY`, unless the bucket's name or the endpoint rules that out.
+    VirtualHost,
+}
+
+pub struct Bucket {
+    aws: Aws,
+    name: String,
+    addressing: Addressing,
+    /// Where the bucket has turned out to be.
+    region: Mutex<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Object {
+    pub key: String,
+    pub size: Option<u64>,
+    /// With its quotes, as a condition wants it.
+    pub etag: String,
+    /// Only in a bucket with versioning, and never in a listing.
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub objects: Vec<Object>,
+    /// The keys' beginnings up to the delimiter.
+    pub prefixes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Get<'a> {
+    pub version: Option<&'a str>,
+    pub customer_key: Option<&'a CustomerKey>,
+}
+
+#[derive(Clone, Default)]
+pub struct Put {
+    pub condition: Condition,
+    pub content_type: Option<String>,
+    pub encryption: Encryption,
+    /// A canned ACL, such as `private`.
+    pub acl: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    pub checksum: Checksum,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Condition {
+    #[default]
+    None,
+    Absent,
+    Etag(String),
+}
+
+#[derive(Clone, Default)]
+pub enum Encryption {
+    #[default]
+    BucketDefault,
+    S3Managed,
+    Kms(String),
+    Customer(CustomerKey),
+}
+
+/// A bucket with Object Lock wants one. Some imitations of S3 know only MD5.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Checksum {
+    #[default]
+    Sha256,
+    Md5,
+    None,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Page {
+    /// Required, so that some other document is not taken for an empty bucket.
+    is_truncated: bool,
+    next_continuation_token: Option<String>,
+    encoding_type: Option<String>,
+    #[serde(default)]
+    contents: Vec<Entry>,
+    #[serde(default)]
+    common_prefixes: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Entry {
+    #[serde(alias = "Prefix")]
+    key: String,
+    size: Option<u64>,
+    #[serde(default)]
+    e_tag: String,
+}
+
+impl Bucket {
+    pub fn new(aws: &Aws, name: &str, addressing: Addressing) -> Result<Bucket, Error> {
+        if name.starts_with("arn:") || name.ends_with("--x-s3") {
+            return Err(Error::invalid(format!("{name:?} is an access point or a directory bucket: not supported")));
+        }
+        if matches!(name, "" | "." | "..") || name.contains('/') {
+            return Err(Error::invalid(format!("{name:?} is not the name of a bucket")));
+        }
+        Ok(Bucket { aws: aws.clone(), name: name.to_owned(), addressing, region: Mutex::new(aws.region().to_owned()) })
+    }
+
+    /// Hands the content to `take` as it arrives. If the connection drops, `take` is called again, from the start.
+    pub fn get<T>(
+        &self,
+        key: &str,
+        options: Get<'_>,
+        mut take: impl FnMut(&Object, &mut dyn Read) -> io::Result<T>,
+    ) -> Result<T, Error> {
+        self.send(self.reading(Method::GET, key, options)?, |answer| {
+            let object = describe(key, &answer);
+            answer.stream(|content| take(&object, content))
+        })
+    }
+
+    pub fn read(&self, key: &str, options: Get<'_>) -> Result<(Object, Vec<u8>), Error> {
+        self.get(key, options, |object, content| {
+            let mut bytes = Vec::new();
+            content.read_to_end(&mut bytes).map(|_| (object.clone(), bytes))
+        })
+    }
+
+    /// The answer has no body, so a missing bucket looks like a missing object here.
+    pub fn head(&self, key: &str, options: Get<'_>) -> Result<Object, Error> {
+        self.send(self.reading(Method::HEAD, key, options)?, |answer| Ok(describe(key, &answer))).map_err(
+            |mut error| {
+                error.kind = if error.status == Some(404) { ErrorKind::NoSuchObject } else { error.kind };
+                error
+            },
+        )
+    }
+
+    /// In one request, which S3 allows up to 5 GB.
+    pub fn put(&self, key: &str, content: &[u8], options: &Put) -> Result<Object, Error> {
+        let mut request = Operation::for_object(Method::PUT, key)?;
+        request.body = content;
+        match &options.condition {
+            Condition::None => {}
+            Condition::Absent => request.add("if-none-match", "*"),
+            Condition::Etag(etag) => request.require(etag)?,
+        }
+        match &options.encryption {
+            Encryption::BucketDefault => {}
+            Encryption::S3Managed => request.add("x-amz-server-side-encryption", "AES256"),
+            Encryption::Customer(key) => request.add_customer_key(key),
+            Encryption::Kms(key) => {
+                request.add("x-amz-server-side-encryption", "aws:kms");
+                request.add("x-amz-server-side-encryption-aws-kms-key-id", key);
+            }
+        }
+        match options.checksum {
+            Checksum::Sha256 => request.add("x-amz-checksum-sha256", BASE64_STANDARD.encode(Sha256::digest(content))),
+            Checksum::Md5 => request.add("content-md5", BASE64_STANDARD.encode(Md5::digest(content))),
+            Checksum::None => {}
+        }
+        request.add("content-type", options.content_type.as_deref().unwrap_or("application/octet-stream"));
+        request.headers.extend(options.acl.clone().map(|acl| ("x-amz-acl", acl)));
+        if !options.tags.is_empty() {
+            request.add("x-amz-tagging", encode_query(options.tags.iter().map(|(key, value)| (&**key, &**value))));
+        }
+        let stored = self.send(request, |answer| Ok(describe(key, &answer))).map_err(Error::gone_is_changed)?;
+        Ok(Object { size: Some(content.len() as u64), ..stored })
+    }
+
+    /// Without an ETag, deleting what is not there succeeds. Some imitations of S3, MinIO among them, ignore the ETag.
+    pub fn delete(&self, key: &str, if_etag: Option<&str>) -> Result<(), Error> {
+        let mut request = Operation::for_object(Method::DELETE, key)?;
+        if_etag.map(|etag| request.require(etag)).transpose()?;
+        match self.send(request, |_| Ok(())) {
+            Err(error) if error.kind == ErrorKind::NoSuchObject && if_etag.is_none() => Ok(()),
+            result => result.map_err(Error::gone_is_changed),
+        }
+    }
+
+    /// All pages, in the order of the keys.
+    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing, Error> {
+        let mut listing = Listing::default();
+        each_page(|token| {
+            // XML cannot carry every character of a key, hence the encoding.
+            let mut query = vec![("list-type", "2"), ("encoding-type", "url"), ("prefix", prefix)];
+            query.extend(delimiter.map(|delimiter| ("delimiter", delimiter)));
+            query.extend(token.map(|token| ("continuation-token", token)));
+            let request = Operation { method: Method::GET, query, ..Operation::default() };
+            let page: Page = self.send(request, |mut answer| from_xml(&mut answer, "a listing of objects"))?;
+            let decode = |key: String| match page.encoding_type.as_deref() {
+                Some("url") => percent_encoding::percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy().into(),
+                _ => key,
+            };
+            let object = |it: Entry| Object { key: decode(it.key), size: it.size, etag: it.e_tag, version: None };
+            listing.objects.extend(page.contents.into_iter().map(object));
+            listing.prefixes.extend(page.common_prefixes.into_iter().map(|entry| decode(entry.key)));
+            Ok(page.is_truncated.then(|| page.next_continuation_token.unwrap_or_default()))
+        })?;
+        Ok(listing)
+    }
+
+    fn reading<'a>(&self, method: Method, key: &'a str, options: Get<'a>) -> Result<Operation<'a>, Error> {
+        let mut request = Operation::for_object(method, key)?;
+        request.query.extend(options.version.map(|version| ("versionId", version)));
+        if let Some(key) = options.customer_key {
+            request.add_customer_key(key);
+        }
+        Ok(request)
+    }
+
+    fn send<T>(&self, request: Operation<'_>, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+        let region = || self.region.lock().unwrap_or_else(PoisonError::into_inner);
+        retrying(self.aws.0.retries, || {
+            let asked = region().clone();
+            let mut call =
+                Request::new(request.method.clone(), self.url(&asked, &request)?).body(request.body.to_vec());
+            for (name, value) in &request.headers {
+                call = call.header(name, value);
+            }
+            match self.aws.attempt_and_locate(Service::S3, &asked, call, Signer::Own) {
+                Ok(answer) => read(answer),
+                // Only the region is taken from a redirect, so nothing signed goes to a host of the server's choice.
+                Err((error, Some(found)))
+                    if found != asked && is_label(&found) && matches!(error.status, Some(301 | 307 | 400)) =>
+                {
+                    *region() = found;
+                    Err(error.with_retry(Retry::AtOnce))
+                }
+                Err((error, _)) => Err(error),
+            }
+        })
+    }
+
+    fn url(&self, region: &str, request: &Operation<'_>) -> Result<Url, Error> {
+        let mut url = self.aws.endpoint(Service::S3, region)?;
+        let mut path = url.path().trim_end_matches('/').to_owned();
+        // A wildcard certificate covers one label, so a name with dots goes in the path.
+        let fits_host = is_label(&self.name) && !self.name.contains(|letter: char| letter.is_ascii_uppercase());
+        let host = url.domain().filter(|_| self.addressing == Addressing::VirtualHost && fits_host);
+        let in_host =
+            host.map(|host| format!("{}.{host}", self.name)).is_some_and(|it| url.set_host(Some(&it)).is_ok());
+        if !in_host {
+            path = format!("{path}/{}", encode(&self.name));
+        }
+        for part in request.key.iter().flat_map(|key| key.split('/')) {
+            path = format!("{path}/{}", encode(part));
+        }
+        url.set_path(&path);
+        url.set_query(Some(&*encode_query(request.query.iter().copied())).filter(|query| !query.is_empty()));
+        Ok(url)
+    }
+}
+
+#[derive(Default)]
+struct Operation<'a> {
+    method: Method,
+    key: Option<&'a str>,
+    query: Vec<(&'static str, &'a str)>,
+    headers: Vec<(&'static str, String)>,
+    body: &'a [u8],
+}
+
+impl<'a> Operation<'a> {
+    fn for_object(method: Method, key: &'a str) -> Result<Operation<'a>, Error> {
+        if key.is_empty() || key.len() > MAX_KEY_BYTES {
+            return Err(Error::invalid(format!("the key of an object must have 1 to {MAX_KEY_BYTES} bytes")));
+        }
+        // A URL would resolve them, and so name another object.
+        if key.split('/').any(|part| part == "." || part == "..") {
+            return Err(Error::invalid(format!("the key {key:?} has a part \".\" or \"..\", which is not supported")));
+        }
+        Ok(Operation { method, key: Some(key), ..Operation::default() })
+    }
+
+    fn add(&mut self, name: &'static str, value: impl Into<String>) {
+        self.headers.push((name, value.into()));
+    }
+
+    fn require(&mut self, etag: &str) -> Result<(), Error> {
+        if etag.is_empty() {
+            return Err(Error::invalid("the store gave no ETag for the object, so no condition can be put on it"));
+        }
+        self.add("if-match", etag);
+        Ok(())
+    }
+
+    fn add_customer_key(&mut self, key: &CustomerKey) {
+        self.add("x-amz-server-side-encryption-customer-algorithm", "AES256");
+        self.add("x-amz-server-side-encryption-customer-key", BASE64_STANDARD.encode(key.0));
+        self.add("x-amz-server-side-encryption-customer-key-md5", BASE64_STANDARD.encode(Md5::digest(key.0)));
+    }
+}
+
+fn describe(key: &str, answer: &Answer) -> Object {
+    Object {
+        key: key.to_owned(),
+        size: answer.size(),
+        etag: answer.header("etag").unwrap_or_default().to_owned(),
+        version: answer.header("x-amz-version-id").map(str::to_owned),
+    }
+}

@@ -1,0 +1,65 @@
+//! Lets the AWS SDK's credential providers send through terrane-net.
+
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::body::SdkBody;
+use terrane_net::{Client, Request, Url};
+
+use crate::Error;
+use crate::error::Retry;
+use crate::http::send;
+
+/// The SDK's errors say what matters only in their sources. Their `Debug` form may hold whole answers.
+pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut parts: Vec<String> =
+        std::iter::successors(Some(error), |it| it.source()).map(|it| it.to_string()).collect();
+    parts.dedup();
+    parts.join(": ").trim_end().trim_end_matches('.').to_owned()
+}
+
+pub(super) fn http_client(client: Client) -> SharedHttpClient {
+    let connector = SharedHttpConnector::new(Connector(client));
+    http_client_fn(move |_, _| connector.clone())
+}
+
+struct Connector(Client);
+
+impl std::fmt::Debug for Connector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("terrane-net")
+    }
+}
+
+impl HttpConnector for Connector {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let client = self.0.clone();
+        HttpConnectorFuture::new(async move {
+            match tokio::task::spawn_blocking(move || exchange(&client, &request)).await {
+                Ok(Ok(response)) => Ok(response),
+                Ok(Err(error)) if error.retry == Retry::Never => Err(ConnectorError::other(error.into(), None)),
+                Ok(Err(error)) => Err(ConnectorError::io(error.into())),
+                Err(error) => Err(ConnectorError::other(error.into(), None)),
+            }
+        })
+    }
+}
+
+fn exchange(client: &Client, request: &HttpRequest) -> Result<HttpResponse, Error> {
+    let url = Url::parse(request.uri()).map_err(|error| Error::invalid(format!("an endpoint is no URL: {error}")))?;
+    let body = request.body().bytes().ok_or_else(|| Error::invalid("a streamed request is not supported"))?;
+    let method = request.method().parse().map_err(|_| Error::invalid("a request has no HTTP method"))?;
+    let mut call = Request::new(method, url).body(body.to_vec());
+    for (name, value) in request.headers().iter().filter(|(name, _)| *name != "content-length") {
+        call = call.header(name, value);
+    }
+    let mut answer = send(client, call)?;
+    let status = answer.status.try_into().map_err(|_| Error::garbled(&answer.host, "HTTP"))?;
+    let mut response = HttpResponse::new(status, SdkBody::from(answer.bytes()?));
+    for (name, value) in answer.headers() {
+        response.headers_mut().try_append(name, value).map_err(|_| Error::garbled(&answer.host, "HTTP"))?;
+    }
+    Ok(response)
+}

@@ -1,0 +1,275 @@
+//! Finding Google credentials, and turning each kind into an access token.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use serde_json::{Value as Json, json};
+use terrane_net::{Method, Request, Url};
+
+use super::external::External;
+use super::{DEFAULT_UNIVERSE, Google, attempt};
+use crate::error::Retry;
+use crate::expiring::{Grant, parse_time};
+use crate::http::{metadata_client, parse_endpoint};
+use crate::retry::retrying;
+use crate::variables::variable;
+use crate::{Error, ErrorKind};
+
+pub(super) const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
+const METADATA_HOST: &str = "169.254.169.254";
+pub(super) const HOUR: u64 = 3600;
+
+pub(super) struct Identity {
+    pub source: Source,
+    /// The project that pays for requests, if not the bucket's.
+    pub quota_project: Option<String>,
+}
+
+pub(super) enum Source {
+    Token(String),
+    ServiceAccount {
+        email: String,
+        key_id: Option<String>,
+        key: RsaKeyPair,
+        token_url: Url,
+    },
+    /// A request that trades a person's refresh token.
+    User(Request),
+    External(External),
+    Metadata,
+    Impersonated {
+        by: Box<Identity>,
+        url: Url,
+        delegates: Vec<String>,
+        seconds: u64,
+    },
+}
+
+/// A credentials file, or an object in it. Messages name its fields and never quote them.
+#[derive(Clone, Copy)]
+pub(super) struct Fields<'a>(pub &'a Json);
+
+impl<'a> Fields<'a> {
+    pub fn optional(self, name: &str) -> Option<&'a str> {
+        self.0[name].as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn required(self, name: &str) -> Result<&'a str, Error> {
+        self.optional(name).ok_or_else(|| Error::credentials(format!("the field {name:?} is missing")))
+    }
+
+    pub fn url(self, name: &str, default: &str) -> Result<Url, Error> {
+        let text = if default.is_empty() { self.required(name)? } else { self.optional(name).unwrap_or(default) };
+        Url::parse(text).map_err(|_| Error::credentials(format!("the field {name:?} is no URL")))
+    }
+}
+
+impl Google {
+    pub(super) fn find_identity(&self) -> Result<Identity, Error> {
+        let settings = &self.0.settings;
+        let mut identity = match (&settings.access_token, &settings.credentials, default_file()) {
+            (Some(token), ..) => Identity { source: Source::Token(token.trim().to_owned()), quota_project: None },
+            (_, Some(text), _) => self.parse(text, "the Google credentials")?,
+            (.., Some(path)) => self.read(&path)?,
+            (.., None) => Identity { source: Source::Metadata, quota_project: None },
+        };
+        identity.quota_project = variable("GOOGLE_CLOUD_QUOTA_PROJECT").or(identity.quota_project);
+        let Some(account) = &settings.impersonate else {
+            return match settings.delegates.is_empty() {
+                true => Ok(identity),
+                false => Err(Error::invalid("there are delegates, but no service account to impersonate")),
+            };
+        };
+        let mut url = parse_endpoint(&format!("iamcredentials.{}", self.0.universe), "https")?;
+        url.set_path(&format!("v1/{}:generateAccessToken", resource_name(account)));
+        let (by, delegates) = (Box::new(identity), settings.delegates.clone());
+        Ok(Identity { source: Source::Impersonated { by, url, delegates, seconds: HOUR }, quota_project: None })
+    }
+
+    fn read(&self, path: &Path) -> Result<Identity, Error> {
+        let what = format!("the Google credentials in {}", path.display());
+        let text = std::fs::read_to_string(path);
+        self.parse(&text.map_err(|error| Error::credentials(format!("{what} cannot be read: {error}")))?, &what)
+    }
+
+    fn parse(&self, text: &str, what: &str) -> Result<Identity, Error> {
+        let file = serde_json::from_str(text).map_err(|error| Error::credentials(format!("they are no JSON: {error}")));
+        let identity = file.and_then(|file| self.identity_of(Fields(&file)));
+        identity.map_err(|error| Error::credentials(format!("{what} cannot be used: {error}")))
+    }
+
+    /// The JSON parser bounds the depth.
+    fn identity_of(&self, file: Fields<'_>) -> Result<Identity, Error> {
+        let universe = &self.0.universe;
+        if let Some(theirs) = file.optional("universe_domain").filter(|theirs| theirs != universe) {
+            return Err(Error::credentials(format!("they are for the universe {theirs:?}, not {universe:?}")));
+        }
+        let impersonation_url = || file.url("service_account_impersonation_url", "");
+        let source = match file.required("type")? {
+            "service_account" => Source::ServiceAccount {
+                email: file.required("client_email")?.to_owned(),
+                key_id: file.optional("private_key_id").map(str::to_owned),
+                key: private_key(file.required("private_key")?)?,
+                token_url: file.url("token_uri", TOKEN_URL)?,
+            },
+            "authorized_user" => {
+                let mut form = vec![("grant_type", "refresh_token")];
+                for name in ["refresh_token", "client_id", "client_secret"] {
+                    form.push((name, file.required(name)?));
+                }
+                Source::User(Request::form(file.url("token_uri", TOKEN_URL)?, &form))
+            }
+            "external_account_authorized_user" => {
+                let form = [("grant_type", "refresh_token"), ("refresh_token", file.required("refresh_token")?)];
+                let request = Request::form(file.url("token_url", "")?, &form);
+                Source::User(request.basic(file.required("client_id")?, file.required("client_secret")?))
+            }
+            "external_account" if file.optional("service_account_impersonation_url").is_some() => {
+                let source = Source::External(External::read(file, universe)?);
+                Source::Impersonated {
+                    by: Box::new(Identity { source, quota_project: None }),
+                    url: impersonation_url()?,
+                    delegates: Vec::new(),
+                    seconds: file.0["service_account_impersonation"]["token_lifetime_seconds"].as_u64().unwrap_or(HOUR),
+                }
+            }
+            "external_account" => Source::External(External::read(file, universe)?),
+            "impersonated_service_account" => {
+                let delegates = file.0["delegates"].as_array().into_iter().flatten();
+                Source::Impersonated {
+                    by: Box::new(self.identity_of(Fields(&file.0["source_credentials"]))?),
+                    url: impersonation_url()?,
+                    delegates: delegates.filter_map(Json::as_str).map(str::to_owned).collect(),
+                    seconds: HOUR,
+                }
+            }
+            other => return Err(Error::credentials(format!("the type {other:?} is not supported"))),
+        };
+        Ok(Identity { source, quota_project: file.optional("quota_project_id").map(str::to_owned) })
+    }
+
+    pub(super) fn fetch_token(&self, source: &Source) -> Result<Grant<String>, Error> {
+        match source {
+            Source::Token(token) => Ok((token.clone(), None)),
+            Source::User(request) => self
+                .trade(request)
+                .map_err(|error| error.signing_in("using the login of \"gcloud auth application-default login\"")),
+            Source::ServiceAccount { email, key_id, key, token_url } => {
+                let token = self.as_service_account(email, key_id.as_deref(), key, token_url);
+                token.map_err(|error| error.signing_in(&format!("signing in as {email}")))
+            }
+            Source::External(external) => (external.exchange(self).and_then(|request| self.trade(&request)))
+                .map_err(|error| error.signing_in("signing in to Google with an external account")),
+            Source::Metadata => self.of_machine().map_err(|error| {
+                error.signing_in(
+                    "no Google credentials are in GOOGLE_APPLICATION_CREDENTIALS or from \"gcloud auth \
+                     application-default login\", and asking the metadata server",
+                )
+            }),
+            Source::Impersonated { by, url, delegates, seconds } => {
+                let delegates: Vec<String> = delegates.iter().map(|account| resource_name(account)).collect();
+                let body = json!({ "scope": [SCOPE], "delegates": delegates, "lifetime": format!("{seconds}s") });
+                let mut request = Request::new(Method::POST, url.clone()).bearer(&self.fetch_token(&by.source)?.0);
+                if let Some(project) = &by.quota_project {
+                    request = request.header("x-goog-user-project", project);
+                }
+                let request = request.header("content-type", "application/json").body(body.to_string());
+                let token = self.plain(&request, |mut answer| {
+                    let body: Json = answer.json("a token")?;
+                    let grant = body["accessToken"].as_str().zip(body["expireTime"].as_str().and_then(parse_time));
+                    let (token, expires) = grant.ok_or_else(|| Error::garbled(&answer.host, "a token"))?;
+                    Ok((token.to_owned(), Some(expires)))
+                });
+                token.map_err(|error| error.signing_in(&format!("impersonating {}", account_in(url))))
+            }
+        }
+    }
+
+    fn trade(&self, request: &Request) -> Result<Grant<String>, Error> {
+        self.plain(request, read_token)
+    }
+
+    fn as_service_account(
+        &self,
+        email: &str,
+        key_id: Option<&str>,
+        key: &RsaKeyPair,
+        token_url: &Url,
+    ) -> Result<Grant<String>, Error> {
+        // A little early, since a token from the future is refused.
+        let issued = jiff::Timestamp::now().as_second() - 10;
+        let mut claims = json!({ "iss": email, "scope": SCOPE, "iat": issued, "exp": issued + HOUR as i64 });
+        // Other universes have no token service for keys, and take the signed claims themselves.
+        if self.0.universe != DEFAULT_UNIVERSE {
+            claims["sub"] = email.into();
+            return Ok((signed(&claims, key_id, key)?, Some(SystemTime::now() + Duration::from_secs(HOUR - 10))));
+        }
+        claims["aud"] = token_url.as_str().into();
+        let assertion = signed(&claims, key_id, key)?;
+        let form = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)];
+        self.trade(&Request::form(token_url.clone(), &form))
+    }
+
+    fn of_machine(&self) -> Result<Grant<String>, Error> {
+        let mut url = parse_endpoint(&variable("GCE_METADATA_HOST").unwrap_or(METADATA_HOST.to_owned()), "http")?;
+        url.set_path("computeMetadata/v1/instance/service-accounts/default/token");
+        let (client, request) = (metadata_client(), Request::get(url).header("metadata-flavor", "Google"));
+        // Off Google's machines nothing answers, and the user should hear of it soon.
+        let mut unanswered = 0;
+        retrying(self.retries(), || {
+            attempt(&client, request.clone()).and_then(read_token).map_err(|error| {
+                unanswered += u32::from(error.kind == ErrorKind::Connection);
+                if unanswered > 1 { error.with_retry(Retry::Never) } else { error }
+            })
+        })
+    }
+}
+
+fn default_file() -> Option<PathBuf> {
+    variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from).or_else(|| {
+        let folder = variable("CLOUDSDK_CONFIG").map(PathBuf::from);
+        let folder = folder.or_else(|| Some(std::env::home_dir()?.join(".config/gcloud")))?;
+        Some(folder.join("application_default_credentials.json")).filter(|path| path.exists())
+    })
+}
+
+fn resource_name(account: &str) -> String {
+    if account.starts_with("projects/") { account.to_owned() } else { format!("projects/-/serviceAccounts/{account}") }
+}
+
+/// The email address in a URL that ends in `/ACCOUNT:generateAccessToken`.
+pub(super) fn account_in(url: &Url) -> &str {
+    url.path().rsplit('/').next().and_then(|last| last.split(':').next()).unwrap_or_default()
+}
+
+fn read_token(mut answer: crate::http::Answer) -> Result<Grant<String>, Error> {
+    let body: Json = answer.json("a token")?;
+    let token = Fields(&body).optional("access_token").ok_or_else(|| Error::garbled(&answer.host, "a token"))?;
+    let lifetime = Duration::from_secs(body["expires_in"].as_u64().unwrap_or(HOUR).min(24 * HOUR));
+    Ok((token.to_owned(), Some(SystemTime::now() + lifetime)))
+}
+
+fn private_key(pem: &str) -> Result<RsaKeyPair, Error> {
+    let digits: String = pem.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
+    let der = BASE64_STANDARD.decode(digits).unwrap_or_default();
+    let key = RsaKeyPair::from_pkcs8(&der).or_else(|_| RsaKeyPair::from_der(&der));
+    key.map_err(|_| Error::credentials("the field \"private_key\" is no RSA key of 2048 bits or more in PEM"))
+}
+
+/// A JSON Web Token.
+fn signed(claims: &Json, key_id: Option<&str>, key: &RsaKeyPair) -> Result<String, Error> {
+    let mut header = json!({ "alg": "RS256", "typ": "JWT" });
+    if let Some(key_id) = key_id {
+        header["kid"] = key_id.into();
+    }
+    let text = [&header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let mut signature = vec![0; key.public_modulus_len()];
+    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), text.as_bytes(), &mut signature)
+        .map_err(|_| Error::credentials("the private key cannot sign"))?;
+    Ok(format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+}

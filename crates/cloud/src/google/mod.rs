@@ -1,0 +1,123 @@
+//! Google Cloud: credentials, and [objects in Cloud Storage](storage).
+//!
+//! Google's own crate for credentials makes its own HTTP clients, which would not share our proxies and authorities.
+
+mod credentials;
+mod external;
+pub mod storage;
+
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use serde_json::Value as Json;
+use terrane_net::{Client, Options, Request};
+
+use crate::Error;
+use crate::error::Retry;
+use crate::expiring::Expiring;
+use crate::http::{Answer, send};
+use crate::retry::{DEFAULT_RETRIES, retrying};
+use crate::variables::variable;
+use credentials::Identity;
+
+const DEFAULT_UNIVERSE: &str = "googleapis.com";
+
+/// With neither a token nor credentials, the Application Default Credentials are used. Not `Debug`: it holds secrets.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Wins over `credentials`.
+    pub access_token: Option<String>,
+    /// The JSON text of a credentials file.
+    pub credentials: Option<String>,
+    /// The email address of a service account to act as.
+    pub impersonate: Option<String>,
+    /// The service accounts through which the right to impersonate is handed on.
+    pub delegates: Vec<String>,
+    /// Such as `https://storage-xyz.p.googleapis.com/storage/v1/b`. Wins over `STORAGE_EMULATOR_HOST`.
+    pub storage_endpoint: Option<String>,
+    /// In place of `googleapis.com`, or of `GOOGLE_CLOUD_UNIVERSE_DOMAIN`.
+    pub universe_domain: Option<String>,
+    /// After the first attempt. Five by default.
+    pub max_retries: Option<u32>,
+}
+
+/// An identity. Clones share the token and connections.
+#[derive(Clone)]
+pub struct Google(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    universe: String,
+    client: Client,
+    identity: OnceLock<Result<Identity, Error>>,
+    token: Expiring<String>,
+}
+
+impl Google {
+    /// Reads and sends nothing.
+    pub fn new(settings: Settings) -> Google {
+        let universe = settings.universe_domain.clone().or_else(|| variable("GOOGLE_CLOUD_UNIVERSE_DOMAIN"));
+        Google(Arc::new(Shared {
+            settings,
+            universe: universe.unwrap_or(DEFAULT_UNIVERSE.to_owned()),
+            client: Client::new(Options::default()),
+            identity: OnceLock::new(),
+            token: Expiring::empty(),
+        }))
+    }
+
+    /// An OAuth token for all of Google Cloud.
+    pub fn access_token(&self) -> Result<String, Error> {
+        self.0.token.get(SystemTime::now(), || self.fetch_token(&self.identity()?.source))
+    }
+
+    fn identity(&self) -> Result<&Identity, Error> {
+        self.0.identity.get_or_init(|| self.find_identity()).as_ref().map_err(Error::clone)
+    }
+
+    fn retries(&self) -> u32 {
+        self.0.settings.max_retries.unwrap_or(DEFAULT_RETRIES)
+    }
+
+    /// Sends as the identity. A token that is refused is replaced once, since it may have been revoked.
+    fn authorized<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+        let mut replaced = false;
+        retrying(self.retries(), || {
+            let mut request = request.clone().bearer(&self.access_token()?);
+            if let Some(project) = &self.identity()?.quota_project {
+                request = request.header("x-goog-user-project", project);
+            }
+            match attempt(&self.0.client, request) {
+                Err(error) if error.status == Some(401) && !std::mem::replace(&mut replaced, true) => {
+                    self.0.token.forget();
+                    Err(error.with_retry(Retry::AtOnce))
+                }
+                answer => read(answer?),
+            }
+        })
+    }
+
+    /// Sends as it is.
+    fn plain<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+        retrying(self.retries(), || read(attempt(&self.0.client, request.clone())?))
+    }
+}
+
+/// Any answer but a success is an error.
+fn attempt(client: &Client, request: Request) -> Result<Answer, Error> {
+    let mut answer = send(client, request)?;
+    if answer.is_success() {
+        return Ok(answer);
+    }
+    let text = answer.error_text()?;
+    let body: Json = serde_json::from_str(&text).unwrap_or_default();
+    let first = |places: &[&str]| places.iter().find_map(|place| body.pointer(place)?.as_str());
+    // Those of Storage, of the newer services, and of OAuth. Downloads are refused in plain text.
+    let code = first(&["/error/errors/0/reason", "/error/status", "/error"]).unwrap_or_default();
+    let plain = if text.contains(['<', '{']) { "" } else { &text };
+    let error = answer.refusal(code, first(&["/error/message", "/error_description"]).unwrap_or(plain));
+    Err(match code {
+        "rateLimitExceeded" | "userRateLimitExceeded" => error.with_retry(Retry::Throttled),
+        _ => error,
+    })
+}

@@ -1,0 +1,249 @@
+//! Objects in Google Cloud Storage, over its JSON API.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use md5::Md5;
+use serde::{Deserialize, Deserializer};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use terrane_net::{Method, Request, Url};
+
+use super::Google;
+use crate::http::{Answer, encode, encode_query, parse_endpoint};
+use crate::paging::each_page;
+use crate::variables::variable;
+use crate::{CustomerKey, Error, ErrorKind};
+
+const MAX_NAME_BYTES: usize = 1024;
+
+pub struct Bucket {
+    google: Google,
+    /// Of the bucket's objects.
+    objects: Url,
+    uploads: Url,
+    /// An emulator is told no credentials.
+    is_emulated: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct Object {
+    pub name: String,
+    #[serde(default, deserialize_with = "number")]
+    pub size: Option<u64>,
+    /// Changes with every write. A download lacks it only if something on the way has dropped the header.
+    #[serde(default, deserialize_with = "number")]
+    pub generation: Option<u64>,
+    /// Not with a download.
+    #[serde(default)]
+    pub metadata: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub objects: Vec<Object>,
+    /// The names' beginnings up to the delimiter.
+    pub prefixes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Get<'a> {
+    pub generation: Option<u64>,
+    pub customer_key: Option<&'a CustomerKey>,
+}
+
+#[derive(Clone, Default)]
+pub struct Put {
+    /// Zero means that there must be no such object.
+    pub if_generation: Option<u64>,
+    pub content_type: Option<String>,
+    pub encryption: Encryption,
+    pub metadata: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Default)]
+pub enum Encryption {
+    #[default]
+    BucketDefault,
+    /// `projects/P/locations/L/keyRings/R/cryptoKeys/K`
+    Kms(String),
+    Customer(CustomerKey),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Page {
+    /// Required, so that some other document is not taken for an empty bucket.
+    #[serde(rename = "kind")]
+    _kind: String,
+    next_page_token: Option<String>,
+    items: Option<Vec<Object>>,
+    prefixes: Option<Vec<String>>,
+}
+
+impl Bucket {
+    pub fn new(google: &Google, name: &str) -> Result<Bucket, Error> {
+        if matches!(name, "" | "." | "..") || name.contains('/') {
+            return Err(Error::invalid(format!("{name:?} is not the name of a bucket")));
+        }
+        let given = &google.0.settings.storage_endpoint;
+        let emulator = variable("STORAGE_EMULATOR_HOST").filter(|_| given.is_none());
+        let endpoint = match (given, &emulator) {
+            (Some(endpoint), _) => parse_endpoint(endpoint, "https")?,
+            (_, Some(host)) => parse_endpoint(host, "http")?,
+            _ => parse_endpoint(&format!("storage.{}", google.0.universe), "https")?,
+        };
+        // An endpoint is written with `/storage/v1/b`, `/storage/v1/` or no path.
+        let path = endpoint.path().trim_end_matches('/');
+        let root = ["/storage/v1/b", "/storage/v1"].iter().find_map(|end| path.strip_suffix(end)).unwrap_or(path);
+        let [objects, uploads] = ["", "/upload"].map(|api| {
+            let mut url = endpoint.clone();
+            url.set_path(&format!("{root}{api}/storage/v1/b/{}/o", encode(name)));
+            url
+        });
+        Ok(Bucket { google: google.clone(), objects, uploads, is_emulated: emulator.is_some() })
+    }
+
+    /// Hands the content to `take` as it arrives. If the connection drops, `take` is called again, from the start.
+    pub fn get<T>(
+        &self,
+        name: &str,
+        options: Get<'_>,
+        mut take: impl FnMut(&Object, &mut dyn Read) -> io::Result<T>,
+    ) -> Result<T, Error> {
+        self.on_object(&self.reading(name, "media", options)?, |answer| {
+            let generation = answer.header("x-goog-generation").and_then(|text| text.parse().ok());
+            let object = Object { name: name.to_owned(), size: answer.size(), generation, ..Object::default() };
+            answer.stream(|content| take(&object, content))
+        })
+    }
+
+    pub fn read(&self, name: &str, options: Get<'_>) -> Result<(Object, Vec<u8>), Error> {
+        self.get(name, options, |object, content| {
+            let mut bytes = Vec::new();
+            content.read_to_end(&mut bytes).map(|_| (object.clone(), bytes))
+        })
+    }
+
+    pub fn head(&self, name: &str, options: Get<'_>) -> Result<Object, Error> {
+        self.on_object(&self.reading(name, "json", options)?, |mut answer| answer.json("a description of an object"))
+    }
+
+    /// In one request. Google takes about one write a second for each name, and throttles more.
+    pub fn put(&self, name: &str, content: &[u8], options: &Put) -> Result<Object, Error> {
+        check_name(name)?;
+        let generation = options.if_generation.map(|generation| generation.to_string());
+        let mut query = vec![("uploadType", "multipart"), ("name", name)];
+        query.extend(generation.as_deref().map(|generation| ("ifGenerationMatch", generation)));
+        if let Encryption::Kms(key) = &options.encryption {
+            query.push(("kmsKeyName", key));
+        }
+        let content_type = options.content_type.as_deref().unwrap_or("application/octet-stream");
+        if content_type.contains(char::is_control) {
+            return Err(Error::invalid(format!("{content_type:?} is no content type")));
+        }
+        let md5 = BASE64_STANDARD.encode(Md5::digest(content));
+        let about = json!({ "name": name, "contentType": content_type, "md5Hash": md5, "metadata": options.metadata });
+        let boundary = format!("{:032x}", fastrand::u128(..));
+        let part = |kind: &str| format!("--{boundary}\r\nContent-Type: {kind}\r\n\r\n");
+        let head = format!("{}{about}\r\n{}", part("application/json; charset=UTF-8"), part(content_type));
+        let mut request = Request::new(Method::POST, with_query(self.uploads.clone(), query))
+            .header("content-type", format!("multipart/related; boundary={boundary}"))
+            .body([head.as_bytes(), content, format!("\r\n--{boundary}--\r\n").as_bytes()].concat());
+        if let Encryption::Customer(key) = &options.encryption {
+            request = with_key(request, key);
+        }
+        self.on_bucket(&request, |mut answer| answer.json("a description of an object"))
+    }
+
+    /// Without a generation, deleting what is not there succeeds.
+    pub fn delete(&self, name: &str, if_generation: Option<u64>) -> Result<(), Error> {
+        let generation = if_generation.map(|generation| generation.to_string());
+        let url = with_query(self.url(name)?, generation.as_deref().map(|it| ("ifGenerationMatch", it)));
+        match self.on_object(&Request::new(Method::DELETE, url), |_| Ok(())) {
+            Err(error) if error.kind == ErrorKind::NoSuchObject && if_generation.is_none() => Ok(()),
+            result => result.map_err(Error::gone_is_changed),
+        }
+    }
+
+    /// All pages, in the order of the names.
+    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing, Error> {
+        let mut listing = Listing::default();
+        each_page(|token| {
+            let mut query = vec![("prefix", prefix)];
+            query.extend(delimiter.map(|delimiter| ("delimiter", delimiter)));
+            query.extend(token.map(|token| ("pageToken", token)));
+            let request = Request::get(with_query(self.objects.clone(), query));
+            let page: Page = self.on_bucket(&request, |mut answer| answer.json("a listing of objects"))?;
+            listing.objects.extend(page.items.unwrap_or_default());
+            listing.prefixes.extend(page.prefixes.unwrap_or_default());
+            Ok(page.next_page_token.filter(|next| !next.is_empty()))
+        })?;
+        Ok(listing)
+    }
+
+    fn url(&self, name: &str) -> Result<Url, Error> {
+        check_name(name)?;
+        let mut url = self.objects.clone();
+        url.set_path(&format!("{}/{}", self.objects.path(), encode(name)));
+        Ok(url)
+    }
+
+    fn reading(&self, name: &str, form: &str, options: Get<'_>) -> Result<Request, Error> {
+        let generation = options.generation.map(|generation| generation.to_string());
+        let query = [("alt", form)].into_iter().chain(generation.as_deref().map(|it| ("generation", it)));
+        Ok(options.customer_key.into_iter().fold(Request::get(with_query(self.url(name)?, query)), with_key))
+    }
+
+    /// Only its words tell what a 404 is about, and one from a stranger must not pass for a missing object.
+    fn on_object<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+        self.send(request, read).map_err(|mut error| {
+            let words = error.to_string();
+            if error.status == Some(404) && words.contains("bucket does not exist") {
+                error.kind = ErrorKind::NoSuchBucket;
+            } else if error.status == Some(404) && (words.contains("No such object") || self.is_emulated) {
+                // Emulators say no more than "Not Found".
+                error.kind = ErrorKind::NoSuchObject;
+            }
+            error
+        })
+    }
+
+    fn on_bucket<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+        self.send(request, read).map_err(|mut error| {
+            error.kind = if error.status == Some(404) { ErrorKind::NoSuchBucket } else { error.kind };
+            error
+        })
+    }
+
+    fn send<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+        if self.is_emulated { self.google.plain(request, read) } else { self.google.authorized(request, read) }
+    }
+}
+
+fn check_name(name: &str) -> Result<(), Error> {
+    match matches!(name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(['\r', '\n']) {
+        true => Err(Error::invalid(format!("{name:?} cannot be the name of an object"))),
+        false => Ok(()),
+    }
+}
+
+fn with_query<'a>(mut url: Url, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Url {
+    url.set_query(Some(&*encode_query(pairs)).filter(|query| !query.is_empty()));
+    url
+}
+
+fn with_key(request: Request, key: &CustomerKey) -> Request {
+    request
+        .header("x-goog-encryption-algorithm", "AES256")
+        .header("x-goog-encryption-key", BASE64_STANDARD.encode(key.0))
+        .header("x-goog-encryption-key-sha256", BASE64_STANDARD.encode(Sha256::digest(key.0)))
+}
+
+/// The API writes 64-bit numbers as text.
+fn number<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+    let value = serde_json::Value::deserialize(from)?;
+    Ok(value.as_u64().or_else(|| value.as_str()?.parse().ok()))
+}

@@ -1,0 +1,17 @@
+//! Signing in to AWS and Google Cloud, and their object stores, behind a blocking API.
+//!
+//! This crate knows nothing of Terraform. Making a client opens no connection: credentials are fetched for the first
+//! request, and again before they expire. Every request is retried as its service documents.
+
+pub mod aws;
+mod error;
+mod expiring;
+pub mod google;
+mod http;
+mod paging;
+mod retry;
+mod runtime;
+mod variables;
+
+pub use error::{Error, ErrorKind};
+pub use http::CustomerKey;
