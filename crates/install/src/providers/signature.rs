@@ -21,7 +21,8 @@ pub(super) fn signer(document: &[u8], signature: &[u8], armored_keys: &[&str], n
     let mut fault = None;
     let mut expired = None;
     for armored in armored_keys {
-        let keys = SignedPublicKey::from_string_many(armored).and_then(|(all, _)| all.collect::<Result<Vec<_>, _>>());
+        let armored = tidied(armored);
+        let keys = SignedPublicKey::from_string_many(&armored).and_then(|(all, _)| all.collect::<Result<Vec<_>, _>>());
         let Ok(keys) = keys else {
             fault.get_or_insert("a signing key that the registry gives cannot be read".to_owned());
             continue;
@@ -39,6 +40,20 @@ pub(super) fn signer(document: &[u8], signature: &[u8], armored_keys: &[&str], n
         }
     }
     expired.ok_or_else(|| fault.unwrap_or("it was signed by none of the keys that the registry gives".to_owned()))
+}
+
+/// Keys reach private registries through forms and heredocs, which indent them and lose the blank line.
+fn tidied(armored: &str) -> String {
+    let mut text = String::new();
+    let mut in_headers = false;
+    for line in armored.lines().map(str::trim) {
+        if in_headers && !line.is_empty() && !line.contains(':') {
+            text.push('\n');
+        }
+        in_headers = line.starts_with("-----BEGIN ") || (in_headers && line.contains(':'));
+        text.extend([line, "\n"]);
+    }
+    text
 }
 
 enum Verdict {
@@ -162,6 +177,16 @@ mod tests {
     fn a_revoked_key_is_refused() {
         for name in ["revoked", "revoked-subkey"] {
             assert!(expired(LIST, name, &[name], JUNE_2022).unwrap_err().ends_with("has been revoked"), "{name}");
+        }
+    }
+
+    #[test]
+    fn stray_white_space_in_a_key_is_forgiven() {
+        let key = String::from_utf8(read("eddsa.asc")).unwrap();
+        for (from, to) in
+            [("\n", "\n  "), ("\n", " \r\n"), ("\n\n", "\n"), ("\n\n", "\nComment: a\n"), ("\n\n", "\nComment: \n\n")]
+        {
+            assert!(signer(LIST, &read("eddsa.sig"), &[&key.replace(from, to)], JUNE_2022).is_ok(), "{to:?}");
         }
     }
 
