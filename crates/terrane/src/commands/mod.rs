@@ -9,10 +9,13 @@ mod get;
 mod graph;
 mod import;
 mod init;
+mod login;
 mod metadata_functions;
 mod output;
 mod plan;
 mod providers;
+mod providers_lock;
+mod providers_mirror;
 mod providers_schema;
 mod refresh;
 mod show;
@@ -36,7 +39,7 @@ use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_engine::Interrupt;
 use terrane_install::Environment;
 
-use crate::args::{self, Args, Flag, flags, help};
+use crate::args::{self, Args, Flag, flags, help, manual};
 use crate::completion::{self, shells};
 use crate::log::{self, log};
 use crate::ui::{Output, Ui};
@@ -72,9 +75,13 @@ const COMMANDS: &[&Command] = &[
     &graph::COMMAND,
     &get::COMMAND,
     &providers::COMMAND,
+    &providers_lock::COMMAND,
+    &providers_mirror::COMMAND,
     &providers_schema::COMMAND,
     &metadata_functions::COMMAND,
     &test::COMMAND,
+    &login::LOGIN,
+    &login::LOGOUT,
     &version::COMMAND,
 ];
 
@@ -85,9 +92,6 @@ const ALIASES: &[(&[&str], &[&str])] = &[
     (&["state", "move"], &["state", "mv"]),
     (&["state", "remove"], &["state", "rm"]),
 ];
-
-/// OpenTofu's other commands, so that they are refused by name.
-const LACKED: &str = "login, logout, providers lock, providers mirror";
 
 pub struct Command {
     /// One word, or two for a command in a group.
@@ -220,6 +224,10 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
             "json" if words == ["version"] => passed_on.push(global),
             "install-autocomplete" if words.is_empty() => return shells::install().map(changed_files),
             "uninstall-autocomplete" if words.is_empty() => return shells::uninstall().map(changed_files),
+            "print-manual" if words.is_empty() => return Ok(Request::Done(manual::page(COMMANDS))),
+            other if let Some(shell) = other.strip_prefix("print-completion=") => {
+                return shells::packaged(shell).map(Request::Done);
+            }
             other => change_dir(other)?,
         }
     }
@@ -233,16 +241,10 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
     }
 
     let is_named = |name: &str| name.split(' ').eq(words.iter().take(name.split(' ').count()));
-    let lacked = LACKED.split(", ").find(|name| is_named(name));
     let named = COMMANDS.iter().filter(|command| is_named(command.name)).max_by_key(|command| command.name.len());
-    if let Some(command) = named.filter(|command| lacked.is_none_or(|name| name.len() <= command.name.len())) {
+    if let Some(command) = named {
         let own = words.split_off(command.name.split(' ').count());
         return Ok(Request::Run(command, [passed_on, args::from_environment(command)?, own].concat()));
-    }
-    if let Some(name) = lacked {
-        let detail =
-            format!("terrane does not have OpenTofu's command \"{name}\". OpenTofu can run it on the same state.");
-        return Err(Diagnostic::error("Unsupported command", detail));
     }
 
     let wants_help = passed_on.iter().chain(&words).any(|word| matches!(word.trim_start_matches('-'), "h" | "help"));
