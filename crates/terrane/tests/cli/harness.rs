@@ -91,6 +91,7 @@ impl Stack {
             .current_dir(self.folder.path())
             .env_clear()
             .env("HOME", self.folder.path())
+            .envs(terrane_loopback::OFFLINE)
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .envs(words[..settings].iter().filter_map(|word| word.split_once('=')))
             .args(&words[settings..])

@@ -1,0 +1,24 @@
+//! Servers on the loopback interface, for tests only. They panic where a real server would report.
+//!
+//! A [`Server`] answers each [`Request`] with the [`Reply`] of a closure, and keeps a log. Programs trust its
+//! certificate through `SSL_CERT_FILE`, set to [`Server::ca_file`]. [`OFFLINE`] and [`isolated`] keep a test from
+//! dialling anything else.
+
+mod certificates;
+pub mod git;
+pub mod gcs;
+mod isolation;
+pub mod login;
+mod message;
+mod objects;
+pub mod modules;
+pub mod oci;
+pub mod provider_registry;
+pub mod s3;
+mod server;
+
+pub use certificates::Certificate;
+pub use isolation::{OFFLINE, isolated};
+pub use message::{Reply, Request};
+pub use objects::{Buckets, Object};
+pub use server::Server;

@@ -1,0 +1,227 @@
+//! Sending a request: its connection, its redirects and its retries.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{HeaderName, HeaderValue};
+use tokio::runtime::{Builder, Runtime};
+use url::Url;
+
+use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, redacted, retry};
+
+const MAX_REDIRECTS: usize = 10;
+/// Longer time-outs are cut to this, which a clock can still add.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Clone)]
+pub struct Options {
+    pub user_agent: String,
+    /// How long a server may keep silent: from the start of a request to its headers, and between parts of the body.
+    pub timeout: Duration,
+    pub retry: Retry,
+    pub proxies: Proxies,
+    pub tls: Tls,
+}
+
+impl Options {
+    /// The defaults, with the proxies and authorities that these environment variables name.
+    pub fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Options {
+        let set = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let either_case = |name: &str| {
+            set(name).or_else(|| set(&name.to_lowercase())).unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let [http, https, except] = ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"].map(either_case);
+        Options {
+            user_agent: concat!("terrane/", env!("CARGO_PKG_VERSION")).into(),
+            timeout: Duration::from_secs(60),
+            retry: Retry::default(),
+            proxies: Proxies { http, https, except },
+            tls: Tls {
+                cert_file: set("SSL_CERT_FILE").map(Into::into),
+                cert_dirs: set("SSL_CERT_DIR").iter().flat_map(std::env::split_paths).collect(),
+                ..Tls::default()
+            },
+        }
+    }
+}
+
+/// With the variables of this process.
+impl Default for Options {
+    fn default() -> Options {
+        Options::from_variables(|name| std::env::var_os(name))
+    }
+}
+
+/// Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    options: Arc<Options>,
+    pools: Arc<Mutex<HashMap<Route, reqwest::Client>>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Route {
+    proxy: Option<Url>,
+    uses_tls: bool,
+}
+
+/// A request with the retries that it has used, which failures before and within the body draw on alike.
+pub(crate) struct Exchange {
+    client: Client,
+    pub request: Request,
+    retried: u32,
+}
+
+impl Client {
+    pub fn new(options: Options) -> Client {
+        Client { options: Arc::new(options), pools: Arc::default() }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Returns once the headers have come, whatever the status.
+    pub fn send(&self, request: Request) -> Result<Response, Error> {
+        let mut exchange = Exchange { client: self.clone(), request: request.without_user_in_url(), retried: 0 };
+        let incoming = exchange.send(&[])?;
+        Ok(Response::new(exchange, incoming))
+    }
+
+    /// Replaces the file's content with the body of a successful response, and returns its size.
+    pub fn download(
+        &self,
+        request: Request,
+        file: &mut File,
+        name: &str,
+        progress: &dyn Progress,
+    ) -> Result<u64, Error> {
+        self.send(request)?.success()?.save(file, name, progress)
+    }
+
+    fn follow(&self, mut request: Request, timeout: Duration) -> Result<reqwest::Response, Error> {
+        for _ in 0..=MAX_REDIRECTS {
+            let incoming = self.send_once(&request, timeout)?;
+            let status = incoming.status().as_u16();
+            match incoming.headers().get("location") {
+                Some(location) if request.follow_redirects && matches!(status, 301..=303 | 307 | 308) => {
+                    request = request.redirected(status, &String::from_utf8_lossy(location.as_bytes()))?;
+                }
+                _ => return Ok(incoming),
+            }
+        }
+        Err(Error::new(ErrorKind::Redirect, &request.url, format!("more than {MAX_REDIRECTS} redirects")))
+    }
+
+    fn send_once(&self, request: &Request, timeout: Duration) -> Result<reqwest::Response, Error> {
+        let url = &request.url;
+        let invalid = |cause: String| Error::new(ErrorKind::Invalid, url, cause);
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(invalid("only http and https URLs can be fetched".into()));
+        }
+        let proxy = self.options.proxies.choose(url).map_err(invalid)?;
+        let uses_tls = proxy.iter().chain([url]).any(|url| url.scheme() == "https");
+        let pool = self.pool(Route { proxy: proxy.clone(), uses_tls }).map_err(invalid)?;
+        let mut outgoing = pool.request(request.method.clone(), url.clone());
+        for (name, value) in &request.headers {
+            let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+                return Err(invalid(format!("the header {name:?} has a character that HTTP does not allow")));
+            };
+            outgoing = outgoing.header(name, value);
+        }
+        if !request.body.is_empty() {
+            outgoing = outgoing.body(request.body.clone());
+        } else if !request.method.is_safe() && !request.has_header("content-length") {
+            outgoing = outgoing.header("content-length", 0);
+        }
+        wait_for(url, timeout, async { outgoing.send().await }).map_err(|error| match proxy {
+            Some(proxy) => error.noting(format!("through the proxy {}", redacted(&proxy))),
+            None => error,
+        })
+    }
+
+    fn pool(&self, route: Route) -> Result<reqwest::Client, String> {
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pool) = pools.get(&route) {
+            return Ok(pool.clone());
+        }
+        let mut builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(self.options.tls.config(route.uses_tls)?)
+            .user_agent(&self.options.user_agent)
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy();
+        if let Some(proxy) = &route.proxy {
+            // The proxy resolves names, as it does for Go programs: the client often cannot.
+            let proxy = proxy.as_str().replacen("socks5://", "socks5h://", 1);
+            builder = builder.proxy(reqwest::Proxy::all(proxy).map_err(|_| "the proxy's URL is unusable")?);
+        }
+        let pool = builder.build().map_err(|error| error.without_url().to_string())?;
+        pools.insert(route, pool.clone());
+        Ok(pool)
+    }
+}
+
+impl Exchange {
+    pub fn timeout(&self) -> Duration {
+        self.request.timeout.unwrap_or(self.client.options.timeout).min(LONGEST_TIMEOUT)
+    }
+
+    pub fn send(&mut self, more_headers: &[(&str, String)]) -> Result<reqwest::Response, Error> {
+        let request =
+            more_headers.iter().fold(self.request.clone(), |request, (name, value)| request.header(name, value));
+        loop {
+            match self.client.follow(request.clone(), self.timeout()) {
+                Ok(incoming) => {
+                    let status = incoming.status().as_u16();
+                    let retry_after = incoming.headers().get("retry-after").and_then(|value| value.to_str().ok());
+                    let harmless = request.is_repeatable() || status == 429;
+                    if !(harmless && retry::may_pass(status) && self.pause(retry_after)) {
+                        return Ok(incoming);
+                    }
+                }
+                Err(error) => self.recover(error)?,
+            }
+        }
+    }
+
+    /// Waits for the next attempt, or returns the error if there is to be none.
+    pub fn recover(&mut self, error: Error) -> Result<(), Error> {
+        let harmless = self.request.is_repeatable() || error.kind == ErrorKind::Connect;
+        if harmless && error.may_pass() && self.pause(None) { Ok(()) } else { Err(self.given_up(error)) }
+    }
+
+    pub fn given_up(&self, error: Error) -> Error {
+        if self.retried == 0 { error } else { error.noting(format!("tried {} times", u64::from(self.retried) + 1)) }
+    }
+
+    fn pause(&mut self, retry_after: Option<&str>) -> bool {
+        let policy = &self.client.options.retry;
+        if self.retried >= self.request.retries.unwrap_or(policy.retries) {
+            return false;
+        }
+        let Some(wait) = policy.wait(self.retried, retry_after, SystemTime::now()) else { return false };
+        std::thread::sleep(wait);
+        self.retried += 1;
+        true
+    }
+}
+
+/// Blocks on one step of an exchange. One background thread, started here, serves all connections.
+pub(crate) fn wait_for<T>(
+    url: &Url,
+    timeout: Duration,
+    step: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, Error> {
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    let runtime = RUNTIME
+        .get_or_init(|| Builder::new_multi_thread().worker_threads(1).thread_name("http").enable_all().build())
+        .as_ref()
+        .map_err(|error| Error::new(ErrorKind::Invalid, url, format!("cannot start the network thread: {error}")))?;
+    match runtime.block_on(async { tokio::time::timeout(timeout, step).await }) {
+        Ok(result) => result.map_err(|error| Error::of_transport(url, error)),
+        Err(_) => Err(Error::new(ErrorKind::Timeout, url, format!("timed out: no answer for {timeout:?}"))),
+    }
+}

@@ -1,0 +1,84 @@
+//! Why a request failed, in words that are safe to print.
+
+use std::{fmt, io};
+
+use url::{Position, Url};
+
+/// Shows as a phrase without a full stop, such as `https://example.com/a: no answer for 10s`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub kind: ErrorKind,
+    message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The request, or a proxy or TLS setting, cannot be used.
+    Invalid,
+    /// No connection came about, so nothing was sent.
+    Connect,
+    /// One side does not accept the other's certificate or way of speaking TLS.
+    Tls,
+    Timeout,
+    /// The connection ended before the response did.
+    Dropped,
+    Redirect,
+    Status(u16),
+    TooLarge,
+    /// The body is not what was asked for.
+    Malformed,
+    /// The body cannot be stored.
+    Disk,
+}
+
+/// A URL without user, password, query and fragment, any of which may be a secret.
+pub fn redacted(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, url: &Url, cause: impl fmt::Display) -> Error {
+        Error { kind, message: format!("{}: {cause}", redacted(url)) }
+    }
+
+    pub(crate) fn noting(mut self, note: impl fmt::Display) -> Error {
+        self.message += &format!(" ({note})");
+        self
+    }
+
+    /// Whether the same request may well succeed in a moment.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self.kind, ErrorKind::Connect | ErrorKind::Timeout | ErrorKind::Dropped)
+    }
+
+    pub(crate) fn of_transport(url: &Url, error: reqwest::Error) -> Error {
+        let error = error.without_url();
+        let mut cause: &(dyn std::error::Error + 'static) = &error;
+        // The `source` of an `io::Error` skips the error that it wraps.
+        while let Some(inner) = match cause.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+            None => cause.source(),
+        } {
+            cause = inner;
+        }
+        match cause.downcast_ref::<rustls::Error>() {
+            Some(cause) if crate::tls::is_untrusted(cause) => Error::new(
+                ErrorKind::Tls,
+                url,
+                "the server's certificate is not from a trusted authority; to trust one, name its certificate in SSL_CERT_FILE",
+            ),
+            Some(cause) => Error::new(ErrorKind::Tls, url, format!("no secure connection: {cause}")),
+            None if error.is_builder() => Error::new(ErrorKind::Invalid, url, cause),
+            None if error.is_connect() => Error::new(ErrorKind::Connect, url, format!("cannot connect: {cause}")),
+            None => Error::new(ErrorKind::Dropped, url, format!("the connection broke off: {cause}")),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
