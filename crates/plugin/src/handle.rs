@@ -12,14 +12,19 @@ use tokio::sync::Notify;
 use crate::process::{self, Process};
 use crate::schemas::{Functions, Schemas, cache};
 use crate::wire::{self, Method};
-use crate::{Plugin, convert};
+use crate::{Attachment, Plugin, convert};
 
 /// The largest plugins need a second or so. This allows for a cold disk and a virus scanner.
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
+pub enum Origin {
+    Installed(Plugin),
+    Attached(Attachment),
+}
+
 /// What the handles of one provider have in common.
 struct Shared {
-    plugin: Plugin,
+    origin: Origin,
     schemas: OnceLock<Result<Schemas, Problem>>,
 }
 
@@ -43,15 +48,18 @@ struct Life {
 }
 
 impl Life {
-    fn process(&self, plugin: &Plugin) -> Result<&Process, Problem> {
-        let started = self.process.get_or_init(|| process::start(plugin, START_PATIENCE, &self.interrupt_start));
+    fn process(&self, origin: &Origin) -> Result<&Process, Problem> {
+        let started = self.process.get_or_init(|| match origin {
+            Origin::Installed(plugin) => process::start(plugin, START_PATIENCE, &self.interrupt_start),
+            Origin::Attached(attachment) => attachment.connect(START_PATIENCE, &self.interrupt_start),
+        });
         started.as_ref().map_err(Problem::clone)
     }
 }
 
 impl Handle {
-    pub fn new(plugin: Plugin) -> Handle {
-        Handle::sharing(Arc::new(Shared { plugin, schemas: OnceLock::new() }))
+    pub fn new(origin: Origin) -> Handle {
+        Handle::sharing(Arc::new(Shared { origin, schemas: OnceLock::new() }))
     }
 
     pub fn sibling(&self) -> Handle {
@@ -67,7 +75,9 @@ impl Handle {
     }
 
     pub fn address(&self) -> &terrane_addr::Provider {
-        &self.shared.plugin.address
+        match &self.shared.origin {
+            Origin::Installed(Plugin { address, .. }) | Origin::Attached(Attachment { address, .. }) => address,
+        }
     }
 
     pub fn schemas(&self) -> Result<&Schemas, Problem> {
@@ -75,12 +85,12 @@ impl Handle {
     }
 
     fn load_schemas(&self) -> Result<Schemas, Problem> {
-        let entry = cache::path(&self.shared.plugin);
+        let entry = if let Origin::Installed(plugin) = &self.shared.origin { cache::path(plugin) } else { None };
         if let Some((protocol, cached)) = entry.as_deref().and_then(cache::read) {
             return Ok(Schemas::new(self.address().clone(), protocol, cached.schemas, Ok(cached.identities)));
         }
         let life = self.life();
-        let process = life.process(&self.shared.plugin)?;
+        let process = life.process(&self.shared.origin)?;
         let mut response: wire::SchemasResponse = process.call(Method::Schemas, ())?;
         convert::first_error(std::mem::take(&mut response.diagnostics))?;
         life.schemas_requested.get_or_init(|| Ok(()));
@@ -111,7 +121,7 @@ impl Handle {
             let detail = format!("The plugin of {} was shut down before {}.", self.address(), method.name());
             return Err(Problem::error("Provider closed", detail));
         }
-        let process = life.process(&self.shared.plugin)?;
+        let process = life.process(&self.shared.origin)?;
         if !schemas.capabilities.get_provider_schema_optional {
             // Such a plugin may set itself up while it answers this.
             life.schemas_requested.get_or_init(|| process.call(Method::Schemas, ())).clone()?;
@@ -127,7 +137,7 @@ impl Handle {
             return schemas.functions();
         }
         let ask = || {
-            let response = life.process(&self.shared.plugin)?.call_if_implemented(Method::Functions, ())?;
+            let response = life.process(&self.shared.origin)?.call_if_implemented(Method::Functions, ())?;
             let wire::FunctionsResponse { functions, diagnostics } = response.unwrap_or_default();
             convert::first_error(diagnostics)?;
             let mut functions = schemas.decode_functions(&functions)?;

@@ -9,6 +9,7 @@
 mod calls;
 mod convert;
 mod handle;
+mod level;
 mod process;
 mod schemas;
 pub mod wire;
@@ -17,6 +18,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use terrane_provider::Provider;
+
+use handle::{Handle, Origin};
+pub use level::Level;
+pub use process::Attachment;
 
 /// An installed provider plugin.
 #[derive(Clone, Debug)]
@@ -31,5 +36,10 @@ pub struct Plugin {
 
 /// An unconfigured handle. Nothing is read or started before a call needs it.
 pub fn open(plugin: Plugin) -> Arc<dyn Provider> {
-    Arc::new(handle::Handle::new(plugin))
+    Arc::new(Handle::new(Origin::Installed(plugin)))
+}
+
+/// A handle on a plugin that is already running, and goes on running. Its schemas are never cached.
+pub fn attach(attachment: Attachment) -> Arc<dyn Provider> {
+    Arc::new(Handle::new(Origin::Attached(attachment)))
 }

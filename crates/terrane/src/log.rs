@@ -8,25 +8,9 @@ use std::sync::OnceLock;
 
 use terrane_diag::Diagnostic;
 use terrane_plan::{Event, EventKind};
+pub use terrane_plugin::Level;
 
 use crate::args;
-
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Level {
-    Trace,
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-const LEVELS: [(&str, Level); 5] = [
-    ("TRACE", Level::Trace),
-    ("DEBUG", Level::Debug),
-    ("INFO", Level::Info),
-    ("WARN", Level::Warn),
-    ("ERROR", Level::Error),
-];
 
 struct Log {
     threshold: Level,
@@ -60,8 +44,8 @@ pub fn start() -> Result<(), Diagnostic> {
         })
     };
     let file = args::variable("TF_LOG_PATH")?.map(open).transpose()?;
-    let (level, json) = (LEVELS.iter().find(|(name, _)| *name == setting), setting == "JSON");
-    LOG.get_or_init(|| Log { threshold: level.map_or(Level::Trace, |&(_, level)| level), json, file });
+    let (level, json) = (Level::named(&setting), setting == "JSON");
+    LOG.get_or_init(|| Log { threshold: level.unwrap_or(Level::Trace), json, file });
     if level.is_none() && !json {
         log!(Warn, "The log level {setting:?} is none of TRACE, DEBUG, INFO, WARN, ERROR, JSON and OFF. Using TRACE");
     }
@@ -74,7 +58,7 @@ pub fn is_wanted(level: Level) -> bool {
 
 pub fn write(level: Level, message: fmt::Arguments<'_>) {
     let Some(log) = LOG.get() else { return };
-    let (time, level, message) = (jiff::Timestamp::now(), LEVELS[level as usize].0, message.to_string());
+    let (time, level, message) = (jiff::Timestamp::now(), level.name(), message.to_string());
     let line = match log.json {
         true => {
             let (level, time) = (level.to_lowercase(), format!("{time:.6}"));

@@ -90,7 +90,8 @@ impl Provider {
     fn configure(&self, request: wire::ConfigureRequest) {
         assert!(request.terraform_version.starts_with("1."), "the client names its version");
         let config = decode(request.config, &self.schemas.provider.ty());
-        self.dir.set(text(&config, "dir").map(String::from)).expect("a process is configured once");
+        let is_first = self.dir.set(text(&config, "dir").map(String::from)).is_ok();
+        assert!(is_first || self.settings.has(Quirk::Debugged), "a process is configured once");
     }
 
     fn dir(&self) -> Option<&str> {

@@ -22,6 +22,8 @@ pub enum Quirk {
     Exit,
     /// Ignores the request to shut down.
     Stubborn,
+    /// Serves one run after another, as under a debugger. It keeps its first configuration.
+    Debugged,
 }
 
 /// A script that runs the provider.

@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use prost::Message;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 use tonic::client::Grpc;
 use tonic::codegen::Service;
@@ -26,7 +27,10 @@ const MAX_MESSAGE_BYTES: usize = i32::MAX as usize;
 const WINDOW_BYTES: u32 = 16 << 20;
 
 pub async fn connect(socket: &Path) -> Result<Channel, String> {
-    let stream = UnixStream::connect(socket).await.map_err(|error| error.to_string())?;
+    over(UnixStream::connect(socket).await.map_err(|error| error.to_string())?).await
+}
+
+pub async fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Result<Channel, String> {
     Endpoint::from_static("http://plugin")
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES)
@@ -38,10 +42,10 @@ pub async fn connect(socket: &Path) -> Result<Channel, String> {
 }
 
 /// Keeps the channel from connecting again after a crash, when anyone may have put a socket at the same path.
-struct OnlyConnection(Option<UnixStream>);
+struct OnlyConnection<S>(Option<S>);
 
-impl Service<Uri> for OnlyConnection {
-    type Response = TokioIo<UnixStream>;
+impl<S> Service<Uri> for OnlyConnection<S> {
+    type Response = TokioIo<S>;
     type Error = io::Error;
     type Future = Ready<io::Result<Self::Response>>;
 

@@ -1,5 +1,6 @@
 //! A running plugin: its calls, the reason when one fails, and its end.
 
+mod attach;
 mod child;
 mod grpc;
 mod handshake;
@@ -16,10 +17,12 @@ use parking_lot::Mutex;
 use prost::Message;
 use tempfile::TempDir;
 use terrane_provider::Problem;
+use tokio::task::AbortHandle;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 
 use crate::wire::{Method, Protocol, SHUTDOWN_PATH};
+pub use attach::Attachment;
 use child::Child;
 pub use child::user_id;
 use output::Output;
@@ -36,10 +39,22 @@ pub struct Process {
     pub protocol: Protocol,
     runtime: Runtime,
     channel: Channel,
-    watched: Watched,
+    owner: Owner,
     closed: AtomicBool,
-    /// Kept only if it is the plugin's `TMPDIR`.
-    folder: Mutex<Option<TempDir>>,
+}
+
+/// Who started the process, and so is the one to end it.
+enum Owner {
+    Us {
+        watched: Watched,
+        /// Kept only if it is the plugin's `TMPDIR`.
+        folder: Mutex<Option<TempDir>>,
+    },
+    Other {
+        output: Arc<Mutex<Output>>,
+        /// The task that reads what it prints, and would keep the connection open.
+        reader: AbortHandle,
+    },
 }
 
 /// A child and what it prints.
@@ -89,8 +104,10 @@ impl Process {
         }
         // An error that the plugin itself sent has no source.
         let patience = if status.source().is_some() { EXIT_PATIENCE } else { Duration::ZERO };
-        if let Some(exit) = self.watched.child.wait(patience) {
-            let (end, words) = (child::describe(exit), self.watched.last_words());
+        if let Owner::Us { watched, .. } = &self.owner
+            && let Some(exit) = watched.child.wait(patience)
+        {
+            let (end, words) = (child::describe(exit), watched.last_words());
             let detail = format!("The plugin of {address} {end} before it answered {call}.{words}");
             return Problem::error("The provider plugin crashed", detail);
         }
@@ -101,7 +118,8 @@ impl Process {
 
     /// A paragraph with the last lines that the plugin has written so far, or nothing.
     pub fn error_output(&self) -> String {
-        self.watched.output.lock().excerpt()
+        let (Owner::Us { watched: Watched { output, .. }, .. } | Owner::Other { output, .. }) = &self.owner;
+        output.lock().excerpt()
     }
 
     /// Sends a request that has no content, and does not wait for the answer.
@@ -114,14 +132,20 @@ impl Process {
         self.notify(Method::Stop.path(self.protocol));
     }
 
-    /// Returns when the process is gone.
+    /// Returns when the process is gone, if it is ours.
     pub fn close(&self) {
-        if !self.closed.swap(true, Ordering::AcqRel) {
-            self.notify(SHUTDOWN_PATH);
+        let was_closed = self.closed.swap(true, Ordering::AcqRel);
+        match &self.owner {
+            Owner::Us { watched, folder } => {
+                if !was_closed {
+                    self.notify(SHUTDOWN_PATH);
+                }
+                watched.child.wait(EXIT_PATIENCE);
+                watched.child.kill();
+                folder.lock().take();
+            }
+            Owner::Other { reader, .. } => reader.abort(),
         }
-        self.watched.child.wait(EXIT_PATIENCE);
-        self.watched.child.kill();
-        self.folder.lock().take();
     }
 }
 

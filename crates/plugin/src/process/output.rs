@@ -5,33 +5,14 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 
+use crate::Level;
+
 const KEPT_LINES: usize = 40;
 const KEPT_LINE_BYTES: usize = 400;
 /// A longer line is taken in pieces, which bounds our memory.
 const MAX_LINE_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-enum Level {
-    Trace,
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
-
-const LEVELS: [(&str, Level); 5] = [
-    ("trace", Level::Trace),
-    ("debug", Level::Debug),
-    ("info", Level::Info),
-    ("warn", Level::Warn),
-    ("error", Level::Error),
-];
-
 impl Level {
-    fn named(name: &str) -> Option<Level> {
-        LEVELS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, level)| *level)
-    }
-
     /// Plugins log as JSON with an `@level`, or as text with `[LEVEL]` at the start or after the time.
     fn of_line(line: &str) -> Option<Level> {
         let (open, close) = if line.starts_with('{') { ("\"@level\":\"", '"') } else { ("[", ']') };

@@ -21,7 +21,7 @@ use super::child::{self, Child};
 use super::handshake::{self, Handshake};
 use super::output::{Log, Output, Source};
 use super::runtime::Runtime;
-use super::{EXIT_PATIENCE, Process, Watched, grpc};
+use super::{EXIT_PATIENCE, Owner, Process, Watched, grpc};
 use crate::Plugin;
 use crate::wire::MAGIC_COOKIE;
 
@@ -88,10 +88,9 @@ fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Noti
                 protocol,
                 runtime,
                 channel,
-                watched,
                 closed: AtomicBool::new(false),
                 // The connection outlives the socket's name. Removed now, the folder is not left even if we are killed.
-                folder: Mutex::new((temp == Temp::Private).then_some(folder)),
+                owner: Owner::Us { watched, folder: Mutex::new((temp == Temp::Private).then_some(folder)) },
             });
         }
         Err(Failure::Exposed(_)) if temp == Temp::Inherited => {
