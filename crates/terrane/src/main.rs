@@ -3,12 +3,13 @@
 //! - `args` turns the command line into one of the `commands` and its flags.
 //! - `project` finds what a command works on: variables, modules, providers and the state.
 //! - `run` is what `plan`, `apply`, `destroy` and `refresh` share.
-//! - `ui` carries everything to and from the user.
+//! - `ui` carries everything to and from the user, and `downloads` shows their progress.
 //! - `completion` answers the shell, and `log` writes what `TF_LOG` asks for.
 
 mod args;
 mod commands;
 mod completion;
+mod downloads;
 mod files;
 mod log;
 mod project;

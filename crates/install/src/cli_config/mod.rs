@@ -1,29 +1,74 @@
-//! The user's CLI configuration: where its files are, and what they say about installing providers.
+//! The user's CLI configuration: where its files are, and what they say about installation and credentials.
 
+mod oci;
 mod reader;
+mod settings;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use terrane_addr::{DEFAULT_REGISTRY, Provider};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_net::Url;
 
 use crate::Environment;
 use crate::files::{names_in, read_if_present};
+use crate::hosts::HostName;
+pub use oci::{OciCredentials, OciDefaults};
 use reader::{Fault, Item, Value};
 
-/// Settings that concern only the network, such as credentials and the download cache, are read past.
+/// All files together, and the environment variables that override their settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CliConfig {
     /// The content of `provider_installation`, if there is such a block.
     pub(crate) methods: Option<Vec<Method>>,
     /// Folders whose executable stands in for a provider, whatever the lock file says.
     pub dev_overrides: BTreeMap<Provider, PathBuf>,
+    /// Or `TF_PLUGIN_CACHE_DIR`.
+    pub plugin_cache_dir: Option<PathBuf>,
+    pub plugin_cache_may_break_dependency_lock_file: bool,
+    /// `TF_PROVIDER_DOWNLOAD_RETRY`, for the methods that have no number of their own.
+    pub download_retries: Option<u32>,
+    /// By their label: a registry with an optional repository path.
+    pub oci_credentials: BTreeMap<String, OciCredentials>,
+    pub oci_defaults: Option<OciDefaults>,
+    pub(crate) registry_retries: Option<u32>,
+    pub(crate) registry_timeout: Option<Duration>,
+    pub(crate) credentials: BTreeMap<HostName, Credentials>,
+    pub(crate) credentials_helper: Option<CredentialsHelper>,
+    /// The services of each `host` block, which stand in for discovery.
+    pub(crate) hosts: BTreeMap<HostName, serde_json::Map<String, serde_json::Value>>,
+}
+
+/// A token or password. `Debug` does not show it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(pub String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("(secret)")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Credentials {
+    pub token: Option<Secret>,
+    pub file: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CredentialsHelper {
+    pub(crate) name: String,
+    pub(crate) args: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Method {
     pub location: Location,
+    /// `download_retry_count`
+    pub download_retries: Option<u32>,
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
 }
@@ -33,8 +78,10 @@ pub(crate) enum Location {
     FilesystemMirror(PathBuf),
     /// The provider's own registry.
     Direct,
-    NetworkMirror,
-    OciMirror,
+    /// An https URL that ends in a slash.
+    NetworkMirror(Url),
+    /// The `repository_template`, as written.
+    OciMirror(String),
 }
 
 /// A host, a namespace and a name, each of which may be `*`.
@@ -45,14 +92,16 @@ impl CliConfig {
     pub fn load(environment: &Environment) -> (CliConfig, Diagnostics) {
         let mut config = CliConfig::default();
         let mut diagnostics = Diagnostics::new();
-        let named = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"));
-        let files = match named {
-            Some(path) => vec![environment.launch_dir.join(path)],
+        let named = named_file(environment);
+        let files = match &named {
+            Some(path) => vec![path.clone()],
             None => diagnostics.keep(usual_files(environment)).unwrap_or_default(),
         };
         for path in files {
             match read_if_present(&path) {
-                Ok(Some(bytes)) => diagnostics.extend(config.add_file(&path, &String::from_utf8_lossy(&bytes)).err()),
+                Ok(Some(bytes)) => {
+                    diagnostics.extend(config.add_file(&path, &String::from_utf8_lossy(&bytes), environment).err());
+                }
                 Ok(None) if named.is_some() => diagnostics.push(Diagnostic::warning(
                     "CLI configuration not found",
                     format!(
@@ -64,13 +113,13 @@ impl CliConfig {
                 Err(error) => diagnostics.push(error),
             }
         }
+        config.add_variables(environment, &mut diagnostics);
         (config, diagnostics)
     }
 
-    fn add_file(&mut self, path: &Path, text: &str) -> Result<(), Diagnostic> {
-        let added = reader::read(text).and_then(|items| {
-            items.iter().filter(|item| item.name == "provider_installation").try_for_each(|item| self.add_methods(item))
-        });
+    fn add_file(&mut self, path: &Path, text: &str, environment: &Environment) -> Result<(), Diagnostic> {
+        let added = reader::read(text)
+            .and_then(|items| items.iter().try_for_each(|item| self.add_item(item, path, environment)));
         added.map_err(|Fault { line, message }| {
             Diagnostic::error("Invalid CLI configuration", format!("In {} on line {line}: {message}.", path.display()))
         })
@@ -100,30 +149,58 @@ impl CliConfig {
     }
 }
 
+/// The file that the environment names, which is then the only one.
+pub(crate) fn named_file(environment: &Environment) -> Option<PathBuf> {
+    let path = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"))?;
+    Some(environment.launch_dir.join(path))
+}
+
 /// The main file, then the files of the configuration folder. The XDG places count only if the older ones are absent.
 fn usual_files(environment: &Environment) -> Result<Vec<PathBuf>, Diagnostic> {
     let in_home = |name: &str| Some(environment.home()?.join(name)).filter(|path| path.exists());
     let xdg = environment.path("XDG_CONFIG_HOME").map(|dir| dir.join("opentofu"));
     let main = in_home(".tofurc").or_else(|| in_home(".terraformrc")).or_else(|| Some(xdg.as_ref()?.join("tofurc")));
     let mut files = Vec::from_iter(main);
-    if let Some(dir) = in_home(".terraform.d").or(xdg) {
+    if let Some(dir) = config_dir(environment) {
         let names = names_in(&dir)?.into_iter().filter(|name| name.ends_with(".tfrc") || name.ends_with(".tfrc.json"));
         files.extend(names.map(|name| dir.join(name)));
     }
     Ok(files)
 }
 
+/// The folder of further configuration files, where `login` also writes. It may not exist yet.
+pub(crate) fn config_dir(environment: &Environment) -> Option<PathBuf> {
+    let older = environment.home().map(|home| home.join(".terraform.d"));
+    let xdg = environment.path("XDG_CONFIG_HOME").map(|dir| dir.join("opentofu"));
+    older.clone().filter(|dir| dir.exists()).or(xdg).or(older)
+}
+
+/// The last of that name counts.
+fn argument<'a>(body: &'a [Item], name: &str) -> Option<&'a Item> {
+    body.iter().rfind(|item| item.name == name)
+}
+
+fn mirror_url(text: &str) -> Option<Url> {
+    let mut url = text.parse().ok().filter(|url: &Url| url.scheme() == "https")?;
+    if !url.path().ends_with('/') {
+        url.set_path(&format!("{}/", url.path()));
+    }
+    Some(url)
+}
+
 impl Method {
     fn read(block: &Item, body: &[Item]) -> Result<Method, Fault> {
-        let required = |name: &str| match body.iter().rfind(|item| item.name == name) {
+        let required = |name: &str| match argument(body, name) {
             Some(item) if !item.string()?.is_empty() => item.string(),
             _ => Err(block.fault(format!("{} needs the argument {name:?}", block.name))),
         };
         let location = match block.name.as_str() {
             "filesystem_mirror" => Location::FilesystemMirror(required("path")?.into()),
             "direct" => Location::Direct,
-            "network_mirror" => required("url").map(|_| Location::NetworkMirror)?,
-            "oci_mirror" => required("repository_template").map(|_| Location::OciMirror)?,
+            "network_mirror" => Location::NetworkMirror(
+                mirror_url(required("url")?).ok_or_else(|| block.fault("network_mirror needs an https URL"))?,
+            ),
+            "oci_mirror" => Location::OciMirror(required("repository_template")?.to_owned()),
             other => {
                 let hint = did_you_mean(other, ["filesystem_mirror", "direct", "network_mirror", "dev_overrides"]);
                 let message = format!("{other:?} is not an installation method.{hint}");
@@ -141,7 +218,8 @@ impl Method {
             }
             Ok(patterns)
         };
-        Ok(Method { location, include: patterns("include")?, exclude: patterns("exclude")? })
+        let download_retries = argument(body, "download_retry_count").map(Item::count).transpose()?;
+        Ok(Method { location, download_retries, include: patterns("include")?, exclude: patterns("exclude")? })
     }
 
     pub fn covers(&self, provider: &Provider) -> bool {

@@ -8,7 +8,7 @@ const MAX_NESTING: usize = 100;
 pub(super) enum Value {
     String(String),
     /// A number, `true`, `false` or `null`.
-    Word,
+    Word(String),
     List(Vec<Value>),
     Object(Vec<Item>),
 }
@@ -120,8 +120,8 @@ impl<'a> Reader<'a> {
             Some('"') => self.string().map(Value::String),
             Some('<') => self.heredoc().map(Value::String),
             _ => match self.word("a value")? {
-                "true" | "false" | "null" => Ok(Value::Word),
-                word if word.starts_with(|c: char| c.is_ascii_digit() || c == '-') => Ok(Value::Word),
+                word @ ("true" | "false" | "null") => Ok(Value::Word(word.into())),
+                word if word.starts_with(|c: char| c.is_ascii_digit() || c == '-') => Ok(Value::Word(word.into())),
                 _ => Err(self.expected("a value; text needs quotes")),
             },
         }

@@ -34,7 +34,7 @@ fn what_is_wrong_or_unsupported_is_named() {
     for (line, expected) in [
         ("aply", "Did you mean \"apply\"?"),
         ("state lst", "Did you mean \"state list\"?"),
-        ("login", "OpenTofu's command \"login\""),
+        ("login", "This command needs HOST"),
         ("plan -destory", "Did you mean \"-destroy\"?"),
         ("plan -state-out=x", "OpenTofu's option -state-out"),
         ("plan -out", "-out needs a value"),

@@ -1,0 +1,138 @@
+//! The hosts that offer registries: their services, and the tokens that they are sent.
+
+mod callback;
+mod credentials;
+mod discovery;
+mod helper;
+mod login;
+mod name;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use terrane_diag::Diagnostic;
+use terrane_net::{Client, Options, Progress, Request, is_loopback, redacted};
+
+use crate::cli_config::Secret;
+use crate::{CliConfig, Environment};
+pub use credentials::TokenStore;
+pub use login::{LoginMethod, TokenPage};
+pub use name::HostName;
+
+const REGISTRY_RETRIES: u32 = 1;
+const REGISTRY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Making one does no work. Threads may share it.
+pub struct Hosts {
+    environment: Environment,
+    config: CliConfig,
+    client: Client,
+    progress: Arc<dyn Progress>,
+    services: PerHost<Arc<discovery::Services>>,
+    helper_tokens: PerHost<Option<Secret>>,
+}
+
+impl Hosts {
+    /// Proxies and trusted authorities come from the environment.
+    pub fn new(environment: &Environment, config: &CliConfig, progress: Arc<dyn Progress>) -> Hosts {
+        let options = Options::from_variables(|name| environment.variable(name).map(Into::into));
+        Hosts {
+            environment: environment.clone(),
+            config: config.clone(),
+            client: Client::new(options),
+            progress,
+            services: PerHost(Mutex::default()),
+            helper_tokens: PerHost(Mutex::default()),
+        }
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    pub fn progress(&self) -> &dyn Progress {
+        &*self.progress
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    pub fn config(&self) -> &CliConfig {
+        &self.config
+    }
+
+    /// Adds the token of the host that the request goes to, if it goes by https and there is one.
+    pub fn authorize(&self, request: Request) -> Result<Request, Diagnostic> {
+        let token = HostName::of_url(&request.url).map_or(Ok(None), |host| self.token(&host))?;
+        Ok(with_token(request, token))
+    }
+
+    /// Prepares a request for metadata from a [`Hosts::service`] of `host`: its time-out, retries and token.
+    /// The token goes along only to the host itself and to where the host says that its services are.
+    pub fn registry_request(&self, host: &str, request: Request) -> Result<Request, Diagnostic> {
+        let (host, request) = (parse_host(host)?, self.for_registry(request));
+        let is_own = HostName::of_url(&request.url).as_ref() == Some(&host);
+        if !is_own && !self.services(&host)?.delegates_to(&request.url) {
+            return self.authorize(request);
+        }
+        let token = self.token(&host)?;
+        if token.is_some() {
+            check_encrypted(&host, &request.url)?;
+        }
+        Ok(with_token(request, token))
+    }
+
+    /// What to do about a 401 or 403 from this host, as a sentence without its full stop.
+    pub fn login_hint(&self, host: &HostName) -> String {
+        if let Some(other) = self.services(host).ok().and_then(|services| services.redirected_to()) {
+            return format!("{host} redirects to {other}, and a token goes only to its own host: set one for {other}");
+        }
+        self.token_hint(host)
+    }
+
+    fn token_hint(&self, host: &HostName) -> String {
+        match (self.token_variable(host), self.token(host)) {
+            (Some((name, _)), _) => format!("Check the token in {name}"),
+            (None, Ok(Some(_))) => format!("The token for {host} may have expired: run `terrane login {host}`"),
+            (None, _) => format!("There is no token for {host}: run `terrane login {host}`"),
+        }
+    }
+
+    fn for_registry(&self, request: Request) -> Request {
+        let retries = self.config.registry_retries.unwrap_or(REGISTRY_RETRIES);
+        request.retries(retries).timeout(self.config.registry_timeout.unwrap_or(REGISTRY_TIMEOUT))
+    }
+}
+
+pub fn parse_host(text: &str) -> Result<HostName, Diagnostic> {
+    text.parse().map_err(|error| Diagnostic::error("Invalid host name", format!("It cannot be used: {error}.")))
+}
+
+fn with_token(request: Request, token: Option<Secret>) -> Request {
+    match token.as_ref().map(|token| token.0.trim()) {
+        Some(token) if !token.is_empty() => request.bearer(token),
+        _ => request,
+    }
+}
+
+fn check_encrypted(host: &HostName, url: &terrane_net::Url) -> Result<(), Diagnostic> {
+    if url.scheme() == "https" || is_loopback(url) {
+        return Ok(());
+    }
+    let detail = format!("{host} has a service at {}, but credentials are sent only by https.", redacted(url));
+    Err(Diagnostic::error("Service without encryption", detail))
+}
+
+type Answer<T> = Arc<OnceLock<Result<T, Diagnostic>>>;
+
+/// An answer for each host, found once however many threads ask. Different hosts do not wait for each other.
+struct PerHost<T>(Mutex<BTreeMap<HostName, Answer<T>>>);
+
+impl<T: Clone> PerHost<T> {
+    fn get(&self, host: &HostName, find: impl FnOnce() -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
+        let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(host.clone()).or_default().clone();
+        answer.get_or_init(find).clone()
+    }
+}
