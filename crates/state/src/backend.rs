@@ -47,6 +47,11 @@ pub trait Session: Journal {
 
     /// Whether the next run would see every record so far. It tells how bad a failed `finish` is.
     fn is_durable(&self) -> bool;
+
+    /// What the user must know of the session itself, once it is over.
+    fn notices(&self) -> Vec<Notice> {
+        Vec::new()
+    }
 }
 
 pub struct LockRequest<'a> {
@@ -82,13 +87,15 @@ impl Snapshot {
     }
 }
 
-/// Something that recovery did and the user must know.
+/// Something about the state that the user must know.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     /// A write of the state file was cut short, and the complete copy beside it was read instead.
     ReadCopy { copy: PathBuf },
     /// The state file is empty, and seems to have been made for another run's lock. It is taken for a new stack.
     Empty { path: PathBuf },
+    /// The store refused the journal, so the whole state was written after each change and no intent was kept.
+    NoJournal { cause: String },
     /// A crashed run and another writer both changed these. The other's result stands, and ours is in `journal`.
     Conflict { addresses: Vec<ResourceInstance>, journal: PathBuf },
 }

@@ -51,6 +51,26 @@ pub enum StateError {
     #[error("Another process holds the lock on {}.{}", path.display(), holder(info))]
     Locked { path: PathBuf, info: Option<Box<LockInfo>> },
 
+    #[error("{0}")]
+    NotLocked(Box<StateError>),
+
+    #[error("{cause} The state is saved. Release its lock with \"terrane force-unlock {id}\".")]
+    NotUnlocked { id: String, cause: Box<StateError> },
+
+    #[error("The lock on {place} was released or taken by another process, so this run did not write the state.")]
+    LockLost { place: String },
+
+    #[error("Another process has written {place} since this run read it, so this run did not overwrite it.")]
+    Superseded { place: String },
+
+    #[error(
+        "The state at {place} is damaged: {cause}. Nothing was changed. Restore an earlier version of it in the store."
+    )]
+    DamagedInStore { place: String, cause: String },
+
+    #[error("Cannot {action} {place}: {cause}.")]
+    Store { action: &'static str, place: String, cause: String },
+
     #[error("Cannot {action} {}: {error}.", path.display())]
     Io { action: &'static str, path: PathBuf, error: Arc<io::Error> },
 }
@@ -72,13 +92,16 @@ impl StateError {
         match self {
             StateError::Invalid(_)
             | StateError::Damaged { .. }
+            | StateError::DamagedInStore { .. }
             | StateError::Empty { .. }
             | StateError::Emptied { .. } => "Damaged state",
             StateError::Unsupported(_) => "Unsupported state format",
             StateError::JournalDamaged { .. } => "Damaged state journal",
             StateError::ForeignJournal { .. } => "Journal of another state",
-            StateError::Locked { .. } => "Error acquiring the state lock",
-            StateError::Io { .. } => "Cannot access the state",
+            StateError::NotUnlocked { .. } => "Cannot release the state lock",
+            StateError::LockLost { .. } | StateError::Superseded { .. } => "State lock lost",
+            StateError::Locked { .. } | StateError::NotLocked(_) => "Error acquiring the state lock",
+            StateError::Io { .. } | StateError::Store { .. } => "Cannot access the state",
         }
     }
 }

@@ -1,4 +1,4 @@
-//! State version 4, the journal and the local backend. Knows nothing of providers or configuration.
+//! State version 4, the journal, the local backend and the session on a shared store. Knows nothing of providers or configuration.
 
 mod backend;
 pub mod edit;
@@ -6,16 +6,22 @@ mod error;
 mod file;
 mod journal;
 mod local;
+mod lock_info;
 mod model;
+mod remote;
 #[cfg(test)]
 mod samples;
+#[cfg(test)]
+mod scripts;
 
 pub use backend::{Backend, LockRequest, Notice, Session, Snapshot, StateVersion};
 pub use error::StateError;
 pub use file::{decode, encode};
 pub use journal::{Journal, MemoryJournal, Operation, Record, Ticket, Unfinished};
-pub use local::{Backup, DEFAULT_WORKSPACE, LocalBackend, LocalPaths, LockInfo, Workspaces};
+pub use local::{Backup, DEFAULT_WORKSPACE, LocalBackend, LocalPaths, Workspaces};
+pub use lock_info::LockInfo;
 pub use model::{
     Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Identity, Instance, Object, Output, State,
     TERRAFORM_REGISTRY,
 };
+pub use remote::{RemoteBackend, Segments, Store, StoreError, Stored, Tag};

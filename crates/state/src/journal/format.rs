@@ -12,7 +12,7 @@ use terrane_addr::{DeposedKey, InstanceKey, ResourceInstance};
 
 use crate::file::read::{self, CheckForm, ObjectForm, OutputsForm, Reader};
 use crate::file::write::Writer;
-use crate::{Attributes, Instance, Operation, Record, StateError, StateVersion, Ticket};
+use crate::{Attributes, Instance, Operation, Record, StateError, StateVersion, Ticket, Unfinished};
 
 const MAGIC: &str = "terrane journal ";
 pub(crate) const HEADING: &[u8] = b"terrane journal 1\n";
@@ -25,6 +25,13 @@ pub(crate) enum Entry {
     Writing { version: StateVersion, covers: Ticket },
     /// `was` is the fingerprint of the instance that the record displaced.
     Record { ticket: Ticket, record: Record, was: u64 },
+}
+
+/// An intent that is carried over from an earlier journal.
+impl From<Unfinished> for Entry {
+    fn from(intent: Unfinished) -> Entry {
+        Entry::Record { ticket: Ticket::default(), record: intent.into(), was: 0 }
+    }
 }
 
 /// Tells whether another writer changed an instance. It leaves out what engines rewrite without touching the object.

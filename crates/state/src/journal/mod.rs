@@ -1,9 +1,11 @@
 //! The journal: the only way in which a state changes.
 
+mod draft;
 pub(crate) mod format;
 pub(crate) mod replay;
 #[cfg(test)]
 mod tests;
+mod timer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,6 +13,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use terrane_addr::{DeposedKey, Name, ResourceInstance};
 
+pub(crate) use self::draft::Draft;
+pub(crate) use self::timer::Timer;
 use crate::model::same_checks;
 use crate::{CheckResult, Instance, Output, State, StateError};
 

@@ -2,96 +2,19 @@
 //!
 //! Whatever a crash leaves must load without help, hold all that was acknowledged, and hold nothing that never was.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use terrane_value::Value;
 
 use super::simulation::{Image, Simulation};
-use crate::samples::{address, instance, intent, state};
+use crate::samples::state;
+use crate::scripts::{Action, Allowed, random_script};
 use crate::*;
 
-const NAMES: [&str; 3] = ["a", "b", "c"];
-
-#[derive(Debug)]
-enum Action {
-    Lock,
-    Append(Record),
-    Sync,
-    Checkpoint,
-    Finish,
-    /// The process ends, and the machine goes on.
-    Kill,
-}
-
-/// Ids are long and alike, so that two texts often meet inside a string. They repeat, so that a change is often undone.
-fn random_change(random: &mut Rng, name: &str) -> Record {
-    let mut instance = instance(&random.choice(["x", "y"]).unwrap().repeat(random.choice([150, 200]).unwrap()));
-    Arc::make_mut(instance.current.as_mut().unwrap()).private = vec![random.u8(..2)];
-    Record::Instance { address: address(name), instance: (random.u8(..4) > 0).then_some(instance), settles: Some(None) }
-}
-
-/// Three sessions. One of the first two is killed, so the next begins with a recovery.
-fn random_script(random: &mut Rng) -> Vec<Action> {
-    let (mut script, killed) = (Vec::new(), random.usize(..2));
-    for session in 0..3 {
-        script.push(Action::Lock);
-        for _ in 0..3 {
-            let name = random.choice(NAMES).unwrap();
-            if random.bool() {
-                script.extend([Action::Append(intent(name)), Action::Sync]);
-            }
-            let output = Output { value: Value::int(random.i64(0..3)), sensitive: false };
-            match random.u8(..6) {
-                0 => script.push(Action::Append(Record::Outputs(BTreeMap::from([("o".into(), output)])))),
-                _ => script.push(Action::Append(random_change(random, name))),
-            }
-            match random.u8(..4) {
-                0 => script.push(Action::Checkpoint),
-                1 => {}
-                _ => script.push(Action::Sync),
-            }
-        }
-        script.push(if session == killed { Action::Kill } else { Action::Finish });
-    }
-    script
-}
-
-/// What a correct disk may hold: the last moment that was acknowledged, and every moment since.
-struct Allowed {
-    moments: Vec<(State, Vec<Unfinished>)>,
-    /// After a failure the state file may be ahead of the journal, which looks like the work of another program.
-    conflicts: bool,
-    case: String,
-}
-
 impl Allowed {
-    fn acknowledge(&mut self) {
-        self.moments.drain(..self.moments.len() - 1);
-    }
-
-    fn check(&self, found: &Snapshot) {
-        let case = &self.case;
-        let moments = self.moments.iter().map(|(state, _)| state);
-        let addresses: BTreeSet<_> = moments.chain([&found.state]).flat_map(|state| state.instances.keys()).collect();
-        for address in addresses.into_iter().chain(&NAMES.map(address)) {
-            let names_it = |intents: &[Unfinished]| intents.iter().any(|intent| intent.address == *address);
-            let fits = |(state, intents): &(State, Vec<Unfinished>)| {
-                state.instances.get(address) == found.state.instances.get(address)
-                    && (names_it(&found.unfinished) || !names_it(intents))
-            };
-            assert!(self.moments.iter().any(fits), "{case}: {address} is wrong in {found:?}");
-        }
-        assert!(self.moments.iter().any(|(state, _)| state.outputs == found.state.outputs), "{case}: {found:?}");
-        let is_conflict = |notice: &Notice| matches!(notice, Notice::Conflict { .. });
-        assert!(self.conflicts || !found.notices.iter().any(is_conflict), "{case}: {found:?}");
-    }
-
     /// Reads the image, then recovers it. With `crashes`, does the same to what a crash in that recovery leaves.
     fn check_image(&self, image: &Image, crashes: Option<u64>) {
         let folder = tempfile::tempdir().unwrap();

@@ -7,55 +7,15 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fmt, thread};
-
-use serde::{Deserialize, Serialize};
 
 use super::load::Origin;
 use super::paths::folder_of;
 use super::{LocalPaths, disk};
-use crate::{LockRequest, StateError};
+use crate::{LockInfo, LockRequest, StateError};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
-
-/// Who holds a lock, in the form that tofu reads.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "PascalCase")]
-pub struct LockInfo {
-    #[serde(rename = "ID")]
-    pub id: String,
-    pub operation: String,
-    pub info: String,
-    pub who: String,
-    pub version: String,
-    pub created: String,
-    pub path: String,
-}
-
-impl LockInfo {
-    fn new(operation: &str, paths: &LocalPaths) -> LockInfo {
-        let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let user = user.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string());
-        LockInfo {
-            id: uuid::Uuid::new_v4().to_string(),
-            operation: operation.into(),
-            info: format!("terrane, process {}", std::process::id()),
-            who: format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy()),
-            version: terrane_addr::COMPATIBILITY_VERSION.into(),
-            created: jiff::Timestamp::now().to_string(),
-            path: paths.state.display().to_string(),
-        }
-    }
-}
-
-impl fmt::Display for LockInfo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "  ID:        {}\n  Who:       {}\n", self.id, self.who)?;
-        write!(f, "  Operation: {}\n  Created:   {}", self.operation, self.created)?;
-        if self.info.is_empty() { Ok(()) } else { write!(f, "\n  Info:      {}", self.info) }
-    }
-}
 
 /// The open state file. Dropping it unlocks.
 pub(super) struct StateFile {
@@ -103,8 +63,8 @@ impl StateFile {
     }
 
     fn announce(&self, operation: &str) -> io::Result<()> {
-        let json = serde_json::to_vec(&LockInfo::new(operation, &self.paths))?;
-        disk::options().create(true).truncate(true).open(self.paths.lock_info())?.write_all(&json)
+        let json = LockInfo::new(operation, self.paths.state.display().to_string()).to_json();
+        disk::options().create(true).truncate(true).open(self.paths.lock_info())?.write_all(json.as_bytes())
     }
 }
 
@@ -156,7 +116,7 @@ fn is_at(file: &File, paths: &LocalPaths) -> bool {
 }
 
 pub(super) fn refusal(paths: &LocalPaths) -> StateError {
-    let info = fs::read(paths.lock_info()).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    let info = fs::read(paths.lock_info()).ok().and_then(|json| LockInfo::from_json(&json)).map(Box::new);
     StateError::Locked { path: paths.state.clone(), info }
 }
 

@@ -15,7 +15,6 @@ mod tests;
 
 use std::time::Duration;
 
-pub use lock::LockInfo;
 pub use paths::{Backup, DEFAULT_WORKSPACE, LocalPaths, Workspaces};
 
 use crate::{Backend, LockRequest, Session, Snapshot, StateError};

@@ -1,16 +1,14 @@
-//! A locked local state: the journal with its group commit, and the snapshots that are derived from it.
+//! A locked local state: the journal file, and the snapshots that are derived from it.
 //!
-//! Nothing touches the disk until a record must be durable or the state file must change. The three mutexes are taken
-//! in the order `publisher`, `log`, `live`, and `live` is never held across I/O, so appending never waits for the disk.
+//! Nothing touches the disk until a record must be durable or the state file must change. Locks are taken in the
+//! order `publisher`, `log`.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::Mutex;
 use terrane_addr::Name;
 
 use super::LocalPaths;
@@ -20,52 +18,29 @@ use super::paths::folder_of;
 use super::store::{back_up, journal_start, leave_backup, recover, reset_journal, write_state};
 use crate::backend::checksum;
 use crate::file::write::encode_as;
-use crate::journal::format::{self, Entry, fingerprint};
-use crate::journal::{Intents, differences};
+use crate::journal::format::{self, Entry};
+use crate::journal::{Draft, Timer};
 use crate::{
-    Journal, LockRequest, Operation, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket,
-    Unfinished,
+    Journal, LockRequest, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished,
 };
 
 /// Disk space that is kept ahead of the journal. When no more can be had, nothing new starts, and the results of what
 /// is running still fit.
 const RESERVE: u64 = 256 * 1024;
 
-/// Snapshots of a large state are spaced out, to take about one part in this many of the time.
-const SNAPSHOT_SHARE: u32 = 20;
-
 pub(super) struct LocalSession {
+    /// Started by the first sync.
+    timer: Timer,
     shared: Arc<Shared>,
-    /// Started by the first sync. Dropping the sender ends it.
-    timer: Mutex<Option<(Sender<()>, JoinHandle<()>)>>,
-    snapshot_interval: Duration,
 }
 
 struct Shared {
     paths: LocalPaths,
-    base: Snapshot,
-    /// The unfinished intents of `base`.
-    inherited: Intents,
+    draft: Draft,
     /// What the journal builds on. It has a new lineage if there was no state. No other lock is taken under this one.
     origin: Mutex<StateVersion>,
-    live: Mutex<Live>,
-    committed: Condvar,
     log: Mutex<Log>,
     publisher: Mutex<Publisher>,
-}
-
-#[derive(Default)]
-struct Live {
-    /// `None` while it is the base. Shared with the publisher, so it is copied only if it changes after a snapshot.
-    state: Option<Arc<State>>,
-    intents: Intents,
-    queue: Vec<Entry>,
-    last: Ticket,
-    durable: Ticket,
-    /// One caller of `sync` is writing for all of them.
-    committing: bool,
-    /// Why nothing new may start.
-    failure: Option<StateError>,
 }
 
 #[derive(Default)]
@@ -102,55 +77,16 @@ impl LocalSession {
             "" => uuid::Uuid::new_v4().to_string(),
             lineage => lineage.into(),
         };
-        let mut live = Live::default();
-        base.unfinished.iter().for_each(|intent| _ = live.intents.track(&intent.clone().into()));
         let version = base.version.clone();
         let publisher = Publisher { file: Some(file), written: None, version, backed_up: false, in_doubt: false };
         let shared = Shared {
             paths: paths.clone(),
             origin: Mutex::new(StateVersion { lineage, ..base.version.clone() }),
-            base,
-            inherited: live.intents.clone(),
-            live: Mutex::new(live),
-            committed: Condvar::new(),
+            draft: Draft::new(base),
             log: Mutex::default(),
             publisher: Mutex::new(publisher),
         };
-        Ok(LocalSession { shared: Arc::new(shared), timer: Mutex::new(None), snapshot_interval })
-    }
-
-    fn start_timer(&self) {
-        let mut timer = self.timer.lock();
-        if timer.is_some() {
-            return;
-        }
-        let (shared, interval, (stop, stopped)) = (self.shared.clone(), self.snapshot_interval, mpsc::channel());
-        let tick = move || {
-            let mut pause = interval;
-            while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                let started = Instant::now();
-                // The journal has the changes, and `finish` reports a fault that lasts.
-                let _ = shared.checkpoint();
-                pause = interval.max(started.elapsed() * SNAPSHOT_SHARE);
-            }
-        };
-        // Encoding an output recurses as deep as its value goes.
-        let thread = thread::Builder::new().name("snapshots".into()).stack_size(256 << 20).spawn(tick);
-        *timer = thread.ok().map(|thread| (stop, thread));
-    }
-
-    fn stop_timer(&self) {
-        let timer = self.timer.lock().take();
-        if let Some((stop, thread)) = timer {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
-impl Drop for LocalSession {
-    fn drop(&mut self) {
-        self.stop_timer();
+        Ok(LocalSession { timer: Timer::new(snapshot_interval), shared: Arc::new(shared) })
     }
 }
 
@@ -159,53 +95,8 @@ impl Shared {
         self.origin.lock().lineage.clone()
     }
 
-    fn current<'a>(&'a self, live: &'a Live) -> &'a State {
-        live.state.as_deref().unwrap_or(&self.base.state)
-    }
-
-    fn current_mut<'a>(&self, live: &'a mut Live) -> &'a mut State {
-        Arc::make_mut(live.state.get_or_insert_with(|| Arc::new(self.base.state.clone())))
-    }
-
-    fn append(&self, live: &mut Live, record: Record) -> Ticket {
-        let tracked = live.intents.track(&record);
-        let is_intent = matches!(record, Record::Intent { .. });
-        if tracked || record.changes(self.current(live)) {
-            let was = if is_intent { 0 } else { fingerprint(record.apply(self.current_mut(live)).as_ref()) };
-            live.last.0 += 1;
-            live.queue.push(Entry::Record { ticket: live.last, record, was });
-        }
-        live.last
-    }
-
-    /// The unfinished create of an earlier run, if the record ends a second attempt that made nothing. That attempt
-    /// may have failed just because the first one made the object, so the first must still be named.
-    fn earlier_create(&self, live: &Live, record: &Record) -> Option<Unfinished> {
-        let Record::Instance { address, settles: Some(deposed), .. } = record else { return None };
-        let is_create = |intent: &&Unfinished| intent.operation == Operation::Create;
-        let earlier = self.inherited.get(address, deposed).filter(is_create)?;
-        live.intents.get(address, deposed).filter(is_create)?;
-        (!record.changes(self.current(live))).then(|| earlier.clone())
-    }
-
-    /// Whoever finds no commit under way writes all that is queued. The others wait for it.
     fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
-        let mut live = self.live.lock();
-        while live.durable < ticket.min(live.last) {
-            if live.committing {
-                self.committed.wait(&mut live);
-                continue;
-            }
-            live.committing = true;
-            let written = MutexGuard::unlocked(&mut live, || self.commit());
-            live.committing = false;
-            self.committed.notify_all();
-            if let Err(error) = written {
-                live.failure.get_or_insert_with(|| error.clone());
-                return Err(error);
-            }
-        }
-        Ok(())
+        self.draft.sync(ticket, || self.commit())
     }
 
     fn commit(&self) -> Result<(), StateError> {
@@ -213,16 +104,9 @@ impl Shared {
         if let Some(error) = &log.closed {
             return Err(error.clone());
         }
-        let (batch, last) = {
-            let mut live = self.live.lock();
-            (std::mem::take(&mut live.queue), live.last)
-        };
+        let (batch, last) = self.draft.take_batch();
         self.write_batch(&mut log, &batch).inspect_err(|error| log.closed = Some(error.clone()))?;
-        let reserved = self.reserve(&mut log);
-        let mut live = self.live.lock();
-        live.durable = live.durable.max(last);
-        // Set together with `durable`, so that no waiter takes this batch as leave to start more.
-        live.failure = live.failure.take().or(reserved.err());
+        self.draft.mark_durable(last, self.reserve(&mut log).err());
         Ok(())
     }
 
@@ -235,7 +119,7 @@ impl Shared {
             written.map_err(StateError::io("write", &path))?;
         } else {
             let version = self.origin.lock().clone();
-            text = journal_start(version, &self.base.unfinished);
+            text = journal_start(version, &self.draft.base.unfinished);
             format::encode(batch, &mut text);
             log.file = Some(disk::install(&path, &text, Durability::Synced)?);
         }
@@ -266,17 +150,12 @@ impl Shared {
 
     /// Appends an entry about the state file, and makes it durable with all before it.
     fn note(&self, entry: Entry) -> Result<(), StateError> {
-        let mut live = self.live.lock();
-        live.queue.push(entry);
-        live.last.0 += 1;
-        let ticket = live.last;
-        drop(live);
-        self.sync(ticket)
+        self.sync(self.draft.note(entry))
     }
 
     fn checkpoint(&self) -> Result<(), StateError> {
         let mut publisher = self.publisher.lock();
-        let (state, covers) = self.capture();
+        let (state, covers) = self.draft.capture();
         if publisher.file.is_none() {
             return Ok(());
         }
@@ -286,16 +165,11 @@ impl Shared {
             Err(error) => {
                 let _ = self.sync(covers);
                 if error.is_full_disk() {
-                    self.live.lock().failure.get_or_insert_with(|| error.clone());
+                    self.draft.stop_new_work(&error);
                 }
                 Err(error)
             }
         }
-    }
-
-    fn capture(&self) -> (Option<Arc<State>>, Ticket) {
-        let live = self.live.lock();
-        (live.state.clone(), live.last)
     }
 
     /// Writes the state file if `state` differs from it, and returns whether it did. With `covers`, the last record
@@ -307,7 +181,7 @@ impl Shared {
         covers: Option<Ticket>,
     ) -> Result<bool, StateError> {
         let (Some(file), Some(state)) = (&publisher.file, state) else { return Ok(false) };
-        let written = publisher.written.as_deref().unwrap_or(&self.base.state);
+        let written = publisher.written.as_deref().unwrap_or(&self.draft.base.state);
         let is_certain = publisher.version.checksum != 0 && !publisher.in_doubt;
         if is_certain && (std::ptr::eq(written, &*state) || written.same_content(&state)) {
             return Ok(false);
@@ -330,7 +204,7 @@ impl Shared {
     }
 
     fn finish(&self, publisher: &mut Publisher) -> Result<(), StateError> {
-        let (state, last) = self.capture();
+        let (state, last) = self.draft.capture();
         let covers = self.log.lock().file.is_some().then_some(last);
         if let Err(error) = self.publish(publisher, state.clone(), covers) {
             // The journal may still be able to take what the state file could not.
@@ -347,10 +221,7 @@ impl Shared {
         if last == Ticket::default() {
             return Ok(());
         }
-        let (intents, is_behind) = {
-            let live = self.live.lock();
-            (live.intents.to_vec(), live.durable < last)
-        };
+        let (intents, is_behind) = (self.draft.intents(), self.draft.durable() < last);
         let must_stay_gone = is_behind && intents.is_empty() && self.paths.journal().exists();
         reset_journal(&self.paths, &publisher.version, &intents)?;
         if must_stay_gone {
@@ -358,86 +229,76 @@ impl Shared {
             let folder = folder_of(&self.paths.state);
             disk::sync_folder(folder).map_err(StateError::io("sync", folder))?;
         }
-        let mut live = self.live.lock();
-        live.durable = live.last;
+        self.draft.mark_durable(self.draft.last(), None);
         Ok(())
     }
 }
 
 impl Journal for LocalSession {
     fn append(&self, record: Record) -> Ticket {
-        let live = &mut *self.shared.live.lock();
-        let record = self.shared.earlier_create(live, &record).map_or(record, Record::from);
-        self.shared.append(live, record)
+        self.shared.draft.append(record)
     }
 
     fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
         self.shared.sync(ticket)?;
         if ticket > Ticket::default() {
-            self.start_timer();
+            let shared = self.shared.clone();
+            // The journal has the changes, and `finish` reports a fault that lasts.
+            self.timer.start(move || _ = shared.checkpoint());
         }
         Ok(())
     }
 
     fn may_start(&self) -> Result<(), StateError> {
-        self.shared.live.lock().failure.clone().map_or(Ok(()), Err)
+        self.shared.draft.may_start()
     }
 }
 
 impl Session for LocalSession {
     fn snapshot(&self) -> &Snapshot {
-        &self.shared.base
+        &self.shared.draft.base
     }
 
     fn state(&self) -> State {
         let publisher = self.shared.publisher.lock();
-        let state = self.shared.current(&self.shared.live.lock()).clone();
-        let is_ahead = !state.same_content(publisher.written.as_deref().unwrap_or(&self.shared.base.state));
+        let state = self.shared.draft.state();
+        let is_ahead = !state.same_content(publisher.written.as_deref().unwrap_or(&self.shared.draft.base.state));
         let serial = publisher.version.serial.saturating_add(is_ahead.into());
         State { lineage: self.shared.lineage(), serial, ..state }
     }
 
     fn outputs(&self) -> BTreeMap<Name, Output> {
-        self.shared.current(&self.shared.live.lock()).outputs.clone()
+        self.shared.draft.outputs()
     }
 
     fn replace(&self, new: &State) {
-        let live = &mut *self.shared.live.lock();
-        if !self.shared.base.exists() {
-            self.shared.current_mut(live);
-        }
-        for record in differences(self.shared.current(live), new) {
-            self.shared.append(live, record);
-        }
+        self.shared.draft.replace(new);
     }
 
     fn start_from(&self, new: &State) -> Result<(), StateError> {
         let shared = &*self.shared;
         let publisher = &mut *shared.publisher.lock();
-        assert_eq!(shared.live.lock().last, Ticket::default(), "no record comes before a new start");
+        assert_eq!(shared.draft.last(), Ticket::default(), "no record comes before a new start");
         let file = publisher.file.as_ref().expect("the session is not over");
         let lineage = if new.lineage.is_empty() { shared.lineage() } else { new.lineage.clone() };
         let text = encode_as(new, &lineage, new.serial);
         let version = StateVersion { lineage, serial: new.serial, checksum: checksum(&text) };
         // A backup of what stays would only displace a useful one.
-        if version.lineage != publisher.version.lineage || !new.same_content(&shared.base.state) {
+        if version.lineage != publisher.version.lineage || !new.same_content(&shared.draft.base.state) {
             back_up(&shared.paths)?;
             publisher.backed_up = true;
         }
         write_state(&shared.paths, file, &text)?;
         let state = Arc::new(new.clone());
         publisher.written = Some(state.clone());
-        shared.live.lock().state = Some(state);
+        shared.draft.start_from(state);
         publisher.version = version.clone();
         *shared.origin.lock() = version;
-        reset_journal(&shared.paths, &publisher.version, &shared.base.unfinished)
+        reset_journal(&shared.paths, &publisher.version, &shared.draft.base.unfinished)
     }
 
     fn settle(&self, intent: &Unfinished) {
-        let live = &mut *self.shared.live.lock();
-        let (address, settles) = (intent.address.clone(), Some(intent.deposed.clone()));
-        let instance = self.shared.current(live).instances.get(&address).cloned();
-        self.shared.append(live, Record::Instance { address, instance, settles });
+        self.shared.draft.settle(intent);
     }
 
     fn checkpoint(&self) -> Result<(), StateError> {
@@ -445,7 +306,7 @@ impl Session for LocalSession {
     }
 
     fn finish(&self) -> Result<(), StateError> {
-        self.stop_timer();
+        self.timer.stop();
         let mut publisher = self.shared.publisher.lock();
         if publisher.file.is_none() {
             return Ok(());
@@ -458,7 +319,6 @@ impl Session for LocalSession {
     }
 
     fn is_durable(&self) -> bool {
-        let live = self.shared.live.lock();
-        live.durable >= live.last
+        self.shared.draft.is_durable()
     }
 }

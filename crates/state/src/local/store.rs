@@ -13,7 +13,7 @@ pub(super) fn recover(paths: &LocalPaths, file: &StateFile) -> Result<Snapshot, 
     for notice in &mut snapshot.notices {
         match notice {
             Notice::ReadCopy { .. } => is_damaged = true,
-            Notice::Empty { .. } => {}
+            Notice::Empty { .. } | Notice::NoJournal { .. } => {}
             Notice::Conflict { journal, .. } => {
                 let text = disk::read(journal)?.unwrap_or_default();
                 *journal = paths.conflict(snapshot.state.serial);
@@ -80,9 +80,8 @@ pub(super) fn reset_journal(
 }
 
 pub(super) fn journal_start(version: StateVersion, intents: &[Unfinished]) -> Vec<u8> {
-    let ticket = Ticket::default();
-    let mut entries = vec![Entry::Snapshot { version, covers: ticket }];
-    entries.extend(intents.iter().map(|intent| Entry::Record { ticket, record: intent.clone().into(), was: 0 }));
+    let mut entries = vec![Entry::Snapshot { version, covers: Ticket::default() }];
+    entries.extend(intents.iter().cloned().map(Entry::from));
     let mut text = format::HEADING.to_vec();
     format::encode(&entries, &mut text);
     text

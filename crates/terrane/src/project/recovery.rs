@@ -26,6 +26,13 @@ fn notice(notice: &Notice) -> Diagnostic {
                 path.display()
             ),
         ),
+        Notice::NoJournal { cause } => Diagnostic::warning(
+            "No journal",
+            format!(
+                "The store refused the journal: {cause}. The whole state was written after each change instead. That \
+                 loses no finished change, but after a crash the creates that were in flight cannot be named."
+            ),
+        ),
         Notice::Conflict { addresses, journal } => {
             let list: String = addresses.iter().map(|address| format!("\n  {address}")).collect();
             let detail = format!(

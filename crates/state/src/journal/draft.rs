@@ -1,0 +1,184 @@
+//! A session's state as its records leave it, and the group commit that makes them durable. Does no I/O itself.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use terrane_addr::Name;
+
+use super::format::{Entry, fingerprint};
+use super::{Intents, differences};
+use crate::{Operation, Output, Record, Snapshot, State, StateError, Ticket, Unfinished};
+
+pub(crate) struct Draft {
+    pub base: Snapshot,
+    /// The unfinished intents of `base`.
+    inherited: Intents,
+    /// Never held across I/O, so appending never waits for it.
+    live: Mutex<Live>,
+    committed: Condvar,
+}
+
+#[derive(Default)]
+struct Live {
+    /// `None` while it is the base. Shared with snapshots, so it is copied only if it changes after one.
+    state: Option<Arc<State>>,
+    intents: Intents,
+    queue: Vec<Entry>,
+    last: Ticket,
+    durable: Ticket,
+    /// One caller of `sync` is writing for all of them.
+    committing: bool,
+    /// Why nothing new may start.
+    failure: Option<StateError>,
+}
+
+impl Draft {
+    pub fn new(base: Snapshot) -> Draft {
+        let mut live = Live::default();
+        base.unfinished.iter().for_each(|intent| _ = live.intents.track(&intent.clone().into()));
+        Draft { base, inherited: live.intents.clone(), live: Mutex::new(live), committed: Condvar::new() }
+    }
+
+    fn current<'a>(&'a self, live: &'a Live) -> &'a State {
+        live.state.as_deref().unwrap_or(&self.base.state)
+    }
+
+    fn current_mut<'a>(&self, live: &'a mut Live) -> &'a mut State {
+        Arc::make_mut(live.state.get_or_insert_with(|| Arc::new(self.base.state.clone())))
+    }
+
+    pub fn state(&self) -> State {
+        self.current(&self.live.lock()).clone()
+    }
+
+    pub fn outputs(&self) -> BTreeMap<Name, Output> {
+        self.current(&self.live.lock()).outputs.clone()
+    }
+
+    pub fn intents(&self) -> Vec<Unfinished> {
+        self.live.lock().intents.to_vec()
+    }
+
+    /// The state, unless it is still the base, and the last record in it.
+    pub fn capture(&self) -> (Option<Arc<State>>, Ticket) {
+        let live = self.live.lock();
+        (live.state.clone(), live.last)
+    }
+
+    pub fn start_from(&self, state: Arc<State>) {
+        self.live.lock().state = Some(state);
+    }
+
+    pub fn append(&self, record: Record) -> Ticket {
+        let live = &mut *self.live.lock();
+        let record = self.earlier_create(live, &record).map_or(record, Record::from);
+        self.add(live, record)
+    }
+
+    pub fn replace(&self, new: &State) {
+        let live = &mut *self.live.lock();
+        if !self.base.exists() {
+            self.current_mut(live);
+        }
+        for record in differences(self.current(live), new) {
+            self.add(live, record);
+        }
+    }
+
+    pub fn settle(&self, intent: &Unfinished) {
+        let live = &mut *self.live.lock();
+        let (address, settles) = (intent.address.clone(), Some(intent.deposed.clone()));
+        let instance = self.current(live).instances.get(&address).cloned();
+        self.add(live, Record::Instance { address, instance, settles });
+    }
+
+    fn add(&self, live: &mut Live, record: Record) -> Ticket {
+        let tracked = live.intents.track(&record);
+        let is_intent = matches!(record, Record::Intent { .. });
+        if tracked || record.changes(self.current(live)) {
+            let was = if is_intent { 0 } else { fingerprint(record.apply(self.current_mut(live)).as_ref()) };
+            live.last.0 += 1;
+            live.queue.push(Entry::Record { ticket: live.last, record, was });
+        }
+        live.last
+    }
+
+    /// The unfinished create of an earlier run, if the record ends a second attempt that made nothing. That attempt
+    /// may have failed just because the first one made the object, so the first must still be named.
+    fn earlier_create(&self, live: &Live, record: &Record) -> Option<Unfinished> {
+        let Record::Instance { address, settles: Some(deposed), .. } = record else { return None };
+        let is_create = |intent: &&Unfinished| intent.operation == Operation::Create;
+        let earlier = self.inherited.get(address, deposed).filter(is_create)?;
+        live.intents.get(address, deposed).filter(is_create)?;
+        (!record.changes(self.current(live))).then(|| earlier.clone())
+    }
+
+    /// Queues an entry about the stored state.
+    pub fn note(&self, entry: Entry) -> Ticket {
+        let live = &mut *self.live.lock();
+        live.queue.push(entry);
+        live.last.0 += 1;
+        live.last
+    }
+
+    /// Queues the open intents once more, so that what came before can be dropped.
+    pub fn repeat_intents(&self) {
+        let live = &mut *self.live.lock();
+        live.queue.extend(live.intents.to_vec().into_iter().map(Entry::from));
+    }
+
+    /// Whoever finds no commit under way runs `commit` for all that is queued. The others wait for it.
+    pub fn sync(&self, ticket: Ticket, commit: impl Fn() -> Result<(), StateError>) -> Result<(), StateError> {
+        let mut live = self.live.lock();
+        while live.durable < ticket.min(live.last) {
+            if live.committing {
+                self.committed.wait(&mut live);
+                continue;
+            }
+            live.committing = true;
+            let written = MutexGuard::unlocked(&mut live, &commit);
+            live.committing = false;
+            self.committed.notify_all();
+            if let Err(error) = written {
+                live.failure.get_or_insert_with(|| error.clone());
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// What a commit must write, and the last ticket in it.
+    pub fn take_batch(&self) -> (Vec<Entry>, Ticket) {
+        let live = &mut *self.live.lock();
+        (std::mem::take(&mut live.queue), live.last)
+    }
+
+    /// `failure` is set in the same step, so that no waiter takes this batch as leave to start more.
+    pub fn mark_durable(&self, ticket: Ticket, failure: Option<StateError>) {
+        let live = &mut *self.live.lock();
+        live.durable = live.durable.max(ticket);
+        live.failure = live.failure.take().or(failure);
+    }
+
+    pub fn durable(&self) -> Ticket {
+        self.live.lock().durable
+    }
+
+    pub fn last(&self) -> Ticket {
+        self.live.lock().last
+    }
+
+    pub fn is_durable(&self) -> bool {
+        let live = self.live.lock();
+        live.durable >= live.last
+    }
+
+    pub fn stop_new_work(&self, cause: &StateError) {
+        self.live.lock().failure.get_or_insert_with(|| cause.clone());
+    }
+
+    pub fn may_start(&self) -> Result<(), StateError> {
+        self.live.lock().failure.clone().map_or(Ok(()), Err)
+    }
+}

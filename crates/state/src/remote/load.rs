@@ -1,0 +1,116 @@
+//! Works out the true state from the stored one and the journals beside it. Writes nothing.
+
+use std::path::Path;
+
+use super::segment::SegmentName;
+use super::{Segments, Store, StoreError, Stored, Tag, failure};
+use crate::journal::Intents;
+use crate::journal::format::{self, Entry};
+use crate::journal::replay::{ForeignLineage, replay};
+use crate::{Notice, Record, Snapshot, State, StateError, StateVersion, decode, encode};
+
+/// An apply that is under way drops segments and writes new states while they are read.
+const ATTEMPTS: u32 = 5;
+
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub snapshot: Snapshot,
+    /// Of the stored state.
+    pub tag: Tag,
+    /// What the store should hold, if it does not.
+    pub pending: Option<Vec<u8>>,
+    /// In order.
+    pub segments: Vec<SegmentName>,
+    /// The journals hold nothing but unfinished intents.
+    pub is_tidy: bool,
+    /// The entries of each journal that has a conflict.
+    pub conflicting: Vec<Entry>,
+    /// Why the credentials cannot see whether there is a journal.
+    pub denied: Option<String>,
+}
+
+pub(super) fn load(store: &dyn Store) -> Result<Loaded, StateError> {
+    let Some(segments) = store.segments() else { return fold(store, &[]).map(|(loaded, _)| loaded) };
+    let mut names = match list(segments) {
+        Err(StoreError::Denied(cause)) => return Ok(Loaded { denied: Some(cause), ..fold(store, &[])?.0 }),
+        listed => listed.map_err(failure("list the journal of", store.place()))?,
+    };
+    let mut attempts = 1;
+    loop {
+        // The journal is read first. A writer drops a segment only after the state has its changes.
+        let mut read = Vec::new();
+        for &name in &names {
+            read.extend(entries(segments, name)?.map(|entries| (name, entries)));
+        }
+        let (loaded, moved_on) = fold(store, &read)?;
+        if attempts == ATTEMPTS || (read.len() == names.len() && !moved_on) {
+            return Ok(loaded);
+        }
+        let now = list(segments).map_err(failure("list the journal of", store.place()))?;
+        if now == names {
+            return Ok(loaded);
+        }
+        (names, attempts) = (now, attempts + 1);
+    }
+}
+
+fn list(segments: &dyn Segments) -> Result<Vec<SegmentName>, StoreError> {
+    let mut names: Vec<_> = segments.list()?.iter().filter_map(|name| SegmentName::parse(name)).collect();
+    names.sort();
+    Ok(names)
+}
+
+fn entries(segments: &dyn Segments, name: SegmentName) -> Result<Option<Vec<Entry>>, StateError> {
+    let (name, place) = (name.to_string(), segments.place(&name.to_string()));
+    let Some(text) = segments.get(&name).map_err(failure("read", place.clone()))? else { return Ok(None) };
+    let entries = format::decode(&text, Path::new(&place))?;
+    // A segment is written in one piece, so no crash cuts it short.
+    if entries.is_empty() || text.split_inclusive(|&byte| byte == b'\n').count() != entries.len() + 1 {
+        let (line, cause) = (entries.len() + 2, "it is cut short".into());
+        return Err(StateError::JournalDamaged { path: place.into(), line, cause });
+    }
+    Ok(Some(entries))
+}
+
+/// Also gives whether the stored state is one that some journal does not know.
+fn fold(store: &dyn Store, segments: &[(SegmentName, Vec<Entry>)]) -> Result<(Loaded, bool), StateError> {
+    let Stored { text, tag } = store.get().map_err(failure("read", store.place()))?;
+    let (mut state, mut version) = match text {
+        Some(text) => stored_state(store, &text)?,
+        None => Default::default(),
+    };
+    let names = segments.iter().map(|(name, _)| *name).collect();
+    let mut loaded = Loaded { tag, segments: names, is_tidy: true, ..Loaded::default() };
+    let (mut intents, mut moved_on, mut conflicts) = (Intents::default(), false, Vec::new());
+    for run in segments.chunk_by(|(a, _), (b, _)| a.is_of_same_run(b)) {
+        let place = || store.segments().map_or_else(String::new, |segments| segments.place(&run[0].0.to_string()));
+        let entries: Vec<Entry> = run.iter().flat_map(|(_, entries)| entries).cloned().collect();
+        let replayed = replay(state, &version, &entries)
+            .map_err(|ForeignLineage(lineage)| StateError::ForeignJournal { path: place().into(), lineage })?;
+        if replayed.changed {
+            version = StateVersion::new(&replayed.state, loaded.pending.insert(encode(&replayed.state)));
+        }
+        loaded.is_tidy &= !replayed.unfinished.is_empty() && entries.len() == replayed.unfinished.len() + 1;
+        replayed.unfinished.into_iter().for_each(|intent| _ = intents.track(&Record::from(intent)));
+        if !replayed.conflicts.is_empty() {
+            conflicts.push(Notice::Conflict { addresses: replayed.conflicts, journal: place().into() });
+            loaded.conflicting.extend(entries);
+        }
+        (state, moved_on) = (replayed.state, moved_on || replayed.moved_on);
+    }
+    loaded.snapshot = Snapshot { state, unfinished: intents.to_vec(), notices: conflicts, version };
+    Ok((loaded, moved_on))
+}
+
+fn stored_state(store: &dyn Store, text: &[u8]) -> Result<(State, StateVersion), StateError> {
+    let damaged = |cause| StateError::DamagedInStore { place: store.place(), cause };
+    match decode(text) {
+        _ if text.trim_ascii().is_empty() => Err(damaged("it is empty".into())),
+        Err(StateError::Invalid(cause)) => Err(damaged(cause)),
+        Err(error) => Err(error),
+        Ok(state) => {
+            let version = StateVersion::new(&state, text);
+            Ok((state, version))
+        }
+    }
+}

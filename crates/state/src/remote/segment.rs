@@ -1,0 +1,48 @@
+//! The names and the text of journal segments.
+//!
+//! A name is `GENERATION-RUN-NUMBER`. The first two parts tell one run's journal from another's, so a run that has
+//! lost its lock cannot touch its successor's segments. The text is a journal that begins with the last state that
+//! the run had written, so any tail of a run's segments can be replayed.
+
+use crate::journal::format::{self, Entry};
+use crate::{StateVersion, Ticket};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SegmentName {
+    /// Above that of every journal that the run found.
+    pub generation: u32,
+    pub run: u32,
+    pub number: u32,
+}
+
+impl SegmentName {
+    pub fn first_after(found: &[SegmentName]) -> SegmentName {
+        let generation = found.iter().map(|name| name.generation).max().unwrap_or(0).saturating_add(1);
+        SegmentName { generation, run: uuid::Uuid::new_v4().as_fields().0, number: 1 }
+    }
+
+    pub fn parse(text: &str) -> Option<SegmentName> {
+        let [generation, run, number] = text.split('-').collect::<Vec<_>>()[..] else { return None };
+        let run = u32::from_str_radix(run, 16).ok()?;
+        let name = SegmentName { generation: generation.parse().ok()?, run, number: number.parse().ok()? };
+        (name.to_string() == text).then_some(name)
+    }
+
+    pub fn is_of_same_run(&self, other: &SegmentName) -> bool {
+        (self.generation, self.run) == (other.generation, other.run)
+    }
+}
+
+impl std::fmt::Display for SegmentName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:04}-{:08x}-{:08}", self.generation, self.run, self.number)
+    }
+}
+
+/// `version` is the stored state, which holds the records up to `covers`.
+pub(super) fn text(version: &StateVersion, covers: Ticket, entries: &[Entry]) -> Vec<u8> {
+    let mut text = format::HEADING.to_vec();
+    format::encode(&[Entry::Snapshot { version: version.clone(), covers }], &mut text);
+    format::encode(entries, &mut text);
+    text
+}

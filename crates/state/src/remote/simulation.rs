@@ -1,0 +1,140 @@
+//! A store in memory that fails on request, and keeps a picture of itself after each write.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::{RemoteBackend, Segments, Store, StoreError, Stored, Tag};
+use crate::LockInfo;
+
+#[derive(Clone, Debug, Default)]
+pub struct Content {
+    pub state: Stored,
+    pub segments: BTreeMap<String, Vec<u8>>,
+    pub lock: Option<LockInfo>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Room {
+    #[default]
+    Plenty,
+    Nowhere,
+    /// For so many segments. The rest are denied.
+    Only(usize),
+}
+
+#[derive(Default)]
+pub struct Inner {
+    pub content: Content,
+    pub room: Room,
+    pub requests: usize,
+    pub failing: Range<usize>,
+    /// A request that fails is carried out first.
+    pub loses_answers: bool,
+    pub images: Vec<Content>,
+}
+
+#[derive(Default)]
+pub struct Simulation(pub Mutex<Inner>);
+
+impl Simulation {
+    pub fn new(inner: Inner) -> (Arc<Simulation>, RemoteBackend) {
+        let store = Arc::new(Simulation(Mutex::new(inner)));
+        (store.clone(), RemoteBackend { store, snapshot_interval: Duration::MAX })
+    }
+
+    /// As a program that knows nothing of journals does it.
+    pub fn overwrite(&self, text: Vec<u8>) {
+        self.0.lock().content.state = Stored { text: Some(text), tag: Tag(Some(uuid::Uuid::new_v4().to_string())) };
+    }
+
+    fn request<T>(
+        &self,
+        writes: bool,
+        work: impl FnOnce(&mut Inner) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let inner = &mut *self.0.lock();
+        let fails = inner.failing.contains(&inner.requests);
+        inner.requests += 1;
+        let result = (!fails || inner.loses_answers).then(|| work(inner));
+        inner.images.extend(writes.then(|| inner.content.clone()));
+        result.filter(|_| !fails).unwrap_or_else(|| Err(StoreError::Failed("the connection was dropped".into())))
+    }
+}
+
+impl Store for Simulation {
+    fn place(&self) -> String {
+        "memory:state".into()
+    }
+
+    fn get(&self) -> Result<Stored, StoreError> {
+        self.request(false, |inner| Ok(inner.content.state.clone()))
+    }
+
+    fn put(&self, text: &[u8], expected: &Tag) -> Result<Tag, StoreError> {
+        self.request(true, |inner| {
+            if inner.content.state.tag != *expected {
+                return Err(StoreError::Changed);
+            }
+            inner.content.state = Stored { text: Some(text.into()), tag: Tag(Some(inner.requests.to_string())) };
+            Ok(inner.content.state.tag.clone())
+        })
+    }
+
+    fn delete(&self) -> Result<(), StoreError> {
+        self.request(true, |inner| Ok(drop(std::mem::take(&mut inner.content.state))))
+    }
+
+    fn lock(&self, info: &LockInfo) -> Result<String, StoreError> {
+        self.request(false, |inner| match &inner.content.lock {
+            Some(holder) => Err(StoreError::Locked(Some(holder.clone().into()))),
+            None => Ok(inner.content.lock.insert(info.clone()).id.clone()),
+        })
+    }
+
+    fn holds(&self, id: &str) -> Result<bool, StoreError> {
+        self.request(false, |inner| Ok(inner.content.lock.as_ref().is_some_and(|holder| holder.id == id)))
+    }
+
+    fn unlock(&self, id: &str) -> Result<(), StoreError> {
+        self.request(false, |inner| {
+            inner.content.lock.take_if(|holder| holder.id == id);
+            inner.content.lock.clone().map_or(Ok(()), |holder| Err(StoreError::Locked(Some(holder.into()))))
+        })
+    }
+
+    fn segments(&self) -> Option<&dyn Segments> {
+        (self.0.lock().room != Room::Nowhere).then_some(self)
+    }
+}
+
+impl Segments for Simulation {
+    fn place(&self, name: &str) -> String {
+        format!("memory:journal/{name}")
+    }
+
+    fn list(&self) -> Result<Vec<String>, StoreError> {
+        self.request(false, |inner| Ok(inner.content.segments.keys().rev().cloned().collect()))
+    }
+
+    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        self.request(false, |inner| Ok(inner.content.segments.get(name).cloned()))
+    }
+
+    fn put(&self, name: &str, text: &[u8]) -> Result<(), StoreError> {
+        self.request(true, |inner| {
+            if let Room::Only(left) = &mut inner.room {
+                *left = left.checked_sub(1).ok_or(StoreError::Denied("403".into()))?;
+            }
+            inner.content.segments.insert(name.into(), text.into());
+            Ok(())
+        })
+    }
+
+    fn delete(&self, name: &str) -> Result<(), StoreError> {
+        self.request(true, |inner| Ok(drop(inner.content.segments.remove(name))))
+    }
+}

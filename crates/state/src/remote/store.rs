@@ -1,0 +1,69 @@
+//! What a shared store must offer for one workspace. It deals in bytes, and retries on its own what may pass.
+
+use crate::LockInfo;
+
+pub trait Store: Send + Sync {
+    /// Where the state is, for messages and for the lock's description. It holds no secret.
+    fn place(&self) -> String;
+
+    fn get(&self) -> Result<Stored, StoreError>;
+
+    /// Writes the state, unless it is no longer the one with this tag: that is [`StoreError::Changed`].
+    fn put(&self, text: &[u8], expected: &Tag) -> Result<Tag, StoreError>;
+
+    /// Removes the state, with its workspace.
+    fn delete(&self) -> Result<(), StoreError>;
+
+    /// One attempt, which gives the id that unlocks. A store that is set up without locks takes none.
+    fn lock(&self, info: &LockInfo) -> Result<String, StoreError>;
+
+    /// False only if the lock is known to be gone or another's.
+    fn holds(&self, id: &str) -> Result<bool, StoreError>;
+
+    /// Also for a lock of another process. A lock with another id is [`StoreError::Locked`].
+    fn unlock(&self, id: &str) -> Result<(), StoreError>;
+
+    /// `None` if the store has nowhere to put a journal. The state is then written whole after each change.
+    fn segments(&self) -> Option<&dyn Segments>;
+}
+
+/// Small objects beside the state, where tofu takes none for a workspace. A name has at most 40 characters, which
+/// are lower-case letters, digits and dashes.
+pub trait Segments {
+    /// Where a segment is, for messages.
+    fn place(&self, name: &str) -> String;
+
+    /// Every name, in any order.
+    fn list(&self) -> Result<Vec<String>, StoreError>;
+
+    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError>;
+
+    /// All or nothing. A name is used for one content only, so a second attempt may overwrite the first.
+    fn put(&self, name: &str, text: &[u8]) -> Result<(), StoreError>;
+
+    /// A segment that is not there is no error.
+    fn delete(&self, name: &str) -> Result<(), StoreError>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stored {
+    /// `None` if no state was ever written.
+    pub text: Option<Vec<u8>>,
+    pub tag: Tag,
+}
+
+/// The store's name for one version of the state, such as an ETag. The default stands for no object.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tag(pub Option<String>);
+
+/// Each text names the host and the service's own answer, holds no secret, and has no full stop.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StoreError {
+    Locked(Option<Box<LockInfo>>),
+    Changed,
+    /// The credentials are good, and do not allow this.
+    Denied(String),
+    /// More than the store takes in one object.
+    TooLarge(String),
+    Failed(String),
+}
