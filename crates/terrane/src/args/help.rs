@@ -3,15 +3,19 @@
 use super::Flag;
 use crate::commands::Command;
 
+pub const GLOBAL_OPTIONS: [(&str, &str); 7] = [
+    ("-chdir=DIR", "Change to this folder first."),
+    ("-help", "Show this text, or a command's."),
+    ("-install-autocomplete", "Set up completion in bash, zsh and fish."),
+    ("-uninstall-autocomplete", "Remove that again."),
+    ("-print-completion=SHELL", "Print the completion file for bash, zsh or fish, for a package."),
+    ("-print-manual", "Print the man page."),
+    ("-version", "The same as \"terrane version\"."),
+];
+
 pub fn overview<'a>(commands: impl Iterator<Item = &'a &'static Command>) -> String {
     let commands = table(commands.map(|command| (command.name.to_owned(), command.summary)));
-    let options = table([
-        ("-chdir=DIR".to_owned(), "Change to this folder first."),
-        ("-help".to_owned(), "Show this text, or a command's."),
-        ("-install-autocomplete".to_owned(), "Set up completion in bash, zsh and fish."),
-        ("-uninstall-autocomplete".to_owned(), "Remove that again."),
-        ("-version".to_owned(), "The same as \"terrane version\"."),
-    ]);
+    let options = table(GLOBAL_OPTIONS.map(|(name, help)| (name.to_owned(), help)));
     format!(
         "Usage: terrane [GLOBAL OPTIONS] COMMAND [OPTIONS]\n\nRuns Terraform and OpenTofu configurations.\n\n\
          Commands:\n{commands}\nGlobal options:\n{options}"
@@ -19,12 +23,16 @@ pub fn overview<'a>(commands: impl Iterator<Item = &'a &'static Command>) -> Str
 }
 
 pub fn of(command: &Command) -> String {
-    let usage = format!("Usage: terrane [GLOBAL OPTIONS] {} [OPTIONS] {}", command.name, command.operands);
+    let usage = format!("Usage: terrane [GLOBAL OPTIONS] {}", usage(command));
     let options = table(command.flags().map(|flag| (spelling(flag), flag.help)));
-    format!("{}\n\n{}\n\n{}\n\nOptions:\n{options}", usage.trim_end(), command.summary, command.description)
+    format!("{usage}\n\n{}\n\n{}\n\nOptions:\n{options}", command.summary, command.description)
 }
 
-fn spelling(flag: &Flag) -> String {
+pub(super) fn usage(command: &Command) -> String {
+    format!("{} [OPTIONS] {}", command.name, command.operands).trim_end().to_owned()
+}
+
+pub(super) fn spelling(flag: &Flag) -> String {
     match flag.value {
         Some(value) if value.contains('=') => format!("-{} {value}", flag.name),
         Some(value) => format!("-{}={value}", flag.name),

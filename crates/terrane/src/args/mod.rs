@@ -2,6 +2,7 @@
 
 pub mod flags;
 pub mod help;
+pub mod manual;
 
 use std::time::Duration;
 

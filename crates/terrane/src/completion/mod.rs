@@ -10,12 +10,11 @@ use std::path::{Path, PathBuf};
 
 use self::line::Line;
 use self::shells::Shell;
+use crate::args::help::GLOBAL_OPTIONS;
 use crate::args::{Args, Flag};
 use crate::commands::{Command, Context};
 use crate::project::backend;
 use crate::ui::{Output, Ui};
-
-const GLOBAL_OPTIONS: [&str; 5] = ["-chdir=", "-help", "-version", "-install-autocomplete", "-uninstall-autocomplete"];
 
 /// The line as far as the cursor, if a shell is asking.
 pub fn requested() -> Option<String> {
@@ -46,7 +45,9 @@ pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
         (Some("-chdir"), None) => paths(typed, Path::is_dir),
         (Some(name), _) => flag(name).map(|flag| values(flag, typed)).unwrap_or_default(),
         _ if let Some(flag) = awaiting_value => values(flag, typed),
-        (None, None) if typed.starts_with('-') && words.is_empty() => GLOBAL_OPTIONS.map(Into::into).into(),
+        (None, None) if typed.starts_with('-') && words.is_empty() => {
+            GLOBAL_OPTIONS.map(|(name, _)| name.trim_end_matches(char::is_uppercase).into()).into()
+        }
         (None, Some(command)) if typed.starts_with('-') => command.flags().map(|it| format!("-{}", it.name)).collect(),
         (None, Some(command)) if matches!(command.name, "workspace select" | "workspace delete") => workspaces(),
         (None, Some(command)) => for_placeholder(command.operands, typed),

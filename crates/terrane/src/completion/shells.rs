@@ -79,6 +79,16 @@ pub fn uninstall() -> Result<Vec<PathBuf>, Diagnostic> {
     Ok(changed)
 }
 
+/// The file for a shell's own folder of completions. It finds terrane on the `PATH`.
+pub fn packaged(shell: &str) -> Result<String, Diagnostic> {
+    match shell {
+        "bash" => Ok(hook(Shell::Bash, "terrane", "terrane") + "\n"),
+        "fish" => Ok(hook(Shell::Fish, "terrane", "terrane") + "\n"),
+        "zsh" => Ok(format!("#compdef terrane\n{}\n", zsh_code("terrane"))),
+        _ => Err(Diagnostic::error("Unknown shell", format!("Completion is for bash, zsh or fish, not {shell:?}."))),
+    }
+}
+
 /// The path of this program, and the name that it was called by.
 fn program() -> Result<(String, String), Diagnostic> {
     let path = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
@@ -112,18 +122,19 @@ fn hook(shell: Shell, program: &str, name: &str) -> String {
     let quoted = shell_words::quote(&command);
     match shell {
         Shell::Bash => format!("complete -C {quoted} {name}"),
-        Shell::Zsh => {
-            let ask = format!(r#"COMP_SHELL=zsh COMP_LINE="${{words[1,CURRENT-1]}} $QIPREFIX$PREFIX" {command}"#);
-            // A folder, or an option that waits for its value, gets no space after it.
-            let add = r#"compadd -Q -S "" -- ${(M)found:#*[/=]}; compadd -Q -- ${found:#*[/=]}"#;
-            let code = format!(r#"local -a found; found=(${{(f)"$({ask})"}}); {add}"#);
-            format!("{ZSH_FUNCTION}() {{ {code}; }}; compdef {ZSH_FUNCTION} {name}")
-        }
+        Shell::Zsh => format!("{ZSH_FUNCTION}() {{ {}; }}; compdef {ZSH_FUNCTION} {name}", zsh_code(&command)),
         Shell::Fish => {
             let call = format!("(env COMP_SHELL=fish COMP_LINE=(commandline -cp | string collect) {command})");
             format!("complete -f -a {} -c {name}", shell_words::quote(&call))
         }
     }
+}
+
+fn zsh_code(command: &str) -> String {
+    let ask = format!(r#"COMP_SHELL=zsh COMP_LINE="${{words[1,CURRENT-1]}} $QIPREFIX$PREFIX" {command}"#);
+    // A folder, or an option that waits for its value, gets no space after it.
+    let add = r#"compadd -Q -S "" -- ${(M)found:#*[/=]}; compadd -Q -- ${found:#*[/=]}"#;
+    format!(r#"local -a found; found=(${{(f)"$({ask})"}}); {add}"#)
 }
 
 /// Whatever the path in it, since the program may have moved.

@@ -55,3 +55,12 @@ fn installing_and_uninstalling_leave_the_rest_of_a_start_file() {
     assert!(!home.exists(".config/fish/completions/terrane.fish"));
     home.fails("-uninstall-autocomplete").says("not installed");
 }
+
+#[test]
+fn a_package_gets_completion_files_and_a_man_page() {
+    let stack = Stack::empty();
+    assert_eq!(stack.ok("-print-completion=bash").stdout, "complete -C terrane terrane\n");
+    assert!(stack.ok("-print-completion=zsh").stdout.starts_with("#compdef terrane\n"));
+    stack.fails("-print-completion=csh").says("bash, zsh or fish");
+    stack.ok("-print-manual").says(".SS\n\\&state mv [OPTIONS]").says("\\&\\-auto\\-approve\n");
+}
