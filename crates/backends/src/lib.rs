@@ -1,0 +1,50 @@
+//! The backends other than `local`. Each is a schema and a [`Store`] per workspace. Knows nothing of syntax or commands.
+//!
+//! The journal, recovery and waiting for a lock are the same for all, and are in `terrane_state::RemoteBackend`.
+
+mod settings;
+
+use std::sync::Arc;
+
+use terrane_schema::Block;
+use terrane_state::{Store, StoreError};
+
+pub use settings::{SettingError, Settings, Variables};
+
+/// In order of name.
+pub static KINDS: &[Kind] = &[
+    // One row for each backend.
+];
+
+pub struct Kind {
+    pub name: &'static str,
+    /// Exactly OpenTofu's, since the record of the backend that both engines keep derives from it.
+    pub schema: fn() -> Block,
+    pub connect: Connect,
+}
+
+/// Checks the settings. It need not open a connection.
+pub type Connect = fn(&Settings) -> Result<Box<dyn Service>, SettingError>;
+
+/// A backend with its settings.
+pub trait Service: Send + Sync {
+    /// False if there can be only the default one.
+    fn has_workspaces(&self) -> bool {
+        true
+    }
+
+    /// Those other than `default`, in any order. A workspace exists once a state is stored for it.
+    fn workspaces(&self) -> Result<Vec<String>, StoreError>;
+
+    /// Creates nothing.
+    fn store(&self, workspace: &str) -> Result<Arc<dyn Store>, StoreError>;
+}
+
+/// The error is whole sentences.
+pub fn find(name: &str) -> Result<&'static Kind, String> {
+    KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
+        let names = || KINDS.iter().map(|kind| kind.name).chain(["local"]);
+        let (hint, list) = (terrane_diag::did_you_mean(name, names()), names().collect::<Vec<_>>().join(", "));
+        format!("terrane does not support the backend {name:?}.{hint} It supports these: {list}.")
+    })
+}
