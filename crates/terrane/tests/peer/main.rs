@@ -6,6 +6,7 @@ mod buckets;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]
 mod harness;
+mod login;
 mod module_sources;
 mod providers;
 mod tofu;
