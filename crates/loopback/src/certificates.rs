@@ -9,7 +9,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 
 /// The names under `.test` resolve nowhere, and are for requests through a proxy.
-const NAMES: [&str; 3] = ["localhost", "127.0.0.1", "*.example.test"];
+const NAMES: [&str; 4] = ["localhost", "127.0.0.1", "*.example.test", "*.blob.example.test"];
 
 static AUTHORITY: LazyLock<CertifiedIssuer<'static, KeyPair>> = LazyLock::new(|| {
     let mut parameters = CertificateParams::default();

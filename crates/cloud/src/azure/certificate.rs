@@ -1,0 +1,75 @@
+//! An application's certificate, and the signed claim that proves that we have its key.
+
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{KeyPair, RSA_PKCS1_SHA256, RsaKeyPair};
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use p12_keystore::Pkcs12Archive;
+use serde_json::json;
+use terrane_net::Url;
+
+use super::Given;
+use crate::Error;
+
+/// Entra ID asks for ten minutes at most.
+const CLAIM_SECONDS: i64 = 600;
+
+pub(super) struct Certificate {
+    key: RsaKeyPair,
+    /// Entra ID's name for the certificate.
+    thumbprint: String,
+}
+
+impl Certificate {
+    pub fn read(given: &Given, password: &str) -> Result<Certificate, Error> {
+        let inline =
+            given.value.as_ref().map(|text| BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()));
+        let inline = inline.transpose().map_err(|_| Error::credentials("it is not Base64"))?;
+        let read =
+            |path| std::fs::read(path).map_err(|error| Error::credentials(format!("cannot read {path}: {error}")));
+        let bytes = match (inline, given.file.as_ref().map(read).transpose()?) {
+            (Some(inline), Some(filed)) if inline != filed => {
+                return Err(Error::credentials("it is given both itself and in a file, and the two differ"));
+            }
+            (inline, filed) => inline.or(filed).unwrap_or_default(),
+        };
+        let archive = Pkcs12Archive::from_pkcs12(&bytes, password).map_err(|error| match error {
+            p12_keystore::error::Error::MacError(_) => Error::credentials("its password is wrong"),
+            _ if bytes.trim_ascii_start().starts_with(b"-----") => {
+                Error::credentials("it is PEM, and must be PKCS #12")
+            }
+            error => Error::credentials(format!("it cannot be read as PKCS #12: {error}")),
+        })?;
+        let key = archive.keys.iter().find_map(|bag| RsaKeyPair::from_pkcs8(bag.key.as_der()).ok());
+        let key = key.ok_or_else(|| Error::credentials("it has no private RSA key of 2048 bits or more"))?;
+        // The others are those of its issuers.
+        let public = key.public_key().as_ref();
+        let own = archive
+            .certs
+            .iter()
+            .map(|bag| bag.cert.as_der())
+            .find(|der| der.windows(public.len()).any(|it| it == public));
+        let own = own.ok_or_else(|| Error::credentials("it has no certificate for its private key"))?;
+        Ok(Certificate { thumbprint: BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, own)), key })
+    }
+
+    /// A JSON Web Token that is good at this URL only.
+    pub fn assertion(&self, client: &str, token_url: &Url) -> Result<String, Error> {
+        let now = jiff::Timestamp::now().as_second();
+        let header = json!({ "alg": "RS256", "typ": "JWT", "x5t": self.thumbprint });
+        let claims = json!({
+            "aud": token_url.as_str(),
+            "iss": client,
+            "sub": client,
+            "jti": format!("{:032x}", fastrand::u128(..)),
+            "nbf": now,
+            "exp": now + CLAIM_SECONDS,
+        });
+        let text = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+        let mut signature = vec![0; self.key.public_modulus_len()];
+        let signed = self.key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), text.as_bytes(), &mut signature);
+        signed.map_err(|_| Error::credentials("the certificate's key cannot sign"))?;
+        Ok(format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+    }
+}
