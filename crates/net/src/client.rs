@@ -6,9 +6,10 @@ use std::fs::File;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{HeaderName, HeaderValue};
 use tokio::runtime::{Builder, Runtime};
-use url::Url;
+use url::{Position, Url};
 
 use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, redacted, retry};
 
@@ -23,6 +24,8 @@ pub struct Options {
     pub timeout: Duration,
     pub retry: Retry,
     pub proxies: Proxies,
+    /// For every request, even to this machine, in place of `proxies`.
+    pub proxy: Option<Url>,
     pub tls: Tls,
 }
 
@@ -39,6 +42,7 @@ impl Options {
             timeout: Duration::from_secs(60),
             retry: Retry::default(),
             proxies: Proxies { http, https, except },
+            proxy: None,
             tls: Tls {
                 cert_file: set("SSL_CERT_FILE").map(Into::into),
                 cert_dirs: set("SSL_CERT_DIR").iter().flat_map(std::env::split_paths).collect(),
@@ -66,6 +70,18 @@ pub struct Client {
 struct Route {
     proxy: Option<Url>,
     uses_tls: bool,
+    /// The host to dial, where the URL has [`Tls::server_name`] in its place.
+    dialled: Option<String>,
+}
+
+/// Gives the addresses of one host for any name.
+struct Alias(String);
+
+impl Resolve for Alias {
+    fn resolve(&self, _: Name) -> Resolving {
+        let host = self.0.clone();
+        Box::pin(async move { Ok(Box::new(tokio::net::lookup_host(format!("{host}:0")).await?) as Addrs) })
+    }
 }
 
 /// A request with the retries that it has used, which failures before and within the body draw on alike.
@@ -122,10 +138,22 @@ impl Client {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(invalid("only http and https URLs can be fetched".into()));
         }
-        let proxy = self.options.proxies.choose(url).map_err(invalid)?;
+        let proxy = match &self.options.proxy {
+            None => self.options.proxies.choose(url).map_err(invalid)?,
+            given => given.clone(),
+        };
         let uses_tls = proxy.iter().chain([url]).any(|url| url.scheme() == "https");
-        let pool = self.pool(Route { proxy: proxy.clone(), uses_tls }).map_err(invalid)?;
-        let mut outgoing = pool.request(request.method.clone(), url.clone());
+        // The handshake asks for the URL's host. A proxy must be told the real one, so there the name is only checked.
+        let renamed = self.options.tls.server_name.as_ref().filter(|_| uses_tls && proxy.is_none()).and_then(|name| {
+            let mut renamed = url.clone();
+            (renamed.set_host(Some(name)).is_ok() && renamed.domain().is_some()).then_some(renamed)
+        });
+        let dialled = renamed.as_ref().and(url.host_str()).map(Into::into);
+        let pool = self.pool(Route { proxy: proxy.clone(), uses_tls, dialled }).map_err(invalid)?;
+        let mut outgoing = pool.request(request.method.clone(), renamed.as_ref().unwrap_or(url).clone());
+        if renamed.is_some() {
+            outgoing = outgoing.header("host", &url[Position::BeforeHost..Position::AfterPort]);
+        }
         for (name, value) in &request.headers {
             let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
                 return Err(invalid(format!("the header {name:?} has a character that HTTP does not allow")));
@@ -153,6 +181,9 @@ impl Client {
             .user_agent(&self.options.user_agent)
             .redirect(reqwest::redirect::Policy::none())
             .no_proxy();
+        if let Some(host) = &route.dialled {
+            builder = builder.dns_resolver(Arc::new(Alias(host.clone())));
+        }
         if let Some(proxy) = &route.proxy {
             // The proxy resolves names, as it does for Go programs: the client often cannot.
             let proxy = proxy.as_str().replacen("socks5://", "socks5h://", 1);

@@ -9,7 +9,8 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signatur
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, InconsistentKeys, RootCertStore, SignatureScheme};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
 /// Where Unix systems keep their authorities: the first of these files that exists, and all of these folders.
@@ -30,6 +31,12 @@ pub struct Tls {
     pub cert_dirs: Vec<PathBuf>,
     /// More authorities, as PEM.
     pub extra_roots: Vec<Vec<u8>>,
+    /// Trust `extra_roots` alone, and none of the system's.
+    pub only_extra_roots: bool,
+    /// The name that the server is asked for and must have, in place of the host's.
+    pub server_name: Option<String>,
+    /// Accept a trusted certificate whatever name it has.
+    pub any_name: bool,
     pub identity: Option<Identity>,
     /// Accept any certificate.
     pub insecure: bool,
@@ -44,13 +51,15 @@ pub struct Identity {
 
 impl Tls {
     /// Plain HTTP needs no authorities, and reading them takes milliseconds.
-    pub(crate) fn config(&self, with_roots: bool) -> Result<ClientConfig, String> {
+    pub fn config(&self, with_roots: bool) -> Result<ClientConfig, String> {
         let provider = Arc::new(aws_lc_rs::default_provider());
         let trusted = if with_roots && !self.insecure { self.trusted()? } else { Vec::new() };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
         let algorithms = provider.signature_verification_algorithms;
-        let builder = ClientConfig::builder_with_provider(provider)
+        let name = self.server_name.clone().map(ServerName::try_from).transpose();
+        let name = name.map_err(|_| "the TLS server name is no host name")?;
+        let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .dangerous()
@@ -58,17 +67,33 @@ impl Tls {
                 roots,
                 trusted,
                 algorithms,
+                name,
+                any_name: self.any_name,
                 insecure: self.insecure,
             }));
         let Some(identity) = &self.identity else { return Ok(builder.with_no_client_auth()) };
         let chain = certificates(&identity.certificate, "the client certificate")?;
         let key = PrivateKeyDer::from_pem_slice(&identity.key).map_err(|_| "the client key is no PEM private key")?;
-        builder
-            .with_client_auth_cert(chain, key)
-            .map_err(|error| format!("the client certificate is unusable: {error}"))
+        let unusable = |error| format!("the client certificate is unusable: {error}");
+        let pair = CertifiedKey::new(chain, provider.key_provider.load_private_key(key).map_err(unusable)?);
+        // Servers accept the version 1 certificates that `openssl x509 -req` makes, which rustls cannot parse.
+        if let Err(error @ rustls::Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) = pair.keys_match() {
+            return Err(unusable(error));
+        }
+        Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(pair))))
     }
 
     fn trusted(&self) -> Result<Vec<CertificateDer<'static>>, String> {
+        let mut trusted = if self.only_extra_roots { Vec::new() } else { self.system_roots()? };
+        for text in &self.extra_roots {
+            trusted.extend(certificates(text, "the certificate authority")?);
+        }
+        trusted.sort_unstable_by(|a, b| a[..].cmp(b));
+        trusted.dedup();
+        Ok(trusted)
+    }
+
+    fn system_roots(&self) -> Result<Vec<CertificateDer<'static>>, String> {
         let mut trusted = Vec::new();
         if let Some(path) = &self.cert_file {
             let what = format!("SSL_CERT_FILE ({})", path.display());
@@ -84,11 +109,6 @@ impl Tls {
         for dir in if self.cert_dirs.is_empty() { &system[..] } else { &self.cert_dirs } {
             trusted.extend(load_certs_from_paths(None, Some(dir)).certs);
         }
-        for text in &self.extra_roots {
-            trusted.extend(certificates(text, "the certificate authority")?);
-        }
-        trusted.sort_unstable_by(|a, b| a[..].cmp(b));
-        trusted.dedup();
         Ok(trusted)
     }
 }
@@ -114,6 +134,9 @@ struct Verifier {
     roots: RootCertStore,
     trusted: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
+    name: Option<ServerName<'static>>,
+    any_name: bool,
+    /// Signatures are then not checked either: they would prove nothing, and a version 1 certificate would fail.
     insecure: bool,
 }
 
@@ -134,7 +157,9 @@ impl ServerCertVerifier for Verifier {
                 Err(error) if is_authority_as_server(&error) && self.trusted.contains(certificate) => {}
                 verdict => verdict?,
             }
-            verify_server_name(&parsed, name)?;
+            if !self.any_name {
+                verify_server_name(&parsed, self.name.as_ref().unwrap_or(name))?;
+            }
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -145,6 +170,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        if self.insecure {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
         verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
@@ -154,6 +182,9 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        if self.insecure {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
         verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 
