@@ -50,6 +50,11 @@ pub(crate) enum Retry {
 }
 
 impl Error {
+    /// Whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.retry, Retry::Soon | Retry::Throttled)
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
         Error {
             kind,

@@ -30,7 +30,7 @@ pub(crate) fn retrying<T>(retries: u32, mut attempt: impl FnMut() -> Result<T, E
     }
 }
 
-fn wait(error: &Error, retried: u32) -> Duration {
+pub(crate) fn wait(error: &Error, retried: u32) -> Duration {
     let first = Duration::from_millis(if error.retry == Retry::Throttled { 1000 } else { 100 });
     let longest = first.saturating_mul(2u32.saturating_pow(retried)).min(LONGEST_WAIT);
     longest.mul_f64(fastrand::f64()).max(error.retry_after.unwrap_or_default().min(LONGEST_WAIT))

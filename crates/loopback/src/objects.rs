@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use md5::{Digest, Md5};
+
 /// So small that every listing of a test has pages.
 const PAGE_SIZE: usize = 2;
 
@@ -13,6 +15,13 @@ pub struct Object {
     pub generation: u64,
     /// The hash of the customer's key, which a reader must show.
     pub key_hash: Option<String>,
+}
+
+impl Object {
+    /// In hexadecimal digits.
+    pub fn md5(&self) -> String {
+        format!("{:032x}", u128::from_be_bytes(Md5::digest(&self.content).into()))
+    }
 }
 
 /// Clones share their content.

@@ -82,7 +82,7 @@ fn xml(body: String) -> Reply {
 }
 
 fn etag(object: &Object) -> String {
-    format!("\"{:032x}\"", u128::from_be_bytes(Md5::digest(&object.content).into()))
+    format!("\"{}\"", object.md5())
 }
 
 fn describe(object: &Object) -> Reply {

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod endpoint;
+mod pace;
 mod profile;
 mod request;
 pub mod s3;
@@ -57,6 +58,8 @@ struct Shared {
     region: String,
     variant: Variant,
     retries: u32,
+    /// In the adaptive retry mode.
+    pace: Option<pace::Pace>,
     client: Client,
     source: OnceLock<Result<credentials::Source, Error>>,
     credentials: Expiring<Credentials>,
@@ -81,7 +84,9 @@ impl Aws {
             Some(retries) => retries,
             None => profile.parsed::<u32>("max_attempts")?.map_or(DEFAULT_RETRIES, |all| all.saturating_sub(1)),
         };
+        let is_adaptive = || profile.setting("retry_mode").is_some_and(|mode| mode == "adaptive");
         Ok(Aws(Arc::new(Shared {
+            pace: settings.adaptive_retries.unwrap_or_else(is_adaptive).then(Default::default),
             client: client(&settings, &profile)?,
             settings,
             profile,

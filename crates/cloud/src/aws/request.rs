@@ -1,7 +1,7 @@
 //! One attempt at a request to AWS: signing it, and making sense of a refusal.
 
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{
@@ -18,8 +18,9 @@ use crate::error::Retry;
 use crate::http::{Answer, send};
 use crate::{Error, ErrorKind};
 
-const THROTTLING: [&str; 12] = [
+const THROTTLING: [&str; 14] = [
     "BandwidthLimitExceeded",
+    "EC2ThrottledException",
     "LimitExceededException",
     "PriorRequestNotComplete",
     "ProvisionedThroughputExceededException",
@@ -31,9 +32,11 @@ const THROTTLING: [&str; 12] = [
     "Throttling",
     "ThrottlingException",
     "TooManyRequestsException",
+    "TransactionInProgressException",
 ];
 
 const TRANSIENT: [&str; 10] = [
+    "BadDigest",
     "ConditionalRequestConflict",
     "IDPCommunicationError",
     "KMSInternalException",
@@ -43,7 +46,6 @@ const TRANSIENT: [&str; 10] = [
     "RequestTimeout",
     "RequestTimeoutException",
     "TransactionConflictException",
-    "TransactionInProgressException",
 ];
 
 /// AWS refuses a signature that is five minutes off, or fifteen for S3.
@@ -87,6 +89,8 @@ impl Aws {
         call: Request,
         signer: Signer<'_>,
     ) -> Result<Answer, (Error, Option<String>)> {
+        let pace = self.0.pace.as_ref();
+        pace.inspect(|pace| std::thread::sleep(pace.book(Instant::now())));
         let signed = match signer {
             Signer::Own => self.credentials().and_then(|credentials| self.sign(service, region, call, credentials)),
             Signer::With(credentials) => self.sign(service, region, call, credentials.clone()),
@@ -94,10 +98,12 @@ impl Aws {
         };
         let mut answer = signed.and_then(|call| send(&self.0.client, call)).map_err(|error| (error, None))?;
         if answer.is_success() {
+            pace.inspect(|pace| pace.speed_up());
             return Ok(answer);
         }
         let refusal = read_refusal(&answer.error_text().map_err(|error| (error, None))?);
         let mut error = sort(&answer, &refusal);
+        pace.filter(|_| error.retry == Retry::Throttled).inspect(|pace| pace.slow_down());
         if matches!(&*error.code, "ExpiredToken" | "ExpiredTokenException") && matches!(signer, Signer::Own) {
             self.0.credentials.forget();
             error.retry = Retry::AtOnce;

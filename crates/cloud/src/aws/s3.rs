@@ -17,7 +17,7 @@ use super::{Aws, Service};
 use crate::error::Retry;
 use crate::http::{Answer, encode, encode_query};
 use crate::paging::each_page;
-use crate::retry::retrying;
+use crate::retry::{retrying, wait};
 use crate::{CustomerKey, Error, ErrorKind};
 
 const MAX_KEY_BYTES: usize = 1024;
@@ -196,7 +196,24 @@ impl Bucket {
 
     /// Without an ETag, deleting what is not there succeeds. Some imitations of S3, MinIO among them, ignore the ETag.
     pub fn delete(&self, key: &str, if_etag: Option<&str>) -> Result<(), Error> {
-        let mut request = Operation::for_object(Method::DELETE, key)?;
+        self.send_delete(Operation::for_object(Method::DELETE, key)?, if_etag)
+    }
+
+    /// For a caller that must look at the object again before a second attempt.
+    pub fn delete_once(&self, key: &str, if_etag: Option<&str>) -> Result<(), Error> {
+        self.send_delete(Operation { is_once: true, ..Operation::for_object(Method::DELETE, key)? }, if_etag)
+    }
+
+    /// Waits as a retry does. False, at once, if the error or the number of retries so far rules out another.
+    pub fn pause_for_retry(&self, error: &Error, retried: u32) -> bool {
+        let goes_on = error.is_transient() && retried < self.aws.0.retries;
+        if goes_on {
+            std::thread::sleep(wait(error, retried));
+        }
+        goes_on
+    }
+
+    fn send_delete(&self, mut request: Operation<'_>, if_etag: Option<&str>) -> Result<(), Error> {
         if_etag.map(|etag| request.require(etag)).transpose()?;
         match self.send(request, |_| Ok(())) {
             Err(error) if error.kind == ErrorKind::NoSuchObject && if_etag.is_none() => Ok(()),
@@ -237,7 +254,7 @@ impl Bucket {
 
     fn send<T>(&self, request: Operation<'_>, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
         let region = || self.region.lock().unwrap_or_else(PoisonError::into_inner);
-        retrying(self.aws.0.retries, || {
+        retrying(if request.is_once { 0 } else { self.aws.0.retries }, || {
             let asked = region().clone();
             let mut call =
                 Request::new(request.method.clone(), self.url(&asked, &request)?).body(request.body.to_vec());
@@ -285,6 +302,7 @@ struct Operation<'a> {
     query: Vec<(&'static str, &'a str)>,
     headers: Vec<(&'static str, String)>,
     body: &'a [u8],
+    is_once: bool,
 }
 
 impl<'a> Operation<'a> {

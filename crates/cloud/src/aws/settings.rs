@@ -34,6 +34,8 @@ pub struct Settings {
     pub insecure: bool,
     /// After the first attempt. Five unless `AWS_MAX_ATTEMPTS` or the profile says otherwise.
     pub max_retries: Option<u32>,
+    /// Whether throttling slows all requests. Otherwise `AWS_RETRY_MODE` or the profile decides.
+    pub adaptive_retries: Option<bool>,
 }
 
 #[derive(Clone, Default)]

@@ -118,6 +118,8 @@ fn attempt(client: &Client, request: Request) -> Result<Answer, Error> {
     let error = answer.refusal(code, first(&["/error/message", "/error_description"]).unwrap_or(plain));
     Err(match code {
         "rateLimitExceeded" | "userRateLimitExceeded" => error.with_retry(Retry::Throttled),
+        // Unlike AWS, Google counts every 5xx as transient.
+        _ if answer.status >= 500 && !error.is_transient() => error.with_retry(Retry::Soon),
         _ => error,
     })
 }

@@ -201,10 +201,11 @@ impl Bucket {
     fn on_object<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
         self.send(request, read).map_err(|mut error| {
             let words = error.to_string();
+            // Google documents a bare "Not Found" with this reason. Emulators say no more than that.
+            let is_of_object = words.contains("No such object") || error.code == "notFound" || self.is_emulated;
             if error.status == Some(404) && words.contains("bucket does not exist") {
                 error.kind = ErrorKind::NoSuchBucket;
-            } else if error.status == Some(404) && (words.contains("No such object") || self.is_emulated) {
-                // Emulators say no more than "Not Found".
+            } else if error.status == Some(404) && is_of_object {
                 error.kind = ErrorKind::NoSuchObject;
             }
             error

@@ -1,0 +1,171 @@
+//! One workspace in S3: its state, the digest that vouches for it, its locks and its journal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
+
+use super::lock_file::LockFile;
+use super::objects::{Objects, md5};
+use super::table::Rows;
+use crate::buckets::{failure, journal_folder, no_lock};
+
+/// In milliseconds. tofu writes the digest after the state, and some stores show a write only after a while.
+const DIGEST_PAUSES: [u64; 5] = [100, 400, 1000, 1500, 2000];
+
+pub(super) trait Lock {
+    /// Also succeeds if the lock with this id is there already.
+    fn take(&self, id: &str, description: &str) -> Result<(), StoreError>;
+
+    fn holder(&self) -> Result<Option<LockInfo>, StoreError>;
+
+    /// False if there was no lock.
+    fn release(&self, id: &str) -> Result<bool, StoreError>;
+}
+
+pub(super) struct Workspace {
+    objects: Arc<Objects>,
+    key: String,
+    file: Option<LockFile>,
+    rows: Option<Rows>,
+    journal: Option<Journal>,
+}
+
+impl Workspace {
+    pub fn new(objects: Arc<Objects>, key: String, file: Option<LockFile>, rows: Option<Rows>) -> Workspace {
+        let journal = journal_folder(&key).map(|folder| Journal { objects: objects.clone(), folder });
+        Workspace { objects, key, file, rows, journal }
+    }
+
+    /// In the order in which tofu takes them.
+    fn locks(&self) -> Vec<&dyn Lock> {
+        self.file.iter().map(|file| file as &dyn Lock).chain(self.rows.iter().map(|rows| rows as _)).collect()
+    }
+}
+
+impl Store for Workspace {
+    fn place(&self) -> String {
+        self.objects.url(&self.key)
+    }
+
+    fn get(&self) -> Result<Stored, StoreError> {
+        let mut pauses = DIGEST_PAUSES.into_iter();
+        loop {
+            let stored = self.objects.stored(&self.key)?;
+            // As in tofu, reading a state needs no access to the table.
+            let Some((rows, wanted)) = self.rows.as_ref().and_then(|rows| Some((rows, rows.digest().ok()??))) else {
+                return Ok(stored);
+            };
+            let found = stored.text.as_deref().map(md5);
+            if found.as_ref() == Some(&wanted) {
+                return Ok(stored);
+            }
+            let Some(pause) = pauses.next() else { return Err(mismatch(&rows.digest_place(), &wanted, found)) };
+            std::thread::sleep(Duration::from_millis(pause));
+        }
+    }
+
+    fn put(&self, text: &[u8], expected: &Tag) -> Result<Tag, StoreError> {
+        let Some(rows) = &self.rows else { return self.objects.replace(&self.key, text, expected, || Ok(())) };
+        let digest = md5(text);
+        let tag = self.objects.replace(&self.key, text, expected, || rows.announce_digest(&digest))?;
+        rows.confirm_digest(&digest);
+        Ok(tag)
+    }
+
+    fn delete(&self) -> Result<(), StoreError> {
+        // First, since a digest without a state would block the name.
+        self.rows.iter().try_for_each(Rows::delete_digest)?;
+        self.objects.bucket.delete(&self.key, None).map_err(failure)
+    }
+
+    fn lock(&self, info: &LockInfo) -> Result<String, StoreError> {
+        let description = as_tofu_writes(&LockInfo { path: self.objects.path(&self.key), ..info.clone() });
+        let locks = self.locks();
+        for (taken, lock) in locks.iter().enumerate() {
+            let Err(error) = lock.take(&info.id, &description) else { continue };
+            if locks[..taken].iter().any(|lock| lock.release(&info.id).is_err()) {
+                let (id, place) = (&info.id, self.place());
+                return Err(StoreError::Failed(format!(
+                    "DynamoDB gave no lock, and {place}.tflock could not be removed again: force-unlock {id}"
+                )));
+            }
+            return Err(error);
+        }
+        Ok(info.id.clone())
+    }
+
+    fn holds(&self, id: &str) -> Result<bool, StoreError> {
+        for lock in self.locks() {
+            if lock.holder()?.is_none_or(|holder| holder.id != id) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Each lock is tried whatever becomes of the other. A crash, or a colleague's settings, may leave only one.
+    fn unlock(&self, id: &str) -> Result<(), StoreError> {
+        // The file goes last, so that whoever gets it next finds the row free.
+        let outcomes: Vec<_> = self.locks().iter().rev().map(|lock| lock.release(id)).collect();
+        let released = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
+        if released.is_empty() || released.contains(&true) { Ok(()) } else { Err(no_lock()) }
+    }
+
+    fn segments(&self) -> Option<&dyn Segments> {
+        self.journal.as_ref().map(|journal| journal as _)
+    }
+}
+
+fn mismatch(row: &str, wanted: &str, found: Option<String>) -> StoreError {
+    StoreError::Failed(match found {
+        Some(found) => format!(
+            "its MD5 digest is {found}, but {row} says {wanted}. If the object is the right state, set the row's \
+             \"Digest\" to {found}"
+        ),
+        None => format!(
+            "there is no such object, but {row} has the digest of a state. Restore the object, or delete the row if \
+             the state was removed on purpose"
+        ),
+    })
+}
+
+/// tofu deletes a lock's row only if encoding the description anew gives the very same text.
+fn as_tofu_writes(info: &LockInfo) -> String {
+    let escape = |text: String, letter| text.replace(letter, &format!("\\u{:04x}", u32::from(letter)));
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(info.to_json(), escape)
+}
+
+struct Journal {
+    objects: Arc<Objects>,
+    folder: String,
+}
+
+impl Journal {
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.folder)
+    }
+}
+
+impl Segments for Journal {
+    fn place(&self, name: &str) -> String {
+        self.objects.url(&self.key(name))
+    }
+
+    fn list(&self) -> Result<Vec<String>, StoreError> {
+        let objects = self.objects.bucket.list(&self.folder, None).map_err(failure)?.objects;
+        Ok(objects.iter().filter_map(|object| object.key.strip_prefix(&self.folder)).map(Into::into).collect())
+    }
+
+    fn get(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.objects.read(&self.key(name))?.map(|(_, text)| text))
+    }
+
+    fn put(&self, name: &str, text: &[u8]) -> Result<(), StoreError> {
+        self.objects.bucket.put(&self.key(name), text, &self.objects.writing).map(drop).map_err(failure)
+    }
+
+    fn delete(&self, name: &str) -> Result<(), StoreError> {
+        self.objects.bucket.delete(&self.key(name), None).map_err(failure)
+    }
+}
