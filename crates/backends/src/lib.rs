@@ -2,6 +2,13 @@
 //!
 //! The journal, recovery and waiting for a lock are the same for all, and are in `terrane_state::RemoteBackend`.
 
+mod azurerm;
+mod buckets;
+mod gcs;
+mod http;
+mod kubernetes;
+mod pg;
+mod s3;
 mod settings;
 
 use std::sync::Arc;
@@ -13,7 +20,12 @@ pub use settings::{SettingError, Settings, Variables};
 
 /// In order of name.
 pub static KINDS: &[Kind] = &[
-    // One row for each backend.
+    Kind { name: "azurerm", schema: azurerm::schema, connect: azurerm::connect },
+    Kind { name: "gcs", schema: gcs::schema, connect: gcs::connect },
+    Kind { name: "http", schema: http::schema, connect: http::connect },
+    Kind { name: "kubernetes", schema: kubernetes::schema, connect: kubernetes::connect },
+    Kind { name: "pg", schema: pg::schema, connect: pg::connect },
+    Kind { name: "s3", schema: s3::schema, connect: s3::connect },
 ];
 
 pub struct Kind {
@@ -21,6 +33,13 @@ pub struct Kind {
     /// Exactly OpenTofu's, since the record of the backend that both engines keep derives from it.
     pub schema: fn() -> Block,
     pub connect: Connect,
+}
+
+impl Kind {
+    /// Whether tofu makes an empty state where it finds none, so that `terraform_remote_state` gives its defaults.
+    pub fn takes_missing_for_empty(&self, workspace: &str) -> bool {
+        workspace != terrane_state::DEFAULT_WORKSPACE || matches!(self.name, "azurerm" | "gcs" | "kubernetes")
+    }
 }
 
 /// Checks the settings. It need not open a connection.

@@ -15,12 +15,13 @@ mod template;
 mod terraform;
 mod time;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use terrane_addr::{self as addr, Version};
 use terrane_provider::Provider;
 
-use host::Host;
+use host::{Fixed, Host};
+pub use terraform::StateReader;
 
 #[derive(Clone, Debug)]
 pub struct Versions {
@@ -37,10 +38,14 @@ pub fn versions(address: &addr::Provider) -> Option<Versions> {
 
 /// An unconfigured handle. None unless a built-in reproduces that version or, without one, any version.
 pub fn provider(address: &addr::Provider, version: Option<&Version>) -> Option<Arc<dyn Provider>> {
-    let catalog = if *address == addr::Provider::terraform() {
-        &terraform::CATALOG
-    } else {
-        releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?.catalog
-    };
-    Some(Arc::new(Host::new(catalog)))
+    if *address == addr::Provider::terraform() {
+        return Some(terraform(Arc::new(terraform::NoBackends)));
+    }
+    let releases = releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?;
+    Some(Arc::new(Host::new(Fixed(releases.catalog))))
+}
+
+/// The `terraform` provider, with the backends that `terraform_remote_state` can read. From [`provider`] it has none.
+pub fn terraform(states: Arc<dyn StateReader>) -> Arc<dyn Provider> {
+    Arc::new(Host::new(LazyLock::new(move || terraform::catalog(states))))
 }

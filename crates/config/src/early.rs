@@ -42,12 +42,21 @@ enum Progress {
 }
 
 /// The values of all references in one expression.
-struct Resolved<'a>(FxHashMap<Reference<'a>, Value>);
+struct Resolved<'a> {
+    values: FxHashMap<Reference<'a>, Value>,
+    extra: Extra<'a>,
+}
+
+/// Gives the value of a whole traversal that is no reference elsewhere, or leaves it to the language.
+type Extra<'a> = &'a (dyn Fn(&Traversal) -> Option<Result<Value, Diagnostic>> + Sync);
 
 impl Scope for Resolved<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+        if let Some(value) = (self.extra)(traversal) {
+            return Ok((value?, traversal.steps.len()));
+        }
         let (reference, steps) = Reference::parse(traversal)?;
-        let values: &FxHashMap<Reference, Value> = &self.0;
+        let values: &FxHashMap<Reference, Value> = &self.values;
         Ok((values.get(&reference).ok_or_else(|| unavailable(traversal, traversal.span()))?.clone(), steps))
     }
 }
@@ -133,16 +142,21 @@ impl<'a> Early<'a> {
 
     /// `holder` is the declaration that the expression belongs to.
     fn evaluate(&mut self, config: &Config, id: ModuleId, expr: &Expr, holder: Span) -> Option<Value> {
+        self.evaluate_with(config, id, expr, holder, &|_| None)
+    }
+
+    fn evaluate_with(&mut self, config: &Config, id: ModuleId, expr: &Expr, holder: Span, extra: Extra<'_>) -> Option<Value> {
         // Every reference must have a value first, or `try` would quietly take its fallback for one that has none yet.
         let mut resolved = Vec::new();
         uses(expr, &mut |used| match used {
+            Use::Traversal(traversal) if extra(traversal).is_some() => {}
             Use::Traversal(traversal) => resolved.push(self.resolve(config, id, traversal, holder)),
             Use::ProviderFunction(name) => {
                 resolved.push(self.diagnostics.keep(Err(unavailable(&name.text, name.span))))
             }
             Use::OutputOfInstances { .. } => {}
         });
-        let scope = Resolved(resolved.into_iter().collect::<Option<_>>()?);
+        let scope = Resolved { values: resolved.into_iter().collect::<Option<_>>()?, extra };
         let context = self.context.get_or_init(|| Context::new(Phase::Validate));
         let result = Evaluator::new(context, &scope).evaluate(expr);
         self.diagnostics.keep(result)
@@ -246,8 +260,8 @@ fn check_declared(config: &Config, id: ModuleId, kind: Kind, name: &Name, span: 
 
 fn unavailable(what: &impl std::fmt::Display, span: Span) -> Diagnostic {
     let detail = format!(
-        "{what} has no value before planning starts. Module sources, backends and a provider's for_each can use only \
-         variables, local values, path.*, terraform.workspace and built-in functions."
+        "{what} has no value before planning starts. Module sources, backends, encryption and a provider's for_each \
+         can use only variables, local values, path.*, terraform.workspace and built-in functions."
     );
     Diagnostic::error(NOT_EARLY, detail).at(span)
 }
@@ -258,6 +272,18 @@ pub(crate) fn is_fixed(expr: &Expr) -> bool {
 }
 
 impl Config {
+    /// An expression of the root module, or one that stands beside it. The value is known, and may be secret.
+    pub fn early_value(&self, inputs: &Inputs, workspace: &str, expr: &Expr, extra: Extra<'_>) -> Result<Value, Diagnostics> {
+        let mut early = Early::new(inputs, workspace);
+        match early.evaluate_with(self, ModuleId::ROOT, expr, expr.span, extra) {
+            Some(value) if value.is_wholly_known() => Ok(value),
+            Some(_) => {
+                Err(Diagnostic::error(NOT_EARLY, "This depends on a function whose result varies.").at(expr.span).into())
+            }
+            None => Err(early.diagnostics),
+        }
+    }
+
     /// The arguments of the root module's backend block, if it has one.
     pub fn backend_settings(&self, inputs: &Inputs, workspace: &str) -> Result<BTreeMap<Name, Value>, Diagnostics> {
         let Some(backend) = &self.root().backend else { return Ok(BTreeMap::new()) };

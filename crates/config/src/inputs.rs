@@ -77,13 +77,7 @@ impl Inputs {
             diagnostics.push(Diagnostic::error("Invalid variables file", detail).at(source.span(at, at + 1)));
         }
         if diagnostics.has_errors() {
-            // The text at fault may be a secret that lacks its quotes.
-            for error in diagnostics.iter_mut() {
-                let quoted = error.subject.map(Span::text).filter(|text| text.contains(char::is_alphanumeric));
-                for form in quoted.into_iter().flat_map(|text| [format!("{text:?}"), format!("`{text}`")]) {
-                    error.detail = error.detail.replace(&form, "this text");
-                }
-            }
+            hide_quoted_text(&mut diagnostics);
             return masked(diagnostics);
         }
         for block in body.blocks.extract_if(.., |block| block.kind.text == "variable") {
@@ -257,5 +251,15 @@ impl Variable {
                 false => error.to_string(),
             }
         })
+    }
+}
+
+/// For syntax errors. The text at fault may be a secret that lacks its quotes.
+pub(crate) fn hide_quoted_text(diagnostics: &mut Diagnostics) {
+    for error in diagnostics.iter_mut() {
+        let quoted = error.subject.map(Span::text).filter(|text| text.contains(char::is_alphanumeric));
+        for form in quoted.into_iter().flat_map(|text| [format!("{text:?}"), format!("`{text}`")]) {
+            error.detail = error.detail.replace(&form, "this text");
+        }
     }
 }

@@ -12,7 +12,7 @@ mod providers;
 mod reference;
 mod tree;
 
-pub use decode::parts;
+pub use decode::{Encryption, EncryptionPart, EncryptionTarget, parts};
 pub use files::{is_config_file, load_module};
 pub use inputs::{Input, Inputs, Origin};
 pub use load::{ModuleRequest, Modules};

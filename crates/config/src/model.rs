@@ -52,6 +52,7 @@ pub struct Module {
     pub removed: Vec<Removed>,
     pub imports: Vec<Import>,
     pub backend: Option<Backend>,
+    pub encryption: Option<Box<crate::Encryption>>,
 }
 
 #[derive(Clone, Debug)]

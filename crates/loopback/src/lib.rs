@@ -4,10 +4,15 @@
 //! certificate through `SSL_CERT_FILE`, set to [`Server::ca_file`]. [`OFFLINE`] and [`isolated`] keep a test from
 //! dialling anything else.
 
+pub mod azure;
 mod certificates;
+pub mod dynamodb;
+mod faults;
 pub mod git;
 pub mod gcs;
+pub mod http_backend;
 mod isolation;
+pub mod kms;
 pub mod login;
 mod message;
 mod objects;
@@ -18,6 +23,7 @@ pub mod s3;
 mod server;
 
 pub use certificates::Certificate;
+pub use faults::{Fault, FaultProxy};
 pub use isolation::{OFFLINE, isolated};
 pub use message::{Reply, Request};
 pub use objects::{Buckets, Object};

@@ -88,6 +88,8 @@ pub struct Applied {
 }
 
 pub struct ReadData<'a> {
+    /// Only for built-ins: it chooses the keys of a remote state.
+    pub address: Option<&'a terrane_addr::ResourceInstance>,
     pub type_name: &'a str,
     pub config: &'a Value,
     pub meta: Option<&'a Value>,

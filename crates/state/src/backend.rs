@@ -48,6 +48,17 @@ pub trait Session: Journal {
     /// Whether the next run would see every record so far. It tells how bad a failed `finish` is.
     fn is_durable(&self) -> bool;
 
+    /// After a failed `finish`: the state, with the lowest serial that is sure to follow what this session left in
+    /// the store once its journal is replayed. Any higher one could hide the work of a later run.
+    fn state_to_push(&self) -> State {
+        self.state()
+    }
+
+    /// What `force-unlock` needs, while there is a lock that would outlive the process.
+    fn lock_id(&self) -> Option<String> {
+        None
+    }
+
     /// What the user must know of the session itself, once it is over.
     fn notices(&self) -> Vec<Notice> {
         Vec::new()
@@ -78,6 +89,8 @@ pub struct Snapshot {
     pub unfinished: Vec<Unfinished>,
     pub notices: Vec<Notice>,
     pub version: StateVersion,
+    /// It was read through a fallback of the encryption, so [`Session::replace`] has it written even if unchanged.
+    pub by_fallback: bool,
 }
 
 impl Snapshot {

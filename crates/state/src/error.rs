@@ -16,6 +16,25 @@ pub enum StateError {
     #[error("{0}")]
     Unsupported(String),
 
+    /// Here and below, `what` names a state, a journal or a plan at the start of a sentence.
+    #[error(
+        "{what} is encrypted, and no method is configured for it. Give the \"encryption\" block or the TF_ENCRYPTION \
+         that it was written with."
+    )]
+    Encrypted { what: String },
+
+    #[error(
+        "{what} is not encrypted, and the configuration accepts only what is. If it has never been encrypted, declare \
+         a method \"unencrypted\" and name it in a \"fallback\" block until the next apply is over."
+    )]
+    PlainText { what: String },
+
+    #[error("{what} cannot be decrypted: {cause}. Nothing was changed.")]
+    NotDecrypted { what: String, cause: String },
+
+    #[error("Encryption failed: {0}.")]
+    NotEncrypted(String),
+
     #[error("The state file {} is damaged: {cause}. Nothing was changed. {}", path.display(), restore(backup))]
     Damaged { path: PathBuf, cause: String, backup: Option<PathBuf> },
 
@@ -36,7 +55,7 @@ pub enum StateError {
 
     #[error(
         "Line {line} of the journal {} is damaged: {cause}. The journal holds changes that the state file may lack, \
-         one on each line. Keep a copy of it, then delete that line to go on with the other changes.",
+         line by line. Keep a copy of it, then delete that line to go on with the other changes.",
         path.display()
     )]
     JournalDamaged { path: PathBuf, line: usize, cause: String },
@@ -95,6 +114,9 @@ impl StateError {
             | StateError::DamagedInStore { .. }
             | StateError::Empty { .. }
             | StateError::Emptied { .. } => "Damaged state",
+            StateError::Encrypted { .. } | StateError::NotDecrypted { .. } => "Cannot decrypt",
+            StateError::PlainText { .. } => "Unexpected plain text",
+            StateError::NotEncrypted(_) => "Cannot encrypt",
             StateError::Unsupported(_) => "Unsupported state format",
             StateError::JournalDamaged { .. } => "Damaged state journal",
             StateError::ForeignJournal { .. } => "Journal of another state",

@@ -2,6 +2,7 @@
 
 mod backend;
 pub mod edit;
+mod encryption;
 mod error;
 mod file;
 mod journal;
@@ -15,8 +16,10 @@ mod samples;
 mod scripts;
 
 pub use backend::{Backend, LockRequest, Notice, Session, Snapshot, StateVersion};
+pub use encryption::{Cipher, Encryption, Opened, Sealed};
 pub use error::StateError;
 pub use file::{decode, encode};
+pub use journal::sealed::decrypt_journal;
 pub use journal::{Journal, MemoryJournal, Operation, Record, Ticket, Unfinished};
 pub use local::{Backup, DEFAULT_WORKSPACE, LocalBackend, LocalPaths, Workspaces};
 pub use lock_info::LockInfo;

@@ -1,35 +1,43 @@
 //! SIGINT and SIGTERM during a run. The first asks it to stop, and the second ends the process.
 
-use std::io;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, mpsc};
+use std::thread::Builder;
+use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
+use signal_hook::low_level::{exit, pipe};
 
-/// Runs `stop` on a thread of its own at the first signal.
-pub fn on_first(stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+/// How long the last words may take, since nothing may be reading them.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Runs `stop` on a thread of its own at the first signal. The second prints `last_words` and ends the process.
+pub fn on_first(stop: impl FnOnce() + Send + 'static, last_words: fn() -> String) -> io::Result<()> {
     // A write past `ulimit -f` must fail like any other, and not end the process with calls in progress.
     flag::register(SIGXFSZ, Arc::default())?;
-    let signalled = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        // In the handler itself, so that nothing can hold it up. The journal already has every finished change.
-        flag::register_conditional_shutdown(signal, 1, signalled.clone())?;
-        flag::register(signal, signalled.clone())?;
-    }
-    let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    let wait = move || {
-        if signals.forever().next().is_some() {
-            stop();
-        }
+    // A byte for each signal, so that two in quick succession are not taken for one.
+    let (mut signals, handler) = UnixStream::pair()?;
+    pipe::register(SIGINT, handler.try_clone()?)?;
+    pipe::register(SIGTERM, handler)?;
+    // This thread does nothing that could hold it up. The journal already has every finished change.
+    let wait = move || -> io::Result<()> {
+        signals.read_exact(&mut [0])?;
+        let _ = Builder::new().name("stopping".into()).stack_size(crate::STACK_SIZE).spawn(stop);
+        signals.read_exact(&mut [0])?;
+        let (said, has_said) = mpsc::channel();
+        let _ = Builder::new().spawn(move || said.send(io::stderr().write_all(last_words().as_bytes())));
+        let _ = has_said.recv_timeout(PATIENCE);
+        exit(1)
     };
-    std::thread::Builder::new().name("signals".into()).stack_size(crate::STACK_SIZE).spawn(wait).map(drop)
+    Builder::new().name("signals".into()).spawn(wait).map(drop)
 }
 
 /// Runs `react` on a thread of its own at every signal, for a command that has something to save before it ends.
 pub fn on_each(react: impl Fn() + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let wait = move || signals.forever().for_each(|_| react());
-    std::thread::Builder::new().name("signals".into()).stack_size(crate::STACK_SIZE).spawn(wait).map(drop)
+    Builder::new().name("signals".into()).stack_size(crate::STACK_SIZE).spawn(wait).map(drop)
 }

@@ -164,10 +164,12 @@ impl Segments for Workspace {
         set(&mut secret, &["metadata", "annotations", "journal-of"], self.secret.clone().into());
         set(&mut secret, &["data", SEGMENT_KEY], self.packed(text)?);
         for _ in 0..ATTEMPTS {
-            match self.api.write(Secrets, &secret)? {
-                Written::Rejected(cause) => return Err(StoreError::Denied(cause)),
-                Written::Conflict if self.api.get(Secrets, &name)?.is_none() => {}
-                Written::Done(_) | Written::Conflict => return Ok(()),
+            match self.api.write(Secrets, &secret) {
+                Ok(Written::Conflict) if self.api.get(Secrets, &name)?.is_none() => {}
+                // A first attempt whose answer was lost may have used up a quota.
+                Err(StoreError::Denied(_)) if matches!(self.api.get(Secrets, &name), Ok(Some(_))) => return Ok(()),
+                Ok(Written::Rejected(cause)) => return Err(StoreError::Denied(cause)),
+                written => return written.map(drop),
             }
         }
         Err(self.api.failure("each write of the Secret meets a conflict"))

@@ -27,8 +27,8 @@ pub struct Claim {
     description: String,
     since: i64,
     mark: i64,
-    /// The key that the present session holds.
-    pub key: Option<i64>,
+    /// The key that is held, or was by a session that is lost.
+    key: Option<i64>,
 }
 
 impl Claim {
@@ -44,19 +44,19 @@ impl Claim {
             set_config('application_name', coalesce(nullif(current_setting('application_name'), ''), $3), false)";
         connection.query(sql, &[Number(self.since), Number(self.mark), Text(&self.description)])?;
         let creation = tables.creation_key();
+        // Whoever has taken the creation key since we had this row is creating another.
+        let row = row_key(connection, tables, workspace)?.filter(|&id| self.key == Some(id));
         for attempt in 0..ATTEMPTS {
             if attempt > 0 {
                 std::thread::sleep(PAUSE);
             }
-            if !try_lock(connection, creation)? {
+            if !try_lock(connection, row.unwrap_or(creation))? {
                 continue;
             }
-            self.key = Some(creation);
-            let has_row = self.narrow(connection, tables, workspace)?;
-            if !has_row || self.key != Some(creation) {
+            self.key = row.or(Some(creation));
+            if row.is_some() || !self.narrow(connection, tables, workspace)? || self.key != Some(creation) {
                 return Ok(true);
             }
-            self.key = None;
             unlock(connection, creation)?;
         }
         Ok(false)

@@ -86,8 +86,7 @@ impl Session {
 
     fn connect(&mut self) -> Result<Connection, Fault> {
         let connection = Connection::open(&self.database.target)?;
-        if let Lock::Wanted(claim) | Lock::Held(claim) = &mut self.lock {
-            claim.key = None;
+        if let Lock::Wanted(claim) | Lock::Held(claim) = &self.lock {
             claim.end_lost_sessions(&connection)?;
         }
         if let Lock::Held(claim) = &mut self.lock

@@ -92,7 +92,7 @@ impl Store for Workspace {
             }
             return Err(error);
         }
-        Ok(info.id.clone())
+        Ok(if locks.is_empty() { String::new() } else { info.id.clone() })
     }
 
     fn holds(&self, id: &str) -> Result<bool, StoreError> {
@@ -109,7 +109,7 @@ impl Store for Workspace {
         // The file goes last, so that whoever gets it next finds the row free.
         let outcomes: Vec<_> = self.locks().iter().rev().map(|lock| lock.release(id)).collect();
         let released = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
-        if released.is_empty() || released.contains(&true) { Ok(()) } else { Err(no_lock()) }
+        if id.is_empty() && released.is_empty() || released.contains(&true) { Ok(()) } else { Err(no_lock()) }
     }
 
     fn segments(&self) -> Option<&dyn Segments> {

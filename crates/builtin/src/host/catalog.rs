@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_addr::Mode;
+use terrane_addr::{Mode, ResourceInstance};
 use terrane_provider::{FunctionError, FunctionSignature, MoveObject, Parameter, Problem};
 use terrane_schema::{Block, Schema};
 use terrane_value::{Name, Type, Value};
@@ -79,6 +79,11 @@ pub(crate) trait Source: Send + Sync {
     fn validate(&self, _checks: &mut Checks<'_>) {}
 
     fn read(&self, config: &Value, stop: &Stop) -> Outcome;
+
+    /// For a data source whose result depends on its own address.
+    fn read_at(&self, _address: Option<&ResourceInstance>, config: &Value, stop: &Stop) -> Outcome {
+        self.read(config, stop)
+    }
 }
 
 /// Every function of a built-in takes one argument, which is known and not null.

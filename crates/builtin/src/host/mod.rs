@@ -8,6 +8,7 @@ mod plan;
 mod stop;
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use terrane_addr::Mode;
@@ -27,17 +28,25 @@ pub(crate) use stop::Stop;
 pub(crate) type Outcome<T = Value> = Result<T, Problem>;
 
 pub(crate) struct Host {
-    catalog: &'static std::sync::LazyLock<Catalog>,
+    /// Made on first use.
+    catalog: Arc<dyn Deref<Target = Catalog> + Send + Sync>,
     stop: Stop,
 }
 
-impl Host {
-    pub fn new(catalog: &'static std::sync::LazyLock<Catalog>) -> Host {
-        Host { catalog, stop: Stop::default() }
-    }
+/// The catalog of a provider that needs nothing from its caller.
+pub(crate) struct Fixed(pub &'static std::sync::LazyLock<Catalog>);
 
-    fn read_source(&self, mode: Mode, type_name: &str, config: &Value) -> Outcome {
-        self.catalog.find_source(mode, type_name)?.behaviour.read(config, &self.stop)
+impl Deref for Fixed {
+    type Target = Catalog;
+
+    fn deref(&self) -> &Catalog {
+        self.0
+    }
+}
+
+impl Host {
+    pub fn new(catalog: impl Deref<Target = Catalog> + Send + Sync + 'static) -> Host {
+        Host { catalog: Arc::new(catalog), stop: Stop::default() }
     }
 }
 
@@ -68,7 +77,7 @@ fn needs_plugin(what: String) -> Problem {
 
 impl Provider for Host {
     fn fresh(&self) -> Arc<dyn Provider> {
-        Arc::new(Host::new(self.catalog))
+        Arc::new(Host { catalog: self.catalog.clone(), stop: Stop::default() })
     }
 
     fn is_instant(&self, type_name: &str) -> bool {
@@ -178,7 +187,8 @@ impl Provider for Host {
     }
 
     fn read_data(&self, request: ReadData<'_>) -> Reply<Value> {
-        self.read_source(Mode::Data, request.type_name, request.config).into()
+        let source = self.catalog.find_source(Mode::Data, request.type_name);
+        source.and_then(|source| source.behaviour.read_at(request.address, request.config, &self.stop)).into()
     }
 
     fn import(&self, type_name: &str, id: &str) -> Reply<Vec<(Name, Object)>> {
@@ -200,7 +210,8 @@ impl Provider for Host {
     }
 
     fn open_ephemeral(&self, type_name: &str, config: &Value) -> Reply<Opened> {
-        let value = self.read_source(Mode::Ephemeral, type_name, config);
+        let source = self.catalog.find_source(Mode::Ephemeral, type_name);
+        let value = source.and_then(|source| source.behaviour.read(config, &self.stop));
         value.map(|value| Opened { object: object(value), renew_at: None }).into()
     }
 

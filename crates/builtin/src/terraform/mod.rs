@@ -4,17 +4,19 @@ mod data;
 mod functions;
 mod remote_state;
 
-use std::sync::LazyLock;
+use std::sync::Arc;
 
 use terrane_value::Type;
 
 use crate::host::Catalog;
+pub(crate) use remote_state::NoBackends;
+pub use remote_state::StateReader;
 
-pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+pub(crate) fn catalog(states: Arc<dyn StateReader>) -> Catalog {
     Catalog::default()
         .resource("terraform_data", data::Data)
-        .data("terraform_remote_state", remote_state::RemoteState)
+        .data("terraform_remote_state", remote_state::RemoteState(states))
         .function("decode_tfvars", ("content", Type::String), Type::Dynamic, functions::decode_tfvars)
         .function("encode_expr", ("expr", Type::Dynamic), Type::String, functions::encode_expr)
         .function("encode_tfvars", ("input", Type::Dynamic), Type::String, functions::encode_tfvars)
-});
+}

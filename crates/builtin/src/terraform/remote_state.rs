@@ -1,13 +1,35 @@
 //! `terraform_remote_state`, which reads the outputs of another state.
 
+use std::sync::Arc;
+
+use terrane_addr::ResourceInstance;
 use terrane_provider::Problem;
-use terrane_schema::{Attribute, Block, coerce};
-use terrane_state::{Backend, DEFAULT_WORKSPACE, LocalBackend, Workspaces};
-use terrane_value::{Path, Type, Value};
+use terrane_schema::{Attribute, Block};
+use terrane_value::{Name, Type, Value};
 
-use crate::host::{Checks, Draft, Fields, Outcome, Source, Stop, invalid};
+use crate::host::{Checks, Draft, Fields, Outcome, Source, Stop};
 
-pub(super) struct RemoteState;
+/// The backends, which the program supplies so that this crate needs no network. `config` is null, an object or a map.
+pub trait StateReader: Send + Sync {
+    /// Reaches no store.
+    fn check(&self, backend: &str, config: &Value) -> Result<(), Problem>;
+
+    fn outputs(&self, address: Option<&ResourceInstance>, backend: &str, config: &Value, workspace: Option<&str>) -> Result<Vec<(Name, Value)>, Problem>;
+}
+
+pub(crate) struct NoBackends;
+
+impl StateReader for NoBackends {
+    fn check(&self, backend: &str, _: &Value) -> Result<(), Problem> {
+        Err(Problem::unsupported(format!("the backend {backend:?}")))
+    }
+
+    fn outputs(&self, _: Option<&ResourceInstance>, backend: &str, config: &Value, _: Option<&str>) -> Result<Vec<(Name, Value)>, Problem> {
+        self.check(backend, config).map(|()| Vec::new())
+    }
+}
+
+pub(super) struct RemoteState(pub Arc<dyn StateReader>);
 
 impl Source for RemoteState {
     fn block(&self) -> Block {
@@ -32,48 +54,22 @@ impl Source for RemoteState {
         }
         if checks.problems.is_empty() && config.field("backend").is_known() && config.field("config").is_wholly_known()
         {
-            checks.problems.extend(workspaces(config).err());
+            checks.problems.extend(self.0.check(config.text("backend"), config.field("config")).err());
         }
     }
 
-    fn read(&self, config: &Value, _: &Stop) -> Outcome {
-        let workspace = config.field("workspace").as_str().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_WORKSPACE);
-        if !Workspaces::is_valid_name(workspace) {
-            return Err(invalid("workspace", "be a name that can stand in a URL path"));
-        }
-        let paths = workspaces(config)?.paths(workspace);
-        let missing = format!("The workspace {workspace:?} has no state at {}.", paths.state.display());
-        let snapshot = LocalBackend::new(paths).read();
-        let snapshot = snapshot.map_err(|error| Problem::error("Remote state cannot be read", error.to_string()))?;
-        if !snapshot.exists() {
-            return Err(Problem::error("Remote state not found", missing).at(Path::attribute("workspace")));
-        }
+    fn read(&self, config: &Value, stop: &Stop) -> Outcome {
+        self.read_at(None, config, stop)
+    }
+
+    fn read_at(&self, address: Option<&ResourceInstance>, config: &Value, _: &Stop) -> Outcome {
+        let workspace = config.field("workspace").as_str().filter(|name| !name.is_empty());
+        let outputs = self.0.outputs(address, config.text("backend"), config.field("config"), workspace)?;
         let defaults = config.field("defaults").entries().unwrap_or_default().iter().cloned();
-        let outputs = snapshot.state.outputs.iter().map(|(name, output)| (name.clone(), output.value.clone()));
         let mut object = Draft::of(config).with("outputs", Value::object(defaults.chain(outputs)));
         if !config.is_set("defaults") {
             object.set("defaults", Value::null(Type::Dynamic));
         }
         Ok(object.finish())
     }
-}
-
-fn workspaces(config: &Value) -> Outcome<Workspaces> {
-    let backend = config.text("backend");
-    if !matches!(backend, "local" | "_local") {
-        let detail = format!("terraform_remote_state cannot read the backend {backend:?}. It supports only \"local\".");
-        return Err(Problem::error("Backend not supported", detail).at(Path::attribute("backend")));
-    }
-    let block = Block::of_attributes(["path", "workspace_dir"].map(|name| (name, Attribute::optional(Type::String))));
-    let settings = coerce(&block, config.field("config"))
-        .map_err(|error| invalid("config", format_args!("hold settings of the local backend, but {error}")))?;
-    let mut workspaces = Workspaces::default();
-    for (name, path) in [("path", &mut workspaces.path), ("workspace_dir", &mut workspaces.workspace_dir)] {
-        match settings.field(name).as_str() {
-            Some("") => return Err(invalid("config", format_args!("not have an empty {name}"))),
-            Some(given) => *path = given.into(),
-            None => {}
-        }
-    }
-    Ok(workspaces)
 }

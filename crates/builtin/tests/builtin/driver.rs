@@ -52,7 +52,7 @@ fn validated(mode: Mode, type_name: &str, config: &Value) -> Result<Value, Strin
 
 pub fn read_value(type_name: &str, config: &Value) -> Result<Value, String> {
     let config = validated(Mode::Data, type_name, config)?;
-    outcome(provider(type_name).read_data(ReadData { type_name, config: &config, meta: None }))
+    outcome(provider(type_name).read_data(ReadData { address: None, type_name, config: &config, meta: None }))
 }
 
 pub fn read(type_name: &str, config: &str) -> Result<Value, String> {

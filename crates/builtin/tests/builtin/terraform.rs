@@ -49,16 +49,9 @@ fn a_new_null_trigger_does_not_replace() {
 }
 
 #[test]
-fn remote_state_gives_outputs_over_defaults() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("other.tfstate");
-    let config = format!("{{'backend':'local','config':{{'path':'{}'}},'defaults':{{'a':0,'b':0}}}}", path.display());
-    refused(read("terraform_remote_state", &config), "has no state");
-    let state = r#"{"version":4,"serial":1,"lineage":"x","outputs":{"a":{"value":1,"type":"number"}},"resources":[]}"#;
-    std::fs::write(&path, state).unwrap();
-    assert_eq!(show(&read("terraform_remote_state", &config).unwrap(), "outputs"), "{'a':1,'b':0}");
+fn remote_state_reads_only_the_backends_that_it_is_given() {
     refused(read("terraform_remote_state", "{'backend':'s3'}"), "the backend \"s3\"");
-    refused(read("terraform_remote_state", "{'backend':'local','config':{'key':1}}"), "\"key\" is not expected");
+    refused(read("terraform_remote_state", "{'backend':'s3','defaults':1}"), "be an object or a map");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod call;
 mod chain;
 mod check;
 mod condition;
+mod encryption;
 mod items;
 mod lifecycle;
 mod meta;
@@ -32,6 +33,7 @@ use crate::files::ParsedFile;
 use crate::{Check, Local, Module, ModuleCall, Output, Resource, Variable, providers};
 
 pub(crate) use self::condition::any_traversal;
+pub use self::encryption::{Encryption, EncryptionPart, EncryptionTarget};
 pub(crate) use self::items::only_attributes;
 pub(crate) use self::provider::check_local_name;
 pub(crate) use self::settings::module_constraint;

@@ -9,7 +9,7 @@ use terrane_value::{Type, convert};
 use super::chain::{Chain, invalid};
 use super::items::{Items, duplicate, only_attributes, written_list};
 use super::{Layer, provider};
-use crate::{Backend, Module, RequiredProvider};
+use crate::{Backend, Encryption, Module, RequiredProvider};
 
 /// What the `terraform` blocks say that is settled only once every file has been read.
 #[derive(Default)]
@@ -17,14 +17,13 @@ pub struct Settings {
     required_versions: Vec<(String, Span)>,
     required_providers: Option<Span>,
     cloud: Option<Span>,
-    encryption: Option<Span>,
 }
 
 impl Settings {
     /// Reads the `terraform` blocks of one file.
     pub fn add(&mut self, module: &mut Module, blocks: Vec<Block>, layer: Layer, diagnostics: &mut Diagnostics) {
         let mut required_versions = Vec::new();
-        let mut backends = Vec::new();
+        let (mut backends, mut encryptions) = (Vec::new(), Vec::new());
         for block in blocks {
             let mut items = Items::new(block.body);
             if let Some(Attribute { expr, span, .. }) = items.attribute("required_version", diagnostics) {
@@ -39,10 +38,18 @@ impl Settings {
                 add_provider_meta(module, block, layer, diagnostics);
             }
             self.cloud = items.block("cloud", diagnostics).map(|block| block.header).or(self.cloud);
-            self.encryption = items.block("encryption", diagnostics).map(|block| block.header).or(self.encryption);
+            encryptions.extend(items.blocks("encryption", 0, diagnostics));
             items.finish(diagnostics);
         }
 
+        for (index, Block { body, header, .. }) in encryptions.into_iter().enumerate() {
+            let new = Encryption::decode(body, header, diagnostics);
+            match &mut module.encryption {
+                Some(base) if layer == Layer::Override && index == 0 => base.merge(new, diagnostics),
+                Some(first) => diagnostics.push(duplicate("An \"encryption\" block", header, first.span)),
+                None => module.encryption = Some(Box::new(new)),
+            }
+        }
         if layer == Layer::Override && !required_versions.is_empty() {
             self.required_versions.clear();
         }
@@ -97,7 +104,8 @@ impl Settings {
     pub fn check_state_settings(&self, module: &Module, is_root: bool, diagnostics: &mut Diagnostics) {
         if !is_root {
             let backend = module.backend.as_ref().map(|backend| backend.span);
-            for span in [backend, self.cloud, self.encryption].into_iter().flatten() {
+            let encryption = module.encryption.as_ref().map(|encryption| encryption.span);
+            for span in [backend, self.cloud, encryption].into_iter().flatten() {
                 let detail = "This block has no effect in a called module: the root module decides how state is kept.";
                 diagnostics.push(Diagnostic::warning("Setting has no effect", detail).at(span));
             }
@@ -105,11 +113,6 @@ impl Settings {
         }
         if let Some(span) = self.cloud {
             let detail = "terrane does not support the \"cloud\" block. Use a \"backend\" block.";
-            diagnostics.push(Diagnostic::error("Unsupported setting", detail).at(span));
-        }
-        if let Some(span) = self.encryption {
-            let detail = "terrane does not support the \"encryption\" block, and will not write in plain text what is \
-                          meant to be encrypted.";
             diagnostics.push(Diagnostic::error("Unsupported setting", detail).at(span));
         }
     }

@@ -76,20 +76,17 @@ pub enum SavedPlanError {
 }
 
 impl SavedPlan {
+    /// Stores what [`SavedPlan::encode`] gave, encrypted or not.
+    ///
     /// For the owner only, since a plan holds secrets. A write that is cut short fails the checksum.
-    pub fn write(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let bytes = self.encode();
+    pub fn write(path: impl AsRef<Path>, bytes: &[u8]) -> io::Result<()> {
         let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
         // An older file keeps its mode. A device, such as /dev/null, must be left alone.
         if file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {
             // Some shared folders have fixed modes.
             let _ = file.set_permissions(Permissions::from_mode(0o600));
         }
-        file.write_all(&bytes)
-    }
-
-    pub fn read(path: impl AsRef<Path>) -> Result<SavedPlan, SavedPlanError> {
-        SavedPlan::decode(&terrane_diag::read_file(path, terrane_diag::MAX_STATE_FILE_BYTES)?)
+        file.write_all(bytes)
     }
 
     pub fn encode(&self) -> Vec<u8> {

@@ -172,7 +172,7 @@ fn objects_are_imported_and_read_as_data() {
 
         let config = config(provider, Mode::Data, OBJECT, r#"{"name":"a"}"#);
         ok(provider.validate_resource(Mode::Data, OBJECT, &config));
-        let data = ok(provider.read_data(ReadData { type_name: OBJECT, config: &config, meta: None }));
+        let data = ok(provider.read_data(ReadData { address: None, type_name: OBJECT, config: &config, meta: None }));
         assert_eq!(field(&data, "text"), r#""t""#);
     });
 }

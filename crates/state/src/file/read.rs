@@ -61,9 +61,7 @@ fn check_version(text: &str) -> Result<(), StateError> {
         StateError::Invalid(if error.is_eof() || in_number { truncated(text.len()) } else { error.to_string() })
     })?;
     let refusal = match heading.version {
-        _ if heading.encryption_version.is_some() => {
-            "The state is encrypted, and terrane does not support state encryption.".into()
-        }
+        _ if heading.encryption_version.is_some() => return Err(StateError::Encrypted { what: "The state".into() }),
         None => return Err(StateError::Invalid("it has no \"version\"".into())),
         Some(4) => return Ok(()),
         Some(version @ ..4) => format!(

@@ -78,7 +78,7 @@ impl Draft {
 
     pub fn replace(&self, new: &State) {
         let live = &mut *self.live.lock();
-        if !self.base.exists() {
+        if !self.base.exists() || self.base.by_fallback {
             self.current_mut(live);
         }
         for record in differences(self.current(live), new) {

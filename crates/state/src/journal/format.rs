@@ -68,10 +68,15 @@ pub(crate) fn encode(entries: &[Entry], out: &mut Vec<u8>) {
                 writer.text(r#","n":"#).number(ticket.0);
             }
         }
-        let json = &writer.text("}}").out;
-        // Writing to a vector cannot fail.
-        let _ = writeln!(out, "{:08x} {} {json}", crc32fast::hash(json.as_bytes()), json.len());
+        write_line(writer.text("}}").out.as_bytes(), out);
     }
+}
+
+pub(super) fn write_line(json: &[u8], out: &mut Vec<u8>) {
+    // Writing to a vector cannot fail.
+    let _ = write!(out, "{:08x} {} ", crc32fast::hash(json), json.len());
+    out.extend_from_slice(json);
+    out.push(b'\n');
 }
 
 fn encode_record(writer: &mut Writer, record: &Record, was: u64) {
@@ -105,13 +110,12 @@ fn encode_record(writer: &mut Writer, record: &Record, was: u64) {
 
 /// Drops a torn tail. `path` is for messages.
 pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<Vec<Entry>, StateError> {
-    let damaged = |line, cause: &str| StateError::JournalDamaged { path: path.into(), line, cause: cause.into() };
     let Some(body) = bytes.strip_prefix(HEADING) else {
         let first = String::from_utf8_lossy(bytes.split(|&byte| byte == b'\n').next().unwrap_or_default());
         return match first.strip_prefix(MAGIC).and_then(|version| version.parse::<u32>().ok()) {
             _ if HEADING.starts_with(bytes) => Ok(Vec::new()),
             Some(version) => Err(StateError::Unsupported(format!(
-                "The journal {} has format version {version}, and this terrane reads only version 1. Run the terrane \
+                "The journal {} has format version {version}, and this terrane reads only 1 and 2. Run the terrane \
                  that wrote it once more, to fold it into the state file.",
                 path.display()
             ))),
@@ -123,17 +127,32 @@ pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<Vec<Entry>, StateError
         };
     };
     let (mut entries, mut reader) = (Vec::new(), Reader::default());
-    let mut lines = body.split_inclusive(|&byte| byte == b'\n');
+    read_lines(body, path, |json, line| {
+        let damaged = |cause| StateError::JournalDamaged { path: path.into(), line, cause };
+        entries.push(decode_entry(json, &mut reader).map_err(damaged)?);
+        Ok(())
+    })?;
+    Ok(entries)
+}
+
+/// Calls `take` with the JSON and the number of each line after the heading, and returns the torn tail.
+pub(super) fn read_lines<'a>(
+    body: &'a [u8],
+    path: &Path,
+    mut take: impl FnMut(&'a str, usize) -> Result<(), StateError>,
+) -> Result<&'a [u8], StateError> {
+    let (mut lines, mut number, mut rest) = (body.split_inclusive(|&byte| byte == b'\n'), 2, body);
     while let Some(line) = lines.next() {
-        let number = entries.len() + 2;
         let Some(json) = verified(line) else {
             // A crash cuts the last line short, or leaves zeros where a block never reached the disk.
             let torn = !line.ends_with(b"\n") || line.contains(&0) && lines.all(|line| verified(line).is_none());
-            return if torn { Ok(entries) } else { Err(damaged(number, "it does not match its checksum")) };
+            let cause = "it does not match its checksum".into();
+            return if torn { Ok(rest) } else { Err(StateError::JournalDamaged { path: path.into(), line: number, cause }) };
         };
-        entries.push(decode_entry(json, &mut reader).map_err(|cause| damaged(number, &cause))?);
+        take(json, number)?;
+        (number, rest) = (number + 1, &rest[line.len()..]);
     }
-    Ok(entries)
+    Ok(rest)
 }
 
 fn verified(line: &[u8]) -> Option<&str> {

@@ -3,6 +3,7 @@
 mod draft;
 pub(crate) mod format;
 pub(crate) mod replay;
+pub(crate) mod sealed;
 #[cfg(test)]
 mod tests;
 mod timer;

@@ -129,7 +129,7 @@ fn zeros_are_a_torn_tail_only_if_nothing_follows() {
 
 #[test]
 fn a_later_version_is_refused() {
-    assert!(read(b"terrane journal 2\n").unwrap_err().to_string().contains("format version 2"));
+    assert!(read(b"terrane journal 3\n").unwrap_err().to_string().contains("format version 3"));
 }
 
 #[test]

@@ -10,16 +10,18 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::simulation::{Image, Simulation};
+use crate::encryption::tests::{has_plain_text, toy};
 use crate::samples::state;
 use crate::scripts::{Action, Allowed, random_script};
 use crate::*;
 
 impl Allowed {
     /// Reads the image, then recovers it. With `crashes`, does the same to what a crash in that recovery leaves.
-    fn check_image(&self, image: &Image, crashes: Option<u64>) {
+    fn check_image(&self, image: &Image, keys: &[u8], crashes: Option<u64>) {
         let folder = tempfile::tempdir().unwrap();
         image.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-        let backend = backend(folder.path());
+        assert!(keys.contains(&0) || keys.is_empty() || !image.iter().any(|(_, bytes)| has_plain_text(bytes)), "{}", self.case);
+        let backend = backend(folder.path(), keys);
         // The simulation leaves out the lock's description, which a run that crashes does not remove.
         fs::write(backend.paths.lock_info(), "{}").unwrap();
         let read = backend.read().unwrap_or_else(|error| panic!("{}: {error}", self.case));
@@ -29,32 +31,35 @@ impl Allowed {
         let disk = if let Some(seed) = crashes { disk.crashing(4, seed) } else { disk };
         disk.run(|| backend.lock(&LockRequest::new("test"))?.finish()).unwrap();
         let file = fs::read(folder.path().join("s")).unwrap_or_default();
-        let for_tofu = if file.is_empty() { State::default() } else { decode(&file).unwrap() };
+        let for_tofu = if file.is_empty() { State::default() } else { backend.encryption.decode(&file, &"It").unwrap().0 };
         assert!(for_tofu.same_content(&read.state), "{}", self.case);
         assert_eq!(backend.read().unwrap().unfinished, read.unfinished, "{}", self.case);
-        disk.take_images().iter().for_each(|image| self.check_image(image, None));
+        disk.take_images().iter().for_each(|image| self.check_image(image, keys, None));
     }
 }
 
-fn backend(folder: &Path) -> LocalBackend {
-    LocalBackend { paths: LocalPaths::new(folder.join("s")), snapshot_interval: Duration::MAX }
+/// `keys` are those of the toy cipher, or none for no encryption.
+fn backend(folder: &Path, keys: &[u8]) -> LocalBackend {
+    let encryption = if keys.is_empty() { Encryption::default() } else { toy(keys) };
+    LocalBackend { paths: LocalPaths::new(folder.join("s")), encryption, snapshot_interval: Duration::MAX }
 }
 
 /// Plays the script of a seed, and returns how many steps that took. Odd seeds begin without a state.
-fn play(seed: u64, failing: Range<usize>, crash_odds: u32) -> usize {
+fn play(seed: u64, keys: &[u8], failing: Range<usize>, crash_odds: u32) -> usize {
     let (folder, random) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(seed));
     let mut base = State::default();
     if seed.is_multiple_of(2) {
         base = state(&[("a", &"x".repeat(150)), ("untouched", &"0123456789".repeat(30))]);
-        fs::write(folder.path().join("s"), encode(&base)).unwrap();
+        let oldest = backend(folder.path(), &keys[keys.len().saturating_sub(1)..]);
+        fs::write(folder.path().join("s"), oldest.encryption.encode(&base).unwrap()).unwrap();
     }
-    let (backend, is_healthy) = (backend(folder.path()), failing.is_empty());
+    let (backend, is_healthy) = (backend(folder.path(), keys), failing.is_empty());
     let disk = Simulation::new(folder.path(), failing.clone()).crashing(crash_odds, seed + failing.start as u64);
     let mut allowed = Allowed { moments: vec![(base, Vec::new())], conflicts: !is_healthy, case: String::new() };
     let (mut session, mut model, mut ticket) = (None, MemoryJournal::new(State::default()), Ticket::default());
 
     for (at, action) in random_script(random).into_iter().enumerate() {
-        allowed.case = format!("seed {seed}, failing {failing:?}, action {at}");
+        allowed.case = format!("seed {seed}, keys {keys:?}, failing {failing:?}, action {at}");
         let (ends, steps) = (matches!(action, Action::Finish | Action::Kill), disk.steps());
         let mut acknowledged = false;
         match (action, &session) {
@@ -86,7 +91,7 @@ fn play(seed: u64, failing: Range<usize>, crash_odds: u32) -> usize {
             }
         }
         for image in disk.take_images() {
-            allowed.check_image(&image, (is_healthy && random.u8(..8) == 0).then(|| random.u64(..)));
+            allowed.check_image(&image, keys, (is_healthy && random.u8(..8) == 0).then(|| random.u64(..)));
         }
         if acknowledged {
             allowed.acknowledge();
@@ -98,7 +103,7 @@ fn play(seed: u64, failing: Range<usize>, crash_odds: u32) -> usize {
         let has_failed = steps <= failing.start && failing.start < disk.steps();
         if is_healthy && acknowledged || has_failed || ends && failing.start < disk.steps() {
             disk.crash_now();
-            disk.take_images().iter().for_each(|image| allowed.check_image(image, None));
+            disk.take_images().iter().for_each(|image| allowed.check_image(image, keys, None));
         }
     }
     disk.steps()
@@ -107,20 +112,32 @@ fn play(seed: u64, failing: Range<usize>, crash_odds: u32) -> usize {
 #[test]
 fn a_crash_at_any_instant_loses_nothing_that_was_acknowledged() {
     for seed in 0..4 {
-        assert!(play(seed, 0..0, 1) > 30);
+        assert!(play(seed, &[], 0..0, 1) > 30);
     }
 }
 
 #[test]
 fn nor_does_a_passing_failure_of_any_write_or_sync() {
     for seed in 0..2 {
-        (0..play(seed, 0..0, u32::MAX)).for_each(|step| _ = play(seed, step..step + 1, 40));
+        (0..play(seed, &[], 0..0, u32::MAX)).for_each(|step| _ = play(seed, &[], step..step + 1, 40));
     }
 }
 
 #[test]
 fn nor_does_a_disk_that_fails_from_any_step_on() {
     for seed in 2..4 {
-        (0..play(seed, 0..0, u32::MAX)).for_each(|step| _ = play(seed, step..usize::MAX, 5));
+        (0..play(seed, &[], 0..0, u32::MAX)).for_each(|step| _ = play(seed, &[], step..usize::MAX, 5));
     }
+}
+
+#[test]
+fn the_same_holds_under_encryption_and_on_the_way_to_or_from_it() {
+    for (seed, keys) in [(0, &[7][..]), (1, &[7]), (2, &[7, 0]), (0, &[8, 7]), (2, &[0, 7])] {
+        assert!(play(seed, keys, 0..0, 1) > 30);
+    }
+}
+
+#[test]
+fn and_under_encryption_when_a_write_or_sync_fails() {
+    (0..play(0, &[7], 0..0, u32::MAX)).for_each(|step| _ = play(0, &[7], step..step + 1, 40));
 }

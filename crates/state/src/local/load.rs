@@ -1,18 +1,19 @@
 //! Works out the true state from the files that any run, crashed or not, left behind. Writes nothing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{LocalPaths, disk};
 use crate::journal::format::{self, Entry};
 use crate::journal::replay::{ForeignLineage, replay};
-use crate::{Notice, Snapshot, State, StateError, StateVersion, decode, encode};
+use crate::journal::sealed;
+use crate::{Encryption, Notice, Opened, Snapshot, State, StateError, StateVersion, encode};
 
 pub(super) struct Loaded {
     pub snapshot: Snapshot,
-    /// What the state file should hold, if it does not.
+    /// What the state file should hold, in plain text, if it does not.
     pub pending: Option<Vec<u8>>,
     pub has_journal: bool,
-    /// The journal holds nothing but unfinished intents.
+    /// The journal holds nothing but unfinished intents, encrypted as they would be now.
     pub is_tidy: bool,
     /// The state file is not one that the journal knows.
     pub moved_on: bool,
@@ -28,26 +29,27 @@ pub(super) enum Origin {
     Unknown,
 }
 
-pub(super) fn load(paths: &LocalPaths, origin: Origin) -> Result<Loaded, StateError> {
+pub(super) fn load(paths: &LocalPaths, encryption: &Encryption, origin: Origin) -> Result<Loaded, StateError> {
     // The journal is read first. A writer drops it only after the state file has its changes, so none is missed.
     let journal = disk::read(&paths.journal())?;
-    let entries = journal.as_ref().map(|bytes| format::decode(bytes, &paths.journal())).transpose()?;
+    let journal = journal.as_ref().map(|bytes| sealed::open(bytes, &paths.journal(), encryption)).transpose()?;
+    let entries = journal.as_ref().map(|opened| format::decode(&opened.text, &paths.journal())).transpose()?;
     let began_empty =
         matches!(entries.as_deref(), Some([Entry::Snapshot { version, .. }, ..]) if version.checksum == 0);
 
     let (mut notices, mut pending) = (Vec::new(), None);
-    let (state, version) = match read_state(paths, origin == Origin::OurLock)? {
-        Found::Whole(state, version) => (state, version),
+    let (state, version, by_fallback) = match read_state(paths, encryption, origin == Origin::OurLock)? {
+        Found::Whole { state, version, by_fallback } => (state, version, by_fallback),
         Found::Copy(state, text) => {
             let version = StateVersion::new(&state, &text);
             notices.push(Notice::ReadCopy { copy: paths.copy() });
             pending = Some(text);
-            (state, version)
+            (state, version, false)
         }
         Found::Empty if began_empty => Default::default(),
         // A backup shows that there was a state, whatever the backup itself holds.
         Found::Empty if paths.backup().exists() => {
-            let objects = backup(paths).map(|(_, state)| state.instances.len());
+            let objects = backup(paths, encryption).map(|(_, state)| state.instances.len());
             return Err(StateError::Emptied { path: paths.state.clone(), backup: paths.backup(), objects });
         }
         Found::Empty if origin == Origin::Unknown => return Err(StateError::Empty { path: paths.state.clone() }),
@@ -57,7 +59,7 @@ pub(super) fn load(paths: &LocalPaths, origin: Origin) -> Result<Loaded, StateEr
         }
     };
     let Some(entries) = entries else {
-        let snapshot = Snapshot { state, unfinished: Vec::new(), notices, version };
+        let snapshot = Snapshot { state, unfinished: Vec::new(), notices, version, by_fallback };
         return Ok(Loaded { snapshot, pending, has_journal: false, is_tidy: true, moved_on: false });
     };
 
@@ -70,54 +72,67 @@ pub(super) fn load(paths: &LocalPaths, origin: Origin) -> Result<Loaded, StateEr
     if !replayed.conflicts.is_empty() {
         notices.push(Notice::Conflict { addresses: replayed.conflicts, journal: paths.journal() });
     }
-    let is_tidy = !replayed.unfinished.is_empty() && entries.len() == replayed.unfinished.len() + 1;
-    let snapshot = Snapshot { state: replayed.state, unfinished: replayed.unfinished, notices, version };
+    let by_fallback = by_fallback && pending.is_none();
+    let is_tidy = journal.is_some_and(|opened| !opened.by_fallback) && !replayed.unfinished.is_empty() && entries.len() == replayed.unfinished.len() + 1;
+    let snapshot = Snapshot { state: replayed.state, unfinished: replayed.unfinished, notices, version, by_fallback };
     Ok(Loaded { snapshot, pending, has_journal: true, is_tidy, moved_on: replayed.moved_on })
 }
 
 enum Found {
     /// The state file's content, or the default if there is no state.
-    Whole(State, StateVersion),
+    Whole { state: State, version: StateVersion, by_fallback: bool },
     /// A write was cut short. This is what it was writing, and its text.
     Copy(State, Vec<u8>),
     /// A file with nothing in it. Taking a lock makes one, and so does losing a state.
     Empty,
 }
 
-fn read_state(paths: &LocalPaths, just_created: bool) -> Result<Found, StateError> {
+fn read_state(paths: &LocalPaths, encryption: &Encryption, just_created: bool) -> Result<Found, StateError> {
     let text = match disk::read(&paths.state)? {
         Some(text) if !(just_created && text.is_empty()) => text,
-        _ => return Ok(Found::Whole(State::default(), StateVersion::default())),
+        _ => return Ok(Found::Whole { state: State::default(), version: StateVersion::default(), by_fallback: false }),
     };
     if disk::is_marked(&text)
-        && let Some((state, text)) = copy(paths)?
+        && let Some((state, text)) = copy(paths, encryption)?
     {
         return Ok(Found::Copy(state, text));
     }
-    let cause = match decode(&text) {
-        Ok(state) => {
+    let cause = match decode(&text, &paths.state, encryption) {
+        Ok((state, Opened { text, by_fallback })) => {
             let version = StateVersion::new(&state, &text);
-            return Ok(Found::Whole(state, version));
+            return Ok(Found::Whole { state, version, by_fallback });
         }
         Err(StateError::Invalid(cause)) => cause,
         Err(error) => return Err(error),
     };
-    let backup = backup(paths);
+    let backup = backup(paths, encryption);
     // Other programs leave the copy lying, so it may be from a crash long before this damage.
     let is_outdated = |copy: &State| {
         backup.as_ref().is_some_and(|(_, kept)| kept.lineage == copy.lineage && kept.serial > copy.serial)
     };
-    match copy(paths)? {
+    match copy(paths, encryption)? {
         Some((state, text)) if !is_outdated(&state) => Ok(Found::Copy(state, text)),
         _ if text.trim_ascii().is_empty() => Ok(Found::Empty),
         _ => Err(StateError::Damaged { path: paths.state.clone(), cause, backup: backup.map(|(path, _)| path) }),
     }
 }
 
-fn copy(paths: &LocalPaths) -> Result<Option<(State, Vec<u8>)>, StateError> {
-    Ok(disk::read(&paths.copy())?.and_then(|text| Some((decode(&text).ok()?, text))))
+pub(super) fn decode<'a>(bytes: &'a [u8], path: &Path, encryption: &Encryption) -> Result<(State, Opened<'a>), StateError> {
+    encryption.decode(bytes, &format_args!("The state file {}", path.display()))
 }
 
-fn backup(paths: &LocalPaths) -> Option<(PathBuf, State)> {
-    Some((paths.backup(), decode(&disk::read(&paths.backup()).ok()??).ok()?))
+fn copy(paths: &LocalPaths, encryption: &Encryption) -> Result<Option<(State, Vec<u8>)>, StateError> {
+    let Some(bytes) = disk::read(&paths.copy())? else { return Ok(None) };
+    match decode(&bytes, &paths.copy(), encryption) {
+        Ok((state, opened)) => Ok(Some((state, opened.text.into_owned()))),
+        Err(StateError::Invalid(_) | StateError::Unsupported(_)) => Ok(None),
+        // It may be the only whole state, and want nothing but its key.
+        Err(error) => Err(error),
+    }
+}
+
+fn backup(paths: &LocalPaths, encryption: &Encryption) -> Option<(PathBuf, State)> {
+    let path = paths.backup();
+    let (state, _) = decode(&disk::read(&path).ok()??, &path, encryption).ok()?;
+    Some((path, state))
 }

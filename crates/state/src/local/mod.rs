@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use paths::{Backup, DEFAULT_WORKSPACE, LocalPaths, Workspaces};
 
-use crate::{Backend, LockRequest, Session, Snapshot, StateError};
+use crate::{Backend, Encryption, LockRequest, Session, Snapshot, StateError};
 
 /// How often a reader without the lock looks again at files that were being written.
 const READ_ATTEMPTS: u32 = 20;
@@ -25,12 +25,22 @@ const READ_PAUSE: Duration = Duration::from_millis(25);
 
 pub struct LocalBackend {
     paths: LocalPaths,
+    encryption: Encryption,
     snapshot_interval: Duration,
 }
 
 impl LocalBackend {
     pub fn new(paths: LocalPaths) -> LocalBackend {
-        LocalBackend { paths, snapshot_interval: Duration::from_secs(2) }
+        LocalBackend { paths, encryption: Encryption::default(), snapshot_interval: Duration::from_secs(2) }
+    }
+
+    pub fn with_encryption(self, encryption: Encryption) -> LocalBackend {
+        LocalBackend { encryption, ..self }
+    }
+
+    /// `None` leaves it as it is.
+    pub fn with_snapshot_interval(self, interval: Option<Duration>) -> LocalBackend {
+        LocalBackend { snapshot_interval: interval.unwrap_or(self.snapshot_interval), ..self }
     }
 
     /// Fails, with who it is, if a process holds the lock now. Writes nothing.
@@ -43,7 +53,7 @@ impl Backend for LocalBackend {
     fn read(&self) -> Result<Snapshot, StateError> {
         let mut attempts = 1;
         loop {
-            let mut loaded = load::load(&self.paths, lock::origin(&self.paths));
+            let mut loaded = load::load(&self.paths, &self.encryption, lock::origin(&self.paths));
             let settled = loaded.as_ref().is_ok_and(|loaded| !loaded.has_journal && loaded.snapshot.notices.is_empty());
             if !settled && lock::is_held(&self.paths) {
                 if attempts < READ_ATTEMPTS && !loaded.as_ref().is_ok_and(|loaded| !loaded.moved_on) {
@@ -62,6 +72,7 @@ impl Backend for LocalBackend {
     }
 
     fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError> {
-        Ok(Box::new(session::LocalSession::open(&self.paths, request, self.snapshot_interval)?))
+        self.encryption.prepare()?;
+        Ok(Box::new(session::LocalSession::open(self, request)?))
     }
 }

@@ -6,22 +6,21 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use terrane_addr::Name;
 
-use super::LocalPaths;
+use super::{LocalBackend, LocalPaths};
 use super::disk::{self, Durability};
 use super::lock::StateFile;
 use super::paths::folder_of;
 use super::store::{back_up, journal_start, leave_backup, recover, reset_journal, write_state};
 use crate::backend::checksum;
 use crate::file::write::encode_as;
-use crate::journal::format::{self, Entry};
-use crate::journal::{Draft, Timer};
+use crate::journal::format::Entry;
+use crate::journal::{Draft, Timer, sealed};
 use crate::{
-    Journal, LockRequest, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished,
+    Encryption, Journal, LockRequest, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished,
 };
 
 /// Disk space that is kept ahead of the journal. When no more can be had, nothing new starts, and the results of what
@@ -36,6 +35,7 @@ pub(super) struct LocalSession {
 
 struct Shared {
     paths: LocalPaths,
+    encryption: Encryption,
     draft: Draft,
     /// What the journal builds on. It has a new lineage if there was no state. No other lock is taken under this one.
     origin: Mutex<StateVersion>,
@@ -67,12 +67,12 @@ struct Publisher {
 
 impl LocalSession {
     pub fn open(
-        paths: &LocalPaths,
+        backend: &LocalBackend,
         request: &LockRequest<'_>,
-        snapshot_interval: Duration,
     ) -> Result<LocalSession, StateError> {
+        let LocalBackend { paths, encryption, snapshot_interval } = backend;
         let file = StateFile::open(paths, request)?;
-        let base = recover(paths, &file)?;
+        let base = recover(paths, encryption, &file)?;
         let lineage = match base.state.lineage.as_str() {
             "" => uuid::Uuid::new_v4().to_string(),
             lineage => lineage.into(),
@@ -81,12 +81,13 @@ impl LocalSession {
         let publisher = Publisher { file: Some(file), written: None, version, backed_up: false, in_doubt: false };
         let shared = Shared {
             paths: paths.clone(),
+            encryption: encryption.clone(),
             origin: Mutex::new(StateVersion { lineage, ..base.version.clone() }),
             draft: Draft::new(base),
             log: Mutex::default(),
             publisher: Mutex::new(publisher),
         };
-        Ok(LocalSession { timer: Timer::new(snapshot_interval), shared: Arc::new(shared) })
+        Ok(LocalSession { timer: Timer::new(*snapshot_interval), shared: Arc::new(shared) })
     }
 }
 
@@ -114,13 +115,13 @@ impl Shared {
         let path = self.paths.journal();
         let mut text = Vec::new();
         if let Some(file) = &log.file {
-            format::encode(batch, &mut text);
+            sealed::append(batch, &self.encryption, &mut text)?;
             let written = disk::write_at(file, &text, log.length).and_then(|()| disk::sync(file));
             written.map_err(StateError::io("write", &path))?;
         } else {
             let version = self.origin.lock().clone();
-            text = journal_start(version, &self.draft.base.unfinished);
-            format::encode(batch, &mut text);
+            text = journal_start(version, &self.draft.base.unfinished, &self.encryption)?;
+            sealed::append(batch, &self.encryption, &mut text)?;
             log.file = Some(disk::install(&path, &text, Durability::Synced)?);
         }
         log.length += text.len() as u64;
@@ -182,12 +183,13 @@ impl Shared {
     ) -> Result<bool, StateError> {
         let (Some(file), Some(state)) = (&publisher.file, state) else { return Ok(false) };
         let written = publisher.written.as_deref().unwrap_or(&self.draft.base.state);
-        let is_certain = publisher.version.checksum != 0 && !publisher.in_doubt;
+        let by_fallback = self.draft.base.by_fallback && publisher.written.is_none();
+        let is_certain = publisher.version.checksum != 0 && !publisher.in_doubt && !by_fallback;
         if is_certain && (std::ptr::eq(written, &*state) || written.same_content(&state)) {
             return Ok(false);
         }
         if !publisher.backed_up {
-            back_up(&self.paths)?;
+            back_up(&self.paths, &self.encryption)?;
             publisher.backed_up = true;
         }
         let (lineage, serial) = (self.lineage(), publisher.version.serial.saturating_add(1));
@@ -198,7 +200,7 @@ impl Shared {
             let _ = self.note(Entry::Writing { version: version.clone(), covers });
         }
         publisher.in_doubt = true;
-        write_state(&self.paths, file, &text)?;
+        write_state(&self.paths, &self.encryption, file, &text, &version)?;
         (publisher.version, publisher.written, publisher.in_doubt) = (version, Some(state), false);
         Ok(true)
     }
@@ -216,14 +218,14 @@ impl Shared {
             self.publish(publisher, state, covers)?;
         }
         if let Some(written) = &publisher.written {
-            leave_backup(&self.paths, written);
+            leave_backup(&self.paths, &self.encryption, written);
         }
         if last == Ticket::default() {
             return Ok(());
         }
         let (intents, is_behind) = (self.draft.intents(), self.draft.durable() < last);
         let must_stay_gone = is_behind && intents.is_empty() && self.paths.journal().exists();
-        reset_journal(&self.paths, &publisher.version, &intents)?;
+        reset_journal(&self.paths, &self.encryption, &publisher.version, &intents)?;
         if must_stay_gone {
             // Brought back by a power cut, a journal without the last records could undo them.
             let folder = folder_of(&self.paths.state);
@@ -284,17 +286,17 @@ impl Session for LocalSession {
         let text = encode_as(new, &lineage, new.serial);
         let version = StateVersion { lineage, serial: new.serial, checksum: checksum(&text) };
         // A backup of what stays would only displace a useful one.
-        if version.lineage != publisher.version.lineage || !new.same_content(&shared.draft.base.state) {
-            back_up(&shared.paths)?;
+        if version.lineage != publisher.version.lineage || !new.same_content(&shared.draft.base.state) || shared.draft.base.by_fallback {
+            back_up(&shared.paths, &shared.encryption)?;
             publisher.backed_up = true;
         }
-        write_state(&shared.paths, file, &text)?;
+        write_state(&shared.paths, &shared.encryption, file, &text, &version)?;
         let state = Arc::new(new.clone());
         publisher.written = Some(state.clone());
         shared.draft.start_from(state);
         publisher.version = version.clone();
         *shared.origin.lock() = version;
-        reset_journal(&shared.paths, &publisher.version, &shared.draft.base.unfinished)
+        reset_journal(&shared.paths, &shared.encryption, &publisher.version, &shared.draft.base.unfinished)
     }
 
     fn settle(&self, intent: &Unfinished) {

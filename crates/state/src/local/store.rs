@@ -4,18 +4,23 @@ use super::disk::{self, Durability};
 use super::lock::StateFile;
 use super::{Backup, LocalPaths, load};
 use crate::journal::format::{self, Entry};
-use crate::{Notice, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
+use crate::journal::sealed;
+use crate::{Encryption, Notice, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
 
 /// Folds what a crashed run left into the state file, so that a session starts with at most intents in its journal.
-pub(super) fn recover(paths: &LocalPaths, file: &StateFile) -> Result<Snapshot, StateError> {
-    let load::Loaded { mut snapshot, pending, is_tidy, .. } = load::load(paths, file.origin)?;
+pub(super) fn recover(paths: &LocalPaths, encryption: &Encryption, file: &StateFile) -> Result<Snapshot, StateError> {
+    let load::Loaded { mut snapshot, pending, is_tidy, .. } = load::load(paths, encryption, file.origin)?;
     let mut is_damaged = false;
     for notice in &mut snapshot.notices {
         match notice {
             Notice::ReadCopy { .. } => is_damaged = true,
             Notice::Empty { .. } | Notice::NoJournal { .. } => {}
             Notice::Conflict { journal, .. } => {
-                let text = disk::read(journal)?.unwrap_or_default();
+                let mut text = disk::read(journal)?.unwrap_or_default();
+                let opened = sealed::open(&text, journal, encryption)?;
+                if opened.by_fallback {
+                    text = sealed::begin(&format::decode(&opened.text, journal)?, encryption)?;
+                }
                 *journal = paths.conflict(snapshot.state.serial);
                 disk::install(journal, &text, Durability::Synced)?;
             }
@@ -23,23 +28,30 @@ pub(super) fn recover(paths: &LocalPaths, file: &StateFile) -> Result<Snapshot, 
     }
     if let Some(text) = &pending {
         if !is_damaged {
-            back_up(paths)?;
+            back_up(paths, encryption)?;
         }
-        write_state(paths, file, text)?;
-        leave_backup(paths, &snapshot.state);
+        write_state(paths, encryption, file, text, &snapshot.version)?;
+        leave_backup(paths, encryption, &snapshot.state);
     } else if paths.copy().exists() {
         // The crash may have come before the state file was synced.
         disk::sync(&file.file).map_err(StateError::io("sync", &paths.state))?;
         disk::remove(&paths.copy())?;
     }
     if !is_tidy {
-        reset_journal(paths, &snapshot.version, &snapshot.unfinished)?;
+        reset_journal(paths, encryption, &snapshot.version, &snapshot.unfinished)?;
     }
     Ok(snapshot)
 }
 
-pub(super) fn back_up(paths: &LocalPaths) -> Result<(), StateError> {
-    let Some(old) = disk::read(&paths.state)?.filter(|old| !old.trim_ascii().is_empty()) else { return Ok(()) };
+pub(super) fn back_up(paths: &LocalPaths, encryption: &Encryption) -> Result<(), StateError> {
+    let Some(mut old) = disk::read(&paths.state)?.filter(|old| !old.trim_ascii().is_empty()) else { return Ok(()) };
+    if encryption.is_configured() {
+        // A backup must not keep the plain text, or need the key, that the state is about to be rid of.
+        let (state, opened) = load::decode(&old, &paths.state, encryption)?;
+        if opened.by_fallback {
+            old = encryption.seal_state(&opened.text, &state.lineage, state.serial)?.into_owned();
+        }
+    }
     match &paths.keep {
         Backup::Latest => disk::install(&paths.backup(), &old, Durability::Eventual).map(drop),
         Backup::Dated => disk::install(&paths.dated_backup(), &old, Durability::Synced).map(drop),
@@ -54,14 +66,15 @@ pub(super) fn back_up(paths: &LocalPaths) -> Result<(), StateError> {
 
 /// A first state is its own backup. With none, nothing would tell an emptied state file from one that was just made
 /// for a lock. `state` is what the file holds, and is safe there, so a failure here is no failure of the run.
-pub(super) fn leave_backup(paths: &LocalPaths, state: &State) {
+pub(super) fn leave_backup(paths: &LocalPaths, encryption: &Encryption, state: &State) {
     if paths.keep == Backup::Latest && !state.is_empty() && !paths.backup().exists() {
-        let _ = back_up(paths);
+        let _ = back_up(paths, encryption);
     }
 }
 
 /// Overwrites in place: after a rename, a tofu that waits for the lock would write its result to the old inode.
-pub(super) fn write_state(paths: &LocalPaths, file: &StateFile, text: &[u8]) -> Result<(), StateError> {
+pub(super) fn write_state(paths: &LocalPaths, encryption: &Encryption, file: &StateFile, text: &[u8], version: &StateVersion) -> Result<(), StateError> {
+    let text = &encryption.seal_state(text, &version.lineage, version.serial)?;
     disk::install(&paths.copy(), text, Durability::Synced)?;
     disk::overwrite(&file.file, text).map_err(StateError::io("write", &paths.state))?;
     disk::remove(&paths.copy())
@@ -70,19 +83,18 @@ pub(super) fn write_state(paths: &LocalPaths, file: &StateFile, text: &[u8]) -> 
 /// Leaves a journal that has only the intents, or none at all. The state file must be durable at `version`.
 pub(super) fn reset_journal(
     paths: &LocalPaths,
+    encryption: &Encryption,
     version: &StateVersion,
     intents: &[Unfinished],
 ) -> Result<(), StateError> {
     if intents.is_empty() {
         return disk::remove(&paths.journal());
     }
-    disk::install(&paths.journal(), &journal_start(version.clone(), intents), Durability::Synced).map(drop)
+    disk::install(&paths.journal(), &journal_start(version.clone(), intents, encryption)?, Durability::Synced).map(drop)
 }
 
-pub(super) fn journal_start(version: StateVersion, intents: &[Unfinished]) -> Vec<u8> {
+pub(super) fn journal_start(version: StateVersion, intents: &[Unfinished], encryption: &Encryption) -> Result<Vec<u8>, StateError> {
     let mut entries = vec![Entry::Snapshot { version, covers: Ticket::default() }];
     entries.extend(intents.iter().cloned().map(Entry::from));
-    let mut text = format::HEADING.to_vec();
-    format::encode(&entries, &mut text);
-    text
+    sealed::begin(&entries, encryption)
 }

@@ -23,7 +23,7 @@ impl Stack {
         }
         Stack {
             folder,
-            backend: LocalBackend { paths: paths.clone(), snapshot_interval: Duration::from_secs(3600) },
+            backend: LocalBackend { snapshot_interval: Duration::from_secs(3600), ..LocalBackend::new(paths.clone()) },
             paths,
         }
     }

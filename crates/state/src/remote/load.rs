@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::segment::SegmentName;
 use super::{Segments, Store, StoreError, Stored, Tag, failure};
-use crate::journal::Intents;
+use crate::journal::{Intents, sealed};
 use crate::journal::format::{self, Entry};
 use crate::journal::replay::{ForeignLineage, replay};
-use crate::{Notice, Record, Snapshot, State, StateError, StateVersion, decode, encode};
+use crate::{Encryption, Notice, Opened, Record, Snapshot, State, StateError, StateVersion, encode};
 
 /// An apply that is under way drops segments and writes new states while they are read.
 const ATTEMPTS: u32 = 5;
@@ -17,11 +17,11 @@ pub(super) struct Loaded {
     pub snapshot: Snapshot,
     /// Of the stored state.
     pub tag: Tag,
-    /// What the store should hold, if it does not.
+    /// What the store should hold, in plain text, if it does not.
     pub pending: Option<Vec<u8>>,
     /// In order.
     pub segments: Vec<SegmentName>,
-    /// The journals hold nothing but unfinished intents.
+    /// The journals hold nothing but unfinished intents, encrypted as they would be now.
     pub is_tidy: bool,
     /// The entries of each journal that has a conflict.
     pub conflicting: Vec<Entry>,
@@ -29,20 +29,23 @@ pub(super) struct Loaded {
     pub denied: Option<String>,
 }
 
-pub(super) fn load(store: &dyn Store) -> Result<Loaded, StateError> {
-    let Some(segments) = store.segments() else { return fold(store, &[]).map(|(loaded, _)| loaded) };
+pub(super) fn load(store: &dyn Store, encryption: &Encryption) -> Result<Loaded, StateError> {
+    let Some(segments) = store.segments() else { return fold(store, encryption, &[]).map(|(loaded, _)| loaded) };
     let mut names = match list(segments) {
-        Err(StoreError::Denied(cause)) => return Ok(Loaded { denied: Some(cause), ..fold(store, &[])?.0 }),
+        Err(StoreError::Denied(cause)) => return Ok(Loaded { denied: Some(cause), ..fold(store, encryption, &[])?.0 }),
         listed => listed.map_err(failure("list the journal of", store.place()))?,
     };
     let mut attempts = 1;
     loop {
         // The journal is read first. A writer drops a segment only after the state has its changes.
-        let mut read = Vec::new();
+        let (mut read, mut any_by_fallback) = (Vec::new(), false);
         for &name in &names {
-            read.extend(entries(segments, name)?.map(|entries| (name, entries)));
+            let Some((entries, by_fallback)) = entries(segments, encryption, name)? else { continue };
+            read.push((name, entries));
+            any_by_fallback |= by_fallback;
         }
-        let (loaded, moved_on) = fold(store, &read)?;
+        let (mut loaded, moved_on) = fold(store, encryption, &read)?;
+        loaded.is_tidy &= !any_by_fallback;
         if attempts == ATTEMPTS || (read.len() == names.len() && !moved_on) {
             return Ok(loaded);
         }
@@ -60,23 +63,25 @@ fn list(segments: &dyn Segments) -> Result<Vec<SegmentName>, StoreError> {
     Ok(names)
 }
 
-fn entries(segments: &dyn Segments, name: SegmentName) -> Result<Option<Vec<Entry>>, StateError> {
+/// Also gives whether they were read through a fallback.
+fn entries(segments: &dyn Segments, encryption: &Encryption, name: SegmentName) -> Result<Option<(Vec<Entry>, bool)>, StateError> {
     let (name, place) = (name.to_string(), segments.place(&name.to_string()));
-    let Some(text) = segments.get(&name).map_err(failure("read", place.clone()))? else { return Ok(None) };
+    let Some(bytes) = segments.get(&name).map_err(failure("read", place.clone()))? else { return Ok(None) };
+    let Opened { text, by_fallback } = sealed::open(&bytes, Path::new(&place), encryption)?;
     let entries = format::decode(&text, Path::new(&place))?;
     // A segment is written in one piece, so no crash cuts it short.
     if entries.is_empty() || text.split_inclusive(|&byte| byte == b'\n').count() != entries.len() + 1 {
-        let (line, cause) = (entries.len() + 2, "it is cut short".into());
+        let (line, cause) = (bytes.split(|&byte| byte == b'\n').count().max(2), "it is cut short".into());
         return Err(StateError::JournalDamaged { path: place.into(), line, cause });
     }
-    Ok(Some(entries))
+    Ok(Some((entries, by_fallback)))
 }
 
 /// Also gives whether the stored state is one that some journal does not know.
-fn fold(store: &dyn Store, segments: &[(SegmentName, Vec<Entry>)]) -> Result<(Loaded, bool), StateError> {
+fn fold(store: &dyn Store, encryption: &Encryption, segments: &[(SegmentName, Vec<Entry>)]) -> Result<(Loaded, bool), StateError> {
     let Stored { text, tag } = store.get().map_err(failure("read", store.place()))?;
-    let (mut state, mut version) = match text {
-        Some(text) => stored_state(store, &text)?,
+    let (mut state, mut version, by_fallback) = match text {
+        Some(text) => stored_state(store, encryption, &text)?,
         None => Default::default(),
     };
     let names = segments.iter().map(|(name, _)| *name).collect();
@@ -98,19 +103,21 @@ fn fold(store: &dyn Store, segments: &[(SegmentName, Vec<Entry>)]) -> Result<(Lo
         }
         (state, moved_on) = (replayed.state, moved_on || replayed.moved_on);
     }
-    loaded.snapshot = Snapshot { state, unfinished: intents.to_vec(), notices: conflicts, version };
+    let by_fallback = by_fallback && loaded.pending.is_none();
+    loaded.snapshot = Snapshot { state, unfinished: intents.to_vec(), notices: conflicts, version, by_fallback };
     Ok((loaded, moved_on))
 }
 
-fn stored_state(store: &dyn Store, text: &[u8]) -> Result<(State, StateVersion), StateError> {
+/// Also gives whether it was read through a fallback.
+pub(super) fn stored_state(store: &dyn Store, encryption: &Encryption, text: &[u8]) -> Result<(State, StateVersion, bool), StateError> {
     let damaged = |cause| StateError::DamagedInStore { place: store.place(), cause };
-    match decode(text) {
+    match encryption.decode(text, &format_args!("The state at {}", store.place())) {
         _ if text.trim_ascii().is_empty() => Err(damaged("it is empty".into())),
         Err(StateError::Invalid(cause)) => Err(damaged(cause)),
         Err(error) => Err(error),
-        Ok(state) => {
-            let version = StateVersion::new(&state, text);
-            Ok((state, version))
+        Ok((state, Opened { text, by_fallback })) => {
+            let version = StateVersion::new(&state, &text);
+            Ok((state, version, by_fallback))
         }
     }
 }

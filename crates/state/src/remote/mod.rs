@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use self::store::{Segments, Store, StoreError, Stored, Tag};
-use crate::{Backend, LockInfo, LockRequest, Session, Snapshot, StateError};
+use crate::{Backend, Encryption, LockInfo, LockRequest, Session, Snapshot, StateError};
 
 /// As in OpenTofu. A bucket with versioning keeps each snapshot.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(20);
@@ -24,13 +24,18 @@ const LONGEST_LOCK_PAUSE: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 pub struct RemoteBackend {
     pub store: Arc<dyn Store>,
+    pub encryption: Encryption,
     /// How often an apply writes the state, for programs that do not read the journal.
     pub snapshot_interval: Duration,
 }
 
 impl RemoteBackend {
     pub fn new(store: Arc<dyn Store>) -> RemoteBackend {
-        RemoteBackend { store, snapshot_interval: SNAPSHOT_INTERVAL }
+        RemoteBackend { store, encryption: Encryption::default(), snapshot_interval: SNAPSHOT_INTERVAL }
+    }
+
+    pub fn with_encryption(self, encryption: Encryption) -> RemoteBackend {
+        RemoteBackend { encryption, ..self }
     }
 
     pub fn force_unlock(&self, id: &str) -> Result<(), StateError> {
@@ -77,10 +82,11 @@ impl RemoteBackend {
 
 impl Backend for RemoteBackend {
     fn read(&self) -> Result<Snapshot, StateError> {
-        Ok(load::load(&*self.store)?.snapshot)
+        Ok(load::load(&*self.store, &self.encryption)?.snapshot)
     }
 
     fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError> {
+        self.encryption.prepare()?;
         let id = request.exclusive.then(|| self.take_lock(request)).transpose()?;
         Ok(Box::new(session::RemoteSession::open(self, id)?))
     }

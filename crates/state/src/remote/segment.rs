@@ -4,8 +4,9 @@
 //! lost its lock cannot touch its successor's segments. The text is a journal that begins with the last state that
 //! the run had written, so any tail of a run's segments can be replayed.
 
-use crate::journal::format::{self, Entry};
-use crate::{StateVersion, Ticket};
+use crate::journal::format::Entry;
+use crate::journal::sealed;
+use crate::{Encryption, StateError, StateVersion, Ticket};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SegmentName {
@@ -40,9 +41,8 @@ impl std::fmt::Display for SegmentName {
 }
 
 /// `version` is the stored state, which holds the records up to `covers`.
-pub(super) fn text(version: &StateVersion, covers: Ticket, entries: &[Entry]) -> Vec<u8> {
-    let mut text = format::HEADING.to_vec();
-    format::encode(&[Entry::Snapshot { version: version.clone(), covers }], &mut text);
-    format::encode(entries, &mut text);
-    text
+pub(super) fn text(version: &StateVersion, covers: Ticket, entries: &[Entry], encryption: &Encryption) -> Result<Vec<u8>, StateError> {
+    let mut text = sealed::begin(&[Entry::Snapshot { version: version.clone(), covers }], encryption)?;
+    sealed::append(entries, encryption, &mut text)?;
+    Ok(text)
 }

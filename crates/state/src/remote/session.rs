@@ -8,14 +8,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use terrane_addr::Name;
 
-use super::load::{Loaded, load};
+use super::load::{Loaded, load, stored_state};
 use super::segment::{self, SegmentName};
 use super::{RemoteBackend, Segments, Store, StoreError, Tag, failure};
 use crate::backend::checksum;
 use crate::file::write::encode_as;
 use crate::journal::format::Entry;
 use crate::journal::{Draft, Timer};
-use crate::{Journal, Notice, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
+use crate::{Encryption, Journal, Notice, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
 
 pub(super) struct RemoteSession {
     /// First, so that it is stopped before the lock goes.
@@ -25,6 +25,7 @@ pub(super) struct RemoteSession {
 
 struct Shared {
     lock: Lock,
+    encryption: Encryption,
     draft: Draft,
     log: Mutex<Log>,
     publisher: Mutex<Publisher>,
@@ -37,6 +38,8 @@ struct Lock {
     store: Arc<dyn Store>,
     /// `None` under `-lock=false`, and once it is released.
     id: Mutex<Option<String>>,
+    /// The id, until the store is known not to have this lock any more.
+    outstanding: Mutex<Option<String>>,
 }
 
 struct Log {
@@ -66,14 +69,19 @@ struct Publisher {
     tag: Tag,
     /// The checksums of writes that got no answer. The store may hold any of them.
     in_doubt: Vec<u64>,
+    /// The store was seen to hold a state that is another run's.
+    is_superseded: bool,
     is_over: bool,
 }
 
 impl Lock {
     fn release(&self) -> Result<(), StateError> {
         let Some(id) = self.id.lock().take() else { return Ok(()) };
-        self.store
-            .unlock(&id)
+        let released = self.store.unlock(&id);
+        if matches!(released, Ok(()) | Err(StoreError::Locked(_))) {
+            *self.outstanding.lock() = None;
+        }
+        released
             .map_err(|error| StateError::NotUnlocked { id, cause: failure("unlock", self.store.place())(error).into() })
     }
 
@@ -95,10 +103,12 @@ impl Drop for Lock {
 
 impl RemoteSession {
     pub fn open(backend: &RemoteBackend, id: Option<String>) -> Result<RemoteSession, StateError> {
-        let lock = Lock { store: backend.store.clone(), id: Mutex::new(id) };
-        let mut loaded = load(&*lock.store)?;
+        let outstanding = Mutex::new(id.clone().filter(|id| !id.is_empty()));
+        let lock = Lock { store: backend.store.clone(), id: Mutex::new(id), outstanding };
+        let encryption = backend.encryption.clone();
+        let mut loaded = load(&*lock.store, &encryption)?;
         if let Some(segments) = lock.store.segments().filter(|_| !loaded.conflicting.is_empty()) {
-            keep_conflicts(segments, &mut loaded)?;
+            keep_conflicts(segments, &encryption, &mut loaded)?;
         }
         let Loaded { snapshot: base, tag, pending, segments, is_tidy, denied, .. } = loaded;
         let lineage = match base.state.lineage.as_str() {
@@ -117,13 +127,13 @@ impl RemoteSession {
             },
         };
         let version = base.version.clone();
-        let publisher = Publisher { written: None, version, tag, in_doubt: Vec::new(), is_over: false };
+        let publisher = Publisher { written: None, version, tag, in_doubt: Vec::new(), is_superseded: false, is_over: false };
         let (log, publisher) = (Mutex::new(log), Mutex::new(publisher));
-        let shared = Shared { lock, draft: Draft::new(base), log, publisher, checkpointing: Mutex::new(()) };
+        let shared = Shared { lock, encryption, draft: Draft::new(base), log, publisher, checkpointing: Mutex::new(()) };
 
         // What a crashed run left is folded in, so that the session starts with at most intents in the journal.
         if let Some(text) = pending {
-            shared.put(&mut shared.publisher.lock(), &text)?;
+            shared.put(&mut shared.publisher.lock(), &text, &shared.draft.base.version)?;
         }
         if !is_tidy {
             shared.reset_journal()?;
@@ -133,9 +143,9 @@ impl RemoteSession {
 }
 
 /// Copies the journals that lost to another writer to a name that is never replayed.
-fn keep_conflicts(segments: &dyn Segments, loaded: &mut Loaded) -> Result<(), StateError> {
+fn keep_conflicts(segments: &dyn Segments, encryption: &Encryption, loaded: &mut Loaded) -> Result<(), StateError> {
     let name = format!("conflict-{}-{:08x}", loaded.snapshot.state.serial, loaded.segments[0].run);
-    let text = segment::text(&loaded.snapshot.version, Ticket::default(), &loaded.conflicting);
+    let text = segment::text(&loaded.snapshot.version, Ticket::default(), &loaded.conflicting, encryption)?;
     segments.put(&name, &text).map_err(failure("write", segments.place(&name)))?;
     for notice in &mut loaded.snapshot.notices {
         if let Notice::Conflict { journal, .. } = notice {
@@ -179,7 +189,7 @@ impl Shared {
         }
         let name = log.next;
         log.next.number += 1;
-        match segments.put(&name.to_string(), &segment::text(&log.origin.0, log.origin.1, &batch)) {
+        match segments.put(&name.to_string(), &segment::text(&log.origin.0, log.origin.1, &batch, &self.encryption)?) {
             Err(StoreError::Denied(cause) | StoreError::TooLarge(cause)) => {
                 log.mode = Mode::Snapshots(Some(cause));
                 Ok(false)
@@ -207,7 +217,7 @@ impl Shared {
             announce(&version);
             let publisher = &mut *self.publisher.lock();
             if publisher.version.serial.saturating_add(1) == version.serial {
-                self.put(publisher, &text)?;
+                self.put(publisher, &text, &version)?;
                 self.set_written(publisher, state, version, covers);
                 return Ok(true);
             }
@@ -218,7 +228,8 @@ impl Shared {
         let publisher = self.publisher.lock();
         let (StateVersion { lineage, .. }, covered) = self.log.lock().origin.clone();
         let written = publisher.written.as_deref().unwrap_or(&self.draft.base.state);
-        let is_certain = publisher.version.checksum != 0 && publisher.in_doubt.is_empty();
+        let by_fallback = self.draft.base.by_fallback && publisher.written.is_none();
+        let is_certain = publisher.version.checksum != 0 && publisher.in_doubt.is_empty() && !by_fallback;
         if publisher.is_over
             || covers < covered
             || is_certain && (std::ptr::eq(written, state) || written.same_content(state))
@@ -236,22 +247,39 @@ impl Shared {
     }
 
     /// Overwrites only a state that this session read or wrote, and only while it has the lock.
-    fn put(&self, publisher: &mut Publisher, text: &[u8]) -> Result<(), StateError> {
+    fn put(&self, publisher: &mut Publisher, text: &[u8], version: &StateVersion) -> Result<(), StateError> {
         let store = &*self.lock.store;
-        self.lock.check()?;
-        publisher.in_doubt.push(checksum(text));
+        let text = &*self.encryption.seal_state(text, &version.lineage, version.serial)?;
+        if let Err(error) = self.lock.check() {
+            if matches!(error, StateError::LockLost { .. }) {
+                let found = store.get().map(|stored| stored.text.as_deref().map_or(0, checksum));
+                let is_ours = |found| found == publisher.version.checksum || publisher.in_doubt.contains(&found);
+                publisher.is_superseded |= found.is_ok_and(|found| !is_ours(found));
+            }
+            return Err(error);
+        }
+        publisher.in_doubt.push(version.checksum);
         let mut result = store.put(text, &publisher.tag);
         if result == Err(StoreError::Changed) {
             // The change may be a write of ours whose answer was lost.
             let stored = store.get().map_err(failure("read", store.place()))?;
-            let found = stored.text.as_deref().map_or(0, checksum);
+            let is_known = |found: u64| publisher.in_doubt.contains(&found) || found == publisher.version.checksum;
+            let is_ours = |bytes: &[u8]| {
+                stored_state(store, &self.encryption, bytes).is_ok_and(|(_, found, _)| is_known(found.checksum))
+            };
             if stored.text.as_deref() == Some(text) {
                 result = Ok(stored.tag);
-            } else if publisher.in_doubt.contains(&found) || found == publisher.version.checksum {
+            } else if stored.text.as_deref().map_or_else(|| is_known(0), is_ours) {
                 publisher.tag = stored.tag;
                 result = store.put(text, &publisher.tag);
             }
         }
+        if let Err(StoreError::Locked(_)) = result {
+            // The store checks the lock itself, and has refused this write.
+            publisher.in_doubt.pop();
+            return Err(StateError::LockLost { place: store.place() });
+        }
+        publisher.is_superseded |= result == Err(StoreError::Changed);
         publisher.tag = result.map_err(failure("write", store.place()))?;
         publisher.in_doubt.clear();
         Ok(())
@@ -386,7 +414,7 @@ impl Session for RemoteSession {
         let version = StateVersion { lineage, serial: new.serial, checksum: checksum(&text) };
         {
             let publisher = &mut *shared.publisher.lock();
-            shared.put(publisher, &text)?;
+            shared.put(publisher, &text, &version)?;
             shared.set_written(publisher, state.clone(), version, Ticket::default());
         }
         shared.draft.start_from(state);
@@ -419,6 +447,23 @@ impl Session for RemoteSession {
 
     fn is_durable(&self) -> bool {
         self.shared.draft.is_durable()
+    }
+
+    fn state_to_push(&self) -> State {
+        let (state, publisher) = (self.state(), self.shared.publisher.lock());
+        if publisher.is_superseded {
+            return state;
+        }
+        // Each of these may give the next run a state between the stored one and ours, with a serial of its own.
+        let next = publisher.version.serial.saturating_add(1);
+        let own = checksum(&encode_as(&state, &state.lineage, next));
+        let has_earlier_write = publisher.in_doubt.iter().any(|&written| written != own);
+        let has_partial_journal = !self.is_durable() && !self.shared.log.lock().stored.is_empty();
+        State { serial: next.saturating_add(u64::from(has_earlier_write) + u64::from(has_partial_journal)), ..state }
+    }
+
+    fn lock_id(&self) -> Option<String> {
+        self.shared.lock.outstanding.lock().clone()
     }
 
     fn notices(&self) -> Vec<Notice> {

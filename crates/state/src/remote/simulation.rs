@@ -43,7 +43,7 @@ pub struct Simulation(pub Mutex<Inner>);
 impl Simulation {
     pub fn new(inner: Inner) -> (Arc<Simulation>, RemoteBackend) {
         let store = Arc::new(Simulation(Mutex::new(inner)));
-        (store.clone(), RemoteBackend { store, snapshot_interval: Duration::MAX })
+        (store.clone(), RemoteBackend { snapshot_interval: Duration::MAX, ..RemoteBackend::new(store) })
     }
 
     /// As a program that knows nothing of journals does it.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::simulation::{Content, Inner, Room, Simulation};
+use crate::encryption::tests::{has_plain_text, toy};
 use crate::samples::{address, intent, result, state};
 use crate::scripts::{Action, Allowed, random_script};
 use crate::*;
@@ -226,4 +227,44 @@ fn the_names_of_segments_stay_as_they_are() {
     store.0.lock().content.segments.insert("0001-0badcafe-00000001".into(), text.into());
     let read = backend.read().unwrap();
     assert_eq!((read.state.instances.len(), read.unfinished.len()), (1, 1));
+}
+
+#[test]
+fn under_encryption_a_lost_answer_loses_nothing_and_the_store_sees_no_plain_text() {
+    for at in 0..30 {
+        let (store, backend) = Simulation::new(Inner { failing: at..at + 1, loses_answers: true, ..Inner::default() });
+        let backend = backend.with_encryption(toy(&[7]));
+        let Ok(session) = backend.lock(&LockRequest::new("test")) else { continue };
+        for name in ["a", "b"] {
+            session.append(result(name, Some(name)));
+            let _ = session.checkpoint();
+        }
+        let _ = session.sync(session.append(intent("c")));
+        let finished = session.finish();
+        assert!(!matches!(finished, Err(StateError::Superseded { .. })), "request {at}");
+        if finished.is_ok() || session.is_durable() {
+            let read = backend.read().unwrap();
+            assert!(read.state.same_content(&state(&[("a", "a"), ("b", "b")])), "request {at}");
+            assert_eq!(read.unfinished.len(), 1, "request {at}");
+        }
+        let images = &store.0.lock().images;
+        let mut objects = images.iter().flat_map(|image| image.segments.values().chain(&image.state.text));
+        assert!(!objects.any(|bytes| has_plain_text(bytes)), "request {at}");
+    }
+}
+
+#[test]
+fn after_one_apply_no_object_needs_the_fallback() {
+    let (_, backend) = with_state(&[("a", "x")]);
+    let session = lock(&backend);
+    session.sync(session.append(intent("b"))).unwrap();
+    drop(session);
+    let (moving, moved) = (backend.clone().with_encryption(toy(&[7, 0])), backend.clone().with_encryption(toy(&[7])));
+    assert!(matches!(moved.read(), Err(StateError::PlainText { .. })));
+    let session = lock(&moving);
+    session.replace(&session.snapshot().state.clone());
+    session.finish().unwrap();
+    let read = moved.read().unwrap();
+    assert!(read.state.same_content(&state(&[("a", "x")])) && read.unfinished.len() == 1);
+    assert!(matches!(backend.read(), Err(StateError::Encrypted { .. })));
 }

@@ -9,13 +9,12 @@ use terrane_diag::{Diagnostic, Diagnostics, Source, did_you_mean};
 use terrane_engine::Subject;
 use terrane_eval::{Evaluator, Use, uses};
 use terrane_render::text;
-use terrane_state::{Backend, LocalBackend};
 use terrane_syntax::{Expr, ExprKind, Traversal, is_unfinished, parse_expression};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::flags;
 use crate::project::providers::{Plugins, adopt_registry};
-use crate::project::{Project, recovery, state_error, variables};
+use crate::project::{Project, recovery, variables};
 use crate::ui::{Output, Ui};
 use crate::{run, until_exit};
 
@@ -49,7 +48,7 @@ struct Draft(String);
 fn run(context: &'static Context) -> Outcome {
     let ui = &context.ui;
     let project = Project::load(context)?;
-    let snapshot = until_exit(LocalBackend::new(project.backend(context)?.paths).read().map_err(state_error)?);
+    let snapshot = until_exit(project.backend(context)?.place.read()?);
     ui.report(recovery::warnings(snapshot));
     let (root, state) = (project.config.root(), adopt_registry(&snapshot.state, project.config));
     let plugins = Plugins::locate(context, project.config, &[state])?;

@@ -1,17 +1,19 @@
 //! `terrane force-unlock`
 
 use terrane_diag::Diagnostic;
+use terrane_state::{LocalBackend, LocalPaths, RemoteBackend, StateError};
 
-use super::{Command, Context, Outcome};
+use super::{Command, Context, Exit, Outcome};
 use crate::args::{Flag, flags};
+use crate::project::backend::Medium;
 use crate::run::edit;
-use crate::ui::Output;
+use crate::ui::{Echo, Output};
 
 pub const COMMAND: Command = Command {
     name: "force-unlock",
-    summary: "Explain the lock on the state.",
-    description: "The lock on a local state ends with the process that holds it. It is never left behind and cannot\n\
-                  be broken, so this command names the holder, if there is one, and fails.",
+    summary: "Release a lock that a run left on the state.",
+    description: "The error of a locked state shows the id. The lock on a local state ends with the process that holds\n\
+                  it and cannot be broken, so for one this command names the holder, if there is one, and fails.",
     operands: "LOCK_ID",
     max_operands: 1,
     flags: &[&[FORCE], flags::VARIABLES],
@@ -23,13 +25,34 @@ pub const COMMAND: Command = Command {
 const FORCE: Flag = Flag::switch("force", "Do not ask for approval.");
 
 fn run(context: &'static Context) -> Outcome {
-    edit::operands(context, ["LOCK_ID"])?;
-    let paths = edit::state_paths(context)?;
-    let detail = match terrane_state::LocalBackend::new(paths.clone()).check_unlocked() {
+    let [id] = edit::operands(context, ["LOCK_ID"])?;
+    let place = edit::current_place(context)?;
+    let remote = match &place.medium {
+        Medium::Local(paths) => return Err(explain(paths).into()),
+        Medium::Remote(remote) => remote,
+    };
+    if !context.args.is_on(&FORCE) {
+        let detail = "If its holder is still running, two runs could change the same objects. Only \"yes\" approves.";
+        let answer = context.ui.ask(&format!("Release the lock on {place}?"), detail, Echo::Shown, &context.interrupt);
+        if answer.is_none_or(|answer| answer.trim() != "yes") {
+            let detail = "The lock stays. To release it without being asked, use -force.";
+            return Err(Diagnostic::error("Not approved", detail).into());
+        }
+    }
+    RemoteBackend::new(remote.store.clone()).force_unlock(id).map_err(|error| {
+        let why = if matches!(error, StateError::Locked { .. }) { "The lock has another id. " } else { "" };
+        Diagnostic::error("Cannot release the state lock", format!("{why}{error}"))
+    })?;
+    context.ui.say(&format!("Released the lock on {place}."));
+    Ok(Exit::Success)
+}
+
+fn explain(paths: &LocalPaths) -> Diagnostic {
+    let detail = match LocalBackend::new(paths.clone()).check_unlocked() {
         Ok(()) => format!("{} is not locked. A local lock ends with the process that held it.", paths.state.display()),
         Err(error) => {
             format!("{error}\n\nThat process is still running. Wait for it, or end it, and the lock goes too.")
         }
     };
-    Err(Diagnostic::error("Cannot unlock a local state", detail).into())
+    Diagnostic::error("Cannot unlock a local state", detail)
 }

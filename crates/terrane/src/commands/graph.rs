@@ -42,7 +42,7 @@ struct Drawing {
 }
 
 fn run(context: &'static Context) -> Outcome {
-    let saved = context.args.value(&PLAN).map(saved::read).transpose()?;
+    let saved = context.args.value(&PLAN).map(|path| saved::read(context, path)).transpose()?;
     let kind = context.args.value(&TYPE).unwrap_or(if saved.is_some() { "apply" } else { "plan" });
     let mut drawing = Drawing::default();
     match (kind, saved) {

@@ -35,13 +35,13 @@ fn run(context: &'static Context) -> Outcome {
     let address: ResourceInstance = edit::address(address)?;
     let project = Project::load_from(context, args.value(&CONFIG).unwrap_or("."), variables::gather(context)?)?;
 
-    Run::redirected(context, &project.backend(context)?.paths, "OperationTypeImport", |run, held| {
+    Run::redirected(context, &project.backend(context)?.place, "OperationTypeImport", |run, held| {
         let planner = run.planner(&project)?;
         let engine = run::engine(context, project.config, &project.workspace, &planner.plugins, run.events())?;
         let (state, diagnostics) = engine.import(planner.state, &planner.inputs, &address, id);
         let Some(state) = state else { return Err(diagnostics) };
         ui.check(diagnostics)?;
-        held.commit(context, &state, |unfinished| *unfinished == address)?;
+        held.commit(&state, |unfinished| *unfinished == address)?;
         ui.say(&format!("\nImported {address}. A plan shows how it differs from the configuration."));
         Ok(Exit::Success)
     })

@@ -3,14 +3,14 @@
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_install::{InstallOptions, Installed, LockFileChange, ModuleFolder, Origin};
-use terrane_state::{Backend, LocalBackend, State};
+use terrane_state::State;
 use terrane_testing::{Purpose, Suite};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
 use crate::project::backend::{self, Change};
 use crate::project::modules::{self, OnDisk};
-use crate::project::{Project, providers, state_error, tests, variables, workspace};
+use crate::project::{Project, providers, tests, variables, workspace};
 use crate::ui::{Output, Ui};
 use crate::until_exit;
 
@@ -99,15 +99,19 @@ fn initialize(context: &'static Context) -> Result<(), Diagnostics> {
         return Ok(());
     }
     let mut state: &State = until_exit(State::default());
-    let backend = if args.is_on(&BACKEND) && args.is_on(&CLOUD) {
-        backend::initialize(context, &project, args.values(&BACKEND_CONFIG), change)?;
-        Some(project.backend(context)?)
+    let snapshot = if args.is_on(&BACKEND) && args.is_on(&CLOUD) {
+        Some(backend::initialize(context, &project, args.values(&BACKEND_CONFIG), change)?)
+    } else if project.config.root().encryption.is_some() {
+        // This is how a configuration is checked by those who have no keys.
+        None
     } else {
         // A backend that is ready still tells which providers its state needs.
-        project.backend(context).ok()
+        project.backend(context).ok().map(|backend| backend.place.read()).transpose()?
     };
-    if let Some(backend) = backend {
-        let snapshot = until_exit(LocalBackend::new(backend.paths).read().map_err(state_error)?);
+    if context.interrupt.is_raised() {
+        return Err(Diagnostic::error("Interrupted", "No provider was installed. Run \"terrane init\" again.").into());
+    }
+    if let Some(snapshot) = snapshot.map(until_exit) {
         state = providers::adopt_registry(&snapshot.state, project.config);
     }
 

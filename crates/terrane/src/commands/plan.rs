@@ -1,11 +1,10 @@
 //! `terrane plan`
 
-use terrane_diag::Diagnostic;
 use terrane_engine::PlanOptions;
 
 use super::{Command, Context, Exit, Outcome, init};
 use crate::args::{Flag, flags};
-use crate::project::Project;
+use crate::project::{Project, encryption, state_error};
 use crate::run::{self, Run, generated, options, saved};
 use crate::ui::Output;
 
@@ -43,8 +42,11 @@ fn run(context: &'static Context) -> Outcome {
     let project = Project::load(context)?;
     project.require_files(options.mode)?;
     let backend = project.backend(context)?;
+    let (path, encryption) = (args.value(&OUT), &encryption::of(context, &project)?.plan);
+    // A plan may take long, and must not then be lost for want of a key.
+    path.map(|_| encryption.prepare().map_err(state_error)).transpose()?;
 
-    Run::planning(context, &backend.paths, |run| {
+    Run::planning(context, &backend.place, |run| {
         let planner = run.planner(&project)?;
         let engine = run::engine(context, project.config, &project.workspace, &planner.plugins, run.events())?;
         let (plan, diagnostics) = engine.plan(planner.state, &planner.inputs, &options);
@@ -55,11 +57,8 @@ fn run(context: &'static Context) -> Outcome {
         let has_generated = generate_to.map(|path| generated::write(path, &plan)).transpose()? == Some(true);
 
         let saved = crate::until_exit(saved::bundle(plan, &project, &planner.plugins, &backend, run.snapshot));
-        let path = args.value(&OUT);
         if let Some(path) = path {
-            saved.write(path).map_err(|error| {
-                Diagnostic::error("Cannot save the plan", format!("The plan cannot be written to {path}: {error}."))
-            })?;
+            saved::write(path, saved, encryption)?;
         }
         run.show_plan(&saved.plan, &planner.plugins)?;
         if let Some(path) = generate_to.filter(|_| has_generated) {

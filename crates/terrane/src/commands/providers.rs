@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use terrane_config::{Config, ModuleId};
 use terrane_install::{ModuleFolder, Requirements};
-use terrane_state::{Backend, LocalBackend};
 use terrane_testing::{Purpose, Suite};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::flags;
 use crate::project::modules::OnDisk;
 use crate::project::providers::adopt_registry;
-use crate::project::{Project, state_error, tests};
+use crate::project::{Project, tests};
 use crate::ui::Output;
 use crate::until_exit;
 
@@ -35,7 +34,7 @@ struct Branch {
 fn run(context: &'static Context) -> Outcome {
     let project = Project::load(context)?;
     project.require_configuration()?;
-    let snapshot = until_exit(LocalBackend::new(project.backend(context)?.paths).read().map_err(state_error)?);
+    let snapshot = until_exit(project.backend(context)?.place.read()?);
     let modules = OnDisk(ModuleFolder::installed(&context.environment));
     let mut tree = branches(project.config, ModuleId::ROOT);
     for file in tests::load(context, &project, &modules, Purpose::Use)?.files {

@@ -1,12 +1,11 @@
 //! `terrane providers schema`
 
 use terrane_render::json;
-use terrane_state::{Backend, LocalBackend};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, flags};
 use crate::project::providers::{Plugins, adopt_registry, requirements};
-use crate::project::{Project, state_error};
+use crate::project::Project;
 use crate::ui::Output;
 use crate::until_exit;
 
@@ -27,7 +26,7 @@ fn run(context: &'static Context) -> Outcome {
         return Err(args::invalid(&flags::JSON, "is required, since schemas have no other form").into());
     }
     let project = Project::load(context)?;
-    let snapshot = until_exit(LocalBackend::new(project.backend(context)?.paths).read().map_err(state_error)?);
+    let snapshot = until_exit(project.backend(context)?.place.read()?);
     let state = adopt_registry(&snapshot.state, project.config);
     let mut plugins = Plugins::locate(context, project.config, &[state])?;
     let required = requirements(project.config, &[state])?;

@@ -4,13 +4,14 @@ use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_plan::{SavedPlan, SavedPlanError};
 use terrane_render::{json, text};
-use terrane_state::{Backend, LocalBackend, LocalPaths, State};
+use terrane_state::{LocalPaths, State, decrypt_journal};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
 use crate::project::modules::Alone;
 use crate::project::providers::{Plugins, adopt_registry};
-use crate::project::{Project, read_state, state_error, variables, workspace};
+use crate::project::backend::Place;
+use crate::project::{Project, encryption, read_state, state_error, variables, workspace};
 use crate::run::saved;
 use crate::ui::Output;
 use crate::until_exit;
@@ -38,7 +39,7 @@ fn run(context: &'static Context) -> Outcome {
         (args.is_on(&STATE), args.value(&PLAN), args.is_on(&CONFIG), args.value(&MODULE), args.operands.first());
     let text = match asked {
         (_, None, false, None, None) => show_state(context, &read_state(context)?.state)?,
-        (false, Some(path), false, None, None) => show_plan(context, saved::read(path)?)?,
+        (false, Some(path), false, None, None) => show_plan(context, saved::read(context, path)?)?,
         (false, None, true, None, None) => show_config(context)?,
         (false, None, false, Some(dir), None) => show_module(context, dir)?,
         (false, None, false, None, Some(path)) => show_file(context, path)?,
@@ -52,17 +53,20 @@ fn run(context: &'static Context) -> Outcome {
 }
 
 fn show_file(context: &'static Context, path: &str) -> Result<String, Diagnostics> {
-    match SavedPlan::read(path) {
-        Ok(saved) => show_plan(context, until_exit(saved)),
-        Err(SavedPlanError::NotAPlan) => {
-            let snapshot = LocalBackend::new(LocalPaths::new(path)).read().map_err(state_error)?;
-            if !snapshot.exists() {
-                return Err(saved::unreadable(path, SavedPlanError::NotAPlan).into());
-            }
-            show_state(context, &until_exit(snapshot).state)
-        }
-        Err(error) => Err(saved::unreadable(path, error).into()),
+    let bytes = saved::bytes(path)?;
+    if let Some(saved) = saved::open(context, path, &bytes)? {
+        return show_plan(context, saved);
     }
+    let encryption = &encryption::here(context, &Default::default())?.state;
+    // A journal that was kept after a conflict is for the user to read.
+    if let Some(text) = decrypt_journal(&bytes, path.as_ref(), encryption) {
+        return Ok(String::from_utf8_lossy(&text.map_err(state_error)?).into_owned());
+    }
+    let snapshot = Place::local(LocalPaths::new(path), encryption).read()?;
+    if !snapshot.exists() {
+        return Err(saved::unreadable(path, SavedPlanError::NotAPlan).into());
+    }
+    show_state(context, &until_exit(snapshot).state)
 }
 
 fn show_state(context: &'static Context, state: &'static State) -> Result<String, Diagnostics> {

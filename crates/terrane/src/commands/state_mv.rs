@@ -3,12 +3,13 @@
 use terrane_addr::Target;
 use terrane_diag::Diagnostic;
 use terrane_state::edit::{Move, MoveError, move_between, move_within};
-use terrane_state::{Backup, LocalPaths};
+use terrane_state::Backup;
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
+use crate::project::backend::Place;
 use crate::project::recovery;
-use crate::run::{self, Run, edit, files};
+use crate::run::{Held, Run, edit, files};
 use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
@@ -43,23 +44,24 @@ fn run(context: &'static Context) -> Outcome {
         let mut state = run.state_to_edit()?;
         let moves = match &other {
             None => move_within(&mut state, &from, &to).map_err(refusal)?,
-            Some(paths) => {
-                let session = run::lock(context, paths, OPERATION)?;
-                context.ui.report(recovery::warnings(session.snapshot()));
-                let mut destination = session.snapshot().state.clone();
+            Some(place) => {
+                let target = Held::take(context, place, OPERATION)?;
+                context.ui.report(recovery::warnings(target.snapshot()));
+                let mut destination = target.snapshot().state.clone();
                 let moves = move_between(&mut state, &mut destination, &from, &to).map_err(refusal)?;
                 // First, so that a crash leaves the objects in both states and never in neither.
                 if !args.is_on(&flags::DRY_RUN) {
-                    session.replace(&destination);
+                    held.back_up_before(&state)?;
+                    target.replace(&destination)?;
                 }
-                session.finish().map_err(|error| recovery::rescue(&context.ui, &*session, paths, &error))?;
+                target.finish()?;
                 moves
             }
         };
         if !args.is_on(&flags::DRY_RUN) {
             // Once the other state has the objects, an interrupt must not keep them in this one.
             held.replace(&state)?;
-            held.finish(context)?;
+            held.finish()?;
         }
         let verb = if args.is_on(&flags::DRY_RUN) { "Would move" } else { "Moved" };
         moves.iter().for_each(|Move { from, to }| context.ui.say(&format!("{verb} {from} to {to}")));
@@ -68,12 +70,12 @@ fn run(context: &'static Context) -> Outcome {
 }
 
 /// The state to move from, and the one to move into if that is another.
-fn locate(context: &Context) -> Result<(LocalPaths, Option<LocalPaths>), terrane_diag::Diagnostics> {
-    let (args, source) = (&context.args, edit::state_paths(context)?);
+fn locate(context: &Context) -> Result<(Place, Option<Place>), terrane_diag::Diagnostics> {
+    let (args, source) = (&context.args, edit::place_to_edit(context)?);
     let other = files::other_output(args, &source);
     let source = files::with_dated_backup(args, &flags::DATED_BACKUP, &source, other.as_ref().as_slice())?;
     let other = other.map(|other| files::with_dated_backup(args, &BACKUP_OUT, &other, &[&source])).transpose()?;
-    if let (Backup::At(one), Some(Backup::At(two))) = (&source.keep, other.as_ref().map(|other| &other.keep))
+    if let (Backup::At(one), Some(Backup::At(two))) = (source.backup(), other.as_ref().map(Place::backup))
         && files::resolved(one) == files::resolved(two)
         && (one.is_file() || !one.exists())
     {

@@ -1,6 +1,7 @@
 //! `terrane state push`
 
 use terrane_diag::Diagnostic;
+use terrane_state::Backup;
 use terrane_state::edit::check_push;
 
 use super::{Command, Context, Exit, Outcome};
@@ -24,8 +25,10 @@ const FORCE: Flag = Flag::switch("force", "Push it whatever its lineage and seri
 
 fn run(context: &'static Context) -> Outcome {
     let [path] = edit::operands(context, ["PATH"])?;
-    let mut pushed = edit::read_given(path)?;
-    Run::writing(context, &edit::state_paths(context)?, "state-push", |run, held| {
+    let mut pushed = edit::read_given(context, path)?;
+    let place = edit::current_place(context)?;
+    let place = if place.remote().is_some() { place.with_backup(Backup::Dated) } else { place };
+    Run::writing(context, &place, "state-push", |run, held| {
         let present = &run.snapshot.state;
         if !context.args.is_on(&FORCE) {
             check_push(present, &pushed).map_err(|error| {
@@ -35,6 +38,8 @@ fn run(context: &'static Context) -> Outcome {
         // Like any other change, so that a second edit of the same file is not taken for its successor.
         pushed.serial = pushed.serial.saturating_add((!pushed.same_content(present)).into());
         held.overwrite(&pushed)?;
+        // A state that was saved after its store failed knows the end of what the journal saw only begin.
+        held.settle(|address| pushed.instances.get(address) != present.instances.get(address));
         Ok(Exit::Success)
     })
 }

@@ -25,9 +25,9 @@ fn run(context: &'static Context) -> Outcome {
     let Context { args, ui, interrupt, .. } = context;
     let [from, to] = edit::operands(context, ["FROM", "TO"])?;
     let (from, to): (Provider, Provider) = (edit::address(from)?, edit::address(to)?);
-    let paths = files::with_dated_backup(args, &flags::DATED_BACKUP, &edit::state_paths(context)?, &[])?;
+    let place = files::with_dated_backup(args, &flags::DATED_BACKUP, &edit::place_to_edit(context)?, &[])?;
 
-    Run::writing(context, &paths, "state-replace-provider", |run, held| {
+    Run::writing(context, &place, "state-replace-provider", |run, held| {
         let mut state = run.state_to_edit()?;
         let changed = replace_provider(&mut state, &from, &to);
         if changed.is_empty() {
@@ -47,7 +47,7 @@ fn run(context: &'static Context) -> Outcome {
                 return Ok(Exit::Success);
             }
         }
-        held.commit(context, &state, |_| false)?;
+        held.commit(&state, |_| false)?;
         ui.say("Replaced the provider. Run \"terrane init\" to install it.");
         Ok(Exit::Success)
     })

@@ -27,10 +27,10 @@ fn run(context: &'static Context) -> Outcome {
         edit::operands(context, ["ADDRESS"])?;
     }
     let targets = args.operands.iter().map(|text| edit::address(text)).collect::<Result<Vec<Target>, _>>()?;
-    let paths = files::with_dated_backup(args, &flags::DATED_BACKUP, &edit::state_paths(context)?, &[])?;
+    let place = files::with_dated_backup(args, &flags::DATED_BACKUP, &edit::place_to_edit(context)?, &[])?;
     let dry_run = args.is_on(&flags::DRY_RUN);
 
-    Run::writing(context, &paths, "state-rm", |run, held| {
+    Run::writing(context, &place, "state-rm", |run, held| {
         let mut state = run.state_to_edit()?;
         let removed = remove(&mut state, &targets);
         let is_void = removed.iter().all(Vec::is_empty);
@@ -43,7 +43,7 @@ fn run(context: &'static Context) -> Outcome {
             return Ok(if dry_run { Exit::Success } else { Exit::Failure });
         }
         if !dry_run {
-            held.commit(context, &state, |address| targets.iter().any(|target| target.contains(address)))?;
+            held.commit(&state, |address| targets.iter().any(|target| target.contains(address)))?;
         }
         let verb = if dry_run { "Would remove" } else { "Removed" };
         removed.iter().flatten().for_each(|address| ui.say(&format!("{verb} {address}")));

@@ -38,10 +38,10 @@ fn run(context: &'static Context, tainted: bool) -> Outcome {
     if address.resource.mode != Mode::Managed {
         return Err(Diagnostic::error(summary, format!("{address} is not a managed resource.")).into());
     }
-    Run::redirected(context, &edit::state_paths(context)?, name, |run, held| {
+    Run::redirected(context, &edit::current_place(context)?, name, |run, held| {
         let mut state = run.snapshot.state.clone();
         match set_tainted(&mut state, &address, tainted) {
-            Ok(()) => held.commit(context, &state, |_| false)?,
+            Ok(()) => held.commit(&state, |_| false)?,
             Err(error @ TaintError::Absent(_)) => {
                 let detail = format!("{error}{}", edit::hint(&state, &address));
                 if !context.args.is_on(&ALLOW_MISSING) {

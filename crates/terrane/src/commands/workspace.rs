@@ -1,16 +1,17 @@
 //! `terrane workspace`: several states for one configuration.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use terrane_addr::Mode;
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
-use terrane_state::{DEFAULT_WORKSPACE, State, Workspaces};
+use terrane_state::{Backup, DEFAULT_WORKSPACE, RemoteBackend, State, Workspaces};
 
 use super::{Command, Context, Exit, Outcome};
-use crate::args::{self, Flag, flags};
-use crate::project::{self, Project, state_error};
+use crate::args::{Flag, flags};
+use crate::project::backend::{self, Home};
+use crate::project::{self, Project, is_workspace_overridden, select_workspace, state_error};
 use crate::run::{Run, edit};
 use crate::ui::Output;
 
@@ -69,16 +70,21 @@ const OR_CREATE: Flag = Flag::switch("or-create", "Create it if it does not exis
 const FORCE: Flag = Flag::switch("force", "Delete it even if it has objects. They live on, unmanaged.");
 
 struct Known {
-    places: Workspaces,
+    home: Home,
     names: Vec<String>,
     current: String,
+    project: Project,
 }
 
 impl Known {
     fn find(context: &Context) -> Result<Known, Diagnostics> {
         let project = Project::load_root(context)?;
-        let places = project.backend(context)?.settings.workspaces();
-        Ok(Known { names: places.list().map_err(state_error)?, places, current: project.workspace })
+        let home = backend::home(context, &backend::settings(context, &project)?)?;
+        Ok(Known { names: home.workspaces()?, home, current: project.workspace.clone(), project })
+    }
+
+    fn place(&self, context: &Context, name: &str) -> Result<backend::Place, Diagnostics> {
+        Ok(self.home.place(name, &crate::project::encryption::of(context, &self.project)?.state)?)
     }
 
     fn require(&self, name: &String) -> Result<(), Diagnostic> {
@@ -97,7 +103,7 @@ fn list(context: &'static Context) -> Outcome {
         context.ui.say(&format!("{} {name}", if name == current { '*' } else { ' ' }));
     }
     context.ui.print("\n");
-    if is_overridden()? {
+    if is_workspace_overridden()? {
         context.ui.eprint(&format!("TF_WORKSPACE makes {current:?} the current workspace.\n"));
     }
     Ok(Exit::Success)
@@ -110,19 +116,19 @@ fn show(context: &'static Context) -> Outcome {
 
 fn new(context: &'static Context) -> Outcome {
     let (name, known) = (name(context)?, Known::find(context)?);
-    if is_overridden()? && *name != known.current {
+    if is_workspace_overridden()? && *name != known.current {
         return Err(overridden(&known).into());
     }
     if known.names.contains(name) {
         return Err(Diagnostic::error("Workspace exists", format!("There is a workspace {name:?} already.")).into());
     }
-    let initial = context.args.value(&STATE).map(edit::read_given).transpose()?;
+    let initial = context.args.value(&STATE).map(|path| edit::read_given(context, path)).transpose()?;
     create(context, &known, name, initial)
 }
 
 fn select(context: &'static Context) -> Outcome {
     let (name, known) = (name(context)?, Known::find(context)?);
-    if is_overridden()? {
+    if is_workspace_overridden()? {
         return Err(overridden(&known).into());
     }
     if context.args.is_on(&OR_CREATE) && !known.names.contains(name) {
@@ -130,7 +136,7 @@ fn select(context: &'static Context) -> Outcome {
     }
     known.require(name)?;
     if *name != known.current {
-        choose(context, name)?;
+        select_workspace(context, name)?;
         context.ui.say(&format!("Selected the workspace {name:?}."));
     }
     Ok(Exit::Success)
@@ -147,7 +153,8 @@ fn delete(context: &'static Context) -> Outcome {
     if *name == known.current {
         return refuse(format!("{name:?} is the current workspace. Select another first."));
     }
-    Run::writing(context, &known.places.paths(name), "workspace-delete", |run, _| {
+    let place = known.place(context, name)?.with_backup(Backup::Dated);
+    Run::writing(context, &place, "workspace-delete", |run, held| {
         let managed = run.snapshot.state.instances.keys().filter(|address| address.resource.mode == Mode::Managed);
         // What a crashed run was creating may exist too.
         let unfinished = run.snapshot.unfinished.iter().map(|intent| &intent.address);
@@ -159,8 +166,15 @@ fn delete(context: &'static Context) -> Outcome {
             ));
         }
         // Under the lock, so that no run can begin between the check and the removal.
-        let folder = known.places.workspace_dir.join(name);
-        fs::remove_dir_all(&folder).map_err(|error| failure("remove", &folder, error))?;
+        if let Some(remote) = place.remote() {
+            if !objects.is_empty() {
+                held.back_up_before(&State::default())?;
+            }
+            RemoteBackend::new(remote.store.clone()).delete().map_err(state_error)?;
+        } else if let Home::Local(places) = &known.home {
+            let folder = places.workspace_dir.join(name);
+            fs::remove_dir_all(&folder).map_err(|error| failure("remove", &folder, error))?;
+        }
         if !objects.is_empty() {
             let detail = format!("These objects may still exist, and no state knows them now.\n{objects}");
             context.ui.report([Diagnostic::warning("Objects given up", detail)]);
@@ -178,41 +192,26 @@ fn name(context: &Context) -> Result<&String, Diagnostic> {
 
 /// A copied state gets a lineage of its own.
 fn create(context: &'static Context, known: &Known, name: &str, initial: Option<State>) -> Outcome {
-    let folder = known.places.workspace_dir.join(name);
-    fs::create_dir_all(&folder).map_err(|error| failure("create", &folder, error))?;
-    if let Some(state) = initial {
-        Run::writing(context, &known.places.paths(name), "workspace-new", |run, held| {
+    let place = known.place(context, name)?;
+    if let Home::Local(places) = &known.home {
+        let folder = places.workspace_dir.join(name);
+        fs::create_dir_all(&folder).map_err(|error| failure("create", &folder, error))?;
+    }
+    // In a shared store, a workspace is there once its state is.
+    if let Some(state) = initial.or_else(|| place.remote().map(|_| State::default())) {
+        Run::writing(context, &place, "workspace-new", |run, held| {
             if run.snapshot.exists() {
                 return Err(
                     Diagnostic::error("Workspace exists", format!("Another run has just made {name:?}.")).into()
                 );
             }
-            held.commit(context, &state, |_| false)?;
+            held.commit(&state, |_| false)?;
             Ok(Exit::Success)
         })?;
     }
-    choose(context, name)?;
+    select_workspace(context, name)?;
     context.ui.say(&format!("Created the workspace {name:?}, and selected it."));
     Ok(Exit::Success)
-}
-
-/// All at once, since an empty file would mean the default workspace.
-fn choose(context: &Context, name: &str) -> Result<(), Diagnostic> {
-    let dir = context.environment.data_dir();
-    let path = dir.join("environment");
-    let write = || {
-        fs::create_dir_all(&dir)?;
-        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(&dir)?;
-        file.write_all(name.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|error| failure("write", &path, error))
-}
-
-fn is_overridden() -> Result<bool, Diagnostic> {
-    Ok(args::variable("TF_WORKSPACE")?.is_some())
 }
 
 fn overridden(known: &Known) -> Diagnostic {

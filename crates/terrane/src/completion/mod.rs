@@ -107,7 +107,12 @@ fn workspaces() -> Vec<String> {
         args,
         environment: terrane_install::Environment::of_process(Path::new(".")),
         interrupt: Default::default(),
+        ciphers: Default::default(),
     };
-    let settings = backend::recorded(&context).ok().map(Option::unwrap_or_default);
-    settings.and_then(|settings| settings.workspaces().list().ok()).unwrap_or_default()
+    let Ok(settings) = backend::recorded(&context) else { return Vec::new() };
+    let Ok(home) = backend::home(&context, &settings.unwrap_or_else(backend::Settings::local)) else { return Vec::new() };
+    // A store that does not answer must not hang the shell.
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let _ = std::thread::Builder::new().stack_size(crate::STACK_SIZE).spawn(move || sender.send(home.workspaces().ok()));
+    receiver.recv_timeout(std::time::Duration::from_secs(5)).ok().flatten().unwrap_or_default()
 }

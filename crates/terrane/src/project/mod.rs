@@ -1,20 +1,21 @@
 //! What a command works on: the workspace, the variables, the configuration and its state.
 
 pub mod backend;
+pub mod encryption;
 pub mod modules;
 pub mod providers;
 pub mod recovery;
 pub mod tests;
 pub mod variables;
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use terrane_config::{Config, Inputs, Modules, load_module};
 use terrane_diag::{Diagnostic, Diagnostics, MAX_TEXT_FILE_BYTES, Source, read_file};
 use terrane_install::ModuleFolder;
 use terrane_plan::PlanMode;
-use terrane_state::{Backend, DEFAULT_WORKSPACE, LocalBackend, Snapshot, StateError, Workspaces};
+use terrane_state::{DEFAULT_WORKSPACE, Snapshot, StateError, Workspaces};
 
 use crate::commands::Context;
 use crate::log::log;
@@ -78,9 +79,9 @@ impl Project {
 
 /// For commands that only look. It takes no lock.
 pub fn read_state(context: &Context) -> Result<&'static Snapshot, Diagnostics> {
-    let backend = LocalBackend::new(Project::load_root(context)?.backend(context)?.paths);
-    let snapshot = until_exit(backend.read().map_err(state_error)?);
-    context.ui.report(recovery::warnings(snapshot));
+    let place = Project::load_root(context)?.backend(context)?.place;
+    let snapshot = until_exit(place.read()?);
+    context.ui.report(recovery::warnings_without_lock(snapshot, &place));
     Ok(snapshot)
 }
 
@@ -99,6 +100,27 @@ pub fn workspace(context: &Context) -> Result<String, Diagnostic> {
         return Err(Diagnostic::error("Invalid workspace name", detail));
     }
     Ok(name)
+}
+
+pub fn is_workspace_overridden() -> Result<bool, Diagnostic> {
+    Ok(args::variable("TF_WORKSPACE")?.is_some())
+}
+
+/// All at once, since an empty file would mean the default workspace.
+pub fn select_workspace(context: &Context, name: &str) -> Result<(), Diagnostic> {
+    let dir = context.environment.data_dir();
+    let path = dir.join("environment");
+    let write = || {
+        std::fs::create_dir_all(&dir)?;
+        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
+        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(&dir)?;
+        file.write_all(name.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(|error| {
+        Diagnostic::error("Cannot change the workspaces", format!("Cannot write {}: {error}.", path.display()))
+    })
 }
 
 pub fn state_error(error: StateError) -> Diagnostic {

@@ -45,7 +45,10 @@ impl Plugins {
             installer.locate(&requirements)
         })?;
         let mut plugins = Plugins { handles: Providers::new(), identities: Vec::new() };
-        plugins.handles.insert(Provider::terraform(), built_in(&Provider::terraform(), None));
+        // As in tofu, a command that opens no state of its own, such as `test`, has no ciphers.
+        let ciphers = context.ciphers.get().cloned().unwrap_or_default();
+        let states = Arc::new(super::backend::Reader(context.environment.variables.clone(), ciphers));
+        plugins.handles.insert(Provider::terraform(), terrane_builtin::terraform(states));
         for (address, located) in located {
             let plugin = |Executable { path, checksum }| {
                 log!(Debug, "The plugin for {address} is {}", path.display());

@@ -1,18 +1,31 @@
-//! Tells the user what a crashed run left behind, and saves a state that its own file could not take.
+//! Tells the user what a crashed run left behind, and saves a state that its own place could not take.
 
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use terrane_diag::Diagnostic;
-use terrane_state::{LocalPaths, Notice, Operation, Session, Snapshot, StateError, Unfinished};
+use terrane_state::{Backup, DEFAULT_WORKSPACE, Notice, Operation, Session, Snapshot, StateError, Unfinished};
 
-use crate::ui::Ui;
+use super::backend::{Medium, Place, Remote};
+use super::state_error;
+use crate::args::flags;
+use crate::commands::Context;
 
 pub fn warnings(snapshot: &Snapshot) -> Vec<Diagnostic> {
     snapshot.notices.iter().map(notice).chain(snapshot.unfinished.iter().map(unfinished)).collect()
 }
 
-fn notice(notice: &Notice) -> Diagnostic {
+/// Without the lock, a run on a shared store that is under way looks like one that crashed.
+pub fn warnings_without_lock(snapshot: &Snapshot, place: &Place) -> Vec<Diagnostic> {
+    let mut warnings = warnings(snapshot);
+    for warning in warnings.iter_mut().skip(snapshot.notices.len()).filter(|_| place.remote().is_some()) {
+        warning.detail += "\n\nThis command takes no lock, so that run may also still be under way.";
+    }
+    warnings
+}
+
+pub fn notice(notice: &Notice) -> Diagnostic {
     match notice {
         Notice::ReadCopy { copy } => Diagnostic::warning(
             "State recovered",
@@ -65,31 +78,135 @@ fn unfinished(Unfinished { address, operation, deposed, planned }: &Unfinished) 
     Diagnostic::warning(format!("Unfinished {} of {object}", operation.name()), detail)
 }
 
-/// Finds another place for the state after its file could not be written, and says how to go on.
-pub fn rescue(ui: &Ui, session: &dyn Session, paths: &LocalPaths, error: &StateError) -> Diagnostic {
-    let (state, journal) = (paths.state.display(), paths.journal());
-    let way_out = if session.is_durable() {
-        format!(
+/// Finds another place for the state after its own could not be written, and says how to go on.
+pub fn rescue(context: &Context, session: &dyn Session, place: &Place, error: &StateError) -> Diagnostic {
+    if matches!(error, StateError::NotUnlocked { .. }) {
+        return state_error(error.clone());
+    }
+    let failure = |way_out: &str| Diagnostic::error("Cannot save the state", format!("{error} {way_out}"));
+    let state = if place.remote().is_some() { session.state_to_push() } else { session.state() };
+    let text = match place.encode(&state) {
+        Ok(text) => text,
+        Err(_) if session.is_durable() || state.same_content(&session.snapshot().state) => {
+            return failure("Nothing is lost: the state and its journal have every change. Mend the fault and run \"terrane plan\".");
+        }
+        // To lose track of objects is the one thing that is worse than plain text.
+        Err(_) => {
+            let path = save_anywhere(context, &terrane_state::encode(&state));
+            return failure(&format!(
+                "{} THAT COPY IS NOT ENCRYPTED, since no other has the last changes. Mend the fault, give it to \
+                 \"terrane state push -force\", and delete it.",
+                whereabouts(path.as_deref())
+            ));
+        }
+    };
+    let way_out = match &place.medium {
+        Medium::Remote(remote) => {
+            let path = save_anywhere(context, &text);
+            push_advice(context, session, remote, error, path.as_deref())
+        }
+        Medium::Local(paths) if session.is_durable() => format!(
             "Nothing is lost: the journal {} has every change. Mend the fault and run \"terrane plan\", which brings \
              the state file up to date. Do that before you run OpenTofu here.",
-            journal.display()
-        )
-    } else {
-        let text = terrane_state::encode(&session.state());
-        let place = match [Path::new("."), &std::env::temp_dir()].into_iter().find_map(|dir| save(dir, &text).ok()) {
-            Some(path) => format!("was saved to {}", path.display()),
-            None => {
-                ui.eprint(&format!("\n{}", String::from_utf8_lossy(&text)));
-                "could be saved nowhere, and is printed above, secrets included".into()
-            }
-        };
-        format!(
-            "The complete state {place}. Before the next run, mend the fault, put that text into {state}, and delete \
-             {} if it exists.",
-            journal.display()
-        )
+            paths.journal().display()
+        ),
+        Medium::Local(paths) => format!(
+            "{} Before the next run, mend the fault, put that text into {place}, and delete {} if it exists.",
+            whereabouts(save_anywhere(context, &text).as_deref()),
+            paths.journal().display()
+        ),
     };
-    Diagnostic::error("Cannot save the state", format!("{error} {way_out}"))
+    failure(&way_out)
+}
+
+fn push_advice(
+    context: &Context,
+    session: &dyn Session,
+    remote: &Remote,
+    error: &StateError,
+    path: Option<&Path>,
+) -> String {
+    let file = path.map_or("FILE".into(), |path| path.to_string_lossy());
+    let mut commands = command(context, remote, &["state", "push", &file]);
+    let when = match error {
+        StateError::LockLost { .. } | StateError::Superseded { .. } => {
+            "If another run has changed the state, the command below is refused: compare the file with \"terrane state \
+             pull\", merge the two, and push the result with -force."
+        }
+        _ => {
+            if let Some(id) = session.lock_id() {
+                commands = format!("{}\n  {commands}", command(context, remote, &["force-unlock", "-force", &id]));
+            }
+            "Once the store works again, and before anyone applies, put the state there."
+        }
+    };
+    format!("{}\n\n{when} Then delete the file, which holds secrets.\n\n  {commands}", whereabouts(path))
+}
+
+pub fn unlock_command(context: &Context, remote: &Remote, id: &str) -> String {
+    command(context, remote, &["force-unlock", id])
+}
+
+/// A line for the shell that the user is in, which reaches the same state as this run.
+fn command(context: &Context, remote: &Remote, words: &[&str]) -> String {
+    let mut line = String::new();
+    if remote.workspace != DEFAULT_WORKSPACE || super::workspace(context).is_ok_and(|it| it != remote.workspace) {
+        line += &format!("TF_WORKSPACE={} ", shell_words::quote(&remote.workspace));
+    }
+    line += "terrane";
+    if let Some(dir) = std::env::current_dir().ok().filter(|dir| *dir != context.environment.launch_dir) {
+        line += &format!(" -chdir={}", shell_words::quote(&dir.to_string_lossy()));
+    }
+    // The backend block may depend on variables. A value that was given with -var may be a secret.
+    let files = context.args.values(&flags::VAR_FILE).map(|file| format!("-var-file={file}"));
+    let (operand, words) = words.split_last().expect("each command has an operand");
+    let words = words.iter().map(ToString::to_string).chain(files).chain([operand.to_string()]);
+    line += &format!(" {}", shell_words::join(words));
+    if context.args.value(&flags::VAR).is_some() {
+        line += "  # with any -var that the backend needs";
+    }
+    line
+}
+
+fn whereabouts(path: Option<&Path>) -> String {
+    match path {
+        Some(path) => format!("The complete state was saved to {}.", path.display()),
+        None => "The complete state could be saved nowhere, and is printed above, secrets included.".into(),
+    }
+}
+
+/// Prints the text if no folder takes it.
+fn save_anywhere(context: &Context, text: &[u8]) -> Option<PathBuf> {
+    let path = [Path::new("."), &std::env::temp_dir()].into_iter().find_map(|dir| save(dir, text).ok());
+    if path.is_none() {
+        context.ui.eprint(&format!("\n{}", String::from_utf8_lossy(text)));
+    }
+    path
+}
+
+/// Keeps a copy of a remote state on this machine, for the owner only.
+pub fn back_up(remote: &Remote, text: &[u8]) -> Result<PathBuf, Diagnostic> {
+    let write = |path: PathBuf, is_new: bool| {
+        let mut options = std::fs::File::options();
+        let mut file = options.write(true).create(true).truncate(true).create_new(is_new).mode(0o600).open(&path)?;
+        file.write_all(text)?;
+        // Such as /dev/null, which cannot be flushed.
+        if file.metadata()?.is_file() { file.sync_all().map(|()| path) } else { Ok(path) }
+    };
+    let dated = |dir: &Path| {
+        let part = if remote.workspace == DEFAULT_WORKSPACE { String::new() } else { format!(".{}", remote.workspace) };
+        let name = |time| dir.join(format!("terraform.tfstate{part}.{time}.backup"));
+        let free = (jiff::Timestamp::now().as_second()..).map(name).find(|name| !name.exists());
+        write(free.expect("a folder holds only so many files"), true)
+    };
+    let written: io::Result<PathBuf> = match &remote.keep {
+        Backup::At(path) => write(path.clone(), false),
+        _ => dated(Path::new("")).or_else(|_| dated(&std::env::temp_dir())),
+    };
+    written.map_err(|error| {
+        let detail = format!("Its backup cannot be written: {error}. The state was not changed.");
+        Diagnostic::error("Cannot back up the state", detail)
+    })
 }
 
 /// Under a new name, for the owner only.

@@ -34,7 +34,7 @@ pub fn plan_and_apply(context: &'static Context, options: &PlanOptions, report: 
     project.require_files(options.mode)?;
     let operation = if report == Report::Everything { "OperationTypeApply" } else { "OperationTypeRefresh" };
 
-    Run::redirected(context, &project.backend(context)?.paths, operation, |run, held| {
+    Run::redirected(context, &project.backend(context)?.place, operation, |run, held| {
         let planner = run.planner(&project)?;
         let engine = engine(context, project.config, &project.workspace, &planner.plugins, run.events())?;
         let (plan, diagnostics) = engine.plan(planner.state, &planner.inputs, options);
@@ -61,13 +61,14 @@ pub fn plan_and_apply(context: &'static Context, options: &PlanOptions, report: 
 }
 
 pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> Outcome {
-    let saved = saved::read(path)?;
+    let saved = saved::read(context, path)?;
     saved::check_request(context, saved, options)?;
     let (config, plan) = (saved::config(saved)?, &saved.plan);
+    let encryption = saved::state_encryption(context, saved, config)?;
     let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
     saved::check_providers(saved, &plugins)?;
 
-    Run::redirected(context, &saved::state_paths(context, saved)?, "OperationTypeApply", |run, held| {
+    Run::redirected(context, &saved::place(context, saved, encryption)?, "OperationTypeApply", |run, held| {
         saved::check_state(saved, run.snapshot)?;
         let inputs = saved::inputs(context, saved, config)?;
         let engine = engine(context, config, &saved.workspace, &plugins, run.events())?;
@@ -110,7 +111,7 @@ impl Run {
         let ui = &self.context.ui;
         let Done { counts, last } = self.apply_in_rounds(held, work, plan)?;
         self.settle_earlier_intents(held, last);
-        held.finish(self.context)?;
+        held.finish()?;
         ui.show_diagnostics();
 
         // tofu reports any saved plan as an apply, and scripts look for that line.

@@ -5,11 +5,12 @@ use std::str::FromStr;
 
 use terrane_addr::ResourceInstance;
 use terrane_diag::{Diagnostic, Diagnostics, MAX_STATE_FILE_BYTES, read_file, read_stream};
-use terrane_state::{LocalPaths, Snapshot, State};
+use terrane_state::{Encryption, LocalPaths, Snapshot, State};
 
-use super::{Held, Run};
+use super::Run;
 use crate::commands::Context;
-use crate::project::{Project, state_error};
+use crate::project::{Project, encryption};
+use crate::project::backend::{self, Place};
 
 /// Exactly the operands that the usage line names.
 pub fn operands<'a, const N: usize>(context: &'a Context, names: [&str; N]) -> Result<&'a [String; N], Diagnostic> {
@@ -29,14 +30,23 @@ pub fn address<T: FromStr<Err: Display>>(text: &str) -> Result<T, Diagnostic> {
     })
 }
 
-/// The state of the current workspace, or the one that `-state` names.
-pub fn state_paths(context: &Context) -> Result<LocalPaths, Diagnostics> {
-    Ok(Project::load_root(context)?.backend(context)?.paths)
+/// The state of the current workspace. If that is local, `-state` names another.
+pub fn current_place(context: &Context) -> Result<Place, Diagnostics> {
+    Ok(Project::load_root(context)?.backend(context)?.place)
+}
+
+/// For the `state` commands that edit. With `-state` they work on that file, whatever the backend.
+pub fn place_to_edit(context: &Context) -> Result<Place, Diagnostics> {
+    let project = Project::load_root(context)?;
+    match backend::given_file(context) {
+        Some(paths) => Ok(Place::local(paths, &encryption::of(context, &project)?.state)),
+        None => Ok(project.backend(context)?.place),
+    }
 }
 
 /// A state file that the user names, which is not the one being worked on. `-` is standard input.
-pub fn read_given(path: &str) -> Result<State, Diagnostic> {
-    let refuse = |cause: String| Diagnostic::error("Cannot read the given state", cause);
+pub fn read_given(context: &Context, path: &str) -> Result<State, Diagnostics> {
+    let refuse = |cause: String| Diagnostics::from(Diagnostic::error("Cannot read the given state", cause));
     let (name, text) = match path {
         "-" => ("Standard input", read_stream(std::io::stdin().lock(), MAX_STATE_FILE_BYTES)),
         _ => (path, read_file(path, MAX_STATE_FILE_BYTES)),
@@ -52,7 +62,12 @@ pub fn read_given(path: &str) -> Result<State, Diagnostic> {
             journal.display()
         )));
     }
-    terrane_state::decode(&text).map_err(|error| refuse(format!("{name} cannot be used. {error}")))
+    // Plain text is what `state pull` gives, and a rescued state is encrypted.
+    let encryption = match Encryption::is_envelope(&text) {
+        true => &encryption::here(context, &Default::default())?.state,
+        false => &Encryption::default(),
+    };
+    encryption.decode(&text, &"It").map(|(state, _)| state).map_err(|error| refuse(format!("{name} cannot be used. {error}")))
 }
 
 pub fn require_state(snapshot: &Snapshot) -> Result<(), Diagnostic> {
@@ -73,29 +88,5 @@ impl Run {
     /// A copy of the state, which must exist.
     pub fn state_to_edit(&self) -> Result<State, Diagnostic> {
         require_state(self.snapshot).map(|()| self.snapshot.state.clone())
-    }
-}
-
-impl Held<'_> {
-    /// Makes `new` the state and unlocks. Only then may a command report success. `is_settled` picks the instances
-    /// that a crashed run left unfinished and the user has now dealt with.
-    pub fn commit(
-        &self,
-        context: &Context,
-        new: &State,
-        is_settled: impl Fn(&ResourceInstance) -> bool,
-    ) -> Result<(), Diagnostic> {
-        if context.interrupt.is_raised() {
-            return Err(Diagnostic::error("Interrupted", "The state was not changed."));
-        }
-        self.replace(new)?;
-        let intents = self.session.snapshot().unfinished.iter();
-        intents.filter(|intent| is_settled(&intent.address)).for_each(|intent| self.session.settle(intent));
-        self.finish(context)
-    }
-
-    /// Makes `new` the state, with its own lineage and serial.
-    pub fn overwrite(&self, new: &State) -> Result<(), Diagnostic> {
-        self.session.start_from(new).map_err(state_error)
     }
 }

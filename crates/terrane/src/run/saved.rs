@@ -4,20 +4,19 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use terrane_addr::{ModulePath, Name, ResourceInstance, Target};
 use terrane_config::{Config, Input, Inputs, ModuleRequest, Modules};
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Diagnostics, MAX_STATE_FILE_BYTES, Source, read_file};
 use terrane_engine::PlanOptions;
 use terrane_plan::{Plan, PlanMode, SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};
-use terrane_state::{LocalPaths, Snapshot};
+use terrane_state::{Encryption, LocalPaths, Snapshot, StateError};
 use terrane_value::Value;
 
-use crate::args::flags;
 use crate::commands::Context;
-use crate::project::backend::{self, Location};
+use crate::project::backend::{self, Location, Place, Settings};
 use crate::project::providers::Plugins;
-use crate::project::{Project, variables, workspace};
+use crate::project::{Project, encryption, state_error, variables, workspace};
 use crate::until_exit;
 
-/// Beside the backend's own settings: the file that the workspace and `-state` led to.
+/// Beside the local backend's own settings: the file that the workspace and `-state` led to.
 const STATE_FILE: &str = "state_file";
 
 pub fn bundle(plan: Plan, project: &Project, plugins: &Plugins, backend: &Location, snapshot: &Snapshot) -> SavedPlan {
@@ -28,19 +27,60 @@ pub fn bundle(plan: Plan, project: &Project, plugins: &Plugins, backend: &Locati
         SavedModule { path: node.path.clone(), dir: node.module.dir.clone(), files }
     });
     let mut settings = backend.settings.to_values();
-    settings.insert(STATE_FILE.into(), Value::string(backend.paths.state.to_string_lossy()));
+    settings.extend(backend.place.paths().map(|paths| (STATE_FILE.into(), Value::string(paths.state.to_string_lossy()))));
     SavedPlan {
         plan,
         modules: modules.collect(),
         providers: plugins.identities.clone(),
         workspace: project.workspace.clone(),
-        backend: SavedBackend { kind: backend::LOCAL.into(), settings },
+        backend: SavedBackend { kind: backend.settings.name().into(), settings },
         state_version: snapshot.version.to_string(),
     }
 }
 
-pub fn read(path: &str) -> Result<&'static SavedPlan, Diagnostic> {
-    SavedPlan::read(path).map(until_exit).map_err(|error| unreadable(path, error))
+pub fn write(path: &str, saved: &SavedPlan, encryption: &Encryption) -> Result<(), Diagnostic> {
+    SavedPlan::write(path, &encryption.seal(&saved.encode()).map_err(state_error)?).map_err(|error| {
+        Diagnostic::error("Cannot save the plan", format!("The plan cannot be written to {path}: {error}."))
+    })
+}
+
+pub fn read(context: &Context, path: &str) -> Result<&'static SavedPlan, Diagnostics> {
+    Ok(open(context, path, &bytes(path)?)?.ok_or_else(|| unreadable(path, SavedPlanError::NotAPlan))?)
+}
+
+pub fn bytes(path: &str) -> Result<Vec<u8>, Diagnostic> {
+    read_file(path, MAX_STATE_FILE_BYTES).map_err(|error| unreadable(path, error.into()))
+}
+
+/// `None` if the bytes are no plan.
+pub fn open(context: &Context, path: &str, bytes: &[u8]) -> Result<Option<&'static SavedPlan>, Diagnostics> {
+    let damaged = |cause: String| unreadable(path, SavedPlanError::Damaged(cause));
+    let decrypt = |planned: &BTreeMap<Name, Value>| -> Result<_, Diagnostics> {
+        match encryption::here(context, planned)?.plan.open(bytes, &format_args!("The plan {path}")) {
+            Err(StateError::Invalid(cause)) => Err(damaged(cause).into()),
+            opened => Ok(opened.map_err(state_error)?.text),
+        }
+    };
+    let decoded = match Encryption::is_sealed_plan(bytes) {
+        true if !Encryption::is_envelope(bytes) => return Err(damaged("it is cut short or not JSON".into()).into()),
+        true => SavedPlan::decode(&decrypt(&BTreeMap::new())?),
+        false => match SavedPlan::decode(bytes) {
+            Err(SavedPlanError::NotAPlan) => return Ok(None),
+            // Only to learn whether plain text is accepted. The keys of the state may come from the plan's variables.
+            Ok(saved) => decrypt(&saved.plan.variables).map(|_| Ok(saved))?,
+            Err(error) => Err(error),
+        },
+    };
+    Ok(Some(until_exit(decoded.map_err(|error| unreadable(path, error))?)))
+}
+
+/// It comes from the working directory, as the plan's own does.
+pub fn state_encryption<'a>(context: &'a Context, saved: &SavedPlan, config: &Config) -> Result<&'a Encryption, Diagnostics> {
+    let encryption = &encryption::here(context, &saved.plan.variables)?.state;
+    if config.root().encryption.as_ref().is_some_and(|block| block.state.is_some()) && !encryption.is_configured() {
+        return Err(refusal("It was made with encryption of the state, and the files in this folder have none.").into());
+    }
+    Ok(encryption)
 }
 
 pub fn unreadable(path: &str, error: SavedPlanError) -> Diagnostic {
@@ -151,16 +191,23 @@ pub fn check_providers(saved: &SavedPlan, plugins: &Plugins) -> Result<(), Diagn
     Ok(())
 }
 
-pub fn state_paths(context: &Context, saved: &SavedPlan) -> Result<LocalPaths, Diagnostic> {
-    let mut settings = saved.backend.settings.clone();
-    let planned = settings.remove(STATE_FILE).filter(|_| saved.backend.kind == backend::LOCAL);
-    let Some(planned) = planned.as_ref().and_then(Value::as_str) else {
-        return Err(refusal(format!("It is for the backend {:?}, which is not supported.", saved.backend.kind)));
-    };
-    if backend::recorded(context)?.is_some_and(|recorded| recorded.to_values() != settings) {
-        return Err(refusal("The backend has changed since it was made."));
+pub fn place(context: &Context, saved: &SavedPlan, encryption: &Encryption) -> Result<Place, Diagnostic> {
+    let mut values = saved.backend.settings.clone();
+    let file = values.remove(STATE_FILE);
+    let planned = Settings::of_type(&saved.backend.kind).and_then(|empty| empty.with(&values));
+    let planned = planned.map_err(|error| refusal(error.detail))?;
+    let place_of = |settings| backend::home(context, settings)?.place(&saved.workspace, encryption);
+    let (mut place, recorded) = (place_of(&planned)?, backend::recorded(context)?);
+    if let Some(recorded) = recorded.as_ref().filter(|recorded| **recorded != planned) {
+        // Each job of a pipeline may have credentials of its own for the same state.
+        let may_be_same = planned.kind.is_some() && recorded.name() == planned.name();
+        let now = may_be_same.then(|| place_of(recorded)).transpose()?.filter(|now| now.to_string() == place.to_string());
+        place = now.ok_or_else(|| refusal("The backend has changed since it was made."))?;
     }
-    Ok(LocalPaths::new(context.args.value(&flags::STATE).unwrap_or(planned)))
+    if let Some(file) = file.as_ref().and_then(Value::as_str) {
+        place = place.with_paths(LocalPaths::new(file));
+    }
+    Ok(backend::with_state_flag(context, place))
 }
 
 pub fn check_state(saved: &SavedPlan, snapshot: &Snapshot) -> Result<(), Diagnostic> {

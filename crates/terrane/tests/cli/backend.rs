@@ -58,15 +58,15 @@ fn each_workspace_and_state_flag_has_its_own_file() {
 
 #[test]
 fn other_backends_are_refused_by_name() {
-    let stack = Stack::new("terraform {\n  backend \"s3\" {}\n}");
+    let stack = Stack::new("terraform {\n  backend \"consul\" {}\n}");
     for line in ["init", "plan", "output"] {
-        stack.fails(line).says("not \"s3\"");
+        stack.fails(line).says("support the backend \"consul\"");
     }
     stack.ok("init -backend=false");
     stack.ok("validate");
 
-    stack.write("main.tf", ONE).write(".terraform/terraform.tfstate", r#"{"version":3,"backend":{"type":"gcs"}}"#);
-    stack.fails("plan").says("\"gcs\" backend");
+    stack.write("main.tf", ONE).write(".terraform/terraform.tfstate", r#"{"version":3,"backend":{"type":"oss"}}"#);
+    stack.fails("plan").says("\"oss\" backend");
     stack.write("main.tf", &with_backend("paht = \"x\""));
     stack.fails("init").says("Did you mean \"path\"?");
 }

@@ -2,7 +2,9 @@
 //!
 //! It needs `tofu` on the PATH and real plugins in `$RIG/plugins`, so only `cargo test -p terrane --test peer` runs it.
 
+mod backends;
 mod buckets;
+mod encryption;
 #[allow(dead_code)]
 #[path = "../cli/harness.rs"]
 mod harness;

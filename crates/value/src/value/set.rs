@@ -55,9 +55,16 @@ fn compare_primitives(a: &Value, b: &Value) -> Ordering {
 }
 
 fn sort_key(value: &Value) -> (u8, String) {
-    let mut text = String::new();
-    write_sort_text(value, &mut text);
-    (rank(value), text)
+    (rank(value), value.sort_text())
+}
+
+impl Value {
+    /// The text by which a set orders containers. tofu also hashes a backend's settings by it.
+    pub fn sort_text(&self) -> String {
+        let mut text = String::new();
+        write_sort_text(self, &mut text);
+        text
+    }
 }
 
 /// tofu orders containers by this text, so `{a = 10}` comes before `{a = 9}`. Even the punctuation takes part.

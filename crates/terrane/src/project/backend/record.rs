@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 use terrane_diag::Diagnostic;
+use terrane_value::json::{decode_implied, encode_plain};
 
-use super::{LOCAL, Settings};
+use super::Settings;
 use crate::commands::Context;
 use crate::project::read_if_present;
 
@@ -19,39 +20,45 @@ pub struct Record {
 
 impl Record {
     pub fn new(declared: &Settings, settings: Settings) -> Record {
-        Record { settings, hash: hash(declared) }
+        Record { settings, hash: declared.hash() }
     }
 
     pub fn is_of(&self, declared: &Settings) -> bool {
-        self.hash == hash(declared)
+        self.hash == declared.hash() && self.settings.name() == declared.name()
     }
 
     pub fn read(context: &Context) -> Result<Option<Record>, Diagnostic> {
         let path = path(context);
         let Some(text) = read_if_present(&path)?.filter(|text| !text.is_empty()) else { return Ok(None) };
-        let damaged = |error: serde_json::Error| {
-            let detail = format!("{} is damaged: {error}. Run \"terrane init -reconfigure\".", path.display());
+        let damaged = |cause: &dyn std::fmt::Display| {
+            let detail = format!("{} cannot be used. {cause} Run \"terrane init -reconfigure\".", path.display());
             Diagnostic::error("Invalid record of the backend", detail)
         };
-        let file: Json = serde_json::from_slice(&text).map_err(damaged)?;
-        match file["backend"]["type"].as_str() {
-            None | Some("") => Ok(None),
-            Some(LOCAL) => {
-                let settings = serde_json::from_value(file["backend"]["config"].clone()).map_err(damaged)?;
-                Ok(Some(Record { settings, hash: file["backend"]["hash"].as_u64().unwrap_or(0) }))
-            }
-            Some(kind) => {
-                let detail = format!(
-                    "This folder keeps its state in the {kind:?} backend, and terrane supports only \"local\". \
-                     \"tofu init -migrate-state\" can bring the state here."
-                );
-                Err(Diagnostic::error("Unsupported backend", detail))
-            }
-        }
+        let file: Json = serde_json::from_slice(&text).map_err(|error| damaged(&format!("It is damaged: {error}.")))?;
+        let backend = &file["backend"];
+        let Some(kind) = backend["type"].as_str().filter(|kind| !kind.is_empty()) else { return Ok(None) };
+        let empty = Settings::of_type(kind).map_err(|error| {
+            let detail = format!(
+                "This folder keeps its state in the {kind:?} backend. {} \"tofu init -migrate-state\" can move the \
+                 state to one of them.",
+                error.detail
+            );
+            Diagnostic::error(error.summary, detail)
+        })?;
+        let config = decode_implied(&backend["config"].to_string()).ok().filter(|config| config.entries().is_some());
+        let config = config.ok_or_else(|| damaged(&"It lacks the backend's arguments."))?;
+        // Another version may know more arguments, which do no harm while they are null.
+        let set = config.entries().unwrap_or_default().iter().filter(|(_, value)| !value.is_null());
+        let settings = empty.with(set.map(|(name, value)| (name, value))).map_err(|error| damaged(&error.detail))?;
+        Ok(Some(Record { settings, hash: backend["hash"].as_u64().unwrap_or(0) }))
     }
 
+    /// For the owner only, since the arguments may be secrets.
     pub fn write(&self, context: &Context) -> Result<(), Diagnostic> {
-        let backend = json!({ "type": LOCAL, "config": self.settings, "hash": self.hash });
+        let mut text = String::new();
+        let config = encode_plain(&self.settings.value, &mut text).ok().and_then(|()| text.parse::<Json>().ok());
+        let config = config.ok_or_else(|| unwritable(&path(context), io::Error::other("a number is too large")))?;
+        let backend = json!({ "type": self.settings.name(), "config": config, "hash": self.hash });
         let (dir, path) = (context.environment.data_dir(), path(context));
         let write = || {
             std::fs::create_dir_all(&dir)?;
@@ -76,27 +83,4 @@ fn path(context: &Context) -> PathBuf {
 
 fn unwritable(path: &Path, error: io::Error) -> Diagnostic {
     Diagnostic::error("Cannot record the backend", format!("{} cannot be written: {error}.", path.display()))
-}
-
-/// As tofu computes it: the CRC-32 of the text by which a set would sort the pair of the backend's type and arguments.
-fn hash(settings: &Settings) -> u64 {
-    let mut text = format!("<\"{LOCAL}\";<");
-    for setting in [&settings.path, &settings.workspace_dir] {
-        match setting {
-            Some(setting) => terrane_value::go_quote(setting, &mut text),
-            None => text.push('~'),
-        }
-        text.push(';');
-    }
-    crc32fast::hash((text + ">;>").as_bytes()).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_hash_is_the_one_that_tofu_records() {
-        assert_eq!(hash(&Settings { path: Some("a.tfstate".into()), workspace_dir: None }), 2985648108);
-    }
 }

@@ -1,0 +1,272 @@
+//! The `http` backend: one state behind a URL, with an optional lock behind two more.
+//!
+//! The protocol has no conditional write, so each write is preceded by a read. It has no place for a journal.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use md5::Md5;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use terrane_net::{Client, ErrorKind, Identity, Method, Request, Response, Retry, Url, redacted};
+use terrane_schema::{Attribute, Block};
+use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
+use terrane_value::Type;
+
+use crate::{Service, SettingError, Settings};
+
+/// Long enough to send a large state over a slow line.
+const TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_LOCK_BYTES: u64 = 1 << 20;
+
+pub fn schema() -> Block {
+    let strings = [
+        "address",
+        "client_ca_certificate_pem",
+        "client_certificate_pem",
+        "client_private_key_pem",
+        "lock_address",
+        "lock_method",
+        "password",
+        "unlock_address",
+        "unlock_method",
+        "update_method",
+        "username",
+    ];
+    let numbers = ["retry_max", "retry_wait_max", "retry_wait_min"].map(|name| (name, Type::Number));
+    let others = [("headers", Type::map(Type::String)), ("skip_cert_verification", Type::Bool)];
+    let all = strings.map(|name| (name, Type::String)).into_iter().chain(numbers).chain(others);
+    Block::of_attributes(all.map(|(name, ty)| (name, Attribute::optional(ty))))
+}
+
+struct Http(Arc<Endpoints>);
+
+struct Endpoints {
+    client: Client,
+    /// Each has the headers and credentials.
+    read: Request,
+    update: Request,
+    lock: Option<Request>,
+    unlock: Option<Request>,
+    /// The lock that this process has.
+    held: Mutex<Option<LockInfo>>,
+}
+
+/// The variable that stands in for an argument.
+fn variable(name: &str) -> String {
+    format!("TF_HTTP_{}", name.to_uppercase())
+}
+
+fn text(settings: &Settings, name: &str) -> Option<String> {
+    settings.string(name, &[&variable(name)])
+}
+
+pub fn connect(settings: &Settings) -> Result<Box<dyn Service>, SettingError> {
+    let url = |name: &str, text: &str| {
+        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| settings.error(name, format!("Its {name} must be an http or https URL.")))
+    };
+    let method = |name: &str, default: &str| {
+        Method::from_bytes(text(settings, name).as_deref().unwrap_or(default).as_bytes())
+            .map_err(|_| settings.error(name, format!("Its {name} must be one word, such as {default}.")))
+    };
+    let client = client(settings)?;
+    let address = url("address", &settings.required("address", &[&variable("address")])?)?;
+    let read = with_headers(settings, Request::get(address))?.retries(client.options().retry.retries);
+    let optional = |address: &str, method: Method| -> Result<_, SettingError> {
+        let url = text(settings, address).map(|text| url(address, &text)).transpose()?;
+        Ok(url.map(|url| Request { method, url, ..read.clone() }))
+    };
+    Ok(Box::new(Http(Arc::new(Endpoints {
+        update: Request { method: method("update_method", "POST")?, ..read.clone() },
+        lock: optional("lock_address", method("lock_method", "LOCK")?)?,
+        unlock: optional("unlock_address", method("unlock_method", "UNLOCK")?)?,
+        client,
+        read,
+        held: Mutex::new(None),
+    }))))
+}
+
+fn client(settings: &Settings) -> Result<Client, SettingError> {
+    let count = |name: &str, default: i64| {
+        u32::try_from(settings.number(name, &[&variable(name)])?.unwrap_or(default))
+            .map_err(|_| settings.error(name, format!("Its {name} must be between 0 and {}.", u32::MAX)))
+    };
+    let seconds = |name, default| count(name, default).map(|count| Duration::from_secs(count.into()));
+    let mut options = settings.http_options();
+    options.timeout = TIMEOUT;
+    options.retry = Retry {
+        retries: count("retry_max", 2)?,
+        first_wait: seconds("retry_wait_min", 1)?,
+        longest_wait: seconds("retry_wait_max", 30)?,
+    };
+    options.tls.insecure = settings.bool("skip_cert_verification", &[])?.unwrap_or(false);
+    options.tls.extra_roots.extend(text(settings, "client_ca_certificate_pem").map(String::into_bytes));
+    options.tls.only_extra_roots = !options.tls.extra_roots.is_empty();
+    options.tls.identity = match (text(settings, "client_certificate_pem"), text(settings, "client_private_key_pem")) {
+        (Some(certificate), Some(key)) => Some(Identity { certificate: certificate.into(), key: key.into() }),
+        (None, None) => None,
+        _ => return Err(SettingError::general("Give both client_certificate_pem and client_private_key_pem, or neither.")),
+    };
+    Ok(Client::new(options))
+}
+
+fn with_headers(settings: &Settings, mut request: Request) -> Result<Request, SettingError> {
+    let user = text(settings, "username");
+    for (name, value) in settings.map("headers") {
+        let is_word = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let is_plain = value.bytes().all(|byte| byte == b'\t' || (b' '..=b'~').contains(&byte));
+        let fault = match name.to_lowercase().as_str() {
+            _ if !is_word => "A name in headers may have only letters, digits, \"-\" and \"_\".".into(),
+            _ if value.trim().is_empty() || !is_plain => format!("In headers, {name} must be one line of ASCII text."),
+            "content-type" | "content-md5" => format!("The backend sets {name} itself, so headers cannot."),
+            "authorization" if user.is_some() => format!("Give either username or {name} in headers, not both."),
+            _ => {
+                request = request.header(&name, value);
+                continue;
+            }
+        };
+        return Err(settings.error("headers", fault));
+    }
+    Ok(match user {
+        Some(user) => request.basic(user, text(settings, "password").unwrap_or_default()),
+        None => request,
+    })
+}
+
+impl Service for Http {
+    fn has_workspaces(&self) -> bool {
+        false
+    }
+
+    fn workspaces(&self) -> Result<Vec<String>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    fn store(&self, _: &str) -> Result<Arc<dyn Store>, StoreError> {
+        Ok(self.0.clone())
+    }
+}
+
+impl Endpoints {
+    fn send_json(&self, request: Request, body: &[u8]) -> Result<Response, terrane_net::Error> {
+        let request = request.header("content-type", "application/json");
+        self.client.send(request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(body))).body(body.to_vec()))
+    }
+}
+
+fn failure(error: terrane_net::Error) -> StoreError {
+    StoreError::Failed(error.to_string())
+}
+
+/// The body is not shown, since a server may repeat the request in it.
+fn refusal(response: Response) -> StoreError {
+    let cause = response.status_error().to_string();
+    match response.status {
+        401 => StoreError::Failed(format!("{cause}; check the credentials")),
+        403 => StoreError::Denied(cause),
+        413 => StoreError::TooLarge(cause),
+        409 | 423 => {
+            let info = response.bytes(MAX_LOCK_BYTES).ok().and_then(|text| LockInfo::from_json(&text));
+            StoreError::Locked(info.filter(|info| !info.id.is_empty()).map(Box::new))
+        }
+        _ => StoreError::Failed(cause),
+    }
+}
+
+/// Of the JSON value, since a server that keeps it in a database may lay it out anew.
+fn tag(text: &[u8]) -> Tag {
+    let digest = match serde_json::from_slice::<serde_json::Value>(text) {
+        Ok(mut value) => {
+            value.sort_all_objects();
+            Sha256::digest(value.to_string())
+        }
+        Err(_) => Sha256::digest(text),
+    };
+    Tag(Some(BASE64_STANDARD.encode(digest)))
+}
+
+impl Store for Endpoints {
+    fn place(&self) -> String {
+        redacted(&self.read.url)
+    }
+
+    fn get(&self) -> Result<Stored, StoreError> {
+        let response = self.client.send(self.read.clone()).map_err(failure)?;
+        let text = match response.status {
+            200 => response.bytes(terrane_diag::MAX_STATE_FILE_BYTES).map_err(failure)?,
+            204 | 404 => Vec::new(),
+            _ => return Err(refusal(response)),
+        };
+        Ok(if text.is_empty() { Stored::default() } else { Stored { tag: tag(&text), text: Some(text) } })
+    }
+
+    fn put(&self, text: &[u8], expected: &Tag) -> Result<Tag, StoreError> {
+        let (found, new) = (self.get()?.tag, tag(text));
+        if found != *expected {
+            return Err(StoreError::Changed);
+        }
+        let mut request = self.update.clone();
+        if let Some(info) = &*self.held.lock() {
+            let others = self.update.url.query_pairs().filter(|(name, _)| name != "ID");
+            request.url.query_pairs_mut().clear().extend_pairs(others).append_pair("ID", &info.id);
+        }
+        let response = self.send_json(request, text).map_err(failure)?;
+        if !matches!(response.status, 200 | 201 | 204) {
+            return Err(refusal(response));
+        }
+        // A redirect may lead to a page for signing in, which answers 200 and stores nothing.
+        if redacted(&response.url) != self.place() && self.get()?.tag != new {
+            return Err(StoreError::Failed(format!("it redirects to {}, which did not store it", redacted(&response.url))));
+        }
+        Ok(new)
+    }
+
+    fn delete(&self) -> Result<(), StoreError> {
+        let response = self.client.send(Request { method: Method::DELETE, ..self.read.clone() }).map_err(failure)?;
+        if response.is_success() || response.status == 404 { Ok(()) } else { Err(refusal(response)) }
+    }
+
+    fn lock(&self, info: &LockInfo) -> Result<String, StoreError> {
+        let Some(request) = self.lock.clone() else { return Ok(String::new()) };
+        let response = self.send_json(request, info.to_json().as_bytes()).map_err(|error| match error.kind {
+            ErrorKind::Dropped | ErrorKind::Timeout => {
+                StoreError::Failed(format!("{error}; if the lock was taken all the same, its id is {}", info.id))
+            }
+            _ => failure(error),
+        })?;
+        if !response.is_success() {
+            match refusal(response) {
+                // An earlier attempt took it, and its answer was lost.
+                StoreError::Locked(Some(holder)) if holder.id == info.id => {}
+                error => return Err(error),
+            }
+        }
+        *self.held.lock() = Some(info.clone());
+        Ok(info.id.clone())
+    }
+
+    /// There is no way to ask. A server that checks the id of a write refuses that instead.
+    fn holds(&self, _: &str) -> Result<bool, StoreError> {
+        Ok(true)
+    }
+
+    fn unlock(&self, id: &str) -> Result<(), StoreError> {
+        let own = self.held.lock().take_if(|info| info.id == id);
+        let request = match self.unlock.clone() {
+            _ if id.is_empty() => return Ok(()),
+            Some(request) => request,
+            None if own.is_some() => return Ok(()),
+            None => return Err(StoreError::Failed("the backend has no unlock_address".into())),
+        };
+        // Servers that are written in Go refuse a time that is empty.
+        let bare = || LockInfo { id: id.into(), created: "0001-01-01T00:00:00Z".into(), ..LockInfo::default() };
+        let response = self.send_json(request, own.unwrap_or_else(bare).to_json().as_bytes()).map_err(failure)?;
+        if response.is_success() { Ok(()) } else { Err(refusal(response)) }
+    }
+
+    fn segments(&self) -> Option<&dyn Segments> {
+        None
+    }
+}

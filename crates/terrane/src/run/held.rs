@@ -1,0 +1,185 @@
+//! A state whose lock this process has. However a command ends, the lock is released or the user is told how.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use terrane_addr::ResourceInstance;
+use terrane_diag::Diagnostic;
+use terrane_state::{LockRequest, Session, Snapshot, State, StateError, Unfinished};
+
+use crate::args::flags;
+use crate::commands::Context;
+use crate::log::log;
+use crate::project::backend::Place;
+use crate::project::{recovery, state_error};
+use crate::{signals, until_exit};
+
+/// Every session so far, for the thread that answers signals.
+static SESSIONS: Mutex<Vec<(&'static dyn Session, Place)>> = Mutex::new(Vec::new());
+
+/// The right to change the state.
+pub struct Held<'a> {
+    context: &'static Context,
+    pub(super) session: &'static dyn Session,
+    place: &'a Place,
+    /// Under `-state-out`, the state that was read. The held file is left alone until there is something to write.
+    pub(super) source: Cell<Option<&'static State>>,
+    is_backed_up: Cell<bool>,
+    is_finished: Cell<bool>,
+}
+
+impl<'a> Held<'a> {
+    pub fn take(context: &'static Context, place: &'a Place, operation: &str) -> Result<Held<'a>, Diagnostic> {
+        watch_signals(context)?;
+        let session: &dyn Session = &**until_exit(lock(context, place, operation)?);
+        SESSIONS.lock().unwrap_or_else(PoisonError::into_inner).push((session, place.clone()));
+        let (source, is_backed_up, is_finished) = Default::default();
+        Ok(Held { context, session, place, source, is_backed_up, is_finished })
+    }
+
+    /// The state as it was when the lock was taken.
+    pub fn snapshot(&self) -> &'static Snapshot {
+        self.session.snapshot()
+    }
+
+    pub fn replace(&self, new: &State) -> Result<(), Diagnostic> {
+        if let Some(source) = self.source.take() {
+            self.overwrite(source)?;
+        }
+        self.back_up_before(new)?;
+        self.session.replace(new);
+        Ok(())
+    }
+
+    /// Makes `new` the state, with its own lineage and serial.
+    pub fn overwrite(&self, new: &State) -> Result<(), Diagnostic> {
+        self.require_no_interrupt()?;
+        self.back_up_before(new)?;
+        self.session.start_from(new).map_err(state_error)
+    }
+
+    /// Ends the warnings about those instances that a crashed run left unfinished and the user has now dealt with.
+    pub fn settle(&self, is_settled: impl Fn(&ResourceInstance) -> bool) {
+        let intents = self.snapshot().unfinished.iter();
+        intents.filter(|intent| is_settled(&intent.address)).for_each(|intent| self.session.settle(intent));
+    }
+
+    /// Takes over what a crashed run left unfinished in the state that this one is a copy of.
+    pub fn inherit(&self, intents: &[Unfinished]) {
+        intents.iter().for_each(|intent| _ = self.session.append(intent.clone().into()));
+    }
+
+    /// Makes `new` the state and unlocks. Only then may a command report success.
+    pub fn commit(&self, new: &State, is_settled: impl Fn(&ResourceInstance) -> bool) -> Result<(), Diagnostic> {
+        self.require_no_interrupt()?;
+        self.replace(new)?;
+        self.settle(is_settled);
+        self.finish()
+    }
+
+    /// Writes the state and unlocks. A second call does nothing.
+    pub fn finish(&self) -> Result<(), Diagnostic> {
+        if self.is_finished.replace(true) {
+            return Ok(());
+        }
+        let finished = self.session.finish();
+        self.context.ui.report(self.session.notices().iter().map(recovery::notice));
+        finished.map_err(|error| recovery::rescue(self.context, self.session, self.place, &error))
+    }
+
+    /// A local session keeps its own backup.
+    pub fn back_up_before(&self, new: &State) -> Result<(), Diagnostic> {
+        let (Some(remote), old) = (self.place.remote(), &self.snapshot().state) else { return Ok(()) };
+        if !remote.keeps_backup() || old.is_empty() || old.same_content(new) || self.is_backed_up.replace(true) {
+            return Ok(());
+        }
+        let path = recovery::back_up(remote, &self.place.encode(old)?)?;
+        self.context.ui.say(&format!("The state as it was is kept in {}.", path.display()));
+        Ok(())
+    }
+
+    fn require_no_interrupt(&self) -> Result<(), Diagnostic> {
+        match self.context.interrupt.is_raised() {
+            true => Err(Diagnostic::error("Interrupted", "The state was not changed.")),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        let (ui, is_panicking) = (&self.context.ui, std::thread::panicking());
+        // A local lock ends with the process, and the journal is on this disk.
+        if is_panicking && self.place.remote().is_none() {
+            return;
+        }
+        match catch_unwind(AssertUnwindSafe(|| self.finish())) {
+            Ok(finished) => ui.report(finished.err()),
+            Err(_) => ui.eprint(&abandoned_locks()),
+        }
+        if is_panicking {
+            ui.show_diagnostics();
+            ui.printer.flush();
+        }
+    }
+}
+
+fn lock(context: &Context, place: &Place, operation: &str) -> Result<Box<dyn Session>, Diagnostic> {
+    let Context { args, ui, interrupt, .. } = context;
+    log!(Debug, "Opening the state for {operation}");
+    let announced = Cell::new(false);
+    let keep_waiting = &|| {
+        if !announced.replace(true) {
+            ui.say("Waiting for the state lock...");
+        }
+        !interrupt.is_raised()
+    };
+    let (exclusive, timeout) = (args.is_on(&flags::LOCK), args.duration(&flags::LOCK_TIMEOUT)?);
+    place.open().lock(&LockRequest { operation, exclusive, timeout, keep_waiting }).map_err(|error| {
+        let advice = match (&error, place.remote()) {
+            (StateError::Locked { info, .. }, Some(remote)) => format!(
+                "\n\nTo wait for the lock, use -lock-timeout=5m. If you are sure that its holder has ended, release \
+                 it:\n\n  {}",
+                recovery::unlock_command(context, remote, info.as_ref().map_or("LOCK_ID", |info| &info.id))
+            ),
+            (StateError::Locked { .. }, None) if timeout == Duration::ZERO => {
+                "\n\nThe lock ends with the process that holds it. To wait for that, use -lock-timeout=5m.".into()
+            }
+            _ => String::new(),
+        };
+        Diagnostic::error(error.summary(), format!("{error}{advice}"))
+    })
+}
+
+fn sessions() -> Vec<(&'static dyn Session, Place)> {
+    SESSIONS.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+/// What to tell the user if the process ends now.
+fn abandoned_locks() -> String {
+    let advice = |(session, place): (&dyn Session, Place)| {
+        let id = shell_words::quote(&session.lock_id()?).into_owned();
+        Some(format!("\nThe lock on {place} was not released. To release it, run here:\n  terrane force-unlock {id}\n"))
+    };
+    sessions().into_iter().filter_map(advice).collect()
+}
+
+/// A second call does nothing.
+pub(super) fn watch_signals(context: &'static Context) -> Result<(), Diagnostic> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if IS_WATCHING.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
+    let stop = move || {
+        context.interrupt.raise();
+        context.ui.say("Interrupted. Waiting for the calls in progress; a second interrupt ends terrane at once.");
+        // Whoever sent the signal may not wait for the end, and tofu reads only the state file. The end of the run
+        // reports a fault that lasts.
+        sessions().iter().for_each(|(session, _)| _ = session.checkpoint());
+    };
+    signals::on_first(stop, abandoned_locks)
+        .map_err(|error| Diagnostic::error("Cannot watch for signals", format!("The system refused: {error}.")))
+}

@@ -1,0 +1,196 @@
+//! The commands on a state in a shared store, which here is the `http` backend.
+
+use rustix::process::Signal;
+use serde_json::json;
+use terrane_loopback::http_backend::States;
+use terrane_loopback::{Certificate, Reply, Server};
+
+use crate::harness::{Running, Stack};
+
+const ONE: &str = "resource \"terraform_data\" \"a\" { input = terraform.workspace }\n";
+const HELD: &str = r#"
+resource "terraform_data" "b" {
+  input = terraform_data.a.id
+  provisioner "local-exec" { command = "touch held; while [ -e held ]; do sleep 0.01; done" }
+}"#;
+
+fn backend(server: &Server, name: &str, more: &str) -> String {
+    let url = format!("{}/{name}", server.url());
+    format!(
+        "terraform {{\nbackend \"http\" {{\naddress = \"{url}\"\nlock_address = \"{url}/lock\"\n\
+         unlock_address = \"{url}/lock\"\nretry_wait_min = 0\n{more}\n}}\n}}\n{ONE}"
+    )
+}
+
+fn applied() -> (States, Server, Stack) {
+    let states = States::default();
+    let server = states.serve();
+    let stack = Stack::new(&backend(&server, "s", ""));
+    stack.apply();
+    (states, server, stack)
+}
+
+fn is_locked(states: &States) -> bool {
+    states.with("/s", |slot| slot.lock.is_some())
+}
+
+fn text(states: &States, path: &str) -> String {
+    states.with(path, |slot| String::from_utf8(slot.text.clone().unwrap_or_default()).unwrap())
+}
+
+fn held(stack: &Stack) -> Running {
+    let running = stack.write("held.tf", HELD).start("apply -auto-approve");
+    stack.wait_for("held");
+    running
+}
+
+fn file_like(stack: &Stack, part: &str) -> String {
+    stack.files().into_iter().find(|name| name.contains(part)).unwrap()
+}
+
+#[test]
+fn every_way_out_releases_the_lock() {
+    let (states, _server, stack) = applied();
+    stack.run_with_input("destroy", "no\n").exits(1).says("Not approved");
+    assert!(!is_locked(&states));
+    stack.fails("state mv terraform_data.none terraform_data.b");
+    assert!(!is_locked(&states));
+    let running = held(&stack);
+    assert!(is_locked(&states));
+    running.signal(Signal::INT);
+    running.finish().exits(1);
+    assert!(!is_locked(&states) && text(&states, "/s").contains("tainted"));
+}
+
+#[test]
+fn a_second_interrupt_says_how_to_unlock() {
+    let states = States::default();
+    let served = states.clone();
+    // No write is answered, so the first interrupt cannot end the run.
+    let server = Server::http(move |it| if it.method == "POST" { Reply::silence() } else { served.answer(it) });
+    let stack = Stack::new(&backend(&server, "s", ""));
+    let mut running = stack.start("apply -init -auto-approve");
+    crate::harness::wait_until("a write", || server.requests().iter().any(|request| request.method == "POST"));
+    running.signal(Signal::INT);
+    running.wait_for_line("Interrupted");
+    running.signal(Signal::INT);
+    let id = states.with("/s", |slot| slot.lock.as_ref().unwrap()["ID"].as_str().unwrap().to_owned());
+    running.finish().exits(1).says(&format!("terrane force-unlock {id}"));
+    stack.fails("plan").says(&id).says("OperationTypeApply");
+    stack.run_with_input(&format!("force-unlock {id}"), "no\n").exits(1);
+    stack.run_with_input(&format!("force-unlock {id}"), "yes\n").exits(0);
+    assert!(!is_locked(&states));
+}
+
+#[test]
+fn the_work_of_another_run_is_not_overwritten() {
+    let (states, _server, stack) = applied();
+    let running = held(&stack);
+    let mut theirs: serde_json::Value = text(&states, "/s").parse().unwrap();
+    theirs["serial"] = json!(theirs["serial"].as_u64().unwrap() + 1);
+    theirs["outputs"] = json!({ "theirs": { "value": 1, "type": "number" } });
+    states.with("/s", |slot| slot.text = Some(theirs.to_string().into()));
+    std::fs::remove_file(stack.path("held")).unwrap();
+    running.finish().exits(1).says("did not overwrite it");
+    stack.fails(&format!("state push {}", file_like(&stack, "errored-"))).says("-force");
+    assert!(text(&states, "/s").contains("theirs") && !is_locked(&states));
+}
+
+#[test]
+fn edits_keep_a_local_backup_and_local_options_are_not_ignored_in_silence() {
+    let (states, _server, stack) = applied();
+    stack.ok("apply -auto-approve -state=x -state-out=y").says("-state has no effect").says("0 added");
+    assert!(!stack.exists("x") && !stack.exists("y"));
+    stack.ok("state mv -state-out=aside terraform_data.a terraform_data.b");
+    assert!(stack.read(&file_like(&stack, ".backup")).contains("\"a\"") && stack.read("aside").contains("\"b\""));
+    assert!(!text(&states, "/s").contains("terraform_data"));
+    stack.ok("state push aside");
+    stack.ok("state rm -state=aside terraform_data.b");
+    assert_eq!(stack.instances(), ["terraform_data.b"]);
+    stack.fails("TF_STATE_PERSIST_INTERVAL=soon plan").says("TF_STATE_PERSIST_INTERVAL");
+}
+
+#[test]
+fn a_migration_asks_before_it_overwrites() {
+    let (states, server, _) = applied();
+    let (stack, first) = (Stack::new(ONE), text(&states, "/s"));
+    for line in ["apply -auto-approve", "workspace new blue", "apply -auto-approve"] {
+        stack.ok(line);
+    }
+    stack.write("main.tf", &backend(&server, "s", ""));
+    stack.fails("init").says("would be overwritten");
+    assert!(text(&states, "/s") == first && !is_locked(&states));
+    stack.run_with_input("init", "yes\n").exits(0).says("Workspaces left behind").says("is kept in");
+    assert!(text(&states, "/s").contains("blue") && stack.read("terraform.tfstate").contains("terraform_data"));
+    stack.ok("workspace show").says("default");
+
+    stack.ok("init -migrate-state -backend-config=username=other").never_says("Copied");
+    stack.write("main.tf", &backend(&server, "next", "")).ok("init -force-copy");
+    assert_eq!(text(&states, "/next"), text(&states, "/s"));
+}
+
+#[test]
+fn a_saved_plan_outlasts_new_credentials_but_no_move() {
+    let (_, server, stack) = applied();
+    stack.ok("plan -replace=terraform_data.a -out=saved");
+    stack.ok(&format!("init -reconfigure -backend-config=address={}/other", server.url()));
+    stack.fails("apply saved").says("backend has changed");
+    stack.ok("init -reconfigure -backend-config=username=job");
+    stack.ok("apply saved").says("1 destroyed");
+    assert_eq!(server.requests().last().unwrap().header("authorization"), Some("Basic am9iOg=="));
+}
+
+#[test]
+fn no_message_has_a_secret() {
+    let server = Server::http(|request| Reply::status(401).body(format!("{request:?}")));
+    let stack = Stack::new(&backend(&server, "s?token=hunter2", "username = \"u\"\npassword = \"hunter2\""));
+    stack.fails("init").says("401").never_says("hunter2");
+    stack.write("broken", "password = \"hunter2").write("wrong", "pasword = \"hunter2\"");
+    for (given, cause) in [
+        ("broken", "Line 1 of broken"),
+        ("wrong", "Did you mean \"password\"?"),
+        ("retry_max=hunter2", "retry_max"),
+        ("address=hunter2", "http or https"),
+        ("headers={a=hunter2}", "constant"),
+        ("headers={Authorization=\"hunter2\"}", "not both"),
+    ] {
+        stack.fails(&format!("init '-backend-config={given}'")).says(cause).never_says("hunter2");
+    }
+}
+
+#[test]
+fn a_server_may_have_its_own_methods_and_ask_for_a_certificate() {
+    let states = States::default();
+    let server = Server::mutual_tls(move |request| match (states.answer(request), request.repeat) {
+        // The first attempt to lock succeeds, and its answer is lost.
+        (_, 0) if request.path.ends_with("/lock") => Reply::hang_up(),
+        (reply, _) => reply,
+    });
+    let Certificate { certificate, key, authority } = Certificate::issued();
+    let stack = Stack::new(&backend(&server, "s", "lock_method = \"POST\"\nunlock_method = \"DELETE\""));
+    let trust = format!("TF_HTTP_UPDATE_METHOD=PUT 'TF_HTTP_CLIENT_CA_CERTIFICATE_PEM={authority}'");
+    stack.fails(&format!("{trust} init"));
+    let identity = format!("'TF_HTTP_CLIENT_CERTIFICATE_PEM={certificate}' 'TF_HTTP_CLIENT_PRIVATE_KEY_PEM={key}'");
+    stack.ok(&format!("{trust} {identity} apply -init -auto-approve"));
+    let mut writes: Vec<_> = server.requests().into_iter().map(|it| it.method).filter(|it| it != "GET").collect();
+    writes.dedup();
+    assert_eq!(writes, ["POST", "PUT", "DELETE"]);
+}
+
+#[test]
+fn remote_state_gives_outputs_over_defaults() {
+    let states = States::default();
+    let server = states.serve();
+    let stack = Stack::new(&format!(
+        "data \"terraform_remote_state\" \"it\" {{\nbackend = \"http\"\nconfig = {{ address = \"{}/s\" }}\n\
+         defaults = {{ a = 0, b = 0 }}\n}}\noutput \"all\" {{ value = data.terraform_remote_state.it.outputs }}",
+        server.url()
+    ));
+    stack.fails("plan").says("has no state");
+    let state = r#"{"version":4,"serial":1,"lineage":"x","outputs":{"a":{"value":1,"type":"number"}},"resources":[]}"#;
+    states.with("/s", |slot| slot.text = Some(state.into()));
+    stack.apply();
+    assert_eq!(stack.output("all"), json!({ "a": 1, "b": 0 }));
+    stack.write("main.tf", &stack.read("main.tf").replace("address", "adress"));
+    stack.fails("validate").says("Did you mean \"address\"?");
+}

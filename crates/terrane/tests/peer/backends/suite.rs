@@ -1,0 +1,286 @@
+//! What every backend must do, alone and beside tofu. Each check has a state of its own.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process};
+use terrane_loopback::{Fault, FaultProxy};
+
+use crate::harness::{Ran, Running, Stack, wait_until};
+use crate::tofu::tofu;
+
+pub struct Subject<'a> {
+    pub kind: &'a str,
+    /// Lines of `NAME = VALUE` for a state of this name, which lead through the proxy.
+    pub arguments: &'a dyn Fn(&str) -> String,
+    /// Words like `NAME=value`.
+    pub environment: &'a str,
+    pub proxy: &'a FaultProxy,
+    pub has_workspaces: bool,
+    pub has_journal: bool,
+    /// False if a lock belongs to a connection.
+    pub lock_outlives_process: bool,
+}
+
+/// Each resource adds a line to `made`. The second waits while the file `hold` exists.
+const RESOURCES: &str = r#"
+resource "terraform_data" "a" {
+  input = "<é>"
+  provisioner "local-exec" { command = "echo a >>made" }
+}
+resource "terraform_data" "b" {
+  input = terraform_data.a.id
+  provisioner "local-exec" {
+    command = "echo $PPID >pid; touch waiting; while [ -e hold ]; do sleep 0.01; done; echo b >>made"
+  }
+}
+resource "terraform_data" "c" {
+  input = terraform_data.b.id
+  provisioner "local-exec" { command = "echo c >>made" }
+}
+output "space" { value = terraform.workspace }
+"#;
+
+const APPLY: &str = "apply -auto-approve";
+const NO_DIFF: &str = "plan -detailed-exitcode -lock-timeout=20s";
+
+pub fn run(subject: &Subject<'_>) {
+    for check in [takeover, locks, crash, faults, outage, migration] {
+        check(subject);
+    }
+}
+
+/// A folder, with the variables that its backend needs.
+struct Checkout<'a> {
+    stack: Stack,
+    environment: &'a str,
+}
+
+/// Lets the second resource go on when it is dropped.
+struct Hold<'a>(&'a Stack);
+
+impl<'a> Subject<'a> {
+    fn backend(&self, name: &str) -> String {
+        format!("terraform {{\nbackend {:?} {{\n{}\n}}\n}}\n", self.kind, (self.arguments)(name))
+    }
+
+    fn folder(&self, main: &str) -> Checkout<'a> {
+        Checkout { stack: Stack::new(main), environment: self.environment }
+    }
+
+    #[track_caller]
+    fn checkout(&self, name: &str) -> Checkout<'a> {
+        let checkout = self.folder(&(self.backend(name) + RESOURCES));
+        checkout.terrane("init").exits(0);
+        checkout
+    }
+}
+
+impl Checkout<'_> {
+    fn start(&self, line: &str) -> Running {
+        self.stack.start(&format!("{} {line}", self.environment))
+    }
+
+    fn terrane(&self, line: &str) -> Ran {
+        self.start(line).finish()
+    }
+
+    fn tofu(&self, line: &str) -> Ran {
+        tofu(&self.stack, &format!("TF_CLI_ARGS=-no-color {} {line}", self.environment))
+    }
+
+    fn hold(&self) -> Hold<'_> {
+        let _ = std::fs::remove_file(self.stack.path("waiting"));
+        Hold(self.stack.write("hold", ""))
+    }
+
+    /// An apply that has made the first resource, and waits in the second.
+    fn held_apply(&self) -> (Running, Hold<'_>) {
+        let (hold, mut running) = (self.hold(), self.start(&format!("{APPLY} -lock-timeout=20s")));
+        running.wait_for_line("terraform_data.b: Creating");
+        self.stack.wait_for("waiting");
+        (running, hold)
+    }
+
+    fn record(&self) -> serde_json::Value {
+        let file: serde_json::Value = self.stack.read(".terraform/terraform.tfstate").parse().unwrap();
+        file["backend"].clone()
+    }
+
+    /// Runs the commands that an error prints, and then finds that nothing has to be made twice.
+    #[track_caller]
+    fn recover(&self, failed: &Ran) {
+        for line in failed.stderr.lines().filter_map(|line| line.trim().strip_prefix("terrane ")) {
+            if line.starts_with("state push") || line.starts_with("force-unlock") {
+                self.terrane(line).exits(0);
+            }
+        }
+        self.terrane(&format!("{APPLY} -lock-timeout=20s")).exits(0).never_says("Unfinished");
+        assert_eq!(self.stack.read("made"), "a\nb\nc\n", "{failed:?}");
+        self.tofu(NO_DIFF).exits(0);
+    }
+}
+
+impl Drop for Hold<'_> {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(self.0.path("hold"));
+    }
+}
+
+#[track_caller]
+fn lock_id(refused: &Ran) -> String {
+    let id = refused.stderr.lines().find_map(|line| line.trim().strip_prefix("ID:"));
+    id.unwrap_or_else(|| panic!("no lock id in {refused:?}")).trim().into()
+}
+
+/// Each engine goes on with the other's state, folder and workspaces.
+pub fn takeover(subject: &Subject<'_>) {
+    let (ours, theirs) = (subject.checkout("takeover"), subject.folder(&(subject.backend("takeover") + RESOURCES)));
+    theirs.tofu("init").exits(0);
+    assert_eq!(ours.record(), theirs.record());
+    ours.tofu(APPLY).exits(0);
+    theirs.terrane(NO_DIFF).exits(0);
+    theirs.terrane("plan -replace=terraform_data.c -out=saved").exits(0);
+    theirs.terrane("apply saved").exits(0).says("1 added");
+    theirs.terrane("apply saved").exits(1).says("stale");
+    ours.tofu(NO_DIFF).exits(0);
+
+    let space = if subject.has_workspaces { "blue" } else { "default" };
+    if subject.has_workspaces {
+        ours.terrane("workspace new blue").exits(0);
+        theirs.tofu("workspace new green").exits(0);
+        assert_eq!(ours.terrane("workspace list").exits(0).stdout, "  default\n* blue\n  green\n\n");
+        ours.terrane(APPLY).exits(0).says("3 added");
+        ours.tofu(NO_DIFF).exits(0);
+        ours.terrane("workspace delete green").exits(0);
+        assert_eq!(ours.tofu("workspace list").exits(0).stdout.trim_end(), "  default\n* blue");
+    } else {
+        ours.terrane("workspace new blue").exits(1).says("only the default workspace");
+    }
+
+    let reader = subject.folder(&format!(
+        "data \"terraform_remote_state\" \"it\" {{\nbackend = {:?}\nworkspace = {space:?}\nconfig = {{\n{}\n}}\n\
+         defaults = {{ space = \"none\", more = 1 }}\n}}\noutput \"all\" {{ value = data.terraform_remote_state.it.outputs }}",
+        subject.kind,
+        (subject.arguments)("takeover")
+    ));
+    reader.terrane("apply -init -auto-approve").exits(0);
+    assert_eq!(reader.stack.output("all"), serde_json::json!({ "space": space, "more": 1 }));
+}
+
+/// Each engine is refused while the other has the lock, and can release a lock that the other left.
+pub fn locks(subject: &Subject<'_>) {
+    let (first, second) = (subject.checkout("locks"), subject.checkout("locks"));
+    let (mut running, hold) = first.held_apply();
+    let refused = second.tofu("plan").exits(1).says("state lock");
+    second.terrane("plan").exits(1).says("Error acquiring the state lock");
+    running.signal(Signal::KILL);
+    running.wait();
+    drop(hold);
+    if subject.lock_outlives_process {
+        let refused = refused.says("OperationTypeApply");
+        second.tofu(&format!("force-unlock -force {}", lock_id(&refused))).exits(0);
+    }
+    // It folds in the journal, which tofu does not read.
+    second.terrane("plan -lock-timeout=20s").exits(0);
+
+    let refused = std::thread::scope(|scope| {
+        let _hold = first.hold();
+        let apply = scope.spawn(|| first.tofu(&format!("{APPLY} -lock-timeout=20s")));
+        wait_until("tofu's provisioner", || first.stack.exists("waiting") || apply.is_finished());
+        assert!(!apply.is_finished(), "{:?}", apply.join());
+        let refused = second.terrane("plan").exits(1).says("Error acquiring the state lock");
+        let pid = Pid::from_raw(first.stack.read("pid").trim().parse().unwrap()).unwrap();
+        kill_process(pid, Signal::KILL).unwrap();
+        refused
+    });
+    if subject.lock_outlives_process {
+        let refused = refused.says("OperationTypeApply").says("Who:").says("Created:");
+        second.terrane("force-unlock -force 12345").exits(1);
+        second.terrane("plan").exits(1);
+        second.terrane(&format!("force-unlock -force {}", lock_id(&refused))).exits(0);
+    }
+    second.terrane("plan -lock-timeout=20s").exits(0);
+}
+
+/// After SIGKILL, a fresh checkout sees what was finished and names what was not.
+pub fn crash(subject: &Subject<'_>) {
+    let stuck = "resource \"local_file\" \"stuck\" {\nfilename = \"pipe\"\ncontent = terraform_data.c.id\n}";
+    let (lost, watcher) = (subject.folder(&(subject.backend("crash") + RESOURCES + stuck)), subject.checkout("crash"));
+    // Nothing reads it, so the write never ends.
+    assert!(Command::new("mkfifo").arg(lost.stack.path("pipe")).status().unwrap().success());
+    let mut running = lost.start("apply -init -auto-approve");
+    running.wait_for_line("terraform_data.c: Creation complete");
+    let unfinished = "Unfinished create of local_file.stuck";
+    if subject.has_journal {
+        let is_named = || watcher.terrane("state list").exits(0).stderr.contains(unfinished);
+        assert!((0..100).any(|_| is_named()), "the intent never reached the store");
+    }
+    running.signal(Signal::KILL);
+    running.wait();
+    drop(lost);
+
+    let fresh = subject.checkout("crash");
+    if subject.has_workspaces {
+        assert_eq!(fresh.tofu("workspace list").exits(0).stdout.trim_end(), "* default");
+    }
+    if subject.lock_outlives_process {
+        let id = lock_id(&fresh.terrane("plan").exits(1));
+        fresh.terrane(&format!("force-unlock -force {id}")).exits(0);
+    }
+    let applied = fresh.terrane(&format!("{APPLY} -lock-timeout=20s")).exits(0).says("0 added, 0 changed, 0 destroyed");
+    if subject.has_journal {
+        applied.says(unfinished);
+    }
+    fresh.tofu(NO_DIFF).exits(0);
+}
+
+/// Errors and dropped connections in the middle of an apply lose nothing.
+pub fn faults(subject: &Subject<'_>) {
+    let checkout = subject.checkout("faults");
+    let (running, hold) = checkout.held_apply();
+    subject.proxy.inject(&[Fault::LoseAnswer, Fault::Unavailable, Fault::DropRequest, Fault::LoseAnswer], 3);
+    drop(hold);
+    let ran = running.finish();
+    assert!(subject.proxy.heal() > 0);
+    // A lock that belongs to a connection is lost with it.
+    checkout.recover(&if subject.lock_outlives_process { ran.exits(0) } else { ran });
+}
+
+/// A store that stays down gives a local file, and commands that put it there.
+pub fn outage(subject: &Subject<'_>) {
+    let checkout = subject.checkout("outage");
+    let (running, hold) = checkout.held_apply();
+    subject.proxy.go_down();
+    drop(hold);
+    let failed = running.finish();
+    subject.proxy.heal();
+    let failed = failed.exits(1).says("terrane state push").never_says("Apply complete");
+    let saved = checkout.stack.files().into_iter().find(|name| name.starts_with("errored-")).unwrap();
+    assert_eq!(checkout.stack.path(&saved).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    checkout.recover(&failed);
+}
+
+/// A state goes from local files to the backend and back, with its lineage and its workspaces.
+pub fn migration(subject: &Subject<'_>) {
+    let checkout = subject.folder(RESOURCES);
+    let lineage = || checkout.terrane("state pull").exits(0).json()["lineage"].clone();
+    let spaces = if subject.has_workspaces { &["default", "blue"][..] } else { &["default"] };
+    let in_each =
+        |line| spaces.iter().for_each(|it| _ = checkout.terrane(&format!("TF_WORKSPACE={it} {line}")).exits(0));
+    in_each(APPLY);
+    let first = lineage();
+
+    checkout.stack.write("main.tf", &(subject.backend("migration") + RESOURCES));
+    checkout.terrane("init -input=false").exits(1).says("-force-copy");
+    checkout.terrane("init -force-copy").exits(0).says("Copied the state");
+    assert!(!checkout.stack.read("terraform.tfstate").contains("terraform_data"));
+    in_each(NO_DIFF);
+    checkout.tofu(NO_DIFF).exits(0);
+
+    checkout.stack.write("main.tf", RESOURCES);
+    checkout.terrane("init").exits(1).says("-migrate-state");
+    checkout.terrane("init -force-copy").exits(0);
+    in_each(NO_DIFF);
+    assert_eq!(lineage(), first);
+}
