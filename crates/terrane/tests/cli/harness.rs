@@ -85,6 +85,11 @@ impl Stack {
 
     /// The line is split as a shell would. Words like `NAME=value` at its start set the environment.
     pub fn start(&self, line: &str) -> Running {
+        self.start_writing_to(line, Stdio::piped)
+    }
+
+    /// `output` gives standard output, and then standard error.
+    pub fn start_writing_to(&self, line: &str, output: impl Fn() -> Stdio) -> Running {
         let words = shell_words::split(line).unwrap();
         let settings = words.iter().take_while(|word| !word.starts_with('-') && word.contains('=')).count();
         let mut child = Command::new(env!("CARGO_BIN_EXE_terrane"))
@@ -96,8 +101,8 @@ impl Stack {
             .envs(words[..settings].iter().filter_map(|word| word.split_once('=')))
             .args(&words[settings..])
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
+            .stdout(output())
+            .stderr(output())
             .spawn()
             .unwrap();
         Running { stdout: child.stdout.take().map(BufReader::new), child, seen: String::new() }
