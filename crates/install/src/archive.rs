@@ -4,10 +4,12 @@
 //! becomes a file with the content of its entry: the target's name in a zip archive, and nothing in a tar archive.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use bzip2::bufread::BzDecoder;
+use flate2::bufread::GzDecoder;
 use tar::EntryType;
 
 /// Several times the size of the largest provider there is.
@@ -58,8 +60,8 @@ fn fill(tree: &mut Tree, archive: &Path, format: Format) -> io::Result<()> {
     let file = BufReader::new(File::open(archive)?);
     match format {
         Format::Zip => unzip(file, tree),
-        Format::TarGzip => untar(&mut flate2::bufread::MultiGzDecoder::new(file), tree),
-        Format::TarBzip2 => untar(&mut bzip2::bufread::MultiBzDecoder::new(file), tree),
+        Format::TarGzip => untar(&mut Members::new(file, 0x1f, GzDecoder::new, GzDecoder::into_inner), tree),
+        Format::TarBzip2 => untar(&mut Members::new(file, b'B', BzDecoder::new, BzDecoder::into_inner), tree),
         Format::TarXz => untar(&mut lzma_rust2::XzReader::new_mem_limit(file, true, MAX_XZ_MEMORY_KIB), tree),
     }
 }
@@ -92,7 +94,55 @@ fn untar(stream: &mut dyn Read, tree: &mut Tree) -> io::Result<()> {
         allowance.set(MAX_TAR_HEADER_BYTES);
     }
     // The checksum of a compressed stream is at its end.
-    io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop)
+    match io::copy(&mut archive.into_inner(), &mut io::sink()) {
+        // When it writes to a pipe, the tar of macOS pads the compressed stream with zeros.
+        Err(error) if error.get_ref().is_some_and(|cause| cause.is::<Trailer>()) => Ok(()),
+        result => result.map(drop),
+    }
+}
+
+/// The content of compressed streams that follow each other in one file.
+struct Members<R, D> {
+    /// None after the last.
+    decoder: Option<D>,
+    first_byte: u8,
+    open: fn(R) -> D,
+    close: fn(D) -> R,
+}
+
+/// What follows a complete stream is not another.
+#[derive(Debug)]
+struct Trailer;
+
+impl std::fmt::Display for Trailer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("the compressed data end before the archive does")
+    }
+}
+
+impl std::error::Error for Trailer {}
+
+impl<R, D> Members<R, D> {
+    fn new(file: R, first_byte: u8, open: fn(R) -> D, close: fn(D) -> R) -> Members<R, D> {
+        Members { decoder: Some(open(file)), first_byte, open, close }
+    }
+}
+
+impl<R: BufRead, D: Read> Read for Members<R, D> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(decoder) = self.decoder.as_mut().filter(|_| !buffer.is_empty()) {
+            if let length @ 1.. = decoder.read(buffer)? {
+                return Ok(length);
+            }
+            let Some(mut file) = self.decoder.take().map(self.close) else { break };
+            match file.fill_buf()?.first() {
+                Some(&byte) if byte == self.first_byte => self.decoder = Some((self.open)(file)),
+                Some(_) => return Err(io::Error::other(Trailer)),
+                None => {}
+            }
+        }
+        Ok(0)
+    }
 }
 
 /// Fails once more has been read than is allowed.
@@ -108,6 +158,11 @@ impl Read for Rationed<'_> {
         self.allowance.set(self.allowance.get().checked_sub(length as u64).ok_or_else(too_long)?);
         Ok(length)
     }
+}
+
+/// Where an entry goes in its package. As in OpenTofu, a slash at the start of its name means the package's root.
+pub(crate) fn place_of(name: &Path) -> PathBuf {
+    name.components().filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).collect()
 }
 
 /// A new folder that is filled with names and contents which nobody vouches for.
@@ -143,11 +198,12 @@ impl Tree {
 
     /// The path of an entry, whose parent then exists.
     fn make_room(&mut self, name: &Path) -> io::Result<PathBuf> {
-        if !name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        let place = place_of(name);
+        if !place.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(io::Error::other(format!("the entry {name:?} points outside the package")));
         }
         self.spend_entry()?;
-        let path: PathBuf = self.root.join(name).components().collect();
+        let path: PathBuf = self.root.join(place).components().collect();
         let missing: Vec<&Path> =
             path.ancestors().skip(1).take_while(|dir| dir.starts_with(&self.root) && !dir.is_dir()).collect();
         for dir in missing.into_iter().rev() {
@@ -229,7 +285,7 @@ mod tests {
 
     #[test]
     fn no_entry_leads_outside() {
-        for name in ["../x", "a/../../x", "/x"] {
+        for name in ["../x", "a/../../x", "/../x"] {
             let expected = format!("the entry {name:?} points outside the package");
             assert_eq!(refusal(zip(&[name]), 9999, 9), expected);
             assert_eq!(refusal(tar(&[(EntryType::Regular, name, "")]), 9999, 9), expected);
@@ -237,6 +293,43 @@ mod tests {
         for link in [EntryType::Symlink, EntryType::Link] {
             assert_eq!(refusal(tar(&[(link, "a", "../archive"), (EntryType::Regular, "a", "new")]), 9999, 9), "");
             assert_ne!(refusal(tar(&[(link, "a", ".."), (EntryType::Regular, "a/x", "new")]), 9999, 9), "");
+        }
+    }
+
+    /// The content of the file `a`, or the error.
+    fn unpacked_a((format, bytes): (Format, Vec<u8>)) -> String {
+        let dir = tempfile::tempdir().unwrap();
+        let [archive, out] = ["archive", "out"].map(|name| dir.path().join(name));
+        fs::write(&archive, bytes).unwrap();
+        let content = unpack(&archive, format, &out).and_then(|()| fs::read_to_string(out.join("a")));
+        content.unwrap_or_else(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_slash_at_the_start_is_the_root_of_the_package() {
+        assert_eq!(unpacked_a(zip(&["/", "/a"])), "\0".repeat(100));
+        assert_eq!(unpacked_a(tar(&[(EntryType::Directory, "/", ""), (EntryType::Regular, "//a", "text")])), "text");
+    }
+
+    #[test]
+    fn streams_may_follow_each_other_and_padding_may_follow_the_end() {
+        let mut plain = Vec::new();
+        let (_, packed) = tar(&[(EntryType::Regular, "b", ""), (EntryType::Regular, "a", "text")]);
+        GzDecoder::new(&packed[..]).read_to_end(&mut plain).unwrap();
+        for format in [Format::TarGzip, Format::TarBzip2] {
+            let [first, rest] = [&plain[..512], &plain[512..]].map(|part| {
+                let mut packed = Vec::new();
+                match format {
+                    Format::TarGzip => flate2::read::GzEncoder::new(part, Default::default()).read_to_end(&mut packed),
+                    _ => bzip2::read::BzEncoder::new(part, Default::default()).read_to_end(&mut packed),
+                }
+                .unwrap();
+                packed
+            });
+            for padding in [&[][..], &[0; 5000], b"\n"] {
+                assert_eq!(unpacked_a((format, [&first, &rest, padding].concat())), "text");
+            }
+            assert_eq!(unpacked_a((format, [first, vec![0], rest].concat())), Trailer.to_string());
         }
     }
 

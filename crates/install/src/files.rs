@@ -1,6 +1,6 @@
 //! Reading files, and replacing files and folders so that a failure leaves the old one whole.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -84,11 +84,6 @@ impl StagedDir {
     pub fn new(target: &Path) -> Result<StagedDir, Diagnostic> {
         // The nearest folder that exists is on the target's file system, and nothing has to be created above it.
         let near = target.ancestors().skip(1).find(|dir| dir.is_dir()).unwrap_or(Path::new("."));
-        StagedDir::inside(near, target)
-    }
-
-    /// `near` is a folder on the target's file system.
-    pub fn inside(near: &Path, target: &Path) -> Result<StagedDir, Diagnostic> {
         StagedDir::within(near, target)
     }
 
@@ -122,6 +117,12 @@ impl StagedDir {
         };
         swap().map_err(|error| cannot("write", &self.target, error))
     }
+}
+
+/// Waits for other processes that work in a folder, and keeps them out until the result is dropped.
+/// None if there is no such folder, or if its file system has no locks.
+pub(crate) fn lock_dir(dir: &Path) -> Option<File> {
+    File::open(dir).ok().filter(|dir| dir.lock().is_ok())
 }
 
 /// Whether both paths lead to one thing that exists.

@@ -1,7 +1,7 @@
 //! Where a host's token comes from, and where `login` keeps one.
 
 use std::fmt;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use terrane_diag::Diagnostic;
 
 use super::{HostName, Hosts};
 use crate::cli_config::{CredentialsHelper, Secret, config_dir, named_file};
-use crate::files::{cannot, read_if_present, same_place};
+use crate::files::{cannot, lock_dir, read_if_present, same_place};
 
 /// Where the token for a host is to be kept.
 pub enum TokenStore {
@@ -107,7 +107,7 @@ fn edit(given: &Path, host: &HostName, entry: Option<Json>) -> Result<bool, Diag
     let unwritable = |error| cannot("write", given, error);
     DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(unwritable)?;
     // Keeps two logins from losing each other's token, where the file system has locks.
-    let _turn = File::open(dir).and_then(|dir| dir.lock().map(|()| dir));
+    let _turn = lock_dir(dir);
 
     let invalid = || {
         let detail = format!("{} must be a JSON object whose \"credentials\" are an object.", given.display());

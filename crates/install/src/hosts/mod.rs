@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use terrane_diag::Diagnostic;
-use terrane_net::{Client, Options, Progress, Request, is_loopback, redacted};
+use terrane_net::{Client, Options, Progress, Request, Response, Url, is_loopback, redacted};
 
 use crate::cli_config::Secret;
 use crate::{CliConfig, Environment};
@@ -110,6 +110,17 @@ pub fn parse_host(text: &str) -> Result<HostName, Diagnostic> {
     text.parse().map_err(|error| Diagnostic::error("Invalid host name", format!("It cannot be used: {error}.")))
 }
 
+/// What the relative links in an answer start from. They inherit the user and password of the URL that was asked for,
+/// unless a redirect has led to another host.
+pub(crate) fn base_of_links(asked: &Url, response: &Response) -> Url {
+    let mut base = response.url.clone();
+    if base.origin() == asked.origin() {
+        // These fail only for a URL that can have no user.
+        let _ = (base.set_username(asked.username()), base.set_password(asked.password()));
+    }
+    base
+}
+
 fn with_token(request: Request, token: Option<Secret>) -> Request {
     match token.as_ref().map(|token| token.0.trim()) {
         Some(token) if !token.is_empty() => request.bearer(token),
@@ -117,7 +128,7 @@ fn with_token(request: Request, token: Option<Secret>) -> Request {
     }
 }
 
-fn check_encrypted(host: &HostName, url: &terrane_net::Url) -> Result<(), Diagnostic> {
+fn check_encrypted(host: &HostName, url: &Url) -> Result<(), Diagnostic> {
     if url.scheme() == "https" || is_loopback(url) {
         return Ok(());
     }

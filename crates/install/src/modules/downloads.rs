@@ -14,7 +14,7 @@ use super::address::Address;
 use super::fetch::{Fetcher, unwritable};
 use super::source::{ModuleSource, clean};
 use super::{folder, registry};
-use crate::files::{StagedDir, cannot, names_in};
+use crate::files::{StagedDir, cannot, lock_dir, names_in};
 
 /// Below the ten connections that an OpenSSH server lets log in at a time.
 const MAX_AT_ONCE: usize = 8;
@@ -29,7 +29,7 @@ pub(super) struct Downloads<'a> {
     packages: Once<Arc<Package>>,
     scratch: TempDir,
     /// Makes another `init` in this folder wait. Dropped last.
-    _lock: File,
+    _lock: Option<File>,
 }
 
 /// A module that is on disk and may not be in its place yet.
@@ -69,12 +69,14 @@ impl<T: Clone> Once<T> {
 }
 
 impl<'a> Downloads<'a> {
-    /// Also removes what an interrupted `init` has left in the folder of modules.
-    pub fn begin(fetcher: Fetcher<'a>, dir: &Path) -> Result<Downloads<'a>, Diagnostic> {
+    /// Also removes what an interrupted `init` has left in the folder of modules. `held` is the folder's lock, if the
+    /// caller has it already.
+    pub fn begin(fetcher: Fetcher<'a>, dir: &Path, held: Option<File>) -> Result<Downloads<'a>, Diagnostic> {
         let failed = |error| cannot("write", dir, error);
-        let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir)).map_err(failed)?;
+        fs::create_dir_all(dir).map_err(failed)?;
+        let lock = held.or_else(|| lock_dir(dir));
         // Where the file system has no locks, a leftover cannot be told from the work of another `init`.
-        if lock.lock().is_ok() {
+        if lock.is_some() {
             for name in names_in(dir)?.iter().filter(|name| name.starts_with(SCRATCH_PREFIX)) {
                 let _ = fs::remove_dir_all(dir.join(name));
             }
@@ -145,7 +147,7 @@ impl<'a> Downloads<'a> {
 
     /// Puts the whole package at `target`, in the place of what is there.
     pub fn install(&self, download: &Download, target: &Path) -> Result<(), Diagnostic> {
-        let (staged, package) = (StagedDir::inside(self.scratch.path(), target)?, &download.package);
+        let (staged, package) = (StagedDir::within(self.scratch.path(), target)?, &download.package);
         let filled = match (package.installed.get(), fs::read_link(package.dir())) {
             (_, Ok(original)) => std::os::unix::fs::symlink(original, staged.path()),
             (Some(first), _) => folder::copy(first, &staged.path(), |entry| entry.file_name() != ".git"),

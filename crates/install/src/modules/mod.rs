@@ -13,14 +13,14 @@ mod registry;
 mod source;
 mod template;
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use terrane_addr::{Constraints, ModulePath};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 
-use crate::files::{StagedDir, same_place};
+use crate::files::{StagedDir, lock_dir, same_place};
 use crate::{Environment, Hosts};
 use downloads::Downloads;
 use fetch::Fetcher;
@@ -68,6 +68,8 @@ struct Progress<'a> {
     changed: bool,
     located: Vec<InstalledModule>,
     downloads: Option<Downloads<'a>>,
+    /// That of the folder, until the downloads take it over.
+    lock: Option<File>,
 }
 
 enum Lookup {
@@ -98,8 +100,8 @@ impl<'a> ModuleFolder<'a> {
         let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
         let progress = match &mut *progress {
             Some(progress) => progress,
-            unread => match manifest::read(&self.manifest_path()) {
-                Ok(manifest) => unread.insert(Progress { manifest, ..Progress::default() }),
+            unread => match self.begin() {
+                Ok(progress) => unread.insert(progress),
                 Err(error) => return calls.iter().map(|_| Err(error.clone().into())).collect(),
             },
         };
@@ -140,8 +142,18 @@ impl<'a> ModuleFolder<'a> {
         Ok(progress.located)
     }
 
+    /// `init` reads the records in its turn. Those from before it would vouch for what another has since replaced.
+    fn begin(&self) -> Result<Progress<'a>, Diagnostic> {
+        let lock = self.hosts.and_then(|_| lock_dir(&self.dir()));
+        Ok(Progress { manifest: manifest::read(&self.manifest_path())?, lock, ..Progress::default() })
+    }
+
+    fn dir(&self) -> PathBuf {
+        self.environment.data_dir().join("modules")
+    }
+
     fn manifest_path(&self) -> PathBuf {
-        self.environment.data_dir().join("modules/modules.json")
+        self.dir().join("modules.json")
     }
 
     /// Where the package of a module that is not local goes.
@@ -190,7 +202,7 @@ impl<'a> ModuleFolder<'a> {
         let Some(hosts) = self.hosts.filter(|_| !calls.is_empty()) else { return Ok(Vec::new()) };
         let downloads = match &mut progress.downloads {
             Some(downloads) => downloads,
-            none => none.insert(Downloads::begin(Fetcher { hosts }, &self.environment.data_dir().join("modules"))?),
+            none => none.insert(Downloads::begin(Fetcher { hosts }, &self.dir(), progress.lock.take())?),
         };
         let fetched = downloads.get_all(wanted);
 

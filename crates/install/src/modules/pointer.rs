@@ -3,6 +3,7 @@
 use terrane_net::{Request, Url};
 
 use crate::Hosts;
+use crate::hosts::base_of_links;
 
 const MAX_PAGE_BYTES: u64 = 4 << 20;
 
@@ -11,8 +12,9 @@ pub(super) const HEADER: &str = "x-terraform-get";
 pub(super) fn follow(hosts: &Hosts, mut request: Request) -> Result<String, String> {
     // OpenTofu's documentation says `tofu-get`, but this is what it sends.
     request.url.query_pairs_mut().append_pair("terraform-get", "1");
+    let asked = request.url.clone();
     let response = hosts.client().send(request).and_then(|it| it.success()).map_err(|error| error.to_string())?;
-    let url = response.url.clone();
+    let url = base_of_links(&asked, &response);
     let location = match response.header(HEADER).filter(|location| !location.is_empty()) {
         Some(location) => Some(location.to_owned()),
         None => in_page(&String::from_utf8_lossy(&response.bytes(MAX_PAGE_BYTES).map_err(|error| error.to_string())?)),

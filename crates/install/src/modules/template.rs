@@ -33,7 +33,7 @@ pub fn copy_module(hosts: &Hosts, source: &str) -> Result<(), Diagnostic> {
     }
     // Not in TF_DATA_DIR, which may be on another file system.
     let hidden = here.join(".terraform/modules");
-    let copied = Downloads::begin(Fetcher { hosts }, &hidden).and_then(|downloads| {
+    let copied = Downloads::begin(Fetcher { hosts }, &hidden, None).and_then(|downloads| {
         let from = match &source {
             ModuleSource::Local(path) => here.join(path),
             _ => downloads.get(&source, None).map_err(|why| failure("The module", &why))?.module_dir(),

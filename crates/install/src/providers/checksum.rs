@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use terrane_diag::Diagnostic;
 
 use crate::Environment;
-use crate::archive::MAX_UNPACKED_BYTES;
+use crate::archive::{MAX_UNPACKED_BYTES, place_of};
 use crate::files::{StagedFile, cannot};
 
 /// A smaller file is hashed about as quickly as it is looked up.
@@ -50,8 +50,7 @@ impl Digests {
                 )));
             }
             if !is_dir {
-                let on_disk = PathBuf::from_iter(Path::new(&name).components().filter(|it| *it != Component::CurDir));
-                files.insert(on_disk.to_string_lossy().into_owned(), digest.clone());
+                files.insert(place_of(Path::new(&name)).to_string_lossy().into_owned(), digest.clone());
             }
             entries.insert(name, digest);
         }

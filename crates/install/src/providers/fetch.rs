@@ -30,10 +30,29 @@ pub(super) struct Staged {
     /// For the lock file.
     pub hashes: BTreeSet<String>,
     pub origin: Origin,
-    /// None if it is already there.
-    pub dir: Option<StagedDir>,
-    /// Holds `dir` if there is no cache.
-    pub scratch: Option<Scratch>,
+    pub placement: Placement,
+}
+
+pub(super) enum Placement {
+    AlreadyThere,
+    /// It is made once all downloads have ended, so that a run that is killed before then leaves no trace of it.
+    Link {
+        target: PathBuf,
+        original: PathBuf,
+    },
+    /// The package itself, in the scratch folder that holds it.
+    Folder(StagedDir, Scratch),
+}
+
+impl Placement {
+    /// Does all that may fail for want of room or rights. The scratch folder must outlive the other.
+    pub fn stage(self) -> Result<Option<(StagedDir, Option<Scratch>)>, Diagnostic> {
+        Ok(match self {
+            Placement::AlreadyThere => None,
+            Placement::Link { target, original } => Some((StagedDir::link(&target, &original)?, None)),
+            Placement::Folder(dir, scratch) => Some((dir, Some(scratch))),
+        })
+    }
 }
 
 impl Installer<'_> {
@@ -68,8 +87,11 @@ impl Fetch<'_> {
             let data_dir = environment.data_dir();
             fs::create_dir_all(&data_dir).map_err(|error| cannot("write", &data_dir, error))?;
             // The data folder may itself be the mirror, and a link to itself would destroy the package.
-            let dir = if same_place(dir, &target) { None } else { Some(StagedDir::link(&target, dir)?) };
-            Ok(Staged { hashes, origin, dir, scratch: None })
+            let placement = match same_place(dir, &target) {
+                true => Placement::AlreadyThere,
+                false => Placement::Link { target: target.clone(), original: dir.to_owned() },
+            };
+            Ok(Staged { hashes, origin, placement })
         };
         let origin = self.package.origin.clone();
         if let Place::Unpacked(dir) = &self.package.place {
@@ -107,7 +129,7 @@ impl Fetch<'_> {
                 let near = Some(environment.data_dir().join("providers")).filter(|dir| dir.is_dir());
                 let scratch = Scratch::new(&near.unwrap_or_else(|| environment.data_dir()))?;
                 let (digests, dir) = self.unpack(lock, scratch.path(), |_| target.clone())?;
-                Ok(Staged { hashes: self.hashes(&digests), origin, dir: Some(dir), scratch: Some(scratch) })
+                Ok(Staged { hashes: self.hashes(&digests), origin, placement: Placement::Folder(dir, scratch) })
             }
         }
     }

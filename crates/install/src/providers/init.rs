@@ -11,11 +11,11 @@ use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
 
 use super::checksum::Checksums;
-use super::fetch::{Fetch, Staged};
+use super::fetch::{Fetch, Placement, Staged};
 use super::package::{Platform, installed_dir};
 use super::sources::{Search, Source, choose};
 use super::{Installer, Lock, LockFile, Requirements, list, side_by_side};
-use crate::files::{StagedDir, StagedFile};
+use crate::files::{StagedFile, lock_dir};
 
 #[derive(Clone, Debug, Default)]
 pub struct InstallOptions {
@@ -106,6 +106,8 @@ impl LockFileChange {
 struct Prepared {
     lock: Lock,
     staged: Staged,
+    /// Its entry is new, and has no checksums but those of the one package that was installed.
+    is_for_one_platform: bool,
     warnings: Diagnostics,
 }
 
@@ -143,14 +145,16 @@ impl Installer<'_> {
                 result => result.map(Ok),
             }
         })?;
+        let mut for_one_platform = Vec::new();
         for (provider, result) in wanted.into_iter().zip(results) {
             match result {
                 Ok(prepared) => {
                     let (lock, origin) = (prepared.lock, prepared.staged.origin.clone());
                     providers.push(Installed { provider: provider.clone(), version: lock.version.clone(), origin });
+                    for_one_platform.extend(prepared.is_for_one_platform.then(|| provider.short()));
                     let constraints = requirements[&provider].to_string();
                     new.providers.insert(provider, Lock { constraints, ..lock });
-                    staged.push(prepared.staged);
+                    staged.extend(prepared.staged.placement.stage()?);
                     warnings.extend(prepared.warnings);
                 }
                 Err(Diagnostic { detail, .. }) => {
@@ -173,10 +177,13 @@ impl Installer<'_> {
         let mut text = None;
         if lock_file != LockFileChange::Unchanged {
             warnings.extend(old.inherited_warnings(&new));
+            warnings.extend(one_platform_warning(&for_one_platform));
             text = Some(StagedFile::new(&path, new.to_string().as_bytes())?.synced()?);
         }
-        for Staged { dir, scratch, .. } in staged {
-            dir.map(StagedDir::commit).transpose()?;
+        // Two runs that replaced one folder at once would get in each other's way.
+        let _turn = (!staged.is_empty()).then(|| lock_dir(&self.environment.data_dir()));
+        for (dir, scratch) in staged {
+            dir.commit()?;
             drop(scratch);
         }
         text.map(StagedFile::commit).transpose()?;
@@ -206,21 +213,25 @@ impl Installer<'_> {
             }
             locked => {
                 let mut search = begin_search()?;
-                let preferred = lock_file.terraforms_version(provider).filter(|_| !options.upgrade);
-                let version = self.select(provider, constraints, preferred, &mut search)?;
+                let terraforms = lock_file.terraforms_version(provider);
+                let in_use = locked.as_ref().map(|lock| &lock.version).or(terraforms);
+                let preferred = terraforms.filter(|_| !options.upgrade);
+                let version = self.select(provider, constraints, in_use, preferred, &mut search)?;
                 (locked.filter(|lock| lock.version == version).unwrap_or_else(|| Lock::of(version)), Some(search))
             }
         };
         if let Some(origin) = self.at_hand(provider, &lock) {
-            let staged = Staged { hashes: BTreeSet::new(), origin, dir: None, scratch: None };
-            return Ok(Prepared { lock, staged, warnings: search.map(|search| search.warnings).unwrap_or_default() });
+            let staged = Staged { hashes: BTreeSet::new(), origin, placement: Placement::AlreadyThere };
+            let warnings = search.map(|search| search.warnings).unwrap_or_default();
+            return Ok(Prepared { lock, staged, is_for_one_platform: false, warnings });
         }
         let mut search = search.map_or_else(begin_search, Ok)?;
         let package = search.package_unless(&lock.version, &platform, |source| self.cached(provider, &lock, source))?;
         let fetch = Fetch { installer: self, provider, version: &lock.version, platform: &platform, package: &package };
         let mut staged = fetch.stage(&lock)?;
+        let is_for_one_platform = lock.hashes.is_empty() && package.vouched.is_empty();
         lock.hashes.append(&mut staged.hashes);
-        Ok(Prepared { lock, staged, warnings: search.warnings })
+        Ok(Prepared { lock, staged, is_for_one_platform, warnings: search.warnings })
     }
 
     /// Why nothing has to be installed, if that is so.
@@ -236,17 +247,19 @@ impl Installer<'_> {
 
     /// The newest allowed release. No request is made if, as far as this build knows, that is one that a built-in
     /// reproduces. Folders that have the provider and are its only sources overrule what this build knows.
+    /// `in_use` is the locked version. It may be newer than this build, and an upgrade must not then go back.
     fn select(
         &self,
         provider: &Provider,
         constraints: &Constraints,
+        in_use: Option<&Version>,
         preferred: Option<&Version>,
         search: &mut Search<'_>,
     ) -> Result<Version, Diagnostic> {
         if let Some(built_in) = self.built_in(provider) {
             let mut versions = search.versions(Source::is_local)?;
             if versions.is_empty() || search.has_remote_source() {
-                versions.extend(built_in.reproduced.iter().chain(&built_in.known).cloned());
+                versions.extend(built_in.reproduced.iter().chain(&built_in.known).chain(in_use).cloned());
             }
             if let Some(version) = choose(&versions, constraints, preferred).filter(|it| self.reproduces(provider, it))
             {
@@ -255,6 +268,16 @@ impl Installer<'_> {
         }
         search.select(constraints, preferred)
     }
+}
+
+fn one_platform_warning(providers: &[impl fmt::Display]) -> Option<Diagnostic> {
+    let detail = format!(
+        "The lock file has checksums of {} only for {}, since no registry gave those of other platforms. There, \
+         init will refuse the packages. Add each such platform with \"terrane providers lock -platform=OS_ARCH\".",
+        list(providers),
+        Platform::current()
+    );
+    (!providers.is_empty()).then(|| Diagnostic::warning("Lock file covers only this platform", detail))
 }
 
 /// An error if the file lists other providers than are required, and a warning if it only lacks checksums.

@@ -10,6 +10,7 @@ use terrane_diag::Diagnostic;
 use terrane_net::{Request, Response, Url};
 
 use crate::files::cannot;
+use crate::hosts::base_of_links;
 use crate::{Hosts, parse_host};
 
 /// For a checksum list or a signature. Real ones have a few kilobytes.
@@ -30,7 +31,7 @@ impl Remote<'_> {
     pub fn json<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<(T, Url)>, Diagnostic> {
         let mut url = self.base.clone();
         url.path_segments_mut().map_err(|()| self.invalid("its address has no path"))?.pop_if_empty().extend(path);
-        let request = self.hosts.registry_request(&self.token_host, Request::get(url))?;
+        let request = self.hosts.registry_request(&self.token_host, Request::get(url.clone()))?;
         let response = self.hosts.client().send(request).map_err(|error| self.failed(error))?;
         match response.status {
             404 => Ok(None),
@@ -39,7 +40,7 @@ impl Remote<'_> {
                 Err(self.failed(format!("{}. {hint}", response.status_error())))
             }
             _ => {
-                let at = response.url.clone();
+                let at = base_of_links(&url, &response);
                 let document = response.success().and_then(Response::json).map_err(|error| self.failed(error))?;
                 Ok(Some((document, at)))
             }

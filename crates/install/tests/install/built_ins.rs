@@ -65,3 +65,16 @@ fn the_switch_forces_plugins() {
     machine.set("TERRANE_BUILTIN_PROVIDERS", "no");
     assert_eq!(summary(machine.locate("x", "")), "Invalid environment variable");
 }
+
+#[test]
+fn an_upgrade_does_not_go_back_from_a_release_that_is_newer_than_this_build() {
+    let mut machine = with_built_in(Machine::new());
+    machine.built_ins[0].known.clear();
+    let ours = machine.lock("x", "4.0.0", &["h1:a"]);
+    for text in [ours.replace("opentofu.org", "terraform.io"), ours] {
+        machine.write(LOCK_FILE, &text);
+        assert_eq!(outcome(machine.init_with(&[("x", "")], upgrade())), ASKS_REGISTRY);
+        assert_eq!(machine.read(LOCK_FILE), text);
+    }
+    assert_eq!(outcome(machine.init_with(&[("x", "< 4")], upgrade())), "2.0.0 BuiltIn");
+}

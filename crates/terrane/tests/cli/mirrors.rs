@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value as Json, json};
 use terrane_install::platform;
 use terrane_loopback::provider_registry::{serve_folder, sha256};
-use terrane_loopback::{Server, oci};
+use terrane_loopback::{Reply, Server, oci};
 
 use crate::harness::Stack;
 use crate::registries::{
@@ -119,6 +119,43 @@ fn a_mirror_serves_from_a_folder_and_from_the_network_alike() {
     remote.ok(&online(&mirror, &format!("providers lock {} -net-mirror={}/mirror", both_platforms(), mirror.url())));
     local.ok(&format!("providers lock {} -fs-mirror={}", both_platforms(), source.path("mirror").display()));
     assert_eq!((kinds(&remote), local.read(LOCK_FILE)), ([2, 0], remote.read(LOCK_FILE)));
+}
+
+#[test]
+fn a_new_entry_from_a_mirror_is_said_to_cover_one_platform() {
+    let (source, mirror) = mirrored();
+    let (warning, stack) = ("Lock file covers only this platform", through(&mirror));
+    stack.ok(&online(&mirror, "init")).says(warning).says("acme/x only for");
+    stack.ok(&online(&mirror, "TF_DATA_DIR=second init")).never_says(warning);
+    through(&mirror).ok(&format!("init -plugin-dir={}", source.path("mirror").display())).says(warning);
+
+    let server = registry().serve();
+    let direct = self::stack(&server);
+    direct.ok(&online(&server, "init")).never_says(warning);
+}
+
+#[test]
+fn the_password_in_a_mirrors_url_goes_with_relative_links_to_that_host() {
+    for (link, is_redirected, code) in [("x.zip", false, 0), ("//OTHER/x.zip", false, 1), ("x.zip", true, 1)] {
+        let answer = |path: &str, link: &str| match path.rsplit('/').next().unwrap() {
+            "index.json" => Reply::json(json!({ "versions": { "1.0.0": {} } })),
+            "1.0.0.json" => Reply::json(json!({ "archives": { platform(): { "url": link } } })),
+            _ => Reply::status(404),
+        };
+        let other = Server::https(move |request| answer(&request.path, link));
+        let (link, elsewhere) = (link.replace("OTHER", &other.host()), other.url());
+        let mirror = Server::https(move |request| match request.header("authorization") {
+            Some(oci::LOGIN) if is_redirected => Reply::redirect(format!("{elsewhere}{}", request.path)),
+            Some(oci::LOGIN) if request.path.ends_with(".zip") => Reply::ok(archive("x", "1.0.0")),
+            Some(oci::LOGIN) => answer(&request.path, &link),
+            _ => Reply::status(401),
+        });
+        let stack = through(&mirror);
+        stack.write(".tofurc", &stack.read(".tofurc").replace("https://", "https://user:hunter2@"));
+        stack.run(&online(&mirror, "init")).exits(code).never_says("hunter2");
+        assert_eq!(downloads(if code == 0 { &mirror } else { &other }), 1);
+        assert!(other.requests().iter().all(|request| request.header("authorization").is_none()));
+    }
 }
 
 #[test]

@@ -176,6 +176,46 @@ fn a_failed_or_killed_init_leaves_what_was_installed() {
 }
 
 #[test]
+fn an_init_that_waits_for_another_sees_what_that_one_installed() {
+    let (arrived, gate) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(false)));
+    let (has_arrived, is_open) = (arrived.clone(), gate.clone());
+    let server = Server::http(move |request| {
+        if request.path == "/new.zip" {
+            has_arrived.store(true, Ordering::SeqCst);
+            wait_until("the gate", || is_open.load(Ordering::SeqCst));
+        }
+        Reply::ok(package(&request.path[1..4]))
+    });
+    let from =
+        |name: &str| call(name, &format!("{}/${{var.{name}}}.zip", server.url())) + &format!("variable {name} {{}}\n");
+    let stack = Stack::new(&(from("m") + &from("n")));
+    stack.ok("get -var m=old -var n=one");
+    let first = stack.start("get -var m=new -var n=one");
+    wait_until("the download", || arrived.load(Ordering::SeqCst));
+    let second = stack.start("get -var m=old -var n=two");
+    // The outcome is the same without this pause. It gives the second run time to read too early.
+    std::thread::sleep(Duration::from_millis(300));
+    gate.store(true, Ordering::SeqCst);
+    first.finish().exits(0);
+    second.finish().exits(0);
+    assert_eq!(content(&stack), module("old"));
+}
+
+#[test]
+fn a_relative_pointer_keeps_the_password_of_its_page() {
+    let server = Server::http(|request| match (request.header("authorization"), request.path.as_str()) {
+        (Some(LOGIN), "/a.zip") => Reply::ok(package("x")),
+        (Some(LOGIN), page) => Reply::status(204).header("x-terraform-get", format!(".{page}.zip")),
+        _ => Reply::status(401),
+    });
+    let from = |page: &str| call("m", &format!("http://user:hunter2@{}/{page}", server.host()));
+    let stack = Stack::new(&from("a"));
+    stack.ok("get").never_says("hunter2");
+    assert_eq!(content(&stack), module("x"));
+    refused("get", &from("b"), "cannot be unpacked");
+}
+
+#[test]
 fn credentials_go_only_to_their_own_host() {
     let other = Server::https(|request| match request.path.as_str() {
         "/demand" => Reply::status(401).header("www-authenticate", "Basic realm=\"other\""),

@@ -8,7 +8,9 @@ use terrane_loopback::Server;
 use terrane_loopback::provider_registry::{ProviderRegistry, SigningKey};
 
 use crate::harness::{Stack, wait_until};
-use crate::registries::{LOCK_FILE, archive, downloads, files_below, online, plugin_path, registry, stack, zip_path};
+use crate::registries::{
+    LOCK_FILE, archive, downloads, files_below, online, plugin_path, publish, registry, require, stack, zip_path,
+};
 
 /// `init` for a user whose cache is in the folder of `user`.
 fn init_as(user: &Stack, server: &Server) -> String {
@@ -105,6 +107,33 @@ fn a_kill_in_mid_download_leaves_nothing_that_lasts() {
 
         stack.ok(&online(&server, line));
         assert_eq!((stack.read(&plugin_path("1.0.0")), count(&stack, "package.zip")), ("1.0.0".into(), 0));
+    }
+}
+
+#[test]
+fn a_kill_leaves_no_trace_of_the_providers_that_were_ready() {
+    let mut registry = registry();
+    publish(&mut registry, "acme/y", "1.0.0");
+    let server =
+        registry.serve_with(|request, reply| if request.path == zip_path() { reply.stalled_after(40) } else { reply });
+    let stack = stack(&server);
+    let running = stack.write("main.tf", &require(&[("acme/x", ""), ("acme/y", "")])).start(&online(&server, "init"));
+    stack.wait_for(".terraform");
+    wait_until("both downloads", || downloads(&server) == 2);
+    running.signal(Signal::KILL);
+    running.finish();
+    assert_eq!(fs::read_dir(stack.path(".terraform")).unwrap().count(), 0);
+}
+
+#[test]
+fn many_inits_may_share_one_folder() {
+    let server = registry().serve();
+    for line in ["init", "TERRANE_PROVIDER_CACHE=off init"] {
+        let stack = stack(&server);
+        for running in [(); 6].map(|()| stack.start(&online(&server, line))) {
+            running.finish().exits(0);
+        }
+        assert_eq!((stack.read(&plugin_path("1.0.0")), count(&stack, "LICENSE")), ("1.0.0".into(), 1));
     }
 }
 
