@@ -278,5 +278,6 @@ fn each_kind_of_credential_writes_what_tofu_reads(cloud: &Cloud) {
         stack.ok(&format!("{cloud} {credentials} apply -init -auto-approve -var n={n}"));
         assert_eq!(tofu(&stack, &format!("{cloud} {sas} output -raw n")).exits(0).stdout, n.to_string());
     }
-    stack.fails(&format!("{cloud} ARM_ACCESS_KEY=d3Jvbmc= output")).says("403").says("with the access key");
+    // Azure's code for a wrong key is `AuthenticationFailed`. This is Azurite's, once it takes tokens.
+    stack.fails(&format!("{cloud} ARM_ACCESS_KEY=d3Jvbmc= output")).says("InvalidAuthenticationInfo");
 }
