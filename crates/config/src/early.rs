@@ -145,7 +145,14 @@ impl<'a> Early<'a> {
         self.evaluate_with(config, id, expr, holder, &|_| None)
     }
 
-    fn evaluate_with(&mut self, config: &Config, id: ModuleId, expr: &Expr, holder: Span, extra: Extra<'_>) -> Option<Value> {
+    fn evaluate_with(
+        &mut self,
+        config: &Config,
+        id: ModuleId,
+        expr: &Expr,
+        holder: Span,
+        extra: Extra<'_>,
+    ) -> Option<Value> {
         // Every reference must have a value first, or `try` would quietly take its fallback for one that has none yet.
         let mut resolved = Vec::new();
         uses(expr, &mut |used| match used {
@@ -273,13 +280,19 @@ pub(crate) fn is_fixed(expr: &Expr) -> bool {
 
 impl Config {
     /// An expression of the root module, or one that stands beside it. The value is known, and may be secret.
-    pub fn early_value(&self, inputs: &Inputs, workspace: &str, expr: &Expr, extra: Extra<'_>) -> Result<Value, Diagnostics> {
+    pub fn early_value(
+        &self,
+        inputs: &Inputs,
+        workspace: &str,
+        expr: &Expr,
+        extra: Extra<'_>,
+    ) -> Result<Value, Diagnostics> {
         let mut early = Early::new(inputs, workspace);
         match early.evaluate_with(self, ModuleId::ROOT, expr, expr.span, extra) {
             Some(value) if value.is_wholly_known() => Ok(value),
-            Some(_) => {
-                Err(Diagnostic::error(NOT_EARLY, "This depends on a function whose result varies.").at(expr.span).into())
-            }
+            Some(_) => Err(Diagnostic::error(NOT_EARLY, "This depends on a function whose result varies.")
+                .at(expr.span)
+                .into()),
             None => Err(early.diagnostics),
         }
     }

@@ -61,7 +61,8 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn command(&mut self, name: &'static str) -> Vec<String> {
-        let command = self.read(name, "list a program and its arguments", |list| strings(list).filter(|list| !list.is_empty()));
+        let command =
+            self.read(name, "list a program and its arguments", |list| strings(list).filter(|list| !list.is_empty()));
         self.require(name, command)
     }
 
@@ -80,7 +81,8 @@ impl<'a> Arguments<'a> {
     pub fn check(&mut self, holds: bool, name: &'static str, must: &str) {
         if !holds {
             let (detail, span) = (format!("The argument {name:?} must {must}."), self.spans.get(name));
-            self.diagnostics.push(Diagnostic::error("Invalid encryption argument", detail).at(*span.unwrap_or(&self.header)));
+            self.diagnostics
+                .push(Diagnostic::error("Invalid encryption argument", detail).at(*span.unwrap_or(&self.header)));
         }
     }
 

@@ -104,5 +104,9 @@ fn transform(command: &[String], key: Vec<u8>, payload: &[u8]) -> Result<Vec<u8>
     }
     let input = Input { key: (!key.is_empty()).then_some(Base64(key)), payload: Base64(payload.to_vec()) };
     let Output { payload } = program::call(command, MAGIC, keys::to_json(&input), Terminal::Detached)?;
-    if payload.0.is_empty() { Err(format!("the program {:?} gave an empty payload", command[0])) } else { Ok(payload.0) }
+    if payload.0.is_empty() {
+        Err(format!("the program {:?} gave an empty payload", command[0]))
+    } else {
+        Ok(payload.0)
+    }
 }

@@ -33,7 +33,12 @@ struct Header {
 }
 
 /// No error shows the program's arguments or its standard output, which may hold keys.
-pub(crate) fn call<T: DeserializeOwned>(command: &[String], magic: &str, input: Vec<u8>, terminal: Terminal) -> Result<T, String> {
+pub(crate) fn call<T: DeserializeOwned>(
+    command: &[String],
+    magic: &str,
+    input: Vec<u8>,
+    terminal: Terminal,
+) -> Result<T, String> {
     let failed = |what: String| format!("the program {:?} {what}", command[0]);
     let output = run(command, input, terminal).map_err(failed)?;
     let (first, rest) = output.split_at(output.iter().position(|&byte| byte == b'\n').unwrap_or(output.len()));

@@ -50,7 +50,8 @@ fn without_secrets(mut diagnostic: Diagnostic) -> Diagnostic {
     diagnostic.values.clear();
     if let Some(span) = diagnostic.subject.take_if(|span| span.source.name() == VARIABLE) {
         let position = span.start_position();
-        diagnostic.detail = format!("{VARIABLE}, line {}, column {}: {}", position.line, position.column, diagnostic.detail);
+        diagnostic.detail =
+            format!("{VARIABLE}, line {}, column {}: {}", position.line, position.column, diagnostic.detail);
         diagnostic.context = None;
     }
     diagnostic

@@ -14,7 +14,13 @@ pub trait StateReader: Send + Sync {
     /// Reaches no store.
     fn check(&self, backend: &str, config: &Value) -> Result<(), Problem>;
 
-    fn outputs(&self, address: Option<&ResourceInstance>, backend: &str, config: &Value, workspace: Option<&str>) -> Result<Vec<(Name, Value)>, Problem>;
+    fn outputs(
+        &self,
+        address: Option<&ResourceInstance>,
+        backend: &str,
+        config: &Value,
+        workspace: Option<&str>,
+    ) -> Result<Vec<(Name, Value)>, Problem>;
 }
 
 pub(crate) struct NoBackends;
@@ -24,7 +30,13 @@ impl StateReader for NoBackends {
         Err(Problem::unsupported(format!("the backend {backend:?}")))
     }
 
-    fn outputs(&self, _: Option<&ResourceInstance>, backend: &str, config: &Value, _: Option<&str>) -> Result<Vec<(Name, Value)>, Problem> {
+    fn outputs(
+        &self,
+        _: Option<&ResourceInstance>,
+        backend: &str,
+        config: &Value,
+        _: Option<&str>,
+    ) -> Result<Vec<(Name, Value)>, Problem> {
         self.check(backend, config).map(|()| Vec::new())
     }
 }

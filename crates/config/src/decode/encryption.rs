@@ -128,7 +128,8 @@ fn parts(items: &mut Items, keyword: &'static str, diagnostics: &mut Diagnostics
     for Block { labels, mut body, header, .. } in items.blocks(keyword, 2, diagnostics) {
         let is_allowed = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
         for label in labels.iter().filter(|label| label.text.is_empty() || !label.text.chars().all(is_allowed)) {
-            let detail = format!("{:?} cannot be a name here. Use letters, digits, underscores and dashes.", label.text);
+            let detail =
+                format!("{:?} cannot be a name here. Use letters, digits, underscores and dashes.", label.text);
             diagnostics.push(Diagnostic::error("Invalid name", detail).at(label.span));
         }
         let aliases = body.attributes.extract_if(.., |item| keyword == "key_provider" && item.name.text == ALIAS);

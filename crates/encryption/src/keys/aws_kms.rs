@@ -28,7 +28,8 @@ struct Wrapped {
 
 impl Kms {
     pub fn read(arguments: &mut Arguments<'_>) -> Kms {
-        let (key_id, key_spec) = (arguments.string("kms_key_id"), arguments.one_of("key_spec", &["AES_256", "AES_128"]));
+        let (key_id, key_spec) =
+            (arguments.string("kms_key_id"), arguments.one_of("key_spec", &["AES_256", "AES_128"]));
         let (key_id, key_spec) = (arguments.require("kms_key_id", key_id), arguments.require("key_spec", key_spec));
         let allowed_accounts = arguments.strings("allowed_account_ids");
         let forbidden_accounts = arguments.strings("forbidden_account_ids");
@@ -144,7 +145,8 @@ impl<'a> Fields<'a> {
 
 fn assume_role(object: &Value) -> Option<AssumeRole> {
     let mut fields = Fields::of(object)?;
-    let tags = |tags: &Value| tags.entries()?.iter().map(|(name, tag)| Some((name.to_string(), string(tag)?))).collect();
+    let tags =
+        |tags: &Value| tags.entries()?.iter().map(|(name, tag)| Some((name.to_string(), string(tag)?))).collect();
     let role = AssumeRole {
         session: fields.session(None, None)?,
         external_id: fields.take("external_id", string)?,

@@ -190,7 +190,9 @@ impl<'de> Deserialize<'de> for Base64 {
             Numbers(Vec<u8>),
         }
         match Form::deserialize(deserializer)? {
-            Form::Text(text) => BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map(Base64).map_err(Error::custom),
+            Form::Text(text) => {
+                BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map(Base64).map_err(Error::custom)
+            }
             Form::Numbers(bytes) => Ok(Base64(bytes)),
         }
     }

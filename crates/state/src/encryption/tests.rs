@@ -115,7 +115,9 @@ fn a_state_tells_damage_from_a_missing_key() {
     assert_eq!(summary(&text, Encryption::default()), "Cannot decrypt");
     assert_eq!(summary(str::from_utf8(&encode(&state(&[]))).unwrap(), toy(&[7])), "Unexpected plain text");
     assert_eq!(summary(&text.replace("\"v0\"", "\"v1\""), toy(&[7])), "Unsupported state format");
-    for damaged in [&text[..text.len() / 2], &text.replace("\"serial\":", "\"serial\":9"), &text.replace("a\":\"", "a\":\"!")] {
+    for damaged in
+        [&text[..text.len() / 2], &text.replace("\"serial\":", "\"serial\":9"), &text.replace("a\":\"", "a\":\"!")]
+    {
         assert_eq!(summary(damaged, toy(&[7])), "Damaged state", "{damaged}");
     }
 }

@@ -147,7 +147,11 @@ pub(super) fn read_lines<'a>(
             // A crash cuts the last line short, or leaves zeros where a block never reached the disk.
             let torn = !line.ends_with(b"\n") || line.contains(&0) && lines.all(|line| verified(line).is_none());
             let cause = "it does not match its checksum".into();
-            return if torn { Ok(rest) } else { Err(StateError::JournalDamaged { path: path.into(), line: number, cause }) };
+            return if torn {
+                Ok(rest)
+            } else {
+                Err(StateError::JournalDamaged { path: path.into(), line: number, cause })
+            };
         };
         take(json, number)?;
         (number, rest) = (number + 1, &rest[line.len()..]);

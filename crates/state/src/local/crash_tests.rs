@@ -20,7 +20,11 @@ impl Allowed {
     fn check_image(&self, image: &Image, keys: &[u8], crashes: Option<u64>) {
         let folder = tempfile::tempdir().unwrap();
         image.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-        assert!(keys.contains(&0) || keys.is_empty() || !image.iter().any(|(_, bytes)| has_plain_text(bytes)), "{}", self.case);
+        assert!(
+            keys.contains(&0) || keys.is_empty() || !image.iter().any(|(_, bytes)| has_plain_text(bytes)),
+            "{}",
+            self.case
+        );
         let backend = backend(folder.path(), keys);
         // The simulation leaves out the lock's description, which a run that crashes does not remove.
         fs::write(backend.paths.lock_info(), "{}").unwrap();
@@ -31,7 +35,8 @@ impl Allowed {
         let disk = if let Some(seed) = crashes { disk.crashing(4, seed) } else { disk };
         disk.run(|| backend.lock(&LockRequest::new("test"))?.finish()).unwrap();
         let file = fs::read(folder.path().join("s")).unwrap_or_default();
-        let for_tofu = if file.is_empty() { State::default() } else { backend.encryption.decode(&file, &"It").unwrap().0 };
+        let for_tofu =
+            if file.is_empty() { State::default() } else { backend.encryption.decode(&file, &"It").unwrap().0 };
         assert!(for_tofu.same_content(&read.state), "{}", self.case);
         assert_eq!(backend.read().unwrap().unfinished, read.unfinished, "{}", self.case);
         disk.take_images().iter().for_each(|image| self.check_image(image, keys, None));

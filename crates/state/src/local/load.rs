@@ -73,7 +73,9 @@ pub(super) fn load(paths: &LocalPaths, encryption: &Encryption, origin: Origin) 
         notices.push(Notice::Conflict { addresses: replayed.conflicts, journal: paths.journal() });
     }
     let by_fallback = by_fallback && pending.is_none();
-    let is_tidy = journal.is_some_and(|opened| !opened.by_fallback) && !replayed.unfinished.is_empty() && entries.len() == replayed.unfinished.len() + 1;
+    let is_tidy = journal.is_some_and(|opened| !opened.by_fallback)
+        && !replayed.unfinished.is_empty()
+        && entries.len() == replayed.unfinished.len() + 1;
     let snapshot = Snapshot { state: replayed.state, unfinished: replayed.unfinished, notices, version, by_fallback };
     Ok(Loaded { snapshot, pending, has_journal: true, is_tidy, moved_on: replayed.moved_on })
 }
@@ -117,7 +119,11 @@ fn read_state(paths: &LocalPaths, encryption: &Encryption, just_created: bool) -
     }
 }
 
-pub(super) fn decode<'a>(bytes: &'a [u8], path: &Path, encryption: &Encryption) -> Result<(State, Opened<'a>), StateError> {
+pub(super) fn decode<'a>(
+    bytes: &'a [u8],
+    path: &Path,
+    encryption: &Encryption,
+) -> Result<(State, Opened<'a>), StateError> {
     encryption.decode(bytes, &format_args!("The state file {}", path.display()))
 }
 

@@ -10,17 +10,18 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use terrane_addr::Name;
 
-use super::{LocalBackend, LocalPaths};
 use super::disk::{self, Durability};
 use super::lock::StateFile;
 use super::paths::folder_of;
 use super::store::{back_up, journal_start, leave_backup, recover, reset_journal, write_state};
+use super::{LocalBackend, LocalPaths};
 use crate::backend::checksum;
 use crate::file::write::encode_as;
 use crate::journal::format::Entry;
 use crate::journal::{Draft, Timer, sealed};
 use crate::{
-    Encryption, Journal, LockRequest, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished,
+    Encryption, Journal, LockRequest, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket,
+    Unfinished,
 };
 
 /// Disk space that is kept ahead of the journal. When no more can be had, nothing new starts, and the results of what
@@ -66,10 +67,7 @@ struct Publisher {
 }
 
 impl LocalSession {
-    pub fn open(
-        backend: &LocalBackend,
-        request: &LockRequest<'_>,
-    ) -> Result<LocalSession, StateError> {
+    pub fn open(backend: &LocalBackend, request: &LockRequest<'_>) -> Result<LocalSession, StateError> {
         let LocalBackend { paths, encryption, snapshot_interval } = backend;
         let file = StateFile::open(paths, request)?;
         let base = recover(paths, encryption, &file)?;
@@ -286,7 +284,10 @@ impl Session for LocalSession {
         let text = encode_as(new, &lineage, new.serial);
         let version = StateVersion { lineage, serial: new.serial, checksum: checksum(&text) };
         // A backup of what stays would only displace a useful one.
-        if version.lineage != publisher.version.lineage || !new.same_content(&shared.draft.base.state) || shared.draft.base.by_fallback {
+        if version.lineage != publisher.version.lineage
+            || !new.same_content(&shared.draft.base.state)
+            || shared.draft.base.by_fallback
+        {
             back_up(&shared.paths, &shared.encryption)?;
             publisher.backed_up = true;
         }

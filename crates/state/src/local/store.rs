@@ -73,7 +73,13 @@ pub(super) fn leave_backup(paths: &LocalPaths, encryption: &Encryption, state: &
 }
 
 /// Overwrites in place: after a rename, a tofu that waits for the lock would write its result to the old inode.
-pub(super) fn write_state(paths: &LocalPaths, encryption: &Encryption, file: &StateFile, text: &[u8], version: &StateVersion) -> Result<(), StateError> {
+pub(super) fn write_state(
+    paths: &LocalPaths,
+    encryption: &Encryption,
+    file: &StateFile,
+    text: &[u8],
+    version: &StateVersion,
+) -> Result<(), StateError> {
     let text = &encryption.seal_state(text, &version.lineage, version.serial)?;
     disk::install(&paths.copy(), text, Durability::Synced)?;
     disk::overwrite(&file.file, text).map_err(StateError::io("write", &paths.state))?;
@@ -93,7 +99,11 @@ pub(super) fn reset_journal(
     disk::install(&paths.journal(), &journal_start(version.clone(), intents, encryption)?, Durability::Synced).map(drop)
 }
 
-pub(super) fn journal_start(version: StateVersion, intents: &[Unfinished], encryption: &Encryption) -> Result<Vec<u8>, StateError> {
+pub(super) fn journal_start(
+    version: StateVersion,
+    intents: &[Unfinished],
+    encryption: &Encryption,
+) -> Result<Vec<u8>, StateError> {
     let mut entries = vec![Entry::Snapshot { version, covers: Ticket::default() }];
     entries.extend(intents.iter().cloned().map(Entry::from));
     sealed::begin(&entries, encryption)

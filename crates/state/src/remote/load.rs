@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::segment::SegmentName;
 use super::{Segments, Store, StoreError, Stored, Tag, failure};
-use crate::journal::{Intents, sealed};
 use crate::journal::format::{self, Entry};
 use crate::journal::replay::{ForeignLineage, replay};
+use crate::journal::{Intents, sealed};
 use crate::{Encryption, Notice, Opened, Record, Snapshot, State, StateError, StateVersion, encode};
 
 /// An apply that is under way drops segments and writes new states while they are read.
@@ -64,7 +64,11 @@ fn list(segments: &dyn Segments) -> Result<Vec<SegmentName>, StoreError> {
 }
 
 /// Also gives whether they were read through a fallback.
-fn entries(segments: &dyn Segments, encryption: &Encryption, name: SegmentName) -> Result<Option<(Vec<Entry>, bool)>, StateError> {
+fn entries(
+    segments: &dyn Segments,
+    encryption: &Encryption,
+    name: SegmentName,
+) -> Result<Option<(Vec<Entry>, bool)>, StateError> {
     let (name, place) = (name.to_string(), segments.place(&name.to_string()));
     let Some(bytes) = segments.get(&name).map_err(failure("read", place.clone()))? else { return Ok(None) };
     let Opened { text, by_fallback } = sealed::open(&bytes, Path::new(&place), encryption)?;
@@ -78,7 +82,11 @@ fn entries(segments: &dyn Segments, encryption: &Encryption, name: SegmentName) 
 }
 
 /// Also gives whether the stored state is one that some journal does not know.
-fn fold(store: &dyn Store, encryption: &Encryption, segments: &[(SegmentName, Vec<Entry>)]) -> Result<(Loaded, bool), StateError> {
+fn fold(
+    store: &dyn Store,
+    encryption: &Encryption,
+    segments: &[(SegmentName, Vec<Entry>)],
+) -> Result<(Loaded, bool), StateError> {
     let Stored { text, tag } = store.get().map_err(failure("read", store.place()))?;
     let (mut state, mut version, by_fallback) = match text {
         Some(text) => stored_state(store, encryption, &text)?,
@@ -109,7 +117,11 @@ fn fold(store: &dyn Store, encryption: &Encryption, segments: &[(SegmentName, Ve
 }
 
 /// Also gives whether it was read through a fallback.
-pub(super) fn stored_state(store: &dyn Store, encryption: &Encryption, text: &[u8]) -> Result<(State, StateVersion, bool), StateError> {
+pub(super) fn stored_state(
+    store: &dyn Store,
+    encryption: &Encryption,
+    text: &[u8],
+) -> Result<(State, StateVersion, bool), StateError> {
     let damaged = |cause| StateError::DamagedInStore { place: store.place(), cause };
     match encryption.decode(text, &format_args!("The state at {}", store.place())) {
         _ if text.trim_ascii().is_empty() => Err(damaged("it is empty".into())),

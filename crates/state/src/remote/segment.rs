@@ -41,7 +41,12 @@ impl std::fmt::Display for SegmentName {
 }
 
 /// `version` is the stored state, which holds the records up to `covers`.
-pub(super) fn text(version: &StateVersion, covers: Ticket, entries: &[Entry], encryption: &Encryption) -> Result<Vec<u8>, StateError> {
+pub(super) fn text(
+    version: &StateVersion,
+    covers: Ticket,
+    entries: &[Entry],
+    encryption: &Encryption,
+) -> Result<Vec<u8>, StateError> {
     let mut text = sealed::begin(&[Entry::Snapshot { version: version.clone(), covers }], encryption)?;
     sealed::append(entries, encryption, &mut text)?;
     Ok(text)

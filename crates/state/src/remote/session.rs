@@ -10,12 +10,14 @@ use terrane_addr::Name;
 
 use super::load::{Loaded, load, stored_state};
 use super::segment::{self, SegmentName};
-use super::{RemoteBackend, Segments, Store, StoreError, Tag, failure};
+use super::{RemoteBackend, Segments, Store, StoreError, Stored, Tag, failure};
 use crate::backend::checksum;
 use crate::file::write::encode_as;
 use crate::journal::format::Entry;
 use crate::journal::{Draft, Timer};
-use crate::{Encryption, Journal, Notice, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
+use crate::{
+    Encryption, Journal, Notice, Output, Record, Session, Snapshot, State, StateError, StateVersion, Ticket, Unfinished,
+};
 
 pub(super) struct RemoteSession {
     /// First, so that it is stopped before the lock goes.
@@ -127,9 +129,11 @@ impl RemoteSession {
             },
         };
         let version = base.version.clone();
-        let publisher = Publisher { written: None, version, tag, in_doubt: Vec::new(), is_superseded: false, is_over: false };
+        let publisher =
+            Publisher { written: None, version, tag, in_doubt: Vec::new(), is_superseded: false, is_over: false };
         let (log, publisher) = (Mutex::new(log), Mutex::new(publisher));
-        let shared = Shared { lock, encryption, draft: Draft::new(base), log, publisher, checkpointing: Mutex::new(()) };
+        let shared =
+            Shared { lock, encryption, draft: Draft::new(base), log, publisher, checkpointing: Mutex::new(()) };
 
         // What a crashed run left is folded in, so that the session starts with at most intents in the journal.
         if let Some(text) = pending {
@@ -246,15 +250,22 @@ impl Shared {
         (publisher.written, publisher.version) = (Some(state), version);
     }
 
+    /// Whether this session read or wrote it. The plain text counts, since no two encryptions of it are alike.
+    fn is_ours(&self, publisher: &Publisher, stored: &Stored) -> bool {
+        let opened = |bytes: &[u8]| {
+            stored_state(&*self.lock.store, &self.encryption, bytes).map(|(_, version, _)| version.checksum)
+        };
+        let found = stored.text.as_deref().map_or(Ok(0), opened);
+        found.is_ok_and(|found| found == publisher.version.checksum || publisher.in_doubt.contains(&found))
+    }
+
     /// Overwrites only a state that this session read or wrote, and only while it has the lock.
     fn put(&self, publisher: &mut Publisher, text: &[u8], version: &StateVersion) -> Result<(), StateError> {
         let store = &*self.lock.store;
         let text = &*self.encryption.seal_state(text, &version.lineage, version.serial)?;
         if let Err(error) = self.lock.check() {
             if matches!(error, StateError::LockLost { .. }) {
-                let found = store.get().map(|stored| stored.text.as_deref().map_or(0, checksum));
-                let is_ours = |found| found == publisher.version.checksum || publisher.in_doubt.contains(&found);
-                publisher.is_superseded |= found.is_ok_and(|found| !is_ours(found));
+                publisher.is_superseded |= store.get().is_ok_and(|stored| !self.is_ours(publisher, &stored));
             }
             return Err(error);
         }
@@ -263,13 +274,9 @@ impl Shared {
         if result == Err(StoreError::Changed) {
             // The change may be a write of ours whose answer was lost.
             let stored = store.get().map_err(failure("read", store.place()))?;
-            let is_known = |found: u64| publisher.in_doubt.contains(&found) || found == publisher.version.checksum;
-            let is_ours = |bytes: &[u8]| {
-                stored_state(store, &self.encryption, bytes).is_ok_and(|(_, found, _)| is_known(found.checksum))
-            };
             if stored.text.as_deref() == Some(text) {
                 result = Ok(stored.tag);
-            } else if stored.text.as_deref().map_or_else(|| is_known(0), is_ours) {
+            } else if self.is_ours(publisher, &stored) {
                 publisher.tag = stored.tag;
                 result = store.put(text, &publisher.tag);
             }

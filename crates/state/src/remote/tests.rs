@@ -242,6 +242,7 @@ fn under_encryption_a_lost_answer_loses_nothing_and_the_store_sees_no_plain_text
         let _ = session.sync(session.append(intent("c")));
         let finished = session.finish();
         assert!(!matches!(finished, Err(StateError::Superseded { .. })), "request {at}");
+        store.0.lock().failing = 0..0;
         if finished.is_ok() || session.is_durable() {
             let read = backend.read().unwrap();
             assert!(read.state.same_content(&state(&[("a", "a"), ("b", "b")])), "request {at}");

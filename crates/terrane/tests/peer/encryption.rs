@@ -13,7 +13,9 @@ use setups::*;
 /// `settings` is the start of each command line.
 fn take_turns(stack: &Stack, settings: &str) {
     tofu(stack, &format!("{settings} apply -auto-approve")).exits(0);
-    stack.ok(&format!("{settings} apply -auto-approve -replace=terraform_data.first")).says("1 added, 0 changed, 1 destroyed");
+    stack
+        .ok(&format!("{settings} apply -auto-approve -replace=terraform_data.first"))
+        .says("1 added, 0 changed, 1 destroyed");
     let ours = stack.ok(&format!("{settings} state pull")).json();
     let theirs = tofu(stack, &format!("{settings} state pull")).exits(0).says(MARKER).json();
     assert_eq!((&ours["serial"], &ours["resources"]), (&theirs["serial"], &theirs["resources"]));
@@ -59,7 +61,9 @@ fn with_kms_on_a_shared_store() {
         let settings = format!("AWS_ENDPOINT_URL_KMS={}", keys.url());
         tofu(stack.write("backend.tf", &s3_backend(&store.url())), &format!("{settings} init")).exits(0);
         take_turns(&stack, &settings);
-        assert!(String::from_utf8(s3.buckets.get("states", "stack").unwrap().content).unwrap().contains("encrypted_data"));
+        assert!(
+            String::from_utf8(s3.buckets.get("states", "stack").unwrap().content).unwrap().contains("encrypted_data")
+        );
     });
 }
 

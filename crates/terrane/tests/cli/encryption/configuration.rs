@@ -26,7 +26,10 @@ fn a_fault_is_named_before_anything_is_written() {
         ("state { enforced = true }".into(), "No encryption method"),
         ("state { method = method.aes_gcm.m }".into(), "declares no method.aes_gcm.m"),
         ("state { method = var.m }".into(), "method.TYPE.NAME"),
-        ("method \"unencrypted\" \"m\" {}\nplan {\nenforced = true\nmethod = method.unencrypted.m\n}".into(), "is enforced"),
+        (
+            "method \"unencrypted\" \"m\" {}\nplan {\nenforced = true\nmethod = method.unencrypted.m\n}".into(),
+            "is enforced",
+        ),
         ("method \"aes_gcm\" \"m\" {}\nstate { method = method.aes_gcm.m }".into(), "\"keys\" must be set"),
         (with_key("pbkdf2", ""), "\"passphrase\" must be set"),
         (with_key("pbkdf2", "passphrase = \"hidden\""), "at least 16"),

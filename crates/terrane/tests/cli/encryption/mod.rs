@@ -58,7 +58,7 @@ fn no_command_leaves_plain_text() {
     stack.ok("workspace select default");
     stack.write("backend.tf", "terraform {\nbackend \"local\" { path = \"elsewhere\" }\n}").ok("init -force-copy");
     let pulled = stack.ok("state pull").stdout;
-    stack.run_with_input("state push -", &pulled.replace(MARKER, "TOP-SECRET-2")).exits(0);
+    stack.run_with_input("state push -force -", &pulled.replace(MARKER, "TOP-SECRET-2")).exits(0);
     assert_eq!(stack.output("value"), "TOP-SECRET-2");
     assert_eq!(leaks(&stack), NONE);
 }
@@ -115,7 +115,15 @@ fn without_its_key_a_state_is_neither_damaged_nor_new() {
     let before = stack.read(STATE);
     for (encryption, cause) in [(quick_for_all('b'), "cannot be decrypted"), (String::new(), "is encrypted")] {
         encrypt(&stack, &encryption);
-        for line in ["init", "apply -auto-approve", "output", "state pull", "show saved", "apply saved", "show terraform.tfstate"] {
+        for line in [
+            "init",
+            "apply -auto-approve",
+            "output",
+            "state pull",
+            "show saved",
+            "apply saved",
+            "show terraform.tfstate",
+        ] {
             stack.fails(line).says(cause).never_says("amaged");
         }
     }
@@ -133,7 +141,8 @@ fn a_fallback_is_needed_for_one_apply() {
     std::fs::remove_file(stack.path("plain")).unwrap();
 
     let methods = quick("a", 'a') + &quick("b", 'b') + "method \"unencrypted\" \"none\" {}\n";
-    for (old, new) in [("unencrypted.none", "aes_gcm.a"), ("aes_gcm.a", "aes_gcm.b"), ("aes_gcm.b", "unencrypted.none")] {
+    for (old, new) in [("unencrypted.none", "aes_gcm.a"), ("aes_gcm.a", "aes_gcm.b"), ("aes_gcm.b", "unencrypted.none")]
+    {
         encrypt(&stack, &format!("{methods}state {{\nmethod = method.{new}\nfallback {{ method = method.{old} }}\n}}"));
         let before = stack.read(STATE);
         stack.ok("plan -detailed-exitcode").says("Plain text is allowed");
@@ -199,9 +208,15 @@ fn each_remote_state_has_its_own_keys() {
     let source = |name: &str, stack: &Stack, more: &str| {
         stack.apply();
         let path = stack.path(STATE).display().to_string();
-        format!("data \"terraform_remote_state\" \"{name}\" {{\nbackend = \"local\"\nconfig = {{ path = {path:?} }}\n{more}\n}}\n")
+        format!(
+            "data \"terraform_remote_state\" \"{name}\" {{\nbackend = \"local\"\nconfig = {{ path = {path:?} }}\n{more}\n}}\n"
+        )
     };
-    let alias = |name, letter| quick(name, letter).replacen("{ command", "{\nencrypted_metadata_alias = \"key_provider.external.main\"\ncommand", 1).replacen("] }", "]\n}", 1);
+    let alias = |name, letter| {
+        quick(name, letter)
+            .replacen("{ command", "{\nencrypted_metadata_alias = \"key_provider.external.main\"\ncommand", 1)
+            .replacen("] }", "]\n}", 1)
+    };
     let methods = alias("a", 'a') + &alias("b", 'b');
     let reader = stack(&methods);
     reader.write("m/main.tf", &source("inner", &b, "count = 1"));
@@ -223,7 +238,8 @@ fn kms_makes_one_key_for_a_run() {
     isolated(|| {
         let server = kms::serve();
         let (stack, endpoint) = (stack(&setups::kms(kms::KEY_ID)), format!("AWS_ENDPOINT_URL_KMS={}", server.url()));
-        let made = || server.requests().iter().filter(|it| it.header("x-amz-target").unwrap().contains("Generate")).count();
+        let made =
+            || server.requests().iter().filter(|it| it.header("x-amz-target").unwrap().contains("Generate")).count();
         stack.ok(&format!("{endpoint} apply -auto-approve"));
         stack.ok(&format!("{endpoint} output")).says(MARKER);
         assert_eq!((made(), server.requests().len()), (1, 3));
