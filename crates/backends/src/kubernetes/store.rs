@@ -64,6 +64,10 @@ impl Workspace {
             if packed.len() <= MAX_SECRET_BYTES {
                 return Ok(BASE64_STANDARD.encode(packed).into());
             }
+            // The best level is slow, and saves a few percent.
+            if packed.len() > MAX_SECRET_BYTES / 5 * 6 {
+                break;
+            }
         }
         Err(StoreError::TooLarge(format!("it has {} bytes when compressed, and a Secret holds 1 MiB", packed.len())))
     }

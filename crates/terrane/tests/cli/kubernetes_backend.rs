@@ -177,8 +177,7 @@ fn the_404_of_a_gateway_is_not_an_empty_state() {
             false => Reply::status(404).body("no such route"),
         });
         let stack = configured(&at(&server), "token: good");
-        stack.run("init");
-        stack.fails("plan -lock=false").says("not the answer of a Kubernetes API server");
+        stack.fails("init").says("not the answer of a Kubernetes API server");
     });
 }
 

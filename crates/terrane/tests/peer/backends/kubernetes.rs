@@ -4,6 +4,7 @@ use std::fs::File;
 use std::process::{Child, Command};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
 use terrane_loopback::{Certificate, FaultProxy, isolated};
 
 use super::suite;
@@ -35,7 +36,7 @@ impl Cluster {
                openssl x509 -req -CA clients.crt -CAkey clients.key -set_serial 2 -out team.crt",
         );
         for line in [
-            "etcd --data-dir etcd",
+            "etcd --data-dir etcd --unsafe-no-fsync",
             "kube-apiserver --etcd-servers http://127.0.0.1:2379 --bind-address 127.0.0.1 --advertise-address 127.0.0.1
              --endpoint-reconciler-type none --tls-cert-file server.crt --tls-private-key-file server.key
              --authorization-mode RBAC --token-auth-file tokens.csv --client-ca-file clients.crt
@@ -49,14 +50,27 @@ impl Cluster {
             cluster.processes.push(started.expect("these tests need etcd and kube-apiserver on the PATH"));
         }
         wait_until("the API server's port", || std::net::TcpStream::connect("127.0.0.1:6443").is_ok());
+        let role = |user: &str, rules: serde_json::Value| {
+            let (group, metadata) = ("rbac.authorization.k8s.io", json!({ "name": user }));
+            let role =
+                json!({ "apiVersion": format!("{group}/v1"), "kind": "Role", "metadata": metadata, "rules": rules });
+            let binding = json!({
+                "apiVersion": format!("{group}/v1"), "kind": "RoleBinding", "metadata": metadata,
+                "roleRef": { "apiGroup": group, "kind": "Role", "name": user },
+                "subjects": [{ "apiGroup": group, "kind": "User", "name": user }],
+            });
+            format!("{role}{binding}")
+        };
+        let rule = |resource: &str, names: &[&str]| {
+            let verbs = ["get", "list", "create", "update", "delete"];
+            json!({ "apiGroups": ["*"], "resources": [resource], "resourceNames": names, "verbs": verbs })
+        };
+        let team = role("team", json!([rule("leases", &[]), rule("secrets", &[])]));
+        let narrow = role("narrow", json!([rule("leases", &[]), rule("secrets", &["tfstate-default-narrow"])]));
+        cluster.home.write("roles.json", &(team + &narrow));
         cluster.shell(
-            "for _ in $(seq 300); do k get namespace default && break; sleep 0.3; done
-             k create role states --verb get,list,create,update,delete --resource secrets,leases
-             k create rolebinding states --role states --user team
-             k create role leases --verb get,create,update --resource leases
-             k create rolebinding leases --role leases --user narrow
-             k create role one --verb get,update --resource secrets --resource-name tfstate-default-narrow
-             k create rolebinding one --role one --user narrow",
+            "for _ in $(seq 300); do k get --raw /api/v1/namespaces/default && break; sleep 0.3; done
+             k create --validate=false -f roles.json",
         );
         cluster
     }
@@ -126,10 +140,10 @@ fn signs_in_as_tofu_does(cluster: &Cluster) {
     stack.ok(&format!("{admin} workspace new seen"));
 
     let [certificate, key, authority] = ["team.crt", "team.key", "ca.crt"].map(|name| home.read(name));
-    let status = serde_json::json!({ "clientCertificateData": certificate, "clientKeyData": key });
+    let status = json!({ "clientCertificateData": certificate, "clientKeyData": key });
     let version = "client.authentication.k8s.io/v1";
     let plugin = |name: &str, status: serde_json::Value| {
-        let answer = serde_json::json!({ "apiVersion": version, "kind": "ExecCredential", "status": status });
+        let answer = json!({ "apiVersion": version, "kind": "ExecCredential", "status": status });
         let path = home.write(name, &answer.to_string()).path(name);
         format!("{{exec: {{apiVersion: {version}, interactiveMode: Never, command: cat, args: [{path:?}]}}}}")
     };
@@ -140,7 +154,7 @@ fn signs_in_as_tofu_does(cluster: &Cluster) {
         "{client-certificate: team.crt, client-key: team.key}".into(),
         format!("{{client-certificate-data: {certificate_data}, client-key-data: {key_data}}}"),
         "{token: admin, as: team}".into(),
-        plugin("by-token", serde_json::json!({ "token": "team-token" })),
+        plugin("by-token", json!({ "token": "team-token" })),
         plugin("by-certificate", status),
     ] {
         let line = format!("{} workspace list", cluster.kubeconfig("user", SERVER, &user));

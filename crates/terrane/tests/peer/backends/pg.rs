@@ -219,7 +219,7 @@ fn a_workspace_without_a_row_is_locked(postgres: &Postgres) {
     first.wait_for("waiting");
     assert_eq!(postgres.sql("SELECT count(*) FROM rowless.states"), "0");
     tofu(&second, "plan").exits(1).says("Error acquiring the state lock");
-    second.fails("plan").says("role team from 127.0.0.1").says("while a workspace is created").says("Created: 20");
+    second.fails("plan").says("role team from 127.0.0.1").says("while a workspace is created").says("Created:   20");
     first.write("go", "");
     running.finish().exits(0);
     tofu(&second, "plan -detailed-exitcode").exits(0);
