@@ -107,7 +107,11 @@ fn client(settings: &Settings) -> Result<Client, SettingError> {
     options.tls.identity = match (text(settings, "client_certificate_pem"), text(settings, "client_private_key_pem")) {
         (Some(certificate), Some(key)) => Some(Identity { certificate: certificate.into(), key: key.into() }),
         (None, None) => None,
-        _ => return Err(SettingError::general("Give both client_certificate_pem and client_private_key_pem, or neither.")),
+        _ => {
+            return Err(SettingError::general(
+                "Give both client_certificate_pem and client_private_key_pem, or neither.",
+            ));
+        }
     };
     Ok(Client::new(options))
 }
@@ -115,7 +119,8 @@ fn client(settings: &Settings) -> Result<Client, SettingError> {
 fn with_headers(settings: &Settings, mut request: Request) -> Result<Request, SettingError> {
     let user = text(settings, "username");
     for (name, value) in settings.map("headers") {
-        let is_word = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let is_word =
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         let is_plain = value.bytes().all(|byte| byte == b'\t' || (b' '..=b'~').contains(&byte));
         let fault = match name.to_lowercase().as_str() {
             _ if !is_word => "A name in headers may have only letters, digits, \"-\" and \"_\".".into(),
@@ -218,7 +223,10 @@ impl Store for Endpoints {
         }
         // A redirect may lead to a page for signing in, which answers 200 and stores nothing.
         if redacted(&response.url) != self.place() && self.get()?.tag != new {
-            return Err(StoreError::Failed(format!("it redirects to {}, which did not store it", redacted(&response.url))));
+            return Err(StoreError::Failed(format!(
+                "it redirects to {}, which did not store it",
+                redacted(&response.url)
+            )));
         }
         Ok(new)
     }

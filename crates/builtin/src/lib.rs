@@ -41,7 +41,8 @@ pub fn provider(address: &addr::Provider, version: Option<&Version>) -> Option<A
     if *address == addr::Provider::terraform() {
         return Some(terraform(Arc::new(terraform::NoBackends)));
     }
-    let releases = releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?;
+    let releases =
+        releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?;
     Some(Arc::new(Host::new(Fixed(releases.catalog))))
 }
 

@@ -190,7 +190,8 @@ pub fn main(words: Vec<OsString>) -> Exit {
     log!(Info, "terrane {} on {}: {}", env!("CARGO_PKG_VERSION"), terrane_install::platform(), command.name);
     log!(Debug, "Options: {:?}", args.flags.iter().map(|(flag, _)| flag.name).collect::<Vec<_>>());
     let environment = Environment::of_process(&launch_dir);
-    let context = until_exit(Context { args, ui, environment, interrupt: Interrupt::default(), ciphers: Default::default() });
+    let context =
+        until_exit(Context { args, ui, environment, interrupt: Interrupt::default(), ciphers: Default::default() });
     conclude(&context.ui, fault.map_or_else(|| (command.run)(context), |fault| Err(fault.into())))
 }
 

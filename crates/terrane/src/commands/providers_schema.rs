@@ -4,8 +4,8 @@ use terrane_render::json;
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, flags};
-use crate::project::providers::{Plugins, adopt_registry, requirements};
 use crate::project::Project;
+use crate::project::providers::{Plugins, adopt_registry, requirements};
 use crate::ui::Output;
 use crate::until_exit;
 

@@ -8,9 +8,9 @@ use terrane_state::{LocalPaths, State, decrypt_journal};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
+use crate::project::backend::Place;
 use crate::project::modules::Alone;
 use crate::project::providers::{Plugins, adopt_registry};
-use crate::project::backend::Place;
 use crate::project::{Project, encryption, read_state, state_error, variables, workspace};
 use crate::run::saved;
 use crate::ui::Output;

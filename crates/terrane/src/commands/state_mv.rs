@@ -2,8 +2,8 @@
 
 use terrane_addr::Target;
 use terrane_diag::Diagnostic;
-use terrane_state::edit::{Move, MoveError, move_between, move_within};
 use terrane_state::Backup;
+use terrane_state::edit::{Move, MoveError, move_between, move_within};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};

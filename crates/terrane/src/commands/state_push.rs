@@ -38,6 +38,16 @@ fn run(context: &'static Context) -> Outcome {
         // Like any other change, so that a second edit of the same file is not taken for its successor.
         pushed.serial = pushed.serial.saturating_add((!pushed.same_content(present)).into());
         held.overwrite(&pushed)?;
+        // On a shared store, serials alone may not tell that a colleague has applied in between.
+        let dropped = present.instances.keys().filter(|address| !pushed.instances.contains_key(*address));
+        let dropped: String = dropped.map(|address| format!("\n  {address}")).collect();
+        if place.remote().is_some() && !dropped.is_empty() {
+            let detail = format!(
+                "The state had these instances, and the pushed one does not. If their objects still exist, take them \
+                 from the backup with \"terrane state mv\", or import them.\n{dropped}"
+            );
+            context.ui.report([Diagnostic::warning("Instances left the state", detail)]);
+        }
         // A state that was saved after its store failed knows the end of what the journal saw only begin.
         held.settle(|address| pushed.instances.get(address) != present.instances.get(address));
         Ok(Exit::Success)

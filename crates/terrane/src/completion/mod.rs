@@ -110,9 +110,12 @@ fn workspaces() -> Vec<String> {
         ciphers: Default::default(),
     };
     let Ok(settings) = backend::recorded(&context) else { return Vec::new() };
-    let Ok(home) = backend::home(&context, &settings.unwrap_or_else(backend::Settings::local)) else { return Vec::new() };
+    let Ok(home) = backend::home(&context, &settings.unwrap_or_else(backend::Settings::local)) else {
+        return Vec::new();
+    };
     // A store that does not answer must not hang the shell.
     let (sender, receiver) = std::sync::mpsc::channel();
-    let _ = std::thread::Builder::new().stack_size(crate::STACK_SIZE).spawn(move || sender.send(home.workspaces().ok()));
+    let _ =
+        std::thread::Builder::new().stack_size(crate::STACK_SIZE).spawn(move || sender.send(home.workspaces().ok()));
     receiver.recv_timeout(std::time::Duration::from_secs(5)).ok().flatten().unwrap_or_default()
 }

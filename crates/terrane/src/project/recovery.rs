@@ -8,7 +8,6 @@ use terrane_diag::Diagnostic;
 use terrane_state::{Backup, DEFAULT_WORKSPACE, Notice, Operation, Session, Snapshot, StateError, Unfinished};
 
 use super::backend::{Medium, Place, Remote};
-use super::state_error;
 use crate::args::flags;
 use crate::commands::Context;
 
@@ -80,15 +79,23 @@ fn unfinished(Unfinished { address, operation, deposed, planned }: &Unfinished) 
 
 /// Finds another place for the state after its own could not be written, and says how to go on.
 pub fn rescue(context: &Context, session: &dyn Session, place: &Place, error: &StateError) -> Diagnostic {
-    if matches!(error, StateError::NotUnlocked { .. }) {
-        return state_error(error.clone());
+    if let (StateError::NotUnlocked { cause, .. }, Some(remote)) = (error, place.remote()) {
+        let advice = match session.lock_id() {
+            Some(id) => {
+                format!("If this run's lock is still there, release it:\n\n  {}", unlock_command(context, remote, &id))
+            }
+            None => "This run's lock was released by someone else, and the present one is not its own.".into(),
+        };
+        return Diagnostic::error(error.summary(), format!("{cause}\n\nThe state is saved. {advice}"));
     }
     let failure = |way_out: &str| Diagnostic::error("Cannot save the state", format!("{error} {way_out}"));
     let state = if place.remote().is_some() { session.state_to_push() } else { session.state() };
     let text = match place.encode(&state) {
         Ok(text) => text,
         Err(_) if session.is_durable() || state.same_content(&session.snapshot().state) => {
-            return failure("Nothing is lost: the state and its journal have every change. Mend the fault and run \"terrane plan\".");
+            return failure(
+                "Nothing is lost: the state and its journal have every change. Mend the fault and run \"terrane plan\".",
+            );
         }
         // To lose track of objects is the one thing that is worse than plain text.
         Err(_) => {

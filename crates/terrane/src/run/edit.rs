@@ -9,8 +9,8 @@ use terrane_state::{Encryption, LocalPaths, Snapshot, State};
 
 use super::Run;
 use crate::commands::Context;
-use crate::project::{Project, encryption};
 use crate::project::backend::{self, Place};
+use crate::project::{Project, encryption};
 
 /// Exactly the operands that the usage line names.
 pub fn operands<'a, const N: usize>(context: &'a Context, names: [&str; N]) -> Result<&'a [String; N], Diagnostic> {
@@ -67,7 +67,10 @@ pub fn read_given(context: &Context, path: &str) -> Result<State, Diagnostics> {
         true => &encryption::here(context, &Default::default())?.state,
         false => &Encryption::default(),
     };
-    encryption.decode(&text, &"It").map(|(state, _)| state).map_err(|error| refuse(format!("{name} cannot be used. {error}")))
+    encryption
+        .decode(&text, &"It")
+        .map(|(state, _)| state)
+        .map_err(|error| refuse(format!("{name} cannot be used. {error}")))
 }
 
 pub fn require_state(snapshot: &Snapshot) -> Result<(), Diagnostic> {

@@ -27,7 +27,8 @@ pub fn bundle(plan: Plan, project: &Project, plugins: &Plugins, backend: &Locati
         SavedModule { path: node.path.clone(), dir: node.module.dir.clone(), files }
     });
     let mut settings = backend.settings.to_values();
-    settings.extend(backend.place.paths().map(|paths| (STATE_FILE.into(), Value::string(paths.state.to_string_lossy()))));
+    settings
+        .extend(backend.place.paths().map(|paths| (STATE_FILE.into(), Value::string(paths.state.to_string_lossy()))));
     SavedPlan {
         plan,
         modules: modules.collect(),
@@ -75,7 +76,11 @@ pub fn open(context: &Context, path: &str, bytes: &[u8]) -> Result<Option<&'stat
 }
 
 /// It comes from the working directory, as the plan's own does.
-pub fn state_encryption<'a>(context: &'a Context, saved: &SavedPlan, config: &Config) -> Result<&'a Encryption, Diagnostics> {
+pub fn state_encryption<'a>(
+    context: &'a Context,
+    saved: &SavedPlan,
+    config: &Config,
+) -> Result<&'a Encryption, Diagnostics> {
     let encryption = &encryption::here(context, &saved.plan.variables)?.state;
     if config.root().encryption.as_ref().is_some_and(|block| block.state.is_some()) && !encryption.is_configured() {
         return Err(refusal("It was made with encryption of the state, and the files in this folder have none.").into());
@@ -201,7 +206,8 @@ pub fn place(context: &Context, saved: &SavedPlan, encryption: &Encryption) -> R
     if let Some(recorded) = recorded.as_ref().filter(|recorded| **recorded != planned) {
         // Each job of a pipeline may have credentials of its own for the same state.
         let may_be_same = planned.kind.is_some() && recorded.name() == planned.name();
-        let now = may_be_same.then(|| place_of(recorded)).transpose()?.filter(|now| now.to_string() == place.to_string());
+        let now =
+            may_be_same.then(|| place_of(recorded)).transpose()?.filter(|now| now.to_string() == place.to_string());
         place = now.ok_or_else(|| refusal("The backend has changed since it was made."))?;
     }
     if let Some(file) = file.as_ref().and_then(Value::as_str) {

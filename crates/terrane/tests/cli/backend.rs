@@ -54,6 +54,7 @@ fn each_workspace_and_state_flag_has_its_own_file() {
     stack.ok("plan -state=aside -out=saved").says("1 to add");
     stack.ok("apply saved");
     stack.ok("state list -state=aside").says("terraform_data.a");
+    stack.write("spaces/blue/terraform.tfstate", "damaged").ok("plan -init -state=aside -detailed-exitcode");
 }
 
 #[test]

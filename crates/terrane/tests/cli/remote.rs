@@ -97,6 +97,29 @@ fn the_work_of_another_run_is_not_overwritten() {
 }
 
 #[test]
+fn a_run_whose_lock_was_taken_neither_writes_nor_unlocks() {
+    let (states, _server, stack) = applied();
+    let running = held(&stack);
+    let before = text(&states, "/s");
+    states.with("/s", |slot| slot.lock = Some(json!({ "ID": "theirs" })));
+    std::fs::remove_file(stack.path("held")).unwrap();
+    running.finish().exits(1).says("terrane state push").never_says("force-unlock");
+    assert!(text(&states, "/s") == before && is_locked(&states));
+    states.with("/s", |slot| slot.lock = None);
+    stack.ok(&format!("state push {}", file_like(&stack, "errored-")));
+    stack.ok("plan -detailed-exitcode");
+}
+
+#[test]
+fn only_init_itself_leaves_a_workspace_that_the_backend_lacks() {
+    let (_, _server, stack) = applied();
+    stack.write(".terraform/environment", "blue");
+    stack.fails("apply -init -auto-approve").says("only the default workspace");
+    stack.ok("init").says("the default one is selected");
+    stack.ok("plan -detailed-exitcode");
+}
+
+#[test]
 fn edits_keep_a_local_backup_and_local_options_are_not_ignored_in_silence() {
     let (states, _server, stack) = applied();
     stack.ok("apply -auto-approve -state=x -state-out=y").says("-state has no effect").says("0 added");
@@ -107,6 +130,8 @@ fn edits_keep_a_local_backup_and_local_options_are_not_ignored_in_silence() {
     stack.ok("state push aside");
     stack.ok("state rm -state=aside terraform_data.b");
     assert_eq!(stack.instances(), ["terraform_data.b"]);
+    stack.fails("state push aside").says("same serial");
+    stack.ok("state push -force aside").says("Instances left the state").says("terraform_data.b");
     stack.fails("TF_STATE_PERSIST_INTERVAL=soon plan").says("TF_STATE_PERSIST_INTERVAL");
 }
 

@@ -29,7 +29,9 @@ pub struct Migration {
 impl Migration {
     pub fn run(&self, from: &Home, to: &Home, current: &str) -> Result<(), Diagnostics> {
         if to.has_workspaces() {
-            return from.workspaces()?.iter().try_for_each(|name| self.copy(&from.place(name, self.encryption)?, &to.place(name, self.encryption)?));
+            return from.workspaces()?.iter().try_for_each(|name| {
+                self.copy(&from.place(name, self.encryption)?, &to.place(name, self.encryption)?)
+            });
         }
         // There is room for one state, and that of the current workspace takes it.
         let chosen = if from.has_workspaces() { current } else { DEFAULT_WORKSPACE };
@@ -91,7 +93,8 @@ impl Migration {
             Some("yes") => Ok(true),
             Some("no") => Ok(false),
             _ => {
-                let detail = format!("The state was not copied. {detail} Answer \"yes\" or \"no\", or use -force-copy.");
+                let detail =
+                    format!("The state was not copied. {detail} Answer \"yes\" or \"no\", or use -force-copy.");
                 Err(Diagnostic::error("No approval to copy the state", detail))
             }
         }

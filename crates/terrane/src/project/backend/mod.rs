@@ -155,7 +155,8 @@ fn read_current(context: &Context, home: &Home, encryption: &Encryption) -> Resu
     let mut current = workspace(context)?;
     if matches!(home, Home::Remote { .. }) && current != DEFAULT_WORKSPACE {
         let names = home.workspaces()?;
-        if names.len() == 1 && !is_workspace_overridden()? {
+        // Under `-init` a plan follows at once, and must not be for another workspace than the user thinks.
+        if names.len() == 1 && !is_workspace_overridden()? && !context.args.is_on(&flags::INIT) {
             select_workspace(context, DEFAULT_WORKSPACE)?;
             context.ui.say(&format!("The backend has no workspace {current:?}, so the default one is selected."));
             current = DEFAULT_WORKSPACE.into();
@@ -167,5 +168,6 @@ fn read_current(context: &Context, home: &Home, encryption: &Encryption) -> Resu
             context.ui.report([Diagnostic::warning("Unknown workspace", detail)]);
         }
     }
-    Ok(home.place(&current, encryption)?.read()?)
+    let place = home.place(&current, encryption)?;
+    Ok(if place.paths().is_some() { with_state_flag(context, place) } else { place }.read()?)
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use terrane_backends::{Service, Variables};
 use terrane_diag::Diagnostic;
 use terrane_state::{
-    Backend, Backup, DEFAULT_WORKSPACE, Encryption, LocalBackend, LocalPaths, RemoteBackend, Snapshot, State, Store, StoreError,
-    Workspaces,
+    Backend, Backup, DEFAULT_WORKSPACE, Encryption, LocalBackend, LocalPaths, RemoteBackend, Snapshot, State, Store,
+    StoreError, Workspaces,
 };
 
 use super::settings::{Settings, invalid};
@@ -54,7 +54,8 @@ impl Home {
         let Some(kind) = settings.kind else {
             let given = |name| settings.value.get(name).and_then(|value| value.as_str()).map(Into::into);
             let Workspaces { path, workspace_dir } = Workspaces::default();
-            let (path, workspace_dir) = (given("path").unwrap_or(path), given("workspace_dir").unwrap_or(workspace_dir));
+            let (path, workspace_dir) =
+                (given("path").unwrap_or(path), given("workspace_dir").unwrap_or(workspace_dir));
             return Ok(Home::Local(Workspaces { path, workspace_dir }));
         };
         settings.check_required()?;
@@ -164,9 +165,11 @@ impl Place {
     /// Every state is read and written through this.
     pub fn open(&self) -> Box<dyn Backend> {
         match &self.medium {
-            Medium::Local(paths) => {
-                Box::new(LocalBackend::new(paths.clone()).with_encryption(self.encryption.clone()).with_snapshot_interval(self.snapshot_interval))
-            }
+            Medium::Local(paths) => Box::new(
+                LocalBackend::new(paths.clone())
+                    .with_encryption(self.encryption.clone())
+                    .with_snapshot_interval(self.snapshot_interval),
+            ),
             Medium::Remote(remote) => {
                 let mut backend = RemoteBackend::new(remote.store.clone()).with_encryption(self.encryption.clone());
                 backend.snapshot_interval = self.snapshot_interval.unwrap_or(backend.snapshot_interval);

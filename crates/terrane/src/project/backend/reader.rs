@@ -34,7 +34,13 @@ impl StateReader for Reader {
         settings(backend, config).map(drop)
     }
 
-    fn outputs(&self, address: Option<&ResourceInstance>, backend: &str, config: &Value, workspace: Option<&str>) -> Result<Vec<(Name, Value)>, Problem> {
+    fn outputs(
+        &self,
+        address: Option<&ResourceInstance>,
+        backend: &str,
+        config: &Value,
+        workspace: Option<&str>,
+    ) -> Result<Vec<(Name, Value)>, Problem> {
         let (workspace, at_workspace) = (workspace.unwrap_or(DEFAULT_WORKSPACE), Path::attribute("workspace"));
         if !Workspaces::is_valid_name(workspace) {
             let detail = "The argument workspace must be a name that can stand in a URL path.";
@@ -42,7 +48,8 @@ impl StateReader for Reader {
         }
         let settings = settings(backend, config)?;
         let encryption = self.1.remote_state(&address.map(ToString::to_string).unwrap_or_default());
-        let place = Home::new(&settings, &self.0).and_then(|home| home.place(workspace, encryption)).map_err(problem)?;
+        let place =
+            Home::new(&settings, &self.0).and_then(|home| home.place(workspace, encryption)).map_err(problem)?;
         let snapshot = place.read().map_err(|error| Problem::error("Remote state cannot be read", error.detail))?;
         if !snapshot.exists() && !settings.kind.is_some_and(|kind| kind.takes_missing_for_empty(workspace)) {
             let detail = format!("The workspace {workspace:?} has no state at {place}.");

@@ -55,7 +55,9 @@ impl Settings {
     pub fn set(&mut self, name: &str, value: &Value) -> Result<(), Diagnostic> {
         let value = match (self.schema.attributes.get(name), self.schema.blocks.get(name)) {
             _ if !value.is_wholly_known() || !value.deep_marks().is_empty() => {
-                return Err(invalid(format!("The backend's {name} must be known, and neither sensitive nor ephemeral.")));
+                return Err(invalid(format!(
+                    "The backend's {name} must be known, and neither sensitive nor ephemeral."
+                )));
             }
             (Some(attribute), _) => convert(value, &attribute.constraint()).map_err(|error| match &attribute.ty {
                 Type::Object(_) => invalid(format!("The backend's {name} does not have the right form: {error}.")),
@@ -119,7 +121,9 @@ impl Settings {
             _ => {
                 let expr = terrane_syntax::parse_expression(Source::new("-backend-config", text)).ok();
                 expr.and_then(|expr| terrane_eval::constant(&expr).ok()).ok_or_else(|| {
-                    invalid(format!("-backend-config must give {name} as a constant, such as {{ a = \"b\" }} or [\"a\"]."))
+                    invalid(format!(
+                        "-backend-config must give {name} as a constant, such as {{ a = \"b\" }} or [\"a\"]."
+                    ))
                 })?
             }
         };

@@ -26,5 +26,9 @@ fn both_engines_share_a_server() {
             has_journal: false,
             lock_outlives_process: true,
         });
+        for request in server.requests() {
+            let headers = ["authorization", "x-team"].map(|name| request.header(name));
+            assert_eq!(headers, [Some("Basic dXNlcjpzZWNyZXQ="), Some("a <b>")]);
+        }
     });
 }
