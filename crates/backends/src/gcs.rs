@@ -245,6 +245,10 @@ impl Store for Workspace {
         }
     }
 
+    fn needs_state_first(&self) -> bool {
+        true
+    }
+
     fn segments(&self) -> Option<&dyn Segments> {
         self.journal.as_ref().map(|journal| journal as _)
     }

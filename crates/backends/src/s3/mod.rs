@@ -140,6 +140,6 @@ impl Service for S3 {
         let (objects, key) = (&self.objects, self.key_of(workspace));
         let file = self.lock_tags.clone().map(|tags| LockFile::new(objects.clone(), &key, tags));
         let rows = self.table.clone().map(|table| Rows::new(self.aws.clone(), table, objects.path(&key)));
-        Ok(Arc::new(Workspace::new(objects.clone(), key, file, rows)))
+        Ok(Arc::new(Workspace::new(objects.clone(), workspace, key, file, rows)))
     }
 }

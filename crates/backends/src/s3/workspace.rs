@@ -26,15 +26,16 @@ pub(super) trait Lock {
 pub(super) struct Workspace {
     objects: Arc<Objects>,
     key: String,
+    is_default: bool,
     file: Option<LockFile>,
     rows: Option<Rows>,
     journal: Option<Journal>,
 }
 
 impl Workspace {
-    pub fn new(objects: Arc<Objects>, key: String, file: Option<LockFile>, rows: Option<Rows>) -> Workspace {
+    pub fn new(objects: Arc<Objects>, name: &str, key: String, file: Option<LockFile>, rows: Option<Rows>) -> Self {
         let journal = journal_folder(&key).map(|folder| Journal { objects: objects.clone(), folder });
-        Workspace { objects, key, file, rows, journal }
+        Workspace { objects, key, is_default: name == "default", file, rows, journal }
     }
 
     /// In the order in which tofu takes them.
@@ -110,6 +111,10 @@ impl Store for Workspace {
         let outcomes: Vec<_> = self.locks().iter().rev().map(|lock| lock.release(id)).collect();
         let released = outcomes.into_iter().collect::<Result<Vec<_>, _>>()?;
         if id.is_empty() && released.is_empty() || released.contains(&true) { Ok(()) } else { Err(no_lock()) }
+    }
+
+    fn needs_state_first(&self) -> bool {
+        !self.is_default
     }
 
     fn segments(&self) -> Option<&dyn Segments> {

@@ -174,6 +174,9 @@ impl Shared {
         if let Mode::Closed(error) = mode {
             return Err(error);
         }
+        if matches!(mode, Mode::Segments) && self.lock.store.needs_state_first() && self.is_store_empty() {
+            self.publish(Some(Arc::new(self.draft.base.state.clone())), Ticket::default(), |_| ())?;
+        }
         let (batch, last) = self.draft.take_batch();
         if !matches!(mode, Mode::Segments) || !self.write_segment(batch, last)? {
             let (state, covers) = self.draft.capture();
@@ -183,6 +186,11 @@ impl Shared {
         }
         self.draft.mark_durable(last, None);
         Ok(())
+    }
+
+    fn is_store_empty(&self) -> bool {
+        let publisher = self.publisher.lock();
+        publisher.tag == Tag::default() && publisher.in_doubt.is_empty() && self.log.lock().stored.is_empty()
     }
 
     /// False if the store will not take it, so that the state must be written in its place.

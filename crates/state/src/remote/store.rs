@@ -23,6 +23,12 @@ pub trait Store: Send + Sync {
     /// Also for a lock of another process. A lock with another id is [`StoreError::Locked`].
     fn unlock(&self, id: &str) -> Result<(), StoreError>;
 
+    /// Whether a journal must not begin before there is a state. In some stores tofu takes the lock to make a missing
+    /// state, even for `force-unlock`, and so could not release the lock of a first apply that crashed.
+    fn needs_state_first(&self) -> bool {
+        false
+    }
+
     /// `None` if the store has nowhere to put a journal. The state is then written whole after each change.
     fn segments(&self) -> Option<&dyn Segments>;
 }
