@@ -140,6 +140,10 @@ impl Store for Workspace {
         self.lease.release(&self.api, id)
     }
 
+    fn needs_state_first(&self) -> bool {
+        true
+    }
+
     fn segments(&self) -> Option<&dyn Segments> {
         Some(self)
     }
