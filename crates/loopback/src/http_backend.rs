@@ -33,7 +33,8 @@ impl States {
     pub fn answer(&self, request: &Request) -> Reply {
         let digest = BASE64_STANDARD.encode(Md5::digest(&request.body));
         let is_whole = request.header("content-md5") == Some(&digest);
-        if !request.body.is_empty() && !(is_whole && request.header("content-type") == Some("application/json")) {
+        let is_described = is_whole && request.header("content-type") == Some("application/json");
+        if !is_described && !request.body.is_empty() {
             return Reply::status(400);
         }
         let of_lock = request.path.strip_suffix("/lock");
