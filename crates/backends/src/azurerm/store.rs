@@ -93,25 +93,27 @@ impl Store for BlobStore {
     }
 
     fn get(&self) -> Result<Stored, StoreError> {
-        Ok(self.container.get(&self.name).map_err(store_error)?.map_or_else(Stored::default, |(blob, text)| Stored {
-            text: Some(text).filter(|text| !text.is_empty()),
-            tag: Tag(Some(blob.etag)),
-        }))
+        Ok(match self.container.get(&self.name).map_err(store_error)? {
+            Some((blob, text)) if !text.is_empty() => Stored { text: Some(text), tag: Tag(Some(blob.etag)) },
+            _ => Stored::default(),
+        })
     }
 
     fn put(&self, text: &[u8], expected: &Tag) -> Result<Tag, StoreError> {
         // A write replaces the metadata too, and that must stay.
         let blob = self.head()?;
-        if blob.as_ref().map(|blob| &blob.etag) != expected.0.as_ref() {
+        let state = blob.as_ref().filter(|blob| blob.size != Some(0));
+        if state.map(|blob| &blob.etag) != expected.0.as_ref() {
             return Err(StoreError::Changed);
         }
         let lease = self.lease.lock().clone();
-        let condition = expected.0.as_deref().map_or(Condition::Absent, Condition::Etag);
+        let condition = blob.as_ref().map_or(Condition::Absent, |blob| Condition::Etag(&blob.etag));
         let write = Write { condition, lease: lease.as_deref() };
-        if self.takes_snapshots && blob.as_ref().is_some_and(|blob| blob.size != Some(0)) {
+        if self.takes_snapshots && state.is_some() {
             self.container.snapshot(&self.name, write).map_err(|error| self.refusal(error))?;
         }
-        let etag = self.container.put(&self.name, text, JSON, &blob.unwrap_or_default().metadata, write);
+        let metadata = blob.as_ref().map(|blob| blob.metadata.clone()).unwrap_or_default();
+        let etag = self.container.put(&self.name, text, JSON, &metadata, write);
         Ok(Tag(Some(etag.map_err(|error| self.refusal(error))?)))
     }
 
@@ -176,6 +178,10 @@ impl Store for BlobStore {
         }
         self.lease.lock().take_if(|lease| lease == id);
         Ok(())
+    }
+
+    fn needs_state_first(&self) -> bool {
+        true
     }
 
     fn segments(&self) -> Option<&dyn Segments> {
