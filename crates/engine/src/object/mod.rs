@@ -217,7 +217,8 @@ impl<'w> Site<'w> {
         let plain = config.unmarked();
         self.validate(config)?;
         let read = || {
-            let request = ReadData { address: Some(self.address), type_name: self.type_name(), config: &plain, meta: self.meta };
+            let request =
+                ReadData { address: Some(self.address), type_name: self.type_name(), config: &plain, meta: self.meta };
             let value = self.accept(self.connection.provider.read_data(request))?;
             let summary = "Provider returned an invalid object";
             self.check_type(summary, &value)?;

@@ -12,7 +12,8 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 use terrane_diag::Diagnostics;
 use terrane_install::{
-    BuiltIn, CliConfig, Environment, Hosts, InstallOptions, Installation, Installer, Located, Origin, Requirements, platform,
+    BuiltIn, CliConfig, Environment, Hosts, InstallOptions, Installation, Installer, Located, Origin, Requirements,
+    platform,
 };
 
 /// A home, a root module in `work/`, and room for mirrors, all in one temporary folder.

@@ -85,7 +85,10 @@ impl Store for Simulation {
     }
 
     fn delete(&self) -> Result<(), StoreError> {
-        self.request(true, |inner| Ok(drop(std::mem::take(&mut inner.content.state))))
+        self.request(true, |inner| {
+            inner.content.state = Stored::default();
+            Ok(())
+        })
     }
 
     fn lock(&self, info: &LockInfo) -> Result<String, StoreError> {
@@ -135,6 +138,9 @@ impl Segments for Simulation {
     }
 
     fn delete(&self, name: &str) -> Result<(), StoreError> {
-        self.request(true, |inner| Ok(drop(inner.content.segments.remove(name))))
+        self.request(true, |inner| {
+            inner.content.segments.remove(name);
+            Ok(())
+        })
     }
 }
