@@ -36,18 +36,24 @@ fn main() {
     let work = || {
         let exit = commands::main(std::env::args_os().skip(1).collect());
         // From here, since the end of a thread frees its memory for no gain.
-        std::process::exit(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit.code() })
+        end(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit.code() })
     };
     match std::thread::Builder::new().name("terrane".into()).stack_size(STACK_SIZE).spawn(work) {
         Ok(thread) => {
             let _ = thread.join();
-            std::process::exit(EXIT_PANIC)
+            end(EXIT_PANIC)
         }
         Err(error) => {
             let _ = writeln!(std::io::stderr(), "Error: Cannot start a thread with a stack of 256 MB: {error}.");
             std::process::exit(1)
         }
     }
+}
+
+/// Skips the exit handlers of C libraries, which tear down what the threads of the HTTP client may still be using.
+fn end(code: i32) -> ! {
+    let _ = std::io::stdout().flush();
+    signal_hook::low_level::exit(code)
 }
 
 /// The engine lets running calls finish after a panic, so the hook only reports.

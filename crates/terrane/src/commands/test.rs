@@ -164,7 +164,7 @@ fn watch_signals(ui: &'static Ui, workbench: &'static Workbench) -> Result<(), D
         ui.stream.iter().for_each(|stream| events::abandoned(stream, &leftovers));
         leftovers.iter().for_each(|leftover| rescue(ui, leftover));
         ui.printer.flush();
-        std::process::exit(Exit::Failure as i32)
+        crate::end(Exit::Failure as i32)
     };
     let refused = |error| Diagnostic::error("Cannot watch for signals", format!("The system refused: {error}.")).into();
     signals::on_each(react).map_err(refused)
