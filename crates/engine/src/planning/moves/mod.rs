@@ -1,13 +1,16 @@
 //! Gives objects their new addresses, for `moved` blocks and for a `count` that came or went.
 
+mod pattern;
+
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use terrane_addr::{InstanceKey, ModuleInstance, ModuleStep, Name, Resource, ResourceInstance, Target};
+use terrane_addr::{InstanceKey, ModuleInstance, ModuleStep, Name, ResourceInstance, Target};
 use terrane_config::{ModuleId, Moved, Repetition};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 
+use self::pattern::Pattern;
 use crate::dag::Dag;
 use crate::graph::{Graph, ROOT, Selection};
 use crate::walk::Walk;
@@ -17,13 +20,6 @@ pub struct Moves {
     /// By new address.
     origins: BTreeMap<ResourceInstance, ResourceInstance>,
     pub warnings: Diagnostics,
-}
-
-/// One end of a move, from the root. A key of `None` stands for any, and is kept as it is.
-#[derive(Clone, PartialEq)]
-struct Pattern {
-    modules: Vec<(Name, Option<InstanceKey>)>,
-    resource: Option<(Resource, Option<InstanceKey>)>,
 }
 
 struct Statement<'a> {
@@ -41,14 +37,14 @@ impl Moves {
         let mut moves = Moves::default();
         for at in order(&statements)? {
             let statement = &statements[at];
-            let matching = state.instances.keys().filter(|address| statement.from.covers(address));
+            let matching = statement.from.covered_in(&state.instances);
             let pairs: Vec<_> = matching.map(|address| (address.clone(), statement.destination(address))).collect();
             // What stands at the destination of a whole resource or module blocks all of it, unless it has just come.
             let holder = |address: &ResourceInstance| address.module[..statement.depth].to_vec();
-            let standing = state
-                .instances
-                .keys()
-                .filter(|at| statement.to.covers(at) && !statement.from.covers(at) && !moves.origins.contains_key(at));
+            let standing = statement
+                .to
+                .covered_in(&state.instances)
+                .filter(|at| !statement.from.covers(at) && !moves.origins.contains_key(at));
             let occupied: FxHashSet<_> = if pairs.is_empty() { continue } else { standing.map(holder).collect() };
             for (from, to) in pairs {
                 moves.shift(state, to, occupied.contains(&holder(&from)), from);
@@ -209,78 +205,6 @@ impl Statement<'_> {
             None => ResourceInstance { module, ..address.clone() },
         }
     }
-}
-
-impl Pattern {
-    fn new(holder: &[Name], end: &Target, keyed: bool) -> Pattern {
-        let (module, resource) = match end {
-            Target::Module(module) => (module, None),
-            Target::Resource(whole) => {
-                (&whole.module, Some((whole.resource.clone(), keyed.then_some(InstanceKey::None))))
-            }
-            Target::Instance(one) => (&one.module, Some((one.resource.clone(), Some(one.key.clone())))),
-        };
-        let inner = module.iter().map(|step| (step.name.clone(), Some(step.key.clone())));
-        let mut modules: Vec<_> = holder.iter().map(|name| (name.clone(), None)).chain(inner).collect();
-        if let (Some(last), None, false) = (modules.last_mut(), &resource, keyed) {
-            last.1 = None;
-        }
-        Pattern { modules, resource }
-    }
-
-    fn leads_to(&self, module: &[ModuleStep], steps: usize) -> bool {
-        module.len() >= steps
-            && self.modules[..steps]
-                .iter()
-                .zip(module)
-                .all(|((name, key), step)| *name == step.name && fits(key, &step.key))
-    }
-
-    fn covers(&self, address: &ResourceInstance) -> bool {
-        let resource = self.resource.as_ref().is_none_or(|(resource, key)| {
-            *resource == address.resource && fits(key, &address.key) && self.modules.len() == address.module.len()
-        });
-        resource && self.leads_to(&address.module, self.modules.len())
-    }
-
-    /// Whether it names the address's resource, under any key, or, with a `depth`, the module instance there.
-    fn names(&self, address: &ResourceInstance, depth: Option<usize>) -> bool {
-        match (&self.resource, depth) {
-            (Some((resource, _)), None) => {
-                *resource == address.resource
-                    && self.modules.len() == address.module.len()
-                    && self.leads_to(&address.module, self.modules.len())
-            }
-            // As in OpenTofu, the move of a resource names the module instance that it is directly in.
-            (_, Some(depth)) => self.modules.len() == depth + 1 && self.leads_to(&address.module, depth + 1),
-            (None, None) => false,
-        }
-    }
-
-    /// Whether it is one module instance, and a move gives an object that instance's key.
-    fn is_entered(&self, from: &ResourceInstance, to: &ResourceInstance) -> bool {
-        let Some(last) = self.modules.len().checked_sub(1) else { return false };
-        self.resource.is_none()
-            && self.covers(to)
-            && self.modules[last].1.is_some()
-            && from.module[last] != to.module[last]
-    }
-
-    /// Whether `other` can be this pattern or a part of it.
-    fn contains(&self, other: &Pattern) -> bool {
-        let agree = |a: &Option<InstanceKey>, b: &Option<InstanceKey>| b.as_ref().is_none_or(|b| fits(a, b));
-        let modules = self.modules.len() <= other.modules.len()
-            && self.modules.iter().zip(&other.modules).all(|(a, b)| a.0 == b.0 && agree(&a.1, &b.1));
-        modules
-            && self.resource.as_ref().is_none_or(|(resource, key)| {
-                self.modules.len() == other.modules.len()
-                    && other.resource.as_ref().is_some_and(|b| b.0 == *resource && (key.is_none() || *key == b.1))
-            })
-    }
-}
-
-fn fits(pattern: &Option<InstanceKey>, key: &InstanceKey) -> bool {
-    pattern.as_ref().is_none_or(|pattern| pattern == key)
 }
 
 /// Where an instance goes because a block gained or lost `count`, unless a `moved` block speaks of that block.
