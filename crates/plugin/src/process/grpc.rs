@@ -16,6 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 
 use super::output::{Output, Source};
+use super::pump::Pump;
 use crate::wire::{CHANNEL_STDERR, STDIO_PATH, StdioData};
 
 /// Protobuf's own limit, less the prefix: `h2` takes no more in one piece, and a call that is never sent never ends.
@@ -25,7 +26,18 @@ const WINDOW_BYTES: u32 = 16 << 20;
 const PREFIX_BYTES: usize = 5;
 
 /// One connection. It is never made again after a crash, when anyone may have put a socket at the same path.
-pub type Channel = SendRequest<Bytes>;
+#[derive(Clone)]
+pub struct Channel {
+    requests: SendRequest<Bytes>,
+    pump: Arc<Pump>,
+}
+
+impl Channel {
+    /// Blocks, so it is not for the runtime's thread.
+    pub fn call(&self, path: &'static str, request: Framed) -> Result<Bytes, CallError> {
+        self.pump.complete(unary(self.clone(), path, request))
+    }
+}
 
 pub enum CallError {
     Unimplemented,
@@ -57,10 +69,9 @@ pub async fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) 
         .max_header_list_size(WINDOW_BYTES)
         .enable_push(false)
         .handshake(stream);
-    let (channel, connection) = handshake.await.map_err(|error| error.to_string())?;
+    let (requests, connection) = handshake.await.map_err(|error| error.to_string())?;
     // Its error reaches every open call.
-    tokio::spawn(async move { drop(connection.await) });
-    Ok(channel)
+    Ok(Channel { requests, pump: Pump::start(async move { drop(connection.await) }) })
 }
 
 /// A message as it is sent.
@@ -101,7 +112,7 @@ impl Answers {
             .header(CONTENT_TYPE, const { HeaderValue::from_static("application/grpc") })
             .header(TE, const { HeaderValue::from_static("trailers") });
         let (response, mut sending) =
-            channel.ready().await?.send_request(request.body(()).map_err(unusable)?, false)?;
+            channel.requests.ready().await?.send_request(request.body(()).map_err(unusable)?, false)?;
         // A plugin may refuse a call before it has read the request. The response then says why.
         let _ = sending.send_data(message.0, true);
         let (head, body) = response.await?.into_parts();
@@ -185,7 +196,7 @@ mod tests {
         request: Framed,
         serve: impl FnOnce(RecvStream, SendResponse<Bytes>) -> F + Send + 'static,
     ) -> Result<Bytes, String> {
-        let call = async move {
+        let connect = async move {
             let (near, far) = tokio::io::duplex(1 << 16);
             tokio::spawn(async move {
                 let mut server = h2::server::handshake(far).await.unwrap();
@@ -194,9 +205,9 @@ mod tests {
                 server.graceful_shutdown();
                 server.accept().await;
             });
-            unary(over(near).await.unwrap(), "/a/b", request).await
+            over(near).await.unwrap()
         };
-        super::super::Runtime::get().unwrap().run(call).map_err(|error| match error {
+        super::super::Runtime::get().unwrap().run(connect).call("/a/b", request).map_err(|error| match error {
             CallError::Unimplemented => "unimplemented".into(),
             CallError::Unusable(cause) => cause,
             CallError::Lost(_) => "lost".into(),
@@ -215,18 +226,59 @@ mod tests {
 
     const OK: Fields = &[("grpc-status", "0")];
 
+    async fn echo(mut request: RecvStream, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
+        let mut body = respond.send_response(Response::new(()), false)?;
+        while let Some(data) = request.data().await.transpose()? {
+            request.flow_control().release_capacity(data.len())?;
+            body.send_data(data, false)?;
+        }
+        body.send_trailers(fields(OK))
+    }
+
     #[test]
     fn a_message_may_be_larger_than_any_window() {
         let sent = vec![7u8; WINDOW_BYTES as usize + 1];
-        let echo = call(Framed::new(&sent).ok().unwrap(), async |mut request, mut respond| {
-            let mut body = respond.send_response(Response::new(()), false).unwrap();
-            while let Some(data) = request.data().await.map(Result::unwrap) {
-                request.flow_control().release_capacity(data.len()).unwrap();
-                body.send_data(data, false).unwrap();
-            }
-            body.send_trailers(fields(OK)).unwrap();
-        });
-        assert!(echo.unwrap() == sent.encode_to_vec());
+        let echoed =
+            call(Framed::new(&sent).ok().unwrap(), async |request, respond| echo(request, respond).await.unwrap());
+        assert!(echoed.unwrap() == sent.encode_to_vec());
+    }
+
+    /// A caller that nobody wakes would hang this test.
+    #[test]
+    fn callers_at_the_same_time_get_their_own_answers_until_the_connection_is_cut() {
+        for (streams, served) in [(100, usize::MAX), (2, usize::MAX), (100, 150), (2, 150), (100, 1)] {
+            let channel = super::super::Runtime::get().unwrap().run(async move {
+                let (near, far) = UnixStream::pair().unwrap();
+                tokio::spawn(async move {
+                    let mut server =
+                        h2::server::Builder::new().max_concurrent_streams(streams).handshake(far).await.unwrap();
+                    for _ in 0..served {
+                        let Some(Ok((request, respond))) = server.accept().await else { return };
+                        tokio::spawn(echo(request.into_body(), respond));
+                    }
+                });
+                over(near).await.unwrap()
+            });
+            // Once it has an answer, the client knows the server's limit on streams.
+            let _ = channel.call("/a/b", Framed::EMPTY);
+            let calls = |caller: u8| {
+                let is_answered = |round: &usize| {
+                    let sent = vec![caller; if round.is_multiple_of(20) { 300_000 } else { *round }];
+                    match channel.call("/a/b", Framed::new(&sent).ok().unwrap()) {
+                        Ok(answer) => assert!(answer == sent.encode_to_vec()),
+                        Err(CallError::Lost(_)) => return false,
+                        Err(_) => panic!("a cut connection must count as lost"),
+                    }
+                    true
+                };
+                (0..100).filter(is_answered).count()
+            };
+            let answered: usize = std::thread::scope(|scope| {
+                let callers: Vec<_> = (0..8).map(|caller| scope.spawn(move || calls(caller))).collect();
+                callers.into_iter().map(|caller| caller.join().unwrap()).sum()
+            });
+            assert!(if served == usize::MAX { answered == 800 } else { answered < served }, "{answered} of {served}");
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@ mod child;
 mod grpc;
 mod handshake;
 mod output;
+mod pump;
 mod runtime;
 mod start;
 
@@ -88,9 +89,7 @@ impl Process {
         Q: Message,
         A: Message + Default,
     {
-        // Encoding and decoding stay on the caller's thread, since all plugins share the other.
-        let exchange =
-            |request| self.runtime.run(grpc::unary(self.channel.clone(), method.path(self.protocol), request));
+        let exchange = |request| self.channel.call(method.path(self.protocol), request);
         match Framed::new(&request).and_then(exchange).and_then(grpc::decode) {
             Ok(response) => Ok(Some(response)),
             Err(CallError::Unimplemented) => Ok(None),

@@ -1,4 +1,4 @@
-//! The one background thread that does all input and output for plugins.
+//! The one background thread that starts plugins and waits for what they send.
 
 use std::io;
 use std::sync::{OnceLock, mpsc};
@@ -28,7 +28,7 @@ impl Runtime {
         self.0.spawn(work);
     }
 
-    /// Runs all of `work` on the thread, so that the caller sleeps once and not for each frame of a response.
+    /// Runs `work` on the thread, and waits for it.
     pub fn run<T: Send + 'static>(self, work: impl Future<Output = T> + Send + 'static) -> T {
         let (sender, receiver) = mpsc::sync_channel(1);
         self.spawn(async move { drop(sender.send(work.await)) });
