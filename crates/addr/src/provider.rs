@@ -1,6 +1,7 @@
 //! Provider source addresses: their defaults and the rules for each part.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use crate::{AddrError, Name, Provider};
 
@@ -12,11 +13,9 @@ impl Provider {
         if local_name == "terraform" {
             return Self::terraform();
         }
-        Provider {
-            host: DEFAULT_REGISTRY.into(),
-            namespace: "hashicorp".into(),
-            name: local_name.to_lowercase().into(),
-        }
+        // One copy, since each resource asks and the name is too long to be held inline.
+        static HOST: LazyLock<Name> = LazyLock::new(|| DEFAULT_REGISTRY.into());
+        Provider { host: HOST.clone(), namespace: "hashicorp".into(), name: local_name.to_lowercase().into() }
     }
 
     /// The built-in provider of `terraform_data` and `terraform_remote_state`.

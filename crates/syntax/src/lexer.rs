@@ -106,7 +106,7 @@ pub(crate) fn tokens(text: &str, start: Start) -> Vec<Token> {
         at: if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 },
         mode: if start == Start::Code { Mode::Code } else { Mode::BareTemplate },
         outer_modes: Vec::new(),
-        tokens: Vec::with_capacity(text.len() / 6 + 2),
+        tokens: Vec::with_capacity(text.len() / 3 + 2),
     };
     while lexer.at < text.len() {
         match lexer.mode {

@@ -1,6 +1,6 @@
 //! Functions on plain text.
 
-use terrane_value::{MAX_VALUES, Type, Value};
+use terrane_value::{MAX_VALUES, Name, Type, Value};
 
 use super::{BOOL, STRING, STRINGS, known_prefix, number, string, string_list, strings};
 use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_bytes, allow_values};
@@ -66,8 +66,14 @@ fn join(call: &Call) -> Outcome {
         }
     }
     let separators = call.string(0).len().saturating_mul(parts.len().saturating_sub(1));
-    allow_bytes(parts.iter().fold(separators, |bytes, part| bytes.saturating_add(part.len())))?;
-    text(&parts.join(call.string(0)))
+    let bytes = parts.iter().fold(separators, |bytes, part| bytes.saturating_add(part.len()));
+    allow_bytes(bytes)?;
+    let mut joined = Name::with_capacity(bytes);
+    for (position, part) in parts.into_iter().enumerate() {
+        joined.push_str(if position == 0 { "" } else { call.string(0) });
+        joined.push_str(part);
+    }
+    Ok(Value::from_name(joined))
 }
 
 fn split(call: &Call) -> Outcome {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Parsed, Parser, SyntaxError};
+use super::{Parsed, Parser, SyntaxError, fitted};
 use crate::body::repeated_argument;
 use crate::lexer::{Kind, Token};
 use crate::{Attribute, Block, Body, Expr, ExprKind, Ident};
@@ -98,7 +98,8 @@ impl Parser<'_> {
             self.report(self.unclosed(open));
         }
         let header = labels.last().map_or(kind.span, |last| kind.span.to(last.span));
-        Ok(Block { span: kind.span.to(self.span(close)), kind, labels, body, header })
+        let body = Body { attributes: fitted(body.attributes), blocks: fitted(body.blocks), ..body };
+        Ok(Block { span: kind.span.to(self.span(close)), kind, labels: fitted(labels), body, header })
     }
 
     fn one_line_body(&mut self, open: Token, body: &mut Body) -> Parsed<()> {

@@ -2,7 +2,7 @@
 
 use ecow::EcoString;
 
-use super::{Parsed, Parser, SyntaxError};
+use super::{Parsed, Parser, SyntaxError, fitted};
 use crate::lexer::{Kind, Token};
 use crate::{Expr, ExprKind, For, ObjectItem};
 
@@ -23,7 +23,7 @@ impl Parser<'_> {
                 break;
             }
         }
-        Ok(elements)
+        Ok(fitted(elements))
     }
 
     pub(super) fn tuple(&mut self) -> Parsed<Expr> {
@@ -54,7 +54,7 @@ impl Parser<'_> {
                 }
             }
             let span = parser.close(open, Kind::CloseBrace, "`,`, `}` or the end of the line")?;
-            Ok(Expr { kind: ExprKind::Object(items), span })
+            Ok(Expr { kind: ExprKind::Object(fitted(items)), span })
         })
     }
 

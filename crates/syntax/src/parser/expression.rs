@@ -161,6 +161,9 @@ impl Parser<'_> {
     fn with_step(&mut self, mut expr: Expr, step: Step) -> Parsed<Expr> {
         let span = expr.span.to(step.span);
         if let ExprKind::Traversal(Traversal { steps, .. }) | ExprKind::Steps(_, steps) = &mut expr.kind {
+            if steps.is_empty() {
+                steps.reserve_exact(1);
+            }
             steps.push(step);
             return Ok(Expr { span, ..expr });
         }

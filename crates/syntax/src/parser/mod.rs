@@ -68,6 +68,14 @@ impl Input<'_> {
     }
 }
 
+/// Most lists in a tree have one or two items, and a vector that grows starts with room for four.
+fn fitted<T>(mut items: Vec<T>) -> Vec<T> {
+    // Shrinking in place would leave the allocator's block as large as it was.
+    let mut exact = Vec::with_capacity(items.len());
+    exact.append(&mut items);
+    exact
+}
+
 /// Boxed, to keep the frames of the recursion small.
 pub(crate) struct SyntaxError(Box<Diagnostic>);
 

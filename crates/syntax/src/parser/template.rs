@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use terrane_diag::Span;
 
 use super::collection::ForClause;
-use super::{Parsed, Parser, SyntaxError};
+use super::{Parsed, Parser, SyntaxError, fitted};
 use crate::lexer::{Kind, Token};
 use crate::{Expr, ExprKind, Ident, TemplateFor, TemplateIf, TemplatePart};
 
@@ -254,7 +254,7 @@ fn fold(mut pieces: Vec<Piece<'_>>) -> Parsed<ExprKind> {
     Ok(match &parts[..] {
         [] => ExprKind::String("".into()),
         [TemplatePart::Text(text)] => ExprKind::String(text.clone()),
-        _ => ExprKind::Template(parts),
+        _ => ExprKind::Template(fitted(parts)),
     })
 }
 
