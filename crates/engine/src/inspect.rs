@@ -96,4 +96,8 @@ impl Work for Inspector<'_> {
     fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
         self.walk.finish(node)
     }
+
+    fn is_slow(&self, _: NodeId) -> bool {
+        false
+    }
 }

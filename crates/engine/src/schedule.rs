@@ -44,18 +44,23 @@ pub trait Work: Sync {
     fn finish(&self, vertex: usize) -> Result<(), Diagnostics>;
 
     /// Whether a vertex is expected to wait for a provider. It decides only what goes first.
-    fn is_slow(&self, _vertex: usize) -> bool {
-        false
-    }
+    fn is_slow(&self, vertex: usize) -> bool;
+}
+
+/// How many jobs may run at once in each lane.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub compute: usize,
+    pub provider: usize,
 }
 
 /// Runs the `live` vertices, which must include all that they wait for.
-pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, parallelism: usize, interrupt: &Interrupt) -> Diagnostics {
+pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, limits: Limits, interrupt: &Interrupt) -> Diagnostics {
     let chains = dag.longest_chains_from(|vertex| live[vertex] && work.is_slow(vertex));
     let progress = |(vertex, rank)| Progress { rank, waiting: dag.waits_of(vertex).len(), ..Progress::default() };
     let mut queue = Queue {
         vertices: chains.into_iter().enumerate().map(progress).collect(),
-        lanes: [cores(), parallelism.max(1)].map(|limit| LaneQueue { limit, ..LaneQueue::default() }),
+        lanes: [limits.compute, limits.provider].map(|limit| LaneQueue { limit: limit.max(1), ..LaneQueue::default() }),
         threads: 1,
         errors: Diagnostics::new(),
     };
@@ -68,7 +73,7 @@ pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, parallelism: usize, interr
     pool.queue.into_inner().errors
 }
 
-fn cores() -> usize {
+pub fn cores() -> usize {
     static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
     *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
 }
@@ -77,11 +82,13 @@ enum Task {
     Start(usize),
     Jobs(usize, Range<usize>),
     Finish(usize),
+    /// The one job of a vertex and its finish, which as a task of its own would wake another thread.
+    Only(usize),
 }
 
 impl Task {
     fn vertex(&self) -> usize {
-        let (Task::Start(vertex) | Task::Jobs(vertex, _) | Task::Finish(vertex)) = self;
+        let (Task::Start(vertex) | Task::Jobs(vertex, _) | Task::Finish(vertex) | Task::Only(vertex)) = self;
         *vertex
     }
 }
@@ -201,12 +208,13 @@ impl Pool<'_> {
 
     fn perform(&self, task: Task) -> Outcome {
         let finish = |vertex| self.work.finish(vertex).map(|()| Outcome::Finished);
+        let only = |vertex| self.work.job(vertex, 0).and_then(|()| finish(vertex));
         let outcome = match task {
             Task::Start(vertex) => guarded(|| {
                 let jobs = self.work.start(vertex)?;
                 match jobs {
                     Jobs { count: 0, .. } => finish(vertex),
-                    Jobs { count: 1, lane: Lane::Compute } => self.work.job(vertex, 0).and_then(|()| finish(vertex)),
+                    Jobs { count: 1, lane: Lane::Compute } => only(vertex),
                     _ => Ok(Outcome::Forked(jobs)),
                 }
             }),
@@ -214,14 +222,16 @@ impl Pool<'_> {
                 range.filter_map(|index| guarded(|| self.work.job(vertex, index)).err()).flatten().collect(),
             )),
             Task::Finish(vertex) => guarded(|| finish(vertex)),
+            Task::Only(vertex) => guarded(|| only(vertex)),
         };
         outcome.unwrap_or_else(Outcome::Failed)
     }
 
     fn advance(&self, queue: &mut Queue, vertex: usize, outcome: Outcome) {
         match outcome {
+            Outcome::Forked(Jobs { count: 1, lane }) => queue.push(lane, Task::Only(vertex)),
             Outcome::Forked(Jobs { count, lane }) => {
-                let chunk = if lane == Lane::Compute { count.div_ceil(cores() * 4) } else { 1 };
+                let chunk = if lane == Lane::Compute { count.div_ceil(queue.lanes[0].limit * 4) } else { 1 };
                 queue.vertices[vertex].tasks_left = count.div_ceil(chunk);
                 for start in (0..count).step_by(chunk) {
                     queue.push(lane, Task::Jobs(vertex, start..count.min(start + chunk)));
@@ -289,7 +299,9 @@ mod tests {
         (40..46).for_each(|vertex| dag.order(vertex, vertex + 1));
         for _ in 0..20 {
             let calls = Calls(Mutex::default());
-            assert!(run(&dag, &[true; 47], &calls, 1, &Interrupt::default()).is_empty());
+            assert!(
+                run(&dag, &[true; 47], &calls, Limits { compute: 2, provider: 1 }, &Interrupt::default()).is_empty()
+            );
             let order = calls.0.into_inner();
             assert_eq!((&order[..3], order.len()), (&[40, 42, 44][..], 24));
         }

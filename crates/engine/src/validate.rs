@@ -50,6 +50,10 @@ impl Work for Validator<'_> {
     fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
         self.walk.finish(node)
     }
+
+    fn is_slow(&self, _: NodeId) -> bool {
+        false
+    }
 }
 
 impl Validator<'_> {

@@ -164,6 +164,11 @@ impl Object {
             extra: BTreeMap::new(),
         }
     }
+
+    /// Equal, and with its lists in the same order.
+    pub fn is_identical(&self, other: &Object) -> bool {
+        self.sensitive_paths == other.sensitive_paths && self.dependencies == other.dependencies && self == other
+    }
 }
 
 /// Engines list paths and dependencies in different orders, and that is not a change.

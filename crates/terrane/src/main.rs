@@ -30,7 +30,6 @@ const EXIT_PANIC: i32 = 11;
 static PANICKED: AtomicBool = AtomicBool::new(false);
 
 fn main() {
-    memory::start_with_small_pages();
     explain_panics();
     let work = || {
         let exit = commands::main(std::env::args_os().skip(1).collect());

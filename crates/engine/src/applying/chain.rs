@@ -24,14 +24,10 @@ pub struct Timed<'a> {
     total: usize,
 }
 
-fn is_operation(vertex: &Vertex) -> bool {
-    matches!(vertex, Vertex::Write { .. } | Vertex::Remove { .. })
-}
-
 impl<'a> Timed<'a> {
     pub fn new(work: &'a dyn Work, order: &'a Order, events: &'a dyn EventSink) -> Timed<'a> {
         let times = || order.vertices.iter().map(|_| AtomicU64::new(0)).collect();
-        let total = order.vertices.iter().filter(|vertex| is_operation(vertex)).count();
+        let total = order.vertices.iter().filter(|vertex| vertex.is_operation()).count();
         events.tally(0, total);
         let (began, ended) = (times(), times());
         Timed { work, order, events, start: Instant::now(), began, ended, done: AtomicUsize::new(0), total }
@@ -43,7 +39,7 @@ impl<'a> Timed<'a> {
 
     pub fn slowest_chain(&self, plan: &Plan) -> Vec<Link> {
         let vertices = &self.order.vertices;
-        let operations = (0..vertices.len()).filter(|&at| is_operation(&vertices[at]));
+        let operations = (0..vertices.len()).filter(|&at| vertices[at].is_operation());
         let mut previous_end = 0;
         let link = |at: usize| {
             let (change, activity) = match vertices[at] {
@@ -93,7 +89,7 @@ impl Work for Timed<'_> {
     fn finish(&self, vertex: usize) -> Result<(), Diagnostics> {
         self.work.finish(vertex)?;
         self.note(&self.ended[vertex]);
-        if is_operation(&self.order.vertices[vertex]) {
+        if self.order.vertices[vertex].is_operation() {
             self.events.tally(self.done.fetch_add(1, Relaxed) + 1, self.total);
         }
         Ok(())

@@ -128,8 +128,7 @@ fn retire_outdated_providers(engine: &Engine<'_>, order: &Order) {
 
 /// The vertices that must run, and the providers that they call. A provider with nothing to do is not started.
 fn needed(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &Selection<'_>) -> (Vec<bool>, Vec<bool>) {
-    let operations = (0..order.vertices.len())
-        .filter(|&at| matches!(order.vertices[at], Vertex::Write { .. } | Vertex::Remove { .. }));
+    let operations = (0..order.vertices.len()).filter(|&at| order.vertices[at].is_operation());
     // What waits for deferred work has nothing to say yet.
     let mut waiting = vec![false; graph.nodes.len()];
     if !plan.deferred.is_empty() {

@@ -39,6 +39,12 @@ pub enum Vertex {
     Join,
 }
 
+impl Vertex {
+    pub fn is_operation(&self) -> bool {
+        matches!(self, Vertex::Write { .. } | Vertex::Remove { .. })
+    }
+}
+
 pub struct Order {
     pub vertices: Vec<Vertex>,
     pub dag: Dag,

@@ -28,6 +28,7 @@ impl<'a> Graph<'a> {
             resources: Vec::new(),
         };
         graph.declare_providers(providers);
+        graph.nodes.reserve(config.modules.iter().map(|node| most_nodes(&node.module)).sum());
         let mut errors = Diagnostics::new();
         for module in config.ids() {
             graph.declare_values(module);
@@ -281,6 +282,11 @@ impl<'a> Graph<'a> {
             format!("These depend on each other, so none can be evaluated first:\n\n  {}{steps}", self.name(at));
         Diagnostic::error("Dependency cycle", detail).at(cycle.iter().find_map(|&node| self.nodes[node].span()))
     }
+}
+
+fn most_nodes(module: &config::Module) -> usize {
+    let values = module.variables.len() + module.locals.len() + module.outputs.len();
+    values + module.resources.len() + 2 * module.calls.len() + module.checks.len() + module.imports.len()
 }
 
 /// A plugin whose schema is not cached must start to give it. Let them all do that at once.

@@ -38,7 +38,7 @@ use self::rounds::Earlier;
 pub use self::rounds::plan_next;
 pub use self::summary::set_output;
 use crate::graph::{Kind, NodeId, Remainder, Selection};
-use crate::schedule::{Jobs, Lane, Work};
+use crate::schedule::{Jobs, Work};
 use crate::walk::{Member, Phase, Setting, Walk, cells};
 use crate::{Engine, PlanOptions};
 
@@ -90,7 +90,7 @@ struct Write {
     address: ResourceInstance,
     deposed: Option<DeposedKey>,
     /// `None` if it is gone.
-    object: Option<(Object, Arc<ProviderInstance>)>,
+    object: Option<(Arc<Object>, Arc<ProviderInstance>)>,
 }
 
 pub fn plan(
@@ -220,8 +220,7 @@ impl Work for Planner<'_> {
     }
 
     fn is_slow(&self, vertex: usize) -> bool {
-        let resource = self.walk.graph.nodes.get(vertex).and_then(|node| node.as_resource());
-        resource.is_some() && self.walk.resource_jobs(vertex, 1).lane == Lane::Provider
+        vertex < self.walk.graph.nodes.len() && self.walk.is_slow(vertex)
     }
 }
 
@@ -244,6 +243,11 @@ impl Planner<'_> {
         deposed: Option<DeposedKey>,
         object: Option<(Object, Arc<ProviderInstance>)>,
     ) {
+        // Most objects are found as they were stored. Shared, they take no room and are quick to compare.
+        let stored = self.current(address).filter(|_| deposed.is_none());
+        let object = object.map(|(object, provider)| {
+            (stored.filter(|stored| stored.is_identical(&object)).cloned().unwrap_or_else(|| object.into()), provider)
+        });
         self.found.lock().writes.push(Write { address: address.clone(), deposed, object });
     }
 

@@ -1,7 +1,7 @@
 //! Gathers what the walk found into a plan.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 use terrane_addr::{AbsResource, Name};
@@ -203,7 +203,7 @@ fn prior_state(previous: &State, writes: Vec<Write>) -> State {
         if deposed.is_none() {
             instance.provider = provider;
         }
-        set_object(instance, deposed, Some(Arc::new(object)));
+        set_object(instance, deposed, Some(object));
     }
     state
 }

@@ -43,8 +43,9 @@ impl Member {
 impl<'w> Walk<'w> {
     pub fn expand_resource(&self, node: NodeId) -> Result<&Batch, Diagnostics> {
         let declaration = self.graph.resource(node).declaration;
-        let mut batch = Batch { groups: Vec::new(), members: Vec::new() };
-        for frame in self.frames_of(node) {
+        let frames = self.frames_of(node);
+        let mut batch = Batch { groups: Vec::with_capacity(frames.len()), members: Vec::with_capacity(frames.len()) };
+        for frame in frames {
             let whole = AbsResource { module: frame.address.clone(), resource: declaration.address.clone() };
             let expansion = self.expand(node, frame, &declaration.repetition, || Target::Resource(whole.clone()))?;
             let first = batch.members.len();

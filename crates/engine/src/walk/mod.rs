@@ -35,8 +35,11 @@ pub use self::readiness::{Readiness, lacks_kind};
 pub use self::scope::Scope;
 use crate::dag::Dag;
 use crate::graph::{Graph, Kind, NodeId, ROOT};
-use crate::schedule::{self, Jobs, Work};
+use crate::schedule::{self, Jobs, Lane, Limits, Work};
 use crate::{Engine, Interrupt};
+
+/// Most nodes take microseconds to validate, so with fewer it tends to be over before a second core is of use.
+const NODES_TO_VALIDATE_ALONE: usize = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -142,7 +145,9 @@ impl<'w> Walk<'w> {
     /// Runs a phase's work, keeping ephemeral resources open for as long as it lasts.
     pub fn run(&self, dag: &Dag, live: &[bool], work: &dyn Work) -> Diagnostics {
         let setup = &self.engine.setup;
-        let mut errors = self.with_leases(|| schedule::run(dag, live, work, setup.parallelism, setup.interrupt));
+        let is_brief = self.phase == Phase::Validate && dag.len() < NODES_TO_VALIDATE_ALONE;
+        let limits = Limits { compute: if is_brief { 1 } else { schedule::cores() }, provider: setup.parallelism };
+        let mut errors = self.with_leases(|| schedule::run(dag, live, work, limits, setup.interrupt));
         if setup.interrupt.is_raised() {
             errors.push(Interrupt::error());
         }
@@ -271,6 +276,10 @@ impl Work for Walk<'_> {
             self.publish_resource(node);
         }
         Ok(())
+    }
+
+    fn is_slow(&self, node: NodeId) -> bool {
+        self.graph.nodes[node].as_resource().is_some() && self.resource_jobs(node, 1).lane == Lane::Provider
     }
 }
 

@@ -54,9 +54,16 @@ impl Walk<'_> {
         };
         let address = |key| Arc::new(ProviderInstance { config: provider.address.clone(), key });
         let instances: Vec<_> = members.into_iter().map(|(key, each)| (address(key), each, OnceLock::new())).collect();
-        let jobs = Jobs { count: instances.len(), lane: Lane::Provider };
+        let lane = if self.is_left_unchecked(node) { Lane::Compute } else { Lane::Provider };
+        let jobs = Jobs { count: instances.len(), lane };
         self.connections[node].get_or_init(|| Connections { expansion, instances });
         Ok(jobs)
+    }
+
+    /// An empty configuration is not validated: a module on its own gets its providers from a caller that is not there.
+    fn is_left_unchecked(&self, node: NodeId) -> bool {
+        let body = self.graph.provider(node).block.map(|block| &block.body);
+        self.phase == Phase::Validate && body.is_none_or(|body| body.attributes.is_empty() && body.blocks.is_empty())
     }
 
     /// Only an empty block may stand in a module that has other than one instance.
@@ -73,9 +80,7 @@ impl Walk<'_> {
             cell.get_or_init(|| (mock.clone(), Readiness::Ready));
             return Ok(());
         }
-        let empty = block.is_none_or(|block| block.body.attributes.is_empty() && block.body.blocks.is_empty());
-        // A module that is validated alone gets its providers from a caller that is not there.
-        if self.phase == Phase::Validate && empty {
+        if self.is_left_unchecked(node) {
             return Ok(());
         }
 

@@ -111,8 +111,9 @@ struct ResourceForm<'a> {
     #[serde(borrow)]
     name: Cow<'a, str>,
     provider: Option<String>,
+    /// Most have one, and a vector would keep room for four.
     #[serde(borrow)]
-    instances: Option<Vec<ObjectForm<'a>>>,
+    instances: Option<Box<[ObjectForm<'a>]>>,
 }
 
 #[derive(Default)]

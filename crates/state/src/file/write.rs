@@ -21,7 +21,7 @@ pub fn encode(state: &State) -> Vec<u8> {
 
 pub(crate) fn encode_as(state: &State, lineage: &str, serial: u64) -> Vec<u8> {
     let mut writer = Writer::default();
-    writer.out.reserve(256 + state.instances.len() * 256);
+    writer.out.reserve(256 + state.instances.values().map(likely_size).sum::<usize>());
     writer.text(r#"{"version":4,"terraform_version":"#).string(COMPATIBILITY_VERSION);
     writer.text(r#","serial":"#).number(serial).text(r#","lineage":"#).string(lineage);
     writer.text(r#","outputs":"#).outputs(&state.outputs).text(r#","resources":"#);
@@ -35,6 +35,15 @@ pub(crate) fn encode_as(state: &State, lineage: &str, serial: u64) -> Vec<u8> {
 
     writer.text(r#","check_results":"#).checks(&state.checks).text("}\n");
     writer.out.into_bytes()
+}
+
+/// In bytes. A buffer that has to grow is copied, and a state can be hundreds of megabytes.
+pub(crate) fn likely_size(instance: &Instance) -> usize {
+    let size = |object: &Object| match &object.attributes {
+        Attributes::Json(json) => json.len() + object.private.len() * 4 / 3 + object.dependencies.len() * 48,
+        Attributes::Flat(_) => 0,
+    };
+    instance.objects().map(|(_, object)| 384 + size(object)).sum()
 }
 
 #[derive(Default)]
@@ -63,7 +72,7 @@ impl Writer {
 
     /// The journal has one record on each line, so raw JSON must not break it.
     fn raw(&mut self, json: &str) -> &mut Writer {
-        if json.contains('\n') { self.text(&compact(json)) } else { self.text(json) }
+        if memchr::memchr(b'\n', json.as_bytes()).is_some() { self.text(&compact(json)) } else { self.text(json) }
     }
 
     fn separated<T>(

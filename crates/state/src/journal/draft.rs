@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::thread::{self, Thread};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard};
 use terrane_addr::Name;
 
 use super::format::{Entry, fingerprint};
@@ -16,7 +17,6 @@ pub(crate) struct Draft {
     inherited: Intents,
     /// Never held across I/O, so appending never waits for it.
     live: Mutex<Live>,
-    committed: Condvar,
 }
 
 #[derive(Default)]
@@ -29,17 +29,29 @@ struct Live {
     durable: Ticket,
     /// One caller of `sync` is writing for all of them.
     committing: bool,
+    /// The other callers, and how far each needs the journal.
+    waiting: Vec<(Ticket, Thread)>,
     /// Why a commit failed. Its batch is missing from the journal, so what follows it could not be trusted.
     broken: Option<StateError>,
     /// Why nothing new may start.
     failure: Option<StateError>,
 }
 
+impl Live {
+    /// Those whose records are durable and, unless a commit is under way, one more to run the next. Each caller of
+    /// `sync` wakes these as it leaves, so none is left behind. Waking all would send most straight back to sleep.
+    fn take_due_waiters(&mut self) -> Vec<Thread> {
+        let (durable, mut needs_committer) = (self.durable, !self.committing);
+        let is_due = |(ticket, _): &mut (Ticket, Thread)| *ticket <= durable || std::mem::take(&mut needs_committer);
+        self.waiting.extract_if(.., is_due).map(|(_, waiter)| waiter).collect()
+    }
+}
+
 impl Draft {
     pub fn new(base: Snapshot) -> Draft {
         let mut live = Live::default();
         base.unfinished.iter().for_each(|intent| _ = live.intents.track(&intent.clone().into()));
-        Draft { base, inherited: live.intents.clone(), live: Mutex::new(live), committed: Condvar::new() }
+        Draft { base, inherited: live.intents.clone(), live: Mutex::new(live) }
     }
 
     fn current<'a>(&'a self, live: &'a Live) -> &'a State {
@@ -133,25 +145,32 @@ impl Draft {
     /// Whoever finds no commit under way runs `commit` for all that is queued. The others wait for it.
     pub fn sync(&self, ticket: Ticket, commit: impl Fn() -> Result<(), StateError>) -> Result<(), StateError> {
         let mut live = self.live.lock();
-        while live.durable < ticket.min(live.last) {
-            if live.committing {
-                self.committed.wait(&mut live);
-                continue;
+        let ticket = ticket.min(live.last);
+        let synced = loop {
+            if live.durable >= ticket {
+                break Ok(());
+            } else if live.committing {
+                live.waiting.push((ticket, thread::current()));
+                MutexGuard::unlocked(&mut live, thread::park);
+                // It may have woken for no reason.
+                live.waiting.retain(|(_, waiter)| waiter.id() != thread::current().id());
+            } else if let Some(error) = &live.broken {
+                break Err(error.clone());
+            } else {
+                live.committing = true;
+                let written = MutexGuard::unlocked(&mut live, || StateError::catching(&commit));
+                live.committing = false;
+                if let Err(error) = written {
+                    live.failure.get_or_insert_with(|| error.clone());
+                    live.broken = Some(error.clone());
+                    break Err(error);
+                }
             }
-            if let Some(error) = &live.broken {
-                return Err(error.clone());
-            }
-            live.committing = true;
-            let written = MutexGuard::unlocked(&mut live, || StateError::catching(&commit));
-            live.committing = false;
-            self.committed.notify_all();
-            if let Err(error) = written {
-                live.failure.get_or_insert_with(|| error.clone());
-                live.broken = Some(error.clone());
-                return Err(error);
-            }
-        }
-        Ok(())
+        };
+        let woken = live.take_due_waiters();
+        drop(live);
+        woken.iter().for_each(Thread::unpark);
+        synced
     }
 
     /// What a commit must write, and the last ticket in it.
@@ -190,5 +209,41 @@ impl Draft {
 
     pub fn may_start(&self) -> Result<(), StateError> {
         self.live.lock().failure.clone().map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use super::*;
+    use crate::StateVersion;
+
+    /// A caller that nobody wakes would hang this test.
+    #[test]
+    fn every_caller_returns_and_only_with_a_durable_record_or_the_failure() {
+        for failing in (0..60).chain([usize::MAX]) {
+            let (draft, commits) = (Draft::new(Snapshot::default()), AtomicUsize::new(0));
+            let commit = || {
+                let (_, last) = draft.take_batch();
+                thread::yield_now();
+                if commits.fetch_add(1, SeqCst) == failing {
+                    return Err(StateError::Invalid("the disk broke".into()));
+                }
+                draft.mark_durable(last, None);
+                Ok(())
+            };
+            let write = |round: usize| {
+                let ticket = draft.note(Entry::Snapshot { version: StateVersion::default(), covers: Ticket(0) });
+                if round.is_multiple_of(3) {
+                    // As other users of `park` may leave behind.
+                    thread::current().unpark();
+                }
+                assert_eq!(draft.sync(ticket, commit).is_ok(), draft.durable() >= ticket);
+            };
+            thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(|| (0..100).for_each(write))));
+            assert_eq!(draft.is_broken(), failing != usize::MAX);
+            assert!(commits.into_inner() <= failing.saturating_add(1));
+        }
     }
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use terrane_addr::{DeposedKey, InstanceKey, ResourceInstance};
 
 use crate::file::read::{self, CheckForm, ObjectForm, OutputsForm, Reader};
-use crate::file::write::Writer;
+use crate::file::write::{Writer, likely_size};
 use crate::{Attributes, Instance, Operation, Record, StateError, StateVersion, Ticket, Unfinished};
 
 const MAGIC: &str = "terrane journal ";
@@ -53,6 +53,11 @@ pub(crate) fn fingerprint(instance: Option<&Instance>) -> u64 {
 }
 
 pub(crate) fn encode(entries: &[Entry], out: &mut Vec<u8>) {
+    let size = |entry: &Entry| match entry {
+        Entry::Record { record: Record::Instance { instance: Some(instance), .. }, .. } => likely_size(instance),
+        _ => 256,
+    };
+    out.reserve(entries.iter().map(size).sum());
     let mut writer = Writer::default();
     for entry in entries {
         writer.out.clear();
