@@ -62,6 +62,7 @@ pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, limits: Limits, interrupt:
         vertices: chains.into_iter().enumerate().map(progress).collect(),
         lanes: [limits.compute, limits.provider].map(|limit| LaneQueue { limit: limit.max(1), ..LaneQueue::default() }),
         threads: 1,
+        is_calling: false,
         errors: Diagnostics::new(),
     };
     for vertex in (0..dag.len()).filter(|&v| live[v] && dag.waits_of(v).is_empty()) {
@@ -142,6 +143,8 @@ struct Queue {
     vertices: Vec<Progress>,
     lanes: [LaneQueue; 2],
     threads: usize,
+    /// A thread has been woken or started, and has not looked at the queue yet.
+    is_calling: bool,
     errors: Diagnostics,
 }
 
@@ -176,6 +179,7 @@ struct Pool<'a> {
 impl Pool<'_> {
     fn serve<'scope>(&'scope self, scope: &'scope thread::Scope<'scope, '_>) {
         let mut queue = self.queue.lock();
+        queue.is_calling = false;
         loop {
             let Some(lane) = queue.ready_lane().filter(|_| !self.interrupt.is_raised()) else {
                 if queue.lanes.iter().all(|lane| lane.running.is_empty()) {
@@ -183,20 +187,19 @@ impl Pool<'_> {
                     return;
                 }
                 self.wake.wait(&mut queue);
+                queue.is_calling = false;
                 continue;
             };
             let task = queue.lanes[lane].take().expect("a ready lane has a task");
 
-            // Each thread that takes a task calls one more, so threads exist only while there is work for them.
-            let limit = queue.lanes[0].limit.saturating_add(queue.lanes[1].limit);
-            let grow = queue.ready_lane().is_some() && !self.wake.notify_one() && queue.threads < limit;
-            queue.threads += usize::from(grow);
+            let grow = self.call_another(&mut queue);
 
             let vertex = task.vertex();
             let outcome = MutexGuard::unlocked(&mut queue, || {
-                if grow {
-                    // Without the new thread the work is only slower.
-                    let _ = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || self.serve(scope));
+                let start = || thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || self.serve(scope));
+                // Without the new thread the work is only slower.
+                if grow && start().is_err() {
+                    self.queue.lock().is_calling = false;
                 }
                 self.perform(task)
             });
@@ -204,6 +207,19 @@ impl Pool<'_> {
             queue.lanes[lane].release(rank);
             self.advance(&mut queue, vertex, outcome);
         }
+    }
+
+    /// Wakes a thread if more work is ready, or returns true if one must be started for it. That thread calls the next
+    /// when it takes its task, so there are no more of them than have work.
+    fn call_another(&self, queue: &mut Queue) -> bool {
+        if queue.is_calling || queue.ready_lane().is_none() {
+            return false;
+        }
+        let woke = self.wake.notify_one();
+        let grow = !woke && queue.threads < queue.lanes[0].limit.saturating_add(queue.lanes[1].limit);
+        queue.threads += usize::from(grow);
+        queue.is_calling = woke || grow;
+        grow
     }
 
     fn perform(&self, task: Task) -> Outcome {
@@ -290,6 +306,44 @@ mod tests {
 
         fn is_slow(&self, vertex: usize) -> bool {
             vertex.is_multiple_of(2)
+        }
+    }
+
+    /// Each job waits until as many are running as the lane allows.
+    struct Crowd {
+        lane: Lane,
+        together: std::sync::Barrier,
+        threads: Mutex<std::collections::HashSet<thread::ThreadId>>,
+    }
+
+    impl Work for Crowd {
+        fn start(&self, _: usize) -> Result<Jobs, Diagnostics> {
+            self.threads.lock().insert(thread::current().id());
+            Ok(Jobs { count: 1, lane: self.lane })
+        }
+
+        fn job(&self, _: usize, _: usize) -> Result<(), Diagnostics> {
+            self.together.wait();
+            Ok(())
+        }
+
+        fn finish(&self, _: usize) -> Result<(), Diagnostics> {
+            Ok(())
+        }
+
+        fn is_slow(&self, _: usize) -> bool {
+            self.lane == Lane::Provider
+        }
+    }
+
+    /// A slot that nobody takes would hang this test.
+    #[test]
+    fn every_slot_is_used_and_no_thread_is_started_without_one() {
+        for (lane, slots, most_threads) in [(Lane::Provider, 10, 13), (Lane::Compute, 3, 3)] {
+            let crowd = Crowd { lane, together: std::sync::Barrier::new(slots), threads: Mutex::default() };
+            let limits = Limits { compute: 3, provider: 10 };
+            assert!(run(&Dag::with_vertices(600), &[true; 600], &crowd, limits, &Interrupt::default()).is_empty());
+            assert!(crowd.threads.into_inner().len() <= most_threads);
         }
     }
 
