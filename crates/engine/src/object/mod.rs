@@ -17,7 +17,7 @@ use terrane_eval::span_of_path;
 use terrane_plan::{Action, Activity, Change, DeferralReason, Event, EventKind};
 use terrane_provider::{Deferral, Problem, ReadData, Reply};
 use terrane_schema::{Block, Schema, msgpack, sensitive_paths};
-use terrane_value::{Marks, Path, PathError, Type, Value, View, conforms};
+use terrane_value::{Marks, Path, PathError, Type, Value, View};
 
 pub use self::decide::{Decided, Wish, replacement};
 pub use self::identity::excuse_changed_identity;
@@ -134,7 +134,7 @@ impl<'w> Site<'w> {
     }
 
     pub fn check_type(&self, summary: &str, value: &Value) -> Result<(), Diagnostics> {
-        self.blame(summary, conforms(&value.ty(), &self.block().ty()).err())
+        self.blame(summary, value.conforms_to(&self.block().ty()).err())
     }
 
     /// Keeps the secrets in a configuration or an object out of whatever the provider says from now on.

@@ -1,7 +1,7 @@
 //! Writing a value as MessagePack.
 
 use rmp::encode::{self as write, ByteBuf};
-use terrane_value::{Number, PathError, Refinement, Type, Value, View, conforms, convert, json};
+use terrane_value::{Number, PathError, Refinement, Type, Value, View, convert, json};
 
 use super::{IS_NULL, MAX, MAX_LENGTH, MIN, MIN_LENGTH, PREFIX, REFINED_UNKNOWN};
 
@@ -11,7 +11,7 @@ const MAX_PREFIX_BYTES: usize = 256;
 
 pub fn encode(value: &Value, ty: &Type) -> Result<Vec<u8>, PathError> {
     let mut out = ByteBuf::new();
-    match conforms(&value.ty(), ty) {
+    match value.conforms_to(ty) {
         Ok(()) => write_value(value, ty, &mut out),
         Err(_) => write_value(&convert(value, ty)?, ty, &mut out),
     }

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use super::search::plain_to_write;
-use crate::{Name, PathError, Type, Value, View, conforms, convert};
+use crate::{Name, PathError, Type, Value, View, convert};
 
 /// Appends the form of state files: where `ty` is `Dynamic`, the value goes with its type.
 pub fn encode(value: &Value, ty: &Type, out: &mut String) -> Result<(), PathError> {
-    match conforms(&value.ty(), ty) {
+    match value.conforms_to(ty) {
         Ok(()) => write_value(value, Some(ty), out),
         Err(_) => write_value(&convert(value, ty)?, Some(ty), out),
     }

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-use crate::{Marks, Name, Number, ObjectType, Path, PathStep, Type};
+use crate::{Marks, Name, Number, ObjectType, Path, PathError, PathStep, Type, conforms};
 
 pub use extent::{Excess, Extent, MAX_STRING_BYTES, MAX_VALUES};
 pub use unknown::Refinement;
@@ -324,6 +324,25 @@ impl Value {
             Repr::Number(..) => matches!(ty, Type::Number),
             Repr::String(..) => matches!(ty, Type::String),
             _ => self.ty() == *ty,
+        }
+    }
+
+    /// [`conforms`] for the type of this value.
+    pub fn conforms_to(&self, constraint: &Type) -> Result<(), PathError> {
+        if self.is_seen_to_conform(constraint) { Ok(()) } else { conforms(&self.ty(), constraint) }
+    }
+
+    /// Spares working out the type of an object, which costs about as much as making the object.
+    fn is_seen_to_conform(&self, constraint: &Type) -> bool {
+        match (&self.0, constraint) {
+            (_, Type::Dynamic) => true,
+            (Repr::Mapping(_, _, content), Type::Object(wanted)) if content.ty.get().is_none() => {
+                let fits = |((name, value), (wanted, ty)): (&(Name, Value), (&Name, &Type))| {
+                    name == wanted && value.is_seen_to_conform(ty)
+                };
+                content.items.len() == wanted.len() && content.items.iter().zip(wanted.iter()).all(fits)
+            }
+            _ => self.has_type(constraint),
         }
     }
 

@@ -83,6 +83,22 @@ fn types_unify() {
 }
 
 #[test]
+fn a_value_conforms_just_as_its_type_does() {
+    let values =
+        ["{}", "null", "[1]", r#"{"a":1}"#, r#"{"b":1}"#, r#"{"a":null}"#, r#"{"a":1,"b":1}"#, r#"{"a":{"a":1}}"#];
+    let parts =
+        ["'number'", "'string'", "'dynamic'", "['map','number']", "['object',{}]", "['object',{'a':'dynamic'}]"];
+    let constraints = parts.iter().flat_map(|part| [ty(part), ty(&format!("['object',{{'a':{part}}}]"))]);
+    for constraint in constraints {
+        for text in values {
+            assert_eq!(value(text).conforms_to(&constraint), conforms(&value(text).ty(), &constraint), "{text}");
+            let map = || convert(&value(text), &ty("['map','number']")).unwrap_or_else(|_| value(text));
+            assert_eq!(map().conforms_to(&constraint), conforms(&map().ty(), &constraint), "{text} as a map");
+        }
+    }
+}
+
+#[test]
 fn conformance_allows_only_dynamic_parts_to_differ() {
     let given = ty("['object',{'a':['list','number']}]");
     assert_eq!(conforms(&given, &ty("['object',{'a':['list','dynamic']}]")), Ok(()));
