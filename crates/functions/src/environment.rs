@@ -38,7 +38,7 @@ pub enum Phase {
 pub struct Environment {
     pub phase: Phase,
     patterns: Cache<Name, Arc<Pattern>>,
-    files: Cache<(&'static str, Name), (FileVersion, Value)>,
+    files: Cache<(&'static str, Name), (Option<FileVersion>, Value)>,
     pub(crate) positions: Positions,
 }
 
@@ -66,15 +66,17 @@ impl Environment {
     ) -> Outcome {
         let unreadable = |message: String| Failure::at(0, message).quoting(name);
         let path = path::resolve(name).map_err(unreadable)?;
-        let version = fs::metadata(&path).ok().and_then(|metadata| FileVersion::settled(&metadata));
+        // Providers and provisioners write files, but none does while a configuration is validated.
+        let may_change = self.phase != Phase::Validate;
+        let version = may_change.then(|| FileVersion::settled(&fs::metadata(&path).ok()?)).flatten();
         let key = (purpose, name.clone());
         if let Some((cached, value)) = self.files.read().get(&key)
-            && Some(*cached) == version
+            && *cached == version
         {
             return Ok(value.clone());
         }
         let value = derive(path.as_ref()).map_err(|error| unreadable(describe(&error)))??;
-        if let Some(version) = version {
+        if version.is_some() || !may_change {
             remember(&self.files, key, (version, value.clone()));
         }
         Ok(value)
@@ -144,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_file_is_derived_again_only_for_another_purpose_or_version() {
-        let environment = Environment::new(Phase::Validate);
+        let environment = Environment::new(Phase::Plan { timestamp: Name::new() });
         let name = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml").into();
         let derive = |purpose, result| {
             environment.derive_from_file(purpose, &name, |_| Ok(Ok(Value::int(result)))).unwrap().as_i64()
@@ -152,7 +154,9 @@ mod tests {
         assert_eq!(derive("a", 1), Some(1));
         assert_eq!(derive("a", 2), Some(1));
         assert_eq!(derive("b", 3), Some(3));
-        environment.files.write().values_mut().for_each(|(version, _)| version.changed -= Duration::from_nanos(1));
+        for (version, _) in environment.files.write().values_mut() {
+            version.as_mut().unwrap().changed -= Duration::from_nanos(1);
+        }
         assert_eq!(derive("a", 4), Some(4));
     }
 }

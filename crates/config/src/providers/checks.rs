@@ -13,7 +13,7 @@ use crate::{Config, Module, ModuleCall, ModuleId, PassedProvider, ProviderRef, R
 pub(crate) fn check_module(module: &Module, diagnostics: &mut Diagnostics) {
     for resource in module.resources.values() {
         let reference = &resource.provider;
-        if diagnostics.keep(check_local_name(&reference.name.to_lowercase(), reference.span)).is_some() {
+        if diagnostics.keep(check_local_name(&reference.name.as_str().to_lowercase(), reference.span)).is_some() {
             check_key(module, reference, diagnostics);
             warn_of_second_name(module, &reference.name, reference.span, diagnostics);
         }

@@ -34,6 +34,7 @@ struct Shared {
 #[derive(Default)]
 struct Buffer {
     text: String,
+    has_printed: bool,
     has_thread: bool,
     closed: bool,
 }
@@ -65,7 +66,8 @@ impl Printer {
             shared.changed.notify_one();
         }
         buffer.text.push_str(text);
-        if !buffer.has_thread {
+        // Many commands print once, and need no thread for that.
+        if std::mem::replace(&mut buffer.has_printed, true) && !buffer.has_thread {
             let shared = Arc::clone(shared);
             let builder = thread::Builder::new().name("printer".to_owned());
             buffer.has_thread = builder.spawn(move || shared.flush_until_closed()).is_ok();
@@ -206,7 +208,7 @@ mod tests {
     fn text_arrives_without_a_flush() {
         let (sender, writes) = channel();
         let printer = Printer::new(Writes(sender));
-        for text in ["first", "second"] {
+        for text in ["first", "second", "third"] {
             printer.print(text);
             assert_eq!(writes.recv().unwrap(), text.as_bytes());
         }
