@@ -11,7 +11,6 @@ use signal_hook::flag;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::{exit, pipe};
 
-/// How long the last words may take, since nothing may be reading them.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Runs `stop` on a thread of its own at the first signal. The second prints `last_words` and ends the process.
@@ -30,12 +29,20 @@ pub fn on_first(
         signals.read_exact(&mut [0])?;
         let _ = Builder::new().name("stopping".into()).stack_size(crate::STACK_SIZE).spawn(stop);
         signals.read_exact(&mut [0])?;
-        let (said, has_said) = mpsc::channel();
-        let _ = Builder::new().spawn(move || said.send(io::stderr().write_all(last_words().as_bytes())));
-        let _ = has_said.recv_timeout(PATIENCE);
+        briefly(move || _ = io::stderr().write_all(last_words().as_bytes()));
         exit(1)
     };
     Builder::new().name("signals".into()).spawn(wait).map(drop)
+}
+
+/// Waits only a moment for `print`, since nothing may be reading the output and a signal must still be obeyed.
+pub fn briefly(print: impl FnOnce() + Send + 'static) {
+    let (running, ended) = mpsc::channel::<()>();
+    let _ = Builder::new().spawn(move || {
+        print();
+        drop(running);
+    });
+    let _ = ended.recv_timeout(PATIENCE);
 }
 
 /// Runs `react` on a thread of its own at every signal, for a command that has something to save before it ends.

@@ -120,21 +120,23 @@ fn show_clean_up(ui: &Ui, CleanUp { file, run, diagnostics, leftover }: CleanUp)
     show_diagnostics(ui, [file, &run], &diagnostics);
     if let Some(leftover) = leftover {
         ui.stream.iter().for_each(|stream| events::leftover(stream, &leftover));
-        rescue(ui, &leftover);
+        show_leftover(ui, &leftover, &rescue(ui, &leftover.state));
     }
 }
 
-/// Names the objects, and keeps their state somewhere.
-fn rescue(ui: &Ui, leftover: &Leftover) {
-    let state = &leftover.state;
-    let place = match save(Path::new("."), state).or_else(|_| save(&std::env::temp_dir(), state)) {
+fn show_leftover(ui: &Ui, leftover: &Leftover, place: &str) {
+    show_diagnostics(ui, [leftover.file, &leftover.run], &[text::leftover(leftover, place)]);
+}
+
+/// Keeps the state of objects that were left somewhere, and returns a sentence that says where.
+fn rescue(ui: &Ui, state: &State) -> String {
+    match save(Path::new("."), state).or_else(|_| save(&std::env::temp_dir(), state)) {
         Ok(path) => format!("Their state is in {}.", path.display()),
         Err(error) => {
             ui.eprint(&format!("\n{}", String::from_utf8_lossy(&terrane_state::encode(state))));
             format!("Their state could not be saved ({error}), and is printed above, secrets included.")
         }
-    };
-    show_diagnostics(ui, [leftover.file, &leftover.run], &[text::leftover(leftover, &place)]);
+    }
 }
 
 /// Never over an earlier one, which may be the only record of other objects.
@@ -158,12 +160,16 @@ fn watch_signals(ui: &'static Ui, workbench: &'static Workbench) -> Result<(), D
     let react = move || {
         if !workbench.is_stopped() {
             workbench.stop();
-            return ui.say("Interrupted. Finishing this run and cleaning up; a second interrupt ends terrane at once.");
+            let news = "Interrupted. Finishing this run and cleaning up; a second interrupt ends terrane at once.";
+            return signals::briefly(|| ui.say(news));
         }
         let leftovers = workbench.leftovers();
-        ui.stream.iter().for_each(|stream| events::abandoned(stream, &leftovers));
-        leftovers.iter().for_each(|leftover| rescue(ui, leftover));
-        ui.printer.flush();
+        let places: Vec<_> = leftovers.iter().map(|leftover| rescue(ui, &leftover.state)).collect();
+        signals::briefly(move || {
+            ui.stream.iter().for_each(|stream| events::abandoned(stream, &leftovers));
+            leftovers.iter().zip(places).for_each(|(leftover, place)| show_leftover(ui, leftover, &place));
+            ui.printer.flush();
+        });
         crate::end(Exit::Failure as i32)
     };
     let refused = |error| Diagnostic::error("Cannot watch for signals", format!("The system refused: {error}.")).into();

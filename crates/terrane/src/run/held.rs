@@ -189,7 +189,8 @@ pub(super) fn watch_signals(context: &'static Context) -> Result<(), Diagnostic>
     }
     let stop = move || {
         context.interrupt.raise();
-        context.ui.say("Interrupted. Waiting for the calls in progress; a second interrupt ends terrane at once.");
+        let news = "Interrupted. Waiting for the calls in progress; a second interrupt ends terrane at once.";
+        signals::briefly(|| context.ui.say(news));
         // Whoever sent the signal may not wait for the end, and tofu reads only the state file. The end of the run
         // reports a fault that lasts.
         sessions().iter().for_each(|(session, _)| _ = session.checkpoint());

@@ -1,6 +1,9 @@
 //! `terrane test`, and what `init` and `validate` do with test files.
 
 use std::env::consts::{ARCH, OS};
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 
 use rustix::process::Signal;
 use serde_json::{Value as Json, json};
@@ -261,6 +264,21 @@ fn a_second_interrupt_saves_what_exists() {
     running.wait();
     std::fs::remove_file(stack.path("started")).unwrap();
     running.finish().exits(1).says("test_interrupt").says("terraform_data.slow");
+    stack.ok("state list -state=errored_test.tfstate").says("terraform_data.made");
+}
+
+#[test]
+fn and_does_so_when_nothing_reads_the_output() {
+    let stack = stack(&(logging("made") + WAITING), &run("a", "", &[]));
+    let (_unread, mut output) = UnixStream::pair().unwrap();
+    let mut running = stack.start_writing_to("test -json", || OwnedFd::from(output.try_clone().unwrap()).into());
+    stack.wait_for("started");
+    output.set_nonblocking(true).unwrap();
+    while output.write(b" ").is_ok() {}
+    running.signal(Signal::INT);
+    running.signal(Signal::TERM);
+    assert_eq!(running.wait(), Some(1));
+    std::fs::remove_file(stack.path("started")).unwrap();
     stack.ok("state list -state=errored_test.tfstate").says("terraform_data.made");
 }
 
