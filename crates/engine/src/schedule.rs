@@ -199,7 +199,9 @@ impl Pool<'_> {
                 let start = || thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || self.serve(scope));
                 // Without the new thread the work is only slower.
                 if grow && start().is_err() {
-                    self.queue.lock().is_calling = false;
+                    let queue = &mut *self.queue.lock();
+                    queue.threads -= 1;
+                    queue.is_calling = self.wake.notify_one();
                 }
                 self.perform(task)
             });
