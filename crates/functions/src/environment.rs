@@ -37,6 +37,8 @@ pub enum Phase {
 /// Shared by all calls of one walk. Relative paths start at the process's working directory.
 pub struct Environment {
     pub phase: Phase,
+    /// Unless this is cleared, a file is looked at again each time that it is used.
+    pub files_may_change: bool,
     patterns: Cache<Name, Arc<Pattern>>,
     files: Cache<(&'static str, Name), (Option<FileVersion>, Value)>,
     pub(crate) positions: Positions,
@@ -44,7 +46,13 @@ pub struct Environment {
 
 impl Environment {
     pub fn new(phase: Phase) -> Self {
-        Environment { phase, patterns: RwLock::default(), files: RwLock::default(), positions: Positions::default() }
+        Environment {
+            phase,
+            files_may_change: true,
+            patterns: RwLock::default(),
+            files: RwLock::default(),
+            positions: Positions::default(),
+        }
     }
 
     pub(crate) fn is_applying(&self) -> bool {
@@ -66,9 +74,7 @@ impl Environment {
     ) -> Outcome {
         let unreadable = |message: String| Failure::at(0, message).quoting(name);
         let path = path::resolve(name).map_err(unreadable)?;
-        // Providers and provisioners write files, but none does while a configuration is validated.
-        let may_change = self.phase != Phase::Validate;
-        let version = may_change.then(|| FileVersion::settled(&fs::metadata(&path).ok()?)).flatten();
+        let version = self.files_may_change.then(|| FileVersion::settled(&fs::metadata(&path).ok()?)).flatten();
         let key = (purpose, name.clone());
         if let Some((cached, value)) = self.files.read().get(&key)
             && *cached == version
@@ -76,7 +82,7 @@ impl Environment {
             return Ok(value.clone());
         }
         let value = derive(path.as_ref()).map_err(|error| unreadable(describe(&error)))??;
-        if version.is_some() || !may_change {
+        if version.is_some() || !self.files_may_change {
             remember(&self.files, key, (version, value.clone()));
         }
         Ok(value)
@@ -146,7 +152,7 @@ mod tests {
 
     #[test]
     fn a_file_is_derived_again_only_for_another_purpose_or_version() {
-        let environment = Environment::new(Phase::Plan { timestamp: Name::new() });
+        let environment = Environment::new(Phase::Validate);
         let name = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml").into();
         let derive = |purpose, result| {
             environment.derive_from_file(purpose, &name, |_| Ok(Ok(Value::int(result)))).unwrap().as_i64()

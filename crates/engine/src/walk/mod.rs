@@ -114,11 +114,13 @@ impl<'w> Walk<'w> {
     pub fn new(engine: &'w Engine<'w>, setting: Setting<'w>) -> Walk<'w> {
         let Setting { phase, timestamp, inputs, events, used_providers, creates_first } = setting;
         let graph = &engine.graph;
-        let context = Context::new(match phase {
+        let mut context = Context::new(match phase {
             Phase::Validate => terrane_functions::Phase::Validate,
             Phase::Plan(_) => terrane_functions::Phase::Plan { timestamp },
             Phase::Apply(_) | Phase::Inspect => terrane_functions::Phase::Apply { timestamp },
         });
+        // Providers and provisioners write files, but none does in a validation.
+        context.environment.files_may_change = phase != Phase::Validate;
         let mut frames: Vec<_> = cells(graph.names.len());
         frames[0] = vec![Frame::new(graph, ROOT, ModuleInstance::root(), (0, 0), None)].into();
         Walk {

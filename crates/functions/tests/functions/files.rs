@@ -3,6 +3,7 @@
 use std::fs;
 
 use tempfile::TempDir;
+use terrane_functions::{Environment, Phase};
 use terrane_value::Value;
 
 use crate::{call_in, check, check_error, planning};
@@ -16,6 +17,19 @@ fn tree() -> (TempDir, String) {
     }
     fs::write(format!("{root}/sub/binary"), [0xff, 0]).unwrap();
     (directory, root)
+}
+
+#[test]
+fn a_file_that_is_written_again_is_read_again_unless_none_may_change() {
+    for (may_change, expected) in [(true, "b"), (false, "a")] {
+        let (_directory, root) = tree();
+        let mut environment = Environment::new(Phase::Validate);
+        environment.files_may_change &= may_change;
+        let read = || call_in(&environment, "file", &[Value::string(format!("{root}/a.txt"))]).unwrap();
+        assert_eq!(read(), Value::string("a"));
+        fs::write(format!("{root}/a.txt"), "b").unwrap();
+        assert_eq!(read(), Value::string(expected));
+    }
 }
 
 #[test]
