@@ -298,7 +298,7 @@ pub fn in_expression(text: &str, [engine, peer]: &[Value; 2]) -> Option<&'static
         ),
         (
             "a set made with a sensitive null stays sensitive",
-            only_engine_hides && text.starts_with("toset(") && engine["value"].to_string().contains("null"),
+            only_engine_hides && calls("toset") && engine["value"].to_string().contains("null"),
         ),
         (
             "a set with unknown elements converts to a list of another type, as it does once they are known",
@@ -308,6 +308,7 @@ pub fn in_expression(text: &str, [engine, peer]: &[Value; 2]) -> Option<&'static
             "a conditional converts the unlike items of a tuple or object, also beside a list or map",
             peer_says("result value has the wrong type: element types must all match") && engine.get("error").is_none(),
         ),
+        ("coalesce passes over no argument for its type", calls("coalesce") && engine_says("the type of the others")),
         ("decoded bytes must be UTF-8", engine_says("not UTF-8")),
     ];
     kinds.into_iter().find_map(|(kind, applies)| applies.then_some(kind))
