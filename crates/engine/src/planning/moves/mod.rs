@@ -5,12 +5,12 @@ mod pattern;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use terrane_addr::{InstanceKey, ModuleInstance, ModuleStep, Name, ResourceInstance, Target};
+use terrane_addr::{InstanceKey, ModuleInstance, ModuleStep, ResourceInstance, Target};
 use terrane_config::{ModuleId, Moved, Repetition};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 
-use self::pattern::Pattern;
+use self::pattern::{Pattern, first_step};
 use crate::dag::Dag;
 use crate::graph::{Graph, ROOT, Selection};
 use crate::walk::Walk;
@@ -103,12 +103,8 @@ impl Moves {
 pub fn check_sources(walk: &Walk<'_>) -> Diagnostics {
     let still_there = |statement: &Statement<'_>, holder: &ModuleInstance| {
         let Pattern { modules, resource } = &statement.from;
-        let step = |(name, key): &(Name, Option<InstanceKey>)| ModuleStep {
-            name: name.clone(),
-            key: key.clone().unwrap_or_default(),
-        };
         let module =
-            ModuleInstance(holder.iter().cloned().chain(modules[statement.depth..].iter().map(step)).collect());
+            ModuleInstance(holder.iter().cloned().chain(modules[statement.depth..].iter().map(first_step)).collect());
         let frame = |module: &ModuleInstance| walk.find_frame(module).ok().flatten();
         match (resource, modules.last()) {
             (None, Some((name, None))) => module

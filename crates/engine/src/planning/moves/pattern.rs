@@ -52,9 +52,7 @@ impl Pattern {
         let steps = open.map_or(self.modules.len(), |at| at + 1);
         let own_resource = self.resource.as_ref().filter(|_| open.is_none());
 
-        let step =
-            |(name, key): &(Name, Option<_>)| ModuleStep { name: name.clone(), key: key.clone().unwrap_or_default() };
-        let module = ModuleInstance(self.modules[..steps].iter().map(step).collect());
+        let module = ModuleInstance(self.modules[..steps].iter().map(first_step).collect());
         let least = (Resource { mode: Mode::Data, type_name: Name::new(), name: Name::new() }, None);
         let (resource, key) = own_resource.cloned().unwrap_or(least);
         let first = ResourceInstance { module, resource, key: key.unwrap_or_default() };
@@ -100,6 +98,11 @@ impl Pattern {
                     && other.resource.as_ref().is_some_and(|b| b.0 == *resource && (key.is_none() || *key == b.1))
             })
     }
+}
+
+/// The first module instance that a step of a pattern stands for: without a key, if any will do.
+pub fn first_step((name, key): &(Name, Option<InstanceKey>)) -> ModuleStep {
+    ModuleStep { name: name.clone(), key: key.clone().unwrap_or_default() }
 }
 
 fn fits(pattern: &Option<InstanceKey>, key: &InstanceKey) -> bool {
