@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
-use terrane_value::{Name, PathError, PathStep, Value, View, conforms};
+use terrane_value::{Name, PathError, PathStep, Value, View};
 
 use crate::plan_check::{fault, within};
 use crate::shape::{Shape, items};
@@ -19,7 +19,7 @@ pub fn check_value_compatible(planned: &Value, actual: &Value) -> Vec<PathError>
     if planned.is_untyped() || planned.is_wholly_known() && planned == actual {
         return Vec::new();
     }
-    if let Err(error) = conforms(&actual.ty(), &planned.ty()) {
+    if let Err(error) = actual.conforms_to(&planned.ty()) {
         return fault(format!("the type has changed: {}", error.message));
     }
     check_conforming(planned, actual)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Repr, Value, View};
-use crate::{Name, Number, Type, conforms};
+use crate::{Name, Number, Type};
 
 /// An unknown list of a known length becomes a list of unknowns, up to this length.
 const MAX_EXPANDED_LENGTH: usize = 1 << 20;
@@ -151,7 +151,7 @@ impl Value {
     /// Whether this unknown value may turn out to be `other`, going by its type and refinement.
     pub fn may_become(&self, other: &Value) -> bool {
         self.refinement().is_none_or(|limits| limits.allows(other))
-            && (other.is_null() || other.is_untyped() || conforms(&other.ty(), &self.ty()).is_ok())
+            && (other.is_null() || other.is_untyped() || other.conforms_to(&self.ty()).is_ok())
     }
 
     pub fn unknown_as_null(&self) -> Value {
