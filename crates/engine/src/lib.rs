@@ -13,6 +13,7 @@ mod planning;
 mod pool;
 mod provision;
 mod schedule;
+mod stale;
 mod validate;
 mod walk;
 
@@ -90,7 +91,10 @@ pub struct Engine<'a> {
 impl<'a> Engine<'a> {
     pub fn new(setup: Setup<'a>) -> Result<Engine<'a>, Diagnostics> {
         let pool = ProviderPool::new(setup.providers, setup.interrupt);
-        let graph = Graph::build(setup.config, setup.providers, &pool)?;
+        let mut graph = Graph::build(setup.config, setup.providers, &pool)?;
+        if stale::refresh_doubtful_schemas(&graph, setup.providers) {
+            graph = Graph::build(setup.config, setup.providers, &pool)?;
+        }
         Ok(Engine { setup, graph, pool, overrides: Overrides::default(), transport: None, defers: false })
     }
 

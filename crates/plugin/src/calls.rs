@@ -21,6 +21,10 @@ impl Provider for Handle {
         Arc::new(self.sibling())
     }
 
+    fn refresh_schemas(&self) -> bool {
+        self.bypass_cache()
+    }
+
     fn provider_schema(&self) -> Result<Arc<Schema>, Problem> {
         self.schemas()?.provider().cloned()
     }

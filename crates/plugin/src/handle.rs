@@ -1,5 +1,6 @@
 //! One configuration of a plugin: when its process starts and ends, and where its schemas come from.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -25,7 +26,9 @@ pub enum Origin {
 /// What the handles of one provider have in common.
 struct Shared {
     origin: Origin,
-    schemas: OnceLock<Result<Schemas, Problem>>,
+    cached: OnceLock<Option<Schemas>>,
+    /// From the plugin in this run. Once it has been asked, the cached ones are no longer given out.
+    asked: OnceLock<Result<Schemas, Problem>>,
 }
 
 pub struct Handle {
@@ -59,7 +62,7 @@ impl Life {
 
 impl Handle {
     pub fn new(origin: Origin) -> Handle {
-        Handle::sharing(Arc::new(Shared { origin, schemas: OnceLock::new() }))
+        Handle::sharing(Arc::new(Shared { origin, cached: OnceLock::new(), asked: OnceLock::new() }))
     }
 
     pub fn sibling(&self) -> Handle {
@@ -81,14 +84,31 @@ impl Handle {
     }
 
     pub fn schemas(&self) -> Result<&Schemas, Problem> {
-        self.shared.schemas.get_or_init(|| self.load_schemas()).as_ref().map_err(Problem::clone)
+        if self.shared.asked.get().is_none()
+            && let Some(cached) = self.shared.cached.get_or_init(|| self.read_cache())
+        {
+            return Ok(cached);
+        }
+        self.shared.asked.get_or_init(|| self.ask_for_schemas()).as_ref().map_err(Problem::clone)
     }
 
-    fn load_schemas(&self) -> Result<Schemas, Problem> {
-        let entry = if let Origin::Installed(plugin) = &self.shared.origin { cache::path(plugin) } else { None };
-        if let Some((protocol, cached)) = entry.as_deref().and_then(cache::read) {
-            return Ok(Schemas::new(self.address().clone(), protocol, cached.schemas, Ok(cached.identities)));
-        }
+    /// Returns whether cached schemas were in use until now.
+    pub fn bypass_cache(&self) -> bool {
+        let was_cached = self.shared.asked.get().is_none() && matches!(self.shared.cached.get(), Some(Some(_)));
+        self.shared.asked.get_or_init(|| self.ask_for_schemas());
+        was_cached
+    }
+
+    fn cache_entry(&self) -> Option<PathBuf> {
+        if let Origin::Installed(plugin) = &self.shared.origin { cache::path(plugin) } else { None }
+    }
+
+    fn read_cache(&self) -> Option<Schemas> {
+        let (protocol, cached) = cache::read(&self.cache_entry()?)?;
+        Some(Schemas::new(self.address().clone(), protocol, cached.schemas, Ok(cached.identities)))
+    }
+
+    fn ask_for_schemas(&self) -> Result<Schemas, Problem> {
         let life = self.life();
         let process = life.process(&self.shared.origin)?;
         let mut response: wire::SchemasResponse = process.call(Method::Schemas, ())?;
@@ -96,7 +116,7 @@ impl Handle {
         life.schemas_requested.get_or_init(|| Ok(()));
         let identities: Result<wire::IdentitySchemasResponse, _> =
             process.call_if_implemented(Method::IdentitySchemas, ()).map(Option::unwrap_or_default);
-        if let (Some(entry), Ok(identities)) = (entry, &identities) {
+        if let (Some(entry), Ok(identities)) = (self.cache_entry(), &identities) {
             let responses = cache::Responses { schemas: response.clone(), identities: identities.clone() };
             let _ = cache::write(&entry, process.protocol, &responses);
         }

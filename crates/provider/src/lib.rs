@@ -35,6 +35,11 @@ pub trait Provider: Send + Sync {
         true
     }
 
+    /// Takes the schemas from the plugin itself from now on. Returns whether some from an earlier run were in use.
+    fn refresh_schemas(&self) -> bool {
+        false
+    }
+
     fn provider_schema(&self) -> Result<Arc<Schema>, Problem>;
 
     /// The schema of `provider_meta` blocks.

@@ -85,11 +85,19 @@ impl Walk<'_> {
         }
 
         let any = self.engine.pool.any(&address.config.provider)?;
-        let schema = any.provider_schema().map_err(Diagnostic::from)?;
-        let config = match block {
-            Some(block) => self.provider_scope(node).evaluator_with(binding).decode(&block.body, &schema.block)?,
-            None => implied_config(address, &schema.block)?,
+        let decode = || -> Result<_, Diagnostics> {
+            let schema = any.provider_schema().map_err(Diagnostic::from)?;
+            let config = match block {
+                Some(block) => self.provider_scope(node).evaluator_with(binding).decode(&block.body, &schema.block)?,
+                None => implied_config(address, &schema.block)?,
+            };
+            Ok((schema, config))
         };
+        // A schema from an earlier run may require what now has a default in the environment.
+        let (schema, config) = decode().or_else(|_| {
+            any.refresh_schemas();
+            decode()
+        })?;
         let plain = config.unmarked();
         self.provider_configs.lock().push(marked(&schema.block, &config, &[]));
         let accept = |mut reply: Reply<()>| {

@@ -3,7 +3,11 @@
 //! An entry is `MAGIC`, a CRC-32 of the rest, the protocol's number and the plugin's responses. Each is
 //! its own index: each type's schema is a run of bytes behind its name, which reading skips without a copy.
 //! The cache is only ever a short cut, so an entry that cannot be read or written is passed over.
+//!
+//! A plugin's environment can change its schemas. Feature switches are part of an entry's name, since they add and
+//! remove attributes. Other variables only make an argument optional, and the engine asks again if one is missing.
 
+use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -32,9 +36,16 @@ pub struct Responses {
 pub fn path(plugin: &Plugin) -> Option<PathBuf> {
     let dir = plugin.cache_dir.as_ref().filter(|_| !plugin.checksum.is_empty())?;
     // A checksum may hold slashes.
-    let digest = Sha256::digest(format!("{}\n{}", plugin.address, plugin.checksum));
+    let digest = Sha256::digest(format!("{}\n{}{}", plugin.address, plugin.checksum, switches()));
     let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
     Some(dir.join(format!("{name}.schemas-v{VERSION}")))
+}
+
+/// The names of the variables that are `true`, a line for each.
+fn switches() -> String {
+    let on = std::env::vars_os().filter(|(_, value)| value.eq_ignore_ascii_case("true"));
+    let names: BTreeSet<_> = on.filter_map(|(name, _)| name.into_string().ok()).collect();
+    names.iter().filter(|name| !name.starts_with("TF_VAR_")).flat_map(|name| ["\n", name]).collect()
 }
 
 pub fn read(path: &Path) -> Option<(Protocol, Responses)> {

@@ -31,6 +31,8 @@ fn run(context: &'static Context) -> Outcome {
     let mut plugins = Plugins::locate(context, project.config, &[state])?;
     let required = requirements(project.config, &[state])?;
     plugins.handles.retain(|provider, _| required.contains_key(provider));
+    // Which arguments are required can depend on the environment.
+    plugins.handles.values().for_each(|handle| _ = handle.refresh_schemas());
     context.ui.print(&json::provider_schemas(&plugins.handles)?);
     Ok(Exit::Success)
 }
