@@ -2,6 +2,7 @@
 
 mod attach;
 mod child;
+mod folder;
 mod grpc;
 mod handshake;
 mod output;
@@ -15,7 +16,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use prost::Message;
-use tempfile::TempDir;
 use terrane_provider::Problem;
 use tokio::task::AbortHandle;
 
@@ -23,6 +23,7 @@ use crate::wire::{Method, Protocol, SHUTDOWN_PATH};
 pub use attach::Attachment;
 use child::Child;
 pub use child::user_id;
+use folder::Folder;
 use grpc::{CallError, Channel, Framed};
 use output::Output;
 use runtime::Runtime;
@@ -46,8 +47,7 @@ pub struct Process {
 enum Owner {
     Us {
         watched: Watched,
-        /// Kept only if it is the plugin's `TMPDIR`.
-        folder: Mutex<Option<TempDir>>,
+        folder: Mutex<Option<Folder>>,
     },
     Other {
         output: Arc<Mutex<Output>>,

@@ -1,6 +1,6 @@
 //! From an executable to a connection: the environment, the socket's folder and the handshake.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -10,13 +10,13 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tempfile::TempDir;
 use terrane_provider::Problem;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::sync::Notify;
 
 use super::child::{self, Child};
+use super::folder::Folder;
 use super::grpc::Channel;
 use super::handshake::{self, Handshake};
 use super::output::{Log, Output, Source};
@@ -25,9 +25,11 @@ use super::{EXIT_PATIENCE, Owner, Process, Watched, grpc};
 use crate::Plugin;
 use crate::wire::MAGIC_COOKIE;
 
-/// A socket's path has room for 103 bytes on some systems, and our folder and the plugin's name for it take 32.
-const MAX_TEMP_DIR_BYTES: usize = 70;
+/// A socket's path has room for 103 bytes on some systems, and our folder and the plugin's name for it take 37.
+const MAX_TEMP_DIR_BYTES: usize = 65;
 const MAX_HANDSHAKE_BYTES: u64 = 16 << 10;
+/// Terratest tries again when it sees this.
+const LATE: &str = "timeout while waiting for plugin to start";
 
 /// What `TMPDIR` the plugin sees. Older plugins put their socket there, whatever else they are told.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +60,8 @@ pub fn start(plugin: &Plugin, patience: Duration, interrupt: &Arc<Notify>) -> Re
 
 fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, String> {
     let runtime = Runtime::get().map_err(|error| format!("There is no thread to talk to it: {error}."))?;
-    let folder = private_folder().map_err(|error| format!("No folder can be made for its socket: {error}."))?;
+    let folder = Folder::new(&usable_temp_dir().unwrap_or_else(|| "/tmp".into()));
+    let folder = folder.map_err(|error| format!("No folder can be made for its socket: {error}."))?;
     let output = Output::new(Log::from_environment(&plugin.address.name)?);
     let command = command(plugin, folder.path(), temp, output.is_logged());
     let (child, pipes) = runtime.run(Child::spawn(command)).map_err(explain_spawn_error)?;
@@ -78,7 +81,7 @@ fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Noti
         tokio::select! {
             result = connecting => result,
             () = interrupted => Err(Failure::Other("The run was interrupted.".into())),
-            () = tokio::time::sleep(patience) => Err(Failure::Other(format!("It did not answer within {patience:?}."))),
+            () = tokio::time::sleep(patience) => Err(Failure::Other(format!("It did not answer within {patience:?} ({LATE})."))),
         }
     });
     let cause = match connected {
@@ -89,8 +92,7 @@ fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Noti
                 runtime,
                 channel,
                 closed: AtomicBool::new(false),
-                // The connection outlives the socket's name. Removed now, the folder is not left even if we are killed.
-                owner: Owner::Us { watched, folder: Mutex::new((temp == Temp::Private).then_some(folder)) },
+                owner: Owner::Us { watched, folder: Mutex::new(Some(folder)) },
             });
         }
         Err(Failure::Exposed(_)) if temp == Temp::Inherited => {
@@ -113,11 +115,6 @@ fn usable_temp_dir() -> Option<PathBuf> {
     // The path comes back in the handshake, a line of text with fields between bars.
     let fits = dir.to_str().is_some_and(|text| text.len() <= MAX_TEMP_DIR_BYTES && !text.contains(['|', '\n']));
     (fits && dir.is_dir()).then_some(dir)
-}
-
-fn private_folder() -> io::Result<TempDir> {
-    let parent = usable_temp_dir().unwrap_or_else(|| "/tmp".into());
-    tempfile::Builder::new().prefix("terrane-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
 }
 
 fn command(plugin: &Plugin, folder: &Path, temp: Temp, logged: bool) -> Command {
@@ -144,6 +141,7 @@ fn explain_spawn_error(error: io::Error) -> String {
     let advice = match error.raw_os_error() {
         Some(libc::ENOENT) => " The file or its interpreter is missing: run `terrane init`.",
         Some(libc::EACCES) => " The file must be executable, on a file system that allows programs.",
+        Some(libc::EAGAIN) => " Raise the limit on processes and threads (ulimit -u, or that of the container).",
         Some(libc::ENOEXEC) => " It may be damaged, or built for another platform.",
         _ => "",
     };
@@ -200,10 +198,14 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let executable = dir.path().join("mute");
         fs::write(&executable, "#!/bin/sh\nexec sleep 600\n").unwrap();
-        fs::set_permissions(&executable, Permissions::from_mode(0o755)).unwrap();
+        fs::set_permissions(&executable, fs::Permissions::from_mode(0o755)).unwrap();
         let address = terrane_addr::Provider::implied("mute");
         let plugin = Plugin { address, executable, checksum: String::new(), cache_dir: None };
         let problem = start(&plugin, Duration::from_millis(1), &Arc::default()).err().unwrap();
-        assert!(problem.detail.ends_with("It did not answer within 1ms."), "{}", problem.detail);
+        assert!(
+            problem.detail.ends_with("within 1ms (timeout while waiting for plugin to start)."),
+            "{}",
+            problem.detail
+        );
     }
 }
