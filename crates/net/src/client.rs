@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{HeaderName, HeaderValue};
-use tokio::runtime::{Builder, Runtime};
 use url::{Position, Url};
 
+use crate::error::NO_HEADERS;
 use crate::upload::Activity;
-use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, redacted, retry};
+use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, look_up, redacted, retry, runtime};
 
 const MAX_REDIRECTS: usize = 10;
 /// Longer time-outs are cut to this, which a clock can still add.
@@ -75,13 +75,13 @@ struct Route {
     dialled: Option<String>,
 }
 
-/// Gives the addresses of one host for any name.
-struct Alias(String);
+/// With a host, it gives the addresses of that one for any name.
+struct Resolver(Option<String>);
 
-impl Resolve for Alias {
-    fn resolve(&self, _: Name) -> Resolving {
-        let host = self.0.clone();
-        Box::pin(async move { Ok(Box::new(tokio::net::lookup_host(format!("{host}:0")).await?) as Addrs) })
+impl Resolve for Resolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let host = self.0.clone().unwrap_or_else(|| name.as_str().to_owned());
+        Box::pin(async move { Ok(Box::new(look_up(&host, 0).await?.into_iter()) as Addrs) })
     }
 }
 
@@ -167,7 +167,7 @@ impl Client {
         } else if !request.method.is_safe() && !request.has_header("content-length") {
             outgoing = outgoing.header("content-length", 0);
         }
-        wait_for(url, timeout, &activity, async { outgoing.send().await }).map_err(|error| match proxy {
+        wait_for(url, timeout, NO_HEADERS, &activity, async { outgoing.send().await }).map_err(|error| match proxy {
             Some(proxy) => error.noting(format!("through the proxy {}", redacted(&proxy))),
             None => error,
         })
@@ -182,10 +182,8 @@ impl Client {
             .tls_backend_preconfigured(self.options.tls.config(route.uses_tls)?)
             .user_agent(&self.options.user_agent)
             .redirect(reqwest::redirect::Policy::none())
+            .dns_resolver(Arc::new(Resolver(route.dialled.clone())))
             .no_proxy();
-        if let Some(host) = &route.dialled {
-            builder = builder.dns_resolver(Arc::new(Alias(host.clone())));
-        }
         if let Some(proxy) = &route.proxy {
             // The proxy resolves names, as it does for Go programs: the client often cannot.
             let proxy = proxy.as_str().replacen("socks5://", "socks5h://", 1);
@@ -242,20 +240,17 @@ impl Exchange {
     }
 }
 
-/// Blocks on one step of an exchange. One background thread, started here, serves all connections.
+/// Blocks on one step of an exchange.
 pub(crate) fn wait_for<T>(
     url: &Url,
     timeout: Duration,
+    on_timeout: &str,
     activity: &Activity,
     step: impl Future<Output = reqwest::Result<T>>,
 ) -> Result<T, Error> {
-    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
-    let runtime = RUNTIME
-        .get_or_init(|| Builder::new_multi_thread().worker_threads(1).thread_name("http").enable_all().build())
-        .as_ref()
-        .map_err(|error| Error::new(ErrorKind::Invalid, url, format!("cannot start the network thread: {error}")))?;
+    let runtime = runtime().map_err(|error| Error::new(ErrorKind::Invalid, url, error))?;
     match runtime.block_on(activity.until_silence(timeout, step)) {
         Some(result) => result.map_err(|error| Error::of_transport(url, error)),
-        None => Err(Error::new(ErrorKind::Timeout, url, format!("timed out: no answer for {timeout:?}"))),
+        None => Err(Error::new(ErrorKind::Timeout, url, format!("no answer for {timeout:?}: {on_timeout}"))),
     }
 }

@@ -4,6 +4,12 @@ use std::{fmt, io};
 
 use url::{Position, Url};
 
+// Terragrunt and Terratest run a command again when they see these words of Go's.
+const RESET: &str = "tcp read: connection reset by peer";
+const SYSTEM_TIMEOUT: &str = "tcp: i/o timeout";
+pub(crate) const NO_HEADERS: &str = "Client.Timeout exceeded while awaiting headers";
+pub(crate) const NO_BODY: &str = "tcp read: i/o timeout, context deadline exceeded";
+
 /// Shows as a phrase without a full stop, such as `https://example.com/a: no answer for 10s`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
@@ -71,6 +77,11 @@ impl Error {
         } {
             cause = inner;
         }
+        let words = match cause.downcast_ref::<io::Error>().map(io::Error::kind) {
+            Some(io::ErrorKind::ConnectionReset) => RESET.into(),
+            Some(io::ErrorKind::TimedOut) => SYSTEM_TIMEOUT.into(),
+            _ => cause.to_string(),
+        };
         match cause.downcast_ref::<rustls::Error>() {
             Some(cause) if crate::tls::is_untrusted(cause) => Error::new(
                 ErrorKind::Tls,
@@ -79,8 +90,8 @@ impl Error {
             ),
             Some(cause) => Error::new(ErrorKind::Tls, url, format!("no secure connection: {cause}")),
             None if error.is_builder() => Error::new(ErrorKind::Invalid, url, cause),
-            None if error.is_connect() => Error::new(ErrorKind::Connect, url, format!("cannot connect: {cause}")),
-            None => Error::new(ErrorKind::Dropped, url, format!("the connection broke off: {cause}")),
+            None if error.is_connect() => Error::new(ErrorKind::Connect, url, format!("cannot connect: {words}")),
+            None => Error::new(ErrorKind::Dropped, url, format!("the connection broke off: {words}")),
         }
     }
 }

@@ -8,6 +8,7 @@
 //! Credentials stay with the scheme, host and port that they were given for. An [`Error`] names the host and holds no
 //! password, header or query. Do not call any of this from an asynchronous task.
 
+mod background;
 mod client;
 mod error;
 mod progress;
@@ -18,6 +19,7 @@ mod retry;
 mod tls;
 mod upload;
 
+pub use background::{look_up, runtime, unblocked};
 pub use client::{Client, Options};
 pub use error::{Error, ErrorKind, redacted};
 pub use progress::{Progress, Silent, Transfer};

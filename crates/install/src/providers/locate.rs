@@ -51,7 +51,9 @@ impl Installer<'_> {
             let path = absolute(&dir.join(&name))?;
             return Ok(Located::Override(Executable { path, checksum: checksums.of_executable(&dir, name)? }));
         }
-        let not_installed = |why: String| Diagnostic::error("Provider not installed", why + " Run \"terrane init\".");
+        // pre-commit-terraform runs `init` again when it sees this summary.
+        let not_installed =
+            |why: String| Diagnostic::error("Missing required provider", why + " Run \"terrane init\".");
         let lock = file.entry(provider);
         let lock =
             lock.ok_or_else(|| not_installed(format!("The lock file selects no version of {}.", provider.short())))?;

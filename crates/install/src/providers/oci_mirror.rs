@@ -44,7 +44,7 @@ pub(super) fn name(repository: &str) -> String {
 
 fn ask<T>(hosts: &Hosts, repository: &str, work: impl FnOnce(Session) -> Result<T, String>) -> Result<T, Diagnostic> {
     Repository::parse(repository).and_then(|parsed| work(Session::new(hosts, parsed))).map_err(|why| {
-        Diagnostic::error("Cannot download a provider", format!("Asking {} failed: {why}.", name(repository)))
+        Diagnostic::error("Error installing provider", format!("Asking {} failed: {why}.", name(repository)))
     })
 }
 

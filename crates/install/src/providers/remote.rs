@@ -37,7 +37,8 @@ impl Remote<'_> {
             404 => Ok(None),
             401 | 403 => {
                 let hint = self.hosts.login_hint(&parse_host(&self.token_host)?);
-                Err(self.failed(format!("{}. {hint}", response.status_error())))
+                let refused = self.failed(format!("{}. {hint}", response.status_error()));
+                Err(Diagnostic::error("Cannot look up a provider", refused.detail))
             }
             _ => {
                 let at = base_of_links(&url, &response);
@@ -64,9 +65,10 @@ impl Remote<'_> {
         Diagnostic::error("Invalid answer about a provider", detail)
     }
 
+    /// Terratest and Terragrunt try again when they see this summary.
     fn failed(&self, why: impl Display) -> Diagnostic {
         let detail = format!("Asking {} about {} failed: {why}.", self.name, self.provider.short());
-        Diagnostic::error("Cannot look up a provider", detail)
+        Diagnostic::error("Failed to query available provider packages", detail)
     }
 }
 
@@ -86,6 +88,7 @@ pub(super) fn download(
     let mut file = file.map_err(|error| cannot("write", path, error))?;
     let request = Request { retries, ..Request::get(url.clone()) };
     hosts.client().download(request, &mut file, label, hosts.progress()).map(drop).map_err(|error| {
-        Diagnostic::error("Cannot download a provider", format!("The download of {label} failed: {error}."))
+        // Terratest and Terragrunt try again when they see this summary.
+        Diagnostic::error("Error installing provider", format!("The download of {label} failed: {error}."))
     })
 }

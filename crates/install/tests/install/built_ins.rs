@@ -22,7 +22,7 @@ fn it_serves_when_the_newest_allowed_release_is_one_that_it_reproduces() {
         let machine = with_built_in(machine);
         assert_eq!(outcome(machine.init(&[("x", "")])), otherwise);
         assert_eq!(outcome(machine.init(&[("x", "< 2")])), otherwise);
-        assert_eq!(summary(machine.locate("x", "< 3")), "Provider not installed");
+        assert_eq!(summary(machine.locate("x", "< 3")), "Missing required provider");
         assert_eq!(outcome(machine.init(&[("x", "< 3")])), "2.0.0 BuiltIn");
         assert!(machine.read(LOCK_FILE).ends_with("  version     = \"2.0.0\"\n  constraints = \"< 3.0.0\"\n}\n"));
         assert_eq!(machine.names_in("work"), [".terraform.lock.hcl"]);
@@ -59,7 +59,7 @@ fn the_switch_forces_plugins() {
     machine.unpacked("mirror", "x", "2.0.0");
     machine.init(&[("x", "")]).unwrap();
     machine.set("TERRANE_BUILTIN_PROVIDERS", "off");
-    assert_eq!(summary(machine.locate("x", "")), "Provider not installed");
+    assert_eq!(summary(machine.locate("x", "")), "Missing required provider");
     assert_eq!(outcome(machine.init(&[("x", "")])), "2.0.0 Mirror");
     assert!(matches!(machine.locate("x", ""), Ok(Located::Plugin(..))));
     machine.set("TERRANE_BUILTIN_PROVIDERS", "no");

@@ -19,7 +19,7 @@ fn readonly() -> InstallOptions {
 fn an_archive_is_unpacked_locked_and_found_again() {
     let machine = Machine::with_mirror();
     machine.packed("x", "1.0.0", FILES);
-    assert_eq!(summary(machine.locate("x", "")), "Provider not installed");
+    assert_eq!(summary(machine.locate("x", "")), "Missing required provider");
     let done = machine.init(&[("x", "< 2, >= 1"), ("terraform.io/builtin/terraform", "")]).unwrap();
     assert_eq!(done.lock_file, LockFileChange::Created);
     let expected = format!(

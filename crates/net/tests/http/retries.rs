@@ -98,6 +98,7 @@ fn a_stall_times_out_and_names_the_host() {
     for reply in [Reply::silence(), Reply::ok("abcdef").stalled_after(3)] {
         let server = Server::http(move |_| reply.clone());
         let error = fetch(&client(), get(&server, "/a").timeout(Duration::from_millis(5))).unwrap_err();
-        assert_eq!(error.to_string(), format!("{}/a: timed out: no answer for 5ms (tried 3 times)", server.url()));
+        let start = format!("{}/a: no answer for 5ms: ", server.url());
+        assert!(error.to_string().starts_with(&start) && error.to_string().ends_with("(tried 3 times)"), "{error}");
     }
 }

@@ -76,7 +76,7 @@ fn a_damaged_or_removed_entry_is_fetched_again() {
     assert_eq!((stack.read(&plugin_path("1.0.0")), downloads(&server)), ("1.0.0".into(), 2));
 
     fs::remove_dir_all(stack.path(".cache")).unwrap();
-    stack.fails("plan").says("Provider not installed");
+    stack.fails("plan").says("Missing required provider");
     stack.ok(&online(&server, "init"));
 
     for record in fs::read_dir(stack.path(".cache/terrane/archives")).unwrap() {

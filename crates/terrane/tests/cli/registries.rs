@@ -255,7 +255,7 @@ fn an_answer_of_no_use_is_named() {
         ("shasum", json!("abc"), "not a SHA-256 checksum"),
         ("filename", json!("other"), "does not list \"other\""),
         ("arch", json!("vax"), "_vax in place of"),
-        ("os", json!(7), "Cannot look up a provider"),
+        ("os", json!(7), "Failed to query available provider packages"),
     ] {
         let mut registry = registry();
         registry.set("/download/", field, value);
