@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use rustc_hash::FxHashSet;
-use terrane_diag::{Diagnostics, Source};
+use terrane_diag::{Diagnostics, Source, deep_thread, spare_threads};
 use terrane_syntax::{Body, parse_file, parse_json_file};
 
 use crate::decode::{self, Layer};
@@ -16,9 +16,6 @@ const EXTENSIONS: [(&str, Option<&str>); 4] =
 
 /// Less text than this is parsed before another thread would have started.
 const BYTES_PER_THREAD: usize = 64 << 10;
-
-/// What the parser's limit on nesting assumes.
-const STACK_SIZE: usize = 256 << 20;
 
 pub(crate) struct ParsedFile {
     pub source: &'static Source,
@@ -87,8 +84,8 @@ fn parse(files: &[(Layer, &'static Source)]) -> Vec<ParsedFile> {
     };
     let mut parsed = thread::scope(|scope| {
         // If a thread cannot start, the others take its share.
-        let spawn = |_| thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work).ok();
-        let others: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let spawn = |_| deep_thread().spawn_scoped(scope, work).ok();
+        let others: Vec<_> = (1..threads).take_while(|&number| number <= spare_threads()).filter_map(spawn).collect();
         let mut parsed = work();
         for other in others {
             parsed.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

@@ -1,14 +1,29 @@
-//! Reading a whole file, up to a limit. A device or a pipe may have no end.
+//! Reading a whole file, up to a limit, since a device or a pipe may have no end. And where relative paths start.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 /// For configurations, variables, templates and whatever becomes a string.
 pub const MAX_TEXT_FILE_BYTES: u64 = 256 << 20;
 
 /// For states, journals and saved plans.
 pub const MAX_STATE_FILE_BYTES: u64 = 2_000 << 20;
+
+/// As Go programs see it: the shell's spelling in `PWD`, which keeps the names of symbolic links, while that is true.
+pub fn working_directory() -> io::Result<PathBuf> {
+    let real = std::env::current_dir()?;
+    let given = PathBuf::from(std::env::var_os("PWD").unwrap_or_default());
+    let mut clean = PathBuf::new();
+    for component in given.components() {
+        match component {
+            Component::ParentDir => _ = clean.pop(),
+            other => clean.push(other),
+        }
+    }
+    let is_current = |path: &Path| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == real);
+    Ok(if is_current(&given) && is_current(&clean) { clean } else { real })
+}
 
 pub fn read_file(path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -59,11 +59,16 @@ fn run(command: &[String], input: Vec<u8>, terminal: Terminal) -> Result<Vec<u8>
         program.process_group(0);
     }
     let mut child = program.spawn().map_err(|error| format!("cannot be started: {error}"))?;
-    if let Some(mut stdin) = child.stdin.take() {
+    let attend = || {
+        let readers = (collect(child.stdout.take())?, collect(child.stderr.take())?);
         // A program that needs no input may end without reading it.
-        thread::spawn(move || stdin.write_all(&input));
-    }
-    let (output, errors) = (collect(child.stdout.take()), collect(child.stderr.take()));
+        let write = |mut stdin: ChildStdin| thread::Builder::new().spawn(move || stdin.write_all(&input));
+        child.stdin.take().map(write).transpose().map(|_| readers)
+    };
+    let (output, errors) = attend().map_err(|error| {
+        let _ = child.kill().and_then(|()| child.wait());
+        format!("cannot be read for want of a thread: {error}")
+    })?;
     let deadline = Instant::now() + TIMEOUT;
     let left = || deadline.saturating_duration_since(Instant::now());
     let ended = output.recv_timeout(left()).ok().and_then(|output| Some((output, wait(&mut child, deadline)?)));
@@ -79,15 +84,15 @@ fn run(command: &[String], input: Vec<u8>, terminal: Terminal) -> Result<Vec<u8>
     Err(if said.is_empty() { format!("failed ({status})") } else { format!("failed ({status}) and said {said:?}") })
 }
 
-fn collect(pipe: Option<impl Read + Send + 'static>) -> Receiver<Vec<u8>> {
+fn collect(pipe: Option<impl Read + Send + 'static>) -> std::io::Result<Receiver<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
+    thread::Builder::new().spawn(move || {
         let mut bytes = Vec::new();
         // What is cut short here fails as JSON.
         let _ = pipe.map(|pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
         sender.send(bytes)
-    });
-    receiver
+    })?;
+    Ok(receiver)
 }
 
 fn wait(child: &mut Child, deadline: Instant) -> Option<ExitStatus> {

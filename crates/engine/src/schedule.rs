@@ -6,13 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, deep_thread, spare_threads};
 
 use crate::Interrupt;
 use crate::dag::Dag;
-
-/// Evaluation recurses as deep as the configuration nests. Pages that are never touched cost nothing.
-const STACK_SIZE: usize = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
@@ -196,7 +193,7 @@ impl Pool<'_> {
 
             let vertex = task.vertex();
             let outcome = MutexGuard::unlocked(&mut queue, || {
-                let start = || thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || self.serve(scope));
+                let start = || deep_thread().spawn_scoped(scope, || self.serve(scope));
                 // Without the new thread the work is only slower.
                 if grow && start().is_err() {
                     let queue = &mut *self.queue.lock();
@@ -218,7 +215,8 @@ impl Pool<'_> {
             return false;
         }
         let woke = self.wake.notify_one();
-        let grow = !woke && queue.threads < queue.lanes[0].limit.saturating_add(queue.lanes[1].limit);
+        let slots = queue.lanes[0].limit.saturating_add(queue.lanes[1].limit);
+        let grow = !woke && queue.threads < slots && queue.threads <= spare_threads();
         queue.threads += usize::from(grow);
         queue.is_calling = woke || grow;
         grow

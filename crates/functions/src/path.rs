@@ -51,13 +51,6 @@ pub fn resolve(path: &str) -> Result<String, String> {
     Ok(clean(&expand_home(path)?))
 }
 
-/// Prefers the shell's spelling in `PWD`, which keeps the names of symbolic links, while that is still true.
-pub fn working_directory() -> std::io::Result<String> {
-    let real = std::env::current_dir()?;
-    let is_current = |path: &String| path.starts_with('/') && fs::canonicalize(path).is_ok_and(|path| path == real);
-    Ok(std::env::var("PWD").ok().filter(is_current).unwrap_or_else(|| real.to_string_lossy().into_owned()))
-}
-
 /// The way from `base` to `target`. Both are clean, and both absolute or both relative.
 pub fn relative(base: &str, target: &str) -> String {
     let shared = parts(base).zip(parts(target)).take_while(|(a, b)| a == b).count();

@@ -149,7 +149,8 @@ impl<'a> Route<'a> {
 }
 
 async fn tcp(host: &str, port: u16) -> Result<TcpStream, String> {
-    let connected = timeout(TCP_LIMIT, TcpStream::connect((host, port))).await.map_err(|_| "it does not answer")?;
+    let connect = async { TcpStream::connect(&*terrane_net::look_up(host, port).await?).await };
+    let connected = timeout(TCP_LIMIT, connect).await.map_err(|_| "it does not answer")?;
     // SCP waits for a one-byte answer at each step.
     connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream)).map_err(|error| error.to_string())
 }

@@ -21,9 +21,6 @@ mod ui;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// What the limits on nesting assume. Pages that are never touched cost nothing.
-const STACK_SIZE: usize = 256 << 20;
-
 /// OpenTofu's code for a crash. Rust's own, 101, means nothing to wrappers.
 const EXIT_PANIC: i32 = 11;
 
@@ -36,14 +33,15 @@ fn main() {
         // From here, since the end of a thread frees its memory for no gain.
         end(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit.code() })
     };
-    match std::thread::Builder::new().name("terrane".into()).stack_size(STACK_SIZE).spawn(work) {
+    match terrane_diag::deep_thread().name("terrane".into()).spawn(work) {
         Ok(thread) => {
             let _ = thread.join();
             end(EXIT_PANIC)
         }
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "Error: Cannot start a thread with a stack of 256 MB: {error}.");
-            std::process::exit(1)
+            let refusal = terrane_diag::no_thread(error);
+            let _ = writeln!(std::io::stderr(), "Error: {}\n\n{}", refusal.summary, refusal.detail);
+            end(1)
         }
     }
 }

@@ -27,7 +27,7 @@ pub fn on_first(
     // This thread does nothing that could hold it up. The journal already has every finished change.
     let wait = move || -> io::Result<()> {
         signals.read_exact(&mut [0])?;
-        let _ = Builder::new().name("stopping".into()).stack_size(crate::STACK_SIZE).spawn(stop);
+        let _ = terrane_diag::deep_thread().name("stopping".into()).spawn(stop);
         signals.read_exact(&mut [0])?;
         briefly(move || _ = io::stderr().write_all(last_words().as_bytes()));
         exit(1)
@@ -49,5 +49,5 @@ pub fn briefly(print: impl FnOnce() + Send + 'static) {
 pub fn on_each(react: impl Fn() + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let wait = move || signals.forever().for_each(|_| react());
-    Builder::new().name("signals".into()).stack_size(crate::STACK_SIZE).spawn(wait).map(drop)
+    terrane_diag::deep_thread().name("signals".into()).spawn(wait).map(drop)
 }

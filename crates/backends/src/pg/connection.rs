@@ -1,11 +1,11 @@
 //! One session with the server, as blocking calls, and what its errors mean.
 
 use std::error::Error as _;
-use std::sync::OnceLock;
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
+use tokio_postgres::config::{Config, Host};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{Client, Row};
@@ -25,7 +25,7 @@ const TUNING: &str = "SELECT set_config(name, wanted, false) FROM pg_settings JO
     WHERE source <> 'client' AND (name <> 'synchronous_commit' OR setting = 'off')";
 
 pub struct Connection {
-    runtime: &'static Runtime,
+    runtime: &'static Handle,
     client: Client,
     socket: JoinHandle<()>,
 }
@@ -46,12 +46,8 @@ pub struct Fault {
 
 impl Connection {
     pub fn open(target: &Target) -> Result<Connection, Fault> {
-        static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
-        let runtime = RUNTIME
-            .get_or_init(|| Builder::new_multi_thread().worker_threads(1).thread_name("pg").enable_all().build())
-            .as_ref()
-            .map_err(|error| Fault::lasting(format!("cannot start the network thread: {error}")))?;
-        let mut config = target.config.clone();
+        let runtime = terrane_net::runtime().map_err(|error| Fault::lasting(error.to_string()))?;
+        let mut config = with_addresses(runtime, &target.config)?;
         let mut opened = wait_for(runtime, target.connect_timeout, config.connect(target.tls.clone()));
         if let (Err(fault), Some(mode)) = (&opened, target.second_mode)
             && fault.is(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION)
@@ -121,8 +117,26 @@ fn timeout_for(arguments: &[Argument]) -> Duration {
     STATEMENT_TIMEOUT + Duration::from_secs((sizes.sum::<usize>() / SLOWEST_BYTES_PER_SECOND) as u64)
 }
 
+/// The client's own look-up panics when the system grants no more threads.
+fn with_addresses(runtime: &Handle, given: &Config) -> Result<Config, Fault> {
+    let mut config = given.clone();
+    if let ([Host::Tcp(host)], []) = (given.get_hosts(), given.get_hostaddrs()) {
+        let found = runtime.block_on(terrane_net::look_up(host, 0));
+        let unknown =
+            |error| Fault { code: None, may_pass: true, text: format!("{host} cannot be looked up: {error}") };
+        for (number, address) in found.map_err(unknown)?.iter().enumerate() {
+            config.hostaddr(address.ip());
+            // Each address needs a name, for its certificate.
+            if number > 0 {
+                config.host(host);
+            }
+        }
+    }
+    Ok(config)
+}
+
 fn wait_for<T>(
-    runtime: &Runtime,
+    runtime: &Handle,
     timeout: Duration,
     step: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> Result<T, Fault> {

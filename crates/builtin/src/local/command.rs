@@ -42,7 +42,8 @@ impl Source for Command {
         };
         let cannot_run = |error: io::Error| failure(format!("cannot be run: {error}."));
         let mut child = start(config).map_err(cannot_run)?;
-        let readers = [collect(child.stdout.take()), collect(child.stderr.take())];
+        let readers = attend(&mut child, config).inspect_err(|_| _ = child.kill().and_then(|()| child.wait()));
+        let readers = readers.map_err(cannot_run)?;
         let mut pause = Duration::from_micros(100);
         let status = loop {
             if let Some(status) = child.try_wait().map_err(cannot_run)?
@@ -73,19 +74,23 @@ fn start(config: &Value) -> io::Result<Child> {
     if !directory.is_empty() {
         command.current_dir(directory).env("PWD", super::absolute(directory)?);
     }
-    let input = config.field("stdin").as_name().cloned();
-    command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-    if let Some((mut pipe, input)) = child.stdin.take().zip(input) {
+    command.stdin(if config.field("stdin").is_null() { Stdio::null() } else { Stdio::piped() });
+    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+}
+
+/// Starts the threads that write its input, and read its output and its errors.
+fn attend(child: &mut process::Child, config: &Value) -> io::Result<[JoinHandle<io::Result<String>>; 2]> {
+    let readers = [collect(child.stdout.take())?, collect(child.stderr.take())?];
+    if let Some((mut pipe, input)) = child.stdin.take().zip(config.field("stdin").as_name().cloned()) {
         // A program is free to leave its input unread.
-        thread::spawn(move || _ = pipe.write_all(input.as_bytes()));
+        thread::Builder::new().spawn(move || _ = pipe.write_all(input.as_bytes()))?;
     }
-    Ok(child)
+    Ok(readers)
 }
 
 /// The thread is not scoped, so that an interrupt need not wait for whatever else holds the pipe open.
-fn collect(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<io::Result<String>> {
-    thread::spawn(move || {
+fn collect(pipe: Option<impl Read + Send + 'static>) -> io::Result<JoinHandle<io::Result<String>>> {
+    thread::Builder::new().spawn(move || {
         let mut bytes = Vec::new();
         pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes)).map(|_| lossy_text(&bytes))
     })

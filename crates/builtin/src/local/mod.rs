@@ -26,7 +26,7 @@ pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
 /// Resolves `..` by the text alone, as Go does.
 fn absolute(path: &str) -> io::Result<PathBuf> {
     let mut clean = PathBuf::new();
-    for component in std::env::current_dir()?.join(path).components() {
+    for component in terrane_diag::working_directory()?.join(path).components() {
         match component {
             Component::ParentDir => _ = clean.pop(),
             other => clean.push(other),

@@ -37,7 +37,7 @@ impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let client = self.0.clone();
         HttpConnectorFuture::new(async move {
-            match tokio::task::spawn_blocking(move || exchange(&client, &request)).await {
+            match terrane_net::unblocked(move || exchange(&client, &request)).await {
                 Ok(Ok(response)) => Ok(response),
                 Ok(Err(error)) if error.retry == Retry::Never => Err(ConnectorError::other(error.into(), None)),
                 Ok(Err(error)) => Err(ConnectorError::io(error.into())),

@@ -44,7 +44,8 @@ fn account(arguments: &[&str], timeout: Option<Duration>) -> Result<Json, Error>
     };
     let mut child =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(unusable)?;
-    let (output, errors) = (drain(child.stdout.take()), drain(child.stderr.take()));
+    let readers = drain(child.stdout.take()).and_then(|output| Ok((output, drain(child.stderr.take())?)));
+    let (output, errors) = readers.inspect_err(|_| _ = child.kill().and_then(|()| child.wait())).map_err(unusable)?;
     let patience = timeout.unwrap_or(Duration::MAX);
     let Ok(output) = output.recv_timeout(patience) else {
         let _ = child.kill().and_then(|()| child.wait());
@@ -59,12 +60,12 @@ fn account(arguments: &[&str], timeout: Option<Duration>) -> Result<Json, Error>
     serde_json::from_slice(&output).map_err(|_| Error::credentials("az printed no JSON"))
 }
 
-fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
+fn drain(pipe: Option<impl Read + Send + 'static>) -> io::Result<mpsc::Receiver<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
+    std::thread::Builder::new().spawn(move || {
         let mut bytes = Vec::new();
         let _ = pipe.map(|pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
         sender.send(bytes)
-    });
-    receiver
+    })?;
+    Ok(receiver)
 }

@@ -59,9 +59,11 @@ impl<'a> Ledger<'a> {
     }
 
     /// Passes events on, in order, for as long as `work` runs.
-    pub fn reporting<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn reporting(&self, work: impl FnOnce() -> Diagnostics) -> Diagnostics {
         std::thread::scope(|scope| {
-            scope.spawn(|| self.report_until_closed());
+            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, || self.report_until_closed()) {
+                return terrane_diag::no_thread(error).into();
+            }
             let _closer = Closer(self);
             work()
         })

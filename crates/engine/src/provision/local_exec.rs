@@ -67,14 +67,14 @@ pub(super) fn run(config: &Value, observer: &dyn Observer) -> Result<(), Failure
 /// Passes on the lines of both output streams, in the order in which they were written.
 fn execute(mut command: Command, observer: &dyn Observer, mut line: impl FnMut(String)) -> io::Result<ExitStatus> {
     let (reader, writer) = io::pipe()?;
+    // First, so that no command runs if there is no thread to watch it.
+    let (sender, lines) = mpsc::channel();
+    std::thread::Builder::new()
+        .spawn(move || BufReader::new(reader).split(b'\n').map_while(Result::ok).try_for_each(|it| sender.send(it)))?;
+
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
     // It holds our ends of the pipe, which would keep the reader from ever seeing the end.
     drop(command);
-
-    let (sender, lines) = mpsc::channel();
-    std::thread::spawn(move || {
-        BufReader::new(reader).split(b'\n').map_while(Result::ok).try_for_each(|it| sender.send(it))
-    });
     while !observer.is_interrupted() {
         match lines.recv_timeout(Duration::from_millis(50)) {
             Ok(bytes) => line(String::from_utf8_lossy(&bytes).trim_end_matches('\r').to_owned()),

@@ -71,13 +71,15 @@ impl Walk<'_> {
         self.conclude(node, member, &mut evaluator, site.marked_like(&value, &config).with_marks(Marks::EPHEMERAL))
     }
 
-    pub(super) fn with_leases<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(super) fn with_leases(&self, work: impl FnOnce() -> Diagnostics) -> Diagnostics {
         let any = self.graph.resources.iter().any(|&node| self.graph.resource(node).mode() == Mode::Ephemeral);
         if !any || self.phase == Phase::Validate {
             return work();
         }
         let result = std::thread::scope(|scope| {
-            scope.spawn(|| self.renew_until_the_end());
+            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, || self.renew_until_the_end()) {
+                return terrane_diag::no_thread(error).into();
+            }
             let result = work();
             self.ephemerals.held.lock().ending = true;
             self.ephemerals.changed.notify_all();

@@ -40,9 +40,9 @@ fn as_text(bytes: &[u8]) -> Outcome {
 
 fn abspath(call: &Call) -> Outcome {
     let given = call.string(0);
-    let start = if given.starts_with('/') { Ok("/".into()) } else { path::working_directory() };
+    let start = if given.starts_with('/') { Ok("/".into()) } else { terrane_diag::working_directory() };
     let start = start.map_err(|error| Failure::new(format!("the working directory is not known ({error})")))?;
-    Ok(Value::string(path::join(&start, given)))
+    Ok(Value::string(path::join(&start.to_string_lossy(), given)))
 }
 
 fn basename(call: &Call) -> Outcome {

@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use terrane_cloud::aws::s3::{self, Addressing};
 use terrane_cloud::aws::{self, Aws, Keys, Metadata, Service};
 use terrane_cloud::google::{self, Google, storage};
+use terrane_diag::spare_threads;
 use terrane_net::{MAX_DOWNLOAD_BYTES, Progress, Silent, Transfer, Url};
 
 use super::address::decode;
@@ -207,7 +208,8 @@ impl Bucket {
         let work =
             || std::iter::from_fn(|| pending().next()).try_for_each(copy).inspect_err(|_| *pending() = [].iter());
         std::thread::scope(|scope| {
-            let others: Vec<_> = (1..keys.len().min(SIDE_BY_SIDE)).map(|_| scope.spawn(work)).collect();
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..keys.len().min(SIDE_BY_SIDE)).take(spare_threads()).filter_map(spawn).collect();
             let others =
                 others.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             others.fold(work(), Result::and)

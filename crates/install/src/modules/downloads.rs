@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tempfile::TempDir;
 use terrane_addr::{Constraints, Version};
-use terrane_diag::Diagnostic;
+use terrane_diag::{Diagnostic, spare_threads};
 
 use super::address::Address;
 use super::fetch::{Fetcher, unwritable};
@@ -98,7 +98,7 @@ impl<'a> Downloads<'a> {
             }
         };
         std::thread::scope(|scope| {
-            for _ in 1..wanted.len().min(MAX_AT_ONCE) {
+            for _ in (1..wanted.len().min(MAX_AT_ONCE)).take_while(|&number| number <= spare_threads()) {
                 // If there are no more threads to be had, this one does all the work.
                 let _ = std::thread::Builder::new().name("download".into()).spawn_scoped(scope, work);
             }
@@ -169,5 +169,6 @@ impl Download {
 /// `why` is an error of [`Downloads::get`].
 pub(super) fn failure(module: impl std::fmt::Display, why: &str) -> Diagnostic {
     let end = if why.ends_with('.') || why.lines().last().is_some_and(|line| line.starts_with(' ')) { "" } else { "." };
-    Diagnostic::error("Cannot download a module", format!("{module} cannot be installed from {why}{end}"))
+    // Terragrunt tries again when it sees this summary, and git's words for status 429.
+    Diagnostic::error("Could not download module", format!("{module} cannot be installed from {why}{end}"))
 }

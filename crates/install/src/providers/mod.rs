@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use terrane_addr::{Constraints, Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, spare_threads};
 
 pub use init::{InstallOptions, Installation, Installed, LockFileChange, Origin, Trust};
 pub use locate::{Executable, Located};
@@ -126,8 +126,8 @@ fn side_by_side<I: Sync, T: Send>(
     };
     let mut results = thread::scope(|scope| {
         // If the system grants no more threads, this one does it all.
-        let spawned =
-            (1..items.len().min(SIDE_BY_SIDE)).map(|_| thread::Builder::new().spawn_scoped(scope, take_items));
+        let helpers = (1..items.len().min(SIDE_BY_SIDE)).take_while(|&number| number <= spare_threads());
+        let spawned = helpers.map(|_| thread::Builder::new().spawn_scoped(scope, take_items));
         let others = Vec::from_iter(spawned.flatten());
         let mut results = take_items();
         for other in others {

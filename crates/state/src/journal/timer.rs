@@ -1,7 +1,7 @@
 //! The thread that writes a snapshot now and then while a session lasts.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -36,7 +36,7 @@ impl Timer {
             }
         };
         // Encoding an output recurses as deep as its value goes.
-        let thread = thread::Builder::new().name("snapshots".into()).stack_size(256 << 20).spawn(tick);
+        let thread = terrane_diag::deep_thread().name("snapshots".into()).spawn(tick);
         *running = thread.ok().map(|thread| (stop, thread));
     }
 

@@ -166,7 +166,7 @@ pub fn main(words: Vec<OsString>) -> Exit {
     if let Err(error) = log::start() {
         return conclude(&Ui::new(&Args::default(), Output::Data), Err(error.into()));
     }
-    let launch_dir = std::env::current_dir().map_err(|error| {
+    let launch_dir = terrane_diag::working_directory().map_err(|error| {
         Diagnostic::error("No working directory", format!("The working directory cannot be found: {error}."))
     });
     let (launch_dir, command, words) = match launch_dir.and_then(|dir| Ok((dir, request(words)?))) {

@@ -115,7 +115,6 @@ fn workspaces() -> Vec<String> {
     };
     // A store that does not answer must not hang the shell.
     let (sender, receiver) = std::sync::mpsc::channel();
-    let _ =
-        std::thread::Builder::new().stack_size(crate::STACK_SIZE).spawn(move || sender.send(home.workspaces().ok()));
+    let _ = terrane_diag::deep_thread().spawn(move || sender.send(home.workspaces().ok()));
     receiver.recv_timeout(std::time::Duration::from_secs(5)).ok().flatten().unwrap_or_default()
 }

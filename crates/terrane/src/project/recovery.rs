@@ -155,7 +155,7 @@ fn command(context: &Context, remote: &Remote, words: &[&str]) -> String {
         line += &format!("TF_WORKSPACE={} ", shell_words::quote(&remote.workspace));
     }
     line += "terrane";
-    if let Some(dir) = std::env::current_dir().ok().filter(|dir| *dir != context.environment.launch_dir) {
+    if let Some(dir) = terrane_diag::working_directory().ok().filter(|dir| *dir != context.environment.launch_dir) {
         line += &format!(" -chdir={}", shell_words::quote(&dir.to_string_lossy()));
     }
     // The backend block may depend on variables. A value that was given with -var may be a secret.
