@@ -21,6 +21,14 @@ pub struct Fault {
     pub message: String,
 }
 
+impl From<&Value> for Fault {
+    /// From `[file, line, message]`.
+    fn from(list: &Value) -> Fault {
+        let text = |at: usize| list[at].as_str().unwrap_or_default().to_owned();
+        Fault { file: text(0), line: list[1].as_u64().unwrap_or(0) as usize, message: text(2) }
+    }
+}
+
 /// A folder in which one engine works. It is deleted when dropped.
 pub struct Folder<'a> {
     engine: &'a Engine,

@@ -10,6 +10,7 @@ mod known;
 mod options;
 mod parallel;
 mod random;
+mod recording;
 mod tally;
 
 use std::process::ExitCode;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::engine::Engine;
+use crate::recording::Recording;
 
 pub const USAGE: &str = "\
 Usage: differ expressions|graphs [OPTIONS] ENGINE PEER
@@ -12,7 +13,8 @@ Usage: differ expressions|graphs [OPTIONS] ENGINE PEER
   --count N   How many inputs to try (default 100).
   --first N   The number of the first input (default 0).
   --jobs N    How many engine processes may run at once (default 2).
-  --shrink N  The most steps taken to make a find smaller (default 12).";
+  --shrink N  The most steps taken to make a find smaller (default 12).
+  --keep DIR  Keeps the peer's answers on graphs there, so that the same command then runs only ENGINE.";
 
 pub enum Subject {
     Expressions,
@@ -26,6 +28,7 @@ pub struct Options {
     pub inputs: Range<u64>,
     pub shrink_steps: u64,
     pub jobs: u64,
+    pub recording: Recording,
     /// The engine under test, then its peer.
     pub engines: [Engine; 2],
 }
@@ -33,7 +36,7 @@ pub struct Options {
 impl Options {
     pub fn parse(arguments: &[String]) -> Result<Options> {
         let (mut seed, mut count, mut first, mut shrink_steps, mut jobs) = (1, 100, 0u64, 12, 2);
-        let mut words = Vec::new();
+        let (mut words, mut recording) = (Vec::new(), Recording(None));
         let mut arguments = arguments.iter();
         while let Some(argument) = arguments.next() {
             let setting = match argument.as_str() {
@@ -42,6 +45,10 @@ impl Options {
                 "--first" => &mut first,
                 "--jobs" => &mut jobs,
                 "--shrink" => &mut shrink_steps,
+                "--keep" => {
+                    recording.0 = Some(arguments.next().ok_or("--keep needs a folder")?.into());
+                    continue;
+                }
                 option if option.starts_with('-') => return Err(format!("there is no option {option}").into()),
                 word => {
                     words.push(word);
@@ -69,6 +76,7 @@ impl Options {
             inputs: first..end,
             shrink_steps,
             jobs,
+            recording,
             engines: [Engine::at(engine)?, Engine::at(peer)?],
         })
     }

@@ -11,7 +11,7 @@ use super::generate::Mode;
 use super::model::{Module, PREFIX};
 use super::text;
 use crate::difference::{self, Difference};
-use crate::engine::{CRASH, Engine, Fault, Folder};
+use crate::engine::{CRASH, Engine, Fault};
 use crate::options::Options;
 use crate::{Result, parallel};
 
@@ -37,9 +37,10 @@ pub struct Outcome {
 }
 
 pub struct Applied {
-    /// The facts of the peer's plan.
-    pub plan: Value,
-    pub peer_error: Option<String>,
+    /// The facts of the engine's plan and of the peer's.
+    pub plans: [Value; 2],
+    /// Why their applies failed.
+    pub errors: [Option<String>; 2],
     /// The engine's apply failed, maybe for another graph of the batch.
     pub batch_failed: bool,
     /// What the engine and the peer left.
@@ -65,7 +66,7 @@ pub fn compare(options: &Options, trials: &[Trial]) -> Result<Vec<Outcome>> {
     }
     let mut outcomes: Vec<Outcome> = trials.iter().map(|_| Outcome::default()).collect();
     while !pending.is_empty() {
-        let run = |members: &Vec<usize>| Batch { trials, members }.run(&options.engines);
+        let run = |members: &Vec<usize>| Batch { trials, members }.run(options);
         for Progress { settled, again } in parallel::map(options.jobs, &std::mem::take(&mut pending), run)? {
             settled.into_iter().for_each(|(number, outcome)| outcomes[number] = outcome);
             pending.extend(again.into_iter().filter(|members| !members.is_empty()));
@@ -115,6 +116,43 @@ fn share(whole: &Value, number: usize) -> Result<Value> {
     renamed(&part, &prefix, PREFIX)
 }
 
+/// All that an engine is given.
+#[derive(Hash)]
+struct Input {
+    files: Vec<(String, String)>,
+    flags: Vec<String>,
+}
+
+impl Input {
+    /// The `faults` and, unless the engine refuses, the facts of its `plan` and the `state` after applying that.
+    fn give_to(&self, engine: &Engine) -> Result<Value> {
+        let folder = engine.folder()?;
+        self.files.iter().try_for_each(|(name, text)| folder.write(name, text))?;
+        let faults = folder.run("init", &["-input=false"])?;
+        let plan = match faults.first() {
+            None => folder.plan(&self.flags.iter().map(String::as_str).collect::<Vec<_>>())?,
+            // No graph is at fault if a provider cannot be installed, and nothing could be compared.
+            Some(fault) if fault.file.is_empty() => return Err(format!("init failed: {}", fault.message).into()),
+            Some(_) => Err(faults),
+        };
+        let (mut answer, faults) = match plan {
+            Ok(plan) => {
+                let faults = folder.run("apply", &["plan"])?;
+                (json!({ "plan": facts::of_plan(&plan), "state": folder.read_json(STATE_FILE)? }), faults)
+            }
+            Err(faults) => (json!({}), faults),
+        };
+        answer["faults"] = faults.iter().map(|fault| json!([fault.file, fault.line, fault.message])).collect();
+        Ok(answer)
+    }
+}
+
+/// Given several `-replace` options, a race in OpenTofu can lose a triggered replacement. One graph has at most one.
+fn lost_a_replacement(plan: &Value) -> bool {
+    let mut changes = plan["change"].as_object().into_iter().flat_map(|changes| changes.values());
+    changes.any(|change| change["action_reason"] == "replace_by_triggers" && change["actions"][1].is_null())
+}
+
 struct Batch<'a> {
     trials: &'a [Trial],
     members: &'a [usize],
@@ -128,16 +166,14 @@ struct Progress {
 }
 
 impl Batch<'_> {
-    fn run(&self, engines: &[Engine; 2]) -> Result<Progress> {
-        let folders = [engines[0].folder()?, engines[1].folder()?];
-        let (ours, theirs) = (self.plan(&folders[0])?, self.plan(&folders[1])?);
-        let plans = match (ours, theirs) {
-            (Ok(ours), Ok(theirs)) => [facts::of_plan(&ours), facts::of_plan(&theirs)],
-            (ours, theirs) => {
-                return Ok(self.refused([ours, theirs].map(|plan| plan.err().unwrap_or_default())));
-            }
-        };
-        let faults = [folders[0].run("apply", &["plan"])?, folders[1].run("apply", &["plan"])?];
+    fn run(&self, options: &Options) -> Result<Progress> {
+        let (input, [engine, peer]) = (self.input()?, &options.engines);
+        let answers = [input.give_to(engine)?, options.recording.recall(&input, || input.give_to(peer))?];
+        let faults = answers.each_ref().map(|answer| Vec::from_iter(items(&answer["faults"]).iter().map(Fault::from)));
+        if answers.iter().any(|answer| answer["plan"].is_null()) {
+            let refusals = [0, 1].map(|side| if answers[side]["plan"].is_null() { &faults[side][..] } else { &[] });
+            return Ok(self.refused(refusals));
+        }
         if faults.iter().any(|faults| self.is_unexplained(faults)) {
             return Ok(self.halves());
         }
@@ -150,52 +186,47 @@ impl Batch<'_> {
             return Ok(Progress { again, ..Progress::default() });
         }
         let mut progress = Progress::default();
-        let states = [folders[0].read_json(STATE_FILE)?, folders[1].read_json(STATE_FILE)?];
         for &number in self.members {
             let prior = &self.trials[number].state;
-            let [our_plan, plan] = [share(&plans[0], number)?, share(&plans[1], number)?];
-            let states = [share(&states[0], number)?, share(&states[1], number)?];
+            let plans = [share(&answers[0]["plan"], number)?, share(&answers[1]["plan"], number)?];
+            if self.members.len() > 1 && lost_a_replacement(&plans[1]) {
+                progress.again.push(vec![number]);
+                continue;
+            }
+            let states = [share(&answers[0]["state"], number)?, share(&answers[1]["state"], number)?];
             let errors = [self.error(&faults[0], number), self.error(&faults[1], number)];
-            let peer_error = errors[1].clone();
-            let mut differences = difference::between(&our_plan, &plan);
-            differences.extend(one_sided("failure", errors));
+            let mut differences = difference::between(&plans[0], &plans[1]);
+            differences.extend(one_sided("failure", errors.clone()));
             let [ours, theirs] = [facts::of_state(&states[0], prior)?, facts::of_state(&states[1], prior)?];
             differences.extend(difference::between(&ours, &theirs));
-            let applied = Some(Applied { plan, peer_error, batch_failed: !faults[0].is_empty(), states });
+            let applied = Some(Applied { plans, errors, batch_failed: !faults[0].is_empty(), states });
             progress.settled.push((number, Outcome { differences, applied }));
         }
         Ok(progress)
     }
 
-    fn plan(&self, folder: &Folder) -> Result<std::result::Result<Value, Vec<Fault>>> {
+    fn input(&self) -> Result<Input> {
         let mut flags = Vec::from_iter(self.trials[self.members[0]].mode.flag.map(String::from));
-        let mut states = Vec::new();
+        let (mut files, mut states) = (Vec::new(), Vec::new());
         for &number in self.members {
             let (trial, prefix) = (&self.trials[number], prefix(number));
-            for (name, text) in text::files(&trial.root) {
-                folder.write(&name.replace(PREFIX, &prefix), &text.replace(PREFIX, &prefix))?;
-            }
-            flags.extend(trial.selections.iter().map(|flag| flag.replace(PREFIX, &prefix)));
+            let own = |text: &String| text.replace(PREFIX, &prefix);
+            files.extend(text::files(&trial.root).iter().map(|(name, text)| (own(name), own(text))));
+            flags.extend(trial.selections.iter().map(own));
             states.push(renamed(&trial.state, PREFIX, &prefix)?);
         }
-        folder.write(STATE_FILE, &state_file(states).to_string())?;
-        let faults = folder.run("init", &["-input=false"])?;
-        match faults.first() {
-            None => folder.plan(&flags.iter().map(String::as_str).collect::<Vec<_>>()),
-            // No graph is at fault if a provider cannot be installed, and nothing could be compared.
-            Some(fault) if fault.file.is_empty() => Err(format!("init failed: {}", fault.message).into()),
-            Some(_) => Ok(Err(faults)),
-        }
+        files.push((STATE_FILE.into(), state_file(states).to_string()));
+        Ok(Input { files, flags })
     }
 
-    fn refused(&self, faults: [Vec<Fault>; 2]) -> Progress {
+    fn refused(&self, faults: [&[Fault]; 2]) -> Progress {
         if faults.iter().any(|faults| self.is_unexplained(faults)) {
             return self.halves();
         }
         let (mut blameless, mut again, mut settled) = (Vec::new(), Vec::new(), Vec::new());
         let both_stopped = faults.iter().all(|faults| !faults.is_empty());
         for &number in self.members {
-            match [self.error(&faults[0], number), self.error(&faults[1], number)] {
+            match faults.map(|faults| self.error(faults, number)) {
                 [None, None] => blameless.push(number),
                 // Another graph may have stopped one engine before it came to this one's fault.
                 [None, _] | [_, None] if both_stopped => again.push(vec![number]),

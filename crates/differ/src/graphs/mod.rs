@@ -53,9 +53,12 @@ pub fn run(options: &Options) -> Result<Tally> {
             for ((graph, trial), outcome) in graphs.iter_mut().zip(trials).zip(outcomes) {
                 count(&trial, &outcome, &mut tally);
                 let differences = unlisted(&trial, &outcome);
-                if let Some(Applied { states: [ours, theirs], .. }) = outcome.applied {
-                    graph.root = trial.root.clone();
-                    graph.state = if (graph.number ^ round).is_multiple_of(2) { ours } else { theirs };
+                // Ids are random, so the peer's kept answers fit only the states that it was given then.
+                let side = ((graph.number ^ round) % 2) as usize;
+                let state = || Ok(json!(outcome.applied.as_ref().map(|applied| &applied.states[side])));
+                let state = options.recording.recall((options.seed, graph.number, round), state)?;
+                if !state.is_null() {
+                    (graph.root, graph.state) = (trial.root.clone(), state);
                 }
                 if let Some(first) = differences.first() {
                     tally.unlisted();
@@ -89,8 +92,8 @@ impl Graph {
 /// For each difference its kind, if that is a known one.
 fn known_kinds(trial: &Trial, outcome: &batch::Outcome) -> Vec<Option<&'static str>> {
     let applied = outcome.applied.as_ref();
-    let peer_error = applied.and_then(|applied| applied.peer_error.as_deref());
-    let left_undone = |applied: &Applied| facts::left_undone(&applied.plan, &trial.state, &applied.states[1]);
+    let peer_error = applied.and_then(|applied| applied.errors[1].as_deref());
+    let left_undone = |applied: &Applied| facts::left_undone(&applied.plans[1], &trial.state, &applied.states[1]);
     let mut configured = BTreeSet::new();
     trial.root.add_instances("", &mut configured);
     let before = facts::objects(&trial.state);
@@ -99,7 +102,7 @@ fn known_kinds(trial: &Trial, outcome: &batch::Outcome) -> Vec<Option<&'static s
         instances_changed: configured != stored.collect(),
         flag: trial.mode.flag,
         filter: trial.mode.filter,
-        plan: applied.map_or(&serde_json::Value::Null, |applied| &applied.plan),
+        plan: applied.map_or(&serde_json::Value::Null, |applied| &applied.plans[1]),
         before: &before,
         peer_error,
         batch_failed: applied.is_some_and(|applied| applied.batch_failed),
@@ -141,12 +144,12 @@ fn count(trial: &Trial, outcome: &batch::Outcome, tally: &mut Tally) {
     kinds.collect::<BTreeSet<_>>().into_iter().for_each(|kind| tally.known(kind));
     tally.cover("rounds");
     let Some(applied) = &outcome.applied else { return tally.cover("rounds that an engine refused to plan") };
-    if applied.peer_error.is_some() {
+    if applied.errors[1].is_some() {
         tally.cover("rounds whose apply failed");
     }
     let names: BTreeSet<&str> = flags.iter().filter_map(|flag| flag.split('=').next()).collect();
     names.into_iter().for_each(|name| tally.cover(format!("rounds with {name}")));
-    for change in applied.plan["change"].as_object().into_iter().flat_map(|changes| changes.values()) {
+    for change in applied.plans[1]["change"].as_object().into_iter().flat_map(|changes| changes.values()) {
         let actions: Vec<&str> = facts::items(&change["actions"]).iter().filter_map(|action| action.as_str()).collect();
         tally.cover(format!("changes: {}", actions.join(", ")));
         for key in ["deposed", "previous_address"].into_iter().filter(|key| change.get(key).is_some()) {
