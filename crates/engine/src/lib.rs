@@ -34,6 +34,7 @@ use crate::graph::Graph;
 pub use crate::graph::{OutlineKind, OutlineNode};
 pub use crate::inspect::{Inspection, Subject};
 pub use crate::interrupt::Interrupt;
+pub use crate::planning::keep_moves;
 use crate::pool::ProviderPool;
 
 pub struct Setup<'a> {
@@ -126,7 +127,7 @@ impl<'a> Engine<'a> {
         inspect::inspect(self, subject, inputs, look)
     }
 
-    /// The state with one more object, as the `import` command makes it.
+    /// The state with one more object, as the `import` command makes it. See [`keep_moves`].
     pub fn import(
         &self,
         state: &State,

@@ -23,7 +23,7 @@ pub use self::closure::ResourceSet;
 pub use self::outline::{OutlineKind, OutlineNode};
 pub use self::references::{path_step, split_key};
 pub use self::round::Remainder;
-pub use self::selection::Selection;
+pub use self::selection::{Selection, has_key};
 use crate::dag::Dag;
 use crate::pool::{ProviderPool, not_installed};
 

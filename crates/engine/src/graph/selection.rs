@@ -152,7 +152,7 @@ pub fn touches(target: &Target, address: &ConfigResource) -> bool {
     *resource == address.resource && module.len() == address.module.len() && starts(module)
 }
 
-fn has_key(target: &Target) -> bool {
+pub fn has_key(target: &Target) -> bool {
     let keyed = |module: &ModuleInstance| module.iter().any(|step| step.key != InstanceKey::None);
     match target {
         Target::Module(module) => keyed(module),

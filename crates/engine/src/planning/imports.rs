@@ -1,22 +1,23 @@
 //! `import` blocks: which instance takes which object.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use parking_lot::Mutex;
 use terrane_addr::{InstanceKey, ModuleInstance, Name, ResourceInstance, Target};
 use terrane_config::{Import, Input};
 use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
 use terrane_eval::Evaluator;
-use terrane_plan::{Action, Change, ImportKey, Plan, PlanMode};
+use terrane_plan::{Action, Change, ImportKey, PlanMode};
 use terrane_schema::Block;
 use terrane_state::State;
 use terrane_syntax::Expr;
 use terrane_value::{Type, Value, View, convert};
 
 use super::managed::instance_key;
-use super::moves::Moves;
+use super::moves::{Moves, in_the_way};
 use super::{Planner, generate, plan_from};
-use crate::graph::Remainder;
+use crate::graph::Graph;
 use crate::object::Site;
 use crate::walk::{Binding, Expansion, each_object, evaluate_for_each};
 use crate::{Engine, PlanOptions};
@@ -52,11 +53,57 @@ pub fn import(
     if state.instances.get(address).is_some_and(|instance| instance.current.is_some()) {
         return refuse(format!("The state has an object at {address} already. Remove it with `state rm` first."));
     }
+    // What the instance refers to may be about to move.
+    let mut moved = state.clone();
+    let moves = Moves::apply(engine.setup.config, &mut moved)?;
+    if let Some(from) = moves.origin(address) {
+        return Err(in_the_way(from, address));
+    }
     let targets = vec![Target::Instance(address.clone())];
     let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, targets, ..PlanOptions::default() };
-    let (plan, diagnostics) =
-        plan_from(engine, state.clone(), Moves::default(), inputs, &options, Some((address, id)), &[])?;
-    diagnostics.into_result(plan.prior_state)
+    let (plan, diagnostics) = plan_from(engine, moved, moves.on_trial(), inputs, &options, Some((address, id)), &[])?;
+    let mut imported = diagnostics.into_result(plan.prior_state)?;
+    if imported.instances.get(address).is_none_or(|instance| instance.current.is_none()) {
+        return refuse(format!("{address} cannot be planned yet. Apply what it depends on first."));
+    }
+    moves.undo(&mut imported, state);
+    Ok(imported)
+}
+
+/// An error for each `import` block whose resource has no block and will get none.
+///
+/// It says that the object is wanted, so a plan must not take the missing block as a wish to delete it.
+pub fn check_targets(graph: &Graph<'_>, state: &State, options: &PlanOptions) -> Result<(), Diagnostics> {
+    if options.mode == PlanMode::RefreshOnly || (options.mode == PlanMode::Destroy && state.instances.is_empty()) {
+        return Ok(());
+    }
+    let undeclared = graph.config.root().imports.iter().filter(|import| graph.find_resource(&import.to).is_none());
+    let errors = undeclared.filter_map(|import| {
+        let is_single =
+            import.to.module.is_root() && import.for_each.is_none() && import.keys.iter().all(Option::is_none);
+        let resource = import.to.resource.clone();
+        let address = ResourceInstance { module: ModuleInstance::root(), resource, key: InstanceKey::None };
+        let can_generate = is_single && !state.instances.contains_key(&address);
+        let error = match (options.generate_config && options.mode == PlanMode::Normal, can_generate) {
+            (true, true) => return None,
+            (true, false) => {
+                let detail =
+                    "A block can be generated only for a single instance in the root module that the state lacks.";
+                Diagnostic::error("Cannot generate configuration", detail)
+            }
+            (false, true) => no_target(&import.to, "Add a resource block for it, or plan with -generate-config-out."),
+            (false, false) => no_target(&import.to, DECLARE_OR_REMOVE),
+        };
+        Some(error.at(import.span))
+    });
+    errors.collect::<Diagnostics>().into_result(())
+}
+
+const DECLARE_OR_REMOVE: &str = "Declare it, or remove the import block if the object is no longer wanted there.";
+
+fn no_target(address: &impl Display, advice: &str) -> Diagnostic {
+    let detail = format!("The configuration has no {address} to import into. {advice}");
+    Diagnostic::error("Import target does not exist", detail)
 }
 
 impl Planner<'_> {
@@ -111,13 +158,6 @@ impl Planner<'_> {
         address: &ResourceInstance,
         key: ImportKey,
     ) -> Result<(), Diagnostics> {
-        if !address.module.is_root() || address.key != InstanceKey::None || self.current(address).is_some() {
-            let detail = "A block can be generated only for a single instance in the root module that the state lacks.";
-            return Err(Diagnostic::error("Cannot generate configuration", detail)
-                .at(import.span)
-                .about(address)
-                .into());
-        }
         let connection = self.walk.connection(self.walk.graph.import_provider(import)?, &InstanceKey::None, address)?;
         let site = Site::stored(&self.walk, None, address, None, connection)?;
         let found = site.import(&key)?;
@@ -128,19 +168,18 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// An error for each import into an instance that the configuration does not have.
-    pub(super) fn unused_imports(&self, plan: &Plan) -> Diagnostics {
-        let deferred = Remainder::new(&plan.deferred);
+    /// An error for each import into an instance that the configuration does not have, whatever the state holds.
+    pub(super) fn unused_imports(&self) -> Diagnostics {
         let imports = self.imports.0.lock();
-        let unused = imports.iter().filter(|(address, _)| {
-            self.selection.names(address)
-                && self.current(address).is_none()
-                && !deferred.has(address)
-                && !plan.prior_state.instances.contains_key(address)
+        let unused = imports.iter().filter(|(address, (_, block))| {
+            match self.walk.graph.find_resource(&address.config_resource()) {
+                Some(node) => matches!(self.walk.find_member(node, address), Ok(None)),
+                // `check_targets` has judged the blocks.
+                None => block.is_none(),
+            }
         });
-        let errors = unused.map(|(address, (_, span))| {
-            let detail = format!("The configuration has no {address} to import into. Add a resource block for it, or plan with -generate-config-out.");
-            Diagnostic::error("Import target does not exist", detail).at(*span)
+        let errors = unused.map(|(address, (_, block))| {
+            no_target(address, if block.is_some() { DECLARE_OR_REMOVE } else { "Declare it first." }).at(*block)
         });
         errors.collect()
     }

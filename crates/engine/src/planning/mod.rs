@@ -14,6 +14,7 @@ mod managed;
 mod moves;
 mod rounds;
 mod summary;
+mod unmatched;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -34,6 +35,7 @@ use self::imports::Imports;
 pub use self::imports::import;
 use self::leftovers::Stocks;
 use self::moves::Moves;
+pub use self::moves::keep_moves;
 use self::rounds::Earlier;
 pub use self::rounds::plan_next;
 pub use self::summary::set_output;
@@ -101,7 +103,8 @@ pub fn plan(
 ) -> Result<(Plan, Diagnostics), Diagnostics> {
     check_options(options)?;
     let mut state = stored.clone();
-    let moves = Moves::apply(&engine.graph, &mut state)?;
+    let moves = Moves::apply(engine.setup.config, &mut state)?;
+    imports::check_targets(&engine.graph, &state, options)?;
     plan_from(engine, state, moves, inputs, options, None, &[])
 }
 

@@ -33,7 +33,7 @@ pub fn plan_next(
         ..PlanOptions::default()
     };
     let mut state = stored.clone();
-    let moves = Moves::apply(&engine.graph, &mut state)?;
+    let moves = Moves::apply(engine.setup.config, &mut state)?;
     plan_from(engine, state, moves, inputs, &options, None, rounds)
 }
 

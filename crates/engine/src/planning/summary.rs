@@ -60,7 +60,8 @@ impl Planner<'_> {
             let found;
             (postponed, found) = self.settle_deferrals(&mut plan);
             errors.extend(found);
-            errors.extend(self.unused_imports(&plan));
+            errors.extend(self.unused_imports());
+            errors.extend(self.unmatched_addresses(&plan));
             errors.extend(moves::check_sources(&self.walk));
             let previews = plan.deferred.iter().filter_map(|item| item.change.as_ref());
             let changes = plan.changes.iter().chain(previews);

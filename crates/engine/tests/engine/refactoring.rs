@@ -1,5 +1,7 @@
 //! `moved`, `removed` and `import` blocks.
 
+use terrane_plan::PlanMode;
+
 use crate::stack::{NOTHING, Stack, thing};
 
 fn moved(from: &str, to: &str) -> String {
@@ -94,4 +96,39 @@ fn the_move_of_another_instance_leaves_an_implied_move_on() {
         ["Create module.m[1].b"]
     );
     assert_eq!(stack.write(&(call + &moved("module.m[\"x\"]", "module.m[0]"))).plan_errors(), ["5: Ambiguous moves"]);
+}
+
+fn import(to: &str) -> String {
+    format!("import {{\n to = {to}\n id = \"x\"\n}}\n")
+}
+
+#[test]
+fn an_import_block_keeps_a_stored_object_whose_block_is_gone_from_being_deleted() {
+    let refused = ["1: Import target does not exist"];
+    let call = "module \"m\" { source = \"./m\" }\n";
+    let mut stack = Stack::new(&[thing("a", ""), thing("b", "count = 1"), call.into()].concat());
+    stack.module("m", &thing("c", "")).apply();
+    stack.module("m", "");
+    let none = "import {\n for_each = []\n to = cloud_thing.b[each.key]\n id = each.value\n}\n".to_owned();
+    let inner = import("module.m.cloud_thing.c");
+    for text in [import("cloud_thing.a"), import("cloud_thing.b[0]"), none, inner.clone() + call, inner] {
+        assert_eq!(stack.write(&text).plan_errors(), refused);
+        assert_eq!(stack.mode(PlanMode::Destroy).plan_errors(), refused);
+        assert_eq!(stack.target("cloud_thing.a").plan_errors(), refused);
+        assert_eq!(stack.mode(PlanMode::RefreshOnly).plan_errors(), NOTHING);
+        stack.options.generate_config = true;
+        assert_eq!(stack.target("cloud_thing.a").plan_errors(), ["1: Cannot generate configuration"]);
+    }
+}
+
+#[test]
+fn and_one_whose_instance_is_gone() {
+    let call = |count| format!("module \"m\" {{\n source = \"./m\"\n count = {count}\n}}\n");
+    let mut stack = Stack::new(&(thing("a", "count = 2") + &call(1)));
+    stack.module("m", &thing("c", "")).apply();
+    for to in ["cloud_thing.a[1]", "module.m[0].cloud_thing.c"] {
+        stack.write(&[import(to), thing("a", "count = 1"), call(0)].concat());
+        assert_eq!(stack.plan_errors(), ["1: Import target does not exist"]);
+        assert_eq!(stack.mode(PlanMode::Destroy).plan().len(), 3);
+    }
 }

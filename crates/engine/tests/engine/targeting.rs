@@ -125,3 +125,104 @@ fn an_exclusion_spares_the_orphans_of_a_module_that_waits_for_it() {
     assert!(stack.module("m", "").exclude("cloud_thing.a").plan().is_empty());
     assert_eq!(stack.exclude("cloud_thing.b").plan(), ["Delete module.m.old"]);
 }
+
+fn with_keys() -> Stack {
+    let blocks = [
+        thing("database", ""),
+        thing("disk", "count = 2"),
+        thing("zone", r#"for_each = toset(["prod", "10"])"#),
+        thing("off", "count = 0"),
+        "module \"storage\" {\n source = \"./m\"\n for_each = toset([\"blue\"])\n}\n".into(),
+    ];
+    let mut stack = Stack::new(&blocks.concat());
+    stack.module("m", &thing("bucket", "")).apply();
+    stack
+}
+
+/// The text of each diagnostic about an address that matches nothing, after `true` for an error.
+fn complaints(stack: &mut Stack) -> Vec<(bool, String)> {
+    let found = stack.run(false).1.into_iter().filter(|it| it.summary.contains("matches nothing"));
+    found.map(|it| (it.is_error(), it.detail)).collect()
+}
+
+#[test]
+fn an_exclusion_that_nearly_names_what_is_deleted_is_an_error() {
+    let bucket = r#"module.storage["blue"].cloud_thing.bucket"#;
+    let misses = [
+        ("cloud_thing.databse", "cloud_thing.database"),
+        ("cloud_thing.DATABASE", "cloud_thing.database"),
+        ("clod_thing.database", "cloud_thing.database"),
+        ("cloud_thing_v1.database", "cloud_thing.database"),
+        ("data.cloud_thing.database", "cloud_thing.database"),
+        ("cloud_thing.database[0]", "cloud_thing.database"),
+        ("module.storage.cloud_thing.database", "cloud_thing.database"),
+        ("cloud_thing.disks", "cloud_thing.disk"),
+        (r#"cloud_thing.disk["1"]"#, "cloud_thing.disk[1]"),
+        (r#"cloud_thing.zone["prdo"]"#, r#"cloud_thing.zone["prod"]"#),
+        ("cloud_thing.zone[10]", r#"cloud_thing.zone["10"]"#),
+        ("module.storge", "module.storage"),
+        ("modules.storage", "module.storage"),
+        (r#"module.storage["bleu"]"#, r#"module.storage["blue"]"#),
+        ("module.storage.cloud_thing.bucket", bucket),
+        ("cloud_thing.bucket", bucket),
+        ("cloud_thing.buckt", bucket),
+    ];
+    for (mode, emptied) in [(PlanMode::Destroy, false), (PlanMode::Normal, true)] {
+        let mut stack = with_keys();
+        if emptied {
+            stack.write("");
+        }
+        for (given, meant) in misses {
+            let found = complaints(stack.mode(mode).exclude(given));
+            let suggests = |detail: &str| detail.contains(&format!("Did you mean {meant}?"));
+            assert!(matches!(&found[..], [(true, detail)] if suggests(detail)), "{given}: {found:?}");
+        }
+    }
+}
+
+#[test]
+fn and_so_is_one_that_nearly_names_what_is_replaced() {
+    let mut stack = with_keys();
+    stack.options.replace.push(r#"cloud_thing.zone["prod"]"#.parse().unwrap());
+    assert_eq!(stack.exclude(r#"cloud_thing.zone["prd"]"#).plan_errors(), ["0: Exclusion matches nothing"]);
+}
+
+#[test]
+fn any_other_address_that_matches_nothing_gets_a_warning() {
+    let mut stack = with_keys();
+    let is_warning = |found: Vec<(bool, String)>| matches!(found[..], [(false, _)]);
+    for given in ["cloud_thing.databse", "cloud_thing.disk[2]", r#"module.storage["green"]"#, "module.other"] {
+        assert!(is_warning(complaints(stack.target(given))), "{given}");
+        assert!(is_warning(complaints(stack.mode(PlanMode::Destroy).target(given))), "{given}");
+        assert!(is_warning(complaints(stack.exclude(given))), "{given}");
+    }
+    assert!(complaints(stack.target("cloud_thing.databse"))[0].1.ends_with("Did you mean cloud_thing.database?"));
+    assert!(is_warning(complaints(stack.target("module.storage.cloud_thing.bucket"))));
+    for given in ["cloud_thing.queue", r#"cloud_thing.zone["staging"]"#, "other_kind.database"] {
+        assert!(is_warning(complaints(stack.mode(PlanMode::Destroy).exclude(given))), "{given}");
+    }
+}
+
+#[test]
+fn an_address_matches_what_is_only_declared_or_only_stored() {
+    let (mut declared, mut stored) = (with_keys(), with_keys());
+    declared.state = Default::default();
+    stored.write("");
+    for given in ["cloud_thing.database", "cloud_thing.disk[1]", "module.storage", r#"module.storage["blue"]"#] {
+        for stack in [&mut declared, &mut stored] {
+            assert_eq!(complaints(stack.target(given)), []);
+            assert_eq!(complaints(stack.exclude(given)), []);
+        }
+    }
+    assert_eq!(complaints(with_keys().mode(PlanMode::Destroy).exclude("cloud_thing.off")), []);
+}
+
+#[test]
+fn an_exclusion_raises_no_alarm_over_rounds() {
+    let later = thing("later", "for_each = toset([for key in [\"a\", \"b\"] : key if cloud_thing.first.id != \"\"])");
+    let mut stack = Stack::applied(&[thing("old1", ""), thing("old2", "")].concat());
+    stack.write(&(thing("first", "") + &later)).defers = true;
+    let found = stack.exclude("cloud_thing.old1").exclude(r#"cloud_thing.later["a"]"#).run(true).1;
+    assert!(!found.to_string().contains("matches nothing"), "{found}");
+    assert_eq!((stack.rounds, stack.objects().join(" ")), (2, r#"first later["b"] old1"#.into()));
+}

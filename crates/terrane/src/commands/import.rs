@@ -1,6 +1,8 @@
 //! `terrane import`
 
 use terrane_addr::ResourceInstance;
+use terrane_engine::keep_moves;
+use terrane_state::edit::Move;
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{Flag, flags};
@@ -39,9 +41,13 @@ fn run(context: &'static Context) -> Outcome {
         let planner = run.planner(&project)?;
         let engine = run::engine(context, project.config, &project.workspace, &planner.plugins, run.events())?;
         let (state, diagnostics) = engine.import(planner.state, &planner.inputs, &address, id);
-        let Some(state) = state else { return Err(diagnostics) };
+        let Some(mut state) = state else { return Err(diagnostics) };
         ui.check(diagnostics)?;
+        let moves = keep_moves(project.config, planner.state, &mut state)?;
         held.commit(&state, |unfinished| *unfinished == address)?;
+        for Move { from, to } in moves {
+            ui.say(&format!("Moved {from} to {to} now, since the import would block that move."));
+        }
         ui.say(&format!("\nImported {address}. A plan shows how it differs from the configuration."));
         Ok(Exit::Success)
     })

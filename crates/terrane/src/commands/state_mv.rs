@@ -2,13 +2,14 @@
 
 use terrane_addr::Target;
 use terrane_diag::Diagnostic;
+use terrane_engine::keep_moves;
 use terrane_state::Backup;
 use terrane_state::edit::{Move, MoveError, move_between, move_within};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
 use crate::project::backend::Place;
-use crate::project::recovery;
+use crate::project::{Project, recovery};
 use crate::run::{Held, Run, edit, files};
 use crate::ui::Output;
 
@@ -43,7 +44,11 @@ fn run(context: &'static Context) -> Outcome {
     Run::writing(context, &source, OPERATION, |run, held| {
         let mut state = run.state_to_edit()?;
         let moves = match &other {
-            None => move_within(&mut state, &from, &to).map_err(refusal)?,
+            None => {
+                let mut moves = move_within(&mut state, &from, &to).map_err(refusal)?;
+                moves.extend(keep_moves(Project::load_most(context)?.config, &run.snapshot.state, &mut state)?);
+                moves
+            }
             Some(place) => {
                 let target = Held::take(context, place, OPERATION)?;
                 context.ui.report(recovery::warnings(target.snapshot()));

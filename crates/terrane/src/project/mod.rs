@@ -56,6 +56,14 @@ impl Project {
         Ok(Project { workspace, inputs, config: until_exit(Config::of_root(diagnostics.into_result(root)?)) })
     }
 
+    /// With the called modules if they can be loaded, for a command that must also work without them.
+    pub fn load_most(context: &Context) -> Result<Project, Diagnostics> {
+        let root = Project::load_root(context)?;
+        let modules = OnDisk(ModuleFolder::installed(&context.environment));
+        let (whole, _) = Config::load(&modules, &root.inputs, &root.workspace);
+        Ok(Project { config: whole.map_or(root.config, until_exit), ..root })
+    }
+
     pub fn backend(&self, context: &Context) -> Result<Location, Diagnostics> {
         backend::locate(context, self)
     }

@@ -40,8 +40,9 @@ pub fn parse(args: &Args, mode: PlanMode) -> Result<PlanOptions, Diagnostics> {
 
 fn addresses(args: &Args, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>, Diagnostics> {
     let parse = |flag, text: &str| {
-        text.parse::<Target>()
-            .map_err(|error| args::invalid(flag, &format!("has {text:?}, which is not an address: {error}")))
+        text.parse::<Target>().map_err(|error| {
+            args::invalid(flag, &format!("has {text:?}, which is not an address: {error}{}", quoting_hint(text)))
+        })
     };
     let mut targets = args.values(flag).map(|text| parse(flag, text)).collect::<Result<Vec<_>, _>>()?;
     for path in args.values(file_flag) {
@@ -59,11 +60,23 @@ fn addresses(args: &Args, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>, 
     Ok(targets)
 }
 
+/// A shell takes the quotation marks from `a.b["key"]`.
+fn quoting_hint(text: &str) -> String {
+    let quoted: String = text
+        .split_inclusive(['[', ']'])
+        .map(|piece| match piece.strip_suffix(']').map(|key| key.trim_matches(['\'', '"', '\\'])) {
+            Some(key) if key.parse::<u64>().is_err() => format!("\"{key}\"]"),
+            _ => piece.to_owned(),
+        })
+        .collect();
+    quoted.parse::<Target>().map_or(String::new(), |meant| format!(". You may mean '{meant}', with all these quotes"))
+}
+
 fn replaceable(text: &str) -> Result<ResourceInstance, Diagnostic> {
     let fault = match text.parse::<ResourceInstance>() {
         Ok(address) if address.resource.mode == Mode::Managed => return Ok(address),
         Ok(address) => format!("is for managed resources, and {address} is not one"),
-        Err(error) => format!("has {text:?}, which is not the address of an instance: {error}"),
+        Err(error) => format!("has {text:?}, which is not the address of an instance: {error}{}", quoting_hint(text)),
     };
     Err(args::invalid(&flags::REPLACE, &fault))
 }

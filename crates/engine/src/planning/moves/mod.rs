@@ -1,25 +1,29 @@
 //! Gives objects their new addresses, for `moved` blocks and for a `count` that came or went.
 
 mod pattern;
+mod pending;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use terrane_addr::{InstanceKey, ModuleInstance, ModuleStep, ResourceInstance, Target};
-use terrane_config::{ModuleId, Moved, Repetition};
+use terrane_config::{Config, ModuleId, Moved, Repetition};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 
 use self::pattern::{Pattern, first_step};
+pub use self::pending::{in_the_way, keep_moves};
 use crate::dag::Dag;
-use crate::graph::{Graph, ROOT, Selection};
+use crate::graph::{ROOT, Selection};
 use crate::walk::Walk;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Moves {
     /// By new address.
     origins: BTreeMap<ResourceInstance, ResourceInstance>,
     pub warnings: Diagnostics,
+    /// The caller takes them back with [`Moves::undo`], so a plan need not show them.
+    on_trial: bool,
 }
 
 struct Statement<'a> {
@@ -32,8 +36,8 @@ struct Statement<'a> {
 }
 
 impl Moves {
-    pub fn apply(graph: &Graph<'_>, state: &mut State) -> Result<Moves, Diagnostics> {
-        let statements = statements(graph);
+    pub fn apply(config: &Config, state: &mut State) -> Result<Moves, Diagnostics> {
+        let statements = statements(config);
         let mut moves = Moves::default();
         for at in order(&statements)? {
             let statement = &statements[at];
@@ -54,7 +58,7 @@ impl Moves {
         let mentioned = |address: &ResourceInstance, depth: Option<usize>| {
             statements.iter().any(|it| it.from.names(address, depth) || it.to.names(address, depth))
         };
-        let implied = state.instances.keys().filter_map(|from| Some((from.clone(), implied(graph, from, mentioned)?)));
+        let implied = state.instances.keys().filter_map(|from| Some((from.clone(), implied(config, from, mentioned)?)));
         for (from, to) in implied.collect::<Vec<_>>() {
             if let Some(rival) = statements.iter().find(|it| it.to.is_entered(&from, &to)) {
                 let Moved { from: source, to: module, span, .. } = rival.block;
@@ -67,6 +71,16 @@ impl Moves {
             moves.shift(state, to, false, from);
         }
         Ok(moves)
+    }
+
+    pub fn on_trial(&self) -> Moves {
+        Moves { on_trial: true, ..self.clone() }
+    }
+
+    /// Puts what has moved back as it was in `stored`.
+    pub fn undo(&self, state: &mut State, stored: &State) {
+        state.instances.retain(|address, _| !self.origins.contains_key(address));
+        state.instances.extend(self.origins.values().map(|from| (from.clone(), stored.instances[from].clone())));
     }
 
     fn shift(&mut self, state: &mut State, to: ResourceInstance, blocked: bool, from: ResourceInstance) {
@@ -89,7 +103,7 @@ impl Moves {
         let mut left_out: Vec<_> =
             self.origins.iter().flat_map(|(to, from)| [from, to]).filter(|at| !selection.names(at)).collect();
         left_out.sort();
-        if left_out.is_empty() {
+        if left_out.is_empty() || self.on_trial {
             return Ok(());
         }
         let list: String = left_out.iter().map(|address| format!("\n  {address}")).collect();
@@ -125,7 +139,7 @@ pub fn check_sources(walk: &Walk<'_>) -> Diagnostics {
             }
         }
     };
-    let statements = statements(walk.graph);
+    let statements = statements(walk.graph.config);
     let faulty =
         statements.iter().filter(|it| walk.frames(it.module).iter().any(|frame| still_there(it, &frame.address)));
     let errors = faulty.map(|Statement { block, .. }| {
@@ -135,10 +149,10 @@ pub fn check_sources(walk: &Walk<'_>) -> Diagnostics {
     errors.collect()
 }
 
-fn statements<'a>(graph: &Graph<'a>) -> Vec<Statement<'a>> {
+fn statements(config: &Config) -> Vec<Statement<'_>> {
     let mut statements = Vec::new();
-    for module in graph.config.ids() {
-        let node = graph.config.node(module);
+    for module in config.ids() {
+        let node = config.node(module);
         for block in &node.module.moved {
             // If one end has a key, the other stands for the instance without one.
             let keyed = [&block.from, &block.to].into_iter().any(|end| match end {
@@ -205,7 +219,7 @@ impl Statement<'_> {
 
 /// Where an instance goes because a block gained or lost `count`, unless a `moved` block speaks of that block.
 fn implied(
-    graph: &Graph<'_>,
+    config: &Config,
     address: &ResourceInstance,
     mentioned: impl Fn(&ResourceInstance, Option<usize>) -> bool,
 ) -> Option<ResourceInstance> {
@@ -219,17 +233,18 @@ fn implied(
     };
     let (mut moved, mut module) = (None::<ResourceInstance>, ROOT);
     for (depth, step) in address.module.iter().enumerate() {
-        let Some(&call) = graph.names(module).calls.get(&step.name) else { return moved };
-        module = graph.call(call).child;
-        if let Some(key) = new_key(&graph.call(call).declaration.repetition, &step.key, Some(depth)) {
+        let caller = config.node(module);
+        let Some(&child) = caller.children.get(&step.name) else { return moved };
+        module = child;
+        if let Some(key) = new_key(&caller.module.calls[&step.name].repetition, &step.key, Some(depth)) {
             let moved = moved.get_or_insert_with(|| address.clone());
             let mut steps = moved.module.to_vec();
             steps[depth].key = key;
             moved.module = ModuleInstance(steps.into());
         }
     }
-    if let Some(&node) = graph.names(module).resources.get(&address.resource)
-        && let Some(key) = new_key(&graph.resource(node).declaration.repetition, &address.key, None)
+    if let Some(resource) = config.node(module).module.resources.get(&address.resource)
+        && let Some(key) = new_key(&resource.repetition, &address.key, None)
     {
         moved.get_or_insert_with(|| address.clone()).key = key;
     }
