@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_diag::{Diagnostic, Diagnostics, Source, did_you_mean};
 use terrane_functions::CallError;
 use terrane_syntax::{Call, Expr, Ident, is_identifier, parse_template};
-use terrane_value::{Marks, Name, Type, Value, convert, normalize};
+use terrane_value::{Marks, Name, Type, Value, convert};
 
 use crate::evaluator::Names;
 use crate::expr::Arguments;
@@ -44,7 +44,8 @@ type Compiled = Result<Arc<Template>, Diagnostics>;
 /// The templates that have been compiled during a walk.
 #[derive(Default)]
 pub(crate) struct Templates {
-    by_path: RwLock<FxHashMap<Name, Compiled>>,
+    /// Each with the text that it was compiled from.
+    by_path: RwLock<FxHashMap<Name, (Name, Compiled)>>,
     by_text: RwLock<FxHashMap<Name, Compiled>>,
     max_depth: OnceLock<Result<usize, String>>,
 }
@@ -68,15 +69,17 @@ impl Templates {
 }
 
 impl Context {
-    /// The outer error is about reading the file. It is not remembered, since an apply may yet create the file.
+    /// The outer error is about reading the file, which an apply may create or rewrite between two calls.
     fn template_file(&self, path: &str) -> Result<Compiled, String> {
-        if let Some(compiled) = self.templates.by_path.read().get(path) {
+        let text = self.environment.read_text(path)?.ok_or_else(|| format!("{} is not UTF-8 text", quoted(path)))?;
+        if let Some((known, compiled)) = self.templates.by_path.read().get(path)
+            && *known == text
+        {
             return Ok(compiled.clone());
         }
-        let bytes = self.environment.read_file(path)?;
-        let text = String::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8 text", quoted(path)))?;
-        let compiled = compile(path, &normalize(text.into()));
-        Ok(self.templates.by_path.write().entry(path.into()).or_insert(compiled).clone())
+        let compiled = compile(path, &text);
+        self.templates.by_path.write().insert(path.into(), (text, compiled.clone()));
+        Ok(compiled)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::expr::PROVIDER_NAMESPACE;
 #[derive(Clone, Copy, Debug)]
 pub enum Use<'a> {
     Traversal(&'a Traversal),
+    BuiltinFunction(&'a Ident),
     ProviderFunction(&'a Ident),
     /// The `.name` in `module.call[*].name` or `module.call[key].name`, which the traversal `module.call` stops short of.
     /// That is reported as well.
@@ -18,7 +19,7 @@ pub enum Use<'a> {
     },
 }
 
-/// Reports each provider function that `expr` calls, and each traversal whose root it does not bind itself.
+/// Reports each function that `expr` calls, and each traversal whose root it does not bind itself.
 pub fn uses<'a>(expr: &'a Expr, report: &mut dyn FnMut(Use<'a>)) {
     Search { bound: Vec::new(), report }.expr(expr);
 }
@@ -69,9 +70,10 @@ impl<'a> Search<'a, '_> {
                 }
             }
             ExprKind::Call(call) => {
-                if call.name.text.starts_with(PROVIDER_NAMESPACE) {
-                    (self.report)(Use::ProviderFunction(&call.name));
-                }
+                (self.report)(match call.name.text.starts_with(PROVIDER_NAMESPACE) {
+                    true => Use::ProviderFunction(&call.name),
+                    false => Use::BuiltinFunction(&call.name),
+                });
                 self.all(&call.arguments);
             }
             ExprKind::For(each) => {

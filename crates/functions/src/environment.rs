@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use terrane_diag::{MAX_TEXT_FILE_BYTES, read_file};
-use terrane_value::{Name, Value};
+use terrane_value::{Name, Type, Value};
 
 use crate::function::{Failure, Outcome};
 use crate::path;
@@ -59,10 +59,12 @@ impl Environment {
         matches!(self.phase, Phase::Apply { .. })
     }
 
-    /// The present contents of a file. `~` is the home directory. The error does not repeat the path, which may be
-    /// sensitive.
-    pub fn read_file(&self, path: &str) -> Result<Vec<u8>, String> {
-        read_file(path::resolve(path)?, MAX_TEXT_FILE_BYTES).map_err(|error| describe(&error))
+    /// The present contents of a file, or `None` if they are not UTF-8. `~` is the home directory. The error does not
+    /// repeat the path, which may be sensitive.
+    pub fn read_text(&self, path: &str) -> Result<Option<Name>, String> {
+        let as_text = |bytes: Vec<u8>| Ok(str::from_utf8(&bytes).map_or(Value::null(Type::String), Value::string));
+        let read = |path: &Path| read_file(path, MAX_TEXT_FILE_BYTES).map(as_text);
+        Ok(self.derived("text", &path.into(), read, |message| message)?.as_name().cloned())
     }
 
     /// What `derive` makes of a file, remembered under `purpose` for as long as the file stays the same.
@@ -72,8 +74,17 @@ impl Environment {
         name: &Name,
         derive: impl FnOnce(&Path) -> io::Result<Outcome>,
     ) -> Outcome {
-        let unreadable = |message: String| Failure::at(0, message).quoting(name);
-        let path = path::resolve(name).map_err(unreadable)?;
+        self.derived(purpose, name, derive, |message| Failure::at(0, message).quoting(name))
+    }
+
+    fn derived<E>(
+        &self,
+        purpose: &'static str,
+        name: &Name,
+        derive: impl FnOnce(&Path) -> io::Result<Result<Value, E>>,
+        unreadable: impl Fn(String) -> E,
+    ) -> Result<Value, E> {
+        let path = path::resolve(name).map_err(&unreadable)?;
         let version = self.files_may_change.then(|| FileVersion::settled(&fs::metadata(&path).ok()?)).flatten();
         let key = (purpose, name.clone());
         if let Some((cached, value)) = self.files.read().get(&key)

@@ -35,6 +35,11 @@ pub struct Plan {
     pub relevant: Vec<RelevantAttribute>,
     /// Planning failed, so the plan is partial and cannot be applied.
     pub errored: bool,
+    /// By address: the outputs, and the `count`, `for_each` and `enabled` arguments, that draw on files. Apply and
+    /// later rounds keep what is known of them here, since the files may have changed.
+    pub pinned: BTreeMap<Name, Value>,
+    /// The changes of earlier rounds that some `replace_triggered_by` names.
+    pub earlier_triggers: Vec<Change>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -116,6 +121,10 @@ pub enum Reason {
     ReadBecauseConfigUnknown,
     ReadBecauseDependencyPending,
     ReadBecauseCheckNested,
+    /// `destroy = false` in the resource's block.
+    ForgetBecauseDeclared,
+    /// `destroy = false` in the block as it was last applied.
+    ForgetBecauseStored,
 }
 
 #[derive(Clone, Debug)]

@@ -35,6 +35,8 @@ pub struct Object {
     /// Transitive, and shared by the instances of a resource.
     pub dependencies: Arc<[ConfigResource]>,
     pub create_before_destroy: bool,
+    /// `destroy = false`, which must outlast the resource's block.
+    pub skip_destroy: bool,
     pub identity: Option<Identity>,
     /// Fields of the object that another engine wrote and we do not use, as raw JSON.
     pub extra: BTreeMap<String, Arc<str>>,
@@ -160,6 +162,7 @@ impl Object {
             tainted: false,
             dependencies: Arc::default(),
             create_before_destroy: false,
+            skip_destroy: false,
             identity: None,
             extra: BTreeMap::new(),
         }
@@ -180,6 +183,7 @@ impl PartialEq for Object {
             && self.tainted == other.tainted
             && self.create_before_destroy == other.create_before_destroy
             && self.identity == other.identity
+            && self.skip_destroy == other.skip_destroy
             && self.extra == other.extra
             && same_set(&self.sensitive_paths, &other.sensitive_paths)
             && same_set(&self.dependencies, &other.dependencies)

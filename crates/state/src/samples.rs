@@ -95,6 +95,7 @@ fn random_object(random: &mut Rng) -> Arc<Object> {
         tainted: random.bool(),
         dependencies: dependencies.into(),
         create_before_destroy: random.bool(),
+        skip_destroy: random.bool(),
         identity: random.bool().then(|| crate::Identity {
             json: format!(r#"{{"id":{}}}"#, random_json(random)).into(),
             schema_version: random.u64(..3),

@@ -66,7 +66,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
     let current = plan.changes.iter().filter(|change| change.deposed.is_none());
     let import = plan.changes.iter().filter(|change| change.import.is_some()).count();
     let applier = Applier {
-        walk: Walk::new(engine, setting),
+        walk: Walk::new(engine, setting).following(Some(&plan.pinned)),
         plan,
         vertices: &order.vertices,
         ledger: &ledger,

@@ -84,6 +84,7 @@ impl Applier<'_> {
         let settled = |object: Object| Object {
             dependencies: graph.dependencies(node).clone(),
             create_before_destroy: self.walk.creates_first[node],
+            skip_destroy: graph.resource(node).declaration.lifecycle.forget,
             ..object
         };
         let Change { action, before, after, .. } = &decision.change;

@@ -45,12 +45,13 @@ impl<'a> Graph<'a> {
 
         let mut depends_on = Vec::with_capacity(graph.nodes.len());
         for node in 0..graph.nodes.len() {
-            let Edges { waits, explicit, mentions, expansion_waits, function_providers, faults, .. } =
+            let Edges { waits, explicit, mentions, expansion_waits, function_providers, volatility, faults, .. } =
                 graph.edges_of(node, pool);
             waits.into_iter().for_each(|first| graph.dag.order(first, node));
             graph.nodes[node].mentions = mentions;
             graph.nodes[node].expansion_waits = expansion_waits;
             graph.nodes[node].function_providers = function_providers;
+            graph.nodes[node].volatility = volatility;
             graph.nodes[node].faults.extend(faults);
             depends_on.push(explicit);
             graph.place_in_module(node);
@@ -61,6 +62,7 @@ impl<'a> Graph<'a> {
         cycles.iter().map(|cycle| graph.cycle_error(cycle)).collect::<Diagnostics>().into_result(())?;
         graph.order = order;
         graph.close_over_edges(&depends_on);
+        graph.spread_volatility();
         Ok(graph)
     }
 
@@ -68,8 +70,18 @@ impl<'a> Graph<'a> {
         let names = &mut self.names[module.0 as usize];
         let slots = if matches!(kind, Kind::Call(_)) { &mut names.call_slots } else { &mut names.value_slots };
         let slot = std::mem::replace(slots, *slots + 1);
-        let (faults, mentions, expansion_waits, function_providers, upstream) = Default::default();
-        self.nodes.push(Node { module, slot, kind, faults, mentions, expansion_waits, function_providers, upstream });
+        let (faults, mentions, expansion_waits, function_providers, upstream, volatility) = Default::default();
+        self.nodes.push(Node {
+            module,
+            slot,
+            kind,
+            faults,
+            mentions,
+            expansion_waits,
+            function_providers,
+            upstream,
+            volatility,
+        });
         self.dag.add_vertex()
     }
 

@@ -8,6 +8,7 @@ mod outline;
 mod references;
 mod round;
 mod selection;
+mod volatile;
 
 use std::sync::{Arc, OnceLock};
 
@@ -24,6 +25,7 @@ pub use self::outline::{OutlineKind, OutlineNode};
 pub use self::references::{path_step, split_key};
 pub use self::round::Remainder;
 pub use self::selection::{Selection, has_key};
+pub use self::volatile::Volatility;
 use crate::dag::Dag;
 use crate::pool::{ProviderPool, not_installed};
 
@@ -58,6 +60,7 @@ pub struct Node<'a> {
     pub function_providers: Vec<NodeId>,
     /// The resources that it depends on, however indirectly.
     pub upstream: ResourceSet,
+    pub volatility: Volatility,
 }
 
 pub enum Kind<'a> {

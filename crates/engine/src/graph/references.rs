@@ -8,7 +8,8 @@ use terrane_schema::Block;
 use terrane_syntax::{Body, Expr, Step, StepKind, Traversal};
 use terrane_value::{Path, PathStep, Value};
 
-use super::{FunctionSource, Graph, Kind, Mention, NodeId};
+use super::volatile::looks_outside;
+use super::{FunctionSource, Graph, Kind, Mention, NodeId, Volatility};
 use crate::pool::ProviderPool;
 
 /// Which of the names that depend on the place may be used.
@@ -45,6 +46,7 @@ pub struct Edges<'g, 'a> {
     pub mentions: Vec<Mention>,
     pub expansion_waits: Vec<NodeId>,
     pub function_providers: Vec<NodeId>,
+    pub volatility: Volatility,
     pub faults: Diagnostics,
 }
 
@@ -62,6 +64,7 @@ impl<'g, 'a> Edges<'g, 'a> {
             mentions,
             expansion_waits,
             function_providers,
+            volatility: Volatility::default(),
             faults,
         }
     }
@@ -83,8 +86,9 @@ impl<'g, 'a> Edges<'g, 'a> {
 
     pub fn repetition(&mut self, repetition: &Repetition) {
         if let Repetition::Count(expr) | Repetition::ForEach(expr) | Repetition::Enabled(expr) = repetition {
-            let first = self.waits.len();
+            let (first, elsewhere) = (self.waits.len(), std::mem::take(&mut self.volatility.value));
             self.expr(expr, Bound::NOTHING);
+            self.volatility = Volatility { value: elsewhere, expansion: self.volatility.value };
             self.expansion_waits = self.waits[first..].to_vec();
         }
     }
@@ -107,7 +111,9 @@ impl<'g, 'a> Edges<'g, 'a> {
     }
 
     fn note(&mut self, found: Use<'_>, bound: Bound) {
+        self.volatility.value |= looks_outside(found);
         let result = match found {
+            Use::BuiltinFunction(_) => Ok(()),
             Use::Traversal(traversal) => self.traversal(traversal, bound),
             Use::OutputOfInstances { call, output } => {
                 if let (Some(&call), StepKind::Attribute(name)) =

@@ -151,6 +151,7 @@ impl Site<'_> {
             tainted: like.is_some_and(|like| like.tainted),
             dependencies: like.map_or_else(Arc::default, |like| like.dependencies.clone()),
             create_before_destroy: like.is_some_and(|like| like.create_before_destroy),
+            skip_destroy: like.is_some_and(|like| like.skip_destroy),
             identity: self.store_identity(loaded.identity.as_ref()),
             extra: like.map(|like| like.extra.clone()).unwrap_or_default(),
         })

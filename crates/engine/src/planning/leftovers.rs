@@ -39,6 +39,13 @@ pub struct Leftover<'w> {
     object: &'w Object,
 }
 
+/// Whether a leftover is deleted or forgotten, and why.
+#[derive(Clone, Copy)]
+struct Removal {
+    action: Action,
+    reason: Option<Reason>,
+}
+
 impl<'w> Stocks<'w> {
     pub fn new(graph: &Graph<'_>, state: &'w State) -> Stocks<'w> {
         let mut stocks = Stocks { all: Vec::new(), by_node: FxHashMap::default() };
@@ -174,23 +181,40 @@ impl<'w> Planner<'w> {
             stock.node.map_or_else(|| graph.providers[&instance.provider.config], |node| graph.resource(node).provider);
         let connection = walk.connection(provider, &instance.provider.key, address)?;
         let site = Site::stored(walk, stock.node, address, deposed.cloned(), connection)?;
-        let forget = match stock.node {
-            Some(node) => graph.resource(node).declaration.lifecycle.forget,
-            None => graph.removed_block(&stock.address).is_some_and(|(_, removed)| !removed.destroy),
-        };
+        let removal = self.removal(&site, stock, object);
         let obstacle = match self
             .upstream_obstacle(provider)
             .or_else(|| Obstacle::before_asking(&site, !self.options.skip_refresh))
         {
             Some(obstacle) => obstacle,
-            None => match self.plan_removal(&site, stock, object, forget) {
+            None => match self.plan_removal(&site, stock, object, removal) {
                 Ok(()) => return Ok(()),
                 Err(errors) => Obstacle::behind(&site, errors)?,
             },
         };
-        let action = if forget { Action::Forget } else { Action::Delete };
-        self.defer_removal(provider, site.change(action, decode_stored(site.block(), object), site.null()), obstacle);
+        let change = site.change(removal.action, decode_stored(site.block(), object), site.null());
+        self.defer_removal(provider, Change { reason: removal.reason, ..change }, obstacle);
         Ok(())
+    }
+
+    /// A `removed` block has the last word. Otherwise `destroy = false` holds if the block or the state has it.
+    fn removal(&self, site: &Site<'_>, stock: &Stock<'_>, object: &Object) -> Removal {
+        let graph = self.walk.graph;
+        let removed = stock.node.is_none().then(|| graph.removed_block(&stock.address)).flatten();
+        // As in OpenTofu, a destroy goes by the block for the objects that it still declares.
+        let block_decides = self.mode() == PlanMode::Destroy && site.deposed.is_none() && stock.node.is_some();
+        let is_orphan = self.mode() == PlanMode::Normal && site.deposed.is_none();
+        let orphaned = is_orphan.then(|| self.why_orphaned(stock.node, site.address));
+        let (action, reason) = match removed {
+            Some((_, removed)) if removed.destroy => (Action::Delete, orphaned),
+            _ if site.declaration().is_some_and(|it| it.lifecycle.forget) => {
+                (Action::Forget, Some(Reason::ForgetBecauseDeclared))
+            }
+            _ if object.skip_destroy && !block_decides => (Action::Forget, Some(Reason::ForgetBecauseStored)),
+            Some(_) => (Action::Forget, orphaned),
+            None => (Action::Delete, orphaned),
+        };
+        Removal { action, reason }
     }
 
     fn plan_removal(
@@ -198,7 +222,7 @@ impl<'w> Planner<'w> {
         site: &Site<'_>,
         stock: &Stock<'_>,
         object: &Object,
-        forget: bool,
+        Removal { action, reason }: Removal,
     ) -> Result<(), Diagnostics> {
         let (address, deposed) = (site.address, &site.deposed);
         let prior = self.bring_up_to_date(site, object)?;
@@ -210,10 +234,10 @@ impl<'w> Planner<'w> {
         }
 
         let Some(prior) = prior.filter(|_| self.mode() != PlanMode::RefreshOnly) else { return Ok(()) };
-        let change =
-            if forget { site.change(Action::Forget, prior.value, site.null()) } else { site.plan_delete(&prior)? };
-        let reason =
-            (self.mode() == PlanMode::Normal && deposed.is_none()).then(|| self.why_orphaned(stock.node, address));
+        let change = match action {
+            Action::Forget => site.change(action, prior.value, site.null()),
+            _ => site.plan_delete(&prior)?,
+        };
         let moved_from = self.moves.origin(address).filter(|_| self.mode() != PlanMode::Destroy).cloned();
         self.found.lock().undeclared.push(Change { reason, moved_from, ..change });
         Ok(())

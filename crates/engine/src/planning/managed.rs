@@ -143,6 +143,7 @@ impl Planner<'_> {
                 object.dependencies = merged(declared, &object.dependencies);
             }
             object.create_before_destroy = self.walk.creates_first[node];
+            object.skip_destroy = self.walk.graph.resource(node).declaration.lifecycle.forget;
         }
         if object.is_some() || stored.is_some() {
             self.write(

@@ -143,7 +143,7 @@ fn plan_from(
             creates_first: selection.creates_first(graph),
         };
         let planner = Planner {
-            walk: Walk::new(engine, setting),
+            walk: Walk::new(engine, setting).following(rounds.last().map(|last| &last.pinned)),
             options,
             behind_orphans: stocks.behind_orphans(graph, &selection),
             selection,

@@ -40,6 +40,7 @@ impl Planner<'_> {
                 value => plan.variables.extend(value.map(|value| (name.clone(), value.clone()))),
             }
         }
+        plan.pinned = self.walk.take_pins().into_iter().map(|(_, name, value)| (name, value)).collect();
         let mut changed = self.plan_outputs(&mut plan);
 
         for (node, changes) in std::mem::take(&mut self.changes).into_iter().enumerate() {

@@ -114,14 +114,16 @@ impl Walk<'_> {
         whole: impl FnOnce() -> Target,
     ) -> Result<Expansion, Diagnostics> {
         let scope = self.scope(frame);
-        let (argument, expr, expansion) = match repetition {
+        type Evaluate = fn(&mut Evaluator<'_>, &Expr) -> Result<Expansion, Diagnostics>;
+        let (argument, expr, evaluate): (_, _, Evaluate) = match repetition {
             Repetition::Single => return self.enrol(node, Expansion::Single),
-            Repetition::Count(expr) => ("count", expr, evaluate_count(&mut scope.evaluator(), expr)?),
-            Repetition::ForEach(expr) => ("for_each", expr, evaluate_for_each(&mut scope.evaluator(), expr)?),
+            Repetition::Count(expr) => ("count", expr, evaluate_count),
+            Repetition::ForEach(expr) => ("for_each", expr, evaluate_for_each),
             // OpenTofu's `validate` does not evaluate it.
             Repetition::Enabled(_) if self.phase == Phase::Validate => return Ok(Expansion::Unknown),
-            Repetition::Enabled(expr) => ("enabled", expr, evaluate_enabled(&mut scope.evaluator(), expr)?),
+            Repetition::Enabled(expr) => ("enabled", expr, evaluate_enabled),
         };
+        let expansion = self.pinned_expansion(node, frame, || evaluate(&mut scope.evaluator(), expr))?;
         match (self.phase, expansion) {
             (Phase::Validate, _) => Ok(Expansion::Unknown),
             (Phase::Plan(PlanMode::Normal | PlanMode::RefreshOnly), Expansion::Unknown) => {

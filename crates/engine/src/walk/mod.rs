@@ -8,6 +8,7 @@ mod conditions;
 mod ephemeral;
 mod expansion;
 mod functions;
+mod pins;
 mod providers;
 mod readiness;
 mod scope;
@@ -71,6 +72,7 @@ pub struct Walk<'w> {
     ephemerals: ephemeral::Leases,
     unexpanded: Mutex<BTreeMap<NodeId, Vec<Unexpanded>>>,
     census: expansion::Census,
+    pins: pins::Pins<'w>,
     /// The configurations of providers, with their marks.
     provider_configs: Mutex<Vec<Value>>,
     warnings: Mutex<Diagnostics>,
@@ -139,6 +141,7 @@ impl<'w> Walk<'w> {
             ephemerals: Default::default(),
             unexpanded: Mutex::default(),
             census: Default::default(),
+            pins: Default::default(),
             provider_configs: Mutex::default(),
             warnings: Mutex::default(),
         }
@@ -263,8 +266,10 @@ impl Work for Walk<'_> {
     fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
         let frame = || &self.frames_of(node)[index];
         match &self.graph.nodes[node].kind {
-            Kind::Variable(variable) => self.evaluate_variable(node, variable, frame()),
-            Kind::Local(local) => self.evaluate_local(node, local, frame()),
+            Kind::Variable(variable) => {
+                self.failing_on_use(node, frame(), self.evaluate_variable(node, variable, frame()))
+            }
+            Kind::Local(local) => self.failing_on_use(node, frame(), self.evaluate_local(node, local, frame())),
             Kind::Output(output) => self.evaluate_output(node, output, frame()),
             Kind::Check(check) => self.evaluate_check(node, check, frame()),
             Kind::Provider(_) => self.configure_provider(node, index),

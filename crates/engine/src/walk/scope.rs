@@ -40,18 +40,18 @@ impl Scope<'_> {
         evaluator
     }
 
-    fn lookup(&self, reference: Reference<'_>, rest: &[Step]) -> Option<(Value, usize)> {
+    fn lookup(&self, reference: &Reference<'_>, rest: &[Step]) -> Option<(Value, usize)> {
         let (walk, config) = (self.walk, self.walk.graph.config);
         let names = walk.graph.names(self.module);
         let value = |node: Option<&NodeId>| Some(self.value_in(*node?, self.frame?));
-        let value = match reference {
+        let value = match *reference {
             // A `count` may guard against the very value that a module is given, and validation knows no count.
             Reference::Variable(name) if walk.phase == Phase::Validate => {
                 any_value(config.node(self.module).module.variables.get(name)?)
             }
             Reference::Variable(name) => value(names.variables.get(name))?,
             Reference::Local(name) => value(names.locals.get(name))?,
-            Reference::Resource(address) => value(names.resources.get(&address))?,
+            Reference::Resource(ref address) => value(names.resources.get(address))?,
             Reference::Module(name) => return self.module_call(*names.calls.get(name)?, rest),
             Reference::Path(name) => match name.as_str() {
                 "module" => Value::string(&config.node(self.module).module.dir),
@@ -68,6 +68,17 @@ impl Scope<'_> {
             Reference::Count(_) | Reference::Each(_) | Reference::SelfObject => return None,
         };
         Some((value, 0))
+    }
+
+    /// A local or a variable may be unknown because it failed.
+    fn check_use(&self, reference: &Reference<'_>) -> Result<(), Diagnostics> {
+        let names = self.walk.graph.names(self.module);
+        let node = match *reference {
+            Reference::Variable(name) => names.variables.get(name),
+            Reference::Local(name) => names.locals.get(name),
+            _ => None,
+        };
+        node.zip(self.frame).map_or(Ok(()), |(&node, frame)| self.walk.check_use(node, frame))
     }
 
     fn value_in(&self, node: NodeId, frame: &Frame) -> Value {
@@ -120,8 +131,9 @@ pub fn any_value(variable: &Variable) -> Value {
 impl terrane_eval::Scope for Scope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
         let (reference, used) = Reference::parse(traversal)?;
-        match self.lookup(reference, &traversal.steps[used..]) {
-            Some((value, more)) => Ok((value, used + more)),
+        match self.lookup(&reference, &traversal.steps[used..]) {
+            Some((value, more)) if value.is_known() => Ok((value, used + more)),
+            Some((value, more)) => self.check_use(&reference).map(|()| (value, used + more)),
             None => {
                 let detail = format!("{traversal} is not declared, or cannot be used here.");
                 Err(Diagnostic::error("Invalid reference", detail).at(traversal.span()).into())

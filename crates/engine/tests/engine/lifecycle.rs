@@ -109,6 +109,36 @@ fn destroy_false_leaves_the_old_object_alone() {
     assert_eq!((stack.objects().len(), stack.world.lock().objects.len()), (0, 2));
 }
 
+const KEEP: &str = "lifecycle { destroy = false }";
+
+#[test]
+fn destroy_false_is_stored_and_outlasts_its_block() {
+    let mut stack = Stack::applied(&thing("a", ""));
+    assert_eq!(stack.write(&thing("a", KEEP)).apply(), NOTHING);
+    assert!(String::from_utf8(terrane_state::encode(&stack.state)).unwrap().contains(r#""skip_destroy":true"#));
+    assert_eq!(stack.write("").plan(), ["Forget a"]);
+    assert_eq!(stack.mode(PlanMode::Destroy).plan(), ["Forget a"]);
+    assert_eq!(stack.apply(), NOTHING);
+    assert_eq!((stack.objects().len(), stack.world.lock().objects.len()), (0, 1));
+}
+
+#[test]
+fn destroy_false_outlasts_a_module_and_an_instance_that_goes_along_with_the_argument() {
+    let mut stack = Stack::new(&(thing("a", &format!("count = 2; {KEEP}")) + "module \"m\" { source = \"./m\" }"));
+    stack.module("m", &thing("b", KEEP)).apply();
+    assert_eq!(stack.write(&thing("a", "count = 1")).plan(), ["Forget a[1]", "Forget module.m.b"]);
+}
+
+#[test]
+fn a_stored_destroy_false_gives_way_to_the_block_and_to_a_removed_block() {
+    let mut stack = Stack::applied(&thing("a", KEEP));
+    let removed = "removed {\n from = cloud_thing.a\n lifecycle { destroy = true }\n}";
+    assert_eq!(stack.write(removed).plan(), ["Delete a"]);
+    assert_eq!(stack.write(&thing("a", "")).mode(PlanMode::Destroy).plan(), ["Delete a"]);
+    stack.apply();
+    assert_eq!(stack.write("").plan(), ["Delete a"]);
+}
+
 #[test]
 fn a_change_of_sensitivity_is_an_update_without_a_call() {
     let mut stack = Stack::applied(&thing("a", "value = 1"));

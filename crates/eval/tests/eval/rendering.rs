@@ -34,14 +34,14 @@ fn a_text_is_compiled_once() {
 }
 
 #[test]
-fn a_file_is_read_once_it_exists_and_then_not_again() {
+fn a_file_is_rendered_as_it_is_now() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.tftpl");
     let (fixture, call) = (Fixture::new(), format!("templatefile({:?}, {{}})", path.to_str().unwrap()));
     assert!(fixture.evaluate(&call).is_err());
     for text in ["first", "second"] {
         std::fs::write(&path, text).unwrap();
-        assert_eq!(fixture.evaluate(&call).unwrap().as_str(), Some("first"));
+        assert_eq!(fixture.evaluate(&call).unwrap().as_str(), Some(text));
     }
 }
 

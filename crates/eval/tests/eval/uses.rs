@@ -9,7 +9,7 @@ use crate::fixture::{body, expr};
 fn name(used: Use) -> String {
     match used {
         Use::Traversal(traversal) => traversal.to_string(),
-        Use::ProviderFunction(name) => name.text.to_string(),
+        Use::BuiltinFunction(name) | Use::ProviderFunction(name) => name.text.to_string(),
         Use::OutputOfInstances { call, output } => format!("{call}{}", output.kind),
     }
 }
@@ -29,7 +29,7 @@ fn loop_variables_are_not_free() {
     for (text, expected) in [
         ("{ for k, v in v.all : k => a.b[v].c if k != c }", &["v.all", "a.b", "c"][..]),
         (r#""%{for x in xs}${x}%{if y}${z}%{endif}%{endfor}${x}""#, &["xs", "y", "z", "x"]),
-        ("provider::p::f(upper(a), { b = c, (d) = 1 })", &["provider::p::f", "a", "c", "d"]),
+        ("provider::p::f(upper(a), { b = c, (d) = 1 })", &["provider::p::f", "upper", "a", "c", "d"]),
         ("a[*].b[c] ? -d : (e)", &["a", "c", "d", "e"]),
     ] {
         let mut found = Vec::new();

@@ -85,6 +85,6 @@ fn a_rewritten_file_is_read_again() {
     for turn in 10..60 {
         fs::write(&path, turn.to_string()).unwrap();
         assert_eq!(call_in(&environment, "file", &[Value::string(&path)]), Ok(Value::string(turn.to_string())));
-        assert_eq!(environment.read_file(&path).unwrap(), turn.to_string().as_bytes());
+        assert_eq!(environment.read_text(&path).unwrap().unwrap(), turn.to_string());
     }
 }

@@ -34,6 +34,7 @@ pub(super) struct Writer {
 #[derive(Default)]
 pub(super) struct Reader<'a> {
     rest: &'a [u8],
+    pub version: u8,
     depth: usize,
     names: Vec<Name>,
     pub types: Vec<Type>,
@@ -78,8 +79,8 @@ impl Writer {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(bytes: &'a [u8]) -> Reader<'a> {
-        Reader { rest: bytes, ..Reader::default() }
+    pub fn new(bytes: &'a [u8], version: u8) -> Reader<'a> {
+        Reader { rest: bytes, version, ..Reader::default() }
     }
 
     pub fn byte(&mut self) -> Loaded<u8> {
@@ -253,16 +254,21 @@ impl<T: Stored> Stored for BTreeMap<Name, T> {
     }
 }
 
-/// Stores a struct as the listed fields, in that order. Leaving one out does not compile.
+/// Stores a struct as the listed fields, in that order. Leaving one out does not compile. Those after `since` are
+/// empty in a plan of an older version.
 macro_rules! stored_struct {
-    ($type:ident: $($field:tt),+) => {
+    ($type:ident: $($field:tt),+ $(; since $version:literal: $($added:ident),+)?) => {
         impl Stored for $type {
             fn store(&self, writer: &mut Writer) {
                 $(self.$field.store(writer);)+
+                $($(self.$added.store(writer);)+)?
             }
 
             fn load(reader: &mut Reader<'_>) -> Loaded<$type> {
-                Ok($type { $($field: Stored::load(reader)?),+ })
+                Ok($type {
+                    $($field: Stored::load(reader)?,)+
+                    $($($added: if reader.version < $version { Default::default() } else { Stored::load(reader)? },)+)?
+                })
             }
         }
     };

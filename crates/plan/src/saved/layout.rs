@@ -21,7 +21,7 @@ stored_struct!(SavedProvider: address, version, checksum);
 stored_struct!(SavedModule: path, dir, files);
 
 stored_struct!(Plan: mode, timestamp, variables, ephemeral_variables, targets, excludes, previous_state, prior_state,
-    drift, changes, outputs, opened, deferred, checks, relevant, errored);
+    drift, changes, outputs, opened, deferred, checks, relevant, errored; since 3: pinned, earlier_triggers);
 stored_struct!(Change: address, moved_from, deposed, provider, action, reason, before, after, replace_paths, private,
     import, generated_config);
 stored_struct!(OutputChange: action, before, after, before_sensitive, after_sensitive);
@@ -34,7 +34,7 @@ stored_enum!(Action: 0 NoOp, 1 Create, 2 Read, 3 Update, 4 DeleteThenCreate, 5 C
 stored_enum!(Reason: 0 ReplaceBecauseTainted, 1 ReplaceBecauseCannotUpdate, 2 ReplaceByRequest, 3 ReplaceByTriggers,
     4 DeleteBecauseNoResourceConfig, 5 DeleteBecauseWrongRepetition, 6 DeleteBecauseCountIndex, 7 DeleteBecauseEachKey,
     8 DeleteBecauseEnabledFalse, 9 DeleteBecauseNoModule, 10 DeleteBecauseNoMoveTarget, 11 ReadBecauseConfigUnknown,
-    12 ReadBecauseDependencyPending, 13 ReadBecauseCheckNested);
+    12 ReadBecauseDependencyPending, 13 ReadBecauseCheckNested, 14 ForgetBecauseDeclared, 15 ForgetBecauseStored);
 stored_enum!(DeferralReason: 0 InstanceCountUnknown, 1 ResourceConfigUnknown, 2 ProviderConfigUnknown,
     3 AbsentPrerequisite, 4 DependencyDeferred, 5 DependentDeferred);
 
@@ -57,7 +57,6 @@ stored_enum!(Mode: 0 Managed, 1 Data, 2 Ephemeral);
 stored_enum!(InstanceKey: 0 None, 1 Int(index), 2 String(key));
 stored_enum!(Target: 0 Module(module), 1 Resource(resource), 2 Instance(instance));
 
-/// Version 1 has only the first two tags.
 impl Stored for Option<ImportKey> {
     fn store(&self, writer: &mut Writer) {
         match self {

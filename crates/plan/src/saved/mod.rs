@@ -1,6 +1,6 @@
 //! The saved plan: all that `apply` needs to do exactly what was reviewed.
 //!
-//! The file is the line `terrane plan 2`, the CRC-32 of the rest in four bytes, and the fields in the order that
+//! The file is the line `terrane plan 3`, the CRC-32 of the rest in four bytes, and the fields in the order that
 //! `layout` gives. Only terrane reads it; `show -json` is the surface for other programs.
 
 mod codec;
@@ -22,9 +22,9 @@ use crate::Plan;
 use codec::{Reader, Stored, Writer};
 
 const MAGIC: &[u8] = b"terrane plan ";
-const HEADING: &[u8] = b"terrane plan 2\n";
-/// Version 2 only adds imports by identity, so one reader serves both.
-const HEADING_1: &[u8] = b"terrane plan 1\n";
+const HEADING: &[u8] = b"terrane plan 3\n";
+/// Version 3 only adds fields, so one reader serves both.
+const READABLE: [(u8, &[u8]); 2] = [(3, HEADING), (2, b"terrane plan 2\n")];
 
 #[derive(Clone, Debug, Default)]
 pub struct SavedPlan {
@@ -69,7 +69,7 @@ pub enum SavedPlanError {
     NotAPlan,
     #[error("is a zip archive, as the plans of OpenTofu and Terraform are. terrane reads only the plans that it saved")]
     Foreign,
-    #[error("was saved in format version {0}, and this terrane reads only versions 1 and 2. Make the plan again")]
+    #[error("was saved in format version {0}, and this terrane reads only versions 2 and 3. Make the plan again")]
     Version(String),
     #[error("is damaged: {0}. Make the plan again")]
     Damaged(String),
@@ -99,7 +99,8 @@ impl SavedPlan {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<SavedPlan, SavedPlanError> {
-        let Some(rest) = bytes.strip_prefix(HEADING).or_else(|| bytes.strip_prefix(HEADING_1)) else {
+        let opened = READABLE.into_iter().find_map(|(version, heading)| Some((version, bytes.strip_prefix(heading)?)));
+        let Some((version, rest)) = opened else {
             return Err(match bytes.strip_prefix(MAGIC) {
                 Some(rest) if rest.contains(&b'\n') => {
                     let digits = rest.iter().take_while(|byte| byte.is_ascii_digit());
@@ -111,7 +112,7 @@ impl SavedPlan {
         };
         match rest.split_first_chunk() {
             Some((crc, body)) if u32::from_le_bytes(*crc) == crc32fast::hash(body) => {
-                SavedPlan::load(&mut Reader::new(body)).map_err(SavedPlanError::Damaged)
+                SavedPlan::load(&mut Reader::new(body, version)).map_err(SavedPlanError::Damaged)
             }
             _ => Err(SavedPlanError::Damaged("it is cut short or does not match its checksum".into())),
         }

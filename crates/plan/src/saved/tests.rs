@@ -18,7 +18,7 @@ fn number(text: &str) -> Number {
 fn round_trip<T: Stored>(item: &T) -> T {
     let mut writer = Writer::default();
     item.store(&mut writer);
-    T::load(&mut Reader::new(&writer.out)).unwrap()
+    T::load(&mut Reader::new(&writer.out, 3)).unwrap()
 }
 
 /// `==` overlooks marks, refinements and precision.
@@ -135,7 +135,7 @@ fn sample() -> SavedPlan {
             key: Some(InstanceKey::None),
             path,
         }],
-        errored: false,
+        ..Plan::default()
     };
     let files = vec![("main.tf".into(), "# empty\n".into())];
     SavedPlan {
@@ -153,18 +153,11 @@ fn sample() -> SavedPlan {
 }
 
 #[test]
-fn version_1_stays_as_it_is() {
-    let bytes = include_bytes!("sample.plan");
-    assert_eq!(format!("{:?}", SavedPlan::decode(bytes).unwrap()), format!("{:?}", sample()));
-}
-
-#[test]
 fn version_2_stays_as_it_is() {
     let mut saved = sample();
     saved.plan.changes[0].import = Some(ImportKey::Identity(Value::object([("n", Value::int(1))])));
     let bytes = include_bytes!("sample-2.plan");
     assert_eq!(format!("{:?}", SavedPlan::decode(bytes).unwrap()), format!("{saved:?}"));
-    assert_eq!(saved.encode(), bytes);
 }
 
 #[test]
@@ -218,13 +211,13 @@ fn a_cut_or_changed_file_is_refused() {
 #[test]
 fn a_cut_body_is_an_error_even_without_the_checksum() {
     let body = &sample().encode()[HEADING.len() + 4..];
-    assert!((0..body.len()).all(|at| SavedPlan::load(&mut Reader::new(&body[..at])).is_err()));
+    assert!((0..body.len()).all(|at| SavedPlan::load(&mut Reader::new(&body[..at], 3)).is_err()));
 }
 
 #[test]
 fn other_files_are_named() {
     for (bytes, expected) in
-        [("terrane plan 3\n", "format version 3"), ("PK\x03\x04", "OpenTofu"), ("{}", "is not a saved plan")]
+        [("terrane plan 4\n", "format version 4"), ("PK\x03\x04", "OpenTofu"), ("{}", "is not a saved plan")]
     {
         assert!(SavedPlan::decode(bytes.as_bytes()).unwrap_err().to_string().contains(expected), "{bytes}");
     }

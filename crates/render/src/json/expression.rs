@@ -93,7 +93,7 @@ fn add_references(expr: &Expr, references: &mut Vec<String>) {
     terrane_eval::uses(expr, &mut |used| match used {
         Use::Traversal(traversal) => references.extend(prefixes(traversal).into_iter().rev()),
         Use::ProviderFunction(name) => functions.push(name.text.to_string()),
-        Use::OutputOfInstances { .. } => {}
+        Use::BuiltinFunction(_) | Use::OutputOfInstances { .. } => {}
     });
     references.extend(functions);
 }

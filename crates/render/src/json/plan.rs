@@ -297,6 +297,8 @@ pub(crate) fn reason_name(reason: Reason) -> &'static str {
         Reason::ReadBecauseConfigUnknown => "read_because_config_unknown",
         Reason::ReadBecauseDependencyPending => "read_because_dependency_pending",
         Reason::ReadBecauseCheckNested => "read_because_check_nested",
+        Reason::ForgetBecauseDeclared => "forgot_because_lifecycle_destroy_in_config",
+        Reason::ForgetBecauseStored => "forgot_because_lifecycle_destroy_in_state",
     }
 }
 

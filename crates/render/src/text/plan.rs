@@ -271,6 +271,8 @@ fn explain(reason: Reason, change: &Change) -> Option<String> {
         Reason::ReadBecauseConfigUnknown => "because its arguments are not known yet".to_owned(),
         Reason::ReadBecauseDependencyPending => "because something that it depends on will change".to_owned(),
         Reason::ReadBecauseCheckNested => "because a check block reads it again after the changes".to_owned(),
+        Reason::ForgetBecauseDeclared => "because its block has destroy = false".to_owned(),
+        Reason::ForgetBecauseStored => "because its block had destroy = false when it was last applied".to_owned(),
     })
 }
 

@@ -129,6 +129,7 @@ pub(crate) struct ObjectForm<'a> {
     private: Option<String>,
     dependencies: Option<&'a RawValue>,
     create_before_destroy: Option<bool>,
+    skip_destroy: Option<bool>,
     identity: Option<&'a RawValue>,
     identity_schema_version: Option<u64>,
     extra: BTreeMap<String, Arc<str>>,
@@ -166,6 +167,7 @@ impl<'de: 'a, 'a> Visitor<'de> for ObjectForm<'a> {
                 "private" => self.private = map.next_value()?,
                 "dependencies" => self.dependencies = map.next_value()?,
                 "create_before_destroy" => self.create_before_destroy = map.next_value()?,
+                "skip_destroy" => self.skip_destroy = map.next_value()?,
                 "identity" => self.identity = map.next_value()?,
                 "identity_schema_version" => self.identity_schema_version = map.next_value()?,
                 _ => _ = self.extra.insert(key.into(), compact(map.next_value::<&RawValue>()?.get()).into()),
@@ -258,6 +260,7 @@ impl<'a> Reader<'a> {
             },
             dependencies: form.dependencies.map_or(Ok(Arc::default()), |json| self.dependencies(json.get()))?,
             create_before_destroy: form.create_before_destroy.unwrap_or(false),
+            skip_destroy: form.skip_destroy.unwrap_or(false),
             identity: form.identity.map(|json| crate::Identity {
                 json: compact(json.get()).into(),
                 schema_version: form.identity_schema_version.unwrap_or(0),

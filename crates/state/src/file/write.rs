@@ -171,6 +171,9 @@ impl Writer {
         if object.create_before_destroy {
             self.text(r#","create_before_destroy":true"#);
         }
+        if object.skip_destroy {
+            self.text(r#","skip_destroy":true"#);
+        }
         self.text("}");
     }
 

@@ -2,6 +2,7 @@
 
 mod advice;
 mod arguments;
+mod as_planned;
 mod attaching;
 mod azurerm;
 mod backend;

@@ -283,7 +283,10 @@ fn shell(module: &Module) -> Module {
         variable.validations.retain(|rule| {
             let mut only_variables = true;
             for expr in [&rule.condition, &rule.error_message] {
-                uses(expr, &mut |used| only_variables &= matches!(used, Use::Traversal(it) if it.root.text == "var"));
+                uses(expr, &mut |used| {
+                    only_variables &= matches!(used, Use::BuiltinFunction(_))
+                        || matches!(used, Use::Traversal(it) if it.root.text == "var")
+                });
             }
             only_variables
         });
