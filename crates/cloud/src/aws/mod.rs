@@ -1,8 +1,12 @@
 //! AWS: credentials, [S3 objects](s3), and the services that speak JSON.
 
+mod chain;
 mod credentials;
 mod endpoint;
+mod ini;
+mod instance;
 mod pace;
+mod process;
 mod profile;
 mod request;
 pub mod s3;
@@ -10,8 +14,8 @@ mod sdk;
 mod settings;
 mod sts;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
-use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use aws_credential_types::Credentials;
@@ -61,7 +65,6 @@ struct Shared {
     /// In the adaptive retry mode.
     pace: Option<pace::Pace>,
     client: Client,
-    source: OnceLock<Result<credentials::Source, Error>>,
     credentials: Expiring<Credentials>,
     /// How far AWS's clock is ahead of ours, in seconds.
     clock_skew: AtomicI64,
@@ -93,7 +96,6 @@ impl Aws {
             region,
             variant,
             retries,
-            source: OnceLock::new(),
             credentials: Expiring::empty(),
             clock_skew: AtomicI64::new(0),
         })))

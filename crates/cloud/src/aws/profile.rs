@@ -1,21 +1,30 @@
 //! The shared config and credentials files, and the variables that stand before them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use aws_config::profile::ProfileSet;
-use aws_runtime::env_config::file::{Builder, EnvConfigFileKind as FileKind, EnvConfigFiles};
-use aws_runtime::env_config::property::PropertiesKey;
-use aws_types::os_shim_internal::{Env, Fs};
-
-use super::Settings;
-use super::sdk::describe;
+use super::ini::{self, Section};
+use super::{Keys, Settings};
 use crate::Error;
-use crate::runtime::block_on;
 use crate::variables::variable;
 
+const KEY_ID: &str = "aws_access_key_id";
+const SECRET_KEY: &str = "aws_secret_access_key";
+const TOKEN: &str = "aws_session_token";
+
+/// The selected profile, with all that it may refer to.
 pub(super) struct Profile {
-    pub files: Builder,
-    sections: ProfileSet,
+    pub name: String,
+    /// Profiles by their bare names, and the others as `sso-session NAME` and `services NAME`.
+    sections: BTreeMap<String, Entry>,
+}
+
+/// What all files together say under one name.
+#[derive(Clone, Default)]
+pub(super) struct Entry {
+    values: Section,
+    /// The last file to have it gives only one of the two keys.
+    pub has_half_a_key: bool,
 }
 
 pub(super) fn expand_home(path: &Path) -> PathBuf {
@@ -25,39 +34,71 @@ pub(super) fn expand_home(path: &Path) -> PathBuf {
     }
 }
 
-impl Profile {
-    pub fn load(settings: &Settings) -> Result<Profile, Error> {
-        let mut files = EnvConfigFiles::builder().include_default_config_file(settings.config_files.is_empty());
-        // The SDK skips a default file that is missing, and fails on any other.
-        let present = |path: &PathBuf| Some(expand_home(path)).filter(|path| path.try_exists().unwrap_or(true));
-        // It panics if it has no file at all.
-        files = files.with_contents(FileKind::Config, "");
-        for path in settings.config_files.iter().filter_map(present) {
-            files = files.with_file(FileKind::Config, path);
-        }
-        files = files.include_default_credentials_file(settings.credentials_files.is_empty());
-        for path in settings.credentials_files.iter().filter_map(present) {
-            files = files.with_file(FileKind::Credentials, path);
-        }
-        let named = settings.profile.clone().or_else(|| variable("AWS_PROFILE"));
-        let named = named.or_else(|| variable("AWS_DEFAULT_PROFILE"));
-        let name = named.clone().unwrap_or("default".to_owned());
-        let (system, environment, all) = (Fs::real(), Env::real(), files.clone().build());
-        let sections = block_on(aws_config::profile::load(&system, &environment, &all, Some(name.into())))?
-            .map_err(|error| Error::invalid(format!("the AWS config files cannot be read: {}", describe(&error))))?;
-        // Going on would sign in as somebody else, such as the machine's own role.
-        if let Some(name) = named.filter(|name| name != "default" && sections.get_profile(name).is_none()) {
-            return Err(Error::credentials(format!("the AWS profile {name:?} is in no config or credentials file")));
-        }
-        Ok(Profile { files, sections })
+impl Entry {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    pub fn name(&self) -> &str {
-        self.sections.selected_profile()
+    pub fn keys(&self) -> Option<Keys> {
+        let [access_key, secret_key, session_token] =
+            [KEY_ID, SECRET_KEY, TOKEN].map(|key| self.get(key).map(Into::into));
+        Some(Keys { access_key: access_key?, secret_key: secret_key?, session_token })
+    }
+
+    /// The keys come from one file together.
+    fn overlay(&mut self, mut later: Entry) {
+        if later.has_half_a_key || !later.values.contains_key(KEY_ID) {
+            later.values.retain(|key, _| ![KEY_ID, SECRET_KEY, TOKEN].contains(&&**key));
+        }
+        self.values.extend(later.values);
+        self.has_half_a_key = later.has_half_a_key;
+    }
+}
+
+/// Later files win. One that cannot be read counts as empty, as it does for the provider.
+fn read_files(given: &[PathBuf], variable_name: &str, default: &str) -> BTreeMap<String, Entry> {
+    let default = [variable(variable_name).unwrap_or(default.to_owned()).into()];
+    let mut merged = BTreeMap::<String, Entry>::new();
+    for path in if given.is_empty() { &default } else { given } {
+        let bytes = std::fs::read(expand_home(path)).unwrap_or_default();
+        for (name, values) in ini::parse(&String::from_utf8_lossy(&bytes)) {
+            let has_half_a_key = values.contains_key(KEY_ID) != values.contains_key(SECRET_KEY);
+            merged.entry(name).or_default().overlay(Entry { values, has_half_a_key });
+        }
+    }
+    merged
+}
+
+impl Profile {
+    pub fn load(settings: &Settings) -> Result<Profile, Error> {
+        let mut sections = BTreeMap::new();
+        // In this order `[profile default]` comes after `[default]`, and takes its place.
+        for (name, entry) in read_files(&settings.config_files, "AWS_CONFIG_FILE", "~/.aws/config") {
+            if let Some(name) = name.strip_prefix("profile ") {
+                sections.insert(name.to_owned(), entry);
+            } else if name == "default" || name.starts_with("sso-session ") || name.starts_with("services ") {
+                sections.insert(name, entry);
+            }
+        }
+        let credentials = read_files(&settings.credentials_files, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
+        for (name, entry) in credentials.into_iter().filter(|(name, _)| !name.starts_with("profile ")) {
+            sections.entry(name).or_default().overlay(entry);
+        }
+        let named = settings.profile.clone().or_else(|| variable("AWS_PROFILE"));
+        // Going on would sign in as somebody else, such as the machine's own role.
+        if let Some(name) = named.as_ref().filter(|name| !sections.contains_key(*name)) {
+            return Err(Error::credentials(format!("the AWS profile {name:?} is in no config or credentials file")));
+        }
+        let name = named.or_else(|| variable("AWS_DEFAULT_PROFILE")).unwrap_or("default".to_owned());
+        Ok(Profile { name, sections })
+    }
+
+    pub fn section(&self, name: &str) -> Option<&Entry> {
+        self.sections.get(name)
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.sections.get(key).filter(|value| !value.is_empty())
+        self.section(&self.name)?.get(key)
     }
 
     /// The variable `AWS_KEY`, or else the profile's `key`.
@@ -75,9 +116,8 @@ impl Profile {
             return Ok(None);
         }
         let of_service = || {
-            let key = PropertiesKey::builder().section_key("services").section_name(self.get("services")?);
-            let key = key.property_name(service).sub_property_name("endpoint_url").build().ok()?;
-            self.sections.other_sections().get(&key).cloned()
+            let services = self.section(&format!("services {}", self.get("services")?))?;
+            services.get(&format!("{service}.endpoint_url")).map(str::to_owned)
         };
         Ok(variable(&format!("AWS_ENDPOINT_URL_{}", service.to_uppercase()))
             .or_else(|| variable("AWS_ENDPOINT_URL"))

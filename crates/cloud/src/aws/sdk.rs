@@ -20,12 +20,17 @@ pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     parts.join(": ").trim_end().trim_end_matches('.').to_owned()
 }
 
-pub(super) fn http_client(client: Client) -> SharedHttpClient {
-    let connector = SharedHttpConnector::new(Connector(client));
+/// `endpoints` has the start of a service's usual host, and where to go instead.
+pub(super) fn http_client(client: Client, endpoints: Vec<(&'static str, Url)>) -> SharedHttpClient {
+    let connector = SharedHttpConnector::new(Connector { client, endpoints });
     http_client_fn(move |_, _| connector.clone())
 }
 
-struct Connector(Client);
+#[derive(Clone)]
+struct Connector {
+    client: Client,
+    endpoints: Vec<(&'static str, Url)>,
+}
 
 impl std::fmt::Debug for Connector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -35,9 +40,9 @@ impl std::fmt::Debug for Connector {
 
 impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let client = self.0.clone();
+        let connector = self.clone();
         HttpConnectorFuture::new(async move {
-            match terrane_net::unblocked(move || exchange(&client, &request)).await {
+            match terrane_net::unblocked(move || exchange(&connector, &request)).await {
                 Ok(Ok(response)) => Ok(response),
                 Ok(Err(error)) if error.retry == Retry::Never => Err(ConnectorError::other(error.into(), None)),
                 Ok(Err(error)) => Err(ConnectorError::io(error.into())),
@@ -47,8 +52,16 @@ impl HttpConnector for Connector {
     }
 }
 
-fn exchange(client: &Client, request: &HttpRequest) -> Result<HttpResponse, Error> {
-    let url = Url::parse(request.uri()).map_err(|error| Error::invalid(format!("an endpoint is no URL: {error}")))?;
+fn exchange(Connector { client, endpoints }: &Connector, request: &HttpRequest) -> Result<HttpResponse, Error> {
+    let mut url =
+        Url::parse(request.uri()).map_err(|error| Error::invalid(format!("an endpoint is no URL: {error}")))?;
+    if let Some((_, given)) = endpoints.iter().find(|(start, _)| url.host_str().is_some_and(|it| it.starts_with(start)))
+    {
+        let mut moved = given.clone();
+        moved.set_path(&format!("{}{}", given.path().trim_end_matches('/'), url.path()));
+        moved.set_query(url.query());
+        url = moved;
+    }
     let body = request.body().bytes().ok_or_else(|| Error::invalid("a streamed request is not supported"))?;
     let method = request.method().parse().map_err(|_| Error::invalid("a request has no HTTP method"))?;
     let mut call = Request::new(method, url).body(body.to_vec());

@@ -18,7 +18,6 @@ fn settings(server: &Server) -> Settings {
     Settings {
         region: Some("eu-west-1".into()),
         keys: Some(Keys { access_key: "base".into(), secret_key: "s".into(), session_token: None }),
-        profile: Some("default".into()),
         config_files: vec!["/nonexistent".into()],
         credentials_files: vec!["/nonexistent".into()],
         endpoints: ["s3", "sts", "dynamodb"].map(|name| (name.into(), server.url())).into(),
@@ -117,7 +116,7 @@ fn a_web_identity_outlasts_a_hiccup_of_its_issuer() {
         });
         let session = Session { role_arn: "arn:aws:iam::1:role/web".into(), ..Session::default() };
         let web_identity = Some(WebIdentity { session, token: WebToken::Text("token".into()) });
-        let aws = Aws::new(Settings { keys: None, profile: None, web_identity, ..settings(&server) }).unwrap();
+        let aws = Aws::new(Settings { keys: None, web_identity, ..settings(&server) }).unwrap();
         assert!(aws.caller().unwrap().arn.ends_with("/web"));
     });
 }

@@ -4,6 +4,7 @@ mod advice;
 mod arguments;
 mod as_planned;
 mod attaching;
+mod aws_identity;
 mod azurerm;
 mod backend;
 mod buckets;
