@@ -196,7 +196,7 @@ impl<'a> Early<'a> {
             }
             Reference::Path(name) if name == "module" => Value::string(&config.node(id).module.dir),
             Reference::Path(name) if name == "root" => Value::string(&config.root().dir),
-            Reference::Path(name) if name == "cwd" => match std::env::current_dir() {
+            Reference::Path(name) if name == "cwd" => match terrane_diag::working_directory() {
                 Ok(dir) => Value::string(dir.to_string_lossy()),
                 Err(error) => return self.fail(NOT_EARLY, format!("The working directory is unknown: {error}."), span),
             },

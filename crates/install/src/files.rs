@@ -95,8 +95,7 @@ impl StagedDir {
 
     pub fn link(target: &Path, original: &Path) -> Result<StagedDir, Diagnostic> {
         let staged = StagedDir::new(target)?;
-        let linked = std::path::absolute(original).and_then(|original| symlink(original, staged.path()));
-        linked.map_err(|error| cannot("write", target, error))?;
+        link_or_copy(original, &staged.path()).map_err(|error| cannot("write", target, error))?;
         Ok(staged)
     }
 
@@ -117,6 +116,32 @@ impl StagedDir {
         };
         swap().map_err(|error| cannot("write", &self.target, error))
     }
+}
+
+/// A symbolic link to a folder or, on a file system without them, a copy.
+pub(crate) fn link_or_copy(original: &Path, link: &Path) -> io::Result<()> {
+    symlink(std::path::absolute(original)?, link)
+        .or_else(|_| copy_files(original, link, |from, to| fs::copy(from, to).map(drop)))
+}
+
+/// Makes the folder `to`, which needs `from` no more but takes no room of its own where that can be helped.
+pub(crate) fn share_files(from: &Path, to: &Path) -> io::Result<()> {
+    // A copy is a clone on the file systems that have them.
+    copy_files(from, to, |from, to| fs::hard_link(from.canonicalize()?, to).or_else(|_| fs::copy(from, to).map(drop)))
+}
+
+/// Follows links. The system refuses a path with too many of them, which ends a loop.
+fn copy_files(from: &Path, to: &Path, copy: fn(&Path, &Path) -> io::Result<()>) -> io::Result<()> {
+    let entries = fs::read_dir(from)?.collect::<io::Result<Vec<_>>>()?;
+    fs::create_dir(to)?;
+    for (from, to) in entries.iter().map(|entry| (entry.path(), to.join(entry.file_name()))) {
+        match fs::metadata(&from)? {
+            found if found.is_dir() => copy_files(&from, &to, copy)?,
+            found if found.is_file() => copy(&from, &to)?,
+            _ => return Err(io::Error::other(format!("{} is not a file or a folder", from.display()))),
+        }
+    }
+    Ok(())
 }
 
 /// Waits for other processes that work in a folder, and keeps them out until the result is dropped.

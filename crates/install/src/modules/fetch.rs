@@ -1,7 +1,6 @@
 //! Brings a package into a new folder, by the method that its address names.
 
 use std::fs::{self, File};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use terrane_net::{Request, Url};
@@ -12,6 +11,7 @@ use super::source::ModuleSource;
 use super::{folder, git, netrc, pointer};
 use crate::archive::{self, EXTENSIONS, Format};
 use crate::digest::Checksum;
+use crate::files::link_or_copy;
 use crate::{Hosts, oci};
 
 /// How many web pages may each point to the next.
@@ -149,7 +149,7 @@ fn local_path(url: &Url) -> Result<PathBuf, String> {
 
 fn link(dir: &Path, into: &Path) -> Result<(), String> {
     fs::read_dir(dir).map_err(|error| format!("it is not an archive, and cannot be read as a folder: {error}"))?;
-    symlink(dir, into).map_err(unwritable)
+    link_or_copy(dir, into).map_err(unwritable)
 }
 
 fn unpack(file: &Path, format: Format, into: &Path) -> Result<(), String> {

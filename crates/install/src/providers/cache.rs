@@ -1,4 +1,4 @@
-//! The store of unpacked packages that a user's data folders link to, and the record of archives seen before.
+//! The store of unpacked packages that a user's data folders share their files with, and the record of archives seen before.
 //!
 //! An entry appears whole, by a rename, and is hashed before each use. So readers need no lock, and a damaged entry is
 //! just a missing one. Writers take turns, so that each package is downloaded once.
@@ -21,13 +21,16 @@ use crate::{Environment, platform};
 
 pub(super) const SWITCH: &str = "TERRANE_PROVIDER_CACHE";
 
+/// Of the fingerprint in the name of an entry.
+const NAME_DIGITS: usize = 16;
+
 const LOCK_PAUSE: Duration = Duration::from_millis(20);
 
 /// The part of a cache for one version of a provider on this platform.
 pub(super) struct Shelf {
     dir: PathBuf,
     /// A cache that the user named has OpenTofu's layout, with room for one package. terrane's own names each package
-    /// by its checksum, so that two builds of one version never replace each other under those who link to them.
+    /// by its checksum, so that two builds of one version never replace each other.
     pub is_shared: bool,
 }
 
@@ -52,12 +55,18 @@ fn own_cache(environment: &Environment) -> Option<PathBuf> {
     Some(environment.user_cache_dir().filter(|_| is_on)?.join("providers"))
 }
 
+/// Whether a package is in terrane's own cache, of this user or another. Anywhere else its name is just the platform.
+pub(super) fn is_own_entry(dir: &Path) -> bool {
+    let digits = dir.file_name().and_then(|name| name.to_str()?.strip_prefix(&platform())?.strip_prefix('-'));
+    digits.is_some_and(|digits| digits.len() == NAME_DIGITS)
+}
+
 impl Shelf {
     /// The place of the package with this `h1:` checksum.
     pub fn place(&self, checksum: &str) -> PathBuf {
         match self.is_shared {
             true => self.dir.join(platform()),
-            false => self.dir.join(format!("{}-{}", platform(), &fingerprint(checksum)[..16])),
+            false => self.dir.join(format!("{}-{}", platform(), &fingerprint(checksum)[..NAME_DIGITS])),
         }
     }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use terrane_diag::Diagnostic;
 
@@ -78,39 +79,30 @@ impl Checksums {
 
     /// The `h1:` checksum of an unpacked package: a hash of the list of its files' hashes and names.
     pub fn of_dir(&self, dir: &Path) -> Result<String, Diagnostic> {
-        self.of_staged_dir(dir, dir)
-    }
-
-    /// The same for a package that is about to be moved to `home`, under which name it is cached.
-    pub fn of_staged_dir(&self, dir: &Path, home: &Path) -> Result<String, Diagnostic> {
-        let names = file_names(dir).map_err(|error| cannot("read", dir, error))?;
-        let home = if dir == home { fs::canonicalize(dir).ok() } else { resolved_parent(home) };
-        self.of_files(dir, &names, home.as_deref().unwrap_or(dir))
+        self.of_files(dir, &file_names(dir).map_err(|error| cannot("read", dir, error))?)
     }
 
     /// The `h1:` checksum that a package of only this file would have.
     pub fn of_executable(&self, dir: &Path, name: String) -> Result<String, Diagnostic> {
-        self.of_files(dir, &[name], &fs::canonicalize(dir).map_err(|error| cannot("read", dir, error))?)
+        self.of_files(dir, &[name])
     }
 
     /// The `zh:` checksum of a packed package.
     pub fn of_archive(&self, archive: &Path) -> Result<String, Diagnostic> {
-        let digest = fs::canonicalize(archive).and_then(|home| self.digest(archive, &home));
-        Ok(format!("zh:{}", digest.map_err(|error| cannot("read", archive, error))?))
+        Ok(format!("zh:{}", self.digest(archive).map_err(|error| cannot("read", archive, error))?))
     }
 
-    fn of_files(&self, dir: &Path, names: &[String], home: &Path) -> Result<String, Diagnostic> {
+    fn of_files(&self, dir: &Path, names: &[String]) -> Result<String, Diagnostic> {
         let mut list = BTreeMap::new();
         for name in names {
             let path = dir.join(name);
-            let digest = self.digest(&path, &home.join(name)).map_err(|error| cannot("read", &path, error))?;
-            list.insert(name.clone(), digest);
+            list.insert(name.clone(), self.digest(&path).map_err(|error| cannot("read", &path, error))?);
         }
         Ok(of_list(list))
     }
 
     /// The SHA-256 of a file in hexadecimal. The cache only saves time, so a failure to use it is no error.
-    fn digest(&self, path: &Path, home: &Path) -> io::Result<String> {
+    fn digest(&self, path: &Path) -> io::Result<String> {
         let before = fs::metadata(path)?;
         if !before.is_file() {
             return Err(io::Error::other("a provider package may hold only files and folders"));
@@ -118,18 +110,28 @@ impl Checksums {
         let Some(cache_dir) = self.cache_dir.as_ref().filter(|_| before.len() >= SMALLEST_CACHED) else {
             return hash(&File::open(path)?);
         };
-        let entry = cache_dir.join(hex(&Sha256::digest(home.as_os_str().as_encoded_bytes())));
-        let key = identity(&before);
-        if let Ok(text) = fs::read_to_string(&entry)
-            && let Some(digest) = text.strip_prefix(&key).filter(|digest| is_digest(digest))
-        {
-            return Ok(digest.to_owned());
+        // All hard links to a file share its entry.
+        let entry = cache_dir.join(format!("{:x}-{:x}", before.dev(), before.ino()));
+        let now = Stamp::of(&before);
+        let keep = |digest: &str| {
+            let text = serde_json::to_vec(&(&now, digest)).expect("a stamp holds only numbers");
+            StagedFile::new(&entry, &text).and_then(StagedFile::commit).ok();
+        };
+        let known = fs::read(&entry).ok().and_then(|text| serde_json::from_slice::<(Stamp, String)>(&text).ok());
+        if let Some((then, digest)) = known.filter(|(_, digest)| is_digest(digest)) {
+            if then == now {
+                return Ok(digest);
+            }
+            if then.differs_by_a_link(&now) && is_private(&before, &entry) {
+                keep(&digest);
+                return Ok(digest);
+            }
         }
         let settled = settle(&before);
         let file = File::open(path)?;
         let digest = hash(&file)?;
-        if settled && identity(&file.metadata()?) == key {
-            StagedFile::new(&entry, (key + &digest).as_bytes()).and_then(StagedFile::commit).ok();
+        if settled && Stamp::of(&file.metadata()?) == now {
+            keep(&digest);
         }
         Ok(digest)
     }
@@ -148,9 +150,31 @@ pub(super) fn fingerprint(text: &str) -> String {
 }
 
 /// Changes whenever the content may have: no program can set a file's ctime back.
-fn identity(file: &Metadata) -> String {
-    let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
-    format!("{} {} {modified:?} {changed:?} ", file.ino(), file.len())
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    born: Option<SystemTime>,
+    length: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+    links: u64,
+}
+
+impl Stamp {
+    fn of(file: &Metadata) -> Stamp {
+        let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+        Stamp { born: file.created().ok(), length: file.len(), modified, changed, links: file.nlink() }
+    }
+
+    /// Each data folder that comes or goes changes the ctime of the files that it shares with the cache.
+    fn differs_by_a_link(self, later: &Stamp) -> bool {
+        let relinked = Stamp { changed: later.changed, links: later.links, ..self };
+        self.born.is_some() && self.links != later.links && relinked == *later
+    }
+}
+
+/// Whether whoever could change the file and set its mtime back could as well change its entry.
+fn is_private(file: &Metadata, entry: &Path) -> bool {
+    file.mode() & 0o022 == 0 && fs::metadata(entry).is_ok_and(|entry| entry.uid() == file.uid())
 }
 
 /// Whether any write from now on will change the file's ctime. One in the same tick of the clock as the last would
@@ -165,12 +189,6 @@ fn settle(file: &Metadata) -> bool {
         std::thread::sleep(tick.saturating_sub(age));
     }
     precise || age >= tick
-}
-
-/// What `fs::canonicalize` will give once a folder has been put at `path`.
-fn resolved_parent(path: &Path) -> Option<PathBuf> {
-    let path = std::path::absolute(path).ok()?;
-    path.ancestors().skip(1).find_map(|dir| Some(fs::canonicalize(dir).ok()?.join(path.strip_prefix(dir).ok()?)))
 }
 
 /// The files under a folder, relative to it and sorted as text.

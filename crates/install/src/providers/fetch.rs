@@ -1,7 +1,6 @@
 //! Getting a package: downloading it, verifying it, and only then unpacking it, into the cache if there is one.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use terrane_addr::{Provider, Version};
@@ -10,11 +9,12 @@ use terrane_diag::Diagnostic;
 use super::cache::Records;
 use super::checksum::{Checksums, Digests};
 use super::package::{Package, Place, Platform, executable_name, installed_dir};
+use super::placement::Placement;
 use super::scratch::Scratch;
 use super::sources::Source;
 use super::{Installer, Lock, Origin, list, oci_mirror, remote};
 use crate::archive::{self, Format};
-use crate::files::{StagedDir, cannot, same_place};
+use crate::files::StagedDir;
 
 /// One package of one release, with what its source says about it.
 pub(super) struct Fetch<'a> {
@@ -31,28 +31,6 @@ pub(super) struct Staged {
     pub hashes: BTreeSet<String>,
     pub origin: Origin,
     pub placement: Placement,
-}
-
-pub(super) enum Placement {
-    AlreadyThere,
-    /// It is made once all downloads have ended, so that a run that is killed before then leaves no trace of it.
-    Link {
-        target: PathBuf,
-        original: PathBuf,
-    },
-    /// The package itself, in the scratch folder that holds it.
-    Folder(StagedDir, Scratch),
-}
-
-impl Placement {
-    /// Does all that may fail for want of room or rights. The scratch folder must outlive the other.
-    pub fn stage(self) -> Result<Option<(StagedDir, Option<Scratch>)>, Diagnostic> {
-        Ok(match self {
-            Placement::AlreadyThere => None,
-            Placement::Link { target, original } => Some((StagedDir::link(&target, &original)?, None)),
-            Placement::Folder(dir, scratch) => Some((dir, Some(scratch))),
-        })
-    }
 }
 
 impl Installer<'_> {
@@ -82,17 +60,7 @@ impl Fetch<'_> {
         let environment = self.installer.environment;
         let checksums = Checksums::new(environment);
         let target = installed_dir(environment, self.provider, self.version);
-        let linked = |dir: &Path, hashes, origin| {
-            // Staging then happens inside it, so even a killed run leaves nothing among the user's files.
-            let data_dir = environment.data_dir();
-            fs::create_dir_all(&data_dir).map_err(|error| cannot("write", &data_dir, error))?;
-            // The data folder may itself be the mirror, and a link to itself would destroy the package.
-            let placement = match same_place(dir, &target) {
-                true => Placement::AlreadyThere,
-                false => Placement::Link { target: target.clone(), original: dir.to_owned() },
-            };
-            Ok(Staged { hashes, origin, placement })
-        };
+        let linked = |dir: &Path, hashes, origin| Ok(Staged { hashes, origin, placement: Placement::of(dir, &target) });
         let origin = self.package.origin.clone();
         if let Place::Unpacked(dir) = &self.package.place {
             let checksum = self.of_unpacked(dir)?;
@@ -125,9 +93,7 @@ impl Fetch<'_> {
             Some((shelf, Err(error))) if shelf.is_shared => Err(error),
             // A cache that nobody asked for must not stop a user whose home cannot be written to.
             _ => {
-                // The folder of providers may be a volume of its own.
-                let near = Some(environment.data_dir().join("providers")).filter(|dir| dir.is_dir());
-                let scratch = Scratch::new(&near.unwrap_or_else(|| environment.data_dir()))?;
+                let scratch = Scratch::near_providers(environment)?;
                 let (digests, dir) = self.unpack(lock, scratch.path(), |_| target.clone())?;
                 Ok(Staged { hashes: self.hashes(&digests), origin, placement: Placement::Folder(dir, scratch) })
             }
@@ -197,7 +163,7 @@ impl Fetch<'_> {
         let dir = StagedDir::within(scratch, &home)?;
         archive::unpack(&path, Format::Zip, &dir.path()).map_err(|error| self.cannot_unpack(error))?;
         executable_name(&dir.path(), self.provider, &self.package.whereabouts())?;
-        if Checksums::new(self.installer.environment).of_staged_dir(&dir.path(), &home)? != digests.files {
+        if Checksums::new(self.installer.environment).of_dir(&dir.path())? != digests.files {
             return Err(self.cannot_unpack("the files on disk differ from its entries, whose names may collide"));
         }
         Ok((digests, dir))

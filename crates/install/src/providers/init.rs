@@ -11,8 +11,9 @@ use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
 
 use super::checksum::Checksums;
-use super::fetch::{Fetch, Placement, Staged};
+use super::fetch::{Fetch, Staged};
 use super::package::{Platform, installed_dir};
+use super::placement::Placement;
 use super::sources::{Search, Source, choose};
 use super::{Installer, Lock, LockFile, Requirements, list, side_by_side};
 use crate::files::{StagedFile, lock_dir};
@@ -154,7 +155,7 @@ impl Installer<'_> {
                     for_one_platform.extend(prepared.is_for_one_platform.then(|| provider.short()));
                     let constraints = requirements[&provider].to_string();
                     new.providers.insert(provider, Lock { constraints, ..lock });
-                    staged.extend(prepared.staged.placement.stage()?);
+                    staged.extend(prepared.staged.placement.stage(self.environment)?);
                     warnings.extend(prepared.warnings);
                 }
                 Err(Diagnostic { detail, .. }) => {
@@ -221,7 +222,11 @@ impl Installer<'_> {
             }
         };
         if let Some(origin) = self.at_hand(provider, &lock) {
-            let staged = Staged { hashes: BTreeSet::new(), origin, placement: Placement::AlreadyThere };
+            let placement = match origin {
+                Origin::BuiltIn => Placement::AlreadyThere,
+                _ => Placement::in_place(&installed_dir(self.environment, provider, &lock.version)),
+            };
+            let staged = Staged { hashes: BTreeSet::new(), origin, placement };
             let warnings = search.map(|search| search.warnings).unwrap_or_default();
             return Ok(Prepared { lock, staged, is_for_one_platform: false, warnings });
         }

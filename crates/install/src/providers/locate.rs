@@ -1,6 +1,8 @@
 //! Finding what runs each provider, after `init`.
 
 use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use terrane_addr::{Constraints, Provider, Version};
@@ -29,7 +31,7 @@ pub struct Executable {
 }
 
 impl Installer<'_> {
-    /// What runs each required provider, except [`Provider::terraform`]. Writes nothing in the working directory.
+    /// What runs each required provider, except [`Provider::terraform`].
     pub fn locate(&self, requirements: &Requirements) -> Result<BTreeMap<Provider, Located>, Diagnostics> {
         let lock_file = LockFile::read(self.environment)?;
         let located = self.for_each_versioned(requirements, |provider, constraints| {
@@ -65,13 +67,24 @@ impl Installer<'_> {
         if !dir.is_dir() {
             return Err(not_installed(format!("{} {} is not in {}.", provider.short(), lock.version, dir.display())));
         }
+        let name = executable_name(&dir, provider, &at(&dir));
+        if let Ok(name) = &name {
+            make_executable(&dir.join(name));
+        }
         let checksum = checksums.of_dir(&dir)?;
         if !lock.hashes.is_empty() && !lock.hashes.contains(&checksum) {
             let way_out = "Run \"terrane init\" to install it again.";
             return Err(lock.checksum_mismatch(provider, &at(&dir), &checksum, &Platform::current(), way_out));
         }
-        let path = absolute(&dir.join(executable_name(&dir, provider, &at(&dir))?))?;
+        let path = absolute(&dir.join(name?))?;
         Ok(Located::Plugin(lock.version, Executable { path, checksum }))
+    }
+}
+
+/// Zip files and the artifacts of CI systems lose the permission. If it cannot be given, starting the plugin says so.
+fn make_executable(path: &Path) {
+    if let Some(mode) = fs::metadata(path).ok().map(|file| file.mode()).filter(|mode| mode & 0o111 == 0) {
+        fs::set_permissions(path, Permissions::from_mode(mode | (mode & 0o444) >> 2)).ok();
     }
 }
 

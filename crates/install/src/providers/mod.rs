@@ -11,6 +11,7 @@ mod mirror;
 mod network_mirror;
 mod oci_mirror;
 mod package;
+mod placement;
 mod platforms;
 mod registry;
 mod remote;

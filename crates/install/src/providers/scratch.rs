@@ -7,6 +7,7 @@ use std::path::Path;
 use tempfile::{Builder, TempDir};
 use terrane_diag::Diagnostic;
 
+use crate::Environment;
 use crate::files::{cannot, names_in};
 
 const PREFIX: &str = ".terrane-download-";
@@ -18,6 +19,13 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
+    /// In the data folder, so that even a killed run leaves nothing among the user's files.
+    pub fn near_providers(environment: &Environment) -> Result<Scratch, Diagnostic> {
+        // The folder of providers may be a volume of its own.
+        let providers = Some(environment.data_dir().join("providers")).filter(|dir| dir.is_dir());
+        Scratch::new(&providers.unwrap_or_else(|| environment.data_dir()))
+    }
+
     pub fn new(parent: &Path) -> Result<Scratch, Diagnostic> {
         for name in names_in(parent)?.iter().filter(|name| name.starts_with(PREFIX)) {
             // An empty one may be so new that its owner has yet to lock it.

@@ -132,8 +132,12 @@ fn a_large_plugin_is_hashed_once_until_it_changes() {
 
     // A false entry is believed, which shows that the plugin is not read. A damaged one is not.
     let true_entry = machine.read(&entry);
-    machine.write(&entry, format!("{}{}", &true_entry[..true_entry.len() - 64], "0".repeat(64)));
+    let hex = |text: &str| String::from_iter(Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")));
+    machine.write(&entry, true_entry.replace(&hex(&content), &"0".repeat(64)));
     assert_eq!(summary(machine.locate("x", "")), MISMATCH);
+    fs::hard_link(&executable.path, machine.path("another data folder")).unwrap();
+    let knows_births = fs::metadata(&executable.path).unwrap().created().is_ok();
+    assert_eq!(machine.locate("x", "").is_err(), knows_births);
     machine.write(&entry, &true_entry[..true_entry.len() - 1]);
     machine.locate("x", "").unwrap();
 

@@ -36,6 +36,7 @@ mod login;
 mod mirrors;
 mod module_sources;
 mod modules;
+mod moving;
 mod pending_moves;
 mod plugins;
 mod progress;

@@ -1,6 +1,7 @@
 //! The cache of providers: terrane's own, and one that the user names.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 
 use rustix::process::Signal;
 use terrane_install::platform;
@@ -21,6 +22,10 @@ fn count(stack: &Stack, name: &str) -> usize {
     files_below(&stack.path("")).iter().filter(|found| *found == name).count()
 }
 
+fn links(stack: &Stack) -> u64 {
+    fs::metadata(stack.path(&plugin_path("1.0.0"))).unwrap().nlink()
+}
+
 fn serving(text: &str) -> Server {
     let mut registry = ProviderRegistry::new(SigningKey::generate());
     registry.publish("acme/x", "1.0.0", &[(&platform(), archive("x", text))]);
@@ -37,7 +42,7 @@ fn many_inits_at_once_download_and_store_a_package_once() {
     assert_eq!((downloads(&server), count(&user, "terraform-provider-x")), (1, 1));
     for stack in &stacks {
         assert_eq!(stack.read(&plugin_path("1.0.0")), "1.0.0");
-        assert_eq!((stack.read(LOCK_FILE), count(stack, "terraform-provider-x")), (stacks[0].read(LOCK_FILE), 0));
+        assert_eq!((stack.read(LOCK_FILE), links(stack)), (stacks[0].read(LOCK_FILE), 7));
     }
 }
 
@@ -75,7 +80,9 @@ fn a_damaged_or_removed_entry_is_fetched_again() {
     stack.ok(&online(&server, "init"));
     assert_eq!((stack.read(&plugin_path("1.0.0")), downloads(&server)), ("1.0.0".into(), 2));
 
-    fs::remove_dir_all(stack.path(".cache")).unwrap();
+    for dir in [".cache", ".terraform"] {
+        fs::remove_dir_all(stack.path(dir)).unwrap();
+    }
     stack.fails("plan").says("Missing required provider");
     stack.ok(&online(&server, "init"));
 
@@ -118,11 +125,10 @@ fn a_kill_leaves_no_trace_of_the_providers_that_were_ready() {
         registry.serve_with(|request, reply| if request.path == zip_path() { reply.stalled_after(40) } else { reply });
     let stack = stack(&server);
     let running = stack.write("main.tf", &require(&[("acme/x", ""), ("acme/y", "")])).start(&online(&server, "init"));
-    stack.wait_for(".terraform");
-    wait_until("both downloads", || downloads(&server) == 2);
+    wait_until("both downloads", || downloads(&server) == 2 && count(&stack, "terraform-provider-y") == 1);
     running.signal(Signal::KILL);
     running.finish();
-    assert_eq!(fs::read_dir(stack.path(".terraform")).unwrap().count(), 0);
+    assert!(!stack.exists(".terraform"));
 }
 
 #[test]
@@ -133,7 +139,8 @@ fn many_inits_may_share_one_folder() {
         for running in [(); 6].map(|()| stack.start(&online(&server, line))) {
             running.finish().exits(0);
         }
-        assert_eq!((stack.read(&plugin_path("1.0.0")), count(&stack, "LICENSE")), ("1.0.0".into(), 1));
+        let installed = files_below(&stack.path(".terraform")).len();
+        assert_eq!((stack.read(&plugin_path("1.0.0")), installed), ("1.0.0".into(), 2));
     }
 }
 
@@ -163,7 +170,7 @@ fn a_kill_in_mid_unpack_leaves_nothing_that_lasts() {
     running.finish();
     stack.ok(&online(&server, "init"));
     assert!(stack.read(&plugin_path("1.0.0")) == text);
-    assert_eq!((count(&stack, "terraform-provider-x"), count(&stack, "package.zip")), (1, 0));
+    assert_eq!((count(&stack, "terraform-provider-x"), links(&stack), count(&stack, "package.zip")), (2, 2, 0));
 }
 
 #[test]
