@@ -1,7 +1,7 @@
 //! `ignore_changes`: puts prior values back into a configuration.
 
 use terrane_syntax::Traversal;
-use terrane_value::{PathStep, Type, Value};
+use terrane_value::{Path, PathStep, Type, Value};
 
 use crate::graph::path_step;
 
@@ -11,6 +11,10 @@ pub fn revert_paths(config: &Value, prior: &Value, paths: &[Traversal]) -> Value
         let steps: Vec<PathStep> = std::iter::once(root).chain(path.steps.iter().map(path_step)).collect();
         revert(&config, prior, &steps).unwrap_or(config)
     })
+}
+
+pub fn revert_at<'p>(config: &Value, prior: &Value, paths: impl IntoIterator<Item = &'p Path>) -> Value {
+    paths.into_iter().fold(config.clone(), |config, path| revert(&config, prior, &path.0).unwrap_or(config))
 }
 
 /// `None` where the path leads nowhere in one of the two, which leaves the configuration as it is.

@@ -21,6 +21,7 @@ use terrane_value::{Marks, Path, PathError, Type, Value, View};
 
 pub use self::decide::{Decided, Wish, replacement};
 pub use self::identity::excuse_changed_identity;
+pub use self::ignore::revert_at;
 pub use self::stored::{Loaded, decode_stored, set_object};
 use crate::graph::NodeId;
 use crate::walk::{Connection, Readiness, Walk, lacks_kind};

@@ -162,10 +162,10 @@ impl Planner<'_> {
         let site = Site::stored(&self.walk, None, address, None, connection)?;
         let found = site.import(&key)?;
         self.record(&site, None, Some(&found), None, true)?;
-        let generated = generate::resource_block(address, import.provider.as_ref(), site.block(), &found.value);
+        let (generated, verdict) = generate::resource_block(&site, import.provider.as_ref(), &key, &found);
         let change = site.change(Action::NoOp, found.value.clone(), found.value);
         self.found.lock().undeclared.push(Change { import: Some(key), generated_config: Some(generated), ..change });
-        Ok(())
+        verdict
     }
 
     /// An error for each import into an instance that the configuration does not have, whatever the state holds.

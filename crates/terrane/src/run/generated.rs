@@ -22,8 +22,8 @@ pub fn write(path: &str, plan: &Plan) -> Result<bool, Diagnostic> {
     let mut text = String::from(HEADING);
     for change in &plan.changes {
         if let Some(block) = &change.generated_config {
-            let key = change.import.as_ref().map(ToString::to_string).unwrap_or_default();
-            text += &format!("\n# Imported from {key}.\n{block}");
+            // The id is not named, since that of a password is the password.
+            text += &format!("\n{block}");
         }
     }
     if text == HEADING {

@@ -152,7 +152,7 @@ fn an_object_is_imported_by_identity() {
 
     stack.ok("state rm test_object.a");
     stack.write("main.tf", r#"variable "name" { default = "a" }"#).ok("plan -generate-config-out=made.tf");
-    assert!(stack.read("made.tf").contains(r#"# Imported from {"name":"a","zone":null}."#));
+    assert!(stack.read("made.tf").contains(r#"name = "a""#));
     stack.ok("import test_object.a a");
     assert_eq!(stored(&stack), at_home("a"));
 }

@@ -1,20 +1,21 @@
-//! Writes the `resource` block of an imported object.
+//! Writes a configuration as a `resource` block.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_addr::{Name, ResourceInstance};
 use terrane_config::ProviderRef;
 use terrane_diag::Source;
 use terrane_schema::{Attribute, Block, Nesting};
 use terrane_syntax::{is_identifier, quote};
-use terrane_value::{Value, View};
+use terrane_value::{Path, PathStep, Value, View};
 
-/// `object` carries its marks. A sensitive value is left null, for the user to fill in.
-pub fn resource_block(
+pub fn resource(
     address: &ResourceInstance,
     provider: Option<&ProviderRef>,
     block: &Block,
-    object: &Value,
+    config: &Value,
+    secrets: &BTreeSet<Path>,
+    ignored: &BTreeSet<Path>,
 ) -> String {
     let mut text = format!("resource {} {} {{\n", quote(&address.resource.type_name), quote(&address.resource.name));
     if let Some(ProviderRef { name, alias, .. }) = provider {
@@ -22,23 +23,34 @@ pub fn resource_block(
             .as_ref()
             .map_or_else(|| format!("provider = {name}\n"), |alias| format!("provider = {name}.{alias}\n"));
     }
-    // The legacy SDK calls `id` optional, and refuses it all the same.
-    let settable = block.attributes.iter().filter(|(name, attribute)| !(*name == "id" && attribute.computed));
-    attributes(&mut text, settable, object);
-    blocks(&mut text, block, object);
+    attributes(&mut text, &block.attributes, config);
+    blocks(&mut text, block, config);
+    if !secrets.is_empty() {
+        text += &format!("\n# Left out as sensitive: {}\n", list(secrets));
+    }
+    if !ignored.is_empty() {
+        text +=
+            "\nlifecycle {\n# The object keeps what it has here. Set each of these before you take it off the list.\n";
+        text += &format!("ignore_changes = [{}]\n}}\n", list(ignored));
+    }
     text += "}\n";
     terrane_syntax::format(Source::new("generated", text.clone())).unwrap_or(text)
 }
 
-fn attributes<'a>(text: &mut String, all: impl Iterator<Item = (&'a Name, &'a Attribute)>, object: &Value) {
-    for (name, attribute) in all.filter(|(_, attribute)| attribute.required || attribute.optional) {
-        let Some(value) = object.get(name) else { continue };
+/// As `ignore_changes` has them.
+pub fn list<'p>(paths: impl IntoIterator<Item = &'p Path>) -> String {
+    let step =
+        |step: &PathStep| if let PathStep::Key(key) = step { format!("[{}]", quote(key)) } else { step.to_string() };
+    let written =
+        paths.into_iter().map(|path| String::from_iter(path.0.iter().map(step)).trim_start_matches('.').to_owned());
+    written.collect::<Vec<_>>().join(", ")
+}
+
+fn attributes(text: &mut String, all: &BTreeMap<Name, Attribute>, object: &Value) {
+    for (name, attribute) in all {
+        let Some(value) = object.get(name).filter(|value| attribute.required || !value.is_null()) else { continue };
         *text += &format!("{name} = ");
-        if attribute.sensitive || !value.marks().is_empty() {
-            *text += "null # sensitive";
-        } else {
-            expression(text, value, attribute.nested.as_ref().map(|nested| &nested.attributes));
-        }
+        expression(text, value, attribute.nested.as_ref().map(|nested| &nested.attributes));
         text.push('\n');
     }
 }
@@ -46,10 +58,6 @@ fn attributes<'a>(text: &mut String, all: impl Iterator<Item = (&'a Name, &'a At
 fn blocks(text: &mut String, block: &Block, object: &Value) {
     for (kind, nested) in &block.blocks {
         let Some(value) = object.get(kind).filter(|value| !value.is_null()) else { continue };
-        if !value.marks().is_empty() {
-            *text += &format!("# The {kind} blocks hold a sensitive value, and are left out.\n");
-            continue;
-        }
         let bodies: Vec<(String, &Value)> = match nested.nesting {
             Nesting::Single | Nesting::Group => vec![(String::new(), value)],
             Nesting::Map => value.entries().unwrap_or_default().iter().map(|(key, body)| (quote(key), body)).collect(),
@@ -59,7 +67,7 @@ fn blocks(text: &mut String, block: &Block, object: &Value) {
         };
         for (label, body) in bodies {
             *text += &format!("{kind} {label} {{\n");
-            attributes(text, nested.block.attributes.iter(), body);
+            attributes(text, &nested.block.attributes, body);
             blocks(text, &nested.block, body);
             *text += "}\n";
         }
@@ -83,7 +91,7 @@ fn expression(text: &mut String, value: &Value, nested: Option<&BTreeMap<Name, A
         }
         (View::Object(_), Some(nested)) => {
             *text += "{\n";
-            attributes(text, nested.iter(), value);
+            attributes(text, nested, value);
             text.push('}');
         }
         (View::Map([]) | View::Object([]), _) => *text += "{}",
