@@ -90,7 +90,8 @@ impl Provider {
     fn configure(&self, request: wire::ConfigureRequest) {
         assert!(request.terraform_version.starts_with("1."), "the client names its version");
         let config = decode(request.config, &self.schemas.provider.ty());
-        let is_first = self.dir.set(text(&config, "dir").map(String::from)).is_ok();
+        let dir = text(&config, "dir").map(String::from).or(std::env::var(crate::schemas::DEFAULT_DIR).ok());
+        let is_first = self.dir.set(dir).is_ok();
         assert!(is_first || self.settings.has(Quirk::Debugged), "a process is configured once");
     }
 

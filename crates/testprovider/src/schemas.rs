@@ -11,6 +11,7 @@ pub const OBJECT: &str = "test_object";
 pub const LEGACY: &str = "test_legacy";
 const TOKEN: &str = "test_token";
 pub const OBJECT_VERSION: i64 = 1;
+pub const DEFAULT_DIR: &str = "TESTPROVIDER_DIR";
 
 pub struct Schemas {
     protocol: Protocol,
@@ -27,7 +28,7 @@ impl Schemas {
         let name = || ("name", Attribute::required(Type::String));
         Schemas {
             protocol,
-            provider: Block::of_attributes([("dir", Attribute::required(Type::String))]),
+            provider: Block::of_attributes([("dir", required_without(DEFAULT_DIR))]),
             meta: Block::of_attributes([("label", Attribute::optional(Type::String))]),
             object: object(protocol),
             legacy: Block::of_attributes([
@@ -131,8 +132,17 @@ fn object(protocol: Protocol) -> Block {
     }
     let mut rule = NestedBlock::new(Nesting::List, Block::of_attributes([("port", Attribute::required(Type::Number))]));
     rule.max_items = 3;
-    let tag = NestedBlock::new(Nesting::Set, Block::of_attributes([("key", Attribute::required(Type::String))]));
+    let tag = NestedBlock::new(Nesting::Set, Block::of_attributes([("key", required_without("TESTPROVIDER_TAG"))]));
     Block::new(attributes, [("rule", rule), ("tag", tag)])
+}
+
+/// As in the plugin SDK, where an argument is optional while the variable with its default is set.
+fn required_without(variable: &str) -> Attribute {
+    if std::env::var_os(variable).is_some() {
+        Attribute::optional(Type::String)
+    } else {
+        Attribute::required(Type::String)
+    }
 }
 
 fn nesting(nesting: Nesting) -> i32 {

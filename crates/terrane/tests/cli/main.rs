@@ -38,6 +38,7 @@ mod module_sources;
 mod modules;
 mod moving;
 mod pending_moves;
+mod plugin_environment;
 mod plugins;
 mod progress;
 mod provider_cache;
