@@ -104,9 +104,10 @@ impl Applier<'_> {
         let answered = left.is_some();
         if !errors.has_errors() && !left.as_ref().is_some_and(|left| left.value.is_null()) {
             let message = "the delete was reported as done, but the object is still there".to_owned();
-            errors.keep(
-                site.blame("Provider produced an inconsistent result", [PathError { path: Path::default(), message }]),
-            );
+            errors.keep(site.blame(
+                "Provider produced inconsistent result after apply",
+                [PathError { path: Path::default(), message }],
+            ));
         }
         // Null with an error proves nothing, so the object stays as it was.
         let remains = left.filter(|left| left.value.is_known() && !left.value.is_null()).and_then(|left| {

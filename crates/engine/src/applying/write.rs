@@ -15,7 +15,8 @@ use crate::object::{Decided, Loaded, Site, Wish, excuse_changed_identity};
 use crate::provision;
 use crate::walk::Member;
 
-const INCONSISTENT_RESULT: &str = "Provider produced an inconsistent result";
+/// Terratest tries again when it sees these words.
+const INCONSISTENT_RESULT: &str = "Provider produced inconsistent result after apply";
 
 impl Applier<'_> {
     pub(super) fn write(&self, node: NodeId, at: usize) -> Result<(), Diagnostics> {

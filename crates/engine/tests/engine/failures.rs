@@ -31,7 +31,7 @@ fn a_partial_create_is_kept_as_tainted_and_then_replaced() {
 #[test]
 fn a_result_that_strays_from_the_plan_is_an_error_and_is_still_kept() {
     let mut stack = Stack::new(&thing("a", r#"value = "planned"; fail = "stray""#));
-    assert_eq!(stack.apply_errors(), ["1: Provider produced an inconsistent result"]);
+    assert_eq!(stack.apply_errors(), ["1: Provider produced inconsistent result after apply"]);
     assert_eq!(stack.objects(), ["a (tainted)"]);
 }
 

@@ -45,6 +45,7 @@ mod provider_cache;
 mod provisioners;
 mod registries;
 mod remote;
+mod retry_words;
 mod rounds;
 mod s3_backend;
 mod saved_plans;
