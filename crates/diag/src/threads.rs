@@ -14,8 +14,10 @@ use crate::Diagnostic;
 const FULL_STACK_BYTES: u64 = 256 << 20;
 const SMALLEST_STACK_BYTES: u64 = 16 << 20;
 
-/// Under a limit on memory, this many stacks take half of it.
-const STACKS: u64 = 24;
+/// The program itself, and what the allocator reserves at its start.
+const FIXED_BYTES: u64 = 1280 << 20;
+/// Under a limit on memory, this many stacks share half of the rest.
+const STACKS: u64 = 16;
 /// Those of the command itself, of snapshots and of stopping.
 const ESSENTIAL_STACKS: u64 = 3;
 
@@ -36,7 +38,7 @@ pub fn deep_thread() -> thread::Builder {
 /// How many deep threads may run at once for the sake of speed alone.
 pub fn spare_threads() -> usize {
     static SPARE: LazyLock<u64> = LazyLock::new(|| {
-        let by_memory = memory_limit().map(|bytes| (bytes / 2 / stack_bytes()).saturating_sub(ESSENTIAL_STACKS));
+        let by_memory = room_for_stacks().map(|bytes| (bytes / stack_bytes()).saturating_sub(ESSENTIAL_STACKS));
         let tasks = [tasks_left_to_user(), tasks_left_to_cgroup()].into_iter().flatten();
         let by_tasks = tasks.map(|left| left.saturating_sub(ESSENTIAL_TASKS) / TASKS_PER_THREAD);
         by_tasks.chain(by_memory).min().unwrap_or(u64::MAX)
@@ -54,12 +56,13 @@ pub fn no_thread(error: io::Error) -> Diagnostic {
 }
 
 fn stack_bytes() -> u64 {
-    memory_limit().map_or(FULL_STACK_BYTES, |bytes| (bytes / 2 / STACKS).clamp(SMALLEST_STACK_BYTES, FULL_STACK_BYTES))
+    room_for_stacks().map_or(FULL_STACK_BYTES, |bytes| (bytes / STACKS).clamp(SMALLEST_STACK_BYTES, FULL_STACK_BYTES))
 }
 
-/// A thread's stack counts against both.
-fn memory_limit() -> Option<u64> {
-    ["Max address space", "Max data size"].into_iter().filter_map(soft_limit).min()
+/// A thread's stack counts against both limits.
+fn room_for_stacks() -> Option<u64> {
+    let limit = ["Max address space", "Max data size"].into_iter().filter_map(soft_limit).min()?;
+    Some(limit.saturating_sub(FIXED_BYTES) / 2)
 }
 
 fn soft_limit(name: &str) -> Option<u64> {

@@ -315,8 +315,8 @@ fn load_schemas(config: &Config, providers: &Providers) {
     if plugins.len() > 1 {
         std::thread::scope(|scope| {
             for provider in &plugins {
-                // A failure comes again, and is reported, when a schema is asked for.
-                scope.spawn(|| drop(providers[provider].provider_schema()));
+                // After either failure the schema is loaded again when it is asked for.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || drop(providers[provider].provider_schema()));
             }
         });
     }

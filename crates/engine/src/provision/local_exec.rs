@@ -58,6 +58,9 @@ pub(super) fn run(config: &Value, observer: &dyn Observer) -> Result<(), Failure
     let reason = match status {
         Ok(status) if status.success() => return Ok(()),
         Ok(status) => format!("The command ended with {status}."),
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+            format!("The command could not be run. {}", terrane_diag::no_thread(error).detail)
+        }
         Err(error) => format!("The command could not be run: {error}. Check `interpreter` and `working_dir`."),
     };
     tail.push_front(heading);

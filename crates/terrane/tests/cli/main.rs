@@ -40,6 +40,7 @@ mod moving;
 mod pending_moves;
 mod plugin_environment;
 mod plugins;
+mod process_limits;
 mod progress;
 mod provider_cache;
 mod provisioners;
