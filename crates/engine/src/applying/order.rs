@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{ConfigResource, Mode, ModuleInstance, ProviderConfig};
-use terrane_plan::{Action, Change, Plan};
+use terrane_plan::{Action, Change, Plan, PlanMode};
 use terrane_state::{Object, State};
 
 use crate::dag::Dag;
@@ -145,6 +145,11 @@ pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
                     graph.providers.get(&change.provider.config).filter(|_| change.action != Action::Forget)
                 {
                     order.dag.order(provider, removal);
+                }
+                // A failure that holds back a module keeps its objects in the state.
+                if change.action == Action::Forget && plan.mode == PlanMode::Normal {
+                    let module = graph.config.find(&change.address.module.path());
+                    module.and_then(|it| graph.call_of(it)).into_iter().for_each(|call| order.dag.order(call, removal));
                 }
                 // The changes are sorted, so an instance's deposed objects follow its current one.
                 match successor.filter(|(address, _)| **address == change.address) {

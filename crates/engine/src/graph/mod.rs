@@ -24,7 +24,7 @@ pub use self::closure::ResourceSet;
 pub use self::outline::{OutlineKind, OutlineNode};
 pub use self::references::{path_step, split_key};
 pub use self::round::Remainder;
-pub use self::selection::{Selection, has_key};
+pub use self::selection::{Selection, has_key, touches};
 pub use self::volatile::Volatility;
 use crate::dag::Dag;
 use crate::pool::{ProviderPool, not_installed};

@@ -15,6 +15,8 @@ pub struct Selection<'a> {
     named: Vec<bool>,
     /// Resources whose blocks are gone, and whose module or provider waits for something that is excluded.
     spared: FxHashSet<ConfigResource>,
+    /// Resources whose blocks are gone from a module that a target refers to as a whole.
+    swept: FxHashSet<ConfigResource>,
     /// In a round after the first.
     pub remainder: Option<Remainder<'a>>,
 }
@@ -38,7 +40,9 @@ impl<'a> Selection<'a> {
         } else if !excludes.is_empty() {
             let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
             let dependents = graph.dag.reversed();
-            let mut dropped = dependents.upstream(excluded.iter().flat_map(|&node| dependents.waits_of(node)).copied());
+            let holders = strays_out.iter().map(|&call| graph.call(call).end);
+            let waited_for = excluded.iter().copied().chain(holders);
+            let mut dropped = dependents.upstream(waited_for.flat_map(|node| dependents.waits_of(node)).copied());
             // A resource stays, for its other instances, if only some are excluded.
             for node in excluded {
                 let address = &graph.resource(node).address;
@@ -49,25 +53,27 @@ impl<'a> Selection<'a> {
         } else {
             all.clone().filter(|&node| !matches!(graph.nodes[node].kind, Kind::Provider(_))).collect()
         };
-        // An output comes along if it depends on selected objects and on no others.
+        // An output or a validation comes along if it depends on selected objects and on no others.
         let needed = graph.dag.upstream(chosen);
         let end = |call: NodeId| graph.call(call).end;
         let behind = |ends: Vec<NodeId>| {
             if ends.is_empty() { vec![false; graph.nodes.len()] } else { graph.dag.reversed().upstream(ends) }
         };
-        // The orphans of a module that is used whole count as selected here, though they stay.
+        // The orphans of a module that is used whole are selected with it.
         let (used, unused): (Vec<_>, Vec<_>) = strays_out.into_iter().map(end).partition(|&end| needed[end]);
         let behind_selected = behind(strays_in.into_iter().map(end).chain(used).collect());
         let behind_others = behind(unused);
+        let is_validated = |node: NodeId| matches!(graph.nodes[node].kind, Kind::Variable(variable) if !variable.validations.is_empty());
         let follows = |node: NodeId| {
             let upstream = &graph.nodes[node].upstream;
-            graph.nodes[node].is_root_output()
+            (graph.nodes[node].is_root_output() || is_validated(node))
                 && (!upstream.is_empty() || behind_selected[node])
                 && !behind_others[node]
                 && graph.nodes_in(upstream).all(|it| needed[it])
         };
         let nodes = graph.dag.upstream(all.filter(|&node| needed[node] || follows(node)));
-        Selection { targets, excludes, nodes, named, spared, remainder: None }
+        let swept = if targets.is_empty() { FxHashSet::default() } else { undeclared_within(graph, state, &needed) };
+        Selection { targets, excludes, nodes, named, spared, swept, remainder: None }
     }
 
     /// By node: `create_before_destroy`, as declared or because a selected resource that depends on it declares it.
@@ -96,6 +102,7 @@ impl<'a> Selection<'a> {
             Some(node) if !self.nodes[node] => false,
             Some(node) if !self.targets.is_empty() && !self.named[node] => true,
             None if !self.spared.is_empty() && self.spared.contains(&address.config_resource()) => false,
+            None if !self.swept.is_empty() && self.swept.contains(&address.config_resource()) => true,
             _ => self.names(address),
         }
     }
@@ -137,6 +144,15 @@ fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &[bool]) -> FxHa
         (waits && graph.find_resource(&resource).is_none()).then_some(resource)
     });
     behind.collect()
+}
+
+fn undeclared_within(graph: &Graph<'_>, state: &State, needed: &[bool]) -> FxHashSet<ConfigResource> {
+    let in_modules = state.instances.keys().filter(|address| !address.module.is_empty());
+    let within = in_modules.map(ResourceInstance::config_resource).filter(|resource| {
+        let call = graph.config.find(&resource.module).and_then(|module| graph.call_of(module));
+        call.is_some_and(|call| needed[graph.call(call).end]) && graph.find_resource(resource).is_none()
+    });
+    within.collect()
 }
 
 /// Whether some instance of the resource could be within the target.

@@ -6,7 +6,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_plan::{Plan, PlanMode};
 
 use super::Planner;
-use crate::graph::{ROOT, has_key};
+use crate::graph::{ROOT, has_key, touches};
 
 impl Planner<'_> {
     /// A warning for each. An exclusion that was likely meant to keep an object that the plan deletes is an error.
@@ -17,9 +17,14 @@ impl Planner<'_> {
         unmatched.extend(self.options.excludes.iter().map(|given| ("-exclude", given)));
         unmatched.retain(|(_, given)| !self.matches_something(given));
         for (flag, given) in unmatched {
-            let lead = format!("{flag}={given} matches nothing in the configuration or the state");
+            let place = if self.mode() == PlanMode::Destroy { "the state" } else { "the configuration or the state" };
+            let lead = format!("{flag}={given} matches nothing in {place}");
             let deleted = changes().filter(|change| flag == "-exclude" && change.action.deletes());
-            if let Some((meant, address)) = nearest(given, deleted.map(|change| &change.address)) {
+            // If it names a block that is there, only a key can be wrong.
+            let has_block = self.walk.graph.find_target(given).is_some();
+            let deleted = deleted.map(|change| &change.address);
+            let deleted = deleted.filter(|address| !has_block || touches(given, &address.config_resource()));
+            if let Some((meant, address)) = nearest(given, deleted) {
                 let detail = format!(
                     "{lead}, and the plan would destroy {address}. Did you mean {meant}? If that is to go, leave \
                      this exclusion out."

@@ -132,3 +132,14 @@ fn and_one_whose_instance_is_gone() {
         assert_eq!(stack.mode(PlanMode::Destroy).plan().len(), 3);
     }
 }
+
+#[test]
+fn an_object_is_not_forgotten_while_a_failure_holds_its_module_back() {
+    let call = "module \"m\" {\n source = \"./m\"\n depends_on = [cloud_thing.a]\n}\n";
+    let mut stack = Stack::new(&(thing("a", "") + call));
+    stack.module("m", &thing("b", "")).apply();
+    stack.module("m", "removed {\n from = cloud_thing.b\n lifecycle { destroy = false }\n}");
+    let check = "lifecycle {;postcondition {;condition = self.id == \"\";error_message = \"No.\";};}";
+    assert_eq!(stack.write(&(thing("a", &format!("name = 2;{check}")) + call)).apply_errors().len(), 1);
+    assert_eq!(stack.objects(), ["a", "module.m.b"]);
+}

@@ -226,3 +226,30 @@ fn an_exclusion_raises_no_alarm_over_rounds() {
     assert!(!found.to_string().contains("matches nothing"), "{found}");
     assert_eq!((stack.rounds, stack.objects().join(" ")), (2, r#"first later["b"] old1"#.into()));
 }
+
+#[test]
+fn an_instance_that_was_never_made_is_no_near_miss_of_another_resource() {
+    let mut stack = Stack::applied(&thing("node1", "count = 1"));
+    stack.write(&[thing("node1", "count = 1"), thing("node2", "count = 1")].concat());
+    assert_eq!(stack.mode(PlanMode::Destroy).exclude("cloud_thing.node2[0]").plan(), ["Delete node1[0]"]);
+}
+
+#[test]
+fn the_orphans_of_a_module_go_with_what_refers_to_all_of_it() {
+    let root = thing("a", "depends_on = [module.m]") + &thing("b", "") + "module \"m\" { source = \"./m\" }\n";
+    let mut stack = Stack::new(&root);
+    stack.module("m", &thing("old", "")).apply();
+    stack.module("m", "").write(&root.replace("depends_on", "value = 2\ndepends_on"));
+    assert_eq!(stack.target("cloud_thing.a").plan(), ["Update a", "Delete module.m.old"]);
+    assert!(stack.target("cloud_thing.b").plan().is_empty());
+    assert!(stack.exclude("module.m.cloud_thing.old").plan().is_empty());
+}
+
+#[test]
+fn a_variable_that_needs_only_what_is_selected_is_validated() {
+    let call = "module \"m\" {\n source = \"./m\"\n x = cloud_thing.a.name\n}\n";
+    let mut stack = Stack::new(&(chain() + call));
+    stack.module("m", "variable \"x\" {\n validation {\n condition = var.x != \"a\"\n error_message = \"No.\"\n}\n}");
+    assert_eq!(stack.target("cloud_thing.a").plan_errors().len(), 1);
+    assert!(stack.target("cloud_thing.z").plan_errors().is_empty());
+}
