@@ -1,360 +1,412 @@
-//! The deliberate differences from OpenTofu, by kind. They are counted apart and do not fail a run.
+//! The deliberate differences from OpenTofu on graphs, by kind. They are counted apart and do not fail a run.
 //!
-//! The wording of errors is never compared.
+//! A rule holds only under the flags, at the addresses and for the values that its cause explains, so no rule excuses a
+//! round. Each says why OpenTofu is not followed. The wording of errors is never compared.
 
-use std::collections::BTreeMap;
+#[cfg(test)]
+mod tests;
 
 use serde_json::{Value, json};
 
 use crate::difference::Difference;
 use crate::engine::CRASH;
+use crate::graphs::labels;
+use crate::round::{ENGINE, PEER, Round, entries, instance, is_data, is_deposed, is_within, label, texts, verdicts};
 
-/// What else is known about the round of a graph that a difference comes from.
-pub struct Round<'a> {
-    pub flag: Option<&'a str>,
-    /// `-target` or `-exclude`.
-    pub filter: Option<&'a str>,
-    /// The facts of the peer's plan.
-    pub plan: &'a Value,
-    /// The objects of the state that the round started from.
-    pub before: &'a BTreeMap<String, Value>,
-    /// Why the peer's apply failed.
-    pub peer_error: Option<&'a str>,
-    /// The peer's apply succeeded without making every change of its plan.
-    pub peer_skipped_changes: bool,
-    /// Some resource has `ignore_changes`.
-    pub ignores_changes: bool,
-    /// The peer's plan changes an ignored attribute to an unknown value, and with it all that follows.
-    pub peer_heeds_ignored: bool,
-    /// The configuration has other managed instances than the state.
-    pub instances_changed: bool,
-    /// The engine's apply failed, maybe for another graph in the same configuration.
-    pub batch_failed: bool,
-    pub differences: &'a [Difference],
+pub const MISSED_EXCLUSION: &str = "Exclusion matches nothing";
+
+/// One difference in its round. A part that is absent is empty or null.
+struct Case<'a> {
+    round: &'a Round,
+    section: &'a str,
+    address: &'a str,
+    field: &'a str,
+    engine: &'a Value,
+    peer: &'a Value,
 }
+
+type Rule = (&'static str, fn(&Case) -> bool);
+
+const RULES: &[Rule] = &[
+    ("the peer reports a cycle where an order exists", false_cycle),
+    ("the peer crashes", crash),
+    ("the peer refuses a trigger on an instance that the plan leaves out", trigger_left_out),
+    ("the peer's refresh fails on an instance that is yet to be made", refresh_of_missing_instance),
+    ("the peer's destroy fails on what it need not evaluate", needless_evaluation),
+    ("an exclusion that narrowly misses what the plan deletes is refused", missed_exclusion),
+    ("the peer's apply fails on an output that its partial plan does not show", unshown_output_fails),
+    ("the peer does not apply all of its plan", left_undone),
+    ("the peer stores an output or a verdict that its partial plan does not show", unshown_output),
+    ("the peer deletes what a partial plan leaves out", outside_partial_plan),
+    ("the peer does not ignore a map that is unknown", unknown_map),
+    ("a replacement is sensitive where the configuration says so, also in an ignored argument", ignored_secret),
+    ("an instance keeps its object when count comes or goes inside a module that moves", count_in_moved_module),
+    ("a destroy honours a removed block that forgets", forgets),
+    ("a destroy keeps all that an excluded resource needs", needed_by_excluded),
+    ("a targeted destroy takes all dependents of its target", dependent_of_target),
+    ("a destroy leaves the data sources and outputs that it does not delete as they are", destroy_evaluates_little),
+    ("a destroy drops no stored dependency, and changes nothing that survives", destroy_keeps_records),
+    ("a deposed object is ordered by its own dependencies", deposed_after_failure),
+    ("an output that stays unknown keeps its value, where the peer stores null", unknown_output),
+    ("the peer stores other dependencies than the configuration has", dependencies),
+    ("the peer does not store an inherited create_before_destroy on every instance", inherited_flag),
+    ("every root variable is validated", root_variable),
+    ("the peer loses the verdict on a check that apply did not repeat", lost_verdict),
+    ("only the peer lists a check that was not reached", unreached_check),
+];
 
 /// The kind of a difference in one round of a graph, if it is deliberate.
 pub fn in_graph(difference: &Difference, round: &Round) -> Option<&'static str> {
-    let Difference { path, engine, peer } = difference;
-    if says(engine.as_ref(), CRASH) {
-        return None;
+    let [section, address, field] = [0, 1, 2].map(|index| difference.path.get(index).map_or("", String::as_str));
+    let [engine, peer] = [&difference.engine, &difference.peer].map(|side| side.as_ref().unwrap_or(&Value::Null));
+    let case = Case { round, section, address, field, engine, peer };
+    RULES.iter().find(|(_, applies)| !says(engine, CRASH) && applies(&case)).map(|(kind, _)| *kind)
+}
+
+impl Case<'_> {
+    /// All that a side has at the address.
+    fn whole(&self, side: usize) -> &Value {
+        &self.round.facts[side][self.section][self.address]
     }
-    let [section, address, field] = [0, 1, 2].map(|index| path.get(index).map_or("", String::as_str));
-    let only_peer_refuses = section == "refusal" && engine.is_none();
-    let peer_says = |text| says(peer.as_ref(), text);
-    let after_apply = matches!(section, "object" | "output" | "check result" | "failure");
-    let (destroys, filtered) = (round.flag == Some("-destroy"), round.filter.is_some());
 
-    // The peer makes a normal plan before it plans a destroy, which leaves these traces.
-    let from_normal_plan = match section {
-        "check" | "check result" | "output change" => true,
-        "prior" => address.contains("data.null_data_source") || field == "depends_on",
-        "object" if field == "dependencies" => filtered || round.peer_error.is_some(),
-        "object" | "change" => filtered && address.contains("data.null_data_source"),
-        "output" => filtered,
-        _ => only_peer_refuses,
-    };
-    let peer_has_no_verdict =
-        peer.as_ref().is_none_or(|check| check.is_null() || check.to_string().contains("unknown"));
-    let engine_forgets =
-        |other: &Difference| other.path.get(1) == path.get(1) && other.engine == Some(json!(["forget"]));
+    fn only_peer_refuses(&self, words: &str) -> bool {
+        self.section == "refusal" && self.engine.is_null() && says(self.peer, words)
+    }
 
-    // A failure has no address. It may be that of a delete that only the peer makes.
-    let only_peer_deletes = |other: &Difference| {
-        let deleted = other.peer.as_ref().is_some_and(|change| change["actions"] == json!(["delete"]));
-        let is_about_it = other.path.get(1) == path.get(1) || section == "failure" && engine.is_none();
-        deleted && other.engine.is_none() && is_about_it
+    fn only_peer_fails(&self, words: &str) -> bool {
+        self.section == "failure" && self.engine.is_null() && says(self.peer, words)
+    }
+
+    fn peer_failed(&self, words: &str) -> bool {
+        self.round.errors[PEER].as_ref().is_some_and(|error| error.contains(words))
+    }
+
+    fn is_check(&self) -> bool {
+        matches!(self.section, "check" | "check result")
+    }
+
+    fn is_dependency_list(&self) -> bool {
+        matches!((self.section, self.field), ("object", "dependencies") | ("prior", "depends_on"))
+    }
+
+    /// Whether it is at a cause or at something that refers to one. A check is named without keys.
+    fn follows<'c>(&self, mut causes: impl Iterator<Item = &'c str>) -> bool {
+        causes.any(|cause| {
+            self.round.follows(self.address, cause) || self.is_check() && label(cause) == label(self.address)
+        })
+    }
+
+    /// A change that only one side plans, if this is that change, the object that it takes, or its failure.
+    fn lone_removal(&self, side: usize, explains: impl Fn(&str) -> bool) -> bool {
+        let round = self.round;
+        let mut removals = round
+            .changes(side)
+            .filter(|&(name, change)| is_removal(&change["actions"]) && round.actions(1 - side, name).is_null());
+        removals.any(|(name, change)| {
+            let is_it = match self.section {
+                "change" => self.field.is_empty() && self.address == name,
+                "object" => self.field.is_empty() && self.whole(1 - side)["attributes"]["id"] == change["before"]["id"],
+                "failure" => round.errors[1 - side].is_none() && round.outline.failing.contains(label(name)),
+                _ => false,
+            };
+            is_it && explains(name)
+        })
+    }
+}
+
+/// The generator makes no cycle of references, so any is among operations, for which the engine finds an order.
+fn false_cycle(case: &Case) -> bool {
+    (case.only_peer_refuses("Cycle: ") || case.only_peer_fails("Cycle: ")) && says(case.peer, "(destroy")
+}
+
+fn crash(case: &Case) -> bool {
+    case.only_peer_refuses(CRASH) || case.only_peer_fails(CRASH)
+}
+
+/// An instance that is not planned does not change, so it triggers nothing.
+fn trigger_left_out(case: &Case) -> bool {
+    case.round.is_partial() && case.only_peer_refuses("no change found for ")
+}
+
+/// The configuration is valid, and a refresh is needed most when it has not been applied.
+fn refresh_of_missing_instance(case: &Case) -> bool {
+    let round = case.round;
+    round.has("-refresh-only")
+        && (case.only_peer_refuses("Invalid index") || case.only_peer_refuses("attribute from null value"))
+        && round.outline.instances.iter().any(|address| round.before["object"].get(address).is_none())
+}
+
+/// The peer makes a normal plan first, whose errors have no bearing on the deletes.
+fn needless_evaluation(case: &Case) -> bool {
+    let errors = ["Moved object still exists", "postcondition failed", "Invalid index", "attribute from null value"];
+    case.round.has("-destroy") && errors.iter().any(|words| case.only_peer_refuses(words))
+}
+
+/// The peer deletes what the user most likely meant to keep.
+fn missed_exclusion(case: &Case) -> bool {
+    let round = case.round;
+    let misses = |given: &str| {
+        let is_declared = round.outline.needs.contains_key(label(given)) && !round.has("-destroy");
+        !is_declared && !entries(&round.before["object"]).any(|(name, _)| is_within(name, given))
     };
-    let is_replaced = round.plan["change"][address]["actions"].as_array().is_some_and(|actions| actions.len() == 2);
-    let marks = |side: &Option<Value>| side.as_ref().map_or(0, |flags| flags.to_string().matches("true").count());
-    let changes = || round.plan["change"].as_object().into_iter().flat_map(|changes| changes.values());
-    let has_moves = changes().any(|change| change["previous_address"].is_string());
-    let only_engine_moves =
-        |other: &Difference| other.path.last().is_some_and(|it| it == "previous_address") && other.peer.is_none();
-    let peer_deletes_moved = changes().any(|change| {
+    let is_refused = |given: &str| says(case.engine, &format!("{MISSED_EXCLUSION}: -exclude={given} "));
+    case.section == "refusal" && case.peer.is_null() && round.named("-exclude").any(|it| is_refused(it) && misses(it))
+}
+
+fn unshown_output_fails(case: &Case) -> bool {
+    case.round.is_partial() && case.only_peer_fails("Invalid index")
+}
+
+/// The peer stops at a crash or a false cycle, and drops changes from a partial plan. The engine must make them.
+fn left_undone(case: &Case) -> bool {
+    let round = case.round;
+    let stopped = case.peer_failed(CRASH) || case.peer_failed("Cycle: ");
+    if !stopped && !round.is_partial() {
+        return false;
+    }
+    if case.section == "failure" {
+        return case.peer.is_null() && round.undone(PEER).any(|name| round.outline.failing.contains(label(name)));
+    }
+    let engine_is_true_to_plan =
+        round.errors[ENGINE].is_some() || round.undone(ENGINE).all(|name| instance(name) != instance(case.address));
+    let peer_wrote_nothing =
+        (stopped || case.section == "output") && *case.whole(PEER) == round.before[case.section][case.address];
+    let is_its_change = |(name, change): (&str, &Value)| match change["previous_address"].as_str() {
+        Some(from) => [from, instance(name)].contains(&instance(case.address)),
+        None => instance(name) == instance(case.address) && change["actions"] != json!(["no-op"]),
+    };
+    let is_planned = match case.section {
+        "object" if is_data(case.address) || round.changes(PEER).any(is_its_change) => true,
+        "object" if case.field == "dependencies" => {
+            *case.engine == round.facts[PEER]["prior"][case.address]["depends_on"]
+        }
+        "object" if case.field == "create_before_destroy" => case.engine.is_null() || round.creates_first(case.address),
+        "output" => {
+            round.facts[PEER]["output change"][case.address]["actions"][0].as_str().is_some_and(|it| it != "no-op")
+        }
+        section => section == "check result",
+    };
+    is_planned && engine_is_true_to_plan && (peer_wrote_nothing || case.follows(round.undone(PEER)))
+}
+
+/// What was not reviewed must not change.
+fn unshown_output(case: &Case) -> bool {
+    let Case { round, section, address, .. } = *case;
+    round.is_partial()
+        && match section {
+            "output" => {
+                round.facts[PEER]["output change"].get(address).is_none()
+                    && *case.whole(ENGINE) == round.before[section][address]
+            }
+            "check result" => {
+                (address.contains("var.") || address.contains("output."))
+                    && verdicts(&round.facts[PEER]["check"][address]).is_empty()
+                    && verdicts(case.whole(ENGINE)).is_empty()
+            }
+            _ => false,
+        }
+}
+
+/// These objects are not within what the options choose, and nothing that they choose can refer to them.
+fn outside_partial_plan(case: &Case) -> bool {
+    let round = case.round;
+    let is_left_out = |name: &str| match round.has_named("-target") {
+        true => !round.covers("-target", name),
+        false => round.named("-exclude").any(|given| round.covers("-exclude", name) || round.depends(name, given)),
+    };
+    let is_stray = |name: &str| {
+        is_deposed(name) || round.facts[PEER]["change"][name]["action_reason"] == "delete_because_no_module"
+    };
+    round.is_partial() && !round.has("-destroy") && case.lone_removal(PEER, |name| is_stray(name) && is_left_out(name))
+}
+
+/// `ignore_changes` is there to prevent this very replacement.
+fn unknown_map(case: &Case) -> bool {
+    let round = case.round;
+    let heeded = round.changes(PEER).filter(|&(name, change)| {
+        let is_unknown = |change: &Value, attribute: &str| change["after_unknown"][attribute] == true;
+        let ignored = round.outline.ignored.get(label(name)).map_or("", |list| list.trim_matches(['[', ']']));
+        ignored.split(", ").any(|it| is_unknown(change, it) && !is_unknown(&round.facts[ENGINE]["change"][name], it))
+    });
+    case.follows(heeded.map(|(name, _)| name))
+}
+
+/// The peer would show a value that the configuration marks.
+fn ignored_secret(case: &Case) -> bool {
+    let round = case.round;
+    let marks = |flags: &Value| flags.to_string().matches("true").count();
+    let causes = round.changes(PEER).filter(|&(name, change)| {
+        round.is_replaced(name)
+            && round.outline.ignored.contains_key(label(name))
+            && marks(&round.facts[ENGINE]["change"][name]["after_sensitive"]) > marks(&change["after_sensitive"])
+    });
+    case.field == "after_sensitive" && marks(case.engine) > marks(case.peer) && case.follows(causes.map(|it| it.0))
+}
+
+/// The peer deletes an object that it would have kept, had the two changes come one after the other.
+fn count_in_moved_module(case: &Case) -> bool {
+    let round = case.round;
+    let deleted = round.changes(PEER).filter(|(_, change)| {
         change["previous_address"].is_string() && change["action_reason"] == "delete_because_wrong_repetition"
+            || change["previous_address"].is_string() && change["action_reason"] == "delete_because_no_module"
     });
-    let only_peer_deletes_it = round.differences.iter().any(|other| {
-        let same = |name: &String| name.split(" deposed ").next() == address.split(" deposed ").next();
-        other.engine.is_none()
-            && other.peer.as_ref().is_some_and(|it| [json!(["delete"]), json!(["forget"])].contains(&it["actions"]))
-            && other.path.get(1).is_some_and(same)
+    let pairs = deleted.filter_map(|(name, change)| {
+        let is_it = |other: &Value| other["previous_address"] == change["previous_address"];
+        let (kept, _) = round.changes(ENGINE).find(|&(other, change)| other != name && is_it(change))?;
+        Some([name, kept])
     });
-    let only_peer_drops_data = |other: &Difference| {
-        matches!(&other.path[..], [section, address] if section == "prior" && address.contains("data.null_data_source"))
-            && other.peer.is_none()
+    case.follows(pairs.flatten())
+}
+
+/// The block says that the object must go on existing.
+fn forgets(case: &Case) -> bool {
+    case.round.has("-destroy")
+        && (case.section, case.field) == ("change", "actions")
+        && (case.engine, case.peer) == (&json!(["forget"]), &json!(["delete"]))
+}
+
+/// The peer knows only stored dependencies, which a data source lacks, and passes over deposed objects.
+fn needed_by_excluded(case: &Case) -> bool {
+    let round = case.round;
+    let is_needed = |name: &str| {
+        let mut kept = entries(&round.facts[ENGINE]["object"]).map(|(kept, _)| kept);
+        kept.any(|kept| round.depends(kept, name) || is_deposed(name) && kept == instance(name))
     };
-    let only_peer_keeps_replaced = address.split_once(" deposed ").is_some_and(|(instance, _)| {
-        section == "object"
-            && engine.is_none()
-            && round.plan["change"][instance]["actions"] == json!(["create", "delete"])
-    });
-    let is_orphan = round.plan["change"][address]["action_reason"] == "delete_because_no_resource_config";
-
-    let kinds = [
-        (
-            "the peer reports a cycle where an order exists",
-            only_peer_refuses && peer_says("Cycle: ")
-                || after_apply && round.peer_error.is_some_and(|error| error.contains("Cycle: ")),
-        ),
-        (
-            "the peer crashes",
-            only_peer_refuses && peer_says(CRASH)
-                || after_apply && round.peer_error.is_some_and(|error| error.starts_with(CRASH)),
-        ),
-        (
-            "a targeted destroy also deletes the deposed objects of dependents",
-            destroys
-                && filtered
-                && address.contains(" deposed ")
-                && path.len() == 2
-                && (section == "change") == peer.is_none(),
-        ),
-        (
-            "a partial plan validates the variables that it uses, and no others",
-            filtered && matches!(section, "check" | "check result") && address.split('.').any(|part| part == "var"),
-        ),
-        (
-            "a replacement is sensitive where the configuration says so, also in an ignored argument",
-            field == "after_sensitive" && marks(engine) > marks(peer) && is_replaced && round.ignores_changes,
-        ),
-        (
-            "the peer stores a dependency on an object that leaves the state",
-            matches!(field, "dependencies" | "depends_on") && adds_only_deleted(difference, round.plan),
-        ),
-        (
-            "a destroy keeps what an excluded resource refers to, also if its state does not say so",
-            destroys && round.filter == Some("-exclude") && round.differences.iter().any(only_peer_deletes),
-        ),
-        (
-            "a destroy keeps the deposed objects of what an excluded resource needs",
-            destroys && round.filter == Some("-exclude") && address.contains(" deposed ") && only_peer_deletes_it,
-        ),
-        (
-            "the peer keeps old dependencies if an update comes to nothing",
-            section == "object"
-                && field == "dependencies"
-                && round.plan["change"][address]["actions"] == json!(["update"])
-                && round.before.get(address).is_some_and(|object| keeps_only(difference, &object[field])),
-        ),
-        (
-            "with several -replace options, a race in the peer loses a triggered replacement",
-            changes().any(|change| change["action_reason"] == "replace_by_triggers" && change["actions"][1].is_null()),
-        ),
-        (
-            "a targeted destroy takes the dependents of a data source that the peer's first plan drops",
-            destroys
-                && round.filter == Some("-target")
-                && path.len() == 2
-                && (section == "change" && peer.is_none() || section == "object" && engine.is_none())
-                && round.differences.iter().any(only_peer_drops_data),
-        ),
-        (
-            "a deposed object is ordered by its own dependencies, so a failure among them keeps it",
-            section == "object" && address.contains(" deposed ") && peer.is_none() && round.peer_error.is_some(),
-        ),
-        (
-            "a destroy that fails keeps the data sources",
-            destroys && round.batch_failed && section == "object" && address.contains("data.null_data_source"),
-        ),
-        (
-            "a refresh keeps an output that it cannot know, where the peer stores null",
-            round.flag == Some("-refresh-only")
-                && section == "output"
-                && round.plan["output change"][address]["after_unknown"].to_string().contains("true"),
-        ),
-        (
-            "a refresh keeps a data source that it cannot read, where the peer drops it",
-            round.flag == Some("-refresh-only")
-                && matches!(section, "prior" | "object")
-                && address.contains("data.null_data_source")
-                && path.len() == 2
-                && peer.is_none()
-                && round.before.keys().any(|name| without_key(name) == without_key(address)),
-        ),
-        (
-            "a refresh evaluates over the configured instances, and the peer over the stored ones",
-            round.flag == Some("-refresh-only")
-                && round.instances_changed
-                && (matches!(section, "output" | "output change" | "check" | "check result")
-                    || matches!(field, "dependencies" | "depends_on" | "create_before_destroy")
-                    || only_peer_refuses && peer_says("Invalid index")),
-        ),
-        (
-            "a partial plan leaves the deposed objects of what it leaves out, and the orphans of a module that it uses",
-            filtered
-                && !destroys
-                && only_peer_deletes_it
-                && (address.contains(" deposed ") || is_orphan && address.starts_with("module.")),
-        ),
-        (
-            "an instance keeps its object when count comes or goes inside a module that moves",
-            peer_deletes_moved && round.differences.iter().any(only_engine_moves),
-        ),
-        (
-            "the peer's stored dependencies lag behind a move",
-            section == "object" && field == "dependencies" && has_moves,
-        ),
-        (
-            "a partial destroy leaves the flags of surviving objects as they are",
-            destroys && filtered && section == "object" && field == "create_before_destroy",
-        ),
-        ("the peer does not ignore a map that is unknown", round.peer_heeds_ignored),
-        (
-            "a partial plan leaves what it does not name in a module instance that is gone",
-            filtered
-                && !destroys
-                && only_peer_deletes_it
-                && round.plan["change"][address]["action_reason"] == "delete_because_no_module",
-        ),
-        (
-            "the peer's apply fails on an output that its partial plan does not show",
-            filtered && after_apply && round.peer_error.is_some_and(|error| error.starts_with("Invalid index")),
-        ),
-        ("a destroy evaluates only what configures providers", destroys && from_normal_plan),
-        ("a destroy honours a removed block that forgets", destroys && round.differences.iter().any(engine_forgets)),
-        (
-            "the peer stores no verdict for a check that apply did not repeat",
-            section == "check result" && peer_has_no_verdict,
-        ),
-        ("the peer stores verdicts on what follows a failure", section == "check result" && round.peer_error.is_some()),
-        (
-            "the peer does not store an inherited create_before_destroy on every instance",
-            section == "object" && field == "create_before_destroy" && peer.is_none(),
-        ),
-        (
-            "the peer does not apply all of a partial plan",
-            filtered && (after_apply && round.peer_skipped_changes || only_peer_keeps_replaced),
-        ),
-        (
-            "the peer changes an output that its partial plan does not show",
-            filtered && section == "output" && round.plan["output change"].get(address).is_none(),
-        ),
-        (
-            "the peer's refresh checks the postcondition of an object that does not exist",
-            round.flag == Some("-refresh-only") && only_peer_refuses && peer_says("attribute from null value"),
-        ),
-    ];
-    kinds.into_iter().find_map(|(kind, applies)| applies.then_some(kind))
+    round.has("-destroy") && round.has_named("-exclude") && case.lone_removal(PEER, is_needed)
 }
 
-/// Whether the peer's list of resources is the engine's, plus some that the plan deletes or forgets.
-fn adds_only_deleted(difference: &Difference, plan: &Value) -> bool {
-    let list = |side: &Option<Value>| side.as_ref().and_then(Value::as_array).cloned().unwrap_or_default();
-    let (engine, peer) = (list(&difference.engine), list(&difference.peer));
-    let is_deleted = |resource: &Value| {
-        let name = resource.as_str().and_then(|address| address.rsplit('.').next());
-        let mut changes = plan["change"].as_object().into_iter().flat_map(|changes| changes.values());
-        // A data source that leaves the state has no change to show for it.
-        let gone = |address: &str| {
-            address.contains("data.null_data_source") && !plan["prior"].to_string().contains(name.unwrap_or(address))
-        };
-        resource.as_str().is_some_and(gone)
-            || changes.any(|change| {
-                change["name"].as_str() == name && [json!(["delete"]), json!(["forget"])].contains(&change["actions"])
-            })
+/// The peer leaves deposed dependents. It leaves those of a data source if its normal plan happened to put off the read.
+fn dependent_of_target(case: &Case) -> bool {
+    let round = case.round;
+    let is_missed = |name: &str| {
+        let mut targets = entries(&round.facts[ENGINE]["prior"]).filter(|(it, _)| round.covers("-target", it));
+        targets.any(|(target, _)| {
+            let is_dropped = is_data(target) && round.facts[PEER]["prior"].get(target).is_none();
+            round.depends(name, target) && (is_deposed(name) || is_dropped)
+        })
     };
-    engine.iter().all(|resource| peer.contains(resource))
-        && peer.iter().all(|resource| engine.contains(resource) || is_deleted(resource))
+    round.has("-destroy") && case.lone_removal(ENGINE, is_missed)
 }
 
-/// Whether the peer's list is the stored one, perhaps with the engine's added.
-fn keeps_only(difference: &Difference, stored: &Value) -> bool {
-    let [engine, peer, stored] = [difference.engine.as_ref(), difference.peer.as_ref(), Some(stored)]
-        .map(|list| list.and_then(Value::as_array).map_or(&[][..], Vec::as_slice));
-    stored.iter().all(|it| peer.contains(it)) && peer.iter().all(|it| stored.contains(it) || engine.contains(it))
+/// The peer first reads every data source and evaluates every output, so that a broken one blocks the destroy, and
+/// stores results that its plan does not show. The engine must have what the state had.
+fn destroy_evaluates_little(case: &Case) -> bool {
+    let Case { round, section, address, .. } = *case;
+    let (engine, object, output) = (case.whole(ENGINE), round.stored(address), &round.before["output"][address]);
+    // A data source may have gained or lost a count.
+    let mut siblings = entries(&round.before["object"]).filter(|(name, _)| label(name) == label(address));
+    let mut is_stored = |values: &Value| siblings.any(|(_, it)| it["attributes"] == *values);
+    round.has("-destroy")
+        && match section {
+            "prior" if is_data(address) => engine.is_null() && object.is_null() || is_stored(&engine["values"]),
+            "object" if is_data(address) && engine.is_null() => object.is_null() || round.is_partial(),
+            "object" if is_data(address) => {
+                (round.is_partial() || round.batch_failed) && is_stored(&engine["attributes"])
+            }
+            "output change" => engine["before"] == output["value"],
+            "output" => round.is_partial() && engine == output,
+            _ => false,
+        }
 }
 
-fn without_key(address: &str) -> &str {
-    address.strip_suffix(']').and_then(|open| open.rsplit_once('[')).map_or(address, |(resource, _)| resource)
+/// The peer's normal plan rewrites these as if it had been applied.
+fn destroy_keeps_records(case: &Case) -> bool {
+    let Case { round, section, address, field, engine, .. } = *case;
+    let stored = round.stored(address);
+    let (listed, old) = (texts(engine), texts(&stored["dependencies"]));
+    let is_doomed = is_removal(round.actions(ENGINE, address));
+    let lists_right = match is_doomed {
+        true => listed.is_superset(&old) && listed.difference(&old).all(|added| round.needs(address, added)),
+        false => listed == old,
+    };
+    round.has("-destroy")
+        && (case.is_dependency_list() && lists_right
+            || (section, field) == ("object", "create_before_destroy") && (is_doomed || *engine == stored[field]))
 }
 
-fn says(error: Option<&Value>, text: &str) -> bool {
-    error.and_then(Value::as_str).is_some_and(|message| message.contains(text))
+/// The peer deletes it although something that it must wait for has failed.
+fn deposed_after_failure(case: &Case) -> bool {
+    let Case { round, section, address, peer, .. } = *case;
+    let is_tied = |failing: &String| round.depends(address, failing) || round.depends(failing, address);
+    section == "object"
+        && is_deposed(address)
+        && case.field.is_empty()
+        && peer.is_null()
+        && round.errors.iter().all(Option::is_some)
+        && round.outline.failing.iter().any(is_tied)
 }
 
-/// The kind of a difference in an expression that cannot be made smaller, if it is deliberate.
-pub fn in_expression(text: &str, [engine, peer]: &[Value; 2]) -> Option<&'static str> {
-    let engine_says = |words| says(engine.get("error"), words);
-    let peer_says = |words| says(peer.get("error"), words);
-    if engine_says(CRASH) {
-        return None;
-    }
-    let only_engine_hides =
-        engine["sensitive"] == true && ["value", "unknown", "type"].iter().all(|part| engine[part] == peer[part]);
-    let calls = |function: &str| text.contains(&format!("{function}("));
-    let kinds = [
-        ("the peer panics", peer_says("panic") || peer_says(CRASH)),
-        ("contains looks for null", calls("contains") && peer_says("must not be null")),
-        ("cidrsubnets takes any prefix that fits", calls("cidrsubnets") && peer_says("more than 32 bits")),
-        ("matchkeys with an unknown element is unknown", calls("matchkeys") && engine["unknown"] == true),
-        ("a negative netnum is an error", calls("cidrsubnet") && text.contains("(-") && engine_says("does not fit")),
-        (
-            "the peer's formatlist loses its place in later lists after an unknown element",
-            calls("formatlist")
-                && engine["unknown"] == peer["unknown"]
-                && engine["unknown"].to_string().contains("true,")
-                && engine["sensitive"] == peer["sensitive"],
-        ),
-        (
-            "a set made with a sensitive null stays sensitive",
-            only_engine_hides && calls("toset") && engine["value"].to_string().contains("null"),
-        ),
-        (
-            "a set with unknown elements converts to a list of another type, as it does once they are known",
-            peer_says("required, but received") && calls("toset") && engine["unknown"].to_string().contains("true"),
-        ),
-        (
-            "a conditional converts the unlike items of a tuple or object, also beside a list or map",
-            peer_says("result value has the wrong type: element types must all match") && engine.get("error").is_none(),
-        ),
-        ("coalesce passes over no argument for its type", calls("coalesce") && engine_says("the type of the others")),
-        ("decoded bytes must be UTF-8", engine_says("not UTF-8")),
-    ];
-    kinds.into_iter().find_map(|(kind, applies)| applies.then_some(kind))
+/// Other states read the output, and would take the null for its value.
+fn unknown_output(case: &Case) -> bool {
+    let Case { round, section, address, .. } = *case;
+    (round.has("-refresh-only") || round.is_partial())
+        && section == "output"
+        && round.facts[PEER]["output change"][address]["after_unknown"].to_string().contains("true")
+        && *case.whole(ENGINE) == round.before["output"][address]
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// The peer's next plan comes to the engine's list.
+fn dependencies(case: &Case) -> bool {
+    let Case { round, address, .. } = *case;
+    let (engine, peer) = (texts(case.engine), texts(case.peer));
+    let is_leaving = |resource: &str| !round.outline.needs.contains_key(label(resource));
+    let stored = texts(&round.stored(address)["dependencies"]);
+    let came_to_nothing = *round.actions(PEER, address) == json!(["update"])
+        && round.stored(address)["attributes"] == round.facts[PEER]["object"][address]["attributes"];
+    let is_idle = |resource: &str| {
+        let mut changes = round.changes(PEER).filter(|(name, _)| label(name) == label(resource));
+        labels(resource).count() > 1 && changes.any(|(_, change)| change["actions"] == json!(["no-op"]))
+    };
+    case.is_dependency_list()
+        && peer.difference(&engine).all(|extra| is_leaving(extra) || came_to_nothing && stored.contains(extra))
+        && engine.difference(&peer).all(|missed| round.needs(address, missed) && (came_to_nothing || is_idle(missed)))
+}
 
-    fn kind(path: [&str; 3], engine: Value, peer: Value, flag: Option<&str>) -> Option<&'static str> {
-        let difference = Difference { path: path.map(String::from).into(), engine: Some(engine), peer: Some(peer) };
-        let plan = json!({ "change": { "t.old": { "name": "old", "actions": ["delete"] } } });
-        let round = Round {
-            flag,
-            filter: None,
-            plan: &plan,
-            before: &BTreeMap::new(),
-            peer_error: None,
-            peer_skipped_changes: false,
-            ignores_changes: true,
-            peer_heeds_ignored: false,
-            batch_failed: false,
-            instances_changed: false,
-            differences: &[],
-        };
-        in_graph(&difference, &round)
-    }
+/// The peer's next plan stores it on the others too.
+fn inherited_flag(case: &Case) -> bool {
+    let Case { round, section, address, field, engine, peer } = *case;
+    (section, field, engine, peer) == ("object", "create_before_destroy", &json!(true), &Value::Null)
+        && round.creates_first(address)
+        && !round.outline.creates_first.contains(label(address))
+}
 
-    #[test]
-    fn a_destroy_excuses_outputs_but_not_actions() {
-        assert!(kind(["output change", "o", "before"], json!(1), json!(2), Some("-destroy")).is_some());
-        assert_eq!(kind(["output change", "o", "before"], json!(1), json!(2), None), None);
-        assert_eq!(kind(["change", "t.a", "actions"], json!(["no-op"]), json!(["delete"]), Some("-destroy")), None);
-    }
+/// The peer accepts a value that breaks a rule if its plan happens not to use it.
+fn root_variable(case: &Case) -> bool {
+    (case.round.is_partial() || case.round.has("-destroy"))
+        && case.is_check()
+        && case.address.starts_with("var.")
+        && verdicts(case.whole(PEER)).is_empty()
+}
 
-    #[test]
-    fn a_missing_dependency_is_excused_only_if_it_was_deleted() {
-        let path = ["object", "t.a", "dependencies"];
-        assert!(kind(path, json!(["t.b"]), json!(["t.b", "t.old"]), None).is_some());
-        assert_eq!(kind(path, json!(["t.b"]), json!(["t.b", "t.c"]), None), None);
-    }
+/// Its own plan had the verdict that the engine stores, or it never checks an output that nothing uses.
+fn lost_verdict(case: &Case) -> bool {
+    let (engine, peer) = (verdicts(case.whole(ENGINE)), verdicts(case.whole(PEER)));
+    let is_module_output = case.address.contains(".output.");
+    let planned = verdicts(&case.round.facts[PEER]["check"][case.address]);
+    case.section == "check result"
+        && case.whole(PEER)["status"] == "unknown"
+        && peer.is_subset(&engine)
+        && engine.difference(&peer).all(|verdict| planned.contains(verdict) || is_module_output && verdict.1 == "pass")
+}
 
-    #[test]
-    fn a_crash_of_the_engine_is_never_excused() {
-        let panics = json!({ "error": "panic in function" });
-        assert_eq!(in_expression("f()", &[json!({ "value": 1 }), panics.clone()]), Some("the peer panics"));
-        assert_eq!(in_expression("f()", &[json!({ "error": CRASH }), panics]), None);
-    }
+/// A destroy checks nothing, and a failure holds back what is tied to it.
+fn unreached_check(case: &Case) -> bool {
+    let Case { round, address, .. } = *case;
+    let is_tied = |failing: &String| {
+        label(address) == failing || round.depends(address, failing) || round.depends(failing, address)
+    };
+    let has_failed = round.errors.iter().all(Option::is_some) && round.outline.failing.iter().any(is_tied);
+    let (engine, peer) = (verdicts(case.whole(ENGINE)), verdicts(case.whole(PEER)));
+    case.is_check()
+        && engine.is_subset(&peer)
+        && peer.difference(&engine).all(|(_, status)| *status == "pass")
+        && (round.has("-destroy") || case.section == "check result" && has_failed)
+}
+
+fn is_removal(actions: &Value) -> bool {
+    *actions == json!(["delete"]) || *actions == json!(["forget"])
+}
+
+pub fn says(error: &Value, words: &str) -> bool {
+    error.as_str().is_some_and(|message| message.contains(words))
 }

@@ -11,6 +11,7 @@ mod options;
 mod parallel;
 mod random;
 mod recording;
+mod round;
 mod tally;
 
 use std::process::ExitCode;

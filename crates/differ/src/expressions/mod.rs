@@ -2,6 +2,7 @@
 
 mod batch;
 mod generate;
+mod known;
 
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::engine::CRASH;
 use crate::options::Options;
 use crate::random::Random;
 use crate::tally::Tally;
-use crate::{Result, difference, known, parallel};
+use crate::{Result, difference, parallel};
 
 const BATCH_SIZE: usize = 500;
 const EXPRESSIONS_AT_ONCE: usize = 20_000;

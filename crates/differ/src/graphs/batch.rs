@@ -12,7 +12,9 @@ use super::model::{Module, PREFIX};
 use super::text;
 use crate::difference::{self, Difference};
 use crate::engine::{CRASH, Engine, Fault};
+use crate::known::MISSED_EXCLUSION;
 use crate::options::Options;
+use crate::round::entries;
 use crate::{Result, parallel};
 
 /// Beyond this, OpenTofu's time per graph grows by more than its start-up saves.
@@ -37,8 +39,8 @@ pub struct Outcome {
 }
 
 pub struct Applied {
-    /// The facts of the engine's plan and of the peer's.
-    pub plans: [Value; 2],
+    /// The facts of the plan and the new state, for the engine and for the peer.
+    pub facts: [Value; 2],
     /// Why their applies failed.
     pub errors: [Option<String>; 2],
     /// The engine's apply failed, maybe for another graph of the batch.
@@ -149,8 +151,8 @@ impl Input {
 
 /// Given several `-replace` options, a race in OpenTofu can lose a triggered replacement. One graph has at most one.
 fn lost_a_replacement(plan: &Value) -> bool {
-    let mut changes = plan["change"].as_object().into_iter().flat_map(|changes| changes.values());
-    changes.any(|change| change["action_reason"] == "replace_by_triggers" && change["actions"][1].is_null())
+    let is_kept = |change: &Value| [json!(["no-op"]), json!(["update"])].contains(&change["actions"]);
+    entries(&plan["change"]).any(|(_, change)| change["action_reason"] == "replace_by_triggers" && is_kept(change))
 }
 
 struct Batch<'a> {
@@ -188,18 +190,21 @@ impl Batch<'_> {
         let mut progress = Progress::default();
         for &number in self.members {
             let prior = &self.trials[number].state;
-            let plans = [share(&answers[0]["plan"], number)?, share(&answers[1]["plan"], number)?];
-            if self.members.len() > 1 && lost_a_replacement(&plans[1]) {
+            let mut facts = [share(&answers[0]["plan"], number)?, share(&answers[1]["plan"], number)?];
+            if self.members.len() > 1 && lost_a_replacement(&facts[1]) {
                 progress.again.push(vec![number]);
                 continue;
             }
             let states = [share(&answers[0]["state"], number)?, share(&answers[1]["state"], number)?];
             let errors = [self.error(&faults[0], number), self.error(&faults[1], number)];
-            let mut differences = difference::between(&plans[0], &plans[1]);
+            let mut differences = difference::between(&facts[0], &facts[1]);
             differences.extend(one_sided("failure", errors.clone()));
             let [ours, theirs] = [facts::of_state(&states[0], prior)?, facts::of_state(&states[1], prior)?];
             differences.extend(difference::between(&ours, &theirs));
-            let applied = Some(Applied { plans, errors, batch_failed: !faults[0].is_empty(), states });
+            for (all, state) in facts.iter_mut().zip([ours, theirs]) {
+                entries(&state).for_each(|(section, content)| all[section] = content.clone());
+            }
+            let applied = Some(Applied { facts, errors, batch_failed: !faults[0].is_empty(), states });
             progress.settled.push((number, Outcome { differences, applied }));
         }
         Ok(progress)
@@ -230,6 +235,10 @@ impl Batch<'_> {
                 [None, None] => blameless.push(number),
                 // Another graph may have stopped one engine before it came to this one's fault.
                 [None, _] | [_, None] if both_stopped => again.push(vec![number]),
+                // Its near miss may be an address of another graph.
+                [Some(error), None] if self.members.len() > 1 && error.starts_with(MISSED_EXCLUSION) => {
+                    again.push(vec![number])
+                }
                 errors => settled.push((
                     number,
                     Outcome { differences: Vec::from_iter(one_sided("refusal", errors)), applied: None },

@@ -65,7 +65,7 @@ fn object_name(address: &str, deposed: &str) -> String {
 }
 
 /// The objects of a state by name. A deposed object goes by its id, since its key is random.
-pub fn objects(state: &Value) -> BTreeMap<String, Value> {
+fn objects(state: &Value) -> BTreeMap<String, Value> {
     let mut objects = BTreeMap::new();
     for resource in items(&state["resources"]) {
         let mode = if resource["mode"] == "data" { "data" } else { "" };
@@ -104,24 +104,6 @@ pub fn of_state(state: &Value, prior: &Value) -> serde_json::Result<Value> {
         }
     }
     serde_json::from_str(&facts)
-}
-
-/// Whether `state` shows that some change among the facts of a plan was not made.
-pub fn left_undone(plan: &Value, prior: &Value, state: &Value) -> bool {
-    let (prior, new) = (objects(prior), objects(state));
-    plan["change"].as_object().into_iter().flatten().any(|(name, change)| {
-        let attributes = |objects: &BTreeMap<String, Value>| {
-            let mut all = objects.values().map(|object| &object["attributes"]);
-            all.find(|attributes| attributes["id"] == change["before"]["id"]).cloned()
-        };
-        match items(&change["actions"]).iter().map(text).collect::<Vec<_>>()[..] {
-            ["no-op"] => false,
-            ["create" | "read"] => !new.contains_key(name),
-            ["update"] => change["before"] != change["after"] && attributes(&new) == attributes(&prior),
-            [_, _] => attributes(&new).is_some() || !new.contains_key(name),
-            _ => attributes(&new).is_some(),
-        }
-    })
 }
 
 #[cfg(test)]

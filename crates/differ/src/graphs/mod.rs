@@ -6,6 +6,7 @@ mod batch;
 mod facts;
 mod generate;
 mod model;
+mod outline;
 mod shrink;
 mod text;
 
@@ -14,10 +15,13 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use self::batch::{Applied, Trial};
+pub use self::facts::items;
 use self::generate::{Generator, Mode};
+pub use self::outline::labels;
 use crate::difference::Difference;
 use crate::options::Options;
 use crate::random::Random;
+use crate::round::Round;
 use crate::tally::Tally;
 use crate::{Result, known};
 
@@ -91,40 +95,19 @@ impl Graph {
 
 /// For each difference its kind, if that is a known one.
 fn known_kinds(trial: &Trial, outcome: &batch::Outcome) -> Vec<Option<&'static str>> {
-    let applied = outcome.applied.as_ref();
-    let peer_error = applied.and_then(|applied| applied.errors[1].as_deref());
-    let left_undone = |applied: &Applied| facts::left_undone(&applied.plans[1], &trial.state, &applied.states[1]);
-    let mut configured = BTreeSet::new();
-    trial.root.add_instances("", &mut configured);
-    let before = facts::objects(&trial.state);
-    let stored = before.keys().filter(|name| !name.contains("data.null_data_source")).cloned();
-    let round = known::Round {
-        instances_changed: configured != stored.collect(),
-        flag: trial.mode.flag,
-        filter: trial.mode.filter,
-        plan: applied.map_or(&serde_json::Value::Null, |applied| &applied.plans[1]),
-        before: &before,
-        peer_error,
-        batch_failed: applied.is_some_and(|applied| applied.batch_failed),
-        peer_skipped_changes: peer_error.is_none() && applied.is_some_and(left_undone),
-        ignores_changes: trial.root.any_block(&|block| block.ignore_changes.is_some()),
-        peer_heeds_ignored: outcome.differences.iter().any(|difference| heeds_ignored(trial, difference)),
-        differences: &outcome.differences,
+    if outcome.differences.is_empty() {
+        return Vec::new();
+    }
+    let mut round = Round {
+        flags: trial.flags(),
+        outline: outline::of(&trial.root),
+        before: facts::of_state(&trial.state, &trial.state).unwrap_or_default(),
+        ..Round::default()
     };
+    if let Some(Applied { facts, errors, batch_failed, .. }) = &outcome.applied {
+        round = Round { facts: facts.clone(), errors: errors.clone(), batch_failed: *batch_failed, ..round };
+    }
     outcome.differences.iter().map(|difference| known::in_graph(difference, &round)).collect()
-}
-
-/// Whether only the peer plans an unknown value for an attribute that its resource ignores.
-fn heeds_ignored(trial: &Trial, difference: &Difference) -> bool {
-    let [section, address, field, attribute] = &difference.path[..] else { return false };
-    let name = address.rsplit('.').next().and_then(|last| last.split('[').next());
-    let ignores = |block: &model::Block| {
-        name == Some(&format!("{}{}", model::PREFIX, block.name)) && block.lists_as_ignored(attribute)
-    };
-    section == "change"
-        && field == "after_unknown"
-        && difference.peer == Some(json!(true))
-        && trial.root.any_block(&ignores)
 }
 
 fn unlisted(trial: &Trial, outcome: &batch::Outcome) -> Vec<Difference> {
@@ -149,7 +132,7 @@ fn count(trial: &Trial, outcome: &batch::Outcome, tally: &mut Tally) {
     }
     let names: BTreeSet<&str> = flags.iter().filter_map(|flag| flag.split('=').next()).collect();
     names.into_iter().for_each(|name| tally.cover(format!("rounds with {name}")));
-    for change in applied.plans[1]["change"].as_object().into_iter().flat_map(|changes| changes.values()) {
+    for change in applied.facts[1]["change"].as_object().into_iter().flat_map(|changes| changes.values()) {
         let actions: Vec<&str> = facts::items(&change["actions"]).iter().filter_map(|action| action.as_str()).collect();
         tally.cover(format!("changes: {}", actions.join(", ")));
         for key in ["deposed", "previous_address"].into_iter().filter(|key| change.get(key).is_some()) {

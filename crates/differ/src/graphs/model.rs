@@ -180,9 +180,4 @@ impl Block {
         };
         self.ignore_changes.map(|form| forms[form % forms.len()])
     }
-
-    /// Whether `ignore_changes` lists all of an attribute.
-    pub fn lists_as_ignored(&self, attribute: &str) -> bool {
-        self.ignored().is_some_and(|list| list[1..list.len() - 1].split(", ").any(|item| item == attribute))
-    }
 }

@@ -24,6 +24,11 @@ fn module_text(module: &Module, hide_outputs: bool) -> String {
     blocks.chain(module.refactorings.iter().cloned()).collect()
 }
 
+/// The text of one block.
+pub fn of_block(module: &Module, at: usize) -> String {
+    Place { module, at, block: &module.blocks[at] }.text(false)
+}
+
 fn nested(header: &str, lines: &[String]) -> String {
     let body: String = lines.iter().flat_map(|line| line.lines()).map(|line| format!("  {line}\n")).collect();
     format!("{header} {{\n{body}}}\n")
