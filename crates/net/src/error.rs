@@ -63,8 +63,11 @@ impl Error {
     }
 
     /// Whether the same request may well succeed in a moment.
-    pub(crate) fn may_pass(&self) -> bool {
-        matches!(self.kind, ErrorKind::Connect | ErrorKind::Timeout | ErrorKind::Dropped)
+    pub fn may_pass(&self) -> bool {
+        match self.kind {
+            ErrorKind::Status(status) => crate::retry::may_pass(status),
+            kind => matches!(kind, ErrorKind::Connect | ErrorKind::Timeout | ErrorKind::Dropped),
+        }
     }
 
     pub(crate) fn of_transport(url: &Url, error: reqwest::Error) -> Error {

@@ -13,7 +13,8 @@ pub trait Backend {
     /// The state with the journal replayed. Takes no lock and writes nothing.
     fn read(&self) -> Result<Snapshot, StateError>;
 
-    /// Takes the lock, and folds the journal of a crashed run into the state.
+    /// Takes the lock, and folds the journal of a crashed run into the state. Without a lock, or if the journal's run
+    /// had none, that run may be alive: the session then writes nothing until [`Session::recover`].
     fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError>;
 }
 
@@ -27,6 +28,10 @@ pub trait Session: Journal {
 
     /// The outputs of [`Session::state`], without the cost of copying the rest.
     fn outputs(&self) -> BTreeMap<Name, Output>;
+
+    /// Folds in the journal that the session found, if that was put off. The first write does so too, but by then a
+    /// failure leaves records to rescue.
+    fn recover(&self) -> Result<(), StateError>;
 
     /// Appends the records that turn the state into `new`. A state that was never written now comes to exist.
     fn replace(&self, new: &State);
@@ -44,6 +49,13 @@ pub trait Session: Journal {
     /// Writes the state file, drops the journal but for its unfinished intents, and unlocks, even on failure.
     /// Afterwards the session can still be read.
     fn finish(&self) -> Result<(), StateError>;
+
+    /// [`Session::finish`] in a hurry, for a process that is about to end with calls in flight. They stay unfinished:
+    /// from now on, any thread that would change the state or start a change is held up for good.
+    fn abandon(&self) -> Result<(), StateError>;
+
+    /// The intents that are open now.
+    fn unfinished(&self) -> Vec<Unfinished>;
 
     /// Whether the next run would see every record so far. It tells how bad a failed `finish` is.
     fn is_durable(&self) -> bool;
@@ -82,6 +94,8 @@ pub struct Snapshot {
     pub state: State,
     /// What earlier runs began and never saw the end of.
     pub unfinished: Vec<Unfinished>,
+    /// No lock rules out that the journal's run is still under way.
+    pub may_be_live: bool,
     pub notices: Vec<Notice>,
     pub version: StateVersion,
     /// It was read through a fallback of the encryption, so [`Session::replace`] has it written even if unchanged.
@@ -115,8 +129,16 @@ pub enum Notice {
     NoJournal { cause: String },
     /// The store refused to delete segments whose changes are in the state.
     SegmentsKept { cause: String },
-    /// A crashed run and another writer both changed these. The other's result stands, and ours is in `journal`.
+    /// There is a journal, and the credentials may not read it.
+    JournalUnread { cause: String },
+    /// The journal has changes that the stored state lacks, and this session has left both as they are.
+    NotFolded,
+    /// The store has no room for the state, so its latest changes are in the journal alone.
+    Outgrown { cause: String },
+    /// A journal's run and another writer both changed these. The other's result stands, and ours is in `journal`.
     Conflict { addresses: Vec<ResourceInstance>, journal: PathBuf },
+    /// A journal's run removed objects of these, and another writer's state has them. They stay.
+    NotRemoved { addresses: Vec<ResourceInstance> },
 }
 
 /// Names one state exactly: its lineage, its serial and a checksum of its text with the journal replayed. So it moves

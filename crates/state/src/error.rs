@@ -84,6 +84,12 @@ pub enum StateError {
     #[error("A bug in terrane cut a write short.")]
     Panicked,
 
+    #[error("A run without the lock is changing {place}, so this run did not.")]
+    InUse { place: String },
+
+    #[error("Cannot write {place}: {cause}.")]
+    TooLarge { place: String, cause: String },
+
     #[error("The lock on {place} was released or taken by another process, so this run did not write the state.")]
     LockLost { place: String },
 
@@ -136,6 +142,8 @@ impl StateError {
             StateError::NotUnlocked { .. } => "Cannot release the state lock",
             StateError::LockLost { .. } | StateError::Superseded { .. } => "State lock lost",
             StateError::Locked { .. } | StateError::NotLocked(_) => "Error acquiring the state lock",
+            StateError::InUse { .. } => "State in use",
+            StateError::TooLarge { .. } => "State too large",
             StateError::LeftLocked { cause, .. } => cause.summary(),
             StateError::Io { .. } | StateError::Store { .. } | StateError::Panicked => "Cannot access the state",
         }
@@ -160,5 +168,5 @@ fn refill(objects: Option<usize>) -> &'static str {
 }
 
 fn holder(info: &Option<Box<LockInfo>>) -> String {
-    info.as_ref().map_or_else(String::new, |info| format!("\n\n{info}"))
+    info.as_ref().map_or_else(String::new, |info| format!("\n{info}"))
 }

@@ -42,10 +42,21 @@ impl LockInfo {
     }
 }
 
+/// Wrappers read this block, so its heading, its fields and the form of its time are tofu's.
 impl fmt::Display for LockInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "  ID:        {}\n  Who:       {}\n", self.id, self.who)?;
-        write!(f, "  Operation: {}\n  Created:   {}", self.operation, self.created)?;
-        if self.info.is_empty() { Ok(()) } else { write!(f, "\n  Info:      {}", self.info) }
+        let time = self.created.parse::<jiff::Timestamp>();
+        let created = time.map_or(self.created.clone(), |time| time.strftime("%F %T%.f +0000 UTC").to_string());
+        let fields = [
+            ("ID:", &self.id),
+            ("Path:", &self.path),
+            ("Operation:", &self.operation),
+            ("Who:", &self.who),
+            ("Version:", &self.version),
+            ("Created:", &created),
+            ("Info:", &self.info),
+        ];
+        f.write_str("Lock Info:")?;
+        fields.iter().try_for_each(|(name, value)| write!(f, "\n  {name:<11}{}", value.replace(['\r', '\n'], " ")))
     }
 }

@@ -34,6 +34,15 @@ pub fn intent(name: &str) -> Record {
     Record::Intent { address: address(name), operation: Operation::Create, deposed: None, planned }
 }
 
+pub fn delete_intent(name: &str) -> Record {
+    Record::Intent { address: address(name), operation: Operation::Delete, deposed: None, planned: None }
+}
+
+/// A change that no provider made: a refresh, a move, an import or a forget.
+pub fn edit(name: &str, id: Option<&str>) -> Record {
+    Record::Instance { address: address(name), instance: id.map(instance), settles: None }
+}
+
 pub fn result(name: &str, id: Option<&str>) -> Record {
     Record::Instance { address: address(name), instance: id.map(instance), settles: Some(None) }
 }

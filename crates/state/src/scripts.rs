@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use terrane_value::Value;
 
-use crate::samples::{address, instance, intent};
+use crate::samples::{address, delete_intent, instance, intent};
 use crate::*;
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
@@ -37,7 +37,8 @@ pub fn random_script(random: &mut Rng) -> Vec<Action> {
         for _ in 0..3 {
             let name = random.choice(NAMES).unwrap();
             if random.bool() {
-                script.extend([Action::Append(intent(name)), Action::Sync]);
+                let intent = if name == "b" { delete_intent(name) } else { intent(name) };
+                script.extend([Action::Append(intent), Action::Sync]);
             }
             let output = Output { value: Value::int(random.i64(0..3)), sensitive: false };
             match random.u8(..6) {

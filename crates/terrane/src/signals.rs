@@ -12,10 +12,14 @@ use signal_hook::iterator::Signals;
 use signal_hook::low_level::{exit, pipe};
 
 const PATIENCE: Duration = Duration::from_secs(1);
+/// As long as OpenTofu waits after a second signal.
+const GRACE: Duration = Duration::from_secs(5);
 
-/// Runs `stop` on a thread of its own at the first signal. The second prints `last_words` and ends the process.
+/// Runs `stop` on a thread of its own at the first signal. The second gives `let_go` a few seconds, prints
+/// `last_words` and ends the process.
 pub fn on_first(
     stop: impl FnOnce() + Send + 'static,
+    let_go: impl FnOnce() + Send + 'static,
     last_words: impl FnOnce() -> String + Send + 'static,
 ) -> io::Result<()> {
     // A write past `ulimit -f` must fail like any other, and not end the process with calls in progress.
@@ -29,6 +33,7 @@ pub fn on_first(
         signals.read_exact(&mut [0])?;
         let _ = terrane_diag::deep_thread().name("stopping".into()).spawn(stop);
         signals.read_exact(&mut [0])?;
+        within(GRACE, terrane_diag::deep_thread(), let_go);
         briefly(move || _ = io::stderr().write_all(last_words().as_bytes()));
         exit(1)
     };
@@ -37,12 +42,16 @@ pub fn on_first(
 
 /// Waits only a moment for `print`, since nothing may be reading the output and a signal must still be obeyed.
 pub fn briefly(print: impl FnOnce() + Send + 'static) {
+    within(PATIENCE, Builder::new(), print);
+}
+
+fn within(limit: Duration, thread: Builder, work: impl FnOnce() + Send + 'static) {
     let (running, ended) = mpsc::channel::<()>();
-    let _ = Builder::new().spawn(move || {
-        print();
+    let _ = thread.spawn(move || {
+        work();
         drop(running);
     });
-    let _ = ended.recv_timeout(PATIENCE);
+    let _ = ended.recv_timeout(limit);
 }
 
 /// Runs `react` on a thread of its own at every signal, for a command that has something to save before it ends.

@@ -109,6 +109,8 @@ impl Store for Workspace {
             set(&mut secret, &["data", STATE_KEY], packed.clone());
             match self.api.write(Secrets, &secret)? {
                 Written::Done(version) => return Ok(Tag(Some(version))),
+                // The Secret's other values count towards its limit.
+                Written::Rejected(cause) if cause.contains("Too long") => return Err(StoreError::TooLarge(cause)),
                 Written::Rejected(cause) => return Err(StoreError::Failed(cause)),
                 Written::Conflict => {}
             }

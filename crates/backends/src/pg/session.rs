@@ -1,6 +1,7 @@
 //! A session that outlives its connections. Each new one takes the lock again before it does anything else.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use terrane_state::StoreError;
@@ -21,6 +22,8 @@ pub struct Session {
     workspace: String,
     connection: Option<Connection>,
     pub lock: Lock,
+    /// How often a new connection has had to take the lock again.
+    pub lapses: Arc<AtomicU32>,
     has_answered: bool,
     failing_since: Option<Instant>,
 }
@@ -37,8 +40,16 @@ pub enum Lock {
 
 impl Session {
     pub fn new(database: Arc<Database>, workspace: &str) -> Session {
-        let workspace = workspace.into();
-        Session { database, workspace, connection: None, lock: Lock::None, has_answered: false, failing_since: None }
+        let (workspace, lapses) = (workspace.into(), Arc::default());
+        Session {
+            database,
+            workspace,
+            connection: None,
+            lock: Lock::None,
+            lapses,
+            has_answered: false,
+            failing_since: None,
+        }
     }
 
     pub fn is_connected(&self) -> bool {
@@ -89,10 +100,11 @@ impl Session {
         if let Lock::Wanted(claim) | Lock::Held(claim) = &self.lock {
             claim.end_lost_sessions(&connection)?;
         }
-        if let Lock::Held(claim) = &mut self.lock
-            && !claim.take(&connection, &self.database.tables, &self.workspace)?
-        {
-            self.lock = Lock::Lost;
+        if let Lock::Held(claim) = &mut self.lock {
+            self.lapses.fetch_add(1, Ordering::SeqCst);
+            if !claim.take(&connection, &self.database.tables, &self.workspace)? {
+                self.lock = Lock::Lost;
+            }
         }
         Ok(connection)
     }

@@ -1,5 +1,6 @@
 //! One workspace: a row of the table of states, and its rows of the journal's table.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -24,12 +25,14 @@ pub struct Workspace {
     name: String,
     /// Its own, since a session is granted any lock that it holds already.
     session: Arc<Mutex<Session>>,
+    /// The session's, to be read while that is busy.
+    lapses: Arc<AtomicU32>,
 }
 
 impl Workspace {
     pub fn new(database: Arc<Database>, name: &str) -> Workspace {
-        let session = Arc::new(Mutex::new(Session::new(database.clone(), name)));
-        Workspace { database, name: name.into(), session }
+        let session = Session::new(database.clone(), name);
+        Workspace { database, name: name.into(), lapses: session.lapses.clone(), session: Arc::new(session.into()) }
     }
 
     fn read<T>(&self, work: impl Fn(&Connection) -> Result<T, Fault>) -> Result<T, StoreError> {
@@ -171,6 +174,10 @@ impl Store for Workspace {
         })
     }
 
+    fn lapses(&self) -> u32 {
+        self.lapses.load(Ordering::SeqCst)
+    }
+
     fn unlock(&self, id: &str) -> Result<(), StoreError> {
         let mut session = self.session.lock();
         match std::mem::replace(&mut session.lock, Lock::None) {
@@ -240,6 +247,10 @@ impl Segments for Workspace {
         })?;
         let missing = || format!("{}: there is no table {journal}, and skip_table_creation is set", target.name);
         has_table.then_some(()).ok_or_else(|| StoreError::Denied(missing()))
+    }
+
+    fn put_checks_lock(&self) -> bool {
+        true
     }
 
     fn delete(&self, name: &str) -> Result<(), StoreError> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
+use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag, alongside};
 
 use super::lock_file::LockFile;
 use super::objects::{Objects, md5};
@@ -97,12 +97,14 @@ impl Store for Workspace {
     }
 
     fn holds(&self, id: &str) -> Result<bool, StoreError> {
-        for lock in self.locks() {
-            if lock.holder()?.is_none_or(|holder| holder.id != id) {
-                return Ok(false);
-            }
+        let holds = |lock: &dyn Lock| Ok(lock.holder()?.is_some_and(|holder| holder.id == id));
+        match (&self.file, &self.rows) {
+            (Some(file), Some(rows)) => match alongside(|| holds(file), || holds(rows)) {
+                (Ok(false), _) | (_, Ok(false)) => Ok(false),
+                (file, rows) => file.and(rows),
+            },
+            _ => self.locks().pop().map_or(Ok(true), holds),
         }
-        Ok(true)
     }
 
     /// Each lock is tried whatever becomes of the other. A crash, or a colleague's settings, may leave only one.

@@ -76,11 +76,10 @@ impl Applier<'_> {
             return Ok(());
         }
         self.ledger.sync()?;
-        self.ledger.may_start()?;
         let scope = self.walk.bare_scope(module);
         let mut evaluator = scope.evaluator_with(&binding_of_key(&site.address.key));
         evaluator.bind("self", object.clone());
-        provision::run(site, chosen, connection.as_ref(), &mut evaluator)
+        provision::run(site, chosen, connection.as_ref(), &mut evaluator, || self.ledger.may_start())
     }
 
     fn delete(&self, site: &Site<'_>, change: &Change, stored: Option<&Object>) -> Result<(), Diagnostics> {

@@ -186,7 +186,7 @@ impl Applier<'_> {
             self.ledger.sync()?;
             evaluator.bind("self", value.clone());
             let chosen = declaration.provisioners.iter().filter(|provisioner| !provisioner.on_destroy);
-            provision::run(site, chosen, declaration.connection.as_ref(), evaluator)?;
+            provision::run(site, chosen, declaration.connection.as_ref(), evaluator, || self.ledger.may_start())?;
             self.ledger.put(entry(site), unfinished, false);
             self.ledger.sync()?;
         }

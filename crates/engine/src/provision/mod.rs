@@ -102,8 +102,10 @@ pub fn run<'p>(
     provisioners: impl Iterator<Item = &'p Provisioner>,
     inherited: Option<&Body>,
     evaluator: &mut Evaluator<'_>,
+    may_start: impl Fn() -> Result<(), Diagnostics>,
 ) -> Result<(), Diagnostics> {
     for provisioner in provisioners {
+        may_start()?;
         let decoded = decode(provisioner, inherited, evaluator)?;
         let name = || provisioner.kind.to_string();
         site.emit(EventKind::ProvisionerStarted { provisioner: name() });

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::thread::{self, Thread};
 
 use parking_lot::{Mutex, MutexGuard};
-use terrane_addr::Name;
+use terrane_addr::{Mode, Name};
 
 use super::format::{Entry, fingerprint};
-use super::{Intents, differences};
+use super::{Intents, differences, tripwire};
 use crate::{Operation, Output, Record, Snapshot, State, StateError, Ticket, Unfinished};
 
 pub(crate) struct Draft {
@@ -24,6 +24,8 @@ struct Live {
     /// `None` while it is the base. Shared with snapshots, so it is copied only if it changes after one.
     state: Option<Arc<State>>,
     intents: Intents,
+    /// An object has left the state without a delete, or a delete with an effect outside was announced.
+    has_removals: bool,
     queue: Vec<Entry>,
     last: Ticket,
     durable: Ticket,
@@ -80,6 +82,25 @@ impl Draft {
         (live.state.clone(), live.last)
     }
 
+    /// The same for a write that leaves the journal in place. See [`tripwire`].
+    pub fn capture_midway(&self) -> (Option<Arc<State>>, Ticket) {
+        let (mut state, last) = self.capture();
+        if self.has_removals() {
+            state.iter_mut().for_each(|state| tripwire::set(Arc::make_mut(state)));
+        }
+        (state, last)
+    }
+
+    pub fn has_removals(&self) -> bool {
+        self.live.lock().has_removals
+    }
+
+    /// Whether the session has anything to write.
+    pub fn is_touched(&self) -> bool {
+        let live = self.live.lock();
+        live.state.is_some() || live.last > Ticket::default()
+    }
+
     pub fn start_from(&self, state: Arc<State>) {
         self.live.lock().state = Some(state);
     }
@@ -112,6 +133,11 @@ impl Draft {
         let is_intent = matches!(record, Record::Intent { .. });
         if tracked || record.changes(self.current(live)) {
             let was = if is_intent { 0 } else { fingerprint(record.apply(self.current_mut(live)).as_ref()) };
+            if is_removal(&record) {
+                live.has_removals = true;
+                // The end must write the state again, whatever becomes of the delete.
+                live.state.get_or_insert_with(|| Arc::new(self.base.state.clone()));
+            }
             live.last.0 += 1;
             live.queue.push(Entry::Record { ticket: live.last, record, was });
         }
@@ -209,6 +235,14 @@ impl Draft {
 
     pub fn may_start(&self) -> Result<(), StateError> {
         self.live.lock().failure.clone().map_or(Ok(()), Err)
+    }
+}
+
+fn is_removal(record: &Record) -> bool {
+    match record {
+        Record::Intent { operation, .. } => *operation == Operation::Delete,
+        Record::Instance { address, instance: None, settles: None } => address.resource.mode == Mode::Managed,
+        _ => false,
     }
 }
 

@@ -2,11 +2,13 @@
 
 mod draft;
 pub(crate) mod format;
+mod merge;
 pub(crate) mod replay;
 pub(crate) mod sealed;
 #[cfg(test)]
 mod tests;
 mod timer;
+pub(crate) mod tripwire;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -77,7 +79,8 @@ pub trait Journal: Send + Sync {
     /// failure it always fails, though the state still takes records.
     fn sync(&self, ticket: Ticket) -> Result<(), StateError>;
 
-    /// Fails once there may be no room for the result of new work. What is running can often still be synced.
+    /// Fails once the lock is lost, or there may be no room for the result of new work. What is running can often
+    /// still be synced.
     fn may_start(&self) -> Result<(), StateError> {
         Ok(())
     }

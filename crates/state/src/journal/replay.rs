@@ -1,12 +1,9 @@
 //! Brings a state file up to date with its journal. Pure, so any backend can use it.
 
-use std::collections::BTreeMap;
-
-use terrane_addr::ResourceInstance;
-
-use super::Intents;
-use super::format::{Entry, fingerprint};
-use crate::{Instance, Record, State, StateVersion, Ticket, Unfinished};
+use super::format::Entry;
+use super::merge::{Disputed, merge};
+use super::{Intents, tripwire};
+use crate::{Record, State, StateVersion, Ticket, Unfinished};
 
 #[derive(Debug, Default)]
 pub(crate) struct Replayed {
@@ -16,8 +13,7 @@ pub(crate) struct Replayed {
     pub unfinished: Vec<Unfinished>,
     /// The state file is not one that the journal knows.
     pub moved_on: bool,
-    /// Instances that both the journal and another writer changed. They are as the other left them.
-    pub conflicts: Vec<ResourceInstance>,
+    pub disputed: Disputed,
 }
 
 /// The journal holds changes to a state with this lineage, and the file has another.
@@ -49,10 +45,12 @@ pub(crate) fn replay(file: State, version: &StateVersion, entries: &[Entry]) -> 
     records.retain(|(ticket, record, _)| *ticket > covered && !matches!(record, Record::Intent { .. }));
 
     let mut replayed = Replayed { unfinished: intents.to_vec(), moved_on: known.is_none(), ..Replayed::default() };
-    if records.is_empty() {
+    // A tripwire in a state that this journal does not know is a later journal's.
+    if records.is_empty() && !(known.is_some() && tripwire::is_set(&file)) {
         return Ok(Replayed { state: file, ..replayed });
     }
     let mut state = file.clone();
+    tripwire::clear(&mut state);
     match start {
         Some((base, _)) if known.is_some() => {
             records.iter().for_each(|(_, record, _)| _ = record.apply(&mut state));
@@ -62,35 +60,9 @@ pub(crate) fn replay(file: State, version: &StateVersion, entries: &[Entry]) -> 
         Some((base, _)) if base.checksum != 0 && base.lineage != file.lineage => {
             return Err(ForeignLineage(base.lineage.clone()));
         }
-        _ => replayed.conflicts = merge(&mut state, &records),
+        _ => replayed.disputed = merge(&mut state, &records),
     }
     replayed.changed = !state.same_content(&file);
     state.serial = state.serial.saturating_add(1);
     Ok(Replayed { state: if replayed.changed { state } else { file }, ..replayed })
-}
-
-/// Takes our last word on each instance that the other writer left alone, and returns the rest. Outputs and checks
-/// stay the other's, since it ran later.
-fn merge(state: &mut State, records: &[(Ticket, &Record, u64)]) -> Vec<ResourceInstance> {
-    let mut histories: BTreeMap<&ResourceInstance, (Vec<u64>, Option<&Instance>)> = BTreeMap::new();
-    for (_, record, was) in records {
-        if let Record::Instance { address, instance, .. } = record {
-            let (earlier, last) = histories.entry(address).or_default();
-            earlier.push(*was);
-            *last = instance.as_ref();
-        }
-    }
-    let mut conflicts = Vec::new();
-    for (address, (earlier, last)) in histories {
-        let theirs = fingerprint(state.instances.get(address));
-        if theirs == fingerprint(last) {
-            continue;
-        }
-        if earlier.contains(&theirs) {
-            state.set_instance(address, last.cloned());
-        } else {
-            conflicts.push(address.clone());
-        }
-    }
-    conflicts
 }

@@ -7,7 +7,7 @@ use terrane_value::Value;
 use super::differences;
 use super::format::{self, Entry, HEADING, fingerprint};
 use super::replay::replay;
-use crate::samples::{address, instance, intent, random_state, result, state};
+use crate::samples::{address, edit, instance, intent, random_state, result, state};
 use crate::*;
 
 fn version(state: &State) -> StateVersion {
@@ -145,9 +145,52 @@ fn only_what_another_writer_left_alone_is_merged() {
     let theirs =
         State { serial: 5, ..state(&[("kept", "0"), ("both", "theirs"), ("deleted", "0"), ("twice", "theirs")]) };
     let replayed = replay(theirs.clone(), &version(&theirs), &entries(&base, &ours)).unwrap();
-    let expected = state(&[("kept", "ours"), ("both", "theirs"), ("new", "ours"), ("twice", "theirs")]);
+    let expected =
+        state(&[("kept", "ours"), ("both", "theirs"), ("deleted", "0"), ("new", "ours"), ("twice", "theirs")]);
     assert!(replayed.state.same_content(&expected));
-    assert_eq!((replayed.state.serial, replayed.conflicts), (6, vec![address("both"), address("twice")]));
+    assert_eq!((replayed.state.serial, replayed.disputed.conflicts), (6, vec![address("both"), address("twice")]));
+    assert_eq!(replayed.disputed.kept, [address("deleted")]);
+}
+
+/// Replays the records on a later state that has `a` as it was, and gives the result, the conflicts and what is kept.
+fn merged(ours: &[Record]) -> (State, Vec<String>, Vec<String>) {
+    let base = state(&[("a", "old")]);
+    let theirs = State { serial: 2, ..base.clone() };
+    let replayed = replay(theirs.clone(), &version(&theirs), &entries(&base, ours)).unwrap();
+    let names =
+        |list: Vec<terrane_addr::ResourceInstance>| list.iter().map(|it| it.resource.name.to_string()).collect();
+    (replayed.state, names(replayed.disputed.conflicts), names(replayed.disputed.kept))
+}
+
+#[test]
+fn another_writers_state_loses_no_object_and_gets_none_twice() {
+    for (ours, conflicts, kept) in [
+        (vec![result("a", None)], "", "a"),
+        (vec![edit("a", None)], "", "a"),
+        (vec![result("a", None), result("a", Some("new"))], "a", ""),
+        (vec![edit("b", Some("old")), edit("a", None)], "b", "a"),
+        (vec![edit("b", Some("refreshed")), edit("a", None), result("b", Some("updated"))], "b", "a"),
+        (vec![edit("b", Some("old")), edit("a", None), result("a", Some("new"))], "ab", ""),
+    ] {
+        let found = merged(&ours);
+        assert!(found.0.same_content(&state(&[("a", "old")])), "{ours:?}");
+        assert_eq!((found.1.concat(), found.2.concat()), (conflicts.into(), kept.into()), "{ours:?}");
+    }
+    let (imported, ..) = merged(&[edit("b", Some("imported")), edit("a", Some("refreshed"))]);
+    assert!(imported.same_content(&state(&[("a", "refreshed"), ("b", "imported")])));
+}
+
+#[test]
+fn a_replacement_that_creates_first_is_merged_up_to_its_delete() {
+    let deposed = BTreeMap::from([(DeposedKey("0000abcd".into()), instance("old").current.unwrap())]);
+    let both = Instance { deposed, ..instance("new") };
+    let record = |instance, settles| Record::Instance { address: address("a"), instance: Some(instance), settles };
+    let (found, conflicts, kept) = merged(&[
+        record(Instance { current: None, ..both.clone() }, None),
+        record(both.clone(), Some(None)),
+        record(instance("new"), Some(both.deposed.keys().next().cloned())),
+    ]);
+    assert_eq!((&found.instances[&address("a")], conflicts.len(), kept.len()), (&both, 0, 1));
 }
 
 #[test]

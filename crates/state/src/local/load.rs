@@ -59,7 +59,7 @@ pub(super) fn load(paths: &LocalPaths, encryption: &Encryption, origin: Origin) 
         }
     };
     let Some(entries) = entries else {
-        let snapshot = Snapshot { state, unfinished: Vec::new(), notices, version, by_fallback };
+        let snapshot = Snapshot { state, notices, version, by_fallback, ..Snapshot::default() };
         return Ok(Loaded { snapshot, pending, has_journal: false, is_tidy: true, moved_on: false });
     };
 
@@ -69,14 +69,13 @@ pub(super) fn load(paths: &LocalPaths, encryption: &Encryption, origin: Origin) 
         true => StateVersion::new(&replayed.state, pending.insert(encode(&replayed.state))),
         false => version,
     };
-    if !replayed.conflicts.is_empty() {
-        notices.push(Notice::Conflict { addresses: replayed.conflicts, journal: paths.journal() });
-    }
+    notices.extend(replayed.disputed.notices(paths.journal()));
     let by_fallback = by_fallback && pending.is_none();
     let is_tidy = journal.is_some_and(|opened| !opened.by_fallback)
         && !replayed.unfinished.is_empty()
         && entries.len() == replayed.unfinished.len() + 1;
-    let snapshot = Snapshot { state: replayed.state, unfinished: replayed.unfinished, notices, version, by_fallback };
+    let (state, unfinished) = (replayed.state, replayed.unfinished);
+    let snapshot = Snapshot { state, unfinished, may_be_live: false, notices, version, by_fallback };
     Ok(Loaded { snapshot, pending, has_journal: true, is_tidy, moved_on: replayed.moved_on })
 }
 

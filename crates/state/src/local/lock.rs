@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(50);
 pub(super) struct StateFile {
     pub file: File,
     pub origin: Origin,
-    locked: bool,
+    pub locked: bool,
     paths: LocalPaths,
 }
 
@@ -76,7 +77,8 @@ impl Drop for StateFile {
             Origin::Unknown => false,
         };
         // A tofu that waits for the lock has the file open, and would write its result to the removed inode.
-        let is_placeholder = is_for_a_lock && self.file.metadata().is_ok_and(|file| file.len() == 0);
+        let is_placeholder =
+            is_for_a_lock && self.file.metadata().is_ok_and(|file| file.len() == 0) && is_at(&self.file, &self.paths);
         let stays = is_placeholder && (is_open_elsewhere(&self.file) || fs::remove_file(&self.paths.state).is_err());
         if self.locked {
             // The description is what tells such a file from a state that was emptied.
@@ -108,11 +110,22 @@ fn open_or_create(paths: &LocalPaths) -> io::Result<(File, bool)> {
     Ok((disk::options().create(true).open(&paths.state)?, true))
 }
 
-fn is_at(file: &File, paths: &LocalPaths) -> bool {
-    match (file.metadata(), fs::metadata(&paths.state)) {
-        (Ok(open), Ok(named)) => (open.dev(), open.ino()) == (named.dev(), named.ino()),
-        _ => false,
+/// What a lock belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Inode(u64, u64);
+
+impl Inode {
+    pub fn of(file: io::Result<fs::Metadata>) -> Option<Inode> {
+        file.ok().map(|file| Inode(file.dev(), file.ino()))
     }
+
+    pub fn is_at(self, paths: &LocalPaths) -> bool {
+        Inode::of(fs::metadata(&paths.state)) == Some(self)
+    }
+}
+
+fn is_at(file: &File, paths: &LocalPaths) -> bool {
+    Inode::of(file.metadata()).is_some_and(|inode| inode.is_at(paths))
 }
 
 pub(super) fn refusal(paths: &LocalPaths) -> StateError {
@@ -121,7 +134,21 @@ pub(super) fn refusal(paths: &LocalPaths) -> StateError {
 }
 
 pub(super) fn is_held(paths: &LocalPaths) -> bool {
-    let holder = File::open(&paths.state).and_then(|file| whole_file(&file, libc::F_OFD_GETLK, libc::F_RDLCK as _));
+    is_locked(&paths.state)
+}
+
+/// A run locks its journal even under `-lock=false`, so that none takes it for what a crash left.
+pub(super) fn claim_journal(journal: &File) {
+    // That option is also for file systems without locks.
+    let _ = whole_file(journal, libc::F_OFD_SETLK, libc::F_WRLCK as _);
+}
+
+pub(super) fn is_journal_live(paths: &LocalPaths) -> bool {
+    is_locked(&paths.journal())
+}
+
+fn is_locked(path: &Path) -> bool {
+    let holder = File::open(path).and_then(|file| whole_file(&file, libc::F_OFD_GETLK, libc::F_RDLCK as _));
     holder.is_ok_and(|kind| kind != libc::F_UNLCK as libc::c_short)
 }
 

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 pub use paths::{Backup, DEFAULT_WORKSPACE, LocalPaths, Workspaces};
 
+use self::load::{Loaded, Origin};
 use crate::{Backend, Encryption, LockRequest, Session, Snapshot, StateError};
 
 /// How often a reader without the lock looks again at files that were being written.
@@ -47,15 +48,16 @@ impl LocalBackend {
     pub fn check_unlocked(&self) -> Result<(), StateError> {
         if lock::is_held(&self.paths) { Err(lock::refusal(&self.paths)) } else { Ok(()) }
     }
-}
 
-impl Backend for LocalBackend {
-    fn read(&self) -> Result<Snapshot, StateError> {
+    /// Reads files that another run may be writing, as long as `is_live` says that there is one.
+    fn read_beside(&self, origin: impl Fn() -> Origin, is_live: impl Fn() -> bool) -> Result<Loaded, StateError> {
         let mut attempts = 1;
         loop {
-            let mut loaded = load::load(&self.paths, &self.encryption, lock::origin(&self.paths));
+            // Also beforehand, since the run may end while its files are read.
+            let was_live = is_live();
+            let mut loaded = load::load(&self.paths, &self.encryption, origin());
             let settled = loaded.as_ref().is_ok_and(|loaded| !loaded.has_journal && loaded.snapshot.notices.is_empty());
-            if !settled && lock::is_held(&self.paths) {
+            if !settled && (was_live || is_live()) {
                 if attempts < READ_ATTEMPTS && !loaded.as_ref().is_ok_and(|loaded| !loaded.moved_on) {
                     attempts += 1;
                     std::thread::sleep(READ_PAUSE);
@@ -67,8 +69,18 @@ impl Backend for LocalBackend {
                     loaded.snapshot.notices.clear();
                 }
             }
-            return loaded.map(|loaded| loaded.snapshot);
+            return loaded;
         }
+    }
+
+    fn has_live_run(&self) -> bool {
+        lock::is_held(&self.paths) || lock::is_journal_live(&self.paths)
+    }
+}
+
+impl Backend for LocalBackend {
+    fn read(&self) -> Result<Snapshot, StateError> {
+        Ok(self.read_beside(|| lock::origin(&self.paths), || self.has_live_run())?.snapshot)
     }
 
     fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError> {

@@ -1,7 +1,7 @@
 //! A locked local state: the journal file, and the snapshots that are derived from it.
 //!
 //! Nothing touches the disk until a record must be durable or the state file must change. Locks are taken in the
-//! order `publisher`, `log`.
+//! order `recovery`, `publisher`, `log`.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -9,14 +9,15 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::disk::{self, Durability};
-use super::lock::StateFile;
+use super::load::load;
+use super::lock::{self, Inode, StateFile};
 use super::paths::folder_of;
 use super::store::{back_up, journal_start, leave_backup, recover, reset_journal, write_state};
 use super::{LocalBackend, LocalPaths};
 use crate::journal::format::Entry;
 use crate::journal::{Draft, sealed};
 use crate::session::{Medium, Published, Revision};
-use crate::{Encryption, LockRequest, State, StateError, StateVersion, Ticket};
+use crate::{Encryption, LockRequest, Notice, State, StateError, StateVersion, Ticket};
 
 /// Disk space that is kept ahead of the journal. When no more can be had, nothing new starts, and the results of what
 /// is running still fit.
@@ -25,11 +26,21 @@ const RESERVE: u64 = 256 * 1024;
 pub(super) struct Files {
     paths: LocalPaths,
     encryption: Encryption,
+    /// The state file that is locked, if one is.
+    locked: Option<Inode>,
     draft: Draft,
     /// What the journal builds on. It has a new lineage if there was no state. No other lock is taken under this one.
     origin: Mutex<StateVersion>,
     log: Mutex<Log>,
     publisher: Mutex<Publisher>,
+    recovery: Mutex<Recovery>,
+}
+
+/// Of what the session found beside the state file.
+enum Recovery {
+    PutOff,
+    /// With the conflicts, if that was too late for the snapshot to say where they are kept.
+    Done(Vec<Notice>),
 }
 
 #[derive(Default)]
@@ -53,19 +64,37 @@ impl Files {
     pub fn open(backend: &LocalBackend, request: &LockRequest<'_>) -> Result<Files, StateError> {
         let LocalBackend { paths, encryption, .. } = backend;
         let file = StateFile::open(paths, request)?;
-        let base = recover(paths, encryption, &file)?;
+        let is_live = || if file.locked { lock::is_journal_live(paths) } else { backend.has_live_run() };
+        let (base, recovery) = if file.locked && !is_live() {
+            let loaded = load(paths, encryption, file.origin)?;
+            (recover(paths, encryption, &file, loaded)?, Recovery::Done(Vec::new()))
+        } else {
+            let loaded = backend.read_beside(|| file.origin, is_live)?;
+            let is_clean = !file.locked && !loaded.has_journal && !paths.copy().exists();
+            (loaded.snapshot, if is_clean { Recovery::Done(Vec::new()) } else { Recovery::PutOff })
+        };
         Ok(Files {
             paths: paths.clone(),
             encryption: encryption.clone(),
+            locked: Inode::of(file.file.metadata()).filter(|_| file.locked),
             origin: Mutex::new(base.origin()),
             publisher: Mutex::new(Publisher { file: Some(file), stored: Published::new(&base), backed_up: false }),
             draft: Draft::new(base),
             log: Mutex::default(),
+            recovery: Mutex::new(recovery),
         })
     }
 
     fn lineage(&self) -> String {
         self.origin.lock().lineage.clone()
+    }
+
+    /// Once the state file is deleted or replaced, the lock keeps nobody out, and nobody would read our writes.
+    fn check_lock(&self) -> Result<(), StateError> {
+        match self.locked.is_none_or(|inode| inode.is_at(&self.paths)) {
+            true => Ok(()),
+            false => Err(StateError::LockLost { place: self.paths.state.display().to_string() }),
+        }
     }
 
     fn write_batch(&self, log: &mut Log, batch: &[Entry]) -> Result<(), StateError> {
@@ -79,7 +108,7 @@ impl Files {
             let version = self.origin.lock().clone();
             text = journal_start(version, &self.draft.base.unfinished, &self.encryption)?;
             sealed::append(batch, &self.encryption, &mut text)?;
-            log.file = Some(disk::install(&path, &text, Durability::Synced)?);
+            lock::claim_journal(log.file.insert(disk::install(&path, &text, Durability::Synced)?));
         }
         log.length += text.len() as u64;
         Ok(())
@@ -121,6 +150,7 @@ impl Files {
     ) -> Result<bool, StateError> {
         let (Some(file), Some(state)) = (&publisher.file, state) else { return Ok(false) };
         let Some(next) = publisher.stored.next(&self.draft.base, state, self.lineage()) else { return Ok(false) };
+        self.check_lock()?;
         if !publisher.backed_up {
             back_up(&self.paths, &self.encryption)?;
             publisher.backed_up = true;
@@ -141,6 +171,27 @@ impl Medium for Files {
         &self.draft
     }
 
+    fn recover(&self) -> Result<(), StateError> {
+        let recovery = &mut *self.recovery.lock();
+        if let Recovery::Done(_) = recovery {
+            return Ok(());
+        }
+        let place = self.paths.state.display().to_string();
+        let publisher = self.publisher.lock();
+        let Some(file) = &publisher.file else { return Err(StateError::LockLost { place }) };
+        if file.locked && lock::is_journal_live(&self.paths) {
+            return Err(StateError::InUse { place });
+        }
+        let loaded = load(&self.paths, &self.encryption, file.origin)?;
+        if loaded.snapshot.version != self.draft.base.version {
+            return Err(StateError::Superseded { place });
+        }
+        let mut notices = recover(&self.paths, &self.encryption, file, loaded)?.notices;
+        notices.retain(|notice| matches!(notice, Notice::Conflict { .. }));
+        *recovery = Recovery::Done(notices);
+        Ok(())
+    }
+
     fn commit(&self) -> Result<(), StateError> {
         let mut log = self.log.lock();
         if log.is_over {
@@ -149,7 +200,7 @@ impl Medium for Files {
         }
         let (batch, last) = self.draft.take_batch();
         self.write_batch(&mut log, &batch)?;
-        self.draft.mark_durable(last, self.reserve(&mut log).err());
+        self.draft.mark_durable(last, self.reserve(&mut log).and(self.check_lock()).err());
         Ok(())
     }
 
@@ -178,7 +229,7 @@ impl Medium for Files {
 
     fn checkpoint(&self) -> Result<(), StateError> {
         let mut publisher = self.publisher.lock();
-        let (state, covers) = self.draft.capture();
+        let (state, covers) = self.draft.capture_midway();
         if publisher.file.is_none() {
             return Ok(());
         }
@@ -212,6 +263,7 @@ impl Medium for Files {
             self.publish(publisher, state, covers)?;
         }
         if let Some(written) = &publisher.stored.written {
+            self.check_lock()?;
             leave_backup(&self.paths, &self.encryption, written);
         }
         if last == Ticket::default() {
@@ -231,8 +283,15 @@ impl Medium for Files {
 
     fn close(&self) -> Result<(), StateError> {
         let publisher = &mut *self.publisher.lock();
-        self.log.lock().is_over = true;
+        *self.log.lock() = Log { is_over: true, ..Log::default() };
         publisher.file = None;
         Ok(())
+    }
+
+    fn notices(&self) -> Vec<Notice> {
+        match &*self.recovery.lock() {
+            Recovery::Done(notices) => notices.clone(),
+            Recovery::PutOff => Vec::new(),
+        }
     }
 }

@@ -11,13 +11,16 @@ use crate::journal::sealed;
 use crate::{Encryption, Notice, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
 
 /// Folds what a crashed run left into the state file, so that a session starts with at most intents in its journal.
-pub(super) fn recover(paths: &LocalPaths, encryption: &Encryption, file: &StateFile) -> Result<Snapshot, StateError> {
-    let load::Loaded { mut snapshot, pending, is_tidy, .. } = load::load(paths, encryption, file.origin)?;
+pub(super) fn recover(
+    paths: &LocalPaths,
+    encryption: &Encryption,
+    file: &StateFile,
+    load::Loaded { mut snapshot, pending, is_tidy, .. }: load::Loaded,
+) -> Result<Snapshot, StateError> {
     let mut is_damaged = false;
     for notice in &mut snapshot.notices {
         match notice {
             Notice::ReadCopy { .. } => is_damaged = true,
-            Notice::Empty { .. } | Notice::NoJournal { .. } | Notice::SegmentsKept { .. } => {}
             Notice::Conflict { journal, .. } => {
                 let mut text = disk::read(journal)?.unwrap_or_default();
                 let opened = sealed::open(&text, journal, encryption)?;
@@ -27,6 +30,7 @@ pub(super) fn recover(paths: &LocalPaths, encryption: &Encryption, file: &StateF
                 *journal = paths.conflict(snapshot.state.serial);
                 disk::install(journal, &text, Durability::Synced)?;
             }
+            _ => {}
         }
     }
     if let Some(text) = &pending {

@@ -150,6 +150,35 @@ fn work_in_progress_is_not_called_unfinished() {
 }
 
 #[test]
+fn the_journal_of_a_run_without_the_lock_is_left_to_that_run() {
+    let stack = Stack::new(Some(&state(&[])));
+    let live = stack.backend.lock(&LockRequest { exclusive: false, ..LockRequest::new("test") }).unwrap();
+    live.append(result("a", Some("1")));
+    live.sync(live.append(intent("b"))).unwrap();
+    assert!(stack.backend.read().unwrap().unfinished.is_empty());
+    let other = stack.lock();
+    assert_eq!((other.snapshot().state.instances.len(), other.snapshot().unfinished.len()), (1, 0));
+    assert!(matches!(other.recover(), Err(StateError::InUse { .. })));
+    other.finish().unwrap();
+    assert!(stack.file().is_empty() && stack.paths.journal().exists());
+    drop(live);
+    assert_eq!(stack.lock().snapshot().unfinished.len(), 1);
+}
+
+#[test]
+fn without_the_lock_a_journal_is_folded_only_by_a_change() {
+    let stack = Stack::new(Some(&state(&[])));
+    stack.crash_after([result("a", Some("1"))]);
+    let open = || stack.backend.lock(&LockRequest { exclusive: false, ..LockRequest::new("test") }).unwrap();
+    open().finish().unwrap();
+    assert!(stack.file().is_empty());
+    let session = open();
+    session.sync(session.append(result("b", Some("1")))).unwrap();
+    drop(session);
+    assert_eq!(stack.backend.read().unwrap().state.instances.len(), 2);
+}
+
+#[test]
 fn the_timer_writes_snapshots() {
     let mut stack = Stack::new(Some(&state(&[])));
     stack.backend.snapshot_interval = Duration::from_millis(1);

@@ -18,17 +18,20 @@ pub(super) struct Loaded {
     pub snapshot: Snapshot,
     /// Of the stored state.
     pub tag: Tag,
+    pub checksum: u64,
     /// What the store should hold, in plain text, if it does not.
     pub pending: Option<Vec<u8>>,
     /// In order.
     pub segments: Vec<SegmentName>,
+    /// A journal that may still grow is that of a run without a lock.
+    pub has_unlocked_run: bool,
     /// The segments that are marked as spent, and then their marks.
     pub spent: Vec<String>,
     /// The journals hold nothing but unfinished intents, encrypted as they would be now.
     pub is_tidy: bool,
     /// The entries of each journal that has a conflict.
     pub conflicting: Vec<Entry>,
-    /// Why the credentials cannot see whether there is a journal.
+    /// Why the credentials cannot see the journal, or whether there is one.
     pub denied: Option<String>,
 }
 
@@ -43,7 +46,18 @@ pub(super) fn load(store: &dyn Store, encryption: &Encryption) -> Result<Loaded,
         // The journal is read first. A writer drops a segment only after the state has its changes.
         let (mut read, mut any_by_fallback) = (Vec::new(), false);
         for &name in &names {
-            let Some((entries, by_fallback)) = entries(segments, encryption, name)? else { continue };
+            let place = segments.place(&name.to_string());
+            let bytes = match segments.get(&name.to_string()) {
+                // OpenTofu's documented S3 policy lists the whole bucket, and reads the state alone.
+                Err(StoreError::Denied(cause)) => {
+                    let mut loaded = fold(store, encryption, &[])?.0;
+                    loaded.snapshot.notices.push(Notice::JournalUnread { cause: cause.clone() });
+                    return Ok(Loaded { denied: Some(cause), ..loaded });
+                }
+                bytes => bytes.map_err(failure("read", place.clone()))?,
+            };
+            let Some(bytes) = bytes else { continue };
+            let (entries, by_fallback) = entries(&bytes, Path::new(&place), encryption)?;
             read.push((name, entries));
             any_by_fallback |= by_fallback;
         }
@@ -78,21 +92,15 @@ fn list(segments: &dyn Segments) -> Result<(Vec<SegmentName>, Vec<String>), Stor
 }
 
 /// Also gives whether they were read through a fallback.
-fn entries(
-    segments: &dyn Segments,
-    encryption: &Encryption,
-    name: SegmentName,
-) -> Result<Option<(Vec<Entry>, bool)>, StateError> {
-    let (name, place) = (name.to_string(), segments.place(&name.to_string()));
-    let Some(bytes) = segments.get(&name).map_err(failure("read", place.clone()))? else { return Ok(None) };
-    let Opened { text, by_fallback } = sealed::open(&bytes, Path::new(&place), encryption)?;
-    let entries = format::decode(&text, Path::new(&place))?;
+fn entries(bytes: &[u8], place: &Path, encryption: &Encryption) -> Result<(Vec<Entry>, bool), StateError> {
+    let Opened { text, by_fallback } = sealed::open(bytes, place, encryption)?;
+    let entries = format::decode(&text, place)?;
     // A segment is written in one piece, so no crash cuts it short.
     if entries.is_empty() || text.split_inclusive(|&byte| byte == b'\n').count() != entries.len() + 1 {
         let (line, cause) = (bytes.split(|&byte| byte == b'\n').count().max(2), "it is cut short".into());
         return Err(StateError::JournalDamaged { path: place.into(), line, cause });
     }
-    Ok(Some((entries, by_fallback)))
+    Ok((entries, by_fallback))
 }
 
 /// Also gives whether the stored state is one that some journal does not know.
@@ -107,8 +115,9 @@ fn fold(
         None => Default::default(),
     };
     let names = segments.iter().map(|(name, _)| *name).collect();
-    let mut loaded = Loaded { tag, segments: names, is_tidy: true, ..Loaded::default() };
-    let (mut intents, mut moved_on, mut conflicts) = (Intents::default(), false, Vec::new());
+    let mut loaded = Loaded { tag, checksum: version.checksum, segments: names, is_tidy: true, ..Loaded::default() };
+    let (mut intents, mut notices) = (Intents::default(), Vec::new());
+    let (mut moved_on, mut may_be_live) = (false, false);
     for run in segments.chunk_by(|(a, _), (b, _)| a.is_of_same_run(b)) {
         let place = || store.segments().map_or_else(String::new, |segments| segments.place(&run[0].0.to_string()));
         let entries: Vec<Entry> = run.iter().flat_map(|(_, entries)| entries).cloned().collect();
@@ -117,16 +126,22 @@ fn fold(
         if replayed.changed {
             version = StateVersion::new(&replayed.state, loaded.pending.insert(encode(&replayed.state)));
         }
-        loaded.is_tidy &= !replayed.unfinished.is_empty() && entries.len() == replayed.unfinished.len() + 1;
+        let is_tidy = !replayed.unfinished.is_empty() && entries.len() == replayed.unfinished.len() + 1;
+        // A run that has ended leaves its open intents without their numbers.
+        let is_numbered = |entry: &Entry| matches!(entry, Entry::Record { ticket, .. } if ticket.0 > 0);
+        let may_grow = !is_tidy || entries.iter().any(is_numbered);
+        loaded.is_tidy &= !may_grow;
+        loaded.has_unlocked_run |= may_grow && !run[0].0.had_lock();
+        may_be_live |= may_grow;
         replayed.unfinished.into_iter().for_each(|intent| _ = intents.track(&Record::from(intent)));
-        if !replayed.conflicts.is_empty() {
-            conflicts.push(Notice::Conflict { addresses: replayed.conflicts, journal: place().into() });
+        if !replayed.disputed.conflicts.is_empty() {
             loaded.conflicting.extend(entries);
         }
+        notices.extend(replayed.disputed.notices(place().into()));
         (state, moved_on) = (replayed.state, moved_on || replayed.moved_on);
     }
     let by_fallback = by_fallback && loaded.pending.is_none();
-    loaded.snapshot = Snapshot { state, unfinished: intents.to_vec(), notices: conflicts, version, by_fallback };
+    loaded.snapshot = Snapshot { state, unfinished: intents.to_vec(), may_be_live, notices, version, by_fallback };
     Ok((loaded, moved_on))
 }
 

@@ -2,9 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
 
 use super::{Store, StoreError, failure};
 use crate::StateError;
+
+/// For how long an answer that the lock is ours lets new work start. Each commit brings a new one.
+const TRUST: Duration = Duration::from_secs(1);
 
 /// Dropping it unlocks.
 pub(super) struct Lock {
@@ -15,11 +21,18 @@ pub(super) struct Lock {
     is_released: AtomicBool,
     /// The store is known not to have this lock any more.
     is_gone: AtomicBool,
+    /// When the last request that found the lock was sent. This clock goes on while the machine sleeps.
+    confirmed: Mutex<SystemTime>,
 }
 
 impl Lock {
     pub fn new(store: Arc<dyn Store>, id: Option<String>) -> Lock {
-        Lock { store, id, is_released: false.into(), is_gone: false.into() }
+        Lock { store, id, is_released: false.into(), is_gone: false.into(), confirmed: SystemTime::now().into() }
+    }
+
+    /// Whether there is a lock at all.
+    pub fn excludes(&self) -> bool {
+        self.id.as_ref().is_some_and(|id| !id.is_empty())
     }
 
     pub fn is_released(&self) -> bool {
@@ -35,18 +48,44 @@ impl Lock {
     pub fn release(&self) -> Result<(), StateError> {
         let (false, Some(id)) = (self.is_released.swap(true, Ordering::SeqCst), self.id.clone()) else { return Ok(()) };
         let released = self.store.unlock(&id);
-        self.is_gone.store(matches!(released, Ok(()) | Err(StoreError::Locked(_))), Ordering::SeqCst);
+        self.is_gone.fetch_or(matches!(released, Ok(()) | Err(StoreError::Locked(_))), Ordering::SeqCst);
         released
             .map_err(|error| StateError::NotUnlocked { id, cause: failure("unlock", self.store.place())(error).into() })
     }
 
-    /// Fails unless the state may be written.
+    /// Asks the store, and fails unless the state may be written.
     pub fn check(&self) -> Result<(), StateError> {
-        let holds = |id| self.store.holds(id).map_err(failure("check the lock on", self.store.place()));
-        if !self.is_released() && self.id.as_deref().map_or(Ok(true), holds)? {
-            return Ok(());
+        self.check_known()?;
+        let (asked, Some(id)) = (SystemTime::now(), self.outstanding()) else { return self.check_known() };
+        if !self.store.holds(&id).map_err(failure("check the lock on", self.store.place()))? {
+            return Err(self.lose());
         }
-        Err(StateError::LockLost { place: self.store.place() })
+        self.confirm(asked);
+        Ok(())
+    }
+
+    /// The same without a request.
+    pub fn check_known(&self) -> Result<(), StateError> {
+        match self.is_released() || self.is_gone.load(Ordering::SeqCst) {
+            true => Err(StateError::LockLost { place: self.store.place() }),
+            false => Ok(()),
+        }
+    }
+
+    /// A request that was sent at this time found the lock.
+    pub fn confirm(&self, asked: SystemTime) {
+        *self.confirmed.lock() = asked;
+    }
+
+    /// A request did not.
+    pub fn lose(&self) -> StateError {
+        self.is_gone.store(true, Ordering::SeqCst);
+        StateError::LockLost { place: self.store.place() }
+    }
+
+    pub fn is_trusted_at(&self, time: SystemTime) -> bool {
+        let confirmed = *self.confirmed.lock();
+        !self.excludes() || time < confirmed + TRUST && confirmed <= SystemTime::now()
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod load;
 mod lock;
+#[cfg(test)]
+mod rival_tests;
 mod segment;
 mod session;
 #[cfg(test)]
@@ -13,7 +15,7 @@ mod tests;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::store::{Segments, Store, StoreError, Stored, Tag};
+pub use self::store::{Segments, Store, StoreError, Stored, Tag, alongside};
 use crate::{Backend, Encryption, LockInfo, LockRequest, Session, Snapshot, StateError};
 
 /// As in OpenTofu. A bucket with versioning keeps each snapshot.
@@ -99,8 +101,7 @@ fn failure(action: &'static str, place: String) -> impl FnOnce(StoreError) -> St
     move |error| match error {
         StoreError::Locked(info) => StateError::Locked { path: place.into(), info },
         StoreError::Changed => StateError::Superseded { place },
-        StoreError::Denied(cause) | StoreError::TooLarge(cause) | StoreError::Failed(cause) => {
-            StateError::Store { action, place, cause }
-        }
+        StoreError::TooLarge(cause) => StateError::TooLarge { place, cause },
+        StoreError::Denied(cause) | StoreError::Failed(cause) => StateError::Store { action, place, cause },
     }
 }

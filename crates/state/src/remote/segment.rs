@@ -13,6 +13,9 @@ use crate::{Encryption, StateError, StateVersion, Ticket};
 
 const SPENT: &str = "spent-";
 
+/// A run that holds no lock has a `RUN` below this, so one that begins with `00`.
+const LOCKED_RUNS: u32 = 1 << 24;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SegmentName {
     /// Above that of every journal that the run found.
@@ -22,9 +25,15 @@ pub(super) struct SegmentName {
 }
 
 impl SegmentName {
-    pub fn first_after(found: &[SegmentName]) -> SegmentName {
+    pub fn first_after(found: &[SegmentName], has_lock: bool) -> SegmentName {
         let generation = found.iter().map(|name| name.generation).max().unwrap_or(0).saturating_add(1);
-        SegmentName { generation, run: uuid::Uuid::new_v4().as_fields().0, number: 1 }
+        let random = uuid::Uuid::new_v4().as_fields().0;
+        SegmentName { generation, run: if has_lock { random | LOCKED_RUNS } else { random % LOCKED_RUNS }, number: 1 }
+    }
+
+    /// If not, taking the lock does not show that its run has ended.
+    pub fn had_lock(&self) -> bool {
+        self.run >= LOCKED_RUNS
     }
 
     pub fn parse(text: &str) -> Option<SegmentName> {

@@ -39,7 +39,23 @@ pub struct Inner {
     /// A request that fails panics.
     pub panics: bool,
     pub denies_deletion: bool,
+    pub denies_reading_segments: bool,
+    /// The most bytes in one object.
+    pub limit: Option<usize>,
+    pub lapses: u32,
+    /// That of each state that was sent.
+    pub serials: Vec<u64>,
     pub images: Vec<Content>,
+}
+
+impl Inner {
+    fn check_size(&self, text: &[u8]) -> Result<(), StoreError> {
+        if self.limit.is_some_and(|limit| text.len() > limit) {
+            Err(StoreError::TooLarge("413".into()))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 #[derive(Default)]
@@ -82,7 +98,9 @@ impl Store for Simulation {
     }
 
     fn put(&self, text: &[u8], expected: &Tag) -> Result<Tag, StoreError> {
+        self.0.lock().serials.extend(crate::decode(text).ok().map(|state| state.serial));
         self.request(true, |inner| {
+            inner.check_size(text)?;
             if inner.content.state.tag != *expected {
                 return Err(StoreError::Changed);
             }
@@ -106,7 +124,12 @@ impl Store for Simulation {
     }
 
     fn holds(&self, id: &str) -> Result<bool, StoreError> {
-        self.request(false, |inner| Ok(inner.content.lock.as_ref().is_some_and(|holder| holder.id == id)))
+        // It runs beside other requests, so it has no number among them.
+        Ok(self.0.lock().content.lock.as_ref().is_some_and(|holder| holder.id == id))
+    }
+
+    fn lapses(&self) -> u32 {
+        self.0.lock().lapses
     }
 
     fn unlock(&self, id: &str) -> Result<(), StoreError> {
@@ -131,11 +154,15 @@ impl Segments for Simulation {
     }
 
     fn get(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        self.request(false, |inner| Ok(inner.content.segments.get(name).cloned()))
+        self.request(false, |inner| match inner.denies_reading_segments {
+            true => Err(StoreError::Denied("403".into())),
+            false => Ok(inner.content.segments.get(name).cloned()),
+        })
     }
 
     fn put(&self, name: &str, text: &[u8]) -> Result<(), StoreError> {
         self.request(true, |inner| {
+            inner.check_size(text)?;
             if let Room::Only(left) = &mut inner.room {
                 *left = left.checked_sub(1).ok_or(StoreError::Denied("403".into()))?;
             }

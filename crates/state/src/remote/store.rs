@@ -20,6 +20,16 @@ pub trait Store: Send + Sync {
     /// False only if the lock is known to be gone or another's.
     fn holds(&self, id: &str) -> Result<bool, StoreError>;
 
+    /// Whether [`Store::put`] makes sure of the lock by itself, and fails with [`StoreError::Locked`] without it.
+    fn put_checks_lock(&self) -> bool {
+        false
+    }
+
+    /// How often this process's lock may have been free since it was taken. Each time, another run may have come and gone.
+    fn lapses(&self) -> u32 {
+        0
+    }
+
     /// Also for a lock of another process. A lock with another id is [`StoreError::Locked`].
     fn unlock(&self, id: &str) -> Result<(), StoreError>;
 
@@ -47,6 +57,11 @@ pub trait Segments {
     /// All or nothing. A name is used for one content only, so a second attempt may overwrite the first.
     fn put(&self, name: &str, text: &[u8]) -> Result<(), StoreError>;
 
+    /// Whether [`Segments::put`] fails without the lock.
+    fn put_checks_lock(&self) -> bool {
+        false
+    }
+
     /// A segment that is not there is no error.
     fn delete(&self, name: &str) -> Result<(), StoreError>;
 }
@@ -72,4 +87,16 @@ pub enum StoreError {
     /// More than the store takes in one object.
     TooLarge(String),
     Failed(String),
+}
+
+/// Makes two requests in the time of one, or in turn if no thread can be had.
+pub fn alongside<A, B: Send>(first: impl FnOnce() -> A, second: impl Fn() -> B + Sync) -> (A, B) {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, &second);
+        let first = first();
+        match thread {
+            Ok(thread) => (first, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            Err(_) => (first, second()),
+        }
+    })
 }

@@ -11,21 +11,21 @@ use crate::samples::{address, intent, result, state};
 use crate::scripts::{Action, Allowed, random_script};
 use crate::*;
 
-fn lock(backend: &RemoteBackend) -> Box<dyn Session> {
+pub(super) fn lock(backend: &RemoteBackend) -> Box<dyn Session> {
     backend.lock(&LockRequest::new("test")).unwrap()
 }
 
-fn with_state(instances: &[(&str, &str)]) -> (Arc<Simulation>, RemoteBackend) {
+pub(super) fn with_state(instances: &[(&str, &str)]) -> (Arc<Simulation>, RemoteBackend) {
     let (store, backend) = Simulation::new(Inner::default());
     store.overwrite(encode(&state(instances)));
     (store, backend)
 }
 
-fn stored(store: &Simulation) -> State {
+pub(super) fn stored(store: &Simulation) -> State {
     store.0.lock().content.state.text.as_ref().map_or_else(State::default, |text| decode(text).unwrap())
 }
 
-fn create(session: &dyn Session, name: &str) {
+pub(super) fn create(session: &dyn Session, name: &str) {
     session.sync(session.append(intent(name))).unwrap();
     session.sync(session.append(result(name, Some(name)))).unwrap();
 }
@@ -189,7 +189,8 @@ fn without_a_lock_a_newer_state_is_not_overwritten() {
     assert!(matches!(session.finish(), Err(StateError::Superseded { .. })));
 
     let next = lock(&backend);
-    let [Notice::Conflict { addresses, journal }] = &next.snapshot().notices[..] else { panic!("no conflict") };
+    next.recover().unwrap();
+    let [Notice::Conflict { addresses, journal }] = &next.notices()[..] else { panic!("no conflict") };
     assert_eq!(addresses, &[address("a")]);
     let kept: Vec<_> = store.0.lock().content.segments.keys().cloned().collect();
     assert!(kept.len() == 1 && journal.ends_with(&kept[0]) && backend.read().unwrap().notices.is_empty());
@@ -353,8 +354,8 @@ fn a_lock_that_stays_after_a_failed_read_is_named() {
 
 #[test]
 fn a_panic_in_any_request_leaves_no_lock_and_acknowledges_nothing_that_is_lost() {
-    // Two commits, and then a third, the check of the lock, the state and three deletions.
-    for at in 0..8 {
+    // Two commits, and then a third, the state and three deletions.
+    for at in 0..7 {
         let (store, backend) = with_state(&[]);
         let session = lock(&backend);
         let first = store.0.lock().requests + at;

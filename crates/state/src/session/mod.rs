@@ -3,9 +3,10 @@
 mod published;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
+use parking_lot::RwLock;
 use terrane_addr::Name;
 
 pub(crate) use self::published::{Published, Revision};
@@ -16,6 +17,13 @@ use crate::{Journal, Notice, Output, Record, Rescued, Session, Snapshot, State, 
 pub(crate) trait Medium: Send + Sync + 'static {
     fn draft(&self) -> &Draft;
 
+    /// Does nothing once it has succeeded.
+    fn recover(&self) -> Result<(), StateError>;
+
+    fn may_start(&self) -> Result<(), StateError> {
+        self.draft().may_start()
+    }
+
     /// Makes all that is queued durable. Only one commit runs at a time.
     fn commit(&self) -> Result<(), StateError>;
 
@@ -25,6 +33,14 @@ pub(crate) trait Medium: Send + Sync + 'static {
     fn start_from(&self, new: &State) -> Result<(), StateError>;
 
     fn checkpoint(&self) -> Result<(), StateError>;
+
+    /// Has the stored state carry the [`tripwire`](crate::journal::tripwire).
+    fn set_tripwire(&self) -> Result<(), StateError> {
+        self.checkpoint()
+    }
+
+    /// From now on, leaves out what takes long and a later run can do.
+    fn hurry(&self) {}
 
     /// Writes the state and drops the journal. Does nothing once it is closed.
     fn save(&self) -> Result<(), StateError>;
@@ -51,21 +67,44 @@ pub(crate) trait Medium: Send + Sync + 'static {
 }
 
 pub(crate) fn on(medium: impl Medium, snapshot_interval: Duration) -> Box<dyn Session> {
-    Box::new(Open { timer: Timer::new(snapshot_interval), medium: Arc::new(medium) })
+    let (timer, medium) = (Timer::new(snapshot_interval), Arc::new(medium));
+    Box::new(Open { timer, medium, tripwire: Once::new(), gate: RwLock::new(()) })
 }
 
 struct Open<M> {
     /// Started by the first sync. It comes first, so that it is stopped before the lock goes.
     timer: Timer,
     medium: Arc<M>,
+    tripwire: Once,
+    /// Shared by whoever changes the draft, and taken for good by [`Session::abandon`].
+    gate: RwLock<()>,
+}
+
+impl<M: Medium> Open<M> {
+    fn before_writing(&self) -> Result<(), StateError> {
+        let draft = self.medium.draft();
+        if draft.is_touched() { self.medium.recover().inspect_err(|error| draft.stop_new_work(error)) } else { Ok(()) }
+    }
+
+    fn end(&self) -> Result<(), StateError> {
+        self.timer.stop();
+        let saved = StateError::catching(|| self.before_writing().and_then(|()| self.medium.save()));
+        saved.and(self.medium.close())
+    }
 }
 
 impl<M: Medium> Journal for Open<M> {
     fn append(&self, record: Record) -> Ticket {
+        let _open = self.gate.read();
         self.medium.draft().append(record)
     }
 
     fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
+        self.before_writing()?;
+        if self.medium.draft().has_removals() {
+            // If the state cannot be written, a delete may be what mends that.
+            self.tripwire.call_once(|| _ = StateError::catching(|| self.medium.set_tripwire()));
+        }
         self.medium.sync(ticket)?;
         if ticket > Ticket::default() {
             let medium = self.medium.clone();
@@ -76,7 +115,9 @@ impl<M: Medium> Journal for Open<M> {
     }
 
     fn may_start(&self) -> Result<(), StateError> {
-        self.medium.draft().may_start()
+        let answer = self.medium.may_start();
+        drop(self.gate.read());
+        answer
     }
 }
 
@@ -93,27 +134,47 @@ impl<M: Medium> Session for Open<M> {
         self.medium.draft().outputs()
     }
 
+    fn recover(&self) -> Result<(), StateError> {
+        self.medium.recover()
+    }
+
     fn replace(&self, new: &State) {
+        let _open = self.gate.read();
         self.medium.draft().replace(new);
     }
 
     fn start_from(&self, new: &State) -> Result<(), StateError> {
         assert_eq!(self.medium.draft().last(), Ticket::default(), "no record comes before a new start");
+        let _open = self.gate.read();
+        self.medium.recover()?;
         self.medium.start_from(new)
     }
 
     fn settle(&self, intent: &Unfinished) {
+        let _open = self.gate.read();
         self.medium.draft().settle(intent);
     }
 
     fn checkpoint(&self) -> Result<(), StateError> {
+        self.before_writing()?;
         self.medium.checkpoint()
     }
 
     fn finish(&self) -> Result<(), StateError> {
-        self.timer.stop();
-        let saved = StateError::catching(|| self.medium.save());
-        saved.and(self.medium.close())
+        drop(self.gate.read());
+        self.end()
+    }
+
+    fn abandon(&self) -> Result<(), StateError> {
+        self.medium.hurry();
+        std::mem::forget(self.gate.write());
+        // So that no commit is under way, or can begin, while the journal is cut down.
+        let _ = self.before_writing().and_then(|()| self.medium.sync(self.medium.draft().last()));
+        self.end()
+    }
+
+    fn unfinished(&self) -> Vec<Unfinished> {
+        self.medium.draft().intents()
     }
 
     fn is_durable(&self) -> bool {

@@ -13,6 +13,8 @@ pub(crate) struct Published {
     pub version: StateVersion,
     /// The checksums of writes that began and were not seen to end. Any of them may be stored instead.
     pub in_doubt: Vec<u64>,
+    /// The highest serial that a store may have taken. Some take each only once.
+    pub spent_serial: u64,
 }
 
 /// A state that is about to be written.
@@ -38,7 +40,7 @@ impl Revision {
 
 impl Published {
     pub fn new(base: &Snapshot) -> Published {
-        Published { written: None, version: base.version.clone(), in_doubt: Vec::new() }
+        Published { written: None, version: base.version.clone(), in_doubt: Vec::new(), spent_serial: 0 }
     }
 
     pub fn content<'a>(&'a self, base: &'a Snapshot) -> &'a State {
@@ -46,7 +48,7 @@ impl Published {
     }
 
     pub fn next_serial(&self) -> u64 {
-        self.version.serial.saturating_add(1)
+        self.version.serial.max(self.spent_serial).saturating_add(1)
     }
 
     /// `None` if `state` is sure to be stored already, and encrypted as it would be now.
@@ -59,13 +61,13 @@ impl Published {
     }
 
     pub fn confirm(&mut self, Revision { state, version, .. }: Revision) {
-        *self = Published { written: Some(state), version, in_doubt: Vec::new() };
+        *self = Published { written: Some(state), version, in_doubt: Vec::new(), spent_serial: 0 };
     }
 
     /// The draft's state, with the serial that it has or will get.
     pub fn numbered(&self, draft: &Draft, lineage: String) -> State {
         let state = draft.state();
         let is_ahead = !state.same_content(self.content(&draft.base));
-        State { lineage, serial: self.version.serial.saturating_add(is_ahead.into()), ..state }
+        State { lineage, serial: if is_ahead { self.next_serial() } else { self.version.serial }, ..state }
     }
 }

@@ -93,7 +93,7 @@ fn cancelled() -> Diagnostic {
 fn paste_token(context: &'static Context, hosts: &Hosts, page: &TokenPage) -> Result<Secret, Diagnostic> {
     browse(context, "Create a token on this page:", &page.url);
     // So that Ctrl-C does not leave the terminal without its echo. If it fails, the signal just ends the process.
-    let _ = signals::on_first(|| context.interrupt.raise(), String::new);
+    let _ = signals::on_first(|| context.interrupt.raise(), || (), String::new);
     let answer = context.ui.ask("Paste the token", "It is not shown.", Echo::Hidden, &context.interrupt);
     let token = answer.map(|text| Secret(text.trim().to_owned())).filter(|token| !token.0.is_empty());
     let token = token.ok_or_else(cancelled)?;

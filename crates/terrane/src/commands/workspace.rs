@@ -120,7 +120,7 @@ fn new(context: &'static Context) -> Outcome {
         return Err(overridden(&known).into());
     }
     if known.names.contains(name) {
-        return Err(Diagnostic::error("Workspace exists", format!("There is a workspace {name:?} already.")).into());
+        return Err(Diagnostic::error("Workspace exists", format!("Workspace {name:?} already exists.")).into());
     }
     let initial = context.args.value(&STATE).map(|path| edit::read_given(context, path)).transpose()?;
     create(context, &known, name, initial)
@@ -201,9 +201,11 @@ fn create(context: &'static Context, known: &Known, name: &str, initial: Option<
     if let Some(state) = initial.or_else(|| place.remote().map(|_| State::default())) {
         Run::writing(context, &place, "workspace-new", |run, held| {
             if run.snapshot.exists() {
-                return Err(
-                    Diagnostic::error("Workspace exists", format!("Another run has just made {name:?}.")).into()
-                );
+                return Err(Diagnostic::error(
+                    "Workspace exists",
+                    format!("Workspace {name:?} already exists: another run has just made it."),
+                )
+                .into());
             }
             held.commit(&state, |_| false)?;
             Ok(Exit::Success)

@@ -89,7 +89,7 @@ impl Project {
 pub fn read_state(context: &Context) -> Result<&'static Snapshot, Diagnostics> {
     let place = Project::load_root(context)?.backend(context)?.place;
     let snapshot = until_exit(place.read()?);
-    context.ui.report(recovery::warnings_without_lock(snapshot, &place));
+    context.ui.report(recovery::warnings(snapshot));
     Ok(snapshot)
 }
 

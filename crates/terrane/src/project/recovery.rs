@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use terrane_addr::ResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_state::{Backup, DEFAULT_WORKSPACE, Notice, Operation, Session, Snapshot, StateError, Unfinished};
 
@@ -12,17 +13,13 @@ use crate::args::flags;
 use crate::commands::Context;
 
 pub fn warnings(snapshot: &Snapshot) -> Vec<Diagnostic> {
-    snapshot.notices.iter().map(notice).chain(snapshot.unfinished.iter().map(unfinished)).collect()
+    let intents = snapshot.unfinished.iter().map(|intent| unfinished(intent, snapshot.may_be_live));
+    snapshot.notices.iter().map(notice).chain(intents).collect()
 }
 
-/// Without the lock, a run on a shared store that is under way looks like one that crashed.
-pub fn warnings_without_lock(snapshot: &Snapshot, place: &Place) -> Vec<Diagnostic> {
-    let mut warnings = warnings(snapshot);
-    for warning in warnings.iter_mut().skip(snapshot.notices.len()).filter(|_| place.remote().is_some()) {
-        warning.detail += "\n\nThis command takes no lock, so that run may also still be under way.";
-    }
-    warnings
-}
+const HOW_TO_SHRINK: &str = "terrane reads them there, but OpenTofu does not: keep it away until the state fits again. \
+    Make the state smaller with an apply, \"destroy\" or \"state rm\", or take it to another backend with \"init \
+    -migrate-state\".";
 
 pub fn notice(notice: &Notice) -> Diagnostic {
     match notice {
@@ -52,24 +49,58 @@ pub fn notice(notice: &Notice) -> Diagnostic {
                  and pile up until a run that may delete them changes the state."
             ),
         ),
+        Notice::JournalUnread { cause } => Diagnostic::warning(
+            "Cannot read the journal",
+            format!(
+                "The store refused: {cause}. So the state is read as OpenTofu reads it, and may lack the latest \
+                 changes of another run. Allow reading the journal to see them."
+            ),
+        ),
+        Notice::NotFolded => Diagnostic::warning(
+            "Changes in the journal",
+            "The journal has changes that the stored state lacks, and this command has counted them. No lock shows \
+             whether their run is still under way, so nothing was written. If it is over, \"terrane refresh\" or an \
+             apply brings the stored state up to date. Do that before anyone runs OpenTofu.",
+        ),
+        Notice::Outgrown { cause } => Diagnostic::warning(
+            "State too large",
+            format!("The store cannot take the state: {cause}. Its latest changes are in the journal. {HOW_TO_SHRINK}"),
+        ),
         Notice::Conflict { addresses, journal } => {
-            let list: String = addresses.iter().map(|address| format!("\n  {address}")).collect();
             let detail = format!(
-                "A run of terrane changed these instances and crashed. Another program then changed them too, without \
-                 reading the journal, and its result is kept. Objects that only terrane knew of may still exist: \
-                 their attributes are in {}.\n{list}",
-                journal.display()
+                "A run of terrane changed these instances in its journal. Another run changed them too, without \
+                 reading that, and its result is kept. Objects that only the journal knew of may still exist: their \
+                 attributes are in {}.\n{}",
+                journal.display(),
+                listed(addresses)
             );
-            Diagnostic::warning("State changed after a crash", detail)
+            Diagnostic::warning("State changed beside a journal", detail)
+        }
+        Notice::NotRemoved { addresses } => {
+            let detail = format!(
+                "A run of terrane deleted, moved or forgot objects of these instances in its journal. Another run \
+                 wrote the state without reading that, and may have made them again, so they stay. A plan that \
+                 refreshes drops those that are gone. Forget or move the others again, if that was meant.\n{}",
+                listed(addresses)
+            );
+            Diagnostic::warning("Objects kept in the state", detail)
         }
     }
 }
 
-fn unfinished(Unfinished { address, operation, deposed, planned }: &Unfinished) -> Diagnostic {
-    let object = match deposed {
+fn listed(addresses: &[ResourceInstance]) -> String {
+    addresses.iter().map(|address| format!("\n  {address}")).collect()
+}
+
+pub fn object_of(Unfinished { address, deposed, .. }: &Unfinished) -> String {
+    match deposed {
         Some(key) => format!("the deposed object {} of {address}", key.0),
         None => address.to_string(),
-    };
+    }
+}
+
+fn unfinished(intent: &Unfinished, may_be_live: bool) -> Diagnostic {
+    let (Unfinished { address, operation, planned, .. }, object) = (intent, object_of(intent));
     let advice = match operation {
         Operation::Create => format!(
             "The object may exist although the state does not know it. Look for it before you apply. If it is there, \
@@ -79,9 +110,17 @@ fn unfinished(Unfinished { address, operation, deposed, planned }: &Unfinished) 
         ),
         Operation::Update | Operation::Delete => "A plan that refreshes finds out how far it got.".into(),
     };
-    let detail = format!("An earlier run ended while it was trying to {} {object}. {advice}", operation.name());
+    let verb = operation.name();
     // Each has a summary of its own, so that none is folded into another.
-    Diagnostic::warning(format!("Unfinished {} of {object}", operation.name()), detail)
+    if may_be_live {
+        let detail = format!(
+            "Another run has begun to {verb} {object}, and may still be at work. If it is, wait for it. The rest \
+             holds only if it is not.\n\n{advice}"
+        );
+        return Diagnostic::warning(format!("No result yet for the {verb} of {object}"), detail);
+    }
+    let detail = format!("An earlier run ended while it was trying to {verb} {object}. {advice}");
+    Diagnostic::warning(format!("Unfinished {verb} of {object}"), detail)
 }
 
 /// Finds another place for the state after its own could not be written, and says how to go on.
@@ -96,12 +135,16 @@ pub fn rescue(context: &Context, session: &dyn Session, place: &Place, error: &S
         return Diagnostic::error(error.summary(), format!("{cause}\n\nThe state is saved. {advice}"));
     }
     let failure = |way_out: &str| Diagnostic::error("Cannot save the state", format!("{error} {way_out}"));
-    if let Some(paths) = place.paths().filter(|_| session.is_durable()) {
+    let is_lock_lost = matches!(error, StateError::LockLost { .. });
+    if let Some(paths) = place.paths().filter(|_| session.is_durable() && !is_lock_lost) {
         return failure(&format!(
             "Nothing is lost: the journal {} has every change. Mend the fault and run \"terrane plan\", which brings \
              the state file up to date. Do that before you run OpenTofu here.",
             paths.journal().display()
         ));
+    }
+    if matches!(error, StateError::TooLarge { .. }) && session.is_durable() {
+        return failure(&format!("Nothing is lost: the latest changes are in the journal. {HOW_TO_SHRINK}"));
     }
     let (rescued, encryption) = (session.rescued(), place.encryption());
     let encoded = rescued.encode(encryption).map(|text| (text, "")).or_else(|_| {
@@ -114,6 +157,9 @@ pub fn rescue(context: &Context, session: &dyn Session, place: &Place, error: &S
     };
     let way_out = match &place.medium {
         Medium::Remote(remote) => push_advice(context, session, remote, error, path.as_deref()),
+        Medium::Local(_) if is_lock_lost => {
+            " The state file was deleted or replaced during the run. Compare the two before the next run.".into()
+        }
         Medium::Local(paths) => format!(
             " Before the next run, mend the fault, put that text into {place}, and delete {} if it exists.",
             paths.journal().display()
@@ -135,6 +181,10 @@ fn push_advice(
         commands = format!("{}\n  {commands}", command(context, remote, &["force-unlock", "-force", &id]));
     }
     let when = match error {
+        StateError::LockLost { .. } | StateError::Superseded { .. } if session.is_durable() => {
+            "The store has this run's changes too, and the next run of terrane merges them and names any conflict. \
+             The push below is needed only if its journal is deleted first."
+        }
         StateError::LockLost { .. } | StateError::Superseded { .. } => {
             "If another run has changed the state, the push below is refused: compare the file with \"terrane state \
              pull\", merge the two, and push the result with -force."

@@ -20,8 +20,16 @@ use crate::{signals, until_exit};
 /// Every session so far, for the thread that answers signals.
 static SESSIONS: Mutex<Vec<(&'static dyn Session, Place)>> = Mutex::new(Vec::new());
 
-/// The id and the place of a remote lock whose session is still being opened.
-static OPENING: Mutex<Option<(String, Place)>> = Mutex::new(None);
+static OPENING: Mutex<Opening> = Mutex::new(Opening::None);
+
+/// A lock that has no session yet.
+#[derive(Clone)]
+enum Opening {
+    None,
+    Asked,
+    /// With its id, if it is a remote one.
+    Taken(String, Box<Place>),
+}
 
 /// The right to change the state.
 pub struct Held<'a> {
@@ -37,9 +45,11 @@ pub struct Held<'a> {
 impl<'a> Held<'a> {
     pub fn take(context: &'static Context, place: &'a Place, operation: &str) -> Result<Held<'a>, Diagnostic> {
         watch_signals(context)?;
-        let session: &dyn Session = &**until_exit(lock(context, place, operation).inspect_err(|_| set_opening(None))?);
+        set_opening(Opening::Asked);
+        let session = lock(context, place, operation).inspect_err(|_| set_opening(Opening::None))?;
+        let session: &dyn Session = &**until_exit(session);
         SESSIONS.lock().unwrap_or_else(PoisonError::into_inner).push((session, place.clone()));
-        set_opening(None);
+        set_opening(Opening::None);
         let (source, is_backed_up, is_finished) = Default::default();
         Ok(Held { context, session, place, source, is_backed_up, is_finished })
     }
@@ -54,6 +64,7 @@ impl<'a> Held<'a> {
             self.overwrite(source)?;
         }
         self.back_up_before(new)?;
+        self.session.recover().map_err(state_error)?;
         self.session.replace(new);
         Ok(())
     }
@@ -142,7 +153,7 @@ fn lock(context: &Context, place: &Place, operation: &str) -> Result<Box<dyn Ses
         !interrupt.is_raised()
     };
     let (exclusive, timeout) = (args.is_on(&flags::LOCK), args.duration(&flags::LOCK_TIMEOUT)?);
-    let on_lock = &|id: &str| set_opening(Some((id.into(), place.clone())));
+    let on_lock = &|id: &str| set_opening(Opening::Taken(id.into(), place.clone().into()));
     place.open().lock(&LockRequest { operation, exclusive, timeout, keep_waiting, on_lock }).map_err(|error| {
         let advice = match (&error, place.remote()) {
             (StateError::Locked { info, .. }, Some(remote)) => format!(
@@ -158,7 +169,10 @@ fn lock(context: &Context, place: &Place, operation: &str) -> Result<Box<dyn Ses
             }
             _ => String::new(),
         };
-        Diagnostic::error(error.summary(), format!("{error}{advice}"))
+        // Wrappers look for these words.
+        let lead =
+            if matches!(error, StateError::Locked { .. } | StateError::NotLocked(_)) { "Error message: " } else { "" };
+        Diagnostic::error(error.summary(), format!("{lead}{error}{advice}"))
     })
 }
 
@@ -166,13 +180,52 @@ fn sessions() -> Vec<(&'static dyn Session, Place)> {
     SESSIONS.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
-fn set_opening(lock: Option<(String, Place)>) {
+fn opening() -> Opening {
+    OPENING.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+fn set_opening(lock: Opening) {
     *OPENING.lock().unwrap_or_else(PoisonError::into_inner) = lock;
+}
+
+/// Saves and unlocks every state, without waiting for the calls in progress. The process must end next.
+fn let_go(context: &'static Context) {
+    let abandon = |(session, place): &(&dyn Session, Place)| {
+        if let Some(error) = session.abandon().err().filter(|_| !session.is_durable()) {
+            let rescued = recovery::rescue(context, *session, place, &error);
+            signals::briefly(|| {
+                context.ui.show(vec![rescued]);
+                context.ui.printer.flush();
+            });
+        }
+    };
+    let open = sessions();
+    open.iter().for_each(abandon);
+    while let Opening::Asked = opening() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    match opening() {
+        Opening::Taken(id, place) if place.remote().is_some_and(|remote| remote.store.unlock(&id).is_ok()) => {
+            set_opening(Opening::None);
+        }
+        _ => sessions()[open.len()..].iter().for_each(abandon),
+    }
+}
+
+/// A store without a journal keeps no record of them.
+fn abandoned_calls() -> String {
+    let mut list = String::new();
+    for (session, _) in sessions() {
+        for intent in session.unfinished().iter().filter(|intent| !session.snapshot().unfinished.contains(intent)) {
+            list += &format!("\n  the {} of {}", intent.operation.name(), recovery::object_of(intent));
+        }
+    }
+    if list.is_empty() { list } else { format!("\nThese were in progress, and their outcome is not known:{list}\n") }
 }
 
 /// What to tell the user if the process ends now.
 fn abandoned_locks(context: &Context) -> String {
-    let opening = OPENING.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let opening = if let Opening::Taken(id, place) = opening() { Some((id, *place)) } else { None };
     let open = sessions().into_iter().filter_map(|(session, place)| Some((session.lock_id()?, place)));
     let advice = |(id, place): (String, Place)| {
         let command = recovery::unlock_command(context, place.remote()?, &id);
@@ -189,13 +242,13 @@ pub(super) fn watch_signals(context: &'static Context) -> Result<(), Diagnostic>
     }
     let stop = move || {
         context.interrupt.raise();
-        let news = "Interrupted. Waiting for the calls in progress; a second interrupt ends terrane at once.";
+        let news = "Interrupted. Waiting for the calls in progress; a second interrupt gives them up.";
         signals::briefly(|| context.ui.say(news));
         // Whoever sent the signal may not wait for the end, and tofu reads only the state file. The end of the run
         // reports a fault that lasts.
         sessions().iter().for_each(|(session, _)| _ = session.checkpoint());
     };
-    signals::on_first(stop, || abandoned_locks(context))
+    signals::on_first(stop, move || let_go(context), move || abandoned_locks(context) + &abandoned_calls())
         .map_err(|error| Diagnostic::error("Cannot watch for signals", format!("The system refused: {error}.")))
 }
 

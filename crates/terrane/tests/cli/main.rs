@@ -47,6 +47,7 @@ mod provisioners;
 mod registries;
 mod remote;
 mod retry_words;
+mod rivals;
 mod rounds;
 mod s3_backend;
 mod saved_plans;

@@ -119,6 +119,7 @@ fn shares_states_with_tofu() {
                 signs_in_as_tofu_does(&cluster);
                 keeps_what_others_put_in_the_secret(&cluster);
                 refuses_a_state_beyond_the_limit(&cluster);
+                shrinks_a_state_that_has_outgrown_its_secret(&cluster);
             });
             suite::run(&suite::Subject {
                 kind: "kubernetes",
@@ -202,4 +203,20 @@ fn refuses_a_state_beyond_the_limit(cluster: &Cluster) {
     let admin = cluster.kubeconfig("admin", SERVER, "{token: admin}");
     stack.write("noise", &noise).ok(&format!("{admin} init"));
     stack.fails(&format!("{admin} apply -auto-approve")).says("a Secret holds 1 MiB").says("state push");
+}
+
+fn shrinks_a_state_that_has_outgrown_its_secret(cluster: &Cluster) {
+    let resources = "resource \"terraform_data\" \"part\" {\ncount = 4\ntriggers_replace = file(\"noise\")\n}";
+    let stack = stack("secret_suffix = \"outgrown\"", resources);
+    let admin = cluster.kubeconfig("admin", SERVER, "{token: admin}");
+    let run = |line: &str| stack.run(&format!("{admin} {line}"));
+    stack.write("noise", &cluster.shell("openssl rand -base64 400000"));
+    for last in ["destroy -auto-approve", "state rm terraform_data.part"] {
+        run("apply -init -auto-approve").exits(1).says("a Secret holds 1 MiB").says("Nothing is lost");
+        run("plan -detailed-exitcode").exits(0).says("State too large");
+        run("state rm terraform_data.part[0]").exits(0).says("State too large");
+        assert_eq!(run("state list").exits(0).stdout.lines().count(), 3);
+        run(last).exits(0).never_says("State too large");
+        assert_eq!(run("state list").exits(0).stdout, "");
+    }
 }

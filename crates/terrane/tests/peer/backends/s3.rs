@@ -130,6 +130,7 @@ fn both_engines_share_dynamodb_under_an_assumed_role() {
         let with_both = |name: &str| format!("{}\nuse_lockfile = true", with_row(&format!("both{name}")));
         suite::locks(&subject(&with_row, &proxy));
         suite::crash(&subject(&with_both, &proxy));
+        suite::lost_lock(&subject(&with_both, &proxy));
         suite::faults(&subject(&with_both, &proxy));
         suite::dotted_name(&subject(&with_row, &proxy));
         assert!(s3.buckets.get("state", "./dots/./name&co").is_some());

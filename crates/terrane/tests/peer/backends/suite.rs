@@ -42,11 +42,14 @@ resource "terraform_data" "c" {
 output "space" { value = terraform.workspace }
 "#;
 
+const STUCK: &str = "resource \"local_file\" \"stuck\" {\nfilename = \"pipe\"\ncontent = terraform_data.c.id\n}";
+const UNFINISHED: &str = "Unfinished create of local_file.stuck";
+
 const APPLY: &str = "apply -auto-approve";
 const NO_DIFF: &str = "plan -detailed-exitcode -lock-timeout=20s";
 
 pub fn run(subject: &Subject<'_>) {
-    for check in [takeover, locks, crash, faults, outage, migration] {
+    for check in [takeover, locks, crash, cancel, lost_lock, made_again, faults, outage, migration] {
         check(subject);
     }
 }
@@ -211,19 +214,96 @@ pub fn locks(subject: &Subject<'_>) {
     second.terrane("plan -lock-timeout=20s").exits(0);
 }
 
-/// After SIGKILL, a fresh checkout sees what was finished and names what was not.
-pub fn crash(subject: &Subject<'_>) {
-    let stuck = "resource \"local_file\" \"stuck\" {\nfilename = \"pipe\"\ncontent = terraform_data.c.id\n}";
-    let (lost, watcher) = (subject.folder(&(subject.backend("crash") + RESOURCES + stuck)), subject.checkout("crash"));
+/// An apply whose last create ignores a request to stop.
+fn stuck_apply<'a>(subject: &Subject<'a>, name: &str) -> (Checkout<'a>, Running) {
+    let (lost, watcher) = (subject.folder(&(subject.backend(name) + RESOURCES + STUCK)), subject.checkout(name));
     // Nothing reads it, so the write never ends.
     assert!(Command::new("mkfifo").arg(lost.stack.path("pipe")).status().unwrap().success());
     let mut running = lost.start("apply -init -auto-approve");
     running.wait_for_line("terraform_data.c: Creation complete");
-    let unfinished = "Unfinished create of local_file.stuck";
     if subject.has_journal {
-        let is_named = || watcher.terrane("state list").exits(0).stderr.contains(unfinished);
+        let is_named = || watcher.terrane("state list").exits(0).stderr.contains("create of local_file.stuck");
         assert!((0..100).any(|_| is_named()), "the intent never reached the store");
     }
+    (lost, running)
+}
+
+/// A second signal releases the lock, and leaves a state that tofu can go on with.
+pub fn cancel(subject: &Subject<'_>) {
+    let (_cancelled, mut running) = stuck_apply(subject, "cancel");
+    running.signal(Signal::INT);
+    running.wait_for_line("Interrupted");
+    running.signal(Signal::TERM);
+    running.finish().exits(1).never_says("force-unlock");
+    let fresh = subject.checkout("cancel");
+    fresh.tofu("plan").exits(0).never_says("will be created");
+    let planned = fresh.terrane("plan").exits(0);
+    if subject.has_journal {
+        planned.says(UNFINISHED);
+    }
+}
+
+/// A run that was paused while another took over starts nothing more, whether or not the other has finished.
+pub fn lost_lock(subject: &Subject<'_>) {
+    for (name, has_finished) in [("lost-early", false), ("lost-late", true)] {
+        let (first, second) = (subject.checkout(name), subject.checkout(name));
+        let (paused, hold) = first.held_apply();
+        paused.signal(Signal::STOP);
+        drop(hold);
+        second.terrane(&format!("force-unlock -force {}", lock_id(&second.terrane("plan").exits(1)))).exits(0);
+        let (other, hold) = second.held_apply();
+        let resume = || {
+            paused.signal(Signal::CONT);
+            paused.finish().exits(1);
+        };
+        if has_finished {
+            drop(hold);
+            other.finish().exits(0);
+            resume();
+        } else {
+            resume();
+            first.terrane("plan").exits(1).says("Error acquiring the state lock");
+            drop(hold);
+            other.finish().exits(0);
+        }
+        assert_eq!(first.stack.read("made"), "a\nb\n");
+        second.terrane(NO_DIFF).exits(0);
+    }
+}
+
+/// A destroy is killed, and tofu makes the same object again. It stays in the state.
+pub fn made_again(subject: &Subject<'_>) {
+    let resources = r#"
+        resource "terraform_data" "last" {
+          provisioner "local-exec" {
+            when    = destroy
+            command = "touch waiting; while [ -e hold ]; do sleep 0.01; done"
+          }
+        }
+        resource "local_file" "object" {
+          filename   = "object"
+          content    = "x"
+          depends_on = [terraform_data.last]
+        }"#;
+    let checkout = subject.folder(&(subject.backend("again") + resources));
+    let plugins = std::env::var("TF_CLI_CONFIG_FILE").expect("the rig names the mirror with the local plugin");
+    checkout.tofu(&format!("TF_CLI_CONFIG_FILE={plugins} init")).exits(0);
+    checkout.tofu(APPLY).exits(0);
+    let (hold, mut running) = (checkout.hold(), checkout.start("destroy -auto-approve"));
+    checkout.stack.wait_for("waiting");
+    running.signal(Signal::KILL);
+    running.wait();
+    drop(hold);
+    if subject.lock_outlives_process {
+        checkout.tofu(&format!("force-unlock -force {}", lock_id(&checkout.terrane("plan").exits(1)))).exits(0);
+    }
+    checkout.tofu(&format!("{APPLY} -lock-timeout=20s")).exits(0).says("1 added");
+    checkout.terrane(NO_DIFF).exits(0);
+}
+
+/// After SIGKILL, a fresh checkout sees what was finished and names what was not.
+pub fn crash(subject: &Subject<'_>) {
+    let (lost, mut running) = stuck_apply(subject, "crash");
     running.signal(Signal::KILL);
     running.wait();
     drop(lost);
@@ -238,7 +318,7 @@ pub fn crash(subject: &Subject<'_>) {
     }
     let applied = fresh.terrane(&format!("{APPLY} -lock-timeout=20s")).exits(0).says("0 added, 0 changed, 0 destroyed");
     if subject.has_journal {
-        applied.says(unfinished);
+        applied.says(UNFINISHED);
     }
     fresh.tofu(NO_DIFF).exits(0);
 }

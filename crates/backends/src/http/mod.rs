@@ -2,18 +2,22 @@
 //!
 //! The protocol has no conditional write, so each write is preceded by a read. It has no place for a journal.
 
+mod lock;
+
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::Md5;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use terrane_net::{Client, ErrorKind, Identity, Method, Request, Response, Retry, Url, redacted};
+use terrane_net::{Client, Identity, Method, Request, Response, Retry, Url, redacted};
 use terrane_schema::{Attribute, Block};
-use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
+use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag, alongside};
 use terrane_value::Type;
 
+use self::lock::Held;
 use crate::{Service, SettingError, Settings};
 
 /// A server may take long to store a large state.
@@ -50,7 +54,8 @@ struct Endpoints {
     lock: Option<Request>,
     unlock: Option<Request>,
     /// The lock that this process has.
-    held: Mutex<Option<LockInfo>>,
+    held: Mutex<Option<Held>>,
+    lapses: AtomicU32,
 }
 
 /// The variable that stands in for an argument.
@@ -85,6 +90,7 @@ pub fn connect(settings: &Settings) -> Result<Box<dyn Service>, SettingError> {
         client,
         read,
         held: Mutex::new(None),
+        lapses: AtomicU32::new(0),
     }))))
 }
 
@@ -154,10 +160,73 @@ impl Service for Http {
     }
 }
 
+/// A request that failed in a way that may pass, or got no answer. The server may have acted on it.
+struct Setback {
+    error: terrane_net::Error,
+    retry_after: Option<String>,
+}
+
 impl Endpoints {
-    fn send_json(&self, request: Request, body: &[u8]) -> Result<Response, terrane_net::Error> {
-        let request = request.header("content-type", "application/json");
-        self.client.send(request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(body))).body(body.to_vec()))
+    /// One attempt. Whether a second can do harm depends on what became of the first, which the caller finds out.
+    fn send_json(&self, request: &Request, body: &[u8]) -> Result<Response, Setback> {
+        let request = request.clone().retries(0).header("content-type", "application/json");
+        let request = request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(body))).body(body.to_vec());
+        let response = self.client.send(request).map_err(|error| Setback { error, retry_after: None })?;
+        match response.status_error() {
+            error if error.may_pass() => {
+                Err(Setback { error, retry_after: response.header("retry-after").map(Into::into) })
+            }
+            _ => Ok(response),
+        }
+    }
+
+    /// Waits for the next attempt. False if there is to be none.
+    fn pause(&self, setback: &Setback, retried: &mut u32) -> bool {
+        let policy = &self.client.options().retry;
+        let wait = policy.wait(*retried, setback.retry_after.as_deref(), SystemTime::now());
+        let Some(wait) = wait.filter(|_| setback.error.may_pass() && *retried < policy.retries) else { return false };
+        std::thread::sleep(wait);
+        *retried += 1;
+        true
+    }
+
+    fn read(&self) -> Result<Stored, StoreError> {
+        let response = self.client.send(self.read.clone()).map_err(failure)?;
+        let text = match response.status {
+            200 => response.bytes(terrane_diag::MAX_STATE_FILE_BYTES).map_err(failure)?,
+            204 | 404 => Vec::new(),
+            _ => return Err(refusal(response)),
+        };
+        Ok(if text.is_empty() { Stored::default() } else { Stored { tag: tag(&text), text: Some(text) } })
+    }
+
+    /// GitLab stores each serial once, so a write is repeated only once the state is seen to lack it.
+    fn write(&self, request: &Request, text: &[u8], expected: &Tag) -> Result<Tag, StoreError> {
+        let (new, mut retried) = (tag(text), 0);
+        loop {
+            let setback = match self.send_json(request, text) {
+                Ok(response) if matches!(response.status, 200 | 201 | 204) => {
+                    // A redirect may lead to a page for signing in, which answers 200 and stores nothing.
+                    if is_same_place(&response.url, &self.read.url) || self.read()?.tag == new {
+                        return Ok(new);
+                    }
+                    let cause = format!("it redirects to {}, which did not store it", redacted(&response.url));
+                    return Err(StoreError::Failed(cause));
+                }
+                // The earlier attempt may have arrived late.
+                Ok(_) if retried > 0 && self.read()?.tag == new => return Ok(new),
+                Ok(response) => return Err(refusal(response)),
+                Err(setback) => setback,
+            };
+            if !self.pause(&setback, &mut retried) {
+                return Err(failure(setback.error));
+            }
+            match self.read()?.tag {
+                found if found == new => return Ok(new),
+                found if found != *expected => return Err(StoreError::Changed),
+                _ => {}
+            }
+        }
     }
 }
 
@@ -202,37 +271,26 @@ impl Store for Endpoints {
     }
 
     fn get(&self) -> Result<Stored, StoreError> {
-        let response = self.client.send(self.read.clone()).map_err(failure)?;
-        let text = match response.status {
-            200 => response.bytes(terrane_diag::MAX_STATE_FILE_BYTES).map_err(failure)?,
-            204 | 404 => Vec::new(),
-            _ => return Err(refusal(response)),
-        };
-        Ok(if text.is_empty() { Stored::default() } else { Stored { tag: tag(&text), text: Some(text) } })
+        if self.held.lock().as_ref().is_some_and(Held::is_untested) {
+            return alongside(|| self.read(), || self.test_lock()).0;
+        }
+        self.read()
     }
 
     fn put(&self, text: &[u8], expected: &Tag) -> Result<Tag, StoreError> {
-        let (found, new) = (self.get()?.tag, tag(text));
-        if found != *expected {
+        let (found, is_held) = alongside(|| self.read(), || self.test_lock());
+        if is_held == Some(false) {
+            return Err(StoreError::Locked(None));
+        }
+        if found?.tag != *expected {
             return Err(StoreError::Changed);
         }
         let mut request = self.update.clone();
-        if let Some(info) = &*self.held.lock() {
+        if let Some(held) = &*self.held.lock() {
             let others = self.update.url.query_pairs().filter(|(name, _)| name != "ID");
-            request.url.query_pairs_mut().clear().extend_pairs(others).append_pair("ID", &info.id);
+            request.url.query_pairs_mut().clear().extend_pairs(others).append_pair("ID", &held.info.id);
         }
-        let response = self.send_json(request, text).map_err(failure)?;
-        if !matches!(response.status, 200 | 201 | 204) {
-            return Err(refusal(response));
-        }
-        // A redirect may lead to a page for signing in, which answers 200 and stores nothing.
-        if !is_same_place(&response.url, &self.read.url) && self.get()?.tag != new {
-            return Err(StoreError::Failed(format!(
-                "it redirects to {}, which did not store it",
-                redacted(&response.url)
-            )));
-        }
-        Ok(new)
+        self.write(&request, text, expected)
     }
 
     fn delete(&self) -> Result<(), StoreError> {
@@ -241,45 +299,26 @@ impl Store for Endpoints {
     }
 
     fn lock(&self, info: &LockInfo) -> Result<String, StoreError> {
-        let Some(request) = self.lock.clone() else { return Ok(String::new()) };
-        let in_doubt =
-            |error| StoreError::Failed(format!("{error}; if the lock was taken all the same, its id is {}", info.id));
-        let response = self.send_json(request, info.to_json().as_bytes()).map_err(|error| match error.kind {
-            ErrorKind::Dropped | ErrorKind::Timeout => in_doubt(error),
-            _ => failure(error),
-        })?;
-        // The protocol grants a lock with 200 alone. A gateway answers 5xx whatever the server behind it has done.
-        if matches!(response.status, 201..300 | 500..) {
-            return Err(in_doubt(response.status_error()));
-        }
-        if response.status != 200 {
-            match refusal(response) {
-                // An earlier attempt took it, and its answer was lost.
-                StoreError::Locked(Some(holder)) if holder.id == info.id => {}
-                error => return Err(error),
-            }
-        }
-        *self.held.lock() = Some(info.clone());
-        Ok(info.id.clone())
+        let Some(request) = &self.lock else { return Ok(String::new()) };
+        self.take_lock(request, info).map(|()| info.id.clone())
     }
 
-    /// There is no way to ask. A server that checks the id of a write refuses that instead.
     fn holds(&self, _: &str) -> Result<bool, StoreError> {
-        Ok(true)
+        let is_held = self.test_lock();
+        self.lapses.fetch_add(is_held.is_none().into(), Ordering::SeqCst);
+        Ok(is_held != Some(false))
+    }
+
+    fn put_checks_lock(&self) -> bool {
+        true
+    }
+
+    fn lapses(&self) -> u32 {
+        self.lapses.load(Ordering::SeqCst)
     }
 
     fn unlock(&self, id: &str) -> Result<(), StoreError> {
-        let own = self.held.lock().take_if(|info| info.id == id);
-        let request = match self.unlock.clone() {
-            _ if id.is_empty() => return Ok(()),
-            Some(request) => request,
-            None if own.is_some() => return Ok(()),
-            None => return Err(StoreError::Failed("the backend has no unlock_address".into())),
-        };
-        // Servers that are written in Go refuse a time that is empty.
-        let bare = || LockInfo { id: id.into(), created: "0001-01-01T00:00:00Z".into(), ..LockInfo::default() };
-        let response = self.send_json(request, own.unwrap_or_else(bare).to_json().as_bytes()).map_err(failure)?;
-        if response.is_success() { Ok(()) } else { Err(refusal(response)) }
+        if id.is_empty() { Ok(()) } else { self.release_lock(id) }
     }
 
     fn segments(&self) -> Option<&dyn Segments> {

@@ -1,0 +1,141 @@
+//! Writes the state itself, and only over one that the session read or wrote.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::Objects;
+use crate::backend::checksum;
+use crate::journal::format::Entry;
+use crate::remote::load::stored_state;
+use crate::remote::{StoreError, Stored, Tag, failure};
+use crate::session::{Medium, Published, Revision};
+use crate::{State, StateError, StateVersion, Ticket, encode};
+
+pub(super) struct Publisher {
+    pub stored: Published,
+    pub tag: Tag,
+}
+
+impl Objects {
+    /// Tells the journal first, so that replay never meets a state that it cannot account for.
+    pub(super) fn publish_announced(&self, state: Option<Arc<State>>, covers: Ticket) -> Result<(), StateError> {
+        let announce = |version: &StateVersion| {
+            if self.has_journal() && !self.log.lock().stored.is_empty() {
+                // If the journal has failed, the state is needed all the more.
+                let _ = self.sync(self.draft.note(Entry::Writing { version: version.clone(), covers }));
+            }
+        };
+        self.publish(state, covers, announce).inspect_err(|error| {
+            if matches!(error, StateError::LockLost { .. } | StateError::Superseded { .. }) {
+                self.draft.stop_new_work(error);
+            }
+            // The journal may still be able to take what the state could not.
+            let _ = self.sync(covers);
+        })
+    }
+
+    /// Writes `state`, whose last record is `covers`, if the store lacks it. `announce` is told of its version first.
+    pub(super) fn publish(
+        &self,
+        state: Option<Arc<State>>,
+        covers: Ticket,
+        announce: impl Fn(&StateVersion),
+    ) -> Result<(), StateError> {
+        let Some(state) = state else { return Ok(()) };
+        loop {
+            let Some(next) = self.next_revision(state.clone(), covers) else { return Ok(()) };
+            // It may commit, and a commit may publish, so no lock is held meanwhile.
+            announce(&next.version);
+            let publisher = &mut *self.publisher.lock();
+            if publisher.stored.next_serial() == next.version.serial {
+                return self.write_state(publisher, next, covers);
+            }
+        }
+    }
+
+    fn next_revision(&self, state: Arc<State>, covers: Ticket) -> Option<Revision> {
+        let publisher = self.publisher.lock();
+        let (StateVersion { lineage, .. }, covered) = self.log.lock().origin.clone();
+        if covers < covered { None } else { publisher.stored.next(&self.draft.base, state, lineage) }
+    }
+
+    pub(super) fn write_state(
+        &self,
+        publisher: &mut Publisher,
+        next: Revision,
+        covers: Ticket,
+    ) -> Result<(), StateError> {
+        self.put(publisher, &next.text, &next.version)?;
+        let log = &mut *self.log.lock();
+        (log.origin, log.outgrown) = ((next.version.clone(), covers), None);
+        log.sent.retain(|(ticket, _)| *ticket > covers);
+        publisher.stored.confirm(next);
+        Ok(())
+    }
+
+    /// Overwrites only a state that this session read or wrote, and only while it has the lock.
+    pub(super) fn put(&self, publisher: &mut Publisher, text: &[u8], version: &StateVersion) -> Result<(), StateError> {
+        let (store, asked) = (&*self.lock.store, SystemTime::now());
+        let text = &*self.encryption.seal_state(text, &version.lineage, version.serial)?;
+        if store.put_checks_lock() { self.lock.check_known() } else { self.lock.check() }?;
+        let result = self.put_and_read_back(publisher, text, version);
+        // Only these show that nothing was stored.
+        if !matches!(result, Ok(_) | Err(StoreError::Locked(_) | StoreError::TooLarge(_))) {
+            publisher.stored.in_doubt.push(version.checksum);
+            publisher.stored.spent_serial = publisher.stored.spent_serial.max(version.serial);
+        }
+        publisher.tag = match result {
+            Err(StoreError::Locked(_)) => return Err(self.lock.lose()),
+            result => result.map_err(failure("write", store.place()))?,
+        };
+        publisher.stored.in_doubt.clear();
+        if store.put_checks_lock() {
+            self.lock.confirm(asked);
+        }
+        Ok(())
+    }
+
+    /// Any error may stand for a write that was stored: its answer was lost, or a second attempt was refused for it.
+    fn put_and_read_back(
+        &self,
+        publisher: &mut Publisher,
+        text: &[u8],
+        version: &StateVersion,
+    ) -> Result<Tag, StoreError> {
+        let store = &*self.lock.store;
+        let mut may_repeat = true;
+        loop {
+            let error = match store.put(text, &publisher.tag) {
+                Err(error @ (StoreError::Changed | StoreError::Failed(_))) => error,
+                result => return result,
+            };
+            let stored = match store.get() {
+                Ok(stored) => stored,
+                Err(unread) => return Err(if error == StoreError::Changed { unread } else { error }),
+            };
+            if stored.text.as_deref() == Some(text) || self.checksums(&stored).contains(&version.checksum) {
+                return Ok(stored.tag);
+            }
+            // An earlier write of ours may be what changed it.
+            if error != StoreError::Changed || !std::mem::take(&mut may_repeat) || !self.is_ours(publisher, &stored) {
+                return Err(error);
+            }
+            publisher.tag = stored.tag;
+        }
+    }
+
+    /// Whether this session read or wrote it.
+    pub(super) fn is_ours(&self, publisher: &Publisher, stored: &Stored) -> bool {
+        let Published { version, in_doubt, .. } = &publisher.stored;
+        self.checksums(stored).iter().any(|found| *found == version.checksum || in_doubt.contains(found))
+    }
+
+    /// Of the plain text, since no two encryptions of it are alike, and of our own layout, which a server may change.
+    fn checksums(&self, stored: &Stored) -> Vec<u64> {
+        match stored.text.as_deref().map(|bytes| stored_state(&*self.lock.store, &self.encryption, bytes)) {
+            None => vec![0],
+            Some(Ok((state, version, _))) => vec![version.checksum, checksum(&encode(&state))],
+            Some(Err(_)) => Vec::new(),
+        }
+    }
+}
