@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::profile::{Entry, Profile};
-use super::{AssumeRole, Keys, Session, Settings, WebIdentity, WebToken};
+use super::{AssumeRole, Keys, Session, Settings, WebIdentity, WebToken, container};
 use crate::Error;
 use crate::variables::variable;
 
@@ -27,7 +27,8 @@ pub(super) enum Source {
     Sso(Sso),
     /// A line for the shell.
     Process(String),
-    Container,
+    /// The address of its endpoint.
+    Container(String),
     Instance,
     /// The instance, for want of anything else.
     LastResort,
@@ -118,8 +119,7 @@ fn follow(profile: &Profile) -> Result<Chain, Error> {
             match own_source(entry, profile).map_err(|what| fault(&what))? {
                 Some(source) => break source,
                 None if !seen.is_empty() => return Err(fault("is a source_profile, but has no credentials")),
-                None if has_container() => break Source::Container,
-                None => break Source::LastResort,
+                None => break container::endpoint().map_or(Source::LastResort, Source::Container),
             }
         };
         seen.push(name);
@@ -146,8 +146,9 @@ fn own_source(entry: &Entry, profile: &Profile) -> Result<Option<Source>, String
     }
     Ok(Some(match entry.get("credential_source") {
         Some("Ec2InstanceMetadata") => Source::Instance,
-        Some("EcsContainer") if has_container() => Source::Container,
-        Some("EcsContainer") => return Err("needs AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or its _FULL_URI".into()),
+        Some("EcsContainer") => Source::Container(
+            container::endpoint().ok_or("needs AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or its _FULL_URI")?,
+        ),
         Some("Environment") => {
             Source::Keys(keys_in_environment().ok_or("needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")?)
         }
@@ -179,10 +180,6 @@ fn sso(entry: &Entry, profile: &Profile) -> Result<Sso, String> {
         account: of(entry, "sso_account_id")?,
         role: of(entry, "sso_role_name")?,
     })
-}
-
-fn has_container() -> bool {
-    ["FULL", "RELATIVE"].iter().any(|form| variable(&format!("AWS_CONTAINER_CREDENTIALS_{form}_URI")).is_some())
 }
 
 fn unsupported(key: &str) -> String {

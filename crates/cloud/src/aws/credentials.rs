@@ -1,22 +1,19 @@
 //! Gets credentials from the source that was chosen.
 
 use aws_config::BehaviorVersion;
-use aws_config::ecs::EcsCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::sso::SsoCredentialsProvider;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
-use aws_smithy_runtime_api::client::http::SharedHttpClient;
 use aws_types::region::Region;
 use serde_json::{Map, Value as Json};
 
 use super::chain::{self, Chain, Source, Sso};
 use super::sdk::{describe, http_client};
-use super::{Aws, Keys, endpoint, process};
+use super::{Aws, Keys, container, endpoint, process};
 use crate::Error;
 use crate::expiring::parse_time;
-use crate::http::metadata_client;
 use crate::runtime::block_on;
 use crate::variables::variable;
 
@@ -30,11 +27,8 @@ impl Aws {
             Source::WebIdentity(identity) => self.assume_with_web_identity(&identity)?,
             Source::Sso(sso) => provide(self.sso(sso)?).map_err(|cause| failed(&of_profile, cause))?,
             Source::Process(line) => process::run(&line).map_err(|cause| failed(&of_profile, cause))?,
-            Source::Container => {
-                let config = self.sdk_config(http_client(metadata_client(), Vec::new()));
-                provide(EcsCredentialsProvider::builder().configure(&config).build())
-                    .map_err(|cause| failed("the container's endpoint gave no AWS credentials", cause))?
-            }
+            Source::Container(endpoint) => container::fetch(&endpoint, self.0.retries)
+                .map_err(|cause| failed("the container's endpoint gave no AWS credentials", cause))?,
             Source::Instance => self.of_instance().map_err(Error::credentials)?,
             Source::LastResort => self.of_instance().map_err(|cause| {
                 let hint = match variable("AWS_ACCESS_KEY_ID") {
@@ -59,24 +53,20 @@ impl Aws {
                 endpoints.push((host, endpoint::custom(&given)?));
             }
         }
+        let config = ProviderConfig::without_region()
+            .with_behavior_version(Some(BehaviorVersion::latest()))
+            .with_use_fips(Some(self.0.variant.fips))
+            .with_use_dual_stack(Some(self.0.variant.dual_stack))
+            .with_retry_config(RetryConfig::standard().with_max_attempts(self.0.retries.saturating_add(1)))
+            .with_http_client(http_client(self.0.client.clone(), endpoints));
         let mut builder = SsoCredentialsProvider::builder()
-            .configure(&self.sdk_config(http_client(self.0.client.clone(), endpoints)))
+            .configure(&config)
             .region(Region::new(sso.region))
             .start_url(sso.start_url)
             .account_id(sso.account)
             .role_name(sso.role);
         builder.set_session_name(sso.session);
         Ok(builder.build())
-    }
-
-    fn sdk_config(&self, client: SharedHttpClient) -> ProviderConfig {
-        ProviderConfig::without_region()
-            .with_behavior_version(Some(BehaviorVersion::latest()))
-            .with_region(Some(Region::new(self.sts_region().to_owned())))
-            .with_use_fips(Some(self.0.variant.fips))
-            .with_use_dual_stack(Some(self.0.variant.dual_stack))
-            .with_retry_config(RetryConfig::standard().with_max_attempts(self.0.retries.saturating_add(1)))
-            .with_http_client(client)
     }
 }
 
@@ -92,7 +82,7 @@ fn fixed(keys: Keys) -> Result<Credentials, Error> {
     Ok(Credentials::new(keys.access_key, keys.secret_key, token, None, "settings"))
 }
 
-/// The JSON in which a program or the instance hands out credentials. As in Go, the case of a name does not matter.
+/// The JSON in which a program, a container or an instance hands out credentials. As in Go, the case of a name does not matter.
 pub(super) struct Document(Map<String, Json>);
 
 impl Document {

@@ -1,6 +1,7 @@
 //! AWS: credentials, [S3 objects](s3), and the services that speak JSON.
 
 mod chain;
+mod container;
 mod credentials;
 mod endpoint;
 mod ini;

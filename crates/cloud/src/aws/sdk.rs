@@ -1,4 +1,4 @@
-//! Lets the AWS SDK's credential providers send through terrane-net.
+//! Lets the AWS SDK's provider of SSO credentials send through terrane-net.
 
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,

@@ -29,6 +29,9 @@ fn serve(token: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Server {
             let name = request.header("x-aws-ec2-metadata-token").unwrap_or("version1");
             Reply::json(json!({ "AccessKeyId": name, "SecretAccessKey": "s", "Token": "t" }))
         }
+        "/container" if request.header("authorization") == Some("proof") => {
+            Reply::json(json!({ "AccessKeyId": "container", "SecretAccessKey": "s" }))
+        }
         "/federation/credentials" => {
             let keys =
                 json!({ "accessKeyId": "sso", "secretAccessKey": "s", "sessionToken": "t", "expiration": 4e12 as u64 });
@@ -97,6 +100,13 @@ fn the_order_is_that_of_the_go_sdk() {
         ] {
             check(&format!("[default]\n{default}"), "", "", expected);
         }
+        let pod = format!(
+            "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI= AWS_CONTAINER_CREDENTIALS_FULL_URI=http://127.0.0.1:{}/container \
+             AWS_CONTAINER_AUTHORIZATION_TOKEN=stale AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=token",
+            server.port()
+        );
+        check("", &file, &pod, "file");
+        check(&format!("[default]\n{a}"), "", &pod, "container a");
         check(&format!("[default]\n{own}"), &file, "", "file");
         check(&format!("[profile a b]\n{own}"), &file, "'AWS_PROFILE=a b'", "own");
         check(&format!("[p]\n{own}"), &format!("[p]\n[profile p]\n{own}"), "AWS_PROFILE=p", "instance");
