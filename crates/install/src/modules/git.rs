@@ -46,7 +46,7 @@ struct Job<'a> {
 }
 
 pub(super) fn clone(environment: &Environment, mut address: Address, into: &Path) -> Result<(), String> {
-    let secrets = address.secrets();
+    let mut secrets = address.secrets();
     let revision = address.take("ref");
     if revision.as_ref().is_some_and(|revision| revision.starts_with('-')) {
         return Err("a ref cannot start with \"-\"".into());
@@ -55,7 +55,11 @@ pub(super) fn clone(environment: &Environment, mut address: Address, into: &Path
     let depth = depth.transpose()?.filter(|&depth| depth > 0);
     let key = address.take("sshkey").map(|key| write_key(&key, into)).transpose()?;
     check_url(&address)?;
-    let job = Job { environment, url: address.text(), revision, depth, key, secrets };
+    // git does not escape a space in a path, as Azure DevOps has them, or the `@` of an email address.
+    let url = if address.base.starts_with("http") { address.url()?.into() } else { address.text() };
+    secrets.extend(Address::new(&url).secrets());
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let job = Job { environment, url, revision, depth, key, secrets };
 
     if File::open("/dev/tty").is_err() {
         return job.run(into, true);

@@ -401,3 +401,11 @@ fn a_configuration_can_start_as_a_copy_of_a_remote_module() {
         assert!(!stack.exists(".hidden"));
     }
 }
+
+#[test]
+fn a_git_address_may_have_a_space_and_an_email_address() {
+    let server = terrane_loopback::Server::http(|_| terrane_loopback::Reply::status(404));
+    let source = format!("git::http://me@example.test:s3cr3t@127.0.0.1:{}/My Project/_git/net", server.port());
+    Stack::new(&format!("module \"m\" {{ source = {source:?} }}")).fails("get").never_says("s3cr3t");
+    assert_eq!(server.paths()[0], "/My%20Project/_git/net/info/refs");
+}
