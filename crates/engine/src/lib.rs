@@ -24,7 +24,7 @@ use std::sync::Arc;
 use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig, ResourceInstance, Target};
 use terrane_config::{Config, Input};
 use terrane_diag::Diagnostics;
-use terrane_plan::{Counts, EventSink, Link, Plan, PlanMode};
+use terrane_plan::{Change, Counts, EventSink, Link, Plan, PlanMode};
 use terrane_provider::remote::Transport;
 use terrane_provider::{Provider, Providers};
 use terrane_state::{Journal, State};
@@ -170,19 +170,27 @@ impl<'a> Engine<'a> {
         (plan, diagnostics)
     }
 
-    /// Plans what the last of the applied `rounds` deferred, and nothing else.
+    /// Plans what the round that was applied `last` deferred, and nothing else.
     pub fn plan_next(
         &self,
         state: &State,
         inputs: &BTreeMap<Name, Input>,
         options: &PlanOptions,
-        rounds: &[&Plan],
+        last: &Plan,
     ) -> (Option<Plan>, Diagnostics) {
         self.pool.start_afresh();
-        match planning::plan_next(self, state, inputs, options, rounds) {
+        match planning::plan_next(self, state, inputs, options, last) {
             Ok((plan, diagnostics)) => (Some(plan), diagnostics),
             Err(errors) => (None, errors),
         }
+    }
+
+    /// The changes of a later round that the `approved` plan does not cover, in address order.
+    pub fn unapproved<'p>(&self, approved: &Plan, next: &'p Plan) -> Vec<&'p Change> {
+        let mut changes = [next.beyond(approved), planning::departures(&self.graph, approved, next)].concat();
+        changes.sort_by_key(|change| (&change.address, &change.deposed));
+        changes.dedup_by_key(|change| (&change.address, &change.deposed));
+        changes
     }
 
     /// The journal must already hold `plan.prior_state`. Only ephemeral variables are taken from `inputs`.

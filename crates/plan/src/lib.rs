@@ -1,12 +1,11 @@
 //! Changes as plain data, and the saved plan. Does not know how the changes were decided.
 
+mod deferred;
 mod event;
 mod model;
 mod saved;
 
+pub use deferred::{DeferralReason, Deferred, Listed};
 pub use event::{Activity, Event, EventKind, EventSink, Link};
-pub use model::{
-    Action, Change, Counts, DeferralReason, Deferred, ImportKey, Opening, OutputChange, Plan, PlanMode, Reason,
-    RelevantAttribute,
-};
+pub use model::{Action, Change, Counts, ImportKey, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute};
 pub use saved::{SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};

@@ -1,11 +1,13 @@
 //! A plan and its changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_addr::{AbsResource, DeposedKey, Mode, Name, ProviderInstance, ResourceInstance, Target};
 use terrane_state::{CheckResult, State};
 use terrane_value::{Path, Value};
+
+use crate::Deferred;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -24,7 +26,8 @@ pub struct Plan {
     pub prior_state: State,
     /// What changed outside since the last run, in address order.
     pub drift: Vec<Change>,
-    /// In address order. Has every managed instance, changed or not, and the data sources that wait for apply.
+    /// In address order. Has every managed instance of this round, changed or not, and the data sources that wait
+    /// for apply. [`Plan::listed`] adds those of later rounds.
     pub changes: Vec<Change>,
     pub outputs: BTreeMap<Name, OutputChange>,
     /// The ephemeral resources, which apply opens again. Their values are never kept.
@@ -144,30 +147,6 @@ pub struct Opening {
     pub provider: Arc<ProviderInstance>,
 }
 
-/// Something that cannot be planned until other changes have been applied.
-#[derive(Clone, Debug)]
-pub struct Deferred {
-    pub address: Target,
-    pub reason: DeferralReason,
-    /// The addresses of the resources and modules that must be applied first.
-    pub waits_for: Vec<String>,
-    /// What the provider said, if it was the one to defer.
-    pub note: String,
-    /// As much as is known without the provider. For an existing object the action is `Update` until known better.
-    pub change: Option<Change>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DeferralReason {
-    InstanceCountUnknown,
-    ResourceConfigUnknown,
-    ProviderConfigUnknown,
-    AbsentPrerequisite,
-    DependencyDeferred,
-    /// A delete that must wait for a deferred object that depends on it.
-    DependentDeferred,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct RelevantAttribute {
     pub resource: AbsResource,
@@ -199,34 +178,12 @@ impl Plan {
             || self.mode == PlanMode::RefreshOnly && !self.drift.is_empty()
     }
 
-    /// The changes of this later round that destroy, forget or import an object, and that `approved` did not show.
-    pub fn beyond<'p>(&'p self, approved: &Plan) -> Vec<&'p Change> {
-        let mut shown: BTreeMap<_, Vec<&Change>> = BTreeMap::new();
-        for change in approved.deferred.iter().filter_map(|item| item.change.as_ref()) {
-            shown.entry(&change.address).or_default().push(change);
-        }
-        // What such a replacement leaves to delete is the old object, which is deposed by now.
-        let replaced = approved.changes.iter().filter(|change| change.action == Action::CreateThenDelete);
-        let replaced: BTreeSet<_> = replaced.map(|change| &change.address).collect();
-
-        let effect = |action: Action| (action.deletes(), action.forgets(), action.creates());
-        let is_beyond = |change: &&Change| {
-            let mut shown = shown.get(&change.address).into_iter().flatten();
-            let imports = change.import.is_some() && !shown.clone().any(|it| it.import == change.import);
-            let removes = change.action.deletes() || change.action.forgets();
-            let announced = shown.any(|it| match (&it.deposed, &change.deposed) {
-                (Some(_), _) => it.deposed == change.deposed,
-                (None, Some(_)) => it.action == Action::CreateThenDelete || replaced.contains(&change.address),
-                (None, None) => effect(it.action) == effect(change.action) && !replaced.contains(&change.address),
-            });
-            imports || (removes && !announced)
-        };
-        self.changes.iter().filter(is_beyond).collect()
-    }
-
+    /// With what later rounds are expected to do.
     pub fn counts(&self) -> Counts {
         let mut counts = Counts::default();
-        for change in self.changes.iter().filter(|change| change.address.resource.mode == Mode::Managed) {
+        let expected = self.expected().map(|(_, change)| change);
+        for change in self.changes.iter().chain(expected).filter(|change| change.address.resource.mode == Mode::Managed)
+        {
             counts.add += usize::from(change.action.creates());
             counts.change += usize::from(change.action == Action::Update);
             counts.destroy += usize::from(change.action.deletes());
@@ -234,18 +191,6 @@ impl Plan {
             counts.forget += usize::from(change.action.forgets());
         }
         counts
-    }
-}
-
-impl Deferred {
-    pub fn is_removal(&self) -> bool {
-        self.change.as_ref().is_some_and(|change| matches!(change.action, Action::Delete | Action::Forget))
-    }
-
-    /// The address, with `[*]` for instances that are not known.
-    pub fn subject(&self) -> String {
-        let all = if matches!(self.address, Target::Instance(_)) { "" } else { "[*]" };
-        format!("{}{all}", self.address)
     }
 }
 

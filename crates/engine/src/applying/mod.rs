@@ -21,6 +21,7 @@ use terrane_state::{Journal, Operation, Record};
 use terrane_value::{Marks, Value, json};
 
 use self::ledger::{Entry, Ledger};
+pub use self::order::stored_object;
 use self::order::{Order, Vertex};
 use crate::graph::{Graph, NodeId, ROOT, Selection};
 use crate::object::{Site, decode_stored};
@@ -130,11 +131,7 @@ fn retire_outdated_providers(engine: &Engine<'_>, order: &Order) {
 fn needed(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &Selection<'_>) -> (Vec<bool>, Vec<bool>) {
     let operations = (0..order.vertices.len()).filter(|&at| order.vertices[at].is_operation());
     // What waits for deferred work has nothing to say yet.
-    let mut waiting = vec![false; graph.nodes.len()];
-    if !plan.deferred.is_empty() {
-        let deferred = plan.deferred.iter().filter(|item| !item.is_removal());
-        waiting = graph.dag.reversed().upstream(deferred.filter_map(|item| graph.find_target(&item.address)));
-    }
+    let waiting = graph.behind_deferred(&plan.deferred);
     let results = (0..graph.nodes.len()).filter(|&node| {
         plan.mode == PlanMode::Normal
             && selection.nodes[node]

@@ -146,7 +146,7 @@ fn changed_paths(block: &Block, prior: &Value, planned: &Value, mut paths: Vec<P
 }
 
 /// The value at a path, or the unknown that is in the way. Null and absent are the same.
-fn reach<'v>(value: &'v Value, path: &Path) -> Option<&'v Value> {
+pub fn reach<'v>(value: &'v Value, path: &Path) -> Option<&'v Value> {
     let mut reached = value;
     for step in &path.0 {
         if !reached.is_known() {

@@ -1,6 +1,7 @@
 //! One object and its provider: the calls that plan and apply both make, and the checks on their answers.
 
 mod decide;
+mod estimate;
 mod identity;
 mod ignore;
 mod stored;
@@ -19,7 +20,8 @@ use terrane_provider::{Deferral, Problem, ReadData, Reply};
 use terrane_schema::{Block, Schema, msgpack, sensitive_paths};
 use terrane_value::{Marks, Path, PathError, Type, Value, View};
 
-pub use self::decide::{Decided, Wish, replacement};
+pub use self::decide::{Decided, Wish, reach, replacement};
+pub use self::estimate::estimate;
 pub use self::identity::excuse_changed_identity;
 pub use self::ignore::revert_at;
 pub use self::stored::{Loaded, decode_stored, set_object};
@@ -154,8 +156,11 @@ impl<'w> Site<'w> {
 
     /// The value of a reply that has no errors. Its warnings are kept.
     pub fn accept<T>(&self, mut reply: Reply<T>) -> Result<T, Diagnostics> {
+        let kind_is_absent = lacks_kind(&self.connection.address.config.provider, &reply.problems);
         if let Some(deferral) = reply.deferred {
             self.deferral.get_or_init(|| match deferral {
+                // The kubernetes provider gives another reason for this.
+                _ if kind_is_absent => DeferralReason::AbsentPrerequisite,
                 Deferral::ResourceConfigUnknown => DeferralReason::ResourceConfigUnknown,
                 Deferral::ProviderConfigUnknown => DeferralReason::ProviderConfigUnknown,
                 Deferral::AbsentPrerequisite => DeferralReason::AbsentPrerequisite,
@@ -165,7 +170,6 @@ impl<'w> Site<'w> {
             let said = said.unwrap_or_else(|| Problem::error("Deferred by the provider", "It gave no reason."));
             return Err(self.error(&said.summary, said.detail));
         }
-        let kind_is_absent = lacks_kind(&self.connection.address.config.provider, &reply.problems);
         self.accept_problems(reply.problems).inspect_err(|_| {
             if !matches!(self.connection.readiness, Readiness::Ready) {
                 self.deferral.get_or_init(|| DeferralReason::ProviderConfigUnknown);

@@ -28,7 +28,7 @@ impl Planner<'_> {
             return keep_stored();
         }
         if let Some(obstacle) = self.upstream_obstacle(node) {
-            return self.defer_member(node, member, obstacle);
+            return self.defer_read(node, member, obstacle);
         }
 
         let site = Site::declared(walk, node, address, walk.connection_for(node, member)?)?;
@@ -62,7 +62,7 @@ impl Planner<'_> {
 
         let scoped = resource.declaration.check.is_some();
         let defer = |obstacle| {
-            if self.mode() == PlanMode::Normal { self.defer_member(node, member, obstacle) } else { keep_stored() }
+            if self.mode() == PlanMode::Normal { self.defer_read(node, member, obstacle) } else { keep_stored() }
         };
         if let Some(obstacle) = Obstacle::before_asking(&site, true) {
             return defer(obstacle);

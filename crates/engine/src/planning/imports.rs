@@ -61,7 +61,7 @@ pub fn import(
     }
     let targets = vec![Target::Instance(address.clone())];
     let options = PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, targets, ..PlanOptions::default() };
-    let (plan, diagnostics) = plan_from(engine, moved, moves.on_trial(), inputs, &options, Some((address, id)), &[])?;
+    let (plan, diagnostics) = plan_from(engine, moved, moves.on_trial(), inputs, &options, Some((address, id)), None)?;
     let mut imported = diagnostics.into_result(plan.prior_state)?;
     if imported.instances.get(address).is_none_or(|instance| instance.current.is_none()) {
         return refuse(format!("{address} cannot be planned yet. Apply what it depends on first."));

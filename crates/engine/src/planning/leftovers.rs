@@ -182,8 +182,14 @@ impl<'w> Planner<'w> {
         let connection = walk.connection(provider, &instance.provider.key, address)?;
         let site = Site::stored(walk, stock.node, address, deposed.cloned(), connection)?;
         let removal = self.removal(&site, stock, object);
-        let obstacle = match self
-            .upstream_obstacle(provider)
+        // It is an orphan only if what is expected of the deferred work comes true.
+        let undecided =
+            stock.node.filter(|&node| deposed.is_none() && self.is_in_rounds() && self.has_expected_instances(node));
+        let needs: Vec<_> =
+            undecided.iter().flat_map(|&node| graph.deciding_instances(node)).chain([provider]).collect();
+        let obstacle = match undecided
+            .map(|_| Obstacle::upstream())
+            .or_else(|| self.upstream_obstacle(provider))
             .or_else(|| Obstacle::before_asking(&site, !self.options.skip_refresh))
         {
             Some(obstacle) => obstacle,
@@ -193,7 +199,8 @@ impl<'w> Planner<'w> {
             },
         };
         let change = site.change(removal.action, decode_stored(site.block(), object), site.null());
-        self.defer_removal(provider, Change { reason: removal.reason, ..change }, obstacle);
+        let moved_from = self.moves.origin(address).cloned();
+        self.defer_removal(&needs, Change { reason: removal.reason, moved_from, ..change }, obstacle);
         Ok(())
     }
 

@@ -32,11 +32,11 @@ impl Planner<'_> {
             return Ok(());
         }
 
-        if self.defer_if_postponed(node, member) {
+        if self.defer_if_postponed(node, member, slot) {
             return Ok(());
         }
         if let Some(obstacle) = self.upstream_obstacle(node) {
-            return self.defer_member(node, member, obstacle);
+            return self.defer_managed(node, member, obstacle, slot);
         }
         let site = Site::declared(walk, node, address, walk.connection_for(node, member)?)?;
         let import = self.imports.key(address).filter(|_| stored.is_none());
@@ -48,7 +48,7 @@ impl Planner<'_> {
                 Err(errors) => Obstacle::behind(&site, errors)?,
             },
         };
-        self.defer_member(node, member, obstacle)
+        self.defer_managed(node, member, obstacle, slot)
     }
 
     fn ask_provider(
@@ -98,14 +98,16 @@ impl Planner<'_> {
         walk.conclude(node, member, &mut evaluator, value)
     }
 
+    /// Upgrades a stored object, also from the type that it had before a move.
+    pub(super) fn load(&self, site: &Site<'_>, object: &Object) -> Result<Loaded, Diagnostics> {
+        let stored_by = &self.stored[site.address].provider.config.provider;
+        let origin = self.moves.origin(site.address).map(|origin| (stored_by, &origin.resource.type_name));
+        site.load(object, origin.filter(|(_, type_name)| *type_name != site.type_name()))
+    }
+
     /// Upgrades and refreshes a stored object, and notes any drift. `None` if the object is gone.
     pub(super) fn bring_up_to_date(&self, site: &Site<'_>, object: &Object) -> Result<Option<Loaded>, Diagnostics> {
-        let origin = self.moves.origin(site.address);
-        let stored_by = &self.stored[site.address].provider.config.provider;
-        let converted = origin
-            .map(|origin| (stored_by, &origin.resource.type_name))
-            .filter(|(_, type_name)| *type_name != site.type_name());
-        let previous = site.load(object, converted)?;
+        let (origin, previous) = (self.moves.origin(site.address), self.load(site, object)?);
         let found = if self.options.skip_refresh { Some(previous.clone()) } else { site.refresh(&previous)? };
 
         let action = match &found {

@@ -6,13 +6,16 @@
 mod data;
 mod deferral;
 mod destroy;
+mod expectation;
 mod generate;
 mod holding;
 mod imports;
+mod kinds;
 mod leftovers;
 mod managed;
 mod moves;
 mod rounds;
+mod settling;
 mod summary;
 mod unmatched;
 
@@ -37,7 +40,7 @@ use self::leftovers::Stocks;
 use self::moves::Moves;
 pub use self::moves::keep_moves;
 use self::rounds::Earlier;
-pub use self::rounds::plan_next;
+pub use self::rounds::{departures, plan_next};
 pub use self::summary::set_output;
 use crate::graph::{Kind, NodeId, Remainder, Selection};
 use crate::schedule::{Jobs, Work};
@@ -105,10 +108,10 @@ pub fn plan(
     let mut state = stored.clone();
     let moves = Moves::apply(engine.setup.config, &mut state)?;
     imports::check_targets(&engine.graph, &state, options)?;
-    plan_from(engine, state, moves, inputs, options, None, &[])
+    plan_from(engine, state, moves, inputs, options, None, None)
 }
 
-/// `import` is the instance and the id of the `import` command, and `rounds` are those that have been applied.
+/// `import` is the instance and the id of the `import` command, and `last` is the round before this one.
 fn plan_from(
     engine: &Engine<'_>,
     state: State,
@@ -116,14 +119,14 @@ fn plan_from(
     inputs: &BTreeMap<Name, Input>,
     options: &PlanOptions,
     import: Option<(&ResourceInstance, &str)>,
-    rounds: &[&Plan],
+    last: Option<&Plan>,
 ) -> Result<(Plan, Diagnostics), Diagnostics> {
     let graph = &engine.graph;
-    let timestamp = rounds.first().map_or_else(now, |first| first.timestamp.clone());
-    let mut postponed = Postponed::new();
+    let timestamp = last.map_or_else(now, |last| last.timestamp.clone());
+    let (mut postponed, mut shares_expectations) = (Postponed::new(), true);
     loop {
         let mut selection = Selection::new(graph, &options.targets, &options.excludes, &state);
-        selection.remainder = rounds.last().map(|last| Remainder::new(&last.deferred));
+        selection.remainder = last.map(|last| Remainder::for_round(graph, &last.deferred));
         moves.check_selected(&selection)?;
 
         let stocks = Stocks::new(graph, &state);
@@ -133,7 +136,7 @@ fn plan_from(
             Doomed::default()
         };
         let (dag, live) = stocks.schedule(graph, options.mode, &selection, &doomed)?;
-        let earlier = Earlier::new(graph, rounds);
+        let earlier = Earlier::new(graph, last);
         let setting = Setting {
             phase: Phase::Plan(options.mode),
             timestamp: timestamp.as_str().into(),
@@ -143,7 +146,7 @@ fn plan_from(
             creates_first: selection.creates_first(graph),
         };
         let planner = Planner {
-            walk: Walk::new(engine, setting).following(rounds.last().map(|last| &last.pinned)),
+            walk: Walk::new(engine, setting).following(last.map(|last| &last.pinned)),
             options,
             behind_orphans: stocks.behind_orphans(graph, &selection),
             selection,
@@ -153,7 +156,7 @@ fn plan_from(
             stocks,
             doomed,
             imports: Imports::new(import),
-            deferrals: Deferrals::new(graph.nodes.len()),
+            deferrals: Deferrals::new(graph.nodes.len(), shares_expectations),
             postponed: &postponed,
             earlier,
             changes: cells(graph.nodes.len()),
@@ -161,6 +164,11 @@ fn plan_from(
             found: Mutex::default(),
         };
         let errors = planner.walk.run(&dag, &live, &planner);
+        // With unknown values in place of the expected ones, only a real fault is left.
+        if planner.deferrals.was_misled() && !engine.setup.interrupt.is_raised() {
+            shares_expectations = false;
+            continue;
+        }
         let (plan, more, diagnostics) = planner.into_plan(errors, inputs);
         if more.is_empty() || plan.errored {
             return Ok((Plan { timestamp, previous_state: state, ..plan }, diagnostics));
@@ -190,28 +198,12 @@ impl Work for Planner<'_> {
     fn start(&self, vertex: usize) -> Result<Jobs, Diagnostics> {
         let Some(node) = self.walk.graph.nodes.get(vertex) else { return Ok(self.start_leftovers(vertex)) };
         self.inherit_deferral(vertex);
-        let jobs = self.walk.start(vertex)?;
-        match node.kind {
-            Kind::Import(import) => self.evaluate_import(import)?,
-            Kind::Call(_) => self.defer_unexpanded(vertex),
-            Kind::Resource(_) => {
-                self.changes[vertex].get_or_init(|| cells(jobs.count));
-                self.defer_unexpanded(vertex);
-            }
-            _ => {}
-        }
-        Ok(jobs)
+        self.start_node(vertex, &node.kind).inspect_err(|_| self.deferrals.note_failure(vertex))
     }
 
     fn job(&self, vertex: usize, index: usize) -> Result<(), Diagnostics> {
         let Some(node) = self.walk.graph.nodes.get(vertex) else { return self.plan_leftover(vertex, index) };
-        let Some(resource) = node.as_resource() else { return self.walk.job(vertex, index) };
-        let member = &self.walk.batch(vertex).members[index];
-        match resource.mode() {
-            Mode::Managed => self.plan_managed(vertex, member, &self.changes_of(vertex)[index]),
-            Mode::Data => self.plan_data(vertex, member, &self.changes_of(vertex)[index]),
-            Mode::Ephemeral => self.plan_ephemeral(vertex, member),
-        }
+        self.plan_job(vertex, &node.kind, index).inspect_err(|_| self.deferrals.note_failure(vertex))
     }
 
     fn finish(&self, vertex: usize) -> Result<(), Diagnostics> {
@@ -230,6 +222,36 @@ impl Work for Planner<'_> {
 impl Planner<'_> {
     fn mode(&self) -> PlanMode {
         self.options.mode
+    }
+
+    fn start_node(&self, node: NodeId, kind: &Kind<'_>) -> Result<Jobs, Diagnostics> {
+        let jobs = self.walk.start(node)?;
+        match kind {
+            Kind::Import(import) => self.evaluate_import(import)?,
+            Kind::Call(_) => self.defer_unexpanded(node),
+            Kind::Resource(_) => {
+                self.changes[node].get_or_init(|| cells(jobs.count));
+                self.defer_unexpanded(node);
+            }
+            _ => {}
+        }
+        Ok(jobs)
+    }
+
+    fn plan_job(&self, node: NodeId, kind: &Kind<'_>, index: usize) -> Result<(), Diagnostics> {
+        let member = || &self.walk.batch(node).members[index];
+        let serves_functions = || self.walk.graph.nodes.iter().any(|it| it.function_providers.contains(&node));
+        match kind {
+            Kind::Resource(resource) => match resource.mode() {
+                Mode::Managed => self.plan_managed(node, member(), &self.changes_of(node)[index]),
+                Mode::Data => self.plan_data(node, member(), &self.changes_of(node)[index]),
+                Mode::Ephemeral => self.plan_ephemeral(node, member()),
+            },
+            Kind::Provider(_) if self.deferrals.is_behind(node) && !serves_functions() => {
+                self.walk.leave_unconfigured(node, index)
+            }
+            _ => self.walk.job(node, index),
+        }
     }
 
     fn changes_of(&self, node: NodeId) -> &[OnceLock<Change>] {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-use terrane_addr::{Mode, Name, ResourceInstance};
+use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_addr::{Name, ResourceInstance};
 use terrane_config::Input;
 use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Change, Plan, Reason};
+use terrane_schema::without_computed_only;
 use terrane_state::State;
+use terrane_value::{Value, View};
 
 use super::moves::Moves;
 use super::plan_from;
@@ -19,9 +21,8 @@ pub fn plan_next(
     stored: &State,
     inputs: &BTreeMap<Name, Input>,
     options: &PlanOptions,
-    rounds: &[&Plan],
+    last: &Plan,
 ) -> Result<(Plan, Diagnostics), Diagnostics> {
-    let last = rounds.last().expect("a later round follows an earlier one");
     // A saved plan is applied without the flags that it was made with.
     let previews = last.deferred.iter().filter_map(|item| item.change.as_ref());
     let requested = previews.filter(|change| change.reason == Some(Reason::ReplaceByRequest));
@@ -34,7 +35,44 @@ pub fn plan_next(
     };
     let mut state = stored.clone();
     let moves = Moves::apply(engine.setup.config, &mut state)?;
-    plan_from(engine, state, moves, inputs, &options, None, rounds)
+    plan_from(engine, state, moves, inputs, &options, None, Some(last))
+}
+
+/// The changes of a later round that set something else than `approved` expected, and may have it from a file that
+/// has changed since.
+pub fn departures<'p>(graph: &Graph<'_>, approved: &Plan, next: &'p Plan) -> Vec<&'p Change> {
+    let expected =
+        approved.expected().map(|(_, change)| change).filter(|it| it.deposed.is_none() && it.import.is_none());
+    let expected: FxHashMap<_, _> = expected.map(|change| (&change.address, change)).collect();
+    let departs = |change: &&Change| {
+        let node =
+            graph.find_resource(&change.address.config_resource()).filter(|&it| graph.nodes[it].volatility.value);
+        node.zip(expected.get(&change.address)).is_some_and(|(node, expected)| {
+            let arguments =
+                |object: &Value| without_computed_only(&graph.resource(node).schema.block, &object.unmarked());
+            contradicts(&arguments(&expected.after), &arguments(&change.after))
+        })
+    };
+    next.changes.iter().filter(|it| it.action.creates() || it.action == Action::Update).filter(departs).collect()
+}
+
+/// Only values that both sides set count, since a provider fills in defaults.
+fn contradicts(expected: &Value, planned: &Value) -> bool {
+    match (expected.view(), planned.view()) {
+        _ if [expected, planned].iter().any(|value| value.is_null() || !value.is_known()) => false,
+        (View::Object(entries), View::Object(others)) | (View::Map(entries), View::Map(others)) => {
+            entries.len() != others.len()
+                || entries.iter().any(|(key, item)| planned.get(key).is_none_or(|other| contradicts(item, other)))
+        }
+        (View::List(items) | View::Tuple(items), View::List(others) | View::Tuple(others)) => {
+            let differs = |(item, other)| contradicts(item, other);
+            !items.is_empty() && (items.len() != others.len() || items.iter().zip(others).any(differs))
+        }
+        (View::Set(items), View::Set(others)) => {
+            items.iter().any(|item| others.iter().all(|other| contradicts(item, other)))
+        }
+        _ => expected != planned,
+    }
 }
 
 /// What a round takes from those before it. In the first, nothing.
@@ -49,9 +87,11 @@ pub struct Earlier<'p> {
 }
 
 impl<'p> Earlier<'p> {
-    pub fn new(graph: &Graph<'_>, rounds: &[&'p Plan]) -> Earlier<'p> {
-        let Some(last) = rounds.last() else { return Earlier::default() };
-        let mut remaining = Vec::new();
+    pub fn new(graph: &Graph<'_>, last: Option<&'p Plan>) -> Earlier<'p> {
+        let Some(last) = last else { return Earlier::default() };
+        // A resource that was expected to have no instances may have some after all.
+        let behind = graph.behind_deferred(&last.deferred);
+        let mut remaining: Vec<_> = graph.resources.iter().copied().filter(|&node| behind[node]).collect();
         for item in &last.deferred {
             let node = graph.find_target(&item.address).map(|node| match &graph.nodes[node].kind {
                 Kind::Call(call) => call.end,
@@ -65,9 +105,16 @@ impl<'p> Earlier<'p> {
         let needed = graph.dag.upstream(remaining);
         let providers =
             (0..needed.len()).filter(|&node| needed[node] && matches!(graph.nodes[node].kind, Kind::Provider(_)));
-        let applied = rounds.iter().flat_map(|plan| &plan.changes);
-        let applied = applied.filter(|change| {
-            change.action != Action::NoOp && change.address.resource.mode == Mode::Managed && change.deposed.is_none()
+        let triggers = graph.resources.iter().flat_map(|&node| {
+            let names = graph.names(graph.nodes[node].module);
+            let triggers = &graph.resource(node).declaration.lifecycle.replace_triggered_by;
+            triggers.iter().filter_map(|trigger| names.resources.get(&trigger.resource).copied())
+        });
+        let triggers: FxHashSet<NodeId> = triggers.collect();
+        let applied = last.earlier_triggers.iter().chain(&last.changes).filter(|change| {
+            let is_named =
+                || graph.find_resource(&change.address.config_resource()).is_some_and(|it| triggers.contains(&it));
+            !triggers.is_empty() && change.action != Action::NoOp && change.deposed.is_none() && is_named()
         });
         Earlier {
             changes: applied.map(|change| (&change.address, change)).collect(),
@@ -78,6 +125,13 @@ impl<'p> Earlier<'p> {
 
     pub fn change(&self, address: &ResourceInstance) -> Option<&'p Change> {
         if self.changes.is_empty() { None } else { self.changes.get(address).copied() }
+    }
+
+    /// For the round after this one.
+    pub fn triggers(&self) -> Vec<Change> {
+        let mut changes: Vec<_> = self.changes.values().map(|&change| change.clone()).collect();
+        changes.sort_by(|a, b| a.address.cmp(&b.address));
+        changes
     }
 
     pub fn needs(&self, node: NodeId) -> bool {

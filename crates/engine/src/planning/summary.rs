@@ -13,7 +13,7 @@ use terrane_value::{Type, Value};
 
 use super::holding::Postponed;
 use super::{Found, Planner, Write, moves};
-use crate::graph::{NodeId, ROOT, Remainder};
+use crate::graph::{Kind, NodeId, ROOT, Remainder};
 use crate::object::{as_planned, set_object};
 
 impl Planner<'_> {
@@ -40,7 +40,14 @@ impl Planner<'_> {
                 value => plan.variables.extend(value.map(|value| (name.clone(), value.clone()))),
             }
         }
-        plan.pinned = self.walk.take_pins().into_iter().map(|(_, name, value)| (name, value)).collect();
+        // What is only expected binds no later round.
+        let is_expected = |node: NodeId| match graph.nodes[node].kind {
+            Kind::Output(_) => self.deferrals.is_behind(node),
+            _ => self.has_expected_instances(node),
+        };
+        let pins = self.walk.take_pins().into_iter().filter(|&(node, ..)| !is_expected(node));
+        plan.pinned = pins.map(|(_, name, value)| (name, value)).collect();
+        plan.earlier_triggers = self.earlier.triggers();
         let mut changed = self.plan_outputs(&mut plan);
 
         for (node, changes) in std::mem::take(&mut self.changes).into_iter().enumerate() {
@@ -56,10 +63,11 @@ impl Planner<'_> {
         (plan.drift, plan.opened) = (drift, opened);
         plan.relevant = self.relevant_attributes(changed);
 
+        let deferred = self.take_deferred(&mut plan);
         let (complete, mut postponed) = (errors.is_empty(), Postponed::new());
         if complete {
             let found;
-            (postponed, found) = self.settle_deferrals(&mut plan);
+            (postponed, found) = self.settle_deferrals(&mut plan, deferred);
             errors.extend(found);
             errors.extend(self.unused_imports());
             errors.extend(self.unmatched_addresses(&plan));
@@ -89,6 +97,11 @@ impl Planner<'_> {
             let Some(after) = self.walk.value(node, self.walk.root()).map(Value::unmarked).map(as_planned) else {
                 continue;
             };
+            let is_expected = self.deferrals.is_behind(node);
+            // Deferred objects may not outlive what they stand on, so their stored values then say nothing.
+            let creates = |it| self.changes_of(it).iter().filter_map(OnceLock::get).any(|it| it.action.creates());
+            let is_open = is_expected && graph.nodes_in(&graph.nodes[node].upstream).any(creates);
+            let after = if is_open { Value::dynamic() } else { after };
             let stored = self.state.outputs.get(name);
             let before = stored.unwrap_or(&nothing);
             let action = match stored {
@@ -98,7 +111,7 @@ impl Planner<'_> {
                 Some(_) => Action::Update,
             };
             changed.extend((action != Action::NoOp).then_some(node));
-            if after.is_wholly_known() {
+            if after.is_wholly_known() && !is_expected {
                 set_output(&mut plan.prior_state.outputs, name, &after, declaration.sensitive);
             }
             let hidden = before.sensitive || declaration.sensitive;
@@ -167,7 +180,8 @@ impl Planner<'_> {
 
 /// One for the whole plan, which lists each object anyway.
 fn forgetting_warning(plan: &Plan) -> Option<Diagnostic> {
-    let mut forgotten = plan.changes.iter().filter(|change| change.action.forgets());
+    let expected = plan.expected().map(|(_, change)| change);
+    let mut forgotten = plan.changes.iter().chain(expected).filter(|change| change.action.forgets());
     let first = &forgotten.next()?.address;
     let others = match forgotten.count() {
         0 => String::new(),

@@ -134,6 +134,14 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// For a provider whose configuration draws on deferred work, and so may not be the one that it will have.
+    pub fn leave_unconfigured(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
+        let (address, _, cell) = &self.connections[node].get().expect("started before its jobs").instances[index];
+        let any = self.engine.pool.any(&address.config.provider)?;
+        cell.get_or_init(|| (any.clone(), Readiness::Unusable(Diagnostics::new())));
+        Ok(())
+    }
+
     /// The provider instance that the configuration gives to an instance of a resource.
     pub fn connection_for(&self, node: NodeId, member: &Member) -> Result<Connection<'_>, Diagnostics> {
         let resource = self.graph.resource(node);

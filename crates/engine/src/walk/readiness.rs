@@ -1,7 +1,7 @@
 //! How far a provider can be trusted while parts of its configuration are unknown.
 
 use terrane_addr::Provider;
-use terrane_diag::{Diagnostics, Severity};
+use terrane_diag::Diagnostics;
 use terrane_provider::Problem;
 use terrane_value::Value;
 
@@ -53,11 +53,10 @@ impl Readiness {
     }
 }
 
-/// Whether a cluster client failed on an existing object because its kind is not served, as on a new cluster before
+/// Whether a cluster client failed because its kind is not served, as on a new cluster before
 /// its CRDs. They have no other way to say so. The object is not taken for gone: it may live under another version.
 pub fn lacks_kind(provider: &Provider, problems: &[Problem]) -> bool {
-    let errors = problems.iter().filter(|problem| problem.severity == Severity::Error);
-    let says = |phrase| errors.clone().any(|error| error.summary.contains(phrase) || error.detail.contains(phrase));
+    let says = |phrase| problems.iter().any(|it| it.summary.contains(phrase) || it.detail.contains(phrase));
     CLUSTER_CLIENTS.iter().any(|(name, _)| provider.name == *name)
         && ["no matches for kind", "isn't valid for cluster"].into_iter().any(says)
 }

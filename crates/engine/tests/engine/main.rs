@@ -1,8 +1,10 @@
 //! Small configurations, planned and applied against a cloud in memory.
 
+mod approval;
 mod cloud;
 mod conditions;
 mod data;
+mod expectations;
 mod failures;
 mod lifecycle;
 mod modules;

@@ -5,19 +5,19 @@ use terrane_value::Value;
 
 use crate::stack::{NOTHING, Stack, config, thing};
 
-fn stack(blocks: &[&str]) -> Stack {
+pub fn stack(blocks: &[&str]) -> Stack {
     let mut stack = Stack::new(&config(blocks));
     stack.defers = true;
     stack
 }
 
 /// A cluster, and a provider of this name that is configured from it.
-fn cluster(provider: &str) -> String {
+pub fn cluster(provider: &str) -> String {
     let block = format!("provider \"{provider}\" {{\n alias = \"in\"\n endpoint = cloud_thing.cluster.id\n}}\n");
     thing("cluster", r#"name = "c${var.v}""#) + &block
 }
 
-const SEED: &str = r#"resource "cloud_thing" "a" { name = "a${var.v}" }"#;
+pub const SEED: &str = r#"resource "cloud_thing" "a" { name = "a${var.v}" }"#;
 
 #[test]
 fn an_unknown_for_each_is_deferred_with_everything_downstream() {
@@ -55,7 +55,8 @@ fn the_instances_of_a_deferred_module_are_no_orphans_until_it_is_known() {
         stack(&[SEED, "module \"m\" {\n source = \"./m\"\n for_each = toset([cloud_thing.a.id, \"k\"])\n}"]);
     stack.module("m", &thing("b", "")).apply();
     assert_eq!(stack.set("v", "2").plan(), ["DeleteThenCreate a"]);
-    assert_eq!(stack.deferred(), ["module.m[*] waits for a"]);
+    let at_risk = ["module.m[\"a1#1\"].b waits for a", "module.m[\"k\"].b waits for a"];
+    assert_eq!(stack.deferred(), ["module.m[*] waits for a", at_risk[0], at_risk[1]]);
     stack.apply();
     assert_eq!(stack.objects(), ["a", "module.m[\"a2#4\"].b", "module.m[\"k\"].b"]);
 }
@@ -136,7 +137,7 @@ fn a_delete_waits_for_the_deferred_objects_that_depend_on_it() {
     let mut stack = stack(&[SEED, &thing("old", ""), &b("parents = [cloud_thing.old.id]")]);
     stack.apply();
     stack.write(&config(&[SEED, &b("")])).set("v", "2");
-    assert_eq!(stack.deferred(), ["b[*] waits for a", "old waits for b[0]"]);
+    assert_eq!(stack.deferred(), ["b[*] waits for a", "b[0] waits for a", "old waits for b[0]"]);
     let calls = stack.apply();
     let at = |call| calls.iter().position(|made| made == call).unwrap();
     assert!(at("delete b1") < at("delete old"), "{calls:?}");
@@ -185,7 +186,7 @@ fn a_replacement_that_nothing_deferred_needs_waits_for_its_deferred_dependents()
     let vm = thing("vm", "count = length(cloud_thing.a.id) - 3; parents = [cloud_thing.net.id]");
     let mut stack = stack(&[SEED, &thing("net", r#"name = "net${var.v}""#), &vm]);
     stack.apply();
-    assert_eq!(stack.set("v", "2").deferred(), ["net waits for vm[0]", "vm[*] waits for a"]);
+    assert_eq!(stack.set("v", "2").deferred(), ["net waits for vm[0]", "vm[*] waits for a", "vm[0] waits for a"]);
     assert_eq!(stack.apply(), ["delete a1", "create a2", "delete vm", "delete net1", "create net2", "create vm"]);
 }
 

@@ -23,6 +23,9 @@ pub struct Stack {
     pub options: PlanOptions,
     pub state: State,
     pub defers: bool,
+    pub later: Later,
+    /// Whether the last apply left a round undone.
+    pub stopped: bool,
     /// How many rounds the last apply took.
     pub rounds: usize,
     /// The operations of the last apply that were announced and never settled.
@@ -32,6 +35,15 @@ pub struct Stack {
     pub syncs_until_full: Option<usize>,
     /// Nothing may start once the state has this many instances, though syncs still succeed.
     pub room: Option<usize>,
+}
+
+/// Which rounds after the first are applied.
+#[derive(Clone, Copy, Default, Debug)]
+pub enum Later {
+    #[default]
+    Approved,
+    Converge,
+    Refused,
 }
 
 struct Silence;
@@ -124,6 +136,7 @@ impl Stack {
         let options = std::mem::take(&mut self.options);
         self.world.lock().calls.clear();
         self.world.lock().configurations = 0;
+        self.stopped = false;
         let (config, diagnostics) = Config::load(self, &self.inputs, "default");
         let Some(config) = config else { return (None, diagnostics) };
         let mut cloud = Cloud::default();
@@ -155,9 +168,14 @@ impl Stack {
             let more = !plan.deferred.is_empty() && !diagnostics.has_errors();
             rounds.push(plan);
             if more {
-                let (plan, found) =
-                    engine.plan_next(&self.state, &inputs, &options, &rounds.iter().collect::<Vec<_>>());
-                next = plan;
+                let (plan, found) = engine.plan_next(&self.state, &inputs, &options, rounds.last().unwrap());
+                let is_approved = |plan: &Plan| match self.later {
+                    Later::Approved => true,
+                    Later::Converge => engine.unapproved(&rounds[0], plan).is_empty(),
+                    Later::Refused => false,
+                };
+                next = plan.filter(is_approved);
+                self.stopped = next.is_none();
                 diagnostics.extend(found);
             }
         }
@@ -187,6 +205,14 @@ impl Stack {
     #[track_caller]
     pub fn plan(&mut self) -> Vec<String> {
         let changes = self.full_plan().changes.into_iter().filter(|change| change.action != Action::NoOp);
+        changes.map(|change| format!("{:?} {}", change.action, change.address).replace("cloud_thing.", "")).collect()
+    }
+
+    /// The same for what later rounds are expected to do.
+    #[track_caller]
+    pub fn expected(&mut self) -> Vec<String> {
+        let plan = self.full_plan();
+        let changes = plan.expected().map(|(_, change)| change).filter(|change| change.action != Action::NoOp);
         changes.map(|change| format!("{:?} {}", change.action, change.address).replace("cloud_thing.", "")).collect()
     }
 

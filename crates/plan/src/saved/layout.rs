@@ -36,7 +36,7 @@ stored_enum!(Reason: 0 ReplaceBecauseTainted, 1 ReplaceBecauseCannotUpdate, 2 Re
     8 DeleteBecauseEnabledFalse, 9 DeleteBecauseNoModule, 10 DeleteBecauseNoMoveTarget, 11 ReadBecauseConfigUnknown,
     12 ReadBecauseDependencyPending, 13 ReadBecauseCheckNested, 14 ForgetBecauseDeclared, 15 ForgetBecauseStored);
 stored_enum!(DeferralReason: 0 InstanceCountUnknown, 1 ResourceConfigUnknown, 2 ProviderConfigUnknown,
-    3 AbsentPrerequisite, 4 DependencyDeferred, 5 DependentDeferred);
+    3 AbsentPrerequisite, 4 DependencyDeferred, 5 DependentDeferred, 6 ChangeUnchecked);
 
 stored_struct!(CheckResult: kind, address, status, objects);
 stored_struct!(CheckObject: address, status, failures);

@@ -102,7 +102,7 @@ impl<'a> Happenings<'a> {
     }
 
     fn index(&self) -> FxHashMap<(ModuleId, &'a addr::Resource), Vec<Member<'a>>> {
-        let changes = self.plan.changes.iter().filter(|change| change.deposed.is_none());
+        let changes = self.plan.listed().into_iter().map(|it| it.change).filter(|change| change.deposed.is_none());
         let read = self.plan.prior_state.instances.keys().filter(|address| address.resource.mode == Mode::Data);
         let mut index: FxHashMap<_, Vec<Member<'a>>> = FxHashMap::default();
         for member in changes.map(|change| (&change.address, Some(change))).chain(read.map(|address| (address, None))) {

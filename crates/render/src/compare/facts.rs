@@ -73,7 +73,7 @@ impl Facts {
         }
         let mut facts = Facts { entries: BTreeMap::new(), timestamp: text(&plan, "timestamp").into() };
         for entry in items(&plan, "resource_changes") {
-            if reading.with_ephemeral || text(entry, "mode") != "ephemeral" {
+            if entry.get("deferred").is_none() && (reading.with_ephemeral || text(entry, "mode") != "ephemeral") {
                 facts.add(object_name(entry), resource_change(entry));
             }
         }

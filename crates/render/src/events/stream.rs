@@ -88,7 +88,7 @@ impl Stream {
     }
 
     fn send_changes(&self, plan: &Plan, is_wanted: fn(&Change) -> bool) {
-        for change in plan.changes.iter().filter(|change| is_wanted(change)) {
+        for change in plan.listed().into_iter().map(|it| it.change).filter(|change| is_wanted(change)) {
             let text = format!("{}: Plan to {}", change.address, action_name(change));
             self.send("info", "planned_change", &text, |json| write_change(json.key("change"), change));
         }

@@ -21,14 +21,15 @@ use crate::objects;
 /// What a plan lists for one instance.
 #[derive(Clone, Copy)]
 enum Entry<'a> {
-    Change(&'a Change),
+    /// With what defers it, if a later round makes it.
+    Change(&'a Change, Option<&'a Deferred>),
     Opening(&'a Opening),
 }
 
 impl<'a> Entry<'a> {
     fn address(self) -> &'a ResourceInstance {
         match self {
-            Entry::Change(change) => &change.address,
+            Entry::Change(change, _) => &change.address,
             Entry::Opening(opening) => &opening.address,
         }
     }
@@ -36,8 +37,8 @@ impl<'a> Entry<'a> {
 
 /// By module instance, with its ephemeral resources first.
 fn entries(plan: &Plan) -> Vec<Entry<'_>> {
-    let mut entries: Vec<_> =
-        plan.opened.iter().map(Entry::Opening).chain(plan.changes.iter().map(Entry::Change)).collect();
+    let changes = plan.listed().into_iter().map(|it| Entry::Change(it.change, it.deferred));
+    let mut entries: Vec<_> = plan.opened.iter().map(Entry::Opening).chain(changes).collect();
     if !plan.opened.is_empty() {
         entries.sort_by_key(|entry| &entry.address().module);
     }
@@ -54,7 +55,7 @@ pub fn plan(plan: &Plan, config: &Config, providers: &Providers) -> Result<Strin
 
         let is_drift = |change: &&Change| change.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly;
         json.unless_empty("resource_drift", |json| {
-            write_changes(json, plan.drift.iter().filter(is_drift).map(Entry::Change))
+            write_changes(json, plan.drift.iter().filter(is_drift).map(|change| Entry::Change(change, None)))
         });
         json.unless_empty("resource_changes", |json| write_changes(json, entries(plan).into_iter()));
         json.unless_empty("output_changes", |json| {
@@ -106,7 +107,7 @@ fn write_planned_values(json: &mut Writer, plan: &Plan, providers: &Providers) -
         });
         // OpenTofu lists a forgotten object too, without values.
         let goes =
-            |entry: &Entry| matches!(entry, Entry::Change(it) if it.action == Action::Delete || it.deposed.is_some());
+            |entry: &Entry| matches!(entry, Entry::Change(it, _) if it.action == Action::Delete || it.deposed.is_some());
         let mut remaining: Vec<_> = entries(plan).into_iter().filter(|entry| !goes(entry)).collect();
         // Here alone OpenTofu orders by the text of the address, so that `a[10]` comes before `a[1]`.
         remaining.sort_by_cached_key(|entry| entry.address().to_string());
@@ -114,7 +115,7 @@ fn write_planned_values(json: &mut Writer, plan: &Plan, providers: &Providers) -
         let nothing = Value::null(Type::Dynamic);
         tree.write(json.key("root_module"), &|json, entry: Entry| {
             let (provider, after) = match entry {
-                Entry::Change(change) => (&change.provider.config.provider, &change.after),
+                Entry::Change(change, _) => (&change.provider.config.provider, &change.after),
                 Entry::Opening(opening) => (&opening.provider.config.provider, &nothing),
             };
             let schema = objects::schema(providers, provider, &entry.address().resource)?;
@@ -146,13 +147,17 @@ fn prior_outputs(plan: &Plan) -> BTreeMap<Name, Output> {
 
 fn write_changes<'a>(json: &mut Writer, entries: impl Iterator<Item = Entry<'a>>) {
     let drops_data = |change: &Change| change.action == Action::Delete && change.address.resource.mode == Mode::Data;
-    let mut entries: Vec<_> = entries.filter(|entry| !matches!(entry, Entry::Change(it) if drops_data(it))).collect();
+    let mut entries: Vec<_> =
+        entries.filter(|entry| !matches!(entry, Entry::Change(it, _) if drops_data(it))).collect();
     // OpenTofu lists shallower modules first.
     entries.sort_by_key(|entry| entry.address().module.len());
     json.array(|json| {
         for entry in entries {
             json.object(|json| match entry {
-                Entry::Change(change) => write_change(json, change),
+                Entry::Change(change, deferred) => {
+                    write_change(json, change);
+                    json.text("deferred", deferred.map_or("", |item| deferral_name(item.reason)));
+                }
                 Entry::Opening(opening) => write_opening(json, opening),
             });
         }
@@ -239,7 +244,7 @@ fn write_relevant(json: &mut Writer, plan: &Plan) {
     });
 }
 
-/// OpenTofu has no such member. The shape is that of Terraform's, with `address`, `waits_for` and `detail` added.
+/// OpenTofu has no such member. The shape is that of Terraform's, with `address`, `waits_for`, `at_risk` and `detail` added.
 fn write_deferred(json: &mut Writer, plan: &Plan) {
     json.array(|json| {
         for deferred in &plan.deferred {
@@ -255,16 +260,24 @@ fn write_deferred(json: &mut Writer, plan: &Plan) {
 
 pub(crate) fn write_deferral(json: &mut Writer, deferred: &Deferred) {
     json.key("address").string(&deferred.subject());
-    json.key("reason").string(match deferred.reason {
+    json.key("reason").string(deferral_name(deferred.reason));
+    json.key("waits_for").array(|json| deferred.waits_for.iter().for_each(|address| json.string(address)));
+    if deferred.may_be_deleted() || deferred.may_be_replaced() {
+        json.key("at_risk").literal(true);
+    }
+    json.text("detail", &deferred.note);
+}
+
+fn deferral_name(reason: DeferralReason) -> &'static str {
+    match reason {
         DeferralReason::InstanceCountUnknown => "instance_count_unknown",
         DeferralReason::ResourceConfigUnknown => "resource_config_unknown",
         DeferralReason::ProviderConfigUnknown => "provider_config_unknown",
         DeferralReason::AbsentPrerequisite => "absent_prereq",
         DeferralReason::DependencyDeferred => "deferred_prereq",
         DeferralReason::DependentDeferred => "deferred_dependent",
-    });
-    json.key("waits_for").array(|json| deferred.waits_for.iter().for_each(|address| json.string(address)));
-    json.text("detail", &deferred.note);
+        DeferralReason::ChangeUnchecked => "unchecked_change",
+    }
 }
 
 fn action_names(action: Action) -> &'static str {

@@ -8,6 +8,7 @@ mod parts;
 mod plan;
 mod state;
 mod value;
+mod wording;
 
 pub use deferred::remaining;
 pub use diagnostic::{compact_warnings, consolidate, diagnostic, diagnostics};

@@ -6,7 +6,7 @@ use terrane_plan::{Change, Deferred, Plan};
 use terrane_provider::Providers;
 
 use super::diff::Page;
-use super::plan::{drifted_object, is_worth_showing, outputs, planned_change, relevant_drift, shallow_first};
+use super::plan::{drifted_object, outputs, planned_change, relevant_drift, shown_changes};
 use crate::causes::Causes;
 use crate::style::Style;
 
@@ -28,11 +28,11 @@ pub(crate) fn parts<'a>(
 ) -> Result<Parts<'a>, Diagnostics> {
     let (mut page, mut parts) = (Page::of_plan(plan, config, providers, style), Parts::default());
     let mut causes = Causes::new(plan, config, providers);
-    for change in shallow_first(plan.changes.iter().filter(|change| is_worth_showing(change))) {
-        planned_change(&mut page, change, &mut causes, providers)?;
-        parts.changes.push((change, std::mem::take(&mut page.out)));
+    for listed in shown_changes(plan) {
+        planned_change(&mut page, listed, &mut causes, providers)?;
+        parts.changes.push((listed.change, std::mem::take(&mut page.out)));
     }
-    for item in plan.deferred.iter().filter(|_| !plan.errored) {
+    for item in super::deferred::not_shown_as_changes(plan) {
         super::deferred::write_item(&mut page, item, providers)?;
         parts.deferred.push((item, std::mem::take(&mut page.out)));
     }

@@ -4,11 +4,12 @@ use rustc_hash::FxHashMap;
 use terrane_addr::{InstanceKey, Mode, ModuleInstance, Name, Resource};
 use terrane_config::Config;
 use terrane_diag::Diagnostics;
-use terrane_plan::{Action, Change, Counts, Plan, PlanMode, Reason};
+use terrane_plan::{Action, Change, Counts, Listed, Plan, PlanMode, Reason};
 use terrane_provider::Providers;
 use terrane_value::{PathStep, Value};
 
 use super::diff::{Keys, Page, Position};
+use super::wording::Wording;
 use crate::causes::Causes;
 use crate::diff::{self, Diff};
 use crate::escape::one_line;
@@ -32,17 +33,13 @@ pub fn plan(plan: &Plan, config: &Config, providers: &Providers, style: Style) -
     let mut page = Page::of_plan(plan, config, providers, style);
     let drifted = drift(&mut page, plan, providers)?;
 
-    let changes = shallow_first(plan.changes.iter().filter(|change| is_worth_showing(change)));
+    let (changes, wording) = (shown_changes(plan), Wording::of(style));
     if !changes.is_empty() {
+        paragraph(&mut page, wording.legend);
         legend(&mut page, &changes);
-        let heading = if plan.errored {
-            "terrane planned these actions before it met an error:"
-        } else {
-            "terrane will take these actions:"
-        };
-        paragraph(&mut page, heading);
+        paragraph(&mut page, if plan.errored { wording.actions_before_error } else { wording.actions });
         let mut causes = Causes::new(plan, config, providers);
-        for change in &changes {
+        for &change in &changes {
             planned_change(&mut page, change, &mut causes, providers)?;
         }
         page.push("\n");
@@ -50,7 +47,7 @@ pub fn plan(plan: &Plan, config: &Config, providers: &Providers, style: Style) -
         page.push(&planned_line(plan.counts())["Plan:".len()..]);
         page.push("\n");
     }
-    super::deferred::write(&mut page, if plan.errored { &[] } else { &plan.deferred }, providers)?;
+    super::deferred::write(&mut page, plan, providers)?;
     let outputs_change = outputs(&mut page, plan);
 
     if !changes.is_empty() || (!plan.deferred.is_empty() && !plan.errored) {
@@ -59,7 +56,7 @@ pub fn plan(plan: &Plan, config: &Config, providers: &Providers, style: Style) -
     if plan.errored {
         headline(&mut page, Ink::BoldRed, "Planning failed.", "This plan is incomplete and cannot be applied.");
     } else if outputs_change || (drifted && plan.mode == PlanMode::RefreshOnly) {
-        paragraph(&mut page, "Applying this plan updates the state and leaves the infrastructure as it is.");
+        paragraph(&mut page, wording.only_outputs);
     } else {
         let verdict = match plan.mode {
             PlanMode::Normal => "Your infrastructure matches the configuration.",
@@ -100,10 +97,11 @@ pub(crate) fn is_worth_showing(change: &Change) -> bool {
     }
 }
 
-/// The order of OpenTofu's plans, and of our JSON.
-pub(super) fn shallow_first<'a>(changes: impl Iterator<Item = &'a Change>) -> Vec<&'a Change> {
-    let mut changes: Vec<_> = changes.collect();
-    changes.sort_by_key(|change| change.address.module.len());
+/// In the order of OpenTofu's plans, and of our JSON: shallower modules first.
+pub(super) fn shown_changes(plan: &Plan) -> Vec<Listed<'_>> {
+    let mut changes = plan.listed();
+    changes.retain(|it| is_worth_showing(it.change));
+    changes.sort_by_key(|it| it.change.address.module.len());
     changes
 }
 
@@ -144,12 +142,8 @@ fn symbol(page: &mut Page, action: Action) {
     }
 }
 
-fn legend(page: &mut Page, changes: &[&Change]) {
-    let used = ACTIONS.into_iter().filter(|action| changes.iter().any(|change| change.action == *action));
-    for (index, action) in used.enumerate() {
-        if index == 0 {
-            paragraph(page, "The symbols in this plan:");
-        }
+fn legend(page: &mut Page, changes: &[Listed<'_>]) {
+    for action in ACTIONS.into_iter().filter(|action| changes.iter().any(|it| it.change.action == *action)) {
         symbol(page, action);
         page.push(match action {
             Action::NoOp => "leave as it is\n",
@@ -189,7 +183,7 @@ pub(super) fn remark(page: &mut Page, text: &str) {
 
 pub(super) fn planned_change(
     page: &mut Page,
-    change: &Change,
+    Listed { change, deferred }: Listed<'_>,
     causes: &mut Causes<'_>,
     providers: &Providers,
 ) -> Result<(), Diagnostics> {
@@ -205,6 +199,16 @@ pub(super) fn planned_change(
         Action::ForgetThenCreate => title(page, change, "must be replaced; the old object is forgotten, not destroyed"),
         Action::DeleteThenCreate | Action::CreateThenDelete => title(page, change, "must be replaced"),
     }
+    // tfcmt looks for these two directly under the title.
+    if let Some(from) = change.moved_from.as_ref().filter(|_| !only_moves) {
+        remark(page, &format!("moved from {from}"));
+    }
+    if let Some(key) = &change.import {
+        remark(page, &format!("imported from {key}"));
+        if change.action.deletes() {
+            remark(page, "warning: the imported object will be destroyed");
+        }
+    }
     if change.deposed.is_some() {
         remark(page, "left behind by a replacement that did not finish");
     }
@@ -217,17 +221,11 @@ pub(super) fn planned_change(
         remark(page, &format!("because {}", cause.clause));
         cause.chain.iter().for_each(|sentence| page.out.extend(["  #   ", &one_line(sentence), "\n"]));
     }
-    if let Some(from) = change.moved_from.as_ref().filter(|_| !only_moves) {
-        remark(page, &format!("moved from {from}"));
-    }
-    if let Some(key) = &change.import {
-        remark(page, &format!("imported from {key}"));
-        if change.action.deletes() {
-            remark(page, "warning: the imported object will be destroyed");
-        }
-    }
     if change.generated_config.is_some() {
         remark(page, "its configuration will be generated");
+    }
+    if let Some(item) = deferred {
+        super::deferred::remarks(page, item, "in a later round, ");
     }
     let forgets = change.action == Action::Forget;
     let after = if forgets { &change.before } else { &change.after };
@@ -283,12 +281,14 @@ fn drift(page: &mut Page, plan: &Plan, providers: &Providers) -> Result<bool, Di
     if shown.is_empty() {
         return Ok(false);
     }
-    headline(page, Ink::Cyan, "Note:", "Objects have changed outside of terrane since the last apply.");
+    let wording = Wording::of(page.style);
+    headline(page, Ink::Cyan, "Note:", wording.drift);
     for (change, after) in &shown {
         drifted_object(page, change, after, providers)?;
     }
-    if plan.mode != PlanMode::RefreshOnly {
-        paragraph(page, "Only the attributes that other objects refer to are shown. The plan may undo or follow them.");
+    let end = if plan.mode == PlanMode::RefreshOnly { wording.drift_ends_refresh } else { Some(wording.drift_ends) };
+    if let Some(end) = end {
+        paragraph(page, end);
         page.push("\n");
         page.paint(Ink::Faint, &"─".repeat(if page.style.width == 0 { 77 } else { page.style.width - 1 }));
         page.push("\n");
@@ -311,8 +311,9 @@ pub(super) fn relevant_drift<'a>(
         relevant.entry(referent).or_default().push(&attribute.path.0);
     }
 
-    let mut shown = Vec::new();
-    for change in shallow_first(plan.drift.iter()) {
+    let (mut drift, mut shown) = (Vec::from_iter(&plan.drift), Vec::new());
+    drift.sort_by_key(|change| change.address.module.len());
+    for change in drift {
         let address = &change.address;
         let after = if plan.mode == PlanMode::RefreshOnly {
             change.after.clone()

@@ -49,12 +49,12 @@ fn mixed() -> Plan {
 #[test]
 fn the_gravest_come_first_and_all_that_is_destroyed_is_in_the_summary() {
     let page = page(&mixed());
-    assert_eq!(between(&page, " data-kinds=\"", "\""), ["destroy", "replace", "update move", "create", "deferred"]);
+    assert_eq!(between(&page, " data-kinds=\"", "\""), ["destroy", "destroy", "replace", "update move", "create"]);
     let listed: Vec<_> = between(&page, "<li>", "</li>").into_iter().map(text_of).collect();
     let expected = [
         "destroy test_thing.gone will be destroyed",
+        "destroy test_thing.late will be destroyed",
         "replace module.m[0].test_thing.swapped must be replaced",
-        "deferred test_thing.late will be destroyed later",
     ];
     assert_eq!(listed, expected);
     assert!(!page.contains("destroys nothing"));

@@ -40,12 +40,12 @@ fn every_kind_of_change_says_what_happens_and_why() {
         &plan_text(&Plan { changes, ..Plan::default() }),
         r#"
 
-The symbols in this plan:
+OpenTofu used the selected providers to generate the following execution plan. Its symbols are:
   - destroy
 +/- create a replacement, then destroy
   . forget, without destroying
 
-terrane will take these actions:
+OpenTofu will perform the following actions:
 
   # test_thing.old has moved to test_thing.moved
     resource "test_thing" "moved" {
@@ -129,7 +129,7 @@ Changes to Outputs:
     # (becomes sensitive)
   ~ secret = (sensitive value)
 
-Applying this plan updates the state and leaves the infrastructure as it is.
+You can apply this plan to update the state, without changing any real infrastructure.
 ",
     );
 }
@@ -150,10 +150,13 @@ fn drifted(mode: PlanMode) -> String {
 #[test]
 fn a_plan_shows_only_the_drift_that_something_refers_to() {
     check(
-        drifted(PlanMode::Normal).split("\nOnly the").next().unwrap(),
+        drifted(PlanMode::Normal)
+            .split("\nUnless you have made equivalent changes to your configuration")
+            .next()
+            .unwrap(),
         r#"
 
-Note: Objects have changed outside of terrane since the last apply.
+Note: Objects have changed outside of OpenTofu
 
   # test_thing.a[0] has changed
   ~ resource "test_thing" "a" {
@@ -174,7 +177,23 @@ Note: Objects have changed outside of terrane since the last apply.
 fn a_refresh_only_plan_shows_all_drift() {
     let text = drifted(PlanMode::RefreshOnly);
     assert_eq!(text.matches("~ input = 1 -> 2").count(), 2, "{text}");
-    assert!(!text.contains("No changes."));
+    assert!(!text.contains("No changes.") && text.contains("\nUnless you have made equivalent changes"));
+}
+
+#[test]
+fn a_terminal_gets_terranes_own_words() {
+    let plan =
+        Plan { changes: vec![change("test_thing.a", Action::Create, nothing(), thing("{}"))], ..Plan::default() };
+    let text = text::plan(&plan, &no_config(), &providers(), Style { width: 80, ..Style::PLAIN }).unwrap();
+    assert!(text.contains("\nterrane will take these actions:\n") && !text.contains("OpenTofu"), "{text}");
+}
+
+#[test]
+fn a_move_stands_directly_under_the_title() {
+    let replaced = change("test_thing.a", Action::DeleteThenCreate, thing("{}"), thing("{}"));
+    let (moved_from, reason) = (Some("test_thing.old".parse().unwrap()), Some(Reason::ReplaceBecauseTainted));
+    let text = plan_text(&Plan { changes: vec![Change { moved_from, reason, ..replaced }], ..Plan::default() });
+    assert!(text.contains("must be replaced\n  # (moved from test_thing.old)\n"), "{text}");
 }
 
 #[test]

@@ -63,6 +63,6 @@ pub const CONCISE: Flag = Flag::switch("concise", "Print no lines of progress.")
 pub const INIT: Flag = Flag::switch("init", "Run \"terrane init\" first.");
 pub const CONVERGE: Flag = Flag::switch(
     "converge",
-    "Go on with what the saved plan deferred, unless that destroys something it did not show.",
+    "Go on with what the saved plan deferred. A round that needs review is saved as PLAN.next.",
 );
 pub const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask for approval.");

@@ -63,8 +63,9 @@ pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions)
     let encryption = saved::state_encryption(context, saved, config)?;
     let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
     saved::check_providers(saved, &plugins)?;
+    let origin = saved::Origin { path, saved, place: &saved::place(context, saved, encryption)? };
 
-    Run::redirected(context, &saved::place(context, saved, encryption)?, "OperationTypeApply", |run, held| {
+    Run::redirected(context, origin.place, "OperationTypeApply", |run, held| {
         saved::check_state(saved, run.snapshot)?;
         let inputs = saved::inputs(context, saved, config)?;
         let engine = engine(context, config, &saved.workspace, &plugins, run.events())?;
@@ -77,7 +78,8 @@ pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions)
             context.ui.report([Diagnostic::warning("Partial plan", detail)]);
         }
         run.advise(plan, config)?;
-        let later = if context.args.is_on(&flags::CONVERGE) { LaterRounds::Converge } else { LaterRounds::Refused };
+        let later =
+            if context.args.is_on(&flags::CONVERGE) { LaterRounds::Converge(&origin) } else { LaterRounds::Refused };
         run.apply(
             held,
             &Work { engine: &engine, config, plugins: &plugins, inputs: &inputs, options, later },
@@ -106,9 +108,13 @@ pub(super) fn approve(context: &Context, plan: &Plan, workspace: &str) -> Result
 impl Run {
     fn apply(&self, held: &Held<'_>, work: &Work<'_>, plan: &'static Plan, report: Report) -> Outcome {
         let ui = &self.context.ui;
-        let Done { counts, last } = self.apply_in_rounds(held, work, plan)?;
+        let Done { counts, last, stopped } = self.apply_in_rounds(held, work, plan)?;
         self.settle_earlier_intents(held, last);
         held.finish()?;
+        let next = match (work.later, stopped) {
+            (LaterRounds::Converge(origin), Some(stopped)) => self.save_for_review(held, origin, &stopped)?,
+            _ => None,
+        };
         ui.show_diagnostics();
 
         // tofu reports any saved plan as an apply, and scripts look for that line.
@@ -131,7 +137,7 @@ impl Run {
         if last.deferred.is_empty() {
             return Ok(Exit::Success);
         }
-        self.show_remaining(last);
+        self.show_remaining(last, next.as_deref());
         Ok(Exit::Changes)
     }
 

@@ -6,23 +6,24 @@ use terrane_addr::Name;
 use terrane_config::{Config, Input};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Engine, PlanOptions};
-use terrane_plan::{Counts, Link, Plan};
+use terrane_plan::{Change, Counts, Link, Plan};
 use terrane_render::{Progress, slowest_chain, text};
 
 use super::apply::approve;
+use super::saved::Origin;
 use super::{Held, Run};
 use crate::commands::Context;
 use crate::project::providers::Plugins;
 use crate::{ui, until_exit};
 
 /// A later round was not in the plan that was approved.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum LaterRounds<'a> {
     /// In this workspace.
     Ask(&'a str),
     Approved,
-    /// Only a round that destroys nothing but what the first plan showed.
-    Converge,
+    /// Only a round that the saved plan covers.
+    Converge(&'a Origin<'a>),
     Refused,
 }
 
@@ -40,6 +41,13 @@ pub struct Done {
     pub counts: Counts,
     /// The last plan that was applied. What it defers is still to do.
     pub last: &'static Plan,
+    pub stopped: Option<Stopped>,
+}
+
+/// A round that was planned and needs a review of its own.
+pub struct Stopped {
+    plan: &'static Plan,
+    unapproved: Vec<&'static Change>,
 }
 
 pub fn deferral_is_on(context: &Context) -> Result<bool, Diagnostic> {
@@ -78,7 +86,7 @@ impl Run {
         chain: &mut Vec<Link>,
     ) -> Result<Done, Diagnostics> {
         let Context { ui, interrupt, .. } = self.context;
-        let (mut rounds, mut counts, mut plan) = (Vec::new(), Counts::default(), first);
+        let (mut round, mut counts, mut plan) = (1, Counts::default(), first);
         loop {
             if interrupt.is_raised() {
                 return Err(Diagnostic::error("Interrupted", "The run was stopped before it applied the plan.").into());
@@ -91,27 +99,25 @@ impl Run {
             // After one interrupt the next may end the process at any moment, and would leave the status behind.
             let screen = move || ui::screen().filter(|_| !interrupt.is_raised());
             let applied = match self.live_progress() {
-                Some(progress) => progress.live(rounds.len() + 1, screen, apply),
+                Some(progress) => progress.live(round, screen, apply),
                 None => apply(),
             };
             chain.extend(applied.slowest_chain);
             counts += applied.counts;
             ui.check(applied.diagnostics)?;
-            rounds.push(plan);
-            if plan.deferred.is_empty() || work.later == LaterRounds::Refused {
-                return Ok(Done { counts, last: plan });
+            if plan.deferred.is_empty() || matches!(work.later, LaterRounds::Refused) {
+                return Ok(Done { counts, last: plan, stopped: None });
             }
 
-            let next = self.plan_round(held, work, &rounds)?;
+            round += 1;
+            let next = self.plan_round(held, work, round, plan)?;
             match work.later {
                 LaterRounds::Ask(workspace) if next.has_changes() => approve(self.context, next, workspace)?,
-                LaterRounds::Converge if let beyond @ [_, ..] = &next.beyond(first)[..] => {
-                    let list: String = beyond.iter().map(|change| format!("\n  {}", change.address)).collect();
-                    let detail = format!(
-                        "The next round would delete, replace or import what the saved plan did not show:\n{list}"
-                    );
-                    ui.report([Diagnostic::warning("Stopped for review", detail)]);
-                    return Ok(Done { counts, last: plan });
+                LaterRounds::Converge(_) => {
+                    let unapproved = work.engine.unapproved(first, next);
+                    if !unapproved.is_empty() {
+                        return Ok(Done { counts, last: plan, stopped: Some(Stopped { plan: next, unapproved }) });
+                    }
                 }
                 _ => {}
             }
@@ -119,21 +125,47 @@ impl Run {
         }
     }
 
-    fn plan_round(&self, held: &Held<'_>, work: &Work<'_>, rounds: &[&Plan]) -> Result<&'static Plan, Diagnostics> {
+    fn plan_round(
+        &self,
+        held: &Held<'_>,
+        work: &Work<'_>,
+        round: usize,
+        last: &Plan,
+    ) -> Result<&'static Plan, Diagnostics> {
         let ui = &self.context.ui;
         // The wait for an answer may be long, and tofu reads only the state file. The end reports a fault that lasts.
         let _ = held.session.checkpoint();
         ui.show_diagnostics();
-        ui.say(&format!("\nRound {}: planning what was deferred.\n", rounds.len() + 1));
-        let (plan, diagnostics) = work.engine.plan_next(&held.session.state(), work.inputs, work.options, rounds);
+        ui.say(&format!("\nRound {round}: planning what was deferred.\n"));
+        let (plan, diagnostics) = work.engine.plan_next(&held.session.state(), work.inputs, work.options, last);
         let Some(plan) = plan.filter(|plan| !plan.errored) else { return Err(diagnostics) };
         ui.report(diagnostics);
         self.show_plan(&plan, work.config, work.plugins)?;
         Ok(until_exit(plan))
     }
 
-    pub(super) fn show_remaining(&self, plan: &Plan) {
+    /// Call it once the state is written. Returns the file that holds the round, if the round still fits the state.
+    pub(super) fn save_for_review(
+        &self,
+        held: &Held<'_>,
+        origin: &Origin<'_>,
+        stopped: &Stopped,
+    ) -> Result<Option<String>, Diagnostics> {
+        let list: String = stopped.unapproved.iter().map(|change| format!("\n  {}", change.address)).collect();
+        let saved = origin.save_next(self.context, stopped.plan, &held.session.state());
+        let place =
+            saved.iter().flatten().map(|path| format!("\n\nThat round is saved as {path}.")).collect::<String>();
+        let detail = format!("The next round would do to these what the saved plan did not show:\n{list}{place}");
+        self.context.ui.report([Diagnostic::warning("Stopped for review", detail)]);
+        saved
+    }
+
+    /// `next` is the file that holds the next round.
+    pub(super) fn show_remaining(&self, plan: &Plan, next: Option<&str>) {
         let ui = &self.context.ui;
+        if let Some(path) = next.map(shell_words::quote) {
+            return ui.say(&format!("\nWork remains. Review {path}, and then run: terrane apply -converge {path}"));
+        }
         if ui.stream.is_none() {
             ui.print(&text::remaining(&plan.deferred, ui.style));
         }

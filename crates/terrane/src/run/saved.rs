@@ -6,8 +6,8 @@ use terrane_addr::{ModulePath, Name, ResourceInstance, Target};
 use terrane_config::{Config, Input, Inputs, ModuleRequest, Modules};
 use terrane_diag::{Diagnostic, Diagnostics, MAX_STATE_FILE_BYTES, Source, read_file};
 use terrane_engine::PlanOptions;
-use terrane_plan::{Plan, PlanMode, SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};
-use terrane_state::{Encryption, LocalPaths, Snapshot, StateError};
+use terrane_plan::{Plan, PlanMode, Reason, SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};
+use terrane_state::{Encryption, LocalPaths, Snapshot, State, StateError};
 use terrane_value::Value;
 
 use crate::commands::Context;
@@ -43,6 +43,32 @@ pub fn write(path: &str, saved: &SavedPlan, encryption: &Encryption) -> Result<(
     SavedPlan::write(path, &encryption.seal(&saved.encode()).map_err(state_error)?).map_err(|error| {
         Diagnostic::error("Cannot save the plan", format!("The plan cannot be written to {path}: {error}."))
     })
+}
+
+/// The saved plan that is being applied.
+pub struct Origin<'a> {
+    pub path: &'a str,
+    pub saved: &'a SavedPlan,
+    pub place: &'a Place,
+}
+
+impl Origin<'_> {
+    /// Saves a later round beside it, and returns the file's name. `state` is what that round was planned from.
+    ///
+    /// The state has its version only once it is written, and the lock is gone by then. So nothing is saved if
+    /// another run has changed the state meanwhile.
+    pub fn save_next(&self, context: &Context, plan: &Plan, state: &State) -> Result<Option<String>, Diagnostics> {
+        let stored = self.place.read()?;
+        if !stored.state.same_content(state) {
+            return Ok(None);
+        }
+        let SavedPlan { modules, providers, workspace, backend, .. } = self.saved.clone();
+        let state_version = stored.version.to_string();
+        let next = SavedPlan { plan: plan.clone(), modules, providers, workspace, backend, state_version };
+        let path = format!("{}.next", self.path);
+        write(&path, &next, &encryption::here(context, &plan.variables)?.plan)?;
+        Ok(Some(path))
+    }
 }
 
 pub fn read(context: &Context, path: &str) -> Result<&'static SavedPlan, Diagnostics> {
@@ -164,7 +190,8 @@ pub fn check_request(context: &Context, saved: &SavedPlan, options: &PlanOptions
         !asked.is_empty() && asked.iter().collect::<HashSet<_>>() != planned.iter().collect()
     };
     let is_created = |address: &ResourceInstance| {
-        plan.changes.iter().any(|change| change.address == *address && change.action.creates())
+        let mut changes = plan.changes.iter().chain(plan.deferred.iter().filter_map(|item| item.change.as_ref()));
+        changes.any(|it| it.address == *address && (it.action.creates() || it.reason == Some(Reason::ReplaceByRequest)))
     };
     let cause: String = if plan.errored {
         "It is incomplete, since planning failed.".into()

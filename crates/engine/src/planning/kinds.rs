@@ -1,0 +1,129 @@
+//! The kinds of Kubernetes objects, and which changes could make a cluster serve a new one.
+
+use terrane_addr::{ConfigResource, Provider};
+use terrane_functions::yaml;
+use terrane_value::{Name, Path, PathStep, Value};
+
+/// The API groups of Kubernetes itself. Others under `k8s.io`, such as that of the Gateway API, come as CRDs.
+const OWN_GROUPS: [&str; 24] = [
+    "",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "apps",
+    "authentication.k8s.io",
+    "authorization.k8s.io",
+    "autoscaling",
+    "batch",
+    "certificates.k8s.io",
+    "coordination.k8s.io",
+    "discovery.k8s.io",
+    "events.k8s.io",
+    "extensions",
+    "flowcontrol.apiserver.k8s.io",
+    "internal.apiserver.k8s.io",
+    "networking.k8s.io",
+    "node.k8s.io",
+    "policy",
+    "rbac.authorization.k8s.io",
+    "resource.k8s.io",
+    "scheduling.k8s.io",
+    "storage.k8s.io",
+    "storagemigration.k8s.io",
+];
+
+/// The own kinds that add an API, or run a program that may. In lower case, as they stand in the names of types too.
+const ACTIVE_KINDS: [&str; 9] = [
+    "apiservice",
+    "cronjob",
+    "daemonset",
+    "deployment",
+    "job",
+    "pod",
+    "replicaset",
+    "replicationcontroller",
+    "statefulset",
+];
+
+/// The providers whose objects are values or local files.
+const CLOSED_PROVIDERS: [&str; 10] =
+    ["archive", "cloudinit", "ignition", "local", "null", "random", "template", "terraform", "time", "tls"];
+
+const MANIFEST: &str = "kubernetes_manifest";
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Kind {
+    group: Name,
+    name: Name,
+}
+
+impl Kind {
+    /// The kind that an object of a cluster client names, if that is known.
+    pub fn of(object: &Value) -> Option<Kind> {
+        let document = document(object);
+        let version = document.get("apiVersion").or(document.get("api_version"))?.as_str()?;
+        let group = version.split_once('/').map_or("", |(group, _)| group);
+        Some(Kind { group: group.into(), name: document.get("kind")?.as_name()?.clone() })
+    }
+
+    pub fn is_own(&self) -> bool {
+        OWN_GROUPS.contains(&self.group.as_str())
+    }
+}
+
+/// What writing an object could make a cluster serve.
+pub enum Installs {
+    Nothing,
+    Only(Kind),
+    Anything,
+}
+
+impl Installs {
+    pub fn by(provider: &Provider, type_name: &str, object: &Value) -> Installs {
+        let is_active = |kind: &str| ACTIVE_KINDS.contains(&kind.to_lowercase().as_str());
+        let could = match (provider.name.as_str(), type_name.strip_prefix("kubernetes_")) {
+            _ if [MANIFEST, "kubectl_manifest"].contains(&type_name) => match Kind::of(object) {
+                Some(kind) if kind.name == "CustomResourceDefinition" => {
+                    return defined_by(&document(object)).map_or(Installs::Anything, Installs::Only);
+                }
+                // An operator may answer a custom resource with CRDs.
+                kind => kind.is_none_or(|kind| !kind.is_own() || is_active(&kind.name)),
+            },
+            ("kubernetes", Some(kind)) => is_active(&kind.trim_end_matches("_v1").replace('_', "")),
+            (provider, _) => !CLOSED_PROVIDERS.contains(&provider),
+        };
+        if could { Installs::Anything } else { Installs::Nothing }
+    }
+}
+
+fn document(object: &Value) -> Value {
+    match (object.get("manifest"), object.get("yaml_body").and_then(Value::as_str)) {
+        (Some(manifest), _) => manifest.clone(),
+        (None, Some(text)) => yaml::decode(text).unwrap_or_else(|_| Value::dynamic()),
+        (None, None) => object.clone(),
+    }
+}
+
+fn defined_by(definition: &Value) -> Option<Kind> {
+    let spec = definition.get("spec")?;
+    Some(Kind {
+        group: spec.get("group")?.as_name()?.clone(),
+        name: spec.get("names")?.get("kind")?.as_name()?.clone(),
+    })
+}
+
+/// Whether its provider checks the kind with the cluster when it plans.
+pub fn needs_kind(resource: &ConfigResource) -> bool {
+    resource.resource.type_name == MANIFEST
+}
+
+/// What forces a replacement of an object whose provider can say so only when it reaches the cluster.
+pub fn naming_paths(resource: &ConfigResource) -> Vec<Path> {
+    let paths: &[&[&str]] = match needs_kind(resource) {
+        true => &[&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]],
+        false => &[],
+    };
+    let path =
+        |steps: &&[&str]| Path(["manifest"].iter().chain(*steps).map(|&it| PathStep::Attribute(it.into())).collect());
+    paths.iter().map(path).collect()
+}
