@@ -23,7 +23,7 @@ impl Planner<'_> {
                 .for_each(|object| member.set(decode_stored(&resource.schema.block, object)));
             Ok(())
         };
-        // When destroying, a data source runs only because a provider needs it.
+        // When destroying, a data source runs only because a provider or a validation needs it.
         if self.mode() != PlanMode::Destroy && !self.selection.covers(node, address) && !self.earlier.rereads(node) {
             return keep_stored();
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_addr::{ConfigResource, ModuleInstance, ResourceInstance};
+use terrane_addr::{ConfigResource, Mode, ModuleInstance, ResourceInstance};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::constant;
 use terrane_plan::Change;
@@ -13,7 +13,7 @@ use terrane_value::{Type, Value, convert};
 
 use super::Planner;
 use super::leftovers::{Stock, Stocks};
-use crate::graph::{Graph, ResourceNode, Selection};
+use crate::graph::{Graph, Kind, NodeId, ResourceNode, Selection};
 
 #[derive(Default)]
 pub struct Doomed<'w> {
@@ -84,6 +84,14 @@ fn needs<'p>(
     let stored = instance.current.iter().chain(instance.deposed.values()).map(|object| &object.dependencies);
     let all = stored.chain(declared).flat_map(|list| list.iter());
     all.map(|needed| (needed, (needed.module == stock.address.module).then_some(&address.module)))
+}
+
+/// A variable's validation may be what keeps a module from being destroyed in the wrong account or workspace.
+///
+/// One that draws on a managed resource does not count: it is written for the planned object, not the stored one.
+pub fn guards_destroy(graph: &Graph<'_>, node: NodeId) -> bool {
+    matches!(graph.nodes[node].kind, Kind::Variable(variable) if !variable.validations.is_empty())
+        && graph.nodes_in(&graph.nodes[node].upstream).all(|it| graph.resource(it).mode() != Mode::Managed)
 }
 
 pub fn needs_values_to_be_destroyed(resource: &ResourceNode<'_>) -> bool {

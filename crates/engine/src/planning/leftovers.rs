@@ -11,7 +11,7 @@ use terrane_state::{Instance, Object, State};
 
 use super::Planner;
 use super::deferral::Obstacle;
-use super::destroy::{Doomed, needs_values_to_be_destroyed};
+use super::destroy::{Doomed, guards_destroy, needs_values_to_be_destroyed};
 use crate::dag::Dag;
 use crate::graph::{Graph, Kind, NodeId, ROOT, Selection};
 use crate::object::{Site, decode_stored};
@@ -87,10 +87,10 @@ impl<'w> Stocks<'w> {
     ) -> Result<(Dag, Vec<bool>), Diagnostics> {
         let destroying = mode == PlanMode::Destroy;
         let mut dag = graph.dag.clone();
-        // Destroying evaluates only what configures a provider, so a broken data source cannot stand in its way.
+        // Destroying evaluates only providers and validations, so no other broken data source stands in its way.
         let is_root = |&node: &NodeId| match graph.nodes[node].kind {
             Kind::Variable(_) if graph.nodes[node].module == ROOT => true,
-            _ => !destroying && selection.nodes[node],
+            _ => selection.nodes[node] && (!destroying || guards_destroy(graph, node)),
         };
         let mut roots: Vec<usize> = (0..dag.len()).filter(is_root).collect();
         let mut errors = Diagnostics::new();

@@ -253,3 +253,13 @@ fn a_variable_that_needs_only_what_is_selected_is_validated() {
     assert_eq!(stack.target("cloud_thing.a").plan_errors().len(), 1);
     assert!(stack.target("cloud_thing.z").plan_errors().is_empty());
 }
+
+#[test]
+fn the_validation_of_a_module_s_variable_stops_a_destroy() {
+    let call = "variable \"v\" {}\nmodule \"m\" {\n source = \"./m\"\n x = var.v\n}\n";
+    let mut stack = Stack::new(call);
+    let guard = "variable \"x\" {\n validation {\n condition = var.x == \"1\"\n error_message = \"No.\"\n}\n}\n";
+    stack.module("m", &(thing("a", "") + guard)).set("v", "1").apply();
+    assert_eq!(stack.mode(PlanMode::Destroy).plan(), ["Delete module.m.a"]);
+    assert_eq!(stack.set("v", "2").mode(PlanMode::Destroy).plan_errors().len(), 1);
+}
