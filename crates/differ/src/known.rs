@@ -40,7 +40,7 @@ const RULES: &[Rule] = &[
     ("the peer deletes what a partial plan leaves out", outside_partial_plan),
     ("the peer does not ignore a map that is unknown", unknown_map),
     ("a replacement is sensitive where the configuration says so, also in an ignored argument", ignored_secret),
-    ("an instance keeps its object when count comes or goes inside a module that moves", count_in_moved_module),
+    ("an instance keeps its object when count comes or goes in or around a module", implied_move),
     ("a destroy honours a removed block that forgets", forgets),
     ("a destroy keeps all that an excluded resource needs", needed_by_excluded),
     ("a targeted destroy takes all dependents of its target", dependent_of_target),
@@ -50,7 +50,7 @@ const RULES: &[Rule] = &[
     ("an output that stays unknown keeps its value, where the peer stores null", unknown_output),
     ("the peer stores other dependencies than the configuration has", dependencies),
     ("the peer does not store an inherited create_before_destroy on every instance", inherited_flag),
-    ("every root variable is validated", root_variable),
+    ("the peer has no verdict on a variable that the engine validates", variable),
     ("the peer loses the verdict on a check that apply did not repeat", lost_verdict),
     ("only the peer lists a check that was not reached", unreached_check),
 ];
@@ -133,7 +133,7 @@ fn refresh_of_missing_instance(case: &Case) -> bool {
     let round = case.round;
     round.has("-refresh-only")
         && (case.only_peer_refuses("Invalid index") || case.only_peer_refuses("attribute from null value"))
-        && round.outline.instances.iter().any(|address| round.before["object"].get(address).is_none())
+        && round.outline.instances.iter().any(|it| !is_data(it) && round.before["object"].get(it).is_none())
 }
 
 /// The peer makes a normal plan first, whose errors have no bearing on the deletes.
@@ -217,7 +217,14 @@ fn outside_partial_plan(case: &Case) -> bool {
     let is_stray = |name: &str| {
         is_deposed(name) || round.facts[PEER]["change"][name]["action_reason"] == "delete_because_no_module"
     };
-    round.is_partial() && !round.has("-destroy") && case.lone_removal(PEER, |name| is_stray(name) && is_left_out(name))
+    let drops_stray_data = matches!(case.section, "prior" | "object")
+        && is_data(case.address)
+        && case.whole(PEER).is_null()
+        && !round.outline.instances.contains(case.address);
+    round.is_partial()
+        && !round.has("-destroy")
+        && (case.lone_removal(PEER, |name| is_stray(name) && is_left_out(name))
+            || drops_stray_data && is_left_out(case.address))
 }
 
 /// `ignore_changes` is there to prevent this very replacement.
@@ -243,17 +250,15 @@ fn ignored_secret(case: &Case) -> bool {
     case.field == "after_sensitive" && marks(case.engine) > marks(case.peer) && case.follows(causes.map(|it| it.0))
 }
 
-/// The peer deletes an object that it would have kept, had the two changes come one after the other.
-fn count_in_moved_module(case: &Case) -> bool {
+/// The peer deletes an object that it keeps elsewhere: if the module stays put, or has a resource directly in it.
+fn implied_move(case: &Case) -> bool {
     let round = case.round;
-    let deleted = round.changes(PEER).filter(|(_, change)| {
-        change["previous_address"].is_string() && change["action_reason"] == "delete_because_wrong_repetition"
-            || change["previous_address"].is_string() && change["action_reason"] == "delete_because_no_module"
-    });
+    let deleted = round.changes(PEER).filter(|(_, change)| change["actions"] == json!(["delete"]));
     let pairs = deleted.filter_map(|(name, change)| {
-        let is_it = |other: &Value| other["previous_address"] == change["previous_address"];
+        let is_it =
+            |other: &Value| other["previous_address"].is_string() && other["before"]["id"] == change["before"]["id"];
         let (kept, _) = round.changes(ENGINE).find(|&(other, change)| other != name && is_it(change))?;
-        Some([name, kept])
+        (name.starts_with("module.") && name.replace("[0]", "") == kept.replace("[0]", "")).then_some([name, kept])
     });
     case.follows(pairs.flatten())
 }
@@ -327,13 +332,7 @@ fn destroy_keeps_records(case: &Case) -> bool {
 /// The peer deletes it although something that it must wait for has failed.
 fn deposed_after_failure(case: &Case) -> bool {
     let Case { round, section, address, peer, .. } = *case;
-    let is_tied = |failing: &String| round.depends(address, failing) || round.depends(failing, address);
-    section == "object"
-        && is_deposed(address)
-        && case.field.is_empty()
-        && peer.is_null()
-        && round.errors.iter().all(Option::is_some)
-        && round.outline.failing.iter().any(is_tied)
+    section == "object" && is_deposed(address) && case.field.is_empty() && peer.is_null() && round.is_held_back(address)
 }
 
 /// Other states read the output, and would take the null for its value.
@@ -370,11 +369,11 @@ fn inherited_flag(case: &Case) -> bool {
         && !round.outline.creates_first.contains(label(address))
 }
 
-/// The peer accepts a value that breaks a rule if its plan happens not to use it.
-fn root_variable(case: &Case) -> bool {
-    (case.round.is_partial() || case.round.has("-destroy"))
+/// The peer accepts a root value that breaks a rule if its plan happens not to use it, and a destroy shows no verdicts.
+fn variable(case: &Case) -> bool {
+    let Case { round, address, .. } = *case;
+    (round.is_partial() && address.starts_with("var.") || round.has("-destroy") && address.contains("var."))
         && case.is_check()
-        && case.address.starts_with("var.")
         && verdicts(case.whole(PEER)).is_empty()
 }
 
@@ -392,15 +391,11 @@ fn lost_verdict(case: &Case) -> bool {
 /// A destroy checks nothing, and a failure holds back what is tied to it.
 fn unreached_check(case: &Case) -> bool {
     let Case { round, address, .. } = *case;
-    let is_tied = |failing: &String| {
-        label(address) == failing || round.depends(address, failing) || round.depends(failing, address)
-    };
-    let has_failed = round.errors.iter().all(Option::is_some) && round.outline.failing.iter().any(is_tied);
     let (engine, peer) = (verdicts(case.whole(ENGINE)), verdicts(case.whole(PEER)));
     case.is_check()
         && engine.is_subset(&peer)
         && peer.difference(&engine).all(|(_, status)| *status == "pass")
-        && (round.has("-destroy") || case.section == "check result" && has_failed)
+        && (round.has("-destroy") || case.section == "check result" && round.is_held_back(address))
 }
 
 fn is_removal(actions: &Value) -> bool {

@@ -33,7 +33,7 @@ pub struct Outline {
     pub ignored: BTreeMap<String, &'static str>,
     /// A provisioner or a condition of these fails.
     pub failing: BTreeSet<String>,
-    /// The address of each managed instance.
+    /// The address of each instance.
     pub instances: BTreeSet<String>,
 }
 
@@ -113,6 +113,15 @@ impl Round {
         let mut objects = entries(&self.before["object"]).filter(|(name, _)| label(name) == label(address));
         self.needs(address, other)
             || objects.any(|(_, object)| texts(&object["dependencies"]).iter().any(|it| label(it) == label(other)))
+    }
+
+    /// Whether both applies failed at a block that it may have to wait for. A delete holds back what its object needs.
+    pub fn is_held_back(&self, address: &str) -> bool {
+        let reaches = |from: &str, to: &str| label(from) == label(to) || self.depends(from, to);
+        let is_tied =
+            |failing: &String| self.outline.needs.keys().any(|it| reaches(failing, it) && reaches(address, it));
+        self.errors.iter().all(Option::is_some)
+            && self.outline.failing.iter().any(|it| reaches(address, it) || reaches(it, address) || is_tied(it))
     }
 
     /// Whether it has `create_before_destroy`, or inherits that.

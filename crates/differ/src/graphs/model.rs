@@ -155,13 +155,13 @@ impl Module {
         })
     }
 
-    /// Adds the address of each managed instance, after `path`.
+    /// Adds the address of each instance of a resource or data source, after `path`.
     pub fn add_instances(&self, path: &str, instances: &mut BTreeSet<String>) {
         for (at, block) in self.blocks.iter().enumerate() {
             for key in self.repetition(at).keys() {
                 let address = format!("{path}{}{key}", block.address());
                 block.module.add_instances(&format!("{address}."), instances);
-                instances.extend(block.kind.is_managed().then_some(address));
+                instances.extend((block.kind.is_managed() || block.kind == Kind::DataSource).then_some(address));
             }
         }
     }

@@ -99,7 +99,6 @@ fn samples() -> Vec<Sample> {
     let (none, target) = (|| Value::Null, format!("-target={B}"));
     let moved = |mut change: Value| {
         change["previous_address"] = json!("old");
-        change["action_reason"] = json!("delete_because_wrong_repetition");
         change
     };
     let ignoring = || sample("").and(|round| round.outline.ignored.extend([("g0_1".into(), "[input]")]));
@@ -125,8 +124,8 @@ fn samples() -> Vec<Sample> {
             .both(&["change", A], change(&["delete", "create"], "a"))
             .with(&["change", A, "after_sensitive"], [json!({ "input": true }), json!({})]),
         sample("")
-            .with(&["change", A], [none(), moved(change(&["delete"], "a"))])
-            .with(&["change", "terraform_data.g0_1[0]"], [moved(change(&["no-op"], "a")), change(&["create"], "")]),
+            .with(&["change", "module.g0_3[0].t.g0_1"], [none(), change(&["delete"], "a")])
+            .with(&["change", "module.g0_3.t.g0_1"], [moved(change(&["no-op"], "a")), change(&["create"], "")]),
         sample("-destroy").with(&["change", A], [change(&["forget"], "a"), change(&["delete"], "a")]),
         sample(&format!("-destroy -exclude={DATA}")).both(&["object", DATA], object("d")).deleting(PEER, A),
         sample(&format!("-destroy -target={A}"))
