@@ -105,6 +105,14 @@ impl<'a> Ledger<'a> {
         self.journal.may_start().map_err(unsaved)
     }
 
+    /// For the rest of a create that has begun. That is finished even on a full disk, but not beside another run.
+    pub fn may_go_on(&self) -> Result<(), Diagnostics> {
+        match self.journal.may_start() {
+            Err(error @ (StateError::LockLost { .. } | StateError::Superseded { .. })) => Err(unsaved(error)),
+            _ => Ok(()),
+        }
+    }
+
     /// Stores or removes an object. With `settles`, that ends the operation that was announced for it.
     pub fn put(&self, entry: Entry<'_>, object: Option<Object>, settles: bool) {
         self.edit(entry, settles, |instance| {

@@ -16,6 +16,7 @@ use crate::walk::{binding_of_key, missing_provider};
 
 impl Applier<'_> {
     pub(super) fn remove(&self, node: Option<NodeId>, at: usize) -> Result<(), Diagnostics> {
+        self.ledger.may_start()?;
         let change = &self.plan.changes[at];
         if change.action == Action::Forget {
             self.forget(change);

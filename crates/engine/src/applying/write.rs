@@ -20,6 +20,7 @@ const INCONSISTENT_RESULT: &str = "Provider produced inconsistent result after a
 
 impl Applier<'_> {
     pub(super) fn write(&self, node: NodeId, at: usize) -> Result<(), Diagnostics> {
+        self.ledger.may_start()?;
         let (walk, planned) = (&self.walk, &self.plan.changes[at]);
         let Ok(Some(index)) = walk.find_member(node, &planned.address) else {
             let detail =
@@ -186,7 +187,7 @@ impl Applier<'_> {
             self.ledger.sync()?;
             evaluator.bind("self", value.clone());
             let chosen = declaration.provisioners.iter().filter(|provisioner| !provisioner.on_destroy);
-            provision::run(site, chosen, declaration.connection.as_ref(), evaluator, || self.ledger.may_start())?;
+            provision::run(site, chosen, declaration.connection.as_ref(), evaluator, || self.ledger.may_go_on())?;
             self.ledger.put(entry(site), unfinished, false);
             self.ledger.sync()?;
         }

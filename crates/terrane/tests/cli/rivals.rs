@@ -171,9 +171,28 @@ fn a_run_that_loses_its_lock_stops_even_if_the_server_checks_no_id() {
             slot.text.clone()
         });
         std::fs::remove_file(stack.path("held")).unwrap();
-        running.finish().exits(1).says("released or taken");
+        running.finish().exits(1).says("released or taken").never_says("second: Creating");
         assert!(!stack.exists("started") && states.with("/s", |slot| slot.lock == holder && slot.text == before));
     }
+}
+
+#[test]
+fn a_run_that_was_paused_asks_for_its_lock_before_the_next_provisioner() {
+    isolated(|| {
+        let s3 = bucket();
+        let server = s3.serve();
+        let resource = r#"resource "terraform_data" "a" {
+          provisioner "local-exec" { command = "touch held; while [ -e held ]; do sleep 0.01; done; sleep 1" }
+          provisioner "local-exec" { command = "touch started" }
+        }"#;
+        let stack = on_s3(&server, "use_lockfile = true", resource);
+        let running = stack.start("apply -auto-approve");
+        stack.wait_for("held");
+        s3.buckets.put("states", "app.tflock", r#"{"ID": "theirs"}"#);
+        std::fs::remove_file(stack.path("held")).unwrap();
+        running.finish().exits(1).says("released or taken").never_says("force-unlock");
+        assert!(!stack.exists("started") && s3.buckets.get("states", "app.tflock").is_some());
+    });
 }
 
 #[test]
