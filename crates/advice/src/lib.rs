@@ -7,10 +7,13 @@ mod ignition;
 mod kubernetes;
 mod report;
 
+use std::cell::LazyCell;
+
 use terrane_addr::Mode;
 use terrane_config::Config;
 use terrane_diag::Diagnostic;
 use terrane_plan::{Change, Plan};
+use terrane_secrets::Watch;
 
 /// A kind of warning, which the user can switch off by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,8 +42,15 @@ impl Topic {
 pub fn warnings(plan: &Plan, config: &Config, off: &[Topic]) -> Vec<Diagnostic> {
     let mut report = report::Report::new(config, off);
     kubernetes::check(plan, &mut report);
-    ignition::check(plan, &mut report);
-    report.finish()
+    let secrets = LazyCell::new(|| {
+        let secrets = Watch::default();
+        secrets.learn(plan, Some(config));
+        secrets
+    });
+    ignition::check(plan, &secrets, &mut report);
+    let mut warnings = report.finish();
+    warnings.iter_mut().for_each(|warning| secrets.scrub_diagnostic(warning));
+    warnings
 }
 
 /// The changes to managed objects, with what is known of those that are deferred.

@@ -13,6 +13,7 @@ mod planning;
 mod pool;
 mod provision;
 mod schedule;
+mod secrets;
 mod stale;
 mod validate;
 mod walk;
@@ -87,6 +88,7 @@ pub struct Engine<'a> {
     overrides: Overrides,
     transport: Option<&'a dyn Transport>,
     defers: bool,
+    notes: secrets::Notes<'a>,
 }
 
 impl<'a> Engine<'a> {
@@ -96,7 +98,15 @@ impl<'a> Engine<'a> {
         if stale::refresh_doubtful_schemas(&graph, setup.providers) {
             graph = Graph::build(setup.config, setup.providers, &pool)?;
         }
-        Ok(Engine { setup, graph, pool, overrides: Overrides::default(), transport: None, defers: false })
+        Ok(Engine {
+            setup,
+            graph,
+            pool,
+            overrides: Overrides::default(),
+            transport: None,
+            defers: false,
+            notes: Default::default(),
+        })
     }
 
     /// Lets a plan defer what it would otherwise refuse. The caller must then go on with [`Engine::plan_next`].
@@ -124,6 +134,10 @@ impl<'a> Engine<'a> {
         inputs: &BTreeMap<Name, Input>,
         look: impl FnOnce(Inspection<'_>) -> T,
     ) -> T {
+        match subject {
+            Subject::State(state) => self.note_marks_of(state),
+            Subject::Plan(plan) => self.note_plan(plan),
+        }
         inspect::inspect(self, subject, inputs, look)
     }
 
@@ -139,6 +153,7 @@ impl<'a> Engine<'a> {
         if diagnostics.has_errors() {
             return (None, diagnostics);
         }
+        self.note_state(state);
         let imported = diagnostics.keep(planning::import(self, state, inputs, address, id));
         (imported, diagnostics)
     }
@@ -159,8 +174,9 @@ impl<'a> Engine<'a> {
         if validated.has_errors() {
             return (None, validated);
         }
+        self.note_state(state);
         let (plan, mut diagnostics) = match planning::plan(self, state, inputs, options) {
-            Ok((plan, diagnostics)) => (Some(plan), diagnostics),
+            Ok((plan, diagnostics)) => (Some(self.note_in(plan)), diagnostics),
             Err(errors) => (None, errors),
         };
         // Planning repeats most of validation's warnings, for each instance.
@@ -180,7 +196,7 @@ impl<'a> Engine<'a> {
     ) -> (Option<Plan>, Diagnostics) {
         self.pool.start_afresh();
         match planning::plan_next(self, state, inputs, options, last) {
-            Ok((plan, diagnostics)) => (Some(plan), diagnostics),
+            Ok((plan, diagnostics)) => (Some(self.note_in(plan)), diagnostics),
             Err(errors) => (None, errors),
         }
     }
@@ -195,6 +211,7 @@ impl<'a> Engine<'a> {
 
     /// The journal must already hold `plan.prior_state`. Only ephemeral variables are taken from `inputs`.
     pub fn apply(&self, plan: &Plan, inputs: &BTreeMap<Name, Input>, journal: &dyn Journal) -> Applied {
+        self.note_plan(plan);
         applying::apply(self, plan, inputs, journal)
     }
 }

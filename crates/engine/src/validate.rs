@@ -66,9 +66,10 @@ impl Validator<'_> {
 
         if let Some(config) = found.keep(walk.decode_resource(node, &mut evaluator)) {
             let provider = walk.engine.pool.any(&walk.graph.provider(resource.provider).address.provider)?;
-            let mut reply =
-                provider.validate_resource(resource.mode(), &declaration.address.type_name, &config.unmarked());
-            walk.scrub(&mut reply.problems, || vec![marked(&resource.schema.block, &config, &[])]);
+            let reply = provider.validate_resource(resource.mode(), &declaration.address.type_name, &config.unmarked());
+            if !reply.problems.is_empty() {
+                walk.engine.confide(Some(&member.address), &marked(&resource.schema.block, &config, &[]));
+            }
             found.keep(accept_problems(walk, Some(declaration), &resource.address, reply.problems));
         }
         if let IgnoreChanges::Paths(paths) = &declaration.lifecycle.ignore_changes {

@@ -4,8 +4,10 @@ mod deferred;
 mod event;
 mod model;
 mod saved;
+mod secrets;
 
 pub use deferred::{DeferralReason, Deferred, Listed};
 pub use event::{Activity, Event, EventKind, EventSink, Link};
 pub use model::{Action, Change, Counts, ImportKey, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute};
 pub use saved::{SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};
+pub use secrets::{Confidant, Confided};

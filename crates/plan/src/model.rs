@@ -43,6 +43,8 @@ pub struct Plan {
     pub pinned: BTreeMap<Name, Value>,
     /// The changes of earlier rounds that some `replace_triggered_by` names.
     pub earlier_triggers: Vec<Change>,
+    /// For whoever shows the plan. It has no part in what is applied.
+    pub secrets: crate::Confided,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -85,6 +85,11 @@ pub trait Provider: Send + Sync {
 
     fn read_data(&self, request: ReadData<'_>) -> Reply<Value>;
 
+    /// The parts of a data source's result, new or stored, that are secret though no schema or mark says so.
+    fn unmarked_secrets(&self, _address: &terrane_addr::ResourceInstance, _result: &Value) -> Vec<Value> {
+        Vec::new()
+    }
+
     /// Each object found, with its resource type.
     fn import(&self, type_name: &str, _id: &str) -> Reply<Vec<(Name, Object)>> {
         Problem::unsupported(format!("importing {type_name}")).into()

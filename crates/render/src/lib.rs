@@ -11,8 +11,6 @@ mod events;
 pub mod html;
 pub mod json;
 mod objects;
-mod run_secrets;
-mod secrets;
 mod style;
 pub mod text;
 

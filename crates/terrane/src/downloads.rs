@@ -18,7 +18,7 @@ pub fn progress(ui: &Ui) -> Arc<dyn Progress> {
     if ui.stream.is_none() && can_redraw && io::stdout().is_terminal() && io::stderr().is_terminal() {
         return Arc::new(Bars { printer, bars: OnceLock::new() });
     }
-    Arc::new(Lines { stream: ui.stream.is_some().then(|| Stream::new(printer.clone())), printer })
+    Arc::new(Lines { stream: ui.stream.is_some().then(|| Stream::new(printer.clone(), ui.secrets.clone())), printer })
 }
 
 struct Lines {

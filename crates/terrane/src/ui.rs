@@ -1,13 +1,14 @@
 //! Everything that goes to and from the user: text or JSON, diagnostics and prompts.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
 use rustix::termios::{self, LocalModes, OptionalActions};
 use terrane_diag::{Diagnostic, Diagnostics, Severity};
 use terrane_engine::Interrupt;
 use terrane_render::{DiffForm, Printer, Screen, Stream, Style, text};
+use terrane_secrets::Watch;
 
 use crate::args::{Args, flags, parse_bool};
 use crate::run::deprecation::Hidden;
@@ -28,6 +29,8 @@ pub struct Ui {
     pub stream: Option<Stream>,
     /// Whether missing values may be asked for.
     pub may_ask: bool,
+    /// What must not show in a diagnostic or a line of progress.
+    pub secrets: Arc<Watch>,
     output: Output,
     error_style: Style,
     compact_warnings: bool,
@@ -50,7 +53,9 @@ impl Ui {
             || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || std::env::var_os("TERM").is_some_and(|value| value == "dumb");
         let printer = Printer::stdout();
-        let stream = (output == Output::Log && args.is_on(&flags::JSON)).then(|| Stream::new(printer.clone()));
+        let secrets = Arc::new(Watch::default());
+        let stream =
+            (output == Output::Log && args.is_on(&flags::JSON)).then(|| Stream::new(printer.clone(), secrets.clone()));
         let input_is_off = std::env::var("TF_INPUT").is_ok_and(|value| parse_bool(&value) == Some(false));
         let show_sensitive = args.is_on(&flags::SHOW_SENSITIVE);
         let diff = if args.value(&flags::DIFF) == Some("text") { DiffForm::Text } else { DiffForm::Keys };
@@ -59,6 +64,7 @@ impl Ui {
             style: Style { show_sensitive, diff, ..style_of(io::stdout(), plain) },
             may_ask: args.is_on(&flags::INPUT) && !input_is_off && stream.is_none(),
             stream: stream.inspect(|stream| stream.version()),
+            secrets,
             output,
             error_style: style_of(io::stderr(), plain),
             compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
@@ -109,11 +115,15 @@ impl Ui {
         self.hidden.get_or_init(|| warnings);
     }
 
-    /// Warnings first, each once.
+    /// Warnings first, each once, and without the secrets of the run.
     pub fn take_diagnostics(&self) -> Vec<Diagnostic> {
         let mut diagnostics = std::mem::take(&mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
         diagnostics.sort();
-        diagnostics.into_iter().filter(|each| self.hidden.get().is_none_or(|hidden| !hidden.includes(each))).collect()
+        let wanted =
+            diagnostics.into_iter().filter(|each| self.hidden.get().is_none_or(|hidden| !hidden.includes(each)));
+        let mut diagnostics: Vec<_> = wanted.collect();
+        diagnostics.iter_mut().for_each(|each| self.secrets.scrub_diagnostic(each));
+        diagnostics
     }
 
     pub fn show_diagnostics(&self) {

@@ -6,15 +6,15 @@ mod tables;
 
 use std::cell::LazyCell;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use faults::Part;
 use rustc_hash::FxHashSet;
 use serde_json::{Value as Json, json};
 use tables::{PIECES, RENDERERS, USER_DATA};
 use terrane_addr::{Mode, Name, ResourceInstance};
-use terrane_plan::{Action, Plan, PlanMode};
+use terrane_plan::{Action, Confidant, Plan, PlanMode};
+use terrane_secrets::Watch;
 use terrane_state::{Attributes, Object};
-use terrane_value::{Marks, Path, Value};
+use terrane_value::{Path, Value};
 
 use crate::kubernetes::{self, Document};
 use crate::report::{Finding, Report, list};
@@ -26,14 +26,13 @@ struct Found<'a> {
     is_secret: bool,
 }
 
-pub fn check<'a>(plan: &'a Plan, report: &mut Report<'a>) {
+pub fn check<'a>(plan: &'a Plan, secrets: &LazyCell<Watch, impl FnOnce() -> Watch>, report: &mut Report<'a>) {
     let topics = [Topic::InvalidIgnition, Topic::RemovedApi, Topic::OpenNetworkPolicy];
     if plan.mode != PlanMode::Normal || !topics.into_iter().any(|topic| report.wants(topic)) {
         return;
     }
-    let secrets = LazyCell::new(|| secrets(plan));
     let mut inspect = |found: Found<'a>| {
-        let may_show = |text: &str| !found.is_secret && secrets.as_ref().is_some_and(|it| !it.is_match(text));
+        let may_show = |text: &str| !found.is_secret && !secrets.is_in(&Value::string(text));
         findings(&found, &may_show).into_iter().for_each(|finding| report.add(found.address, finding));
     };
     // A config is checked once, where it is made, however many machines get it.
@@ -91,25 +90,6 @@ fn data_sources(plan: &Plan) -> impl Iterator<Item = (&ResourceInstance, &Object
 fn attributes(object: &Object) -> Option<Value> {
     let Attributes::Json(text) = &object.attributes else { return None };
     terrane_value::json::decode_implied(text).ok()
-}
-
-/// The sensitive strings that went into data sources. What a data source renders from them has lost the mark.
-/// `None` if they are too many to search for.
-fn secrets(plan: &Plan) -> Option<AhoCorasick> {
-    let mut pending = Vec::new();
-    for (_, object) in data_sources(plan).filter(|(_, object)| !object.sensitive_paths.is_empty()) {
-        let marked = attributes(object).map(|it| it.with_marks_at(&object.sensitive_paths, Marks::SENSITIVE));
-        pending.extend(marked.map(|value| (value, false)));
-    }
-    let mut secrets = FxHashSet::default();
-    while let Some((value, inside_secret)) = pending.pop() {
-        let is_secret = inside_secret || !value.marks().is_empty();
-        secrets.extend(value.as_name().filter(|text| is_secret && !text.is_empty()).cloned());
-        let entries = value.entries().unwrap_or_default().iter().map(|(_, item)| item);
-        pending.extend(entries.chain(value.elements().unwrap_or_default()).map(|item| (item.clone(), is_secret)));
-    }
-    let patterns = secrets.iter().map(|secret| secret.as_str());
-    AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(patterns).ok()
 }
 
 /// What is known of an `ignition_config` that will be read during apply. The rest cannot mend a fault in that.

@@ -84,6 +84,10 @@ pub(crate) trait Source: Send + Sync {
     fn read_at(&self, _address: Option<&ResourceInstance>, config: &Value, stop: &Stop) -> Outcome {
         self.read(config, stop)
     }
+
+    fn unmarked_secrets(&self, _address: &ResourceInstance, _result: &Value) -> Vec<Value> {
+        Vec::new()
+    }
 }
 
 /// Every function of a built-in takes one argument, which is known and not null.

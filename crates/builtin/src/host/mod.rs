@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use terrane_addr::Mode;
+use terrane_addr::{Mode, ResourceInstance};
 use terrane_provider::{
     Applied, ApplyChange, Configure, FunctionError, FunctionSignature, MoveObject, Object, Opened, PlanChange, Planned,
     Problem, Provider, Read, ReadData, Reply, Stored, Upgrade,
@@ -189,6 +189,11 @@ impl Provider for Host {
     fn read_data(&self, request: ReadData<'_>) -> Reply<Value> {
         let source = self.catalog.find_source(Mode::Data, request.type_name);
         source.and_then(|source| source.behaviour.read_at(request.address, request.config, &self.stop)).into()
+    }
+
+    fn unmarked_secrets(&self, address: &ResourceInstance, result: &Value) -> Vec<Value> {
+        let source = self.catalog.find_source(Mode::Data, &address.resource.type_name);
+        source.map(|source| source.behaviour.unmarked_secrets(address, result)).unwrap_or_default()
     }
 
     fn import(&self, type_name: &str, id: &str) -> Reply<Vec<(Name, Object)>> {

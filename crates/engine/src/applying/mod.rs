@@ -18,7 +18,7 @@ use terrane_config::Input;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_plan::{Action, Change, Counts, Plan, PlanMode};
 use terrane_state::{Journal, Operation, Record};
-use terrane_value::{Marks, Value, json};
+use terrane_value::{Value, json};
 
 use self::ledger::{Entry, Ledger};
 pub use self::order::stored_object;
@@ -246,7 +246,9 @@ impl Applier<'_> {
         }
         let planned = planned.and_then(|value| {
             let mut text = String::new();
-            json::encode_plain(&without_secrets(value).unknown_as_null(), &mut text).ok().map(|()| text.into())
+            json::encode_plain(&self.walk.engine.without_secrets(value).unknown_as_null(), &mut text)
+                .ok()
+                .map(|()| text.into())
         });
         self.ledger.append(Record::Intent {
             address: site.address.clone(),
@@ -302,17 +304,4 @@ impl Applier<'_> {
 
 fn entry<'s>(site: &'s Site<'_>) -> Entry<'s> {
     Entry { address: site.address, deposed: site.deposed.as_ref(), provider: site.connection.address }
-}
-
-/// An intent is shown to the user after a crash, without the schema at hand.
-fn without_secrets(value: &Value) -> Value {
-    if !value.deep_marks().contains(Marks::SENSITIVE) {
-        value.clone()
-    } else if !value.marks().is_empty() {
-        Value::null(value.ty())
-    } else if let Some(entries) = value.entries() {
-        value.with_entries(entries.iter().map(|(key, item)| (key.clone(), without_secrets(item))).collect())
-    } else {
-        value.with_elements(value.elements().unwrap_or_default().iter().map(without_secrets).collect())
-    }
 }

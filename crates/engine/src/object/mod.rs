@@ -77,6 +77,7 @@ impl<'w> Site<'w> {
         deposed: Option<DeposedKey>,
         connection: Connection<'w>,
     ) -> Result<Site<'w>, Diagnostics> {
+        walk.engine.note_stored_results();
         if let Some(node) = node {
             return Ok(Site { deposed, ..Site::declared(walk, node, address, connection)? });
         }
@@ -142,20 +143,24 @@ impl<'w> Site<'w> {
 
     /// Keeps the secrets in a configuration or an object out of whatever the provider says from now on.
     pub fn confide(&self, value: &Value) {
+        self.walk.engine.confide(Some(self.address), value);
         self.confided.lock().push(value.clone());
     }
 
-    fn scrub(&self, problems: &mut [Problem]) {
-        self.walk.scrub(problems, || self.confided.lock().iter().map(|it| marked(self.block(), it, &[])).collect());
+    /// What is sensitive only by the schema is looked for only once the provider has something to say.
+    fn confide_all(&self, problems: &[Problem]) {
+        for value in self.confided.lock().iter().filter(|_| !problems.is_empty()) {
+            self.walk.engine.confide(Some(self.address), &marked(self.block(), value, &[]));
+        }
     }
 
-    pub fn accept_problems(&self, mut problems: Vec<Problem>) -> Result<(), Diagnostics> {
-        self.scrub(&mut problems);
+    pub fn accept_problems(&self, problems: Vec<Problem>) -> Result<(), Diagnostics> {
+        self.confide_all(&problems);
         accept_problems(self.walk, self.declaration(), self.address, problems)
     }
 
     /// The value of a reply that has no errors. Its warnings are kept.
-    pub fn accept<T>(&self, mut reply: Reply<T>) -> Result<T, Diagnostics> {
+    pub fn accept<T>(&self, reply: Reply<T>) -> Result<T, Diagnostics> {
         let kind_is_absent = lacks_kind(&self.connection.address.config.provider, &reply.problems);
         if let Some(deferral) = reply.deferred {
             self.deferral.get_or_init(|| match deferral {
@@ -165,7 +170,7 @@ impl<'w> Site<'w> {
                 Deferral::ProviderConfigUnknown => DeferralReason::ProviderConfigUnknown,
                 Deferral::AbsentPrerequisite => DeferralReason::AbsentPrerequisite,
             });
-            self.scrub(&mut reply.problems);
+            self.confide_all(&reply.problems);
             let said = reply.problems.into_iter().next();
             let said = said.unwrap_or_else(|| Problem::error("Deferred by the provider", "It gave no reason."));
             return Err(self.error(&said.summary, said.detail));
@@ -194,6 +199,9 @@ impl<'w> Site<'w> {
     }
 
     pub fn emit(&self, kind: EventKind) {
+        if let EventKind::Finished { object, .. } = &kind {
+            self.walk.engine.confide(Some(self.address), object);
+        }
         self.walk.events.emit(Event { address: self.address.clone(), deposed: self.deposed.clone(), kind });
     }
 
@@ -231,6 +239,7 @@ impl<'w> Site<'w> {
                 let message = "the result of a read must be known and not null".to_owned();
                 self.blame(summary, [PathError { path: Path::default(), message }])?;
             }
+            self.walk.engine.note_result(self.address, self.connection.provider.unmarked_secrets(self.address, &value));
             Ok(self.marked_like(&value, config))
         };
         self.reported(Activity::Read, &Value::null(Type::Dynamic), read, Value::clone)

@@ -129,6 +129,9 @@ impl<'w> Walk<'w> {
         let resource = self.graph.resource(node);
         let (declaration, block) = (resource.declaration, &resource.schema.block);
         let config = evaluator.decode(&declaration.body, block)?;
+        if resource.mode() == Mode::Managed {
+            self.engine.note_arguments(block, &config);
+        }
         if resource.mode() == Mode::Ephemeral || !config.deep_marks().contains(Marks::EPHEMERAL) {
             return Ok(config);
         }

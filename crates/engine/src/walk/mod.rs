@@ -12,7 +12,6 @@ mod pins;
 mod providers;
 mod readiness;
 mod scope;
-mod scrub;
 mod values;
 
 use std::collections::BTreeMap;
@@ -73,8 +72,6 @@ pub struct Walk<'w> {
     unexpanded: Mutex<BTreeMap<NodeId, Vec<Unexpanded>>>,
     census: expansion::Census,
     pins: pins::Pins<'w>,
-    /// The configurations of providers, with their marks.
-    provider_configs: Mutex<Vec<Value>>,
     warnings: Mutex<Diagnostics>,
 }
 
@@ -116,6 +113,7 @@ impl<'w> Walk<'w> {
     pub fn new(engine: &'w Engine<'w>, setting: Setting<'w>) -> Walk<'w> {
         let Setting { phase, timestamp, inputs, events, used_providers, creates_first } = setting;
         let graph = &engine.graph;
+        engine.note_inputs(inputs);
         let mut context = Context::new(match phase {
             Phase::Validate => terrane_functions::Phase::Validate,
             Phase::Plan(_) => terrane_functions::Phase::Plan { timestamp },
@@ -142,7 +140,6 @@ impl<'w> Walk<'w> {
             unexpanded: Mutex::default(),
             census: Default::default(),
             pins: Default::default(),
-            provider_configs: Mutex::default(),
             warnings: Mutex::default(),
         }
     }

@@ -99,9 +99,8 @@ impl Walk<'_> {
             decode()
         })?;
         let plain = config.unmarked();
-        self.provider_configs.lock().push(marked(&schema.block, &config, &[]));
-        let accept = |mut reply: Reply<()>| {
-            self.scrub(&mut reply.problems, Vec::new);
+        self.engine.confide(None, &marked(&schema.block, &config, &[]));
+        let accept = |reply: Reply<()>| {
             self.sift(reply.problems.into_iter().map(|problem| {
                 let span = block.map(|block| span_of_path(&block.body, &problem.path).unwrap_or(block.span));
                 Diagnostic::from(problem).at(span).about(address)

@@ -37,6 +37,9 @@ impl Walk<'_> {
                 .at(subject.unwrap_or(variable.span))
         })?;
 
+        if variable.sensitive || variable.ephemeral {
+            self.engine.confide(None, &value);
+        }
         let subject = argument.unwrap_or(variable.span);
         if !variable.ephemeral && value.deep_marks().contains(Marks::EPHEMERAL) {
             let detail = format!("Declare {} with `ephemeral = true` to pass it this value.", self.graph.name(node));

@@ -34,6 +34,8 @@ pub struct Facts {
     pub(super) entries: BTreeMap<String, Value>,
     /// What `plantimestamp()` gave.
     pub(super) timestamp: String,
+    /// The secrets that the plan holds unmarked, as far as they are known. These have marks.
+    pub escaped: Vec<Value>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +73,8 @@ impl Facts {
             Some("0" | "1") => {}
             _ => return Err("its format_version is not 1".into()),
         }
-        let mut facts = Facts { entries: BTreeMap::new(), timestamp: text(&plan, "timestamp").into() };
+        let mut facts =
+            Facts { entries: BTreeMap::new(), timestamp: text(&plan, "timestamp").into(), escaped: Vec::new() };
         for entry in items(&plan, "resource_changes") {
             if entry.get("deferred").is_none() && (reading.with_ephemeral || text(entry, "mode") != "ephemeral") {
                 facts.add(object_name(entry), resource_change(entry));

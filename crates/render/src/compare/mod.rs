@@ -1,17 +1,20 @@
 //! Finds where the plans of two engines differ, and lists that without showing a secret.
 
+#![allow(clippy::mutable_key_type, reason = "the text that a number caches has no effect on its hash")]
+
 mod facts;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-use terrane_value::{Marks, PathStep, Value};
+use rustc_hash::FxHashSet;
+use terrane_secrets::Index;
+use terrane_value::{Marks, Name, PathStep, Value};
 
 use self::facts::{ACTIONS, DEFERRED};
 pub use self::facts::{Facts, Reading};
 use crate::escape::one_line;
-use crate::secrets::Secrets;
 use crate::style::{Ink, Style};
 
 /// How many characters of a long value are shown, and how many of those come before the first that differs.
@@ -63,7 +66,9 @@ fn actions(entry: Option<&Value>) -> Option<&str> {
 
 struct Search<'a> {
     /// Of both plans as a whole, since a provider may copy a secret into an attribute that is not marked.
-    secrets: Secrets<'a>,
+    secrets: Index,
+    /// The marked values themselves, for those that hold no text or too little of it.
+    marked: FxHashSet<&'a Value>,
     timestamps: [&'a str; 2],
     subject: &'a str,
     path: Vec<PathStep>,
@@ -77,7 +82,7 @@ impl<'a> Search<'a> {
             return;
         }
         let all = || values.into_iter().chain(twins).flatten();
-        let is_closed = all().any(|value| !value.marks().is_empty() || self.secrets.include(value));
+        let is_closed = all().any(|value| !value.marks().is_empty() || self.is_copy(value));
         let steps: Vec<PathStep> = match values.map(|value| value.filter(|_| !is_closed)) {
             [Some(a), Some(b)] if let (Some(a), Some(b)) = (a.elements(), b.elements()) => {
                 (0..a.len().max(b.len())).map(|index| PathStep::Index(index as i64)).collect()
@@ -110,9 +115,20 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Of a collection, only the keys count.
+    fn is_copy(&self, value: &Value) -> bool {
+        let has_secret_key = |entries: &[(Name, Value)]| entries.iter().any(|(key, _)| self.secrets.is_in(key));
+        self.marked.contains(value)
+            || match value.entries() {
+                // Above that are the members of the format, and the provider's own names.
+                Some(entries) => self.path.len() > 1 && has_secret_key(entries),
+                None => value.elements().is_none() && self.secrets.is_in_value(value),
+            }
+    }
+
     fn holds_secret(&self, value: &Value) -> bool {
         !value.deep_marks().is_empty()
-            || self.secrets.include(value)
+            || self.is_copy(value)
             || value.elements().unwrap_or_default().iter().any(|item| self.holds_secret(item))
             || value.entries().unwrap_or_default().iter().any(|(_, item)| self.holds_secret(item))
     }
@@ -130,9 +146,12 @@ impl<'a> Search<'a> {
 impl<'a> Comparison<'a> {
     pub fn of(ours: &'a Facts, theirs: &'a Facts) -> Comparison<'a> {
         let plans = [ours, theirs];
-        let entries: Vec<&Value> = plans.iter().flat_map(|plan| plan.entries.values()).collect();
-        let (secrets, timestamps) = (Secrets::of(&entries), plans.map(|plan| plan.timestamp.as_str()));
-        let mut search = Search { secrets, timestamps, subject: "", path: Vec::new(), found: Vec::new() };
+        let values = || plans.into_iter().flat_map(|plan| plan.entries.values().chain(&plan.escaped));
+        let marked = values().flat_map(|it| it.marked_paths(Marks::SENSITIVE).into_iter().filter_map(|at| it.at(&at)));
+        let is_empty = |it: &Value| it.as_str() == Some("") || it.elements() == Some(&[]) || it.entries() == Some(&[]);
+        let marked = marked.filter(|it| it.is_known() && !it.is_null() && !is_empty(it)).collect();
+        let (secrets, timestamps) = (Index::of(values()), plans.map(|plan| plan.timestamp.as_str()));
+        let mut search = Search { secrets, marked, timestamps, subject: "", path: Vec::new(), found: Vec::new() };
         for subject in plans.iter().flat_map(|plan| plan.entries.keys()).collect::<BTreeSet<_>>() {
             let values = plans.map(|plan| plan.entries.get(subject));
             if values.iter().any(|&entry| entry.is_none() || actions(entry) == Some(DEFERRED)) {

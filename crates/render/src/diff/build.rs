@@ -3,41 +3,46 @@
 use std::collections::BTreeMap;
 
 use terrane_schema::{Attribute, Block, Nesting};
+use terrane_secrets::{Copies, Secrets, Verdict};
 use terrane_value::{Marks, Name, Path, PathStep, Type, Value, View, json};
 
 use super::align::{self, Pair};
 use super::{Body, Content, Diff, Edit, NestedBlock, Sensitivity, inside};
-use crate::secrets::Secrets;
 
 /// The change to a resource's object. A side without an object is null.
-pub fn of_object(block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
-    let secrets = Secrets::of(&[before, after]);
-    let (before, after) = (secrets.mark_copies(block, before), secrets.mark_copies(block, after));
-    compare_objects(block, &before, &after, replace_paths, false)
+pub fn of_object(block: &Block, before: &Value, after: &Value, replace_paths: &[Path], secrets: &Secrets<'_>) -> Diff {
+    let ([before, after], copies) = secrets.in_object(block, before, after);
+    compare_objects(block, &before, &after, replace_paths, Some(&copies))
 }
 
 /// Like [`of_object`], but it hides nothing.
 pub fn of_object_revealed(block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
-    compare_objects(block, &before.unmarked(), &after.unmarked(), replace_paths, true)
+    compare_objects(block, &before.unmarked(), &after.unmarked(), replace_paths, None)
 }
 
-fn compare_objects(block: &Block, before: &Value, after: &Value, replace_paths: &[Path], revealed: bool) -> Diff {
+fn compare_objects(
+    block: &Block,
+    before: &Value,
+    after: &Value,
+    replace_paths: &[Path],
+    copies: Option<&Copies<'_>>,
+) -> Diff {
     let sides = Sides { before: Some(before), after: Some(after) }.without_nulls();
     let forcing = replace_paths.iter().map(|path| path.0.as_slice()).filter(|path| !path.is_empty()).collect();
-    let place = Place { shape: Shape::Block(block), forcing, exact: false, revealed, sealed: false };
+    let place = Place { shape: Shape::Block(block), forcing, exact: false, copies, sealed: false };
     let diff = compare(sides, &place);
     if diff.edit == Edit::Keep && before != after { compare(sides, &Place { exact: true, ..place }) } else { diff }
 }
 
 /// The change to a value that has no schema, such as an output.
-pub fn of_value(before: Option<&Value>, after: Option<&Value>) -> Diff {
-    compare(Sides { before, after }, &Place::without_schema())
+pub fn of_value(before: Option<&Value>, after: Option<&Value>, copies: Option<&Copies<'_>>) -> Diff {
+    compare(Sides { before, after }, &Place { copies, ..Place::without_schema() })
 }
 
 /// What [`Content::Text`] is without a look inside it.
 pub(crate) fn plain_text(before: &Name, after: &Name) -> Content {
     let [before, after] = [before, after].map(|side| Value::from_name(side.clone()));
-    text(Sides { before: Some(&before), after: Some(&after) }, &Place { sealed: true, ..Place::without_schema() })
+    text(Sides { before: Some(&before), after: Some(&after) }, &Place::without_schema())
 }
 
 /// What a position held and will hold. `None` where the position itself is absent.
@@ -123,21 +128,30 @@ struct Place<'a> {
     /// Tell an empty string from null in a block. Legacy providers mix them up freely, so that is only noise, unless
     /// it is the whole change.
     exact: bool,
-    /// Show what the schema calls sensitive.
-    revealed: bool,
+    /// What to hide beyond the marks. Without them, what the schema calls sensitive is shown too.
+    copies: Option<&'a Copies<'a>>,
     /// Give strings their plain form, so that nothing in them is decoded.
     sealed: bool,
 }
 
 impl<'a> Place<'a> {
     fn without_schema() -> Place<'a> {
-        Place { shape: Shape::Type(&Type::Dynamic), forcing: Vec::new(), exact: true, revealed: false, sealed: false }
+        Place { shape: Shape::Type(&Type::Dynamic), forcing: Vec::new(), exact: true, copies: None, sealed: false }
     }
 
     fn below(&self, shape: Shape<'a>, leads_there: impl Fn(&PathStep) -> bool) -> Place<'a> {
         let steps = self.forcing.iter().filter_map(|path| path.split_first());
         let forcing = steps.filter(|(step, _)| leads_there(step)).map(|(_, rest)| rest).collect();
         Place { shape, forcing, ..*self }
+    }
+
+    /// The worse of the two sides, since what replaces a secret is likely to be one, and so is what it replaces.
+    fn verdict(&self, sides: Sides<'_>) -> Verdict {
+        // The names of attributes are the provider's own.
+        let has_own_keys = matches!(self.shape, Shape::Type(Type::Map(_) | Type::Dynamic));
+        let sides = [sides.before, sides.after].into_iter().flatten();
+        let judged = sides.filter(|value| has_own_keys || value.entries().is_none());
+        judged.filter_map(|value| Some(self.copies?.verdict(value))).max().unwrap_or(Verdict::Open)
     }
 
     fn without_forcing(&self) -> Place<'a> {
@@ -162,7 +176,16 @@ fn compare(sides: Sides<'_>, place: &Place<'_>) -> Diff {
     if sides.any(is_marked) {
         return hidden(sides, place);
     }
+    let verdict = place.verdict(sides);
     let content = match (sides.before, sides.after) {
+        (before, after)
+            if let (Some(before), Some(after)) = (before.and_then(Value::as_name), after.and_then(Value::as_name))
+                && !place.sealed
+                && before != after =>
+        {
+            Content::Text { before: before.clone(), after: after.clone(), verdict }
+        }
+        (_, after) if verdict != Verdict::Open && after.is_none_or(Value::is_known) => return hidden(sides, place),
         (Some(before), Some(after)) if !are_comparable(before, after) => swap(sides, place),
         _ => match sides.either().map_or(View::Null, Value::view) {
             View::Unknown => Content::Unknown,
@@ -257,12 +280,6 @@ fn scalar(sides: Sides<'_>, place: &Place<'_>) -> Content {
 }
 
 fn text(sides: Sides<'_>, place: &Place<'_>) -> Content {
-    if let [Some(before), Some(after)] = [sides.before, sides.after].map(|side| side.and_then(Value::as_name))
-        && !place.sealed
-        && before != after
-    {
-        return Content::Text { before: before.clone(), after: after.clone() };
-    }
     let (before, after) = (sides.before.and_then(Value::as_str), sides.after.and_then(Value::as_str));
     // `Some(None)` is an absent side, and `None` a side that is not JSON.
     let document = |side: Option<&str>| match side {
@@ -316,12 +333,19 @@ fn elements(sides: Sides<'_>, place: &Place<'_>, is_set: bool) -> Vec<Diff> {
         // The provider named positions, and means the old and new element at each.
         align::by_index(before.len(), after.len())
     } else {
-        align::by_subsequence(before, after, |old, new| is_collection_pair(old, new) || is_document_pair(old, new))
+        align::by_subsequence(before, after, |old, new| {
+            let has_secret = || place.verdict(Sides { before: Some(old), after: Some(new) }) != Verdict::Open;
+            is_collection_pair(old, new) || is_document_pair(old, new) || has_secret()
+        })
     };
+    // Nothing may be known any more of a secret that a new one replaces.
+    let is_secret = |at: usize| place.verdict(Sides { before: None, after: Some(&after[at]) }) == Verdict::Secret;
+    let gains_secret = pairs.iter().any(|pair| matches!(pair, (None, Some(at)) if is_secret(*at)));
     let diffs = pairs.into_iter().map(|(old, new)| {
         let at = new.or(old).filter(|_| !is_set).map(|at| PathStep::Index(at as i64));
         let place = place.below(place.shape.element(), |step| Some(step) == at.as_ref());
-        compare(Sides { before: old.map(|at| &before[at]), after: new.map(|at| &after[at]) }, &place)
+        let sides = Sides { before: old.map(|at| &before[at]), after: new.map(|at| &after[at]) };
+        if gains_secret && new.is_none() { hidden(sides, &place) } else { compare(sides, &place) }
     });
     diffs.collect()
 }
@@ -383,7 +407,7 @@ fn attribute(
         forces_replacement.then_some(Diff { edit: Edit::Update, forces_replacement, content: Content::WriteOnly })?
     } else if sides.either().is_none() {
         return None;
-    } else if schema.sensitive && !place.revealed {
+    } else if schema.sensitive && place.copies.is_some() {
         let [before, after] = [sides.before, sides.after].map(|side| side.cloned().map(mark));
         hidden(Sides { before: before.as_ref(), after: after.as_ref() }, &place)
     } else {

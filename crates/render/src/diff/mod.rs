@@ -6,6 +6,7 @@ mod build;
 pub(crate) mod inside;
 mod relevant;
 
+use terrane_secrets::Verdict;
 use terrane_value::{Name, Value};
 
 pub(crate) use build::plain_text;
@@ -35,6 +36,8 @@ pub enum Content {
     Text {
         before: Name,
         after: Name,
+        /// The worse of the two sides. Unless both are open, the plain form must not be shown.
+        verdict: Verdict,
     },
     /// A string of several lines.
     Lines(Vec<(Edit, Name)>),

@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::{DeposedKey, ResourceInstance};
 use terrane_plan::{Activity, Event, EventKind, EventSink};
+use terrane_secrets::Watch;
 use terrane_value::{Name, Value};
 
 use super::live::{Screen, Status, object_name};
 use super::{Printer, Stream};
 use crate::escape::{one_line, without_colors};
 use crate::json::Writer;
-use crate::secrets::Secrets;
 use crate::style::{Ink, Style};
 
 const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
@@ -35,6 +35,7 @@ pub struct Progress {
 
 struct Reporter {
     form: Form,
+    secrets: Arc<Watch>,
     running: Mutex<FxHashMap<(Subject, Activity), Running>>,
     /// Set while a round of an apply is shown live. Locked before `running`.
     round: Mutex<Option<Round>>,
@@ -90,17 +91,18 @@ enum Stage {
 }
 
 impl Progress {
-    pub fn text(printer: Printer, style: Style) -> Progress {
-        Progress::new(Form::Text(printer, style))
+    pub fn text(printer: Printer, style: Style, secrets: Arc<Watch>) -> Progress {
+        Progress::new(Form::Text(printer, style), secrets)
     }
 
     pub fn json(stream: Stream) -> Progress {
-        Progress::new(Form::Json(stream))
+        let secrets = stream.secrets.clone();
+        Progress::new(Form::Json(stream), secrets)
     }
 
-    fn new(form: Form) -> Progress {
+    fn new(form: Form, secrets: Arc<Watch>) -> Progress {
         let (running, round, done, failed, total) = Default::default();
-        let reporter = Arc::new(Reporter { form, running, round, done, failed, total });
+        let reporter = Arc::new(Reporter { form, secrets, running, round, done, failed, total });
         Progress { reporter, reminders: OnceLock::new() }
     }
 
@@ -148,9 +150,9 @@ impl EventSink for Progress {
     fn emit(&self, Event { address, deposed, kind }: Event) {
         let (reporter, subject) = (&self.reporter, Subject { address, deposed });
         let (activity, stage, id) = match kind {
-            EventKind::Started { activity, object } => (activity, Stage::Started, identify(&object)),
+            EventKind::Started { activity, object } => (activity, Stage::Started, reporter.identify(&object)),
             EventKind::Finished { activity, object, elapsed } => {
-                (activity, Stage::Finished(elapsed), identify(&object))
+                (activity, Stage::Finished(elapsed), reporter.identify(&object))
             }
             EventKind::Failed { activity, elapsed } => (activity, Stage::Failed(elapsed), None),
             provisioning => return reporter.provisioner(&subject, provisioning),
@@ -230,6 +232,15 @@ impl Reporter {
         }
     }
 
+    /// The `id` of an object, or else its `name`, unless that is sensitive or holds a copy of something that is.
+    ///
+    /// An import has none. Its id may be a password, and only the object that it finds can tell.
+    fn identify(&self, object: &Value) -> Option<Id> {
+        let (key, value) = ["id", "name"].into_iter().find_map(|key| Some((key, object.get(key)?)))?;
+        let text = value.as_name().filter(|text| !text.is_empty())?;
+        (object.marks().is_empty() && !self.secrets.hides_id(value, object)).then(|| (key, text.clone()))
+    }
+
     fn provisioner(&self, subject: &Subject, kind: EventKind) {
         let (kind, provisioner, news) = match &kind {
             EventKind::ProvisionerStarted { provisioner } => ("provision_start", provisioner, "Provisioning..."),
@@ -242,6 +253,7 @@ impl Reporter {
             }
             _ => return,
         };
+        let news = &self.secrets.scrub_line(news);
         let prefix = format!("{} ({provisioner}):", subject.address);
         match &self.form {
             Form::Text(..) if kind == "provision_complete" => {}
@@ -266,19 +278,6 @@ fn print_line(printer: &Printer, style: Style, text: &str) {
     style.paint(Ink::Bold, &one_line(text), &mut line);
     line.push('\n');
     printer.print(&line);
-}
-
-/// The `id` of an object, or else its `name`, unless that is sensitive or holds a copy of something that is.
-fn identify(object: &Value) -> Option<Id> {
-    if !object.marks().is_empty() {
-        return None;
-    }
-    if let Some(import_id) = object.as_name() {
-        return Some(("id", import_id.clone()));
-    }
-    let (key, value) = ["id", "name"].into_iter().find_map(|key| Some((key, object.get(key)?)))?;
-    let text = value.as_name().filter(|text| !text.is_empty())?;
-    (value.marks().is_empty() && !Secrets::of(&[object]).include(value)).then(|| (key, text.clone()))
 }
 
 /// What an activity is called while it runs and when it has ended.
@@ -383,7 +382,7 @@ mod tests {
     #[test]
     fn a_running_operation_is_mentioned_once_in_each_interval() {
         let (mut reader, writer) = std::io::pipe().unwrap();
-        let progress = Progress::text(Printer::new(writer), Style::PLAIN);
+        let progress = Progress::text(Printer::new(writer), Style::PLAIN, Arc::default());
         let emit = |kind| progress.emit(Event { address: "a.b".parse().unwrap(), deposed: None, kind });
         let (activity, object) = (Activity::Update, Value::object([("id", Value::string("i"))]));
         emit(EventKind::Started { activity, object: object.clone() });

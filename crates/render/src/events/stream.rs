@@ -1,10 +1,12 @@
 //! The `-json` stream: one message to a line.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use terrane_addr::{COMPATIBILITY_VERSION, Name, ResourceInstance};
 use terrane_diag::Diagnostic;
-use terrane_plan::{Action, Change, Counts, Opening, Plan, PlanMode, Reason};
+use terrane_plan::{Action, Change, Counts, ImportKey, Opening, Plan, PlanMode, Reason};
+use terrane_secrets::{HIDDEN, Watch};
 use terrane_state::Output;
 
 use super::Printer;
@@ -14,11 +16,12 @@ use crate::text::{applied_line, is_worth_showing, planned_line};
 #[derive(Clone)]
 pub struct Stream {
     printer: Printer,
+    pub(super) secrets: Arc<Watch>,
 }
 
 impl Stream {
-    pub fn new(printer: Printer) -> Stream {
-        Stream { printer }
+    pub fn new(printer: Printer, secrets: Arc<Watch>) -> Stream {
+        Stream { printer, secrets }
     }
 
     /// The first message of every stream.
@@ -60,7 +63,7 @@ impl Stream {
         for change in plan.drift.iter().filter(|each| each.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly)
         {
             let text = format!("{}: Drift detected ({})", change.address, action_name(change));
-            self.send("info", "resource_drift", &text, |json| write_change(json.key("change"), change));
+            self.send("info", "resource_drift", &text, |json| self.write_change(json.key("change"), change));
         }
         for Opening { address, .. } in &plan.opened {
             self.send("info", "planned_change", &format!("{address}: Plan to open"), |json| {
@@ -88,9 +91,12 @@ impl Stream {
     }
 
     fn send_changes(&self, plan: &Plan, is_wanted: fn(&Change) -> bool) {
+        if plan.listed().iter().any(|it| it.change.import.is_some()) {
+            self.secrets.learn(plan, None);
+        }
         for change in plan.listed().into_iter().map(|it| it.change).filter(|change| is_wanted(change)) {
             let text = format!("{}: Plan to {}", change.address, action_name(change));
-            self.send("info", "planned_change", &text, |json| write_change(json.key("change"), change));
+            self.send("info", "planned_change", &text, |json| self.write_change(json.key("change"), change));
         }
         for deferred in plan.deferred.iter().filter(|_| !plan.errored) {
             self.send("info", "deferred_change", &format!("{}: Deferred", deferred.subject()), |json| {
@@ -145,6 +151,11 @@ impl Stream {
         });
     }
 
+    fn write_change(&self, json: &mut Writer, change: &Change) {
+        let hidden = self.secrets.hides_import(change).then(|| ImportKey::Id(HIDDEN.to_owned()));
+        write_change(json, change, hidden.as_ref().or(change.import.as_ref()));
+    }
+
     fn send(&self, level: &str, kind: &str, text: &str, members: impl FnOnce(&mut Writer)) {
         let mut json = Writer::default();
         json.object(|json| {
@@ -172,7 +183,7 @@ fn write_address(json: &mut Writer, address: &ResourceInstance) {
     });
 }
 
-fn write_change(json: &mut Writer, change: &Change) {
+fn write_change(json: &mut Writer, change: &Change, import: Option<&ImportKey>) {
     json.object(|json| {
         write_address(json.key("resource"), &change.address);
         if let Some(from) = &change.moved_from {
@@ -187,7 +198,7 @@ fn write_change(json: &mut Writer, change: &Change) {
             reason => reason_name(reason),
         });
         json.text("reason", reason);
-        json.importing(change.import.as_ref());
+        json.importing(import);
         json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
     });
 }

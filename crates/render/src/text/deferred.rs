@@ -51,7 +51,7 @@ fn heading(page: &mut Page, all: usize, shown: usize) {
 }
 
 fn title(page: &mut Page, item: &Deferred) {
-    let import = item.change.as_ref().and_then(|change| change.import.as_ref());
+    let import = item.change.as_ref().and_then(|change| page.import_key(change));
     let deposed = item.change.as_ref().and_then(|change| change.deposed.as_ref());
     let deposed = deposed.map_or_else(String::new, |key| format!(" (deposed object {})", key.0));
     let outlook = match (&item.address, item.change.as_ref().map(|change| change.action)) {
@@ -69,7 +69,7 @@ fn title(page: &mut Page, item: &Deferred) {
     page.push("\n");
     page.paint(Ink::Bold, &one_line(&format!("  # {}{deposed}", item.subject())));
     page.out.extend([" ", outlook, "\n"]);
-    import.into_iter().for_each(|id| remark(page, &format!("imported from {id:?}")));
+    import.into_iter().for_each(|id| remark(page, &format!("imported from {id}")));
     remarks(page, item, "");
 }
 

@@ -5,16 +5,16 @@ use std::fmt::Write;
 
 use terrane_addr::{Mode, Resource};
 use terrane_config::Config;
-use terrane_plan::Plan;
+use terrane_plan::{Change, Plan};
 use terrane_provider::Providers;
 use terrane_schema::Block;
+use terrane_secrets::{HIDDEN, Secrets, Verdict};
 use terrane_value::{Marks, Name, Path, Value, View, go_quote};
 
 use super::{pad, plural};
 use crate::diff::inside::Reader;
 use crate::diff::{Body, Content, Diff, Edit, NestedBlock, Sensitivity};
 use crate::escape::one_line;
-use crate::run_secrets::RunSecrets;
 use crate::style::{DiffForm, Ink, Style};
 
 const INDENT: usize = 4;
@@ -34,8 +34,8 @@ pub(super) struct Page<'a> {
     pub style: Style,
     /// Whether lines start with a column for `+`, `-` and `~`. State has none.
     pub symbols: bool,
-    /// Without them, nothing is decoded.
-    secrets: Option<RunSecrets<'a>>,
+    /// A page without them shows no values.
+    secrets: Option<Secrets<'a>>,
     /// Whether the resource being printed is a Secret.
     sealed: bool,
 }
@@ -70,13 +70,42 @@ impl<'a> Page<'a> {
     }
 
     pub fn of_plan(plan: &'a Plan, config: &'a Config, providers: &'a Providers, style: Style) -> Page<'a> {
-        Page { secrets: Some(RunSecrets::new(plan, config, providers)), ..Page::new(style, true) }
+        Page { secrets: Some(Secrets::of_plan(plan, config, providers)), ..Page::new(style, true) }
+    }
+
+    pub fn of_state(secrets: Secrets<'a>, style: Style) -> Page<'a> {
+        Page { secrets: Some(secrets), ..Page::new(style, false) }
+    }
+
+    /// `None` if sensitive values are to be shown.
+    fn hiding(&self) -> Option<&Secrets<'a>> {
+        (!self.style.show_sensitive).then(|| self.secrets.as_ref().expect("a page that shows values knows the secrets"))
+    }
+
+    /// Words that may quote a key or a provider.
+    pub fn scrubbed<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let secrets = self.secrets.as_ref().filter(|_| !self.style.show_sensitive);
+        secrets.map_or(text.into(), |secrets| secrets.scrub(text).into())
+    }
+
+    /// What names the object that a change imports.
+    pub fn import_key(&self, change: &Change) -> Option<String> {
+        let key = change.import.as_ref()?;
+        let is_hidden = !self.style.show_sensitive && self.secrets.as_ref().is_none_or(|it| it.hides_import(change));
+        Some(if is_hidden { HIDDEN.to_owned() } else { key.to_string() })
     }
 
     /// The change to an object, as much of it as the style shows.
     pub fn diff(&self, block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
-        let compare = if self.style.show_sensitive { crate::diff::of_object_revealed } else { crate::diff::of_object };
-        compare(block, before, after, replace_paths)
+        match self.hiding() {
+            Some(secrets) => crate::diff::of_object(block, before, after, replace_paths, secrets),
+            None => crate::diff::of_object_revealed(block, before, after, replace_paths),
+        }
+    }
+
+    /// Both sides come from [`Page::output`].
+    pub fn output_diff(&self, before: Option<&Value>, after: Option<&Value>) -> Diff {
+        crate::diff::of_value(before, after, self.hiding().map(Secrets::in_outputs).as_ref())
     }
 
     /// An output's value, marked if it is to be hidden.
@@ -147,12 +176,13 @@ impl<'a> Page<'a> {
         match &diff.content {
             Content::Scalar(value) => self.scalar(value),
             Content::Unknown => self.push("(known after apply)"),
-            Content::Sensitive(_) => self.push("(sensitive value)"),
+            Content::Sensitive(_) => self.push(HIDDEN),
             Content::WriteOnly => self.push("(write-only attribute)"),
-            Content::Text { before, after } => {
+            Content::Text { before, after, verdict } => {
                 let reader = Reader::new(self.secrets.as_ref(), self.style.show_sensitive);
-                match (self.by_keys() && !self.sealed).then(|| reader.compare(before, after)).flatten() {
+                match (self.by_keys() && !self.sealed).then(|| reader.compare(before, after, *verdict)).flatten() {
                     Some(inside) => self.inside(&inside, at.depth, &mut forces),
+                    None if *verdict != Verdict::Open => self.push(HIDDEN),
                     None => {
                         return self.content(&Diff { content: crate::diff::plain_text(before, after), ..*diff }, at);
                     }

@@ -1,15 +1,15 @@
 //! Prints the change inside a string.
 
+use terrane_secrets::HIDDEN as SENSITIVE;
+
 use super::diff::Page;
 use crate::diff::Edit;
 use crate::diff::inside::{Body, Detail, Entry, Inside, Line};
 use crate::escape::one_line;
 use crate::style::Ink;
 
-/// How many unchanged lines are shown on each side of a changed one.
+/// How many unchanged lines are shown on each side of a changed one, where any may be.
 const CONTEXT_LINES: usize = 2;
-
-const SENSITIVE: &str = "(sensitive value)";
 
 impl Page<'_> {
     pub(super) fn inside(&mut self, inside: &Inside, depth: usize, forces: &mut bool) {
@@ -40,7 +40,7 @@ impl Page<'_> {
     fn keys(&mut self, entries: &[Entry], depth: usize) {
         for Entry { edit, path, detail } in entries {
             self.margin(depth, *edit);
-            self.out.extend([path.as_str(), if path.is_empty() { "" } else { ": " }]);
+            self.out.extend([path.as_str(), if path.is_empty() { "" } else { " = " }]);
             match detail {
                 Detail::Value(value) => self.push(value),
                 Detail::Swap(before, after) => {
@@ -66,7 +66,7 @@ impl Page<'_> {
         let mut hidden = 0;
         for (index, line) in lines.iter().enumerate() {
             let near = &lines[index.saturating_sub(CONTEXT_LINES)..lines.len().min(index + CONTEXT_LINES + 1)];
-            if near.iter().all(|line| line.edit == Edit::Keep) {
+            if near.iter().all(|line| line.edit == Edit::Keep) || (line.edit == Edit::Keep && line.text.is_none()) {
                 hidden += 1;
             } else {
                 self.count_hidden(std::mem::take(&mut hidden), "line", depth);

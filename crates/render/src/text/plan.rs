@@ -6,6 +6,7 @@ use terrane_config::Config;
 use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Change, Counts, Listed, Plan, PlanMode, Reason};
 use terrane_provider::Providers;
+use terrane_secrets::Secrets;
 use terrane_value::{PathStep, Value};
 
 use super::diff::{Keys, Page, Position};
@@ -14,7 +15,6 @@ use crate::causes::Causes;
 use crate::diff::{self, Diff};
 use crate::escape::one_line;
 use crate::objects;
-use crate::secrets::Secrets;
 use crate::style::{Ink, Style};
 
 /// In the order of the legend.
@@ -178,7 +178,7 @@ fn title(page: &mut Page, change: &Change, predicate: &str) {
 }
 
 pub(super) fn remark(page: &mut Page, text: &str) {
-    page.out.extend(["  # (", &one_line(text), ")\n"]);
+    page.out.extend(["  # (", &one_line(&page.scrubbed(text)), ")\n"]);
 }
 
 pub(super) fn planned_change(
@@ -203,7 +203,7 @@ pub(super) fn planned_change(
     if let Some(from) = change.moved_from.as_ref().filter(|_| !only_moves) {
         remark(page, &format!("moved from {from}"));
     }
-    if let Some(key) = &change.import {
+    if let Some(key) = page.import_key(change) {
         remark(page, &format!("imported from {key}"));
         if change.action.deletes() {
             remark(page, "warning: the imported object will be destroyed");
@@ -219,7 +219,7 @@ pub(super) fn planned_change(
     }
     for cause in causes {
         remark(page, &format!("because {}", cause.clause));
-        cause.chain.iter().for_each(|sentence| page.out.extend(["  #   ", &one_line(sentence), "\n"]));
+        cause.chain.iter().for_each(|it| page.out.extend(["  #   ", &one_line(&page.scrubbed(it)), "\n"]));
     }
     if change.generated_config.is_some() {
         remark(page, "its configuration will be generated");
@@ -325,7 +325,7 @@ pub(super) fn relevant_drift<'a>(
             }
             // Narrowing may drop a new secret and keep its copy, so the copy is marked first.
             let schema = objects::schema(providers, &change.provider.config.provider, &address.resource)?;
-            let after = Secrets::of(&[&change.after]).mark_copies(&schema.block, &change.after);
+            let after = Secrets::with_echoes_marked(&schema.block, &change.after);
             let after = diff::keep_relevant(&change.before, &after, &paths);
             if after == change.before && change.action != Action::Delete {
                 continue;
@@ -363,7 +363,7 @@ pub(super) fn outputs(page: &mut Page, plan: &Plan) -> bool {
                 |value, sensitive, absent_in| (change.action != absent_in).then(|| page.output(value, sensitive));
             let before = side(&change.before, change.before_sensitive, Action::Create);
             let after = side(&change.after, change.after_sensitive, Action::Delete);
-            let mut diff = diff::of_value(before.as_ref(), after.as_ref());
+            let mut diff = page.output_diff(before.as_ref(), after.as_ref());
             if diff.edit == diff::Edit::Keep {
                 // Only the type has changed, as from a tuple to a list.
                 diff.edit = diff::Edit::Update;

@@ -2,20 +2,22 @@
 
 use terrane_addr::{DeposedKey, ResourceInstance};
 use terrane_diag::Diagnostics;
+use terrane_plan::Confided;
 use terrane_provider::Providers;
+use terrane_secrets::Secrets;
 use terrane_state::{Instance, Object, State};
 use terrane_value::{Type, Value};
 
 use super::diff::{Keys, Page, Position};
 use crate::escape::one_line;
+use crate::objects;
 use crate::style::Style;
-use crate::{diff, objects};
 
-pub fn state(state: &State, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
+pub fn state(state: &State, confided: &Confided, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
     if state.instances.is_empty() && state.outputs.is_empty() {
         return Ok("The state is empty.\n".to_owned());
     }
-    let mut page = Page::new(style, false);
+    let mut page = Page::of_state(Secrets::of_state(state, confided, providers), style);
     for (address, instance) in &state.instances {
         write_instance(&mut page, address, instance, providers)?;
     }
@@ -24,21 +26,22 @@ pub fn state(state: &State, providers: &Providers, style: Style) -> Result<Strin
     }
     for (name, output) in &state.outputs {
         let value = page.output(&output.value, output.sensitive);
-        let entry = (name.clone(), diff::of_value(None, Some(&value)));
+        let entry = (name.clone(), page.output_diff(None, Some(&value)));
         page.entries(&[entry], Keys::Attributes, Position { depth: 0, whole: true }, false);
     }
     Ok(page.out)
 }
 
-/// The current object of an instance, and its deposed ones.
+/// The current object of an instance, and its deposed ones. The state must have it.
 pub fn instance(
     address: &ResourceInstance,
-    instance: &Instance,
+    state: &State,
+    confided: &Confided,
     providers: &Providers,
     style: Style,
 ) -> Result<String, Diagnostics> {
-    let mut page = Page::new(style, false);
-    write_instance(&mut page, address, instance, providers)?;
+    let mut page = Page::of_state(Secrets::of_state(state, confided, providers), style);
+    write_instance(&mut page, address, &state.instances[address], providers)?;
     Ok(page.out)
 }
 

@@ -27,7 +27,7 @@ fn messages(send: impl FnOnce(Stream)) -> serde_json::Value {
         message.retain(|key, _| !key.starts_with('@'));
         message
     };
-    printed(|printer| send(Stream::new(printer))).lines().map(parse).collect()
+    printed(|printer| send(Stream::new(printer, Default::default()))).lines().map(parse).collect()
 }
 
 fn emit(progress: Progress, kinds: impl IntoIterator<Item = EventKind>) {
@@ -61,7 +61,7 @@ fn work() -> [EventKind; 5] {
 #[test]
 fn plain_lines() {
     check(
-        &printed(|printer| emit(Progress::text(printer, Style::PLAIN), work())),
+        &printed(|printer| emit(Progress::text(printer, Style::PLAIN, Default::default()), work())),
         r"
 module.m.test_thing.a[0]: Refreshing state... [id=i]
 module.m.test_thing.a[0]: Creating...
@@ -75,9 +75,11 @@ module.m.test_thing.a[0]: Creation complete after 2s [id=i]
 fn a_sensitive_id_is_never_shown() {
     let object = || thing(r#"{"id": "hidden", "text": "hidden"}"#);
     let events = || ["id", "text"].map(|at| created(sensitive(object(), at)));
-    let text = printed(|printer| emit(Progress::text(printer, Style::PLAIN), events()));
+    let text = printed(|printer| emit(Progress::text(printer, Style::PLAIN, Default::default()), events()));
     assert_eq!(text, "module.m.test_thing.a[0]: Creation complete after 2s\n".repeat(2));
-    assert!(!printed(|printer| emit(Progress::json(Stream::new(printer)), events())).contains("hidden"));
+    assert!(
+        !printed(|printer| emit(Progress::json(Stream::new(printer, Default::default())), events())).contains("hidden")
+    );
 }
 
 #[test]

@@ -16,6 +16,7 @@ use terrane_engine::PlanOptions;
 use terrane_plan::{Deferred, PlanMode};
 use terrane_render::compare::{Comparison, Facts, Reading};
 use terrane_render::{json, text};
+use terrane_secrets::Secrets;
 use terrane_state::{DEFAULT_WORKSPACE, State};
 
 use self::peer::{Brand, Peer};
@@ -159,9 +160,10 @@ impl Question<'_> {
         let Some(plan) = plan.filter(|plan| !plan.errored && !diagnostics.has_errors()) else {
             return Err(diagnostics);
         };
-        let facts = Facts::read(&json::plan(&plan, config, &plugins.handles)?, self.reading).map_err(|cause| {
+        let mut facts = Facts::read(&json::plan(&plan, config, &plugins.handles)?, self.reading).map_err(|cause| {
             Diagnostic::error("Cannot compare", format!("The JSON form of terrane's plan cannot be used: {cause}."))
         })?;
+        facts.escaped = Secrets::of_plan(&plan, config, &plugins.handles).escaped();
         Ok(Answer { facts, deferred: plan.deferred, took, warnings: diagnostics })
     }
 }

@@ -51,7 +51,7 @@ fn run(context: &'static Context) -> Outcome {
     let asked =
         (args.is_on(&STATE), args.value(&PLAN), args.is_on(&CONFIG), args.value(&MODULE), args.operands.first());
     let text = match asked {
-        (_, None, false, None, None) => show_state(context, &read_state(context)?.state)?,
+        (_, None, false, None, None) => show_state(context, &read_state(context)?.state, Origin::Workspace)?,
         (false, Some(path), false, None, None) => show_plan(context, saved::read(context, path)?)?,
         (false, None, true, None, None) => show_config(context)?,
         (false, None, false, Some(dir), None) => show_module(context, dir)?,
@@ -82,10 +82,17 @@ fn show_file(context: &'static Context, path: &str) -> Result<String, Diagnostic
     if !snapshot.exists() {
         return Err(saved::unreadable(path, SavedPlanError::NotAPlan).into());
     }
-    show_state(context, &until_exit(snapshot).state)
+    show_state(context, &until_exit(snapshot).state, Origin::File)
 }
 
-fn show_state(context: &'static Context, state: &'static State) -> Result<String, Diagnostics> {
+#[derive(PartialEq)]
+enum Origin {
+    Workspace,
+    /// It may have come from anywhere, so the other states that it names are not read.
+    File,
+}
+
+fn show_state(context: &'static Context, state: &'static State, origin: Origin) -> Result<String, Diagnostics> {
     let config: &Config = match state.instances.is_empty() {
         true => until_exit(Config::of_root(Default::default())),
         false => Project::load(context)?.config,
@@ -94,7 +101,11 @@ fn show_state(context: &'static Context, state: &'static State) -> Result<String
     let plugins = Plugins::locate(context, config, &[state])?;
     match context.args.is_on(&flags::JSON) {
         true => json::state(state, &plugins.handles),
-        false => text::state(state, &plugins.handles, context.ui.style),
+        false => {
+            let style = context.ui.style;
+            let readers = Some(&plugins.handles).filter(|_| origin == Origin::Workspace && !style.show_sensitive);
+            text::state(state, &terrane_secrets::borrowed_by(state, readers), &plugins.handles, style)
+        }
     }
 }
 

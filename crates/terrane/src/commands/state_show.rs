@@ -38,6 +38,9 @@ fn run(context: &'static Context) -> Outcome {
     let alone = State { instances: [(address.clone(), instance.clone())].into(), ..State::default() };
     let alone = adopt_registry(until_exit(alone), config);
     let plugins = Plugins::locate(context, config, &[alone])?;
-    context.ui.print(&text::instance(&address, &alone.instances[&address], &plugins.handles, context.ui.style)?);
+    // The instance may hold a copy of a secret of any other.
+    let (state, style) = (adopt_registry(&snapshot.state, config), context.ui.style);
+    let borrowed = terrane_secrets::borrowed_by(state, Some(&plugins.handles).filter(|_| !style.show_sensitive));
+    context.ui.print(&text::instance(&address, state, &borrowed, &plugins.handles, style)?);
     Ok(Exit::Success)
 }

@@ -57,6 +57,7 @@ fn run(context: &'static Context) -> Outcome {
         parallelism: run::DEFAULT_PARALLELISM,
         verbose: context.args.is_on(&VERBOSE),
         workbench,
+        confidant: &*ui.secrets,
     };
     ui.stream.iter().for_each(|stream| events::suite(stream, &suite));
     let mut summary = Summary::default();
@@ -106,7 +107,11 @@ fn show_file(ui: &Ui, file: &FileReport, providers: &Providers) {
 
 fn show_diagnostics(ui: &Ui, place: [&str; 2], diagnostics: &[Diagnostic]) {
     match &ui.stream {
-        Some(stream) => events::diagnostics(stream, place, diagnostics),
+        Some(stream) => {
+            let mut diagnostics = diagnostics.to_vec();
+            diagnostics.iter_mut().for_each(|each| ui.secrets.scrub_diagnostic(each));
+            events::diagnostics(stream, place, &diagnostics);
+        }
         None if diagnostics.is_empty() => {}
         None => {
             ui.report(diagnostics.iter().cloned());

@@ -4,6 +4,7 @@ use terrane_diag::Diagnostic;
 use terrane_engine::PlanOptions;
 use terrane_plan::{Plan, PlanMode};
 use terrane_render::text;
+use terrane_secrets::Secrets;
 use terrane_state::{DEFAULT_WORKSPACE, Operation};
 
 use super::rounds::{Done, LaterRounds, Work};
@@ -122,6 +123,10 @@ impl Run {
         let mut outputs = held.session.outputs();
         if ui.style.show_sensitive && ui.stream.is_none() {
             outputs.values_mut().for_each(|output| output.sensitive = false);
+        } else if !ui.secrets.is_empty() && outputs.values().any(|output| !output.sensitive) {
+            let (state, confided) = (held.session.state(), work.engine.secrets());
+            let secrets = Secrets::of_state(&state, &confided, &work.plugins.handles);
+            outputs.values_mut().for_each(|output| output.sensitive |= secrets.in_outputs().is_in(&output.value));
         }
         if report == Report::Everything {
             match &ui.stream {

@@ -135,7 +135,9 @@ impl Run {
         }
         let progress = match &ui.stream {
             Some(stream) => Some(Progress::json(stream.clone())),
-            None => (!args.is_on(&flags::CONCISE)).then(|| Progress::text(ui.printer.clone(), ui.style)),
+            None => {
+                (!args.is_on(&flags::CONCISE)).then(|| Progress::text(ui.printer.clone(), ui.style, ui.secrets.clone()))
+            }
         };
         Run { context, snapshot, progress, advised: Mutex::default() }
     }
@@ -183,5 +185,5 @@ pub fn engine<'a>(
         parallelism: parallelism.unwrap_or(DEFAULT_PARALLELISM),
         original_dir: &context.environment.launch_dir,
     })?;
-    Ok(engine.with_transport(&terrane_ssh::Ssh).deferring(defers))
+    Ok(engine.with_transport(&terrane_ssh::Ssh).deferring(defers).confiding_in(&*context.ui.secrets))
 }

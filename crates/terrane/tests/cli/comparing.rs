@@ -37,13 +37,13 @@ resource "terraform_data" "a" {
 resource "null_resource" "b" { count = var.size }
 "#;
 
-struct Pair {
-    stack: Stack,
+pub struct Pair {
+    pub stack: Stack,
     peer: Stack,
 }
 
 impl Pair {
-    fn new(main: &str) -> Pair {
+    pub fn new(main: &str) -> Pair {
         let (stack, peer) = (Stack::new(main), Stack::empty());
         peer.write("script", SCRIPT).write("version", "OpenTofu v1.11.5\n");
         // A copy by another process, since a file that this one has had open for writing may be too busy to run.
@@ -56,13 +56,13 @@ impl Pair {
     }
 
     /// The script's plan becomes the one that terrane makes with these options.
-    fn peer_plans(&self, options: &str) {
+    pub fn peer_plans(&self, options: &str) {
         let saved = self.peer.path("saved").display().to_string();
         self.stack.ok(&format!("plan -out={saved} {options}"));
         self.peer.write("plan.json", &self.stack.ok(&format!("show -json {saved}")).stdout);
     }
 
-    fn line(&self, options: &str) -> String {
+    pub fn line(&self, options: &str) -> String {
         format!("TMPDIR={0}tmp compare -with={0}tofu {options}", self.peer.path("").display())
     }
 

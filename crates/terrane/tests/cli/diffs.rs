@@ -23,13 +23,13 @@ fn changed() -> Stack {
     stack
 }
 
-const BY_KEY: &str = r#"~ image.tag: "1.0" -> "2.0""#;
+const BY_KEY: &str = r#"~ image.tag = "1.0" -> "2.0""#;
 
 #[test]
 fn the_default_is_by_key_and_hides_sensitive_variables() {
     let stack = changed();
     for line in ["plan -out=saved", "plan -diff=keys", "show saved"] {
-        stack.ok(line).says(BY_KEY).says("~ login: (sensitive value)").never_says("hunter2");
+        stack.ok(line).says(BY_KEY).says("~ login = (sensitive value)").never_says("hunter2");
     }
     stack.ok("show -show-sensitive saved").says("2.0 hunter2");
     assert_eq!(stack.ok("show -json saved").stdout, stack.ok("show -json -diff=text saved").stdout);

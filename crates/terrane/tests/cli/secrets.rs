@@ -78,7 +78,7 @@ fn a_provider_cannot_quote_a_sensitive_argument() {
             "variable \"key\" {{ sensitive = true }}\ndata \"terraform_remote_state\" \"a\" {{\n backend = \"local\"\n {config}\n}}"
         )
     };
-    let stack = Stack::new(&main("nonsensitive(var.key)"));
+    let stack = Stack::new(&main("var.key").replace("sensitive = true", ""));
     stack.write(SECRET, "not a state").fails(&format!("plan -var key={SECRET}")).says(SECRET);
     stack.write("main.tf", &main("var.key"));
     for line in ["plan", "plan -json"] {

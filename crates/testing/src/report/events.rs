@@ -30,7 +30,7 @@ pub fn run(stream: &Stream, path: &str, RunReport { name, status, .. }: &RunRepo
 pub fn product(stream: &Stream, place: [&str; 2], product: &Product, providers: &Providers) -> Result<(), Diagnostics> {
     let (kind, text, body) = match product {
         Product::Plan(plan, config) => ("test_plan", "The plan", terrane_render::json::plan(plan, config, providers)?),
-        Product::State(state) => ("test_state", "The state", terrane_render::json::state(state, providers)?),
+        Product::State(state, _) => ("test_state", "The state", terrane_render::json::state(state, providers)?),
     };
     send(stream, "info", kind, text, &body, &place);
     Ok(())

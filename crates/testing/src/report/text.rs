@@ -17,13 +17,15 @@ pub fn run(report: &RunReport, style: Style) -> String {
 pub fn product(product: &Product, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
     let text = match product {
         Product::Plan(plan, config) => text::plan(plan, config, providers, style)?,
-        Product::State(state) => text::state(state, providers, style)?,
+        Product::State(state, confided) => text::state(state, confided, providers, style)?,
     };
     Ok(format!("\n{}\n\n", text.trim_matches('\n')))
 }
 
+/// CI actions match this line, as OpenTofu prints it.
 pub fn summary(summary: Summary, style: Style) -> String {
-    format!("\n{}\n", painted(summary.status(), &summary.to_string(), style))
+    let verdict = if summary.status() == Status::Pass { "Success!" } else { "Failure!" };
+    format!("\n{} {summary}\n", painted(summary.status(), verdict, style))
 }
 
 /// `place` is a sentence that says where the state is.

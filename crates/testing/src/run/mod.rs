@@ -14,9 +14,10 @@ use terrane_addr::{Mode, Name};
 use terrane_config::{Config, Inputs};
 use terrane_diag::Diagnostics;
 use terrane_engine::{Engine, Interrupt, PlanOptions, Setup, Subject};
-use terrane_plan::{Event, EventSink, Plan, PlanMode};
+use terrane_plan::{Confidant, Event, EventSink, Plan, PlanMode};
 use terrane_provider::Providers;
 use terrane_provider::remote::Transport;
+use terrane_secrets::Secrets;
 use terrane_state::{MemoryJournal, State};
 use terrane_value::{Type, Value};
 
@@ -42,6 +43,8 @@ pub struct Runner<'a> {
     /// Whether reports hold each run's plan or state.
     pub verbose: bool,
     pub workbench: &'a Workbench,
+    /// Hears of the secrets that the diagnostics in the reports may quote.
+    pub confidant: &'a dyn Confidant,
 }
 
 /// The states of the file in progress. Another thread can look at them, and can stop the tests.
@@ -62,6 +65,14 @@ struct Slot {
     run: Name,
     stage: Arc<Stage>,
     journal: Arc<MemoryJournal>,
+}
+
+/// What the runs of a file leave for those after them.
+#[derive(Default)]
+struct Legacy {
+    outputs: Outputs,
+    /// As in OpenTofu, these are passed on without their marks, which would make errors of some plans.
+    secrets: Vec<Value>,
 }
 
 struct Silent;
@@ -114,8 +125,8 @@ impl Slot {
 impl Runner<'_> {
     /// [`Runner::clean_up`] must follow.
     pub fn run_file(&self, file: &TestFile) -> FileReport {
-        let (mut report, mut outputs) =
-            (FileReport { path: file.path, status: Status::Pass, runs: Vec::new() }, Outputs::new());
+        let (mut report, mut legacy) =
+            (FileReport { path: file.path, status: Status::Pass, runs: Vec::new() }, Legacy::default());
         for run in &file.runs {
             let mut result = RunReport {
                 name: run.name.clone(),
@@ -125,7 +136,7 @@ impl Runner<'_> {
             };
             // A false assertion leaves a sound state. After an error, later runs would have nothing to stand on.
             if report.status != Status::Error && !self.workbench.is_stopped() {
-                result.status = self.run(file, run, &mut outputs, &mut result).unwrap_or(Status::Error);
+                result.status = self.run(file, run, &mut legacy, &mut result).unwrap_or(Status::Error);
                 result.diagnostics.sort();
             }
             report.status = report.status.max(result.status);
@@ -167,15 +178,18 @@ impl Runner<'_> {
     }
 
     /// `None` after an error, which is then in the report.
-    fn run(&self, file: &TestFile, run: &Run, outputs: &mut Outputs, report: &mut RunReport) -> Option<Status> {
+    fn run(&self, file: &TestFile, run: &Run, legacy: &mut Legacy, report: &mut RunReport) -> Option<Status> {
         let diagnostics = &mut report.diagnostics;
         diagnostics.extend(file.faults.iter().chain(run.faults.iter()).cloned());
         (!diagnostics.has_errors()).then_some(())?;
         let original = run.config(self.config);
-        let names = Names::of_run(file, run, original.root(), self.inputs, outputs);
+        let names = Names::of_run(file, run, original.root(), self.inputs, &legacy.outputs);
         let stage = Arc::new(Stage::new((file, run), original, &names, self.providers, diagnostics)?);
         let (handles, interrupt) = (stage.handles(self.providers), Interrupt::default());
         let engine = diagnostics.keep(self.engine(&stage, &handles, &interrupt))?;
+        engine.note_unmarked(legacy.secrets.iter().cloned());
+        let sensitive = original.root().variables.iter().filter(|(_, variable)| variable.sensitive);
+        legacy.secrets.extend(sensitive.filter_map(|(name, _)| Some(stage.inputs.get(name)?.value.clone())));
 
         let module = run.module.as_ref().map(|block| match block.is_local() {
             true => original.root().dir.clone(),
@@ -205,11 +219,14 @@ impl Runner<'_> {
         (!diagnostics.has_errors()).then_some(())?;
         let status = assert(Subject::State(&state), diagnostics);
 
-        // The state has no entry for a null output. As in OpenTofu, a sensitive one is passed on without its mark.
+        // The state has no entry for a null output.
         let stored = |name: &Name| state.outputs.get(name).map_or(Value::null(Type::Dynamic), |it| it.value.clone());
         let values = original.root().outputs.keys().map(|name| (name.clone(), stored(name)));
-        outputs.insert(run.name.clone(), Value::object(values));
-        report.product = self.verbose.then_some(Product::State(state));
+        legacy.outputs.insert(run.name.clone(), Value::object(values));
+        let confided = engine.secrets();
+        legacy.secrets.extend(state.outputs.values().filter(|it| it.sensitive).map(|it| it.value.clone()));
+        legacy.secrets.extend(Secrets::of_state(&state, &confided, self.providers).escaped());
+        report.product = self.verbose.then_some(Product::State(state, confided));
         Some(status)
     }
 
@@ -223,7 +240,10 @@ impl Runner<'_> {
         let Runner { workspace, original_dir, parallelism, .. } = *self;
         let config = &stage.config;
         let setup = Setup { config, providers, events: &Silent, interrupt, workspace, parallelism, original_dir };
-        Ok(Engine::new(setup)?.with_overrides(stage.overrides()).with_transport(self.transport))
+        Ok(Engine::new(setup)?
+            .with_overrides(stage.overrides())
+            .with_transport(self.transport)
+            .confiding_in(self.confidant))
     }
 }
 

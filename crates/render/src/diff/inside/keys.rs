@@ -63,7 +63,7 @@ impl Walk<'_, '_> {
         let is_word = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         self.path.push_str(if length > 0 { "." } else { "" });
         match &key.shape {
-            _ if self.is_secret(key) => self.path.push_str(HIDDEN_STEP),
+            _ if self.is_secret(key) || self.reader.hides_step(text, self.within) => self.path.push_str(HIDDEN_STEP),
             Shape::Literal(_) => self.path.push_str(&crate::escape::one_line(text)),
             _ if is_word && !is_literal(text) => self.path.push_str(text),
             _ => self.path.push_str(&quoted(text)),
@@ -80,7 +80,7 @@ impl Walk<'_, '_> {
         };
         let step = match identity {
             Identity::Content(_) => index.to_string(),
-            Identity::Name(name) if self.reader.is_secret(name, self.within) => HIDDEN_STEP.to_owned(),
+            Identity::Name(name) if self.reader.hides_step(name, self.within) => HIDDEN_STEP.to_owned(),
             Identity::Name(name) if is_word(name) => name.clone(),
             Identity::Name(name) => quoted(name),
         };
@@ -179,7 +179,14 @@ impl Walk<'_, '_> {
             return self.push(edit, detail);
         }
         if let Some(tag) = &node.tag {
-            self.push(edit, if self.is_secret(node) { Detail::Sensitive } else { Detail::Value(spell_tag(tag)) });
+            self.push(
+                edit,
+                if self.is_secret(node) || self.reader.hides_step(tag, self.within) {
+                    Detail::Sensitive
+                } else {
+                    Detail::Value(spell_tag(tag))
+                },
+            );
         }
         for (key, value) in node.entries() {
             self.at_key(key, |walk| walk.flatten(edit, value));
@@ -192,7 +199,8 @@ impl Walk<'_, '_> {
 
     fn leaves(&mut self, sides: [Option<&Node>; 2]) -> Detail {
         let present = || sides.into_iter().flatten();
-        if present().filter_map(Node::text).any(|text| self.reader.is_part_of_secret(text, self.within)) {
+        let secrets = self.reader.secrets_to_hide(self.within);
+        if present().filter_map(Node::text).any(|text| secrets.is_some_and(|secrets| secrets.has_part(text))) {
             return Detail::Sensitive;
         }
         // What is hidden is not decoded, even where sensitive values are shown.
@@ -205,18 +213,21 @@ impl Walk<'_, '_> {
         if present().any(|node| self.is_secret(node)) {
             return Detail::Sensitive;
         }
-        match sides.map(|side| side.map(spell)) {
-            [Some(old), Some(new)] => Detail::Swap(old, new),
-            [old, new] => Detail::Value(old.or(new).unwrap_or_default()),
+        let edit = if sides[1].is_some() { Edit::Update } else { Edit::Remove };
+        let shown = |node: &Node| Some(spell(node, &self.reader.piece(node.text().unwrap_or(""), edit, self.within)?));
+        match sides.map(|side| side.map(shown)) {
+            [Some(Some(old)), Some(Some(new))] if old != new => Detail::Swap(old, new),
+            [Some(Some(value)), None] | [None, Some(Some(value))] => Detail::Value(value),
+            _ => Detail::Sensitive,
         }
     }
 }
 
-/// A scalar or an empty collection.
-fn spell(node: &Node) -> String {
+/// A scalar, of which `text` may be shown, or an empty collection.
+fn spell(node: &Node, text: &str) -> String {
     let value = match &node.shape {
-        Shape::String(text) => quoted(text),
-        Shape::Literal(text) => crate::escape::one_line(text).into_owned(),
+        Shape::String(_) => quoted(text),
+        Shape::Literal(_) => crate::escape::one_line(text).into_owned(),
         Shape::Sequence(_) => "[]".to_owned(),
         Shape::Mapping(_) => "{}".to_owned(),
     };

@@ -2,24 +2,20 @@
 //!
 //! The result is ready to print: it holds no sensitive value, and only its lines and comments still need escaping.
 
-mod encoding;
 mod keys;
 mod tree;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use self::encoding::Decoded;
+use terrane_secrets::encoding::{Decoded, MAX_WORK_BYTES, decode};
+use terrane_secrets::{Secrets, Verdict, shapes};
+
 use self::tree::{Document, Unreadable};
 use super::{Edit, align};
-use crate::run_secrets::RunSecrets;
-use crate::secrets::MIN_EMBEDDED_LENGTH;
-
-pub(crate) use self::encoding::decode;
 
 /// How many strings deep a document may lie inside others.
 const MAX_NESTED_STRINGS: usize = 8;
-/// How many bytes may be decoded and parsed for one changed string, all levels and both sides together.
-const MAX_WORK_BYTES: usize = 64 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Inside {
@@ -42,7 +38,7 @@ pub(crate) enum Body {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Line {
     pub edit: Edit,
-    /// `None` for one or more lines that are sensitive.
+    /// `None` for one or more changed lines that are sensitive, and for an unchanged line that is not to be shown.
     pub text: Option<String>,
 }
 
@@ -76,25 +72,32 @@ type Texts<'a> = [Option<&'a str>; 2];
 #[derive(Clone, Copy, Default)]
 struct Within {
     strings: usize,
-    /// Whether an encoding does. The plain form would then not show this text, so it is searched for secrets.
-    encoding: bool,
+    /// Whether the plain form would not show this text, since it is encoded or holds a secret. Then only what changes
+    /// is shown, and that is searched for secrets.
+    veiled: bool,
+    /// Whether a secret went into it through a provider. Then a piece is shown only if it is provably free of it.
+    touched: bool,
 }
 
 pub(crate) struct Reader<'a> {
     /// Without them, nothing is decoded.
-    secrets: Option<&'a RunSecrets<'a>>,
+    secrets: Option<&'a Secrets<'a>>,
     show_sensitive: bool,
+    /// Whether the old text may hold a secret of which nothing is known, which the change may be taking out.
+    is_in_doubt: bool,
     bytes_left: usize,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(secrets: Option<&'a RunSecrets<'a>>, show_sensitive: bool) -> Reader<'a> {
-        Reader { secrets, show_sensitive, bytes_left: MAX_WORK_BYTES }
+    pub fn new(secrets: Option<&'a Secrets<'a>>, show_sensitive: bool) -> Reader<'a> {
+        Reader { secrets, show_sensitive, is_in_doubt: false, bytes_left: MAX_WORK_BYTES }
     }
 
     /// `None` where the plain form is the better one, or the only true one.
-    pub fn compare(mut self, before: &str, after: &str) -> Option<Inside> {
-        self.look([Some(before), Some(after)], Within::default())
+    pub fn compare(mut self, before: &str, after: &str, verdict: Verdict) -> Option<Inside> {
+        let touched = verdict == Verdict::Secret;
+        self.is_in_doubt = verdict == Verdict::Doubtful;
+        self.look([Some(before), Some(after)], Within { strings: 0, veiled: touched, touched })
     }
 
     /// `None` for one line that holds nothing.
@@ -105,10 +108,13 @@ impl<'a> Reader<'a> {
             Some(sides) => (
                 sides.each_ref().map(|side| side.as_ref().map(|side| side.text.as_str())),
                 sides.each_ref().map(|side| side.as_ref().map_or_else(Vec::new, |side| side.layers.clone())),
-                self.header_note(sides).into_iter().collect(),
+                self.header_note(sides, within).into_iter().collect(),
             ),
         };
-        let within = Within { strings: within.strings + 1, encoding: within.encoding || decoded.is_some() };
+        let mut within = Within { strings: within.strings + 1, veiled: within.veiled || decoded.is_some(), ..within };
+        if let Some(secrets) = self.secrets_to_hide(within).filter(|_| decoded.is_some() && !within.touched) {
+            within.touched = present(texts).any(|text| secrets.has_telltale(text));
+        }
         let mut formats = ["text"; 2];
         let is_secret_part = |text| self.secrets_to_hide(within).is_some_and(|secrets| secrets.has_part(text));
         let body = if decoded.is_some() && present(texts).any(is_secret_part) {
@@ -121,7 +127,9 @@ impl<'a> Reader<'a> {
                 .map(|side| if side.as_ref().is_some_and(|side| side.is_json) { "json" } else { "yaml" });
             let hide_comments = !self.show_sensitive && present(texts).any(mentions_secret);
             self.documents(&documents, hide_comments, within, &mut notes)
-        } else if decoded.is_some() || (within.strings > 1 && present(texts).any(|text| text.contains('\n'))) {
+        } else if decoded.is_some()
+            || ((within.strings > 1 || within.veiled) && present(texts).any(|text| text.contains('\n')))
+        {
             self.lines(texts, within)
         } else {
             return None;
@@ -150,12 +158,12 @@ impl<'a> Reader<'a> {
         sides.iter().flatten().any(Decoded::is_worth_showing).then_some(sides)
     }
 
-    fn header_note(&self, sides: &[Option<Decoded>; 2]) -> Option<String> {
+    fn header_note(&self, sides: &[Option<Decoded>; 2], within: Within) -> Option<String> {
         let [Some(old), Some(new)] = sides.each_ref().map(|side| side.as_ref().map(|side| &side.headers)) else {
             return None;
         };
         (old != new && !old.is_empty() && !new.is_empty()).then(|| {
-            let within = Within { strings: 0, encoding: true };
+            let within = Within { veiled: true, ..within };
             match self.is_secret(old, within) || self.is_secret(new, within) {
                 true => "the header of the data URL changes".to_owned(),
                 false => format!("the header of the data URL changes: {} -> {}", quoted(old), quoted(new)),
@@ -165,7 +173,12 @@ impl<'a> Reader<'a> {
 
     fn parse(&mut self, texts: Texts<'_>, within: Within) -> Option<[Option<Document>; 2]> {
         // A text that comes or goes reads best as it was written, if that hides nothing.
-        let is_readable = |text: &str| text.trim_end().contains('\n') && !mentions_secret(text);
+        let is_readable = |text: &str| {
+            let has_credential = || text.lines().any(|line| shapes::without_credentials(line).is_some());
+            text.trim_end().contains('\n')
+                && !mentions_secret(text)
+                && !(self.hides_credentials(within) && has_credential())
+        };
         if within.strings > MAX_NESTED_STRINGS || (texts.contains(&None) && present(texts).all(is_readable)) {
             return None;
         }
@@ -181,6 +194,9 @@ impl<'a> Reader<'a> {
                 if !self.is_secret(node.text()?, within) {
                     node.hide();
                 }
+            }
+            if self.hides_credentials(within) {
+                document.roots.iter().for_each(|root| root.hide_credentials());
             }
             *slot = Some(document);
         }
@@ -209,8 +225,7 @@ impl<'a> Reader<'a> {
                 (None, Some(at)) => (Edit::Add, new_texts[at]),
                 _ => continue,
             };
-            let hidden = hide_comments || self.is_secret(text, within) || self.is_part_of_secret(text, within);
-            push_line(&mut comments, edit, Some(text).filter(|_| !hidden));
+            push_line(&mut comments, edit, self.piece(text, edit, within).filter(|_| !hide_comments));
         }
         if let [Some(old), Some(new)] = documents
             && old.anchors != new.anchors
@@ -232,37 +247,71 @@ impl<'a> Reader<'a> {
         }
         let [old, new] = super::build::split_lines(texts);
         let [old_hidden, new_hidden] = [(texts[0], &old), (texts[1], &new)]
-            .map(|(text, lines)| lines_touched(lines, &self.find_secrets(text.unwrap_or(""), within)));
+            .map(|(text, lines)| self.hidden_lines(text.unwrap_or(""), lines, within));
         let mut lines = Vec::new();
         for (before, after) in align::by_subsequence(&old, &new, |_, _| false) {
             let (edit, text) = match (before, after) {
+                (Some(_), Some(_)) if self.hides_credentials(within) => {
+                    lines.push(Line { edit: Edit::Keep, text: None });
+                    continue;
+                }
                 (Some(at), Some(_)) => (Edit::Keep, old[at]),
                 (Some(at), None) => (Edit::Remove, old[at]),
                 (None, Some(at)) => (Edit::Add, new[at]),
                 (None, None) => continue,
             };
             let hidden = before.is_some_and(|at| old_hidden[at]) || after.is_some_and(|at| new_hidden[at]);
-            push_line(&mut lines, edit, Some(text).filter(|text| !hidden && !self.is_part_of_secret(text, within)));
+            push_line(&mut lines, edit, self.piece(text, edit, within).filter(|_| !hidden));
         }
         if lines.iter().all(|line| line.text.is_none()) { Body::Sensitive } else { Body::Lines(lines) }
     }
 
-    /// For text that is not read by key, where the data of a Secret cannot be told from the rest.
-    fn may_hold_secret_object(&self, texts: Texts<'_>, within: Within) -> bool {
-        within.encoding && !self.show_sensitive && present(texts).any(mentions_secret)
+    fn hidden_lines(&self, text: &str, lines: &[&str], within: Within) -> Vec<bool> {
+        let mut hidden = lines_touched(lines, &self.find_secrets(text, within));
+        if self.hides_credentials(within) {
+            hidden.iter_mut().zip(shapes::continued_credentials(lines)).for_each(|(it, continues)| *it |= continues);
+        }
+        hidden
     }
 
-    fn secrets_to_hide(&self, within: Within) -> Option<&'a RunSecrets<'a>> {
-        self.secrets.filter(|_| within.encoding && !self.show_sensitive)
+    /// As much as may be shown of a line or a value.
+    fn piece<'t>(&self, text: &'t str, edit: Edit, within: Within) -> Option<Cow<'t, str>> {
+        let is_unproven = |secrets: &Secrets<'_>| within.touched && !secrets.is_proven_open(text);
+        if (self.is_in_doubt && edit == Edit::Remove)
+            || self.is_secret(text, within)
+            || self.secrets_to_hide(within).is_some_and(|secrets| secrets.has_part(text) || is_unproven(secrets))
+        {
+            return None;
+        }
+        Some(self.without_credentials(text, within).map_or(text.into(), Cow::Owned))
+    }
+
+    /// For a key, or the name of an item. These tell where the change is, so they need no proof.
+    fn hides_step(&self, text: &str, within: Within) -> bool {
+        self.is_secret(text, within)
+            || self.without_credentials(text, within).is_some()
+            || self.secrets_to_hide(within).is_some_and(|secrets| within.touched && secrets.has_telltale(text))
+    }
+
+    fn hides_credentials(&self, within: Within) -> bool {
+        (within.veiled || self.is_in_doubt) && !self.show_sensitive
+    }
+
+    fn without_credentials(&self, text: &str, within: Within) -> Option<String> {
+        self.hides_credentials(within).then(|| shapes::without_credentials(text))?
+    }
+
+    /// For text that is not read by key, where the data of a Secret cannot be told from the rest.
+    fn may_hold_secret_object(&self, texts: Texts<'_>, within: Within) -> bool {
+        within.veiled && !self.show_sensitive && present(texts).any(mentions_secret)
+    }
+
+    fn secrets_to_hide(&self, within: Within) -> Option<&'a Secrets<'a>> {
+        self.secrets.filter(|_| within.veiled && !self.show_sensitive)
     }
 
     fn find_secrets(&self, text: &str, within: Within) -> Vec<Range<usize>> {
         self.secrets_to_hide(within).map_or_else(Vec::new, |secrets| secrets.find_in(text))
-    }
-
-    /// For a line or a value. A short one would be equal to a part by chance.
-    fn is_part_of_secret(&self, text: &str, within: Within) -> bool {
-        text.trim().len() >= MIN_EMBEDDED_LENGTH && self.secrets_to_hide(within).is_some_and(|it| it.has_part(text))
     }
 
     fn is_secret(&self, text: &str, within: Within) -> bool {
@@ -293,9 +342,9 @@ fn quoted(text: &str) -> String {
     out
 }
 
-fn push_line(lines: &mut Vec<Line>, edit: Edit, text: Option<&str>) {
-    let line = Line { edit, text: text.map(str::to_owned) };
-    if text.is_some() || lines.last() != Some(&line) {
+fn push_line(lines: &mut Vec<Line>, edit: Edit, text: Option<Cow<'_, str>>) {
+    let line = Line { edit, text: text.map(Cow::into_owned) };
+    if line.text.is_some() || lines.last() != Some(&line) {
         lines.push(line);
     }
 }

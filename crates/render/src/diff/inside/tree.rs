@@ -8,9 +8,9 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_functions::yaml::{Event, Events, Kind, Style};
+use terrane_secrets::encoding::MAX_TEXT_BYTES;
+use terrane_secrets::shapes::is_credential;
 use terrane_value::json;
-
-use super::encoding::MAX_TEXT_BYTES;
 
 /// How deep collections may nest, counting those that aliases bring in.
 const MAX_DEPTH: usize = 64;
@@ -111,6 +111,27 @@ impl Node {
     pub fn hide(&self) {
         self.hidden.set(true);
         self.items().iter().chain(self.entries().iter().map(|(_, value)| value)).for_each(|part| part.hide());
+    }
+
+    /// Hides what is under a key such as `password`, in an item with such a name, and after such a flag.
+    pub fn hide_credentials(&self) {
+        const LABELS: [&str; 3] = ["name", "key", "path"];
+        let names_credential = |node: &Node| node.text().is_some_and(is_credential);
+        let is_named = LABELS.iter().filter_map(|label| self.get(label)).any(names_credential);
+        for (key, value) in self.entries() {
+            let is_label = key.text().is_some_and(|key| LABELS.contains(&key));
+            if names_credential(key) || (is_named && !is_label) { value.hide() } else { value.hide_credentials() }
+        }
+        let mut follows_flag = false;
+        for item in self.items() {
+            if follows_flag {
+                item.hide()
+            } else {
+                item.hide_credentials()
+            }
+            let flag = item.text().filter(|text| text.starts_with('-') && !text.contains('='));
+            follows_flag = flag.is_some_and(|flag| is_credential(flag) || matches!(flag, "-p" | "-u" | "--user"));
+        }
     }
 
     fn hide_secret_data(&self) {

@@ -7,7 +7,7 @@ use terrane_diag::Diagnostic;
 use terrane_encryption::Ciphers;
 use terrane_provider::Problem;
 use terrane_state::{DEFAULT_WORKSPACE, Workspaces};
-use terrane_value::{Path, Value};
+use terrane_value::{Marks, Path, Value};
 
 use super::Home;
 use super::settings::{LOCAL, Settings};
@@ -55,6 +55,12 @@ impl StateReader for Reader {
             let detail = format!("The workspace {workspace:?} has no state at {place}.");
             return Err(Problem::error("Remote state not found", detail).at(at_workspace));
         }
-        Ok(snapshot.state.outputs.into_iter().map(|(name, output)| (name, output.value)).collect())
+        let marks = |sensitive| if sensitive { Marks::SENSITIVE } else { Marks::NONE };
+        Ok(snapshot
+            .state
+            .outputs
+            .into_iter()
+            .map(|(name, it)| (name, it.value.with_marks(marks(it.sensitive))))
+            .collect())
     }
 }

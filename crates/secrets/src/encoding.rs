@@ -7,7 +7,9 @@ use base64::engine::{DecodePaddingMode, Engine, GeneralPurpose, GeneralPurposeCo
 use flate2::bufread::MultiGzDecoder;
 
 /// The longest text that is decoded or parsed, and the longest that gzip may expand to.
-pub(super) const MAX_TEXT_BYTES: usize = 4 << 20;
+pub const MAX_TEXT_BYTES: usize = 4 << 20;
+/// How many bytes may be decoded and parsed for one string, all levels together.
+pub const MAX_WORK_BYTES: usize = 64 << 20;
 /// How many encodings may lie directly around each other.
 const MAX_LAYERS: usize = 6;
 /// Shorter words too often decode to text by chance.
@@ -18,17 +20,17 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-pub(crate) struct Decoded {
+pub struct Decoded {
     pub text: String,
     /// From the outside in.
-    pub(super) layers: Vec<&'static str>,
+    pub layers: Vec<&'static str>,
     /// What the data URLs among the layers have before their data, such as `data:text/plain;base64,`.
-    pub(super) headers: String,
+    pub headers: String,
 }
 
 impl Decoded {
     /// One word in base64 is more likely a token or a password than something to review.
-    pub(super) fn is_worth_showing(&self) -> bool {
+    pub fn is_worth_showing(&self) -> bool {
         self.layers.iter().any(|layer| *layer != "base64")
             || self.text.starts_with(['{', '['])
             || self.text.trim().contains(char::is_whitespace)
@@ -36,7 +38,7 @@ impl Decoded {
 }
 
 /// The innermost text, or `None` if there is no encoding or no text inside it. The work is taken from `bytes_left`.
-pub(crate) fn decode(text: &str, bytes_left: &mut usize) -> Option<Decoded> {
+pub fn decode(text: &str, bytes_left: &mut usize) -> Option<Decoded> {
     let (mut layers, mut headers) = (Vec::new(), String::new());
     let (mut bytes, mut innermost) = (Cow::Borrowed(text.as_bytes()), None);
     while layers.len() < MAX_LAYERS && bytes.len() <= MAX_TEXT_BYTES.min(*bytes_left) {
@@ -90,4 +92,27 @@ fn data_url(bytes: &[u8], headers: &mut String) -> Option<Vec<u8>> {
     let inner = if header.ends_with(";base64,") { base64(&data)? } else { data.into_owned() };
     headers.push_str(header);
     Some(inner)
+}
+
+/// The stretches of a text that may be base64, each with where it starts.
+pub(crate) fn runs(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let pieces = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/');
+    let runs = pieces.filter(|piece| piece.len() >= MIN_BASE64_LENGTH);
+    runs.map(move |run| (run.as_ptr().addr() - text.as_ptr().addr(), run))
+}
+
+/// Gives `text`, and each text that is encoded anywhere inside it, at any depth. False if a limit left some out.
+pub(crate) fn each_layer(text: &str, mut visit: impl FnMut(&str)) -> bool {
+    let (mut pending, mut bytes_left) = (vec![Cow::Borrowed(text)], MAX_WORK_BYTES);
+    while let Some(text) = pending.pop() {
+        visit(&text);
+        if let Some(whole) = decode(&text, &mut bytes_left) {
+            pending.push(whole.text.into());
+            continue;
+        }
+        let plain = crate::spelling::unescaped(&text);
+        let inner = runs(&plain).filter_map(|(_, run)| decode(run, &mut bytes_left));
+        pending.extend(inner.map(|inner| inner.text.into()));
+    }
+    bytes_left > MAX_TEXT_BYTES
 }

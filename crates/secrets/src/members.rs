@@ -1,0 +1,114 @@
+//! The texts that a sensitive value consists of.
+//!
+//! A mark often covers much that is no secret: the name beside a password, or all of a manifest. Such members are
+//! sought where a copy is likely or where hiding costs little. Only the telling ones are sought across a whole plan.
+
+use rustc_hash::FxHashSet;
+use terrane_functions::yaml;
+use terrane_value::{Name, Value, View};
+
+use crate::index::{MIN_EMBEDDED_LENGTH, MIN_WORD_LENGTH};
+use crate::shapes::is_credential;
+
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(Name);
+
+/// Of a string or a number.
+pub(crate) fn text(value: &Value) -> Option<Name> {
+    match value.view() {
+        View::String(text) => Some(text.clone()),
+        View::Number(number) => Some(number.to_string().into()),
+        _ => None,
+    }
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    value.elements().unwrap_or_default().iter().chain(value.entries().unwrap_or_default().iter().map(|(_, item)| item))
+}
+
+/// The outermost parts that have a mark.
+pub(crate) fn each_marked<'v>(value: &'v Value, visit: &mut dyn FnMut(&'v Value)) {
+    if !value.marks().is_empty() {
+        visit(value);
+    } else if !value.deep_marks().is_empty() {
+        children(value).for_each(|item| each_marked(item, visit));
+    }
+}
+
+/// The outermost parts that are among `wanted`.
+pub(crate) fn each_among(value: &Value, wanted: &FxHashSet<Value>, visit: &mut dyn FnMut(&Value)) {
+    if wanted.contains(value) {
+        visit(value);
+    } else if !wanted.is_empty() {
+        children(value).for_each(|item| each_among(item, wanted, visit));
+    }
+}
+
+/// The strings and numbers that no mark covers.
+pub(crate) fn open(value: &Value, visit: Visit<'_>) {
+    if value.marks().is_empty() {
+        text(value).into_iter().for_each(&mut *visit);
+        children(value).for_each(|item| open(item, visit));
+    }
+}
+
+/// The keys that no mark covers.
+pub(crate) fn open_keys(value: &Value, visit: Visit<'_>) {
+    if value.marks().is_empty() {
+        value.entries().unwrap_or_default().iter().for_each(|(key, _)| visit(key.clone()));
+        children(value).for_each(|item| open_keys(item, visit));
+    }
+}
+
+pub(crate) fn all(value: &Value, visit: Visit<'_>) {
+    text(value).into_iter().for_each(&mut *visit);
+    children(value).for_each(|item| all(item, visit));
+}
+
+/// Of a collection, the long members and the credentials.
+pub(crate) fn telling(value: &Value, visit: Visit<'_>) {
+    credentials(value, visit);
+    if value.get("apiVersion").is_none() {
+        all(value, &mut |text| {
+            if text.len() >= MIN_EMBEDDED_LENGTH {
+                visit(text);
+            }
+        });
+    }
+}
+
+/// Of a collection, only what is under a key such as `password`.
+pub(crate) fn credentials(value: &Value, visit: Visit<'_>) {
+    let mut visit = |text: Name| {
+        if text.len() >= MIN_WORD_LENGTH {
+            visit(text);
+        }
+    };
+    text(value).into_iter().for_each(&mut visit);
+    under_credential_keys(value, &mut visit);
+}
+
+fn under_credential_keys(value: &Value, visit: Visit<'_>) {
+    for (key, item) in value.entries().unwrap_or_default() {
+        let is_named = || key == "value" && value.get("name").and_then(Value::as_str).is_some_and(is_credential);
+        text(item).filter(|_| is_credential(key) || is_named()).into_iter().for_each(&mut *visit);
+    }
+    children(value).for_each(|item| under_credential_keys(item, visit));
+}
+
+/// What a text holds if it is YAML or JSON.
+pub(crate) fn documents(text: &str) -> Vec<Value> {
+    let mut documents = if text.contains(':') { yaml::decode_all(text).unwrap_or_default() } else { Vec::new() };
+    documents.retain(|document| children(document).next().is_some());
+    documents
+}
+
+/// In a document the key is only a guess, and `key: name` is common. So the short ones are left out.
+pub(crate) fn credentials_in(text: &str, visit: Visit<'_>) {
+    for document in documents(text) {
+        credentials(&document, &mut |text| {
+            if text.len() >= MIN_EMBEDDED_LENGTH {
+                visit(text);
+            }
+        });
+    }
+}
