@@ -18,14 +18,14 @@ mod stale;
 mod validate;
 mod walk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig, ResourceInstance, Target};
 use terrane_config::{Config, Input};
 use terrane_diag::Diagnostics;
-use terrane_plan::{Change, Counts, EventSink, Link, Plan, PlanMode};
+use terrane_plan::{Counts, EventSink, Link, Plan, PlanMode};
 use terrane_provider::remote::Transport;
 use terrane_provider::{Provider, Providers};
 use terrane_state::{Journal, State};
@@ -180,7 +180,7 @@ impl<'a> Engine<'a> {
             Err(errors) => (None, errors),
         };
         // Planning repeats most of validation's warnings, for each instance.
-        let repeated: std::collections::BTreeSet<_> = diagnostics.iter().map(warning_key).collect();
+        let repeated: BTreeSet<_> = diagnostics.iter().map(warning_key).collect();
         diagnostics.extend(validated.into_iter().filter(|warning| !repeated.contains(&warning_key(warning))));
         diagnostics.sort();
         (plan, diagnostics)
@@ -201,12 +201,10 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// The changes of a later round that the `approved` plan does not cover, in address order.
-    pub fn unapproved<'p>(&self, approved: &Plan, next: &'p Plan) -> Vec<&'p Change> {
-        let mut changes = [next.beyond(approved), planning::departures(&self.graph, approved, next)].concat();
-        changes.sort_by_key(|change| (&change.address, &change.deposed));
-        changes.dedup_by_key(|change| (&change.address, &change.deposed));
-        changes
+    /// The addresses at which a later round does what the `approved` plan does not cover.
+    pub fn unapproved(&self, approved: &Plan, next: &Plan) -> BTreeSet<String> {
+        let beyond = next.beyond(approved).into_iter().map(|change| change.address.to_string());
+        beyond.chain(planning::departures(&self.graph, approved, next)).collect()
     }
 
     /// The journal must already hold `plan.prior_state`. Only ephemeral variables are taken from `inputs`.

@@ -109,6 +109,13 @@ impl<'a> Evaluator<'a> {
         self.finish(value)
     }
 
+    /// As much of the value as can be had. Each part that fails is unknown.
+    pub fn evaluate_past_errors(&mut self, expr: &Expr) -> Value {
+        let value = self.eval(expr);
+        _ = self.finish(Value::dynamic());
+        value
+    }
+
     /// Ends a call from outside, and leaves the evaluator ready for the next.
     pub(crate) fn finish(&mut self, value: Value) -> Result<Value, Diagnostics> {
         self.reuse.forget_loops();

@@ -41,6 +41,8 @@ pub struct Plan {
     /// By address: the outputs, and the `count`, `for_each` and `enabled` arguments, that draw on files. Apply and
     /// later rounds keep what is known of them here, since the files may have changed.
     pub pinned: BTreeMap<Name, Value>,
+    /// The same for those that also draw on deferred work. They bind no round, but one that differs needs a review.
+    pub expected_pins: BTreeMap<Name, Value>,
     /// The changes of earlier rounds that some `replace_triggered_by` names.
     pub earlier_triggers: Vec<Change>,
     /// For whoever shows the plan. It has no part in what is applied.

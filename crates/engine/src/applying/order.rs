@@ -5,7 +5,7 @@
 //!
 //! - B is deleted before A is deleted.
 //! - B is deleted before A is created or updated, and A is deleted before B is.
-//! - An object is deleted before its successor is created.
+//! - An object is deleted before its successor is created, also one that takes its name under another address.
 //!
 //! `create_before_destroy` on a delete reverses the last two. Whole groups are ordered through join vertices, so
 //! the edges grow with the size of the state, not with its square.
@@ -19,6 +19,7 @@ use terrane_state::{Object, State};
 
 use crate::dag::Dag;
 use crate::graph::{Graph, NodeId};
+use crate::planning::OutsideName;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vertex {
@@ -61,6 +62,8 @@ enum Rank {
     BetweenDeleteAndWrite,
     /// A provider may be configured from the very object that its objects would have to be deleted before.
     AcrossProviders,
+    /// A new object seems to take the name of one that is deleted under another address.
+    Namesakes,
     /// The configuration has the dependency now, but the object was not made with it.
     NotYetApplied,
 }
@@ -164,7 +167,8 @@ pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
 
     order.put_checks_last(graph, &operations);
     if deletes {
-        let edges = order.dependency_edges(graph, &groups);
+        let mut edges = order.dependency_edges(graph, &groups);
+        edges.extend(order.namesake_edges(plan));
         order.add_unless_cyclic(edges);
     }
     order
@@ -309,6 +313,26 @@ impl Order {
                     edges.push((rank, first.exit, then.entry));
                 }
             }
+        }
+        edges
+    }
+
+    fn namesake_edges(&mut self, plan: &Plan) -> Vec<(Rank, usize, usize)> {
+        let (mut joins, mut edges) = (FxHashMap::default(), Vec::new());
+        for at in 0..self.vertices.len() {
+            let Vertex::Remove { change, .. } = self.vertices[at] else { continue };
+            let change = &plan.changes[change];
+            let goes_first = change.action == Action::Delete && delete_step(plan, change) == Step::DeleteFirst;
+            if let Some(name) = goes_first.then(|| OutsideName::of(change, &change.before)).flatten() {
+                let join = *joins.entry(name).or_insert_with(|| self.add(Vertex::Join));
+                self.dag.order(at, join);
+            }
+        }
+        for (at, vertex) in self.vertices.iter().enumerate().filter(|_| !joins.is_empty()) {
+            let Vertex::Write { change, .. } = *vertex else { continue };
+            let change = &plan.changes[change];
+            let name = (change.action == Action::Create).then(|| OutsideName::of(change, &change.after)).flatten();
+            edges.extend(name.and_then(|name| joins.get(&name)).map(|&join| (Rank::Namesakes, join, at)));
         }
         edges
     }

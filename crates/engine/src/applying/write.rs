@@ -39,7 +39,7 @@ impl Applier<'_> {
         walk.check_preconditions(node, member, &mut evaluator)?;
         let config = walk.decode_resource(node, &mut evaluator)?;
         if !config.is_wholly_known() {
-            let detail = "An argument depends on an object that neither exists nor is in this plan.";
+            let detail = "An argument depends on an object that neither exists nor is in this plan, or on a key that a file no longer gives.";
             return Err(site.error("Value still unknown during apply", detail));
         }
         let value = match planned.action {

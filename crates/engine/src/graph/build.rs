@@ -47,7 +47,8 @@ impl<'a> Graph<'a> {
         for node in 0..graph.nodes.len() {
             let Edges { waits, explicit, mentions, expansion_waits, function_providers, volatility, faults, .. } =
                 graph.edges_of(node, pool);
-            waits.into_iter().for_each(|first| graph.dag.order(first, node));
+            waits.iter().chain(&explicit).for_each(|&first| graph.dag.order(first, node));
+            graph.nodes[node].sources = waits;
             graph.nodes[node].mentions = mentions;
             graph.nodes[node].expansion_waits = expansion_waits;
             graph.nodes[node].function_providers = function_providers;
@@ -70,13 +71,14 @@ impl<'a> Graph<'a> {
         let names = &mut self.names[module.0 as usize];
         let slots = if matches!(kind, Kind::Call(_)) { &mut names.call_slots } else { &mut names.value_slots };
         let slot = std::mem::replace(slots, *slots + 1);
-        let (faults, mentions, expansion_waits, function_providers, upstream, volatility) = Default::default();
+        let (faults, mentions, sources, expansion_waits, function_providers, upstream, volatility) = Default::default();
         self.nodes.push(Node {
             module,
             slot,
             kind,
             faults,
             mentions,
+            sources,
             expansion_waits,
             function_providers,
             upstream,

@@ -25,7 +25,7 @@ pub use self::outline::{OutlineKind, OutlineNode};
 pub use self::references::{path_step, split_key};
 pub use self::round::Remainder;
 pub use self::selection::{Selection, has_key, touches};
-pub use self::volatile::Volatility;
+pub use self::volatile::{Demand, Volatility};
 use crate::dag::Dag;
 use crate::pool::{ProviderPool, not_installed};
 
@@ -54,6 +54,8 @@ pub struct Node<'a> {
     pub faults: Diagnostics,
     /// The resource attributes that the declaration names.
     pub mentions: Vec<Mention>,
+    /// What it takes values from, which is all that it refers to outside `depends_on`. See [`Graph::sources`].
+    sources: Vec<NodeId>,
     /// What its `count` or `for_each` refers to.
     pub expansion_waits: Vec<NodeId>,
     /// The providers that must be configured for the functions that it calls.
@@ -220,6 +222,13 @@ impl<'a> Graph<'a> {
     pub fn end_of_holder(&self, address: &ConfigResource) -> Option<NodeId> {
         let mut paths = std::iter::successors(Some(address.module.clone()), addr::ModulePath::parent);
         self.call_of(paths.find_map(|path| self.config.find(&path))?).map(|call| self.call(call).end)
+    }
+
+    /// The nodes whose values go into that of this one. A module's value is that of its outputs and its instances.
+    pub fn sources(&self, node: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        let inside = if matches!(self.nodes[node].kind, Kind::CallEnd(_)) { self.dag.waits_of(node) } else { &[] };
+        let is_part = |&&it: &&NodeId| matches!(self.nodes[it].kind, Kind::Output(_) | Kind::Call(_));
+        self.nodes[node].sources.iter().chain(inside.iter().filter(is_part)).copied()
     }
 
     pub fn nodes_in<'g>(&'g self, set: &'g ResourceSet) -> impl Iterator<Item = NodeId> + 'g {

@@ -40,6 +40,7 @@ pub struct Edges<'g, 'a> {
     pub module: ModuleId,
     /// The `check` block that the declaration is, or is in.
     pub check: Option<&'a Name>,
+    /// What it takes values from.
     pub waits: Vec<NodeId>,
     /// What its `depends_on` names.
     pub explicit: Vec<NodeId>,
@@ -88,7 +89,7 @@ impl<'g, 'a> Edges<'g, 'a> {
         if let Repetition::Count(expr) | Repetition::ForEach(expr) | Repetition::Enabled(expr) = repetition {
             let (first, elsewhere) = (self.waits.len(), std::mem::take(&mut self.volatility.value));
             self.expr(expr, Bound::NOTHING);
-            self.volatility = Volatility { value: elsewhere, expansion: self.volatility.value };
+            self.volatility = Volatility { value: elsewhere, expansion: self.volatility.value, ..self.volatility };
             self.expansion_waits = self.waits[first..].to_vec();
         }
     }
@@ -97,7 +98,7 @@ impl<'g, 'a> Edges<'g, 'a> {
         for traversal in traversals {
             let (waits, mentions) = (self.waits.len(), self.mentions.len());
             self.note(Use::Traversal(traversal), Bound::NOTHING);
-            self.explicit.extend(&self.waits[waits..]);
+            self.explicit.extend(self.waits.drain(waits..));
             if self.mentions.drain(mentions..).any(|mention| !mention.path.0.is_empty()) {
                 let detail = "depends_on takes whole objects. Leave out the attribute.";
                 self.faults.push(Diagnostic::error("Invalid depends_on reference", detail).at(traversal.span()));

@@ -15,7 +15,7 @@ use terrane_plan::{Action, Change, DeferralReason, Deferred};
 use terrane_value::Value;
 
 use super::{Planner, kinds};
-use crate::graph::NodeId;
+use crate::graph::{Kind, NodeId};
 use crate::object::Site;
 use crate::walk::{Member, Readiness, Unexpanded, cells, unknown_binding};
 
@@ -24,9 +24,12 @@ pub struct Deferrals {
     inherited: Vec<OnceLock<NodeId>>,
     /// By node: whether something of its own is deferred.
     own: Vec<AtomicBool>,
-    /// By node: whether a value that it has or draws on is unknown only because of a deferral. Such a value may
-    /// turn out to be the old one.
+    /// By node: whether its value follows from that of something deferred. `depends_on` passes on no value.
+    expected: Vec<AtomicBool>,
+    /// By node: whether a part of its value is unknown only because of a deferral, and so may be the old one.
     vague: Vec<AtomicBool>,
+    /// By node: the same for what it takes values from.
+    draws_on_vague: Vec<AtomicBool>,
     /// Whether expressions see expected values. Otherwise a deferred instance is unknown to them.
     shares_expectations: bool,
     /// An expression failed that may have drawn on an expected value, which can be out of date.
@@ -64,8 +67,19 @@ impl Deferrals {
     pub fn new(nodes: usize, shares_expectations: bool) -> Deferrals {
         let flags = || std::iter::repeat_with(AtomicBool::default).take(nodes).collect();
         let (misled, items, causes, awaited) = Default::default();
-        let (inherited, own, vague) = (cells(nodes), flags(), flags());
-        Deferrals { inherited, own, vague, shares_expectations, misled, items, causes, awaited }
+        let (inherited, own, expected, vague, draws_on_vague) = (cells(nodes), flags(), flags(), flags(), flags());
+        Deferrals {
+            inherited,
+            own,
+            expected,
+            vague,
+            draws_on_vague,
+            shares_expectations,
+            misled,
+            items,
+            causes,
+            awaited,
+        }
     }
 
     fn cause(&self, node: NodeId) -> Option<NodeId> {
@@ -77,8 +91,12 @@ impl Deferrals {
         self.inherited.get(node).is_some_and(|cause| cause.get().is_some())
     }
 
-    pub fn is_vague(&self, node: NodeId) -> bool {
-        self.vague[node].load(Ordering::Relaxed)
+    pub fn is_expected(&self, node: NodeId) -> bool {
+        self.own[node].load(Ordering::Relaxed) || self.expected[node].load(Ordering::Relaxed)
+    }
+
+    pub fn draws_on_vague(&self, node: NodeId) -> bool {
+        self.draws_on_vague[node].load(Ordering::Relaxed)
     }
 
     pub fn set_vague(&self, node: NodeId) {
@@ -144,12 +162,15 @@ impl Obstacle {
 
 impl Planner<'_> {
     pub(super) fn inherit_deferral(&self, node: NodeId) {
-        let (deferrals, waits) = (&self.deferrals, self.walk.graph.dag.waits_of(node));
-        if let Some(cause) = waits.iter().find_map(|&first| deferrals.cause(first)) {
-            deferrals.inherited[node].get_or_init(|| cause);
-            if waits.iter().any(|&first| deferrals.is_vague(first)) {
-                deferrals.set_vague(node);
-            }
+        let (deferrals, graph) = (&self.deferrals, self.walk.graph);
+        let Some(cause) = graph.dag.waits_of(node).iter().find_map(|&first| deferrals.cause(first)) else { return };
+        deferrals.inherited[node].get_or_init(|| cause);
+        let gives_values = |&first: &NodeId| !matches!(graph.nodes[first].kind, Kind::Provider(_));
+        let sources = || graph.sources(node).filter(gives_values).chain(graph.call_of(graph.nodes[node].module));
+        deferrals.expected[node].store(sources().any(|first| deferrals.is_expected(first)), Ordering::Relaxed);
+        if sources().any(|first| deferrals.vague[first].load(Ordering::Relaxed)) {
+            deferrals.draws_on_vague[node].store(true, Ordering::Relaxed);
+            deferrals.set_vague(node);
         }
     }
 
@@ -159,7 +180,7 @@ impl Planner<'_> {
 
     /// Whether the instances of a resource or module call follow from what is only expected.
     pub(super) fn has_expected_instances(&self, node: NodeId) -> bool {
-        self.walk.graph.deciding_instances(node).any(|first| self.deferrals.cause(first).is_some())
+        self.walk.graph.deciding_instances(node).any(|first| self.deferrals.is_expected(first))
     }
 
     /// Defers a resource or module call wherever its `count` or `for_each` came out unknown.

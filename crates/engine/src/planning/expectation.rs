@@ -77,21 +77,12 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// A read is expected to give its last result, unless its arguments or what it depends on change.
     pub(super) fn defer_read(&self, node: NodeId, member: &Member, obstacle: Obstacle) -> Result<(), Diagnostics> {
-        let (walk, resource) = (&self.walk, self.walk.graph.resource(node));
-        let scope = walk.scope(walk.frame_of(node, member));
-        let config = walk.decode_resource(node, &mut walk.evaluator_for(node, member, &scope))?;
-        let (block, preview) = (&resource.schema.block, self.preview(node, &member.address, &config));
-        let last = self.current(&member.address).map(|object| decode_stored(block, object)).filter(|last| {
-            let ignored = &resource.declaration.lifecycle.ignore_changes;
-            !self.must_wait(node, member) && estimate(block, ignored, last, &config) == *last
-        });
-        if last.is_none() {
-            self.deferrals.set_vague(node);
-        }
-        self.deferrals.share(node, member, last.as_ref().unwrap_or(&preview.after));
-        let doubt = obstacle.doubt();
+        let scope = self.walk.scope(self.walk.frame_of(node, member));
+        let config = self.walk.decode_resource(node, &mut self.walk.evaluator_for(node, member, &scope))?;
+        let (preview, doubt) = (self.preview(node, &member.address, &config), obstacle.doubt());
+        self.deferrals.share(node, member, &preview.after);
+        self.deferrals.set_vague(node);
         self.defer_instance(node, preview, obstacle, doubt);
         Ok(())
     }
@@ -124,28 +115,41 @@ impl Planner<'_> {
     fn estimated(&self, node: NodeId, address: &ResourceInstance, config: &Value, forced: Option<Reason>) -> Change {
         let (resource, new) = (self.walk.graph.resource(node), self.preview(node, address, config));
         let Some(object) = self.current(address) else { return new };
-        let block = &resource.schema.block;
-        let before = decode_stored(block, object);
-        let after = estimate(block, &resource.declaration.lifecycle.ignore_changes, &before, config);
+        let before = decode_stored(&resource.schema.block, object);
+        let after = self.estimated_update(node, &before, config);
         let mut replace_paths = kinds::naming_paths(&resource.address);
         replace_paths.retain(|path| before.is_known() && reach(&before, path) != reach(&after, path));
-        if forced.is_some() || !replace_paths.is_empty() {
+        // Where a whole manifest is unknown, its name may well be the old one.
+        let is_certain = |path| after.at(path).is_some() || reach(&after, path).is_none();
+        if forced.is_some() || replace_paths.iter().any(is_certain) {
             let reason = forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
             return Change { action: replacement(&self.walk, node), reason, before, replace_paths, ..new };
         }
-        Change { action: if after == before { Action::NoOp } else { Action::Update }, before, after, ..new }
+        let action = if after == before { Action::NoOp } else { Action::Update };
+        Change { action, before, after, replace_paths, ..new }
+    }
+
+    fn estimated_update(&self, node: NodeId, before: &Value, config: &Value) -> Value {
+        let resource = self.walk.graph.resource(node);
+        let (ignored, is_manifest) =
+            (&resource.declaration.lifecycle.ignore_changes, kinds::needs_kind(&resource.address));
+        let after = estimate(&resource.schema.block, ignored, before, config, !is_manifest);
+        if !is_manifest || after.get("manifest") == before.get("manifest") {
+            return after;
+        }
+        // It is what the cluster will make of the manifest.
+        self.deferrals.set_vague(node);
+        after.with_entry("object", Value::dynamic())
     }
 
     /// A replacement that only vague values force is an update until its round knows better. It keeps its paths.
     fn if_certain(&self, node: NodeId, change: Change, config: &Value) -> Change {
         let is_open = |path| reach(&change.after, path).is_some_and(|value| !value.is_wholly_known());
         let is_forced = change.reason == Some(Reason::ReplaceBecauseCannotUpdate);
-        if !is_forced || !self.deferrals.is_vague(node) || !change.replace_paths.iter().all(is_open) {
+        if !is_forced || !self.deferrals.draws_on_vague(node) || !change.replace_paths.iter().all(is_open) {
             return change;
         }
-        let resource = self.walk.graph.resource(node);
-        let ignored = &resource.declaration.lifecycle.ignore_changes;
-        let after = estimate(&resource.schema.block, ignored, &change.before, config);
+        let after = self.estimated_update(node, &change.before, config);
         Change { action: Action::Update, reason: None, after, ..change }
     }
 

@@ -4,38 +4,30 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_addr::{ConfigResource, Name, ResourceInstance, Target};
+use terrane_addr::{ConfigResource, ResourceInstance, Target};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_plan::{Action, Change, DeferralReason, Deferred, Plan};
 use terrane_value::Value;
 
 use super::Planner;
+use super::deferral::Item;
+use super::namesakes::{OutsideName, family};
 use crate::applying::stored_object;
 use crate::graph::Remainder;
 
-/// Replacements that must wait. Their dependents are planned by the time that is known, so planning starts again.
+/// Replacements and creates that must wait. Their dependents are planned by the time that is known, so planning starts again.
 pub type Postponed = BTreeMap<ResourceInstance, Deferred>;
-
-/// The writes of this round that some deletes must come before.
-#[derive(Default)]
-struct Writes {
-    replaced: FxHashSet<ConfigResource>,
-    updated: FxHashSet<ConfigResource>,
-    /// The type and the name of each new object.
-    named: FxHashSet<(Name, Name)>,
-}
 
 impl Planner<'_> {
     /// Takes the deletes that must wait out of the plan's changes, and defers them.
     ///
     /// `essential` says by node what the deferred work itself waits for. Such a replacement has to go ahead.
-    /// `doubtful` is a deferred change that its provider has not accepted.
     pub(super) fn hold_deletes(
         &self,
         plan: &mut Plan,
         remainder: &Remainder<'_>,
         essential: &[bool],
-        doubtful: Option<&Deferred>,
+        items: &[Item],
     ) -> (Postponed, Diagnostics) {
         let mut users: FxHashMap<&ConfigResource, &ResourceInstance> = FxHashMap::default();
         for (address, instance) in self.state.instances.iter().filter(|(address, _)| remainder.touches(address)) {
@@ -49,51 +41,66 @@ impl Planner<'_> {
             let user = own.or(users.get(&change.address.config_resource()).copied())?;
             Some((DeferralReason::DependentDeferred, user.to_string()))
         };
-        let doubt = doubtful.map(|item| (DeferralReason::ChangeUnchecked, item.subject()));
+        let doubtful = items.iter().find(|item| item.doubt.is_some());
+        let doubt = doubtful.map(|item| (DeferralReason::ChangeUnchecked, item.deferred.subject()));
 
-        let (mut postponed, mut warnings, mut writes) = (Postponed::new(), Diagnostics::new(), Writes::default());
-        for change in &plan.changes {
-            let (address, resource) = (&change.address, || change.address.config_resource());
-            if change.action == Action::DeleteThenCreate {
-                let is_essential = self.walk.graph.find_resource(&resource()).is_some_and(|node| essential[node]);
-                if is_essential {
-                    warnings.extend(user_of(change).map(|(_, user)| replaced_under(&user, address)));
-                } else if let Some(wait) = user_of(change).or_else(|| doubt.clone()) {
-                    postponed.insert(address.clone(), held(change.clone(), wait));
-                    continue;
-                }
+        let is_essential = |change: &Change| {
+            self.walk.graph.find_resource(&change.address.config_resource()).is_some_and(|node| essential[node])
+        };
+
+        let (mut postponed, mut warnings, mut replaced) = (Postponed::new(), Diagnostics::new(), FxHashSet::default());
+        for change in plan.changes.iter().filter(|change| change.action == Action::DeleteThenCreate) {
+            if is_essential(change) {
+                warnings.extend(user_of(change).map(|(_, user)| replaced_under(&user, &change.address)));
+            } else if let Some(wait) = user_of(change).or_else(|| doubt.clone()) {
+                postponed.insert(change.address.clone(), held(change.clone(), wait));
+                continue;
             }
-            match change.action {
-                Action::DeleteThenCreate => drop(writes.replaced.insert(resource())),
-                Action::Update => drop(writes.updated.insert(resource())),
-                Action::Create => writes.named.extend(type_and_name(change, &change.after)),
-                _ => {}
-            }
+            replaced.insert(change.address.config_resource());
         }
 
         let Plan { changes, deferred, prior_state, .. } = plan;
-        changes.retain(|change| {
-            if !matches!(change.action, Action::Delete | Action::CreateThenDelete) {
-                return true;
+        let creates = || changes.iter().filter(|change| change.action == Action::Create);
+        let taken: FxHashSet<_> =
+            creates().filter(|it| is_essential(it)).filter_map(|it| OutsideName::of(it, &it.after)).collect();
+        let wait_of = |change: &Change| {
+            let is_current = change.action == Action::Delete && change.deposed.is_none();
+            // To give way to a namesake is to be replaced.
+            if is_current && OutsideName::of(change, &change.before).is_some_and(|name| taken.contains(&name)) {
+                return None;
             }
-            let is_needed_first = || {
-                let Some(object) = stored_object(prior_state, change) else { return false };
-                let goes_first =
-                    change.action == Action::Delete && change.deposed.is_none() && !object.create_before_destroy;
-                let needs = |it| writes.replaced.contains(it) || (goes_first && writes.updated.contains(it));
-                object.dependencies.iter().any(needs)
-                    || (goes_first
-                        && type_and_name(change, &change.before).is_some_and(|it| writes.named.contains(&it)))
-            };
-            let Some(wait) = user_of(change).or_else(|| doubt.clone().filter(|_| !is_needed_first())) else {
-                return true;
-            };
+            let object = stored_object(prior_state, change);
+            let is_in_the_way = object.is_some_and(|object| object.dependencies.iter().any(|it| replaced.contains(it)));
+            user_of(change).or_else(|| doubt.clone().filter(|_| !is_in_the_way))
+        };
+        changes.retain(|change| {
+            let is_delete = matches!(change.action, Action::Delete | Action::CreateThenDelete);
+            let Some(wait) = is_delete.then(|| wait_of(change)).flatten() else { return true };
             let after = Value::null(change.before.ty());
             deferred.push(held(Change { action: Action::Delete, after, ..change.clone() }, wait));
             // The new object is made now. The old one waits as a deposed object.
             change.action == Action::CreateThenDelete
         });
+
+        // No rule tells every new object that would take the place of an old one. So those that can wait do.
+        let is_half = |it: &Change| changes.binary_search_by(|other| other.address.cmp(&it.address)).is_ok();
+        let waiting = items.iter().map(|item| &item.deferred).chain(&*deferred).rev();
+        let waiting = waiting.filter_map(|item| item.change.as_ref()).filter(|change| change.action == Action::Delete);
+        let waiting =
+            waiting.filter(|change| change.deposed.is_none() && !is_half(change) && self.reaches_outside(change));
+        let waiting: FxHashMap<_, _> = waiting.map(|change| (family(change), &change.address)).collect();
+        for change in changes.iter().filter(|it| it.action == Action::Create && !is_essential(it)) {
+            if let Some(old) = waiting.get(family(change)) {
+                let wait = (DeferralReason::DependencyDeferred, format!("the delete of {old}"));
+                postponed.insert(change.address.clone(), held(change.clone(), wait));
+            }
+        }
         (postponed, warnings)
+    }
+
+    fn reaches_outside(&self, change: &Change) -> bool {
+        let provider = self.walk.engine.pool.any(&change.provider.config.provider);
+        provider.is_ok_and(|provider| provider.has_side_effects(&change.address.resource.type_name))
     }
 
     /// The round that plans an object must make and show its move, and may have to change its type.
@@ -120,12 +127,4 @@ fn replaced_under(user: &str, address: &ResourceInstance) -> Diagnostic {
          The next round finds out which of them are gone, and creates those again."
     );
     Diagnostic::warning("Replaced under deferred objects", detail)
-}
-
-/// A new object may take the name of an old one, which then must not outlive it.
-fn type_and_name(change: &Change, object: &Value) -> Option<(Name, Name)> {
-    let holder = object.get("manifest").filter(|it| it.entries().is_some()).unwrap_or(object);
-    let metadata = holder.get("metadata").map(|it| it.elements().and_then(<[Value]>::first).unwrap_or(it));
-    let name = holder.get("name").or_else(|| metadata?.get("name"))?.as_name()?;
-    Some((change.address.resource.type_name.clone(), name.clone()))
 }

@@ -2,7 +2,7 @@
 
 use terrane_addr::{ConfigResource, Provider};
 use terrane_functions::yaml;
-use terrane_value::{Name, Path, PathStep, Value};
+use terrane_value::{Name, Path, PathStep, Type, Value};
 
 /// The API groups of Kubernetes itself. Others under `k8s.io`, such as that of the Gateway API, come as CRDs.
 const OWN_GROUPS: [&str; 24] = [
@@ -96,8 +96,11 @@ impl Installs {
     }
 }
 
-fn document(object: &Value) -> Value {
-    match (object.get("manifest"), object.get("yaml_body").and_then(Value::as_str)) {
+/// The manifest of an object that has one. Otherwise the object itself.
+pub fn document(object: &Value) -> Value {
+    // That of a Helm release is text.
+    let manifest = object.get("manifest").filter(|it| it.ty() != Type::String);
+    match (manifest, object.get("yaml_body").and_then(Value::as_str)) {
         (Some(manifest), _) => manifest.clone(),
         (None, Some(text)) => yaml::decode(text).unwrap_or_else(|_| Value::dynamic()),
         (None, None) => object.clone(),
@@ -117,15 +120,16 @@ pub fn needs_kind(resource: &ConfigResource) -> bool {
     resource.resource.type_name == MANIFEST
 }
 
-/// What forces a replacement of an object whose provider can say so only when it reaches the cluster.
+/// What forces a replacement of an object of a cluster client, for when its provider cannot be asked.
 pub fn naming_paths(resource: &ConfigResource) -> Vec<Path> {
-    let paths: &[&[&str]] = match needs_kind(resource) {
-        true => &[&["apiVersion"], &["kind"], &["metadata", "name"], &["metadata", "namespace"]],
-        false => &[],
+    let paths: &[&str] = match resource.resource.type_name.as_str() {
+        MANIFEST => &["manifest.apiVersion", "manifest.kind", "manifest.metadata.name", "manifest.metadata.namespace"],
+        "helm_release" => &["name", "namespace"],
+        name if name.starts_with("kubernetes_") => &["metadata.0.name", "metadata.0.namespace"],
+        _ => &[],
     };
-    let path =
-        |steps: &&[&str]| Path(["manifest"].iter().chain(*steps).map(|&it| PathStep::Attribute(it.into())).collect());
-    paths.iter().map(path).collect()
+    let step = |step: &str| step.parse().map_or_else(|_| PathStep::Attribute(step.into()), PathStep::Index);
+    paths.iter().map(|path| Path(path.split('.').map(step).collect())).collect()
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ mod kinds;
 mod leftovers;
 mod managed;
 mod moves;
+mod namesakes;
 mod rounds;
 mod settling;
 mod summary;
@@ -39,6 +40,7 @@ pub use self::imports::import;
 use self::leftovers::Stocks;
 use self::moves::Moves;
 pub use self::moves::keep_moves;
+pub use self::namesakes::OutsideName;
 use self::rounds::Earlier;
 pub use self::rounds::{departures, plan_next};
 pub use self::summary::set_output;
@@ -247,8 +249,8 @@ impl Planner<'_> {
                 Mode::Data => self.plan_data(node, member(), &self.changes_of(node)[index]),
                 Mode::Ephemeral => self.plan_ephemeral(node, member()),
             },
-            Kind::Provider(_) if self.deferrals.is_behind(node) && !serves_functions() => {
-                self.walk.leave_unconfigured(node, index)
+            Kind::Provider(_) => {
+                self.walk.configure_provider(node, index, self.deferrals.is_expected(node) && !serves_functions())
             }
             _ => self.walk.job(node, index),
         }

@@ -38,9 +38,9 @@ pub fn plan_next(
     plan_from(engine, state, moves, inputs, &options, None, Some(last))
 }
 
-/// The changes of a later round that set something else than `approved` expected, and may have it from a file that
+/// The addresses at which a later round has something else than `approved` expected, and may have it from a file that
 /// has changed since.
-pub fn departures<'p>(graph: &Graph<'_>, approved: &Plan, next: &'p Plan) -> Vec<&'p Change> {
+pub fn departures(graph: &Graph<'_>, approved: &Plan, next: &Plan) -> Vec<String> {
     let expected =
         approved.expected().map(|(_, change)| change).filter(|it| it.deposed.is_none() && it.import.is_none());
     let expected: FxHashMap<_, _> = expected.map(|change| (&change.address, change)).collect();
@@ -53,7 +53,11 @@ pub fn departures<'p>(graph: &Graph<'_>, approved: &Plan, next: &'p Plan) -> Vec
             contradicts(&arguments(&expected.after), &arguments(&change.after))
         })
     };
-    next.changes.iter().filter(|it| it.action.creates() || it.action == Action::Update).filter(departs).collect()
+    let writes = next.changes.iter().filter(|it| it.action.creates() || it.action == Action::Update);
+    let pins = approved.expected_pins.iter().filter(|&(name, expected)| {
+        next.pinned.get(name).or(next.expected_pins.get(name)).is_some_and(|now| contradicts(expected, now))
+    });
+    writes.filter(departs).map(|it| it.address.to_string()).chain(pins.map(|(name, _)| name.to_string())).collect()
 }
 
 /// Only values that both sides set count, since a provider fills in defaults.
@@ -71,7 +75,7 @@ fn contradicts(expected: &Value, planned: &Value) -> bool {
         (View::Set(items), View::Set(others)) => {
             items.iter().any(|item| others.iter().all(|other| contradicts(item, other)))
         }
-        _ => expected != planned,
+        _ => expected.unmarked() != planned.unmarked(),
     }
 }
 

@@ -52,8 +52,7 @@ impl Planner<'_> {
         let causes = self.deferrals.causes.lock().clone();
         let essential = graph.dag.upstream(causes.into_iter().chain(installers.nodes()));
         let remainder = Remainder::new(items.iter().map(|item| &item.deferred));
-        let doubtful = items.iter().find(|item| item.doubt.is_some()).map(|item| &item.deferred);
-        let (postponed, mut diagnostics) = self.hold_deletes(plan, &remainder, &essential, doubtful);
+        let (postponed, mut diagnostics) = self.hold_deletes(plan, &remainder, &essential, &items);
         self.undo_moves(plan, &remainder);
         plan.drift.retain(|change| !remainder.has(&change.address));
 

@@ -40,13 +40,17 @@ impl Planner<'_> {
                 value => plan.variables.extend(value.map(|value| (name.clone(), value.clone()))),
             }
         }
-        // What is only expected binds no later round.
-        let is_expected = |node: NodeId| match graph.nodes[node].kind {
-            Kind::Output(_) => self.deferrals.is_behind(node),
-            _ => self.has_expected_instances(node),
-        };
-        let pins = self.walk.take_pins().into_iter().filter(|&(node, ..)| !is_expected(node));
-        plan.pinned = pins.map(|(_, name, value)| (name, value)).collect();
+        for (node, name, value) in self.walk.take_pins() {
+            let is_expected = match graph.nodes[node].kind {
+                Kind::Output(_) => self.deferrals.is_expected(node),
+                _ => self.has_expected_instances(node),
+            };
+            if !is_expected {
+                plan.pinned.insert(name, value);
+            } else if !graph.nodes[node].is_root_output() {
+                plan.expected_pins.insert(name, value);
+            }
+        }
         plan.earlier_triggers = self.earlier.triggers();
         let mut changed = self.plan_outputs(&mut plan);
 
@@ -97,11 +101,8 @@ impl Planner<'_> {
             let Some(after) = self.walk.value(node, self.walk.root()).map(Value::unmarked).map(as_planned) else {
                 continue;
             };
-            let is_expected = self.deferrals.is_behind(node);
-            // Deferred objects may not outlive what they stand on, so their stored values then say nothing.
-            let creates = |it| self.changes_of(it).iter().filter_map(OnceLock::get).any(|it| it.action.creates());
-            let is_open = is_expected && graph.nodes_in(&graph.nodes[node].upstream).any(creates);
-            let after = if is_open { Value::dynamic() } else { after };
+            // What a plan shows of an output must come true, and deferred objects have not been refreshed.
+            let after = if self.deferrals.is_expected(node) { Value::dynamic() } else { after };
             let stored = self.state.outputs.get(name);
             let before = stored.unwrap_or(&nothing);
             let action = match stored {
@@ -111,7 +112,7 @@ impl Planner<'_> {
                 Some(_) => Action::Update,
             };
             changed.extend((action != Action::NoOp).then_some(node));
-            if after.is_wholly_known() && !is_expected {
+            if after.is_wholly_known() {
                 set_output(&mut plan.prior_state.outputs, name, &after, declaration.sensitive);
             }
             let hidden = before.sensitive || declaration.sensitive;

@@ -123,7 +123,7 @@ impl Walk<'_> {
             Repetition::Enabled(_) if self.phase == Phase::Validate => return Ok(Expansion::Unknown),
             Repetition::Enabled(expr) => ("enabled", expr, evaluate_enabled),
         };
-        let expansion = self.pinned_expansion(node, frame, || evaluate(&mut scope.evaluator(), expr))?;
+        let expansion = self.pinned_expansion(node, frame, expr, || evaluate(&mut scope.evaluator(), expr))?;
         match (self.phase, expansion) {
             (Phase::Validate, _) => Ok(Expansion::Unknown),
             (Phase::Plan(PlanMode::Normal | PlanMode::RefreshOnly), Expansion::Unknown) => {

@@ -269,7 +269,7 @@ impl Work for Walk<'_> {
             Kind::Local(local) => self.failing_on_use(node, frame(), self.evaluate_local(node, local, frame())),
             Kind::Output(output) => self.evaluate_output(node, output, frame()),
             Kind::Check(check) => self.evaluate_check(node, check, frame()),
-            Kind::Provider(_) => self.configure_provider(node, index),
+            Kind::Provider(_) => self.configure_provider(node, index, false),
             Kind::Resource(_) => self.open_ephemeral(node, &self.batch(node).members[index], false),
             Kind::Call(_) | Kind::CallEnd(_) | Kind::Import(_) => Ok(()),
         }

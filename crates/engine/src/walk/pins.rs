@@ -1,9 +1,9 @@
 //! What a plan knew stays as planned, whatever has happened to the files since.
 //!
 //! A plan pins the outputs and the expansions that draw on files. An apply or a later round takes the known parts
-//! from those pins, and evaluates only to fill in the rest. Locals and variables are not pinned, since they may hold
-//! credentials that no plan should store. They are evaluated again, and one that now fails is an error only where
-//! it is used.
+//! from those pins, and evaluates only to fill in the rest. Locals, variables and the outputs that only providers use
+//! are not pinned, since they may hold credentials that no plan should store. They are evaluated again, and a local or
+//! a variable that now fails is an error only where it is needed.
 
 use std::collections::BTreeMap;
 
@@ -11,10 +11,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::Name;
 use terrane_diag::Diagnostics;
+use terrane_syntax::Expr;
 use terrane_value::{Marks, Value, View};
 
 use super::{Expansion, Frame, Phase, Walk};
-use crate::graph::NodeId;
+use crate::graph::{Demand, Kind, NodeId, Volatility};
 
 #[derive(Default)]
 pub struct Pins<'w> {
@@ -22,7 +23,14 @@ pub struct Pins<'w> {
     given: Option<&'w BTreeMap<Name, Value>>,
     made: Mutex<Vec<(NodeId, Name, Value)>>,
     /// By node and frame: why a local or a variable has no value.
-    failures: Mutex<FxHashMap<(NodeId, usize), Diagnostics>>,
+    failures: Mutex<FxHashMap<(NodeId, usize), Failure>>,
+}
+
+#[derive(Clone)]
+pub struct Failure {
+    pub errors: Diagnostics,
+    /// The value, with each part that failed unknown.
+    pub remains: Value,
 }
 
 impl<'w> Walk<'w> {
@@ -35,19 +43,22 @@ impl<'w> Walk<'w> {
         std::mem::take(&mut *self.pins.made.lock())
     }
 
-    pub(super) fn pinned_value(
-        &self,
-        node: NodeId,
-        frame: &Frame,
-        evaluate: impl FnOnce() -> Result<Value, Diagnostics>,
-    ) -> Result<Value, Diagnostics> {
-        if !self.graph.nodes[node].volatility.value {
-            return evaluate();
+    pub(super) fn pinned_value(&self, node: NodeId, frame: &Frame, expr: &Expr) -> Result<Value, Diagnostics> {
+        let evaluate = || self.scope(frame).evaluator().evaluate(expr);
+        match self.graph.nodes[node].volatility {
+            Volatility { value: true, demand: Demand::Planned, .. } => {}
+            Volatility { value: true, demand: Demand::Unused, .. } if self.pins.given.is_some() => {
+                return evaluate().or_else(|_| Ok(Value::dynamic()));
+            }
+            _ => return evaluate(),
         }
         let name = self.object_name(node, frame);
         let value = match self.pins.given.and_then(|pins| pins.get(name.as_str())) {
             Some(planned) if planned.is_wholly_known() => planned.clone(),
-            Some(planned) => filled_in(planned, &evaluate()?),
+            Some(planned) => evaluate().map(|now| filled_in(planned, &now)).or_else(|errors| {
+                let value = filled_in(planned, &self.past_errors(frame, &None, expr));
+                if value.is_wholly_known() { Ok(value) } else { Err(errors) }
+            })?,
             None => evaluate()?,
         };
         self.pin(node, name, || value.clone());
@@ -58,6 +69,7 @@ impl<'w> Walk<'w> {
         &self,
         node: NodeId,
         frame: &Frame,
+        expr: &Expr,
         evaluate: impl FnOnce() -> Result<Expansion, Diagnostics>,
     ) -> Result<Expansion, Diagnostics> {
         if !self.graph.nodes[node].volatility.expansion {
@@ -67,12 +79,8 @@ impl<'w> Walk<'w> {
         let expansion = match self.pins.given.and_then(|pins| pins.get(name.as_str())) {
             Some(planned) if planned.is_wholly_known() => expansion_of(planned),
             Some(planned) => {
-                // The keys stay even if one has gone. Its `each.value` is then unknown, which fails only its users.
-                let (now, keys) = (value_of(&evaluate()?), planned.entries().unwrap_or_default());
-                let fill = |(key, item): &(Name, Value)| {
-                    (key.clone(), now.get(key).map_or_else(|| item.clone(), |now| filled_in(item, now)))
-                };
-                Expansion::ForEach(keys.iter().map(fill).collect())
+                let now = evaluate().map_or_else(|_| self.past_errors(frame, &None, expr), |now| value_of(&now));
+                with_planned_keys(planned, &now)
             }
             None => evaluate()?,
         };
@@ -98,19 +106,40 @@ impl<'w> Walk<'w> {
         let may_wait = self.pins.given.is_some() && self.graph.nodes[node].volatility.value;
         match result {
             Err(errors) if may_wait && self.value(node, frame).is_none() => {
-                self.pins.failures.lock().insert((node, frame.index), errors);
+                let remains = self.remains_of(node, frame).unwrap_or_else(Value::dynamic);
+                self.pins.failures.lock().insert((node, frame.index), Failure { errors, remains });
                 Ok(())
             }
             result => result,
         }
     }
 
-    pub(super) fn check_use(&self, node: NodeId, frame: &Frame) -> Result<(), Diagnostics> {
+    pub(super) fn failure(&self, node: NodeId, frame: &Frame) -> Option<Failure> {
         if self.pins.given.is_none() || self.value(node, frame).is_some() {
-            return Ok(());
+            return None;
         }
-        self.pins.failures.lock().get(&(node, frame.index)).cloned().map_or(Ok(()), Err)
+        self.pins.failures.lock().get(&(node, frame.index)).cloned()
     }
+
+    fn remains_of(&self, node: NodeId, frame: &Frame) -> Option<Value> {
+        match self.graph.nodes[node].kind {
+            Kind::Local(local) => Some(self.past_errors(frame, &None, &local.expr)),
+            Kind::Variable(variable) => {
+                let arguments = &self.graph.call(self.graph.call_of(frame.module)?).declaration.arguments;
+                let given = self.past_errors(self.parent(frame)?, &frame.binding, &arguments.get(&variable.name)?.expr);
+                variable.prepare(Some(&given)).ok()
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The planned keys stay even if one has gone. Its `each.value` is then unknown, which fails only its users.
+fn with_planned_keys(planned: &Value, now: &Value) -> Expansion {
+    let fill = |(key, item): &(Name, Value)| {
+        (key.clone(), now.get(key).map_or_else(|| item.clone(), |now| filled_in(item, now)))
+    };
+    Expansion::ForEach(planned.entries().unwrap_or_default().iter().map(fill).collect())
 }
 
 fn value_of(expansion: &Expansion) -> Value {

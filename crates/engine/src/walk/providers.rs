@@ -73,7 +73,8 @@ impl Walk<'_> {
             .map_or_else(|| self.bare_scope(self.graph.nodes[node].module), |frame| self.scope(frame))
     }
 
-    pub(super) fn configure_provider(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
+    /// `is_expected` says that the configuration draws on deferred work, so what seems known of it may be out of date.
+    pub fn configure_provider(&self, node: NodeId, index: usize, is_expected: bool) -> Result<(), Diagnostics> {
         let block = self.graph.provider(node).block;
         let (address, binding, cell) = &self.connections[node].get().expect("started before its jobs").instances[index];
         if let Some(mock) = self.engine.overrides.providers.get(&address.config) {
@@ -117,6 +118,10 @@ impl Walk<'_> {
                 .at(block.map(|block| block.span))
                 .into());
         }
+        if is_expected && matches!(readiness, Readiness::Ready) {
+            cell.get_or_init(|| (any.clone(), Readiness::Unusable(Diagnostics::new())));
+            return Ok(());
+        }
         // Under an unknown configuration a provider that may defer defers everything, even what it could plan.
         let known = matches!(readiness, Readiness::Ready);
         let deferral_allowed = known && self.engine.defers && self.phase == Phase::Plan(PlanMode::Normal);
@@ -130,14 +135,6 @@ impl Walk<'_> {
             Err(errors) => return Err(errors),
         };
         cell.get_or_init(|| link);
-        Ok(())
-    }
-
-    /// For a provider whose configuration draws on deferred work, and so may not be the one that it will have.
-    pub fn leave_unconfigured(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
-        let (address, _, cell) = &self.connections[node].get().expect("started before its jobs").instances[index];
-        let any = self.engine.pool.any(&address.config.provider)?;
-        cell.get_or_init(|| (any.clone(), Readiness::Unusable(Diagnostics::new())));
         Ok(())
     }
 

@@ -2,8 +2,8 @@
 
 use terrane_config::{ModuleId, Reference, Repetition, Variable};
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_eval::{Evaluator, ProviderFunction};
-use terrane_syntax::{Ident, Step, StepKind, Traversal};
+use terrane_eval::{Evaluator, ProviderFunction, apply_steps};
+use terrane_syntax::{Expr, Ident, Step, StepKind, Traversal};
 use terrane_value::{Marks, Type, Value};
 
 use super::{Binding, Frame, Phase, Walk};
@@ -14,16 +14,23 @@ pub struct Scope<'w> {
     pub(super) module: ModuleId,
     /// `None` where the module instance may be gone, as for a destroy provisioner.
     frame: Option<&'w Frame>,
+    /// Whether a local or a variable that has failed gives what is left of it.
+    is_tolerant: bool,
 }
 
 impl Walk<'_> {
     pub fn scope<'s>(&'s self, frame: &'s Frame) -> Scope<'s> {
-        Scope { walk: self, module: frame.module, frame: Some(frame) }
+        Scope { walk: self, module: frame.module, frame: Some(frame), is_tolerant: false }
+    }
+
+    /// As much of the value as the files that are still there give.
+    pub(super) fn past_errors(&self, frame: &Frame, binding: &Binding, expr: &Expr) -> Value {
+        Scope { is_tolerant: true, ..self.scope(frame) }.evaluator_with(binding).evaluate_past_errors(expr)
     }
 
     /// A scope with `path`, `terraform` and the functions alone.
     pub fn bare_scope(&self, module: ModuleId) -> Scope<'_> {
-        Scope { walk: self, module, frame: None }
+        Scope { walk: self, module, frame: None, is_tolerant: false }
     }
 }
 
@@ -70,15 +77,21 @@ impl Scope<'_> {
         Some((value, 0))
     }
 
-    /// A local or a variable may be unknown because it failed.
-    fn check_use(&self, reference: &Reference<'_>) -> Result<(), Diagnostics> {
+    /// A local or a variable may be unknown because it failed. That is no matter if `rest` leads to a part that did not.
+    fn unless_failed(&self, reference: &Reference<'_>, rest: &[Step], unknown: Value) -> Result<Value, Diagnostics> {
         let names = self.walk.graph.names(self.module);
         let node = match *reference {
             Reference::Variable(name) => names.variables.get(name),
             Reference::Local(name) => names.locals.get(name),
             _ => None,
         };
-        node.zip(self.frame).map_or(Ok(()), |(&node, frame)| self.walk.check_use(node, frame))
+        let is_whole =
+            |remains: &Value| !rest.is_empty() && apply_steps(remains, rest).is_ok_and(|part| part.is_wholly_known());
+        match node.zip(self.frame).and_then(|(&node, frame)| self.walk.failure(node, frame)) {
+            Some(failure) if self.is_tolerant || is_whole(&failure.remains) => Ok(failure.remains),
+            Some(failure) => Err(failure.errors),
+            None => Ok(unknown),
+        }
     }
 
     fn value_in(&self, node: NodeId, frame: &Frame) -> Value {
@@ -133,7 +146,7 @@ impl terrane_eval::Scope for Scope<'_> {
         let (reference, used) = Reference::parse(traversal)?;
         match self.lookup(&reference, &traversal.steps[used..]) {
             Some((value, more)) if value.is_known() => Ok((value, used + more)),
-            Some((value, more)) => self.check_use(&reference).map(|()| (value, used + more)),
+            Some((value, more)) => Ok((self.unless_failed(&reference, &traversal.steps[used..], value)?, used + more)),
             None => {
                 let detail = format!("{traversal} is not declared, or cannot be used here.");
                 Err(Diagnostic::error("Invalid reference", detail).at(traversal.span()).into())

@@ -96,7 +96,7 @@ impl Walk<'_> {
         self.check(node, Rules::OutputPrecondition, &output.preconditions, &mut evaluator, || {
             self.object_name(node, frame)
         })?;
-        let mut value = self.pinned_value(node, frame, || evaluator.evaluate(&output.expr))?;
+        let mut value = self.pinned_value(node, frame, &output.expr)?;
 
         let refuse = |summary, detail: &str| Err(Diagnostic::error(summary, detail).at(output.span).into());
         if output.ephemeral && frame.module == ROOT {

@@ -2,7 +2,7 @@
 
 use terrane_plan::Counts;
 
-use crate::rounds::{SEED, cluster, stack};
+use crate::rounds::{SEED, stack};
 use crate::stack::{Later, NOTHING, Stack, config, thing};
 
 /// `v` updates the cluster and makes its endpoint unknown, so everything in it is deferred.
@@ -36,15 +36,13 @@ fn deferred_deletes_replacements_and_edits_are_listed_and_so_approved() {
 
 #[test]
 fn what_is_not_edited_is_no_change_however_it_is_linked() {
-    let data = "data \"cloud_thing\" \"d\" {\n provider = kubernetes\n name = cloud_thing.a.name\n}";
     let mut stack = platform(&[
         &workload("a", "value = 1"),
         &workload("b", "parents = [cloud_thing.a.id]"),
-        data,
-        &thing("c", r#"name = "c${data.cloud_thing.d.value}""#),
+        &thing("c", r#"name = "c${cloud_thing.b.id}""#),
         &workload("custom", r#"kind = "a"; depends_on = [cloud_thing.a]"#),
     ]);
-    assert_eq!(stack.deferred().len(), 6);
+    assert_eq!(stack.deferred().len(), 5);
     assert_eq!(stack.expected(), NOTHING);
     assert_eq!(stack.world.lock().calls, NOTHING);
 }
@@ -90,17 +88,6 @@ fn an_orphan_by_an_expected_value_waits_for_the_real_one() {
 }
 
 #[test]
-fn a_stored_result_that_is_out_of_date_fails_no_plan() {
-    let data = "data \"cloud_thing\" \"d\" {\n provider = kubernetes\n name = \"a\"\n}";
-    let user = thing("b", r#"value = var.v == "1" ? "" : { new = "fine" }[data.cloud_thing.d.value]"#);
-    let mut stack = stack(&[&thing("a", r#"value = "old""#)]);
-    stack.apply();
-    let blocks = [&thing("a", r#"value = var.v == "1" ? "old" : "new""#), data, &user, &cluster("kubernetes")];
-    stack.write(&config(&blocks).replace("provider = kubernetes", "provider = kubernetes.in")).apply();
-    assert!(stack.set("v", "2").apply().contains(&"update b".to_owned()));
-}
-
-#[test]
 fn nothing_is_deleted_on_the_way_to_a_kind_that_never_comes() {
     let mut stack = stack(&[&thing("old", ""), &thing("other", r#"name = "o${var.v}"; provider = kubernetes"#)]);
     stack.apply();
@@ -130,4 +117,59 @@ fn a_delete_that_an_installer_needs_first_goes_ahead() {
     assert_eq!(stack.plan(), ["DeleteThenCreate crd", "Delete old"]);
     stack.apply();
     assert_eq!(stack.objects(), ["crd", "custom"]);
+}
+
+#[test]
+fn a_stored_value_that_is_out_of_date_fails_no_plan_and_shows_in_no_output() {
+    let mut stack = platform(&[
+        &workload("a", r#"value = "old"; lifecycle { ignore_changes = [value] }"#),
+        &thing("b", r#"value = var.v == "1" ? "" : { new = "fine" }[cloud_thing.a.value]"#),
+        "output \"o\" { value = cloud_thing.a.value }",
+    ]);
+    for object in stack.world.lock().objects.values_mut().filter(|it| it.get("value").unwrap().as_str() == Some("old"))
+    {
+        *object = crate::cloud::with(object, "value", terrane_value::Value::string("new"));
+    }
+    assert!(!stack.full_plan().outputs["o"].after.is_known());
+    assert!(stack.apply().contains(&"update b".to_owned()));
+    assert_eq!(stack.output("o"), "\"new\"");
+}
+
+#[test]
+fn instances_that_follow_from_a_deferred_read_are_at_risk() {
+    let data = "data \"cloud_thing\" \"d\" {\n provider = kubernetes\n name = cloud_thing.a.name\n}";
+    let mut stack = platform(&[&workload("a", "value = 1"), data, &thing("b", "count = data.cloud_thing.d.value")]);
+    let plan = stack.full_plan();
+    let at_risk = plan.deferred.iter().filter(|item| item.may_be_deleted());
+    assert_eq!(at_risk.map(|item| item.subject()).collect::<Vec<_>>(), ["cloud_thing.b[0]"]);
+}
+
+#[test]
+fn an_update_needs_no_delete_first() {
+    let crd = thing("crd", "value = var.v");
+    let mut stack = stack(&[&crd, &thing("old", "depends_on = [cloud_thing.crd]")]);
+    stack.apply();
+    stack.write(&config(&[&crd, &thing("custom", r#"kind = "misspelt""#)])).set("v", "2");
+    assert_eq!(stack.apply_errors().len(), 1);
+    assert_eq!(stack.objects(), ["crd", "old"]);
+}
+
+#[test]
+fn a_new_object_does_not_get_ahead_of_the_waiting_delete_of_its_namesake() {
+    let mut stack = platform(&[&workload("old", r#"name = "same""#)]);
+    stack.rewrite("\"old\"", "\"new\"");
+    assert_eq!(stack.expected(), ["Create new", "Delete old"]);
+    assert_eq!(stack.apply()[1..3], ["delete same at here", "create same at here"]);
+}
+
+#[test]
+fn an_installer_takes_the_place_of_its_namesake_at_once() {
+    let mut stack = stack(&[&thing("old", r#"name = "crd""#), &thing("other", "")]);
+    stack.apply();
+    let installer = thing("new", r#"name = "crd""#) + &thing("crd2", "");
+    stack.write(&config(&[&installer, &thing("custom", r#"kind = "crd2""#)]));
+    assert_eq!(stack.plan(), ["Create crd2", "Create new", "Delete old"]);
+    let calls = stack.apply();
+    let at = |call| calls.iter().position(|made| made == call).unwrap();
+    assert!(at("delete crd") < at("create crd"), "{calls:?}");
 }

@@ -107,6 +107,10 @@ impl Stack {
         self.module(".", root)
     }
 
+    pub fn rewrite(&mut self, old: &str, new: &str) -> &mut Stack {
+        self.write(&self.modules["."].replace(old, new))
+    }
+
     pub fn module(&mut self, dir: &str, text: &str) -> &mut Stack {
         self.modules.insert(dir.to_owned(), text.trim_start_matches('\n').to_owned());
         self

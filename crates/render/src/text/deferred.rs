@@ -15,7 +15,7 @@ use crate::style::{Ink, Style};
 pub fn remaining(deferred: &[Deferred], style: Style) -> String {
     let mut page = Page::new(style, true);
     heading(&mut page, deferred.len(), 0);
-    deferred.iter().for_each(|item| title(&mut page, item));
+    deferred.iter().for_each(|item| title(&mut page, item, ""));
     page.out
 }
 
@@ -33,7 +33,8 @@ pub(super) fn not_shown_as_changes(plan: &Plan) -> Vec<&Deferred> {
 }
 
 pub(super) fn write_item(page: &mut Page, item: &Deferred, providers: &Providers) -> Result<(), Diagnostics> {
-    title(page, item);
+    // Of the deletes, only the second half of a replacement is not among the changes.
+    title(page, item, if item.is_removal() { " (old object)" } else { "" });
     if let Some(change) = item.change.as_ref().filter(|change| change.before.is_null()) {
         object(page, change, &change.after, false, providers)?;
     }
@@ -50,10 +51,10 @@ fn heading(page: &mut Page, all: usize, shown: usize) {
     headline(page, Ink::BoldYellow, "Deferred:", &rest);
 }
 
-fn title(page: &mut Page, item: &Deferred) {
+fn title(page: &mut Page, item: &Deferred, which: &str) {
     let import = item.change.as_ref().and_then(|change| page.import_key(change));
     let deposed = item.change.as_ref().and_then(|change| change.deposed.as_ref());
-    let deposed = deposed.map_or_else(String::new, |key| format!(" (deposed object {})", key.0));
+    let deposed = deposed.map_or_else(|| which.to_owned(), |key| format!(" (deposed object {})", key.0));
     let outlook = match (&item.address, item.change.as_ref().map(|change| change.action)) {
         _ if import.is_some() => "will be imported later",
         _ if item.may_be_deleted() => "is at risk: a later round may destroy it",

@@ -79,8 +79,11 @@ pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions)
             context.ui.report([Diagnostic::warning("Partial plan", detail)]);
         }
         run.advise(plan, config)?;
-        let later =
-            if context.args.is_on(&flags::CONVERGE) { LaterRounds::Converge(&origin) } else { LaterRounds::Refused };
+        let later = if context.args.is_on(&flags::CONVERGE) {
+            LaterRounds::Converge(&origin)
+        } else {
+            LaterRounds::Refused(&origin)
+        };
         run.apply(
             held,
             &Work { engine: &engine, config, plugins: &plugins, inputs: &inputs, options, later },
@@ -113,7 +116,9 @@ impl Run {
         self.settle_earlier_intents(held, last);
         held.finish()?;
         let next = match (work.later, stopped) {
-            (LaterRounds::Converge(origin), Some(stopped)) => self.save_for_review(held, origin, &stopped)?,
+            (LaterRounds::Converge(origin) | LaterRounds::Refused(origin), Some(stopped)) => {
+                self.save_for_review(held, origin, &stopped)?
+            }
             _ => None,
         };
         ui.show_diagnostics();

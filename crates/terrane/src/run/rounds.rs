@@ -1,12 +1,12 @@
 //! The rounds of an apply, and who approves those after the first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_addr::Name;
 use terrane_config::{Config, Input};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Engine, PlanOptions};
-use terrane_plan::{Change, Counts, Link, Plan};
+use terrane_plan::{Counts, Link, Plan};
 use terrane_render::{Progress, slowest_chain, text};
 
 use super::apply::approve;
@@ -24,7 +24,7 @@ pub enum LaterRounds<'a> {
     Approved,
     /// Only a round that the saved plan covers.
     Converge(&'a Origin<'a>),
-    Refused,
+    Refused(&'a Origin<'a>),
 }
 
 /// What every round of one apply works with.
@@ -47,7 +47,8 @@ pub struct Done {
 /// A round that was planned and needs a review of its own.
 pub struct Stopped {
     plan: &'static Plan,
-    unapproved: Vec<&'static Change>,
+    /// The addresses at which `-converge` could not go on.
+    unapproved: BTreeSet<String>,
 }
 
 pub fn deferral_is_on(context: &Context) -> Result<bool, Diagnostic> {
@@ -105,8 +106,15 @@ impl Run {
             chain.extend(applied.slowest_chain);
             counts += applied.counts;
             ui.check(applied.diagnostics)?;
-            if plan.deferred.is_empty() || matches!(work.later, LaterRounds::Refused) {
+            if plan.deferred.is_empty() {
                 return Ok(Done { counts, last: plan, stopped: None });
+            }
+            if let LaterRounds::Refused(_) = work.later {
+                // The plan was applied as asked. A round that cannot be planned yet is for the next plan to report.
+                let next = work.engine.plan_next(&held.session.state(), work.inputs, work.options, plan).0;
+                let next = next.filter(|next| !next.errored).map(until_exit);
+                let stopped = next.map(|plan| Stopped { plan, unapproved: BTreeSet::new() });
+                return Ok(Done { counts, last: plan, stopped });
             }
 
             round += 1;
@@ -151,11 +159,15 @@ impl Run {
         origin: &Origin<'_>,
         stopped: &Stopped,
     ) -> Result<Option<String>, Diagnostics> {
-        let list: String = stopped.unapproved.iter().map(|change| format!("\n  {}", change.address)).collect();
+        let list: String = stopped.unapproved.iter().map(|address| format!("\n  {address}")).collect();
         let saved = origin.save_next(self.context, stopped.plan, &held.session.state());
         let place =
             saved.iter().flatten().map(|path| format!("\n\nThat round is saved as {path}.")).collect::<String>();
         let detail = format!("The next round would do to these what the saved plan did not show:\n{list}{place}");
+        if list.is_empty() {
+            // As in a folder that is read only. Nothing has asked for the file.
+            return Ok(saved.unwrap_or_default());
+        }
         self.context.ui.report([Diagnostic::warning("Stopped for review", detail)]);
         saved
     }
@@ -163,12 +175,12 @@ impl Run {
     /// `next` is the file that holds the next round.
     pub(super) fn show_remaining(&self, plan: &Plan, next: Option<&str>) {
         let ui = &self.context.ui;
-        if let Some(path) = next.map(shell_words::quote) {
-            return ui.say(&format!("\nWork remains. Review {path}, and then run: terrane apply -converge {path}"));
-        }
         if ui.stream.is_none() {
             ui.print(&text::remaining(&plan.deferred, ui.style));
         }
-        ui.say("\nWork remains. Make a new plan, review it and apply it.");
+        ui.say(&match next.map(shell_words::quote) {
+            Some(path) => format!("\nWork remains. Its next round is saved as {path}. Review that and apply it."),
+            None => "\nWork remains. Make a new plan, review it and apply it.".to_owned(),
+        });
     }
 }

@@ -134,3 +134,64 @@ fn a_plan_holds_no_file_that_only_a_local_reads() {
     let saved = std::fs::read(stack.path("saved")).unwrap();
     assert!(!String::from_utf8_lossy(&saved).contains("plum-ostrich"));
 }
+
+#[test]
+fn a_plan_holds_no_module_output_that_no_object_uses() {
+    let main = r#"
+        module "m" { source = "./m" }
+        resource "terraform_data" "a" { depends_on = [module.m] }
+    "#;
+    let stack = planned(main, &[("token", "plum-ostrich"), ("m/main.tf", r#"output "t" { value = file("token") }"#)]);
+    assert!(!String::from_utf8_lossy(&std::fs::read(stack.path("saved")).unwrap()).contains("plum-ostrich"));
+    remove(&stack, "token");
+    stack.ok("apply saved");
+}
+
+#[test]
+fn a_file_may_go_if_the_plan_knew_every_part_that_came_from_it() {
+    let main = r#"
+        resource "terraform_data" "a" { input = "a" }
+        locals { both = { known = file("f"), late = terraform_data.a.output } }
+        resource "terraform_data" "b" {
+          for_each = local.both
+          input    = each.value
+        }
+        resource "terraform_data" "c" {
+          for_each = { (file("f")) = terraform_data.a.output }
+          input    = local.both.late
+        }
+        output "o" { value = [local.both, terraform_data.b["known"].output, terraform_data.b["late"].output] }
+    "#;
+    let stack = planned(main, &[("f", "1")]);
+    remove(&stack, "f");
+    stack.ok("apply saved").says("4 added");
+    assert_eq!(stack.output("o"), json!([{ "known": "1", "late": "a" }, "1", "a"]));
+}
+
+const DEFERS: &str = r#"
+    resource "terraform_data" "a" { input = 1 }
+    resource "terraform_data" "b" { count = terraform_data.a.output }
+"#;
+
+#[test]
+fn the_outputs_of_a_module_that_waits_for_deferred_work_stay_as_planned() {
+    let main = r#"
+        module "m" {
+          source     = "./m"
+          depends_on = [terraform_data.b]
+        }
+        resource "terraform_data" "c" { for_each = toset([module.m.name]) }
+    "#;
+    let stack =
+        planned(&[DEFERS, main].concat(), &[("f", "x"), ("m/main.tf", r#"output "name" { value = file("f") }"#)]);
+    stack.write("f", "y").ok("apply -converge saved");
+    assert_eq!(stack.instances()[2], r#"terraform_data.c["x"]"#);
+}
+
+#[test]
+fn other_instances_from_a_file_and_deferred_work_together_need_a_review() {
+    let main = r#"resource "terraform_data" "c" { for_each = { (file("f")) = terraform_data.b } }"#;
+    let stack = planned(&[DEFERS, main].concat(), &[("f", "x")]);
+    stack.write("f", "y").run("apply -converge saved").exits(2).says("Stopped for review");
+    assert_eq!(stack.instances(), ["terraform_data.a"]);
+}

@@ -69,6 +69,8 @@ fn a_saved_plan_does_only_what_it_holds() {
     stack.ok("plan -out=saved");
     stack.run("apply -auto-approve saved").exits(2).says("terraform_data.b[*]").says("Work remains");
     assert_eq!(stack.instances(), FIRST);
+    stack.ok("apply saved.next");
+    assert_eq!(stack.instances(), BOTH);
 }
 
 #[test]
