@@ -51,7 +51,7 @@ impl Planner<'_> {
             true => self.must_wait(node, member).then_some(Reason::ReadBecauseDependencyPending),
         };
         if let Some(reason) = put_off {
-            if self.mode() != PlanMode::Normal || !self.selection.covers(node, address) {
+            if (self.mode() != PlanMode::Normal && !self.shows_what_exists()) || !self.selection.covers(node, address) {
                 return keep_stored();
             }
             let value = site.marked_like(&planned_data(site.block(), &config.unmarked()), &config);

@@ -15,6 +15,7 @@ mod leftovers;
 mod managed;
 mod moves;
 mod namesakes;
+mod refresh;
 mod rounds;
 mod settling;
 mod summary;
@@ -41,6 +42,7 @@ use self::leftovers::Stocks;
 use self::moves::Moves;
 pub use self::moves::keep_moves;
 pub use self::namesakes::OutsideName;
+use self::refresh::Refresh;
 use self::rounds::Earlier;
 pub use self::rounds::{departures, plan_next};
 pub use self::summary::set_output;
@@ -63,6 +65,7 @@ struct Planner<'w> {
     /// When destroying: what goes.
     doomed: Doomed<'w>,
     imports: Imports,
+    refresh: Refresh,
     deferrals: Deferrals,
     postponed: &'w Postponed,
     earlier: Earlier<'w>,
@@ -126,6 +129,7 @@ fn plan_from(
     let graph = &engine.graph;
     let timestamp = last.map_or_else(now, |last| last.timestamp.clone());
     let (mut postponed, mut shares_expectations) = (Postponed::new(), true);
+    let mut foresees = import.is_some();
     loop {
         let mut selection = Selection::new(graph, &options.targets, &options.excludes, &state);
         selection.remainder = last.map(|last| Remainder::for_round(graph, &last.deferred));
@@ -158,6 +162,7 @@ fn plan_from(
             stocks,
             doomed,
             imports: Imports::new(import),
+            refresh: Refresh::new(foresees),
             deferrals: Deferrals::new(graph.nodes.len(), shares_expectations),
             postponed: &postponed,
             earlier,
@@ -169,6 +174,10 @@ fn plan_from(
         // With unknown values in place of the expected ones, only a real fault is left.
         if planner.deferrals.was_misled() && !engine.setup.interrupt.is_raised() {
             shares_expectations = false;
+            continue;
+        }
+        if errors.has_errors() && planner.refresh.differs() && !engine.setup.interrupt.is_raised() {
+            foresees = true;
             continue;
         }
         let (plan, more, diagnostics) = planner.into_plan(errors, inputs);
@@ -212,6 +221,9 @@ impl Work for Planner<'_> {
         let Some(node) = self.walk.graph.nodes.get(vertex) else { return Ok(()) };
         if node.as_resource().is_some_and(|resource| resource.mode() == Mode::Managed) {
             self.outlooks[vertex].get_or_init(|| self.outlook(vertex));
+            if self.shows_what_exists() {
+                self.publish_existing(vertex);
+            }
         }
         self.walk.finish(vertex)
     }

@@ -35,6 +35,10 @@ pub struct Member {
 }
 
 impl Member {
+    pub fn value(&self) -> Option<&Value> {
+        self.value.get()
+    }
+
     pub fn set(&self, value: Value) {
         self.value.get_or_init(|| value);
     }

@@ -214,7 +214,8 @@ impl<'w> Walk<'w> {
         frame.values[self.graph.nodes[node].slot].get()
     }
 
-    fn publish(&self, node: NodeId, frame: &Frame, value: Value) {
+    /// The first value stands.
+    pub fn publish(&self, node: NodeId, frame: &Frame, value: Value) {
         frame.values[self.graph.nodes[node].slot].get_or_init(|| value);
     }
 

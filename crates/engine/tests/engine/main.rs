@@ -11,6 +11,7 @@ mod modules;
 mod order;
 mod providers;
 mod refactoring;
+mod refreshing;
 mod rounds;
 mod stack;
 mod targeting;
