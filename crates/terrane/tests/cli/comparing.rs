@@ -12,7 +12,7 @@ use crate::harness::{Stack, wait_until};
 /// It notes how it was called, writes where the real one does, and shows the plan that the test has prepared.
 const SCRIPT: &str = r#"#!/bin/sh
 home=$(dirname "$0")
-echo "$* | $TF_CLI_ARGS$TF_CLI_ARGS_plan | $TF_VAR_asked" >>"$home/calls"
+echo "$* | $TF_CLI_ARGS$TF_CLI_ARGS_plan$TF_CLI_ARGS_show | $TF_VAR_asked" >>"$home/calls"
 case $1 in -chdir=*) cd "${1#-chdir=}" && shift ;; esac
 case $1 in
   version) cat "$home/version" ;;
@@ -114,8 +114,8 @@ fn the_peer_gets_the_options_and_the_answers_once_and_in_order() {
     let line = format!("TF_CLI_ARGS=-refresh=false 'TF_CLI_ARGS_plan=-var x=1' {line}");
     pair.stack.run_with_input(&line, "[\"$${a}\"]\n").exits(0);
     let calls = pair.peer.read("calls");
-    let expected = "/plan -var=x=1 -refresh=false -var=x=2 -target=terraform_data.a |  | [\"$${a}\"]\n";
-    assert!(calls.contains(expected) && calls.contains("\nshow -no-color -var=x=1 -var=x=2 -json "), "{calls}");
+    let expected = "/plan -refresh=false -target=terraform_data.a | '-var=x=1' '-var=x=2' | [\"$${a}\"]\n";
+    assert!(calls.contains(expected) && calls.matches("| '-var=x=1' '-var=x=2' |").count() == 2, "{calls}");
 }
 
 #[test]

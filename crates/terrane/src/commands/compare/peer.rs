@@ -120,7 +120,13 @@ impl Peer {
         reading: Reading<'_>,
     ) -> Result<(Facts, Duration), Diagnostic> {
         let answers = answers(root, inputs);
-        let run = |dir: &Path, verb: &str, words: Vec<OsString>| self.run(stage, dir, verb, words, &answers);
+        let given = self.options(|name| flags::VARIABLES.iter().any(|it| it.name == name));
+        let run = |dir: &Path, verb: &str, words: Vec<OsString>| {
+            // A `-var` may be a secret, and other users can see a command line.
+            let takes_variables = verb == "plan" || (verb == "show" && self.evaluates_early);
+            let options = takes_variables.then(|| (format!("TF_CLI_ARGS_{verb}"), shell_words::join(&given)));
+            self.run(stage, dir, verb, words, &answers.iter().cloned().chain(options).collect::<Vec<_>>())
+        };
         if let Some(dir) = stage.dir_for_init() {
             run(&dir, "init", vec!["-input=false".into()]).map_err(|mut error| {
                 error.detail += "\n\nIt had to fetch providers that this folder lacks, such as those built into \
@@ -134,16 +140,15 @@ impl Peer {
         out.push(&saved);
         let mut words = vec!["-input=false".into(), "-lock=false".into(), out];
         let own = [flags::PARALLELISM, flags::STATE];
-        words.extend(self.options(|name| {
-            [flags::MODES, flags::TARGETING, flags::VARIABLES, &own].into_iter().flatten().any(|it| it.name == name)
-        }));
+        let passed = [flags::MODES, flags::TARGETING, &own];
+        words.extend(
+            self.options(|name| passed.into_iter().flatten().any(|it| it.name == name)).into_iter().map(Into::into),
+        );
         let started = Instant::now();
         run(&stage.dir_for_plan, "plan", words)?;
         let took = started.elapsed();
 
-        let mut words = self.options(|name| self.evaluates_early && flags::VARIABLES.iter().any(|it| it.name == name));
-        words.extend(["-json".into(), saved.into()]);
-        run(&stage.dir_for_plan, "show", words)?;
+        run(&stage.dir_for_plan, "show", vec!["-json".into(), saved.into()])?;
         let json = fs::read_to_string(stage.path("stdout")).map_err(|error| error.to_string());
         let facts = json.and_then(|json| Facts::read(&json, reading));
         let unusable = |cause| self.failure(format!("What its \"show -json\" printed cannot be used: {cause}."));
@@ -151,9 +156,9 @@ impl Peer {
     }
 
     /// In the order given, which decides precedence.
-    fn options(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<OsString> {
+    fn options(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
         let given = self.context.args.flags.iter().filter(|(flag, value)| is_wanted(flag.name) && !value.is_empty());
-        given.map(|(flag, value)| format!("-{}={value}", flag.name).into()).collect()
+        given.map(|(flag, value)| format!("-{}={value}", flag.name)).collect()
     }
 
     /// It starts where terrane did, for the sake of `path.cwd` and of programs that pick a version by the folder.
