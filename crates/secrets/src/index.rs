@@ -225,7 +225,7 @@ fn with_edges(text: &str, range: Range<usize>, secret: &str) -> Range<usize> {
     start..text.len() - text[range.end..].trim_start_matches(|it| trail.contains(it)).len()
 }
 
-fn find_all(indexes: &[&Index], text: &str) -> Vec<Range<usize>> {
+pub(crate) fn find_all(indexes: &[&Index], text: &str) -> Vec<Range<usize>> {
     let mut found = shapes::private_keys(text);
     indexes.iter().for_each(|index| index.search(text, &mut |range, _| found.push(range)));
     merged(found)

@@ -9,6 +9,7 @@ use terrane_value::{Marks, Name, Type, Value};
 use crate::encoding::{MAX_WORK_BYTES, decode};
 use crate::index::Index;
 use crate::members;
+use crate::shapes::is_credential;
 use crate::trace::Flow;
 
 /// A provider fills these in only where it holds the value to be no secret.
@@ -122,6 +123,13 @@ impl Field<'_> {
             Role::Result => {}
             _ if self.is_always_marked => members::each_among(self.value, given, visit),
             _ => members::each_marked(self.value, &mut |part| visit(part)),
+        }
+    }
+
+    /// Of an argument that is always sensitive, what its name or its key calls a credential.
+    pub fn each_named_secret(&self, visit: members::Visit<'_>) {
+        if self.is_always_marked && (self.value.as_str().is_none() || is_credential(self.name)) {
+            members::credentials(self.value, visit);
         }
     }
 

@@ -96,6 +96,11 @@ pub(crate) fn bones(text: &str) -> impl Iterator<Item = (usize, char)> {
 
 /// The letters and digits, in lower case.
 pub(crate) fn skeleton(text: &str) -> String {
+    if text.is_ascii() {
+        let mut bytes = text.to_ascii_lowercase().into_bytes();
+        bytes.retain(u8::is_ascii_alphanumeric);
+        return String::from_utf8(bytes).expect("all of it is ASCII");
+    }
     bones(text).map(|(_, character)| character).collect()
 }
 

@@ -241,7 +241,10 @@ impl<'a> Secrets<'a> {
         for field in self.objects().iter().flat_map(|object| object.fields()).flatten() {
             match field.role {
                 Role::Result => members::each_marked(field.value, &mut |it| members::credentials(it, &mut declare)),
-                _ => field.each_given_secret(given, &mut |part| members::telling(part, &mut declare)),
+                _ => {
+                    field.each_given_secret(given, &mut |part| members::telling(part, &mut declare));
+                    field.each_named_secret(&mut declare);
+                }
             }
         }
         let configured = self.plan.map_or(0, |(plan, _)| planned(plan).count());
@@ -331,8 +334,13 @@ impl<'a> Secrets<'a> {
             }
             let mut seen = FxHashSet::default();
             let mut add = |text: Name| {
-                if seen.insert(text.clone()) && !flow.is_in(&text) && !flow.declared.is_in(&text) {
-                    each_layer(&text, |layer| found.open.extend(words(layer)));
+                if seen.insert(text.clone()) && !flow.renderings.is_in(&text) {
+                    // A weak secret may be a word of the template too, which leaves its other words open.
+                    let open =
+                        index::replaced(&text, &index::find_all(&[&flow.escaped, &flow.declared], &text), |_| {
+                            " ".into()
+                        });
+                    each_layer(&open, |layer| found.open.extend(words(layer)));
                 }
             };
             self.variables(false).for_each(|value| members::open(value, &mut add));

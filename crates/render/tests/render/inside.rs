@@ -586,6 +586,10 @@ fn the_echo_of_a_document_that_is_always_sensitive_is_shown_only_as_the_configur
     let update = shown(&plan(Action::Update, &old, &new));
     assert!(update.contains("~ a.size = 1 -> 2") && update.contains("- a.login = (sensitive value)"), "{update}");
 
+    let replaced = side("a:\n  size: 1\n  login: none\n");
+    let old = side("a:\n  size: 1\n  login: xyzzy-42\n");
+    assert!(shown(&plan(Action::Update, &old, &replaced)).contains("~ a.login = (sensitive value) -> \"none\""));
+
     let mut marked = plan(Action::Create, &nothing(), &old);
     marked.secrets.marked.push(old.get("secret").unwrap().unmarked());
     assert!(!shown(&marked).contains("xyzzy"));

@@ -166,6 +166,35 @@ fn in_text_that_a_template_made_from_a_secret_only_proven_pieces_are_shown() {
 }
 
 #[test]
+fn short_secrets_numbers_and_bools_are_hidden_in_their_echo() {
+    let stack = Stack::new(
+        r#"
+        resource "terraform_data" "a" { input = { a = sensitive("q"), b = sensitive(true), c = sensitive(7319), d = "open" } }
+        resource "null_resource" "b" { triggers = { pin = "pin ${terraform_data.a.output.c}" } }
+        "#,
+    );
+    stack.apply();
+    stack.ok("plan -destroy").says("\"open\"").never_says("\"q\"").never_says("true").never_says("pin 7319");
+}
+
+#[test]
+fn the_warning_after_a_crash_has_no_copy() {
+    let (stack, _) = plugins::stack(
+        r#"
+        variable "key" { sensitive = true }
+        resource "terraform_data" "a" { input = var.key }
+        resource "test_object" "b" {
+          name = "b"
+          text = terraform_data.a.output
+          fail = "crash"
+        }
+        "#,
+    );
+    stack.write("terraform.tfvars", &format!("key = \"{SECRET}\"")).fails("apply -auto-approve").never_says(CORE);
+    stack.ok("plan").says("Its planned values were").never_says(CORE);
+}
+
+#[test]
 fn an_excerpt_of_the_source_has_stars_for_a_secret() {
     let stack = Stack::new(&format!(
         "variable \"key\" {{\n default = \"{SECRET}\"\n sensitive = true\n}}\n\

@@ -5,6 +5,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use terrane_secrets::HIDDEN;
 
 use super::tree::{Document, MAX_KEY_BYTES, Node, Shape, is_literal};
 use super::{Detail, Entry, Reader, Within, quoted};
@@ -14,6 +15,8 @@ use crate::diff::{Edit, align};
 const HIDDEN_STEP: &str = "(sensitive)";
 /// A longer item of a list may well be encoded text.
 const MAX_WORD_BYTES: usize = 100;
+/// How much of an old value in doubt may differ from the new one, its closing quote included.
+const MAX_EDIT_BYTES: usize = 9;
 
 pub(super) fn compare(
     reader: &mut Reader<'_>,
@@ -216,11 +219,21 @@ impl Walk<'_, '_> {
         let edit = if sides[1].is_some() { Edit::Update } else { Edit::Remove };
         let shown = |node: &Node| Some(spell(node, &self.reader.piece(node.text().unwrap_or(""), edit, self.within)?));
         match sides.map(|side| side.map(shown)) {
+            [Some(Some(old)), Some(Some(new))] if self.reader.is_in_doubt && !is_edit(&old, &new) => {
+                Detail::Swap(HIDDEN.to_owned(), new)
+            }
             [Some(Some(old)), Some(Some(new))] if old != new => Detail::Swap(old, new),
             [Some(Some(value)), None] | [None, Some(Some(value))] => Detail::Value(value),
             _ => Detail::Sensitive,
         }
     }
+}
+
+/// Whether an old value is too short or too like the new one to be a secret that an open value replaces.
+fn is_edit(old: &str, new: &str) -> bool {
+    let shared = old.bytes().zip(new.bytes()).take_while(|(old, new)| old == new).count();
+    let is_word = old.trim_matches('"').bytes().all(|byte| byte.is_ascii_lowercase());
+    old.len() - shared <= if is_word || shared > MAX_EDIT_BYTES / 2 { MAX_EDIT_BYTES } else { MAX_EDIT_BYTES / 2 }
 }
 
 /// A scalar, of which `text` may be shown, or an empty collection.
