@@ -10,6 +10,9 @@ use terrane_value::{Name, Value, View};
 use crate::index::{MIN_EMBEDDED_LENGTH, MIN_WORD_LENGTH};
 use crate::shapes::is_credential;
 
+/// Shorter ones are versions and sizes, such as `v1` and `512Mi`.
+const MIN_MIXED_LENGTH: usize = 6;
+
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(Name);
 
 /// Of a string or a number.
@@ -64,12 +67,13 @@ pub(crate) fn all(value: &Value, visit: Visit<'_>) {
     children(value).for_each(|item| all(item, visit));
 }
 
-/// Of a collection, the long members and the credentials.
+/// Of a collection, the credentials, and the members that are long or mix letters with digits.
 pub(crate) fn telling(value: &Value, visit: Visit<'_>) {
     credentials(value, visit);
     if value.get("apiVersion").is_none() {
         all(value, &mut |text| {
-            if text.len() >= MIN_EMBEDDED_LENGTH {
+            let is_mixed = || text.contains(char::is_alphabetic) && text.contains(char::is_numeric);
+            if text.len() >= MIN_EMBEDDED_LENGTH || (text.len() >= MIN_MIXED_LENGTH && is_mixed()) {
                 visit(text);
             }
         });
@@ -102,8 +106,11 @@ pub(crate) fn documents(text: &str) -> Vec<Value> {
     documents
 }
 
-/// In a document the key is only a guess, and `key: name` is common. So the short ones are left out.
+/// The credentials in a document or a URL. That is only a guess, and `key: name` is common, so short ones are left out.
 pub(crate) fn credentials_in(text: &str, visit: Visit<'_>) {
+    let login = text.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')).filter(|_| !text.contains('\n'));
+    let password = login.and_then(|(login, _)| login.split_once(':')).map(|(_, password)| password);
+    password.filter(|it| it.len() >= MIN_MIXED_LENGTH).into_iter().for_each(|it| visit(it.into()));
     for document in documents(text) {
         credentials(&document, &mut |text| {
             if text.len() >= MIN_EMBEDDED_LENGTH {

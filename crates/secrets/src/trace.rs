@@ -31,6 +31,8 @@ use crate::{members, stored};
 
 /// A shorter word that only a secret can have brought into a text is too common to tell that text by.
 const MIN_TELLTALE_LENGTH: usize = 4;
+/// A word of a secret is itself one if it is this long.
+const MIN_PIECE_LENGTH: usize = 6;
 /// What any document may say without having been given it.
 const CONSTANTS: [&str; 3] = ["true", "false", "null"];
 
@@ -98,7 +100,7 @@ impl Flow {
     /// Returns whether the object has a rendering.
     fn follow(&mut self, object: &Object) -> bool {
         let Copies { echoed, renderings, .. } = Copies::find(self, &object.fields());
-        echoed.iter().for_each(|secret| self.escaped.insert(secret));
+        echoed.iter().for_each(|secret| insert_with_credentials(&mut self.escaped, secret));
         for text in renderings.iter().filter(|text| text.len() >= MIN_WORD_LENGTH) {
             if !self.renderings.contains(text) {
                 self.renderings.insert(text);
@@ -112,6 +114,14 @@ impl Flow {
 impl Object {
     fn fields(&self) -> [Vec<Field<'_>>; 2] {
         self.sides.each_ref().map(|side| fields(self.schema.as_ref().map(|it| &it.block), side, self.is_data))
+    }
+}
+
+/// The configuration may take a document or a URL apart.
+fn insert_with_credentials(index: &mut Index, secret: &Name) {
+    if !index.contains(secret) {
+        index.insert(secret);
+        members::credentials_in(secret, &mut |text| index.insert(&text));
     }
 }
 
@@ -228,13 +238,14 @@ impl<'a> Secrets<'a> {
         for value in &lost {
             members::each_marked(value, &mut |part| members::all(part, &mut |text| escaped.insert(&text)));
         }
-        self.confided.unmarked.iter().for_each(|it| members::telling(it, &mut |text| escaped.insert(&text)));
-        let mut declare = |text: Name| {
-            if !declared.contains(&text) {
-                declared.insert(&text);
-                members::credentials_in(&text, &mut |text| declared.insert(&text));
-            }
-        };
+        for secret in &self.confided.unmarked {
+            members::telling(secret, &mut |text| {
+                insert_with_credentials(escaped, &text);
+                // A string is often how one state hands a whole object to the next.
+                members::documents(&text).iter().for_each(|it| members::telling(it, &mut |text| escaped.insert(&text)));
+            });
+        }
+        let mut declare = |text: Name| insert_with_credentials(declared, &text);
         self.variables(true).for_each(|value| members::telling(value, &mut declare));
         // An output is often a whole resource or module, with all its ids.
         self.sensitive_outputs().into_iter().for_each(|value| members::credentials(value, &mut declare));
@@ -309,7 +320,12 @@ impl<'a> Secrets<'a> {
             }
             let others = self.variables(true).chain(self.sensitive_outputs()).chain(&self.confided.unmarked);
             others.for_each(|value| members::all(value, &mut add));
-            self.flow().declared.texts().cloned().for_each(add);
+            let flow = self.flow();
+            flow.declared.texts().chain(flow.escaped.texts()).cloned().for_each(add);
+            // Nothing keeps the configuration from cutting up what has no mark.
+            let phrases = flow.escaped.texts().filter(|text| !text.trim().contains(char::is_whitespace));
+            let pieces = phrases.flat_map(|text| words(text)).filter(|word| word.len() >= MIN_PIECE_LENGTH);
+            pieces.for_each(|word| marked.index.insert(&word.into()));
             marked
         })
     }

@@ -56,6 +56,11 @@ impl Confidant for Watch {
     fn confide_unmarked(&self, secret: &Value) {
         let known = &mut *self.0.lock();
         known.pending.push((None, secret.clone().with_marks(Marks::SENSITIVE)));
+        members::telling(secret, &mut |text| {
+            let mut add = |part: Value| known.pending.push((None, part.with_marks(Marks::SENSITIVE)));
+            members::documents(&text).into_iter().for_each(&mut add);
+            members::credentials_in(&text, &mut |text| add(Value::from_name(text)));
+        });
         known.results.append(&mut known.cleared);
     }
 

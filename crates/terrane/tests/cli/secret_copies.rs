@@ -124,6 +124,46 @@ fn a_sensitive_output_of_another_state_is_hidden_and_the_others_are_shown() {
 }
 
 #[test]
+fn what_the_configuration_takes_out_of_a_borrowed_secret_is_hidden() {
+    let other = Stack::new(
+        r#"
+        variable "n" { default = 1 }
+        output "all" {
+          sensitive = true
+          value = {
+            json  = jsonencode({ login = "json-ostrich-${var.n}" })
+            url   = "pg://app:url-ostrich-${var.n}@db/x"
+            short = "emu42x${var.n}"
+            pair  = "app:kestrel${var.n}"
+          }
+        }
+        "#,
+    );
+    other.apply();
+    let stack = Stack::new(&format!(
+        r#"
+        data "terraform_remote_state" "o" {{
+          backend = "local"
+          config  = {{ path = {:?} }}
+        }}
+        locals {{ all = data.terraform_remote_state.o.outputs.all }}
+        resource "null_resource" "a" {{
+          triggers = {{
+            json   = jsondecode(local.all.json).login
+            url    = regex("app:(.*)@", local.all.url)[0]
+            short  = local.all.short
+            script = base64gzip("run ${{split(":", local.all.pair)[1]}} now")
+          }}
+        }}
+        "#,
+        other.path("terraform.tfstate")
+    ));
+    stack.apply().never_says(CORE).never_says("emu42");
+    other.ok("apply -auto-approve -var n=2");
+    stack.ok("plan").says("must be replaced").never_says(CORE).never_says("emu42").never_says("kestrel");
+}
+
+#[test]
 fn a_test_run_keeps_the_secrets_of_earlier_ones() {
     let stack = Stack::new(
         "variable \"login\" {}\nresource \"null_resource\" \"a\" { triggers = { login = var.login } }\noutput \"o\" { value = var.login }",
