@@ -161,6 +161,21 @@ fn version_2_stays_as_it_is() {
 }
 
 #[test]
+fn version_3_stays_as_it_is() {
+    let mut saved = sample();
+    let plan = &mut saved.plan;
+    plan.pinned.insert("output.o".into(), Value::string("planned"));
+    plan.expected_pins.insert("box_thing.b".into(), Value::int(2));
+    plan.earlier_triggers = plan.changes.clone();
+    plan.secrets = crate::Confided { marked: vec![Value::string("m")], unmarked: vec![Value::string("u")] };
+    plan.changes[0].reason = Some(Reason::ForgetBecauseStored);
+    plan.deferred[0].reason = DeferralReason::ChangeUnchecked;
+    let bytes = include_bytes!("sample-3.plan");
+    assert_eq!(format!("{:?}", SavedPlan::decode(bytes).unwrap()), format!("{saved:?}"));
+    assert_eq!(saved.encode(), bytes);
+}
+
+#[test]
 fn random_plans_survive() {
     use Action::*;
     let actions = [NoOp, Create, Read, Update, DeleteThenCreate, CreateThenDelete, Delete, Forget, ForgetThenCreate];
