@@ -55,6 +55,11 @@ impl Ink {
 impl Style {
     pub const PLAIN: Style = Style { color: false, width: 0, show_sensitive: false, diff: DiffForm::Keys };
 
+    /// Only a terminal has a width, and only a terminal or a page has colour.
+    pub(crate) fn is_for_programs(self) -> bool {
+        self.width == 0 && !self.color
+    }
+
     pub fn bold(self, text: &str) -> String {
         self.painted(Ink::Bold, text)
     }

@@ -40,7 +40,13 @@ impl Page<'_> {
     fn keys(&mut self, entries: &[Entry], depth: usize) {
         for Entry { edit, path, detail } in entries {
             self.margin(depth, *edit);
-            self.out.extend([path.as_str(), if path.is_empty() { "" } else { " = " }]);
+            self.push(path);
+            self.push(match path.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                _ if path.is_empty() => "",
+                // Atlantis colours a line only if it has this form, and no longer path whatever follows it.
+                true if self.style.is_for_programs() => " = ",
+                _ => ": ",
+            });
             match detail {
                 Detail::Value(value) => self.push(value),
                 Detail::Swap(before, after) => {

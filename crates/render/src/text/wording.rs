@@ -40,8 +40,7 @@ const FOR_PROGRAMS: Wording = Wording {
 };
 
 impl Wording {
-    /// Only a terminal has a width.
     pub fn of(style: Style) -> &'static Wording {
-        if style.width == 0 { &FOR_PROGRAMS } else { &FOR_PEOPLE }
+        if style.is_for_programs() { &FOR_PROGRAMS } else { &FOR_PEOPLE }
     }
 }

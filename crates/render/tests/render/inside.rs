@@ -64,15 +64,15 @@ fn yaml_shows_the_keys_that_change() {
         ),
         r#"
 ~ text = yaml {
-    ~ controller.image.tag = "1.0" -> "2.0"
-    - controller.old = 1
-    ~ controller.notes."a.b/c" = "u" -> "v"
-    - controller.port = 80
-    + controller.port = {
-        + [0] = 80
+    ~ controller.image.tag: "1.0" -> "2.0"
+    - controller.old: 1
+    ~ controller.notes."a.b/c": "u" -> "v"
+    - controller.port: 80
+    + controller.port: {
+        + [0]: 80
       }
-    + controller.new = {
-        + a.b = true
+    + controller.new: {
+        + a.b: true
         + c = []
       }
   }
@@ -89,12 +89,12 @@ fn items_are_matched_by_name_and_flags_by_what_precedes_their_value() {
         ),
         r#"
 ~ text = json {
-    + env[N] = {
+    + env[N]: {
         + name = "N"
       }
-    ~ env[B].value = 2 -> 3
-    ~ args[1] = "--v=1" -> "--v=2"
-    - args[2] = "--a"
+    ~ env[B].value: 2 -> 3
+    ~ args[1]: "--v=1" -> "--v=2"
+    - args[2]: "--a"
   }
 "#,
     );
@@ -109,9 +109,9 @@ fn a_move_is_a_change_and_a_repeated_name_is_no_name() {
         ),
         r#"
 ~ text = yaml {
-    ~ steps[a] = (moves from position 0 to 2)
-    ~ steps[a].n = 1 -> 2
-    ~ mounts[1].at = "z" -> "w"
+    ~ steps[a]: (moves from position 0 to 2)
+    ~ steps[a].n: 1 -> 2
+    ~ mounts[1].at: "z" -> "w"
   }
 "#,
     );
@@ -128,13 +128,13 @@ fn documents_are_matched_by_kind_namespace_and_name() {
         ),
         r#"
 ~ text = yaml {
-    - [Service/a/web] = {
+    - [Service/a/web]: {
         - kind = "Service"
-        - metadata.name = "web"
-        - metadata.namespace = "a"
+        - metadata.name: "web"
+        - metadata.namespace: "a"
         - size = 1
       }
-    ~ [Pod/b/web].size = 1 -> 2
+    ~ [Pod/b/web].size: 1 -> 2
   }
 "#,
     );
@@ -200,7 +200,7 @@ fn what_values_alone_would_hide_is_shown() {
     );
     check(
         &diff("a: &x {k: 1}\nb: {<<: *x}\n", "a: &x {k: 2}\nb: {<<: *x}\n"),
-        "\n~ text = yaml {\n    ~ a.k = 1 -> 2\n    ~ b.<<.k = 1 -> 2\n  }\n",
+        "\n~ text = yaml {\n    ~ a.k: 1 -> 2\n    ~ b.<<.k: 1 -> 2\n  }\n",
     );
 }
 
@@ -250,12 +250,12 @@ fn it_applies_in_lists_maps_and_strings_inside_documents() {
 ~ input  = [
       # (1 unchanged element hidden)
     ~ yaml {
-        ~ a.b = 1 -> 2
+        ~ a.b: 1 -> 2
       },
   ]
 ~ labels = {
     ~ "k" = json {
-        ~ "app.json" = json {
+        ~ "app.json": json {
             ~ level = 1 -> 2
           }
       }
@@ -275,13 +275,13 @@ fn it_applies_to_outputs_drift_and_replacements() {
         after_sensitive: false,
     };
     let text = plan_text(&Plan { outputs: [("o".into(), output)].into(), ..Plan::default() });
-    assert!(text.contains("  ~ o = base64 yaml {\n      ~ a.b = 1 -> 2\n    }\n"), "{text}");
+    assert!(text.contains("  ~ o = base64 yaml {\n      ~ a.b: 1 -> 2\n    }\n"), "{text}");
 
     let mut plan = of_text(before, after);
     let drift = Plan { drift: plan.changes.clone(), mode: PlanMode::RefreshOnly, ..Plan::default() };
-    check(&shown(&drift), "\n~ text = yaml {\n    ~ a.b = 1 -> 2\n  }\n");
+    check(&shown(&drift), "\n~ text = yaml {\n    ~ a.b: 1 -> 2\n  }\n");
     plan.changes[0].replace_paths = vec![path("text")];
-    check(&shown(&plan), "\n~ text = yaml { # forces replacement\n    ~ a.b = 1 -> 2\n  }\n");
+    check(&shown(&plan), "\n~ text = yaml { # forces replacement\n    ~ a.b: 1 -> 2\n  }\n");
 }
 
 #[test]
@@ -328,22 +328,22 @@ fn an_ignition_config_shows_the_files_and_units_that_change() {
         &diff(&side(1, &[]), &side(2, &[("/etc/new", format!("data:text/plain;base64,{}", base64("a: 1\nb: 2\n")))])),
         r#"
 ~ text = base64 gzip json {
-    ~ storage.files[/etc/pod.yaml].contents.source = data-url gzip yaml {
-        ~ command[1] = "--v=1" -> "--v=2"
+    ~ storage.files[/etc/pod.yaml].contents.source: data-url gzip yaml {
+        ~ command[1]: "--v=1" -> "--v=2"
       }
-    ~ storage.files[/etc/motd].contents.source = data-url text {
+    ~ storage.files[/etc/motd].contents.source: data-url text {
           # (1 unchanged line hidden)
         - world 1
         + world 2
       }
-    + storage.files[/etc/new] = {
-        + contents.source = data-url text {
+    + storage.files[/etc/new]: {
+        + contents.source: data-url text {
             + a: 1
             + b: 2
           }
         + path = "/etc/new"
       }
-    ~ systemd.units[a.service].contents = text {
+    ~ systemd.units[a.service].contents: text {
           # (4 unchanged lines hidden)
         - Run=1
         + Run=2
@@ -395,7 +395,7 @@ fn decoded_text_cannot_steer_the_terminal() {
 ~ text = base64 yaml {
     - # \u202e1
     + # \u202e2
-    ~ "\x1b"["\x1b\n"].v = !\x1b "\x1b1" -> !\x1b "\x1b2"
+    ~ "\x1b"["\x1b\n"].v: !\x1b "\x1b1" -> !\x1b "\x1b2"
   }
 "#,
     );
@@ -410,7 +410,7 @@ fn secret_object(n: u8) -> String {
 fn the_data_of_a_secret_object_is_hidden() {
     check(
         &diff(&secret_object(1), &secret_object(2)),
-        "\n~ text = yaml {\n    ~ data.a = (sensitive value)\n    ~ stringData.b = (sensitive value)\n  }\n",
+        "\n~ text = yaml {\n    ~ data.a: (sensitive value)\n    ~ stringData.b: (sensitive value)\n  }\n",
     );
 }
 
@@ -441,7 +441,7 @@ fn the_data_of_a_secret_object_is_never_decoded() {
     }
     let revealed =
         styled(&of_text(&secret_object(1), &secret_object(2)), Style { show_sensitive: true, ..Style::PLAIN });
-    assert!(revealed.contains(&format!("~ data.a = \"{}\" -> \"{}\"", data(1), data(2))), "{revealed}");
+    assert!(revealed.contains(&format!("~ data.a: \"{}\" -> \"{}\"", data(1), data(2))), "{revealed}");
 }
 
 #[test]
@@ -473,7 +473,7 @@ fn decoding_hides_what_is_sensitive_elsewhere() {
     let document = |n: u8| base64(format!("url: db://u:long-phrase-{n}@h\nlong-phrase-1: {{size: {n}}}\n"));
     check(
         &shown(&knowing(&["long-phrase-1"], of_text(&document(1), &document(2)))),
-        "\n~ text = base64 yaml {\n    ~ url = (sensitive value)\n    ~ (sensitive).size = 1 -> 2\n  }\n",
+        "\n~ text = base64 yaml {\n    ~ url = (sensitive value)\n    ~ (sensitive).size: 1 -> 2\n  }\n",
     );
 }
 
@@ -544,12 +544,12 @@ fn decoding_hides_what_looks_like_a_credential() {
         &diff(&document(1), &document(2)),
         r#"
 ~ text = base64 yaml {
-    ~ auth.user = (sensitive value)
-    ~ env[DB_PASS].value = (sensitive value)
-    ~ args[0] = (sensitive value)
-    ~ args[1] = "--v=1" -> "--v=2"
-    - args[3] = (sensitive value)
-    + args[3] = (sensitive value)
+    ~ auth.user: (sensitive value)
+    ~ env[DB_PASS].value: (sensitive value)
+    ~ args[0]: (sensitive value)
+    ~ args[1]: "--v=1" -> "--v=2"
+    - args[3]: (sensitive value)
+    + args[3]: (sensitive value)
     ~ db = "pg://(sensitive value)@db1/(sensitive value)" -> "pg://(sensitive value)@db2/(sensitive value)"
     ~ secretName = "s1" -> "s2"
   }
@@ -584,11 +584,11 @@ fn the_echo_of_a_document_that_is_always_sensitive_is_shown_only_as_the_configur
     assert!(shown(&plan(Action::Create, &nothing(), &new)).contains("size: 2"));
     assert!(shown(&plan(Action::Delete, &old, &nothing())).contains("- output = (sensitive value)"));
     let update = shown(&plan(Action::Update, &old, &new));
-    assert!(update.contains("~ a.size = 1 -> 2") && update.contains("- a.login = (sensitive value)"), "{update}");
+    assert!(update.contains("~ a.size: 1 -> 2") && update.contains("- a.login: (sensitive value)"), "{update}");
 
     let replaced = side("a:\n  size: 1\n  login: none\n");
     let old = side("a:\n  size: 1\n  login: xyzzy-42\n");
-    assert!(shown(&plan(Action::Update, &old, &replaced)).contains("~ a.login = (sensitive value) -> \"none\""));
+    assert!(shown(&plan(Action::Update, &old, &replaced)).contains("~ a.login: (sensitive value) -> \"none\""));
 
     let mut marked = plan(Action::Create, &nothing(), &old);
     marked.secrets.marked.push(old.get("secret").unwrap().unmarked());

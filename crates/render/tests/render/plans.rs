@@ -223,10 +223,12 @@ fn colour_adds_only_colour() {
     let changes =
         vec![change("test_thing.a", Action::DeleteThenCreate, thing(r#"{"list": [1]}"#), thing(r#"{"text": "a"}"#))];
     let plan = Plan { changes, ..Plan::default() };
-    let colored = text::plan(&plan, &no_config(), &providers(), Style { color: true, ..Style::PLAIN }).unwrap();
+    let shown =
+        |color| text::plan(&plan, &no_config(), &providers(), Style { color, width: 80, ..Style::PLAIN }).unwrap();
+    let colored = shown(true);
     assert!(colored.contains("\x1b[32m+\x1b[0m text"));
     let stripped: String = format!("m{colored}").split('\x1b').map(|piece| piece.split_once('m').unwrap().1).collect();
-    assert_eq!(stripped, plan_text(&plan));
+    assert_eq!(stripped, shown(false));
 }
 
 #[test]

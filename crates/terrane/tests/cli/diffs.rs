@@ -23,7 +23,7 @@ fn changed() -> Stack {
     stack
 }
 
-const BY_KEY: &str = r#"~ image.tag = "1.0" -> "2.0""#;
+const BY_KEY: &str = r#"~ image.tag: "1.0" -> "2.0""#;
 
 #[test]
 fn the_default_is_by_key_and_hides_sensitive_variables() {

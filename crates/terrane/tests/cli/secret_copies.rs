@@ -199,9 +199,9 @@ fn in_text_that_a_template_made_from_a_secret_only_proven_pieces_are_shown() {
     stack
         .ok("plan -var level=2 -var key=fig-ostrich-43")
         .says("~ login = (sensitive value)")
-        .says("~ args[0] = \"--v=1\" -> \"--v=2\"")
+        .says("~ args[0]: \"--v=1\" -> \"--v=2\"")
         .says("~ both = (sensitive value)")
-        .says("~ size.other = 100 -> 200")
+        .says("~ size.other: 100 -> 200")
         .never_says(CORE);
 }
 
