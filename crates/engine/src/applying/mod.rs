@@ -21,7 +21,6 @@ use terrane_state::{Journal, Operation, Record};
 use terrane_value::{Value, json};
 
 use self::ledger::{Entry, Ledger};
-pub use self::order::stored_object;
 use self::order::{Order, Vertex};
 use crate::graph::{Graph, NodeId, ROOT, Selection};
 use crate::object::{Site, decode_stored};

@@ -15,10 +15,10 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::{ConfigResource, Mode, ModuleInstance, ProviderConfig};
 use terrane_plan::{Action, Change, Plan, PlanMode};
-use terrane_state::{Object, State};
 
 use crate::dag::Dag;
 use crate::graph::{Graph, NodeId};
+use crate::object::stored_object;
 use crate::planning::OutsideName;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -194,11 +194,6 @@ fn skeleton(graph: &Graph<'_>) -> Order {
         graph.dag.waits_of(node).iter().for_each(|&first| order.dag.order(order.ends[first], node));
     }
     order
-}
-
-pub fn stored_object<'s>(state: &'s State, change: &Change) -> Option<&'s Object> {
-    let instance = state.instances.get(&change.address)?;
-    Some(change.deposed.as_ref().map_or(instance.current.as_ref(), |key| instance.deposed.get(key))?)
 }
 
 fn delete_step(plan: &Plan, change: &Change) -> Step {

@@ -11,10 +11,11 @@ use terrane_provider::Providers;
 use terrane_state::{Attributes, Instance, Object};
 use terrane_value::Value;
 
-use super::order::{Vertex, order, stored_object};
+use super::order::{Vertex, order};
 use crate::Interrupt;
 use crate::dag::Dag;
 use crate::graph::Graph;
+use crate::object::stored_object;
 use crate::pool::ProviderPool;
 
 const RESOURCES: usize = 5;

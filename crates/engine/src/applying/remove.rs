@@ -7,10 +7,9 @@ use terrane_state::{Object, Operation};
 use terrane_value::{Path, PathError, Value};
 
 use super::ledger::Entry;
-use super::order::stored_object;
 use super::{Applier, entry};
 use crate::graph::NodeId;
-use crate::object::{Loaded, Site};
+use crate::object::{Loaded, Site, stored_object};
 use crate::provision;
 use crate::walk::{binding_of_key, missing_provider};
 

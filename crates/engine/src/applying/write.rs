@@ -8,10 +8,9 @@ use terrane_schema::{check_compatible, without_write_only};
 use terrane_state::{Object, Operation};
 use terrane_value::{Path, PathError, Value};
 
-use super::order::stored_object;
 use super::{Applier, entry};
 use crate::graph::NodeId;
-use crate::object::{Decided, Loaded, Site, Wish, excuse_changed_identity};
+use crate::object::{Decided, Loaded, Site, Wish, excuse_changed_identity, stored_object};
 use crate::provision;
 use crate::walk::Member;
 

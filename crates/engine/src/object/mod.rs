@@ -24,7 +24,7 @@ pub use self::decide::{Decided, Wish, reach, replacement};
 pub use self::estimate::estimate;
 pub use self::identity::excuse_changed_identity;
 pub use self::ignore::revert_at;
-pub use self::stored::{Loaded, decode_stored, set_object};
+pub use self::stored::{Loaded, decode_stored, set_object, stored_object};
 use crate::graph::NodeId;
 use crate::walk::{Connection, Readiness, Walk, lacks_kind};
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use terrane_addr::{DeposedKey, Name, Provider};
 use terrane_diag::Diagnostics;
-use terrane_plan::{Activity, ImportKey};
+use terrane_plan::{Activity, Change, ImportKey};
 use terrane_provider::{self as provider, MoveObject, Reply, Stored, Upgrade};
 use terrane_schema::{Block, normalize_legacy, without_write_only};
-use terrane_state::{Attributes, Instance, Object};
+use terrane_state::{Attributes, Instance, Object, State};
 use terrane_value::{Marks, Value, json};
 
 use super::identity::stored_identity;
@@ -164,6 +164,12 @@ pub fn decode_stored(block: &Block, object: &Object) -> Value {
     // An object from an older schema may not fit. Only its provider could say what it means now.
     let value = json::decode_lenient(text, &block.ty()).unwrap_or_else(|_| Value::unknown(block.ty()));
     marked(block, &value, &object.sensitive_paths)
+}
+
+/// The object that a change is about.
+pub fn stored_object<'s>(state: &'s State, change: &Change) -> Option<&'s Object> {
+    let instance = state.instances.get(&change.address)?;
+    Some(change.deposed.as_ref().map_or(instance.current.as_ref(), |key| instance.deposed.get(key))?)
 }
 
 /// Sets or removes the current object of an instance, or a deposed one.

@@ -12,8 +12,8 @@ use terrane_value::Value;
 use super::Planner;
 use super::deferral::Item;
 use super::namesakes::{OutsideName, family};
-use crate::applying::stored_object;
 use crate::graph::Remainder;
+use crate::object::stored_object;
 
 /// Replacements and creates that must wait. Their dependents are planned by the time that is known, so planning starts again.
 pub type Postponed = BTreeMap<ResourceInstance, Deferred>;
