@@ -228,6 +228,29 @@ fn traits<'p>(
     }
 }
 
+/// For a resource that waits for a whole module: the changing resources whose blocks are gone from that module.
+///
+/// The state may know them by an address from before a move, or not at all.
+fn taken_out_of_modules<'p>(
+    graph: &'p Graph<'_>,
+    changing: impl Iterator<Item = &'p ConfigResource>,
+) -> FxHashMap<&'p ConfigResource, Vec<&'p ConfigResource>> {
+    let mut by_call: BTreeMap<NodeId, Vec<&ConfigResource>> = BTreeMap::new();
+    for resource in changing.filter(|resource| graph.find_resource(resource).is_none()) {
+        if let Some(call) = graph.config.find(&resource.module).and_then(|module| graph.call_of(module)) {
+            by_call.entry(call).or_default().push(resource);
+        }
+    }
+    let (mut taken_out, mut dependents) = (FxHashMap::<_, Vec<_>>::default(), None);
+    for (call, orphans) in by_call {
+        let waits = dependents.get_or_insert_with(|| graph.dag.reversed()).upstream([graph.call(call).end]);
+        for &node in graph.resources.iter().filter(|&&node| waits[node]) {
+            taken_out.entry(&graph.resource(node).address).or_default().extend(&orphans);
+        }
+    }
+    taken_out
+}
+
 impl Order {
     fn add(&mut self, vertex: Vertex) -> usize {
         self.vertices.push(vertex);
@@ -256,7 +279,7 @@ impl Order {
 
     fn dependency_edges<'p>(
         &mut self,
-        graph: &Graph<'_>,
+        graph: &'p Graph<'_>,
         groups: &'p BTreeMap<ConfigResource, BTreeMap<Traits<'p>, Vec<usize>>>,
     ) -> Vec<(Rank, usize, usize)> {
         // Each group is bracketed, and again within its module instance and within its whole resource.
@@ -275,14 +298,16 @@ impl Order {
             own.push((resource, traits, bracket));
         }
 
+        let taken_out = taken_out_of_modules(graph, groups.keys());
         let mut edges = Vec::new();
         for (resource, traits, dependent) in own {
             // Whatever waits for a whole module waits for the delete of what was taken out of it.
             if traits.step == Step::DeleteFirst && graph.find_resource(resource).is_none() {
                 edges.extend(graph.end_of_holder(resource).map(|end| (Rank::NotYetApplied, dependent.exit, end)));
             }
-            let unchanged = traits.dependencies == traits.applied_dependencies;
-            for needed in traits.dependencies.iter().filter(|&needed| needed != resource) {
+            let unchanged = traits.dependencies == traits.applied_dependencies && !taken_out.contains_key(resource);
+            let orphans = taken_out.get(resource).into_iter().flatten().copied();
+            for needed in traits.dependencies.iter().chain(orphans).filter(|&needed| needed != resource) {
                 // A reference within a module never reaches another instance of that module.
                 let module = (needed.module == resource.module).then_some(traits.module);
                 for step in [Step::Write, Step::DeleteFirst, Step::DeleteLast] {

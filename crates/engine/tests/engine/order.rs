@@ -80,3 +80,13 @@ fn no_edit_of_a_random_graph_breaks_a_reference() {
         assert!(stack.world.lock().objects.is_empty(), "seed {seed}");
     }
 }
+
+#[test]
+fn what_waits_for_a_module_goes_before_what_was_taken_out_of_it() {
+    let call = "module \"m\" { source = \"./m\" }\n";
+    let follower = thing("c", "parents = [cloud_thing.b.id]");
+    let mut stack = Stack::new(&[call, &thing("b", ""), &follower].concat());
+    stack.module("m", &thing("a", "")).apply();
+    stack.module("m", "").write(&[call, &thing("b", "name = 2; depends_on = [module.m]"), &follower].concat());
+    assert_eq!(stack.apply(), ["delete c", "delete b", "delete a", "create 2", "create c"]);
+}
