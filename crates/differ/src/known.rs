@@ -44,6 +44,7 @@ const RULES: &[Rule] = &[
     ("a destroy honours a removed block that forgets", forgets),
     ("a destroy keeps all that an excluded resource needs", needed_by_excluded),
     ("a targeted destroy takes all dependents of its target", dependent_of_target),
+    ("a targeted destroy spares what does not depend on its target yet", not_yet_dependent),
     ("a destroy leaves the data sources and outputs that it does not delete as they are", destroy_evaluates_little),
     ("a destroy drops no stored dependency, and changes nothing that survives", destroy_keeps_records),
     ("a deposed object is ordered by its own dependencies", deposed_after_failure),
@@ -177,6 +178,7 @@ fn left_undone(case: &Case) -> bool {
     };
     let is_planned = match case.section {
         "object" if is_data(case.address) || round.changes(PEER).any(is_its_change) => true,
+        "object" if case.field.is_empty() && has_moved(case) => true,
         "object" if case.field == "dependencies" => {
             *case.engine == round.facts[PEER]["prior"][case.address]["depends_on"]
         }
@@ -187,6 +189,14 @@ fn left_undone(case: &Case) -> bool {
         section => section == "check result",
     };
     is_planned && engine_is_true_to_plan && (peer_wrote_nothing || case.follows(round.undone(PEER)))
+}
+
+/// Whether one side has the object here, and the other has it elsewhere.
+fn has_moved(case: &Case) -> bool {
+    [ENGINE, PEER].into_iter().any(|side| {
+        let mut others = entries(&case.round.facts[1 - side]["object"]);
+        others.any(|(_, other)| other["attributes"] == case.whole(side)["attributes"])
+    })
 }
 
 /// What was not reviewed must not change.
@@ -293,14 +303,29 @@ fn dependent_of_target(case: &Case) -> bool {
     round.has("-destroy") && case.lone_removal(ENGINE, is_missed)
 }
 
+/// The peer spares it too, unless another target happens to bring it into the normal plan that comes first.
+fn not_yet_dependent(case: &Case) -> bool {
+    let round = case.round;
+    let is_newly_tied = |name: &str| {
+        let stored = texts(&round.stored(name)["dependencies"]);
+        let mut targets = entries(&round.facts[PEER]["prior"]).filter(|(it, _)| round.covers("-target", it));
+        !round.covers("-target", name)
+            && targets
+                .any(|(target, _)| round.needs(name, target) && !stored.iter().any(|it| label(it) == label(target)))
+    };
+    round.has("-destroy") && case.lone_removal(PEER, is_newly_tied)
+}
+
 /// The peer first reads every data source and evaluates every output, so that a broken one blocks the destroy, and
-/// stores results that its plan does not show. The engine must have what the state had.
+/// stores results that its plan does not show. The engine must have what the state had, unless a validation made it read.
 fn destroy_evaluates_little(case: &Case) -> bool {
     let Case { round, section, address, .. } = *case;
     let (engine, object, output) = (case.whole(ENGINE), round.stored(address), &round.before["output"][address]);
     // A data source may have gained or lost a count.
     let mut siblings = entries(&round.before["object"]).filter(|(name, _)| label(name) == label(address));
-    let mut is_stored = |values: &Value| siblings.any(|(_, it)| it["attributes"] == *values);
+    let is_validated =
+        entries(&round.facts[ENGINE]["check"]).any(|(it, _)| it.contains("var.") && round.needs(it, address));
+    let mut is_stored = |values: &Value| is_validated || siblings.any(|(_, it)| it["attributes"] == *values);
     round.has("-destroy")
         && match section {
             "prior" if is_data(address) => engine.is_null() && object.is_null() || is_stored(&engine["values"]),

@@ -131,6 +131,7 @@ fn samples() -> Vec<Sample> {
         sample(&format!("-destroy -target={A}"))
             .both(&["prior", A], json!({}))
             .deleting(ENGINE, &format!("{B} deposed 1")),
+        sample(&format!("-destroy -target={A}")).both(&["prior", A], json!({})).deleting(PEER, B),
         sample("-destroy").with(&["prior", DATA], [none(), json!({ "values": {} })]),
         sample(&format!("-destroy {target}")).with(&["object", A, "create_before_destroy"], [none(), json!(true)]),
         sample("").failing("g0_2").with(&["object", DEPOSED], [object("x"), none()]),
