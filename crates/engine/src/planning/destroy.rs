@@ -8,7 +8,7 @@ use terrane_addr::{ConfigResource, Mode, ModuleInstance, ResourceInstance};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::constant;
 use terrane_plan::Change;
-use terrane_state::Instance;
+use terrane_state::Object;
 use terrane_value::{Type, Value, convert};
 
 use super::Planner;
@@ -18,12 +18,18 @@ use crate::graph::{Graph, Kind, NodeId, ResourceNode, Selection};
 #[derive(Default)]
 pub struct Doomed<'w> {
     instances: FxHashSet<&'w ResourceInstance>,
+    /// Instances that stay, of which only a deposed object depends on a target.
+    deposed: FxHashSet<&'w ResourceInstance>,
     /// What a provider's configuration sees of them. `None` for an object that is gone already.
     refreshed: Mutex<FxHashMap<ResourceInstance, Option<Value>>>,
 }
 
 impl Doomed<'_> {
     pub fn contains(&self, address: &ResourceInstance) -> bool {
+        self.takes_current(address) || self.deposed.contains(address)
+    }
+
+    pub fn takes_current(&self, address: &ResourceInstance) -> bool {
         self.instances.contains(address)
     }
 
@@ -46,6 +52,7 @@ pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<
     let mut instances: FxHashSet<_> = all().map(|(_, at, _)| at).filter(|at| selection.names(at)).collect();
 
     // Dependencies are transitive, so this mostly ends with the second round.
+    let mut deposed = FxHashSet::default();
     let mut growing = selection.is_partial();
     while growing {
         let size = instances.len();
@@ -53,13 +60,19 @@ pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<
         let own = |stock, at| -> [Place<'_>; 2] { places_of(stock, at) };
         if selection.excludes.is_empty() {
             reached.extend(all().filter(|(_, at, _)| instances.contains(at)).flat_map(|(stock, at, _)| own(stock, at)));
-            let depends =
-                |&(stock, at, instance): &_| needs(stock, at, instance, None).any(|place| reached.contains(&place));
-            instances.extend(all().filter(depends).map(|(_, at, _)| at));
+            for (stock, at, instance) in all() {
+                let depends =
+                    |object: &Arc<Object>| needs(stock, at, &object.dependencies).any(|it| reached.contains(&it));
+                instances.extend(instance.current.iter().any(depends).then_some(at));
+                deposed.extend(instance.deposed.values().any(depends).then_some(at));
+            }
         } else {
             let kept = all().filter(|(_, at, _)| !instances.contains(at));
             reached.extend(kept.flat_map(|(stock, at, instance)| {
-                needs(stock, at, instance, stock.node.map(|node| graph.dependencies(node)))
+                let stored = instance.objects().map(|(_, object)| &object.dependencies);
+                stored
+                    .chain(stock.node.map(|node| graph.dependencies(node)))
+                    .flat_map(move |list| needs(stock, at, list))
             }));
             for (_, at, _) in all().filter(|&(stock, at, _)| own(stock, at).iter().any(|place| reached.contains(place)))
             {
@@ -68,7 +81,7 @@ pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<
         }
         growing = instances.len() != size;
     }
-    Doomed { instances, refreshed: Mutex::default() }
+    Doomed { instances, deposed, refreshed: Mutex::default() }
 }
 
 fn places_of<'p>(stock: &'p Stock<'_>, address: &'p ResourceInstance) -> [Place<'p>; 2] {
@@ -78,12 +91,9 @@ fn places_of<'p>(stock: &'p Stock<'_>, address: &'p ResourceInstance) -> [Place<
 fn needs<'p>(
     stock: &'p Stock<'_>,
     address: &'p ResourceInstance,
-    instance: &'p Instance,
-    declared: Option<&'p Arc<[ConfigResource]>>,
+    dependencies: &'p [ConfigResource],
 ) -> impl Iterator<Item = Place<'p>> {
-    let stored = instance.current.iter().chain(instance.deposed.values()).map(|object| &object.dependencies);
-    let all = stored.chain(declared).flat_map(|list| list.iter());
-    all.map(|needed| (needed, (needed.module == stock.address.module).then_some(&address.module)))
+    dependencies.iter().map(|needed| (needed, (needed.module == stock.address.module).then_some(&address.module)))
 }
 
 /// A variable's validation may be what keeps a module from being destroyed in the wrong account or workspace.

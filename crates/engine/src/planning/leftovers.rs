@@ -142,7 +142,7 @@ impl<'w> Planner<'w> {
             let mut leftovers = Vec::new();
             for &(address, instance) in &stock.instances {
                 let orphan = match (self.mode(), stock.node) {
-                    (PlanMode::Destroy, _) if self.doomed.contains(address) => true,
+                    (PlanMode::Destroy, _) if self.doomed.contains(address) => self.doomed.takes_current(address),
                     (PlanMode::Destroy, _) => continue,
                     _ if !self.selection.covers_leftover(stock.node, address) => continue,
                     (_, Some(node)) => matches!(self.walk.find_member(node, address), Ok(None)),

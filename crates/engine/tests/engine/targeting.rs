@@ -263,3 +263,14 @@ fn the_validation_of_a_module_s_variable_stops_a_destroy() {
     assert_eq!(stack.mode(PlanMode::Destroy).plan(), ["Delete module.m.a"]);
     assert_eq!(stack.set("v", "2").mode(PlanMode::Destroy).plan_errors().len(), 1);
 }
+
+#[test]
+fn a_targeted_destroy_takes_a_deposed_dependent_and_leaves_its_successor() {
+    let mut stack = Stack::applied(&[thing("a", ""), thing("b", "uses = [cloud_thing.a.id]")].concat());
+    let old = stack.state.instances.values().last().unwrap().current.clone().unwrap();
+    stack.write(&[thing("a", ""), thing("b", "")].concat()).apply();
+    stack.state.instances.values_mut().last().unwrap().deposed.insert(terrane_addr::DeposedKey("00000001".into()), old);
+    let changes = stack.mode(PlanMode::Destroy).target("cloud_thing.a").full_plan().changes;
+    let deleted: Vec<_> = changes.iter().map(|it| (it.address.resource.name.as_str(), it.deposed.is_some())).collect();
+    assert_eq!(deleted, [("a", false), ("b", true)]);
+}
