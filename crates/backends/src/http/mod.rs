@@ -215,6 +215,10 @@ impl Endpoints {
                 }
                 // The earlier attempt may have arrived late.
                 Ok(_) if retried > 0 && self.read()?.tag == new => return Ok(new),
+                // An attempt that failed halfway may have used the serial up.
+                Ok(response) if response.status == 422 => {
+                    return Err(StoreError::SerialTaken(response.status_error().to_string()));
+                }
                 Ok(response) => return Err(refusal(response)),
                 Err(setback) => setback,
             };

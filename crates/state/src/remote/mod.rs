@@ -102,6 +102,8 @@ fn failure(action: &'static str, place: String) -> impl FnOnce(StoreError) -> St
         StoreError::Locked(info) => StateError::Locked { path: place.into(), info },
         StoreError::Changed => StateError::Superseded { place },
         StoreError::TooLarge(cause) => StateError::TooLarge { place, cause },
-        StoreError::Denied(cause) | StoreError::Failed(cause) => StateError::Store { action, place, cause },
+        StoreError::Denied(cause) | StoreError::SerialTaken(cause) | StoreError::Failed(cause) => {
+            StateError::Store { action, place, cause }
+        }
     }
 }

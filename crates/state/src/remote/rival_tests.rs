@@ -42,6 +42,30 @@ fn without_a_lock_the_first_change_folds_what_a_crash_left() {
 }
 
 #[test]
+fn a_run_outlives_the_folding_of_its_journal_and_no_other_change() {
+    let others = [None, Some(result("theirs", Some("x"))), Some(result("a", Some("x"))), Some(edit("old", None))];
+    for change in others {
+        let (store, backend) = with_state(&[("old", "old")]);
+        let live = lock(&backend);
+        create(&*live, "a");
+        let other = unlocked(&backend);
+        other.recover().unwrap();
+        change.iter().for_each(|record| _ = other.append(record.clone()));
+        other.finish().unwrap();
+        create(&*live, "b");
+
+        let (theirs, finished) = (stored(&store), live.finish());
+        if change.is_some() {
+            assert!(matches!(finished, Err(StateError::Superseded { .. })) && stored(&store).same_content(&theirs));
+        } else {
+            finished.unwrap();
+            assert_eq!((stored(&store).instances.len(), stored(&store).serial), (3, theirs.serial + 1));
+            assert!(store.0.lock().content.segments.is_empty());
+        }
+    }
+}
+
+#[test]
 fn deletes_are_replayed_until_another_program_applies_even_if_that_changes_no_object() {
     for records in [vec![delete_intent("a"), result("a", None)], vec![edit("a", None)]] {
         let (store, backend) = with_state(&[("a", "x")]);

@@ -86,6 +86,8 @@ pub enum StoreError {
     Denied(String),
     /// More than the store takes in one object.
     TooLarge(String),
+    /// The state was not written, and may be under a later serial.
+    SerialTaken(String),
     Failed(String),
 }
 

@@ -227,6 +227,26 @@ fn any_answer_of_a_server_that_takes_each_serial_once_may_be_lost() {
 }
 
 #[test]
+fn a_serial_that_a_failed_write_used_up_is_skipped() {
+    let states = States::default();
+    let (served, serials) = (states.clone(), Mutex::new(HashSet::new()));
+    let server = Server::http(move |request| {
+        if request.method != "POST" {
+            return served.answer(request);
+        }
+        let serial = serde_json::from_slice::<Json>(&request.body).unwrap()["serial"].as_u64().unwrap();
+        match (serials.lock().unwrap().insert(serial), serial) {
+            (false, _) => Reply::status(422),
+            (true, 1) => Reply::status(502),
+            (true, _) => served.answer(request),
+        }
+    });
+    let stack = on_http(&server, "", &STEPS.replace("touch held; ", ""));
+    stack.apply();
+    assert_eq!(stack.instances().len(), 2);
+}
+
+#[test]
 fn a_reader_with_opentofus_policy_works_beside_a_journal() {
     isolated(|| {
         let s3 = bucket();

@@ -1,19 +1,27 @@
 //! Writes the state itself, and only over one that the session read or wrote.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use terrane_addr::Mode;
+
 use super::Objects;
 use crate::backend::checksum;
-use crate::journal::format::Entry;
+use crate::journal::format::{Entry, fingerprint};
 use crate::remote::load::stored_state;
 use crate::remote::{StoreError, Stored, Tag, failure};
 use crate::session::{Medium, Published, Revision};
-use crate::{State, StateError, StateVersion, Ticket, encode};
+use crate::{Record, State, StateError, StateVersion, Ticket, encode};
+
+/// How many serials in a row one write may find taken.
+const SERIALS_SKIPPED: u32 = 3;
 
 pub(super) struct Publisher {
     pub stored: Published,
     pub tag: Tag,
+    /// The last write failed for that reason alone.
+    pub is_serial_taken: bool,
 }
 
 impl Objects {
@@ -42,13 +50,18 @@ impl Objects {
         announce: impl Fn(&StateVersion),
     ) -> Result<(), StateError> {
         let Some(state) = state else { return Ok(()) };
+        let mut skipped = 0;
         loop {
             let Some(next) = self.next_revision(state.clone(), covers) else { return Ok(()) };
             // It may commit, and a commit may publish, so no lock is held meanwhile.
             announce(&next.version);
             let publisher = &mut *self.publisher.lock();
             if publisher.stored.next_serial() == next.version.serial {
-                return self.write_state(publisher, next, covers);
+                let written = self.write_state(publisher, next, covers);
+                if !std::mem::take(&mut publisher.is_serial_taken) || skipped == SERIALS_SKIPPED {
+                    return written;
+                }
+                skipped += 1;
             }
         }
     }
@@ -79,6 +92,7 @@ impl Objects {
         let text = &*self.encryption.seal_state(text, &version.lineage, version.serial)?;
         if store.put_checks_lock() { self.lock.check_known() } else { self.lock.check() }?;
         let result = self.put_and_read_back(publisher, text, version);
+        publisher.is_serial_taken = matches!(result, Err(StoreError::SerialTaken(_)));
         // Only these show that nothing was stored.
         if !matches!(result, Ok(_) | Err(StoreError::Locked(_) | StoreError::TooLarge(_))) {
             publisher.stored.in_doubt.push(version.checksum);
@@ -116,12 +130,48 @@ impl Objects {
             if stored.text.as_deref() == Some(text) || self.checksums(&stored).contains(&version.checksum) {
                 return Ok(stored.tag);
             }
-            // An earlier write of ours may be what changed it.
-            if error != StoreError::Changed || !std::mem::take(&mut may_repeat) || !self.is_ours(publisher, &stored) {
+            if error != StoreError::Changed || !std::mem::take(&mut may_repeat) {
                 return Err(error);
             }
+            // An earlier write of ours may be what changed it.
+            if self.is_ours(publisher, &stored) {
+                publisher.tag = stored.tag;
+                continue;
+            }
+            let found = self.as_our_journal(publisher, &stored).ok_or(error)?;
             publisher.tag = stored.tag;
+            publisher.stored.in_doubt.push(found.checksum);
+            publisher.stored.spent_serial = publisher.stored.spent_serial.max(found.serial);
+            return Err(StoreError::SerialTaken(format!("another run has written serial {}", found.serial)));
         }
+    }
+
+    /// The version of a state whose objects are just those that this session had at some time since its last write.
+    /// A `refresh` without a lock leaves such a state when it folds our journal, and to overwrite it loses nothing.
+    fn as_our_journal(&self, publisher: &Publisher, stored: &Stored) -> Option<StateVersion> {
+        let (theirs, version, _) = stored_state(&*self.lock.store, &self.encryption, stored.text.as_deref()?).ok()?;
+        let (ours, log) = (publisher.stored.content(&self.draft.base), self.log.lock());
+        let differs = |address, instance| fingerprint(theirs.instances.get(address)) != fingerprint(instance);
+        let mut unexplained: BTreeSet<_> = (ours.instances.keys().chain(theirs.instances.keys()))
+            .filter(|address| address.resource.mode == Mode::Managed && differs(address, ours.instances.get(address)))
+            .collect();
+        // With none of our changes, it is by a program that may have made our deleted objects again.
+        if unexplained.is_empty() || version.lineage != log.origin.0.lineage {
+            return None;
+        }
+        let is_explained = log.sent.iter().any(|(_, record)| {
+            if let Record::Instance { address, instance, .. } = record
+                && address.resource.mode == Mode::Managed
+            {
+                _ = if differs(address, instance.as_ref()) {
+                    unexplained.insert(address)
+                } else {
+                    unexplained.remove(address)
+                };
+            }
+            unexplained.is_empty()
+        });
+        is_explained.then_some(version)
     }
 
     /// Whether this session read or wrote it.

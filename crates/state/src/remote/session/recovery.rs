@@ -84,7 +84,7 @@ impl Objects {
             draft: Draft::new(base),
             recovery: Mutex::new(Some(recovery)),
             log: Mutex::new(log),
-            publisher: Mutex::new(Publisher { stored, tag }),
+            publisher: Mutex::new(Publisher { stored, tag, is_serial_taken: false }),
             checkpointing: Mutex::new(()),
             lapses,
             is_hurried: false.into(),

@@ -109,7 +109,10 @@ impl Home {
 fn failure(action: &str, kind: &str) -> impl FnOnce(StoreError) -> Diagnostic {
     move |error| {
         let cause = match error {
-            StoreError::Denied(cause) | StoreError::TooLarge(cause) | StoreError::Failed(cause) => cause,
+            StoreError::Denied(cause)
+            | StoreError::TooLarge(cause)
+            | StoreError::SerialTaken(cause)
+            | StoreError::Failed(cause) => cause,
             StoreError::Locked(_) | StoreError::Changed => "another process is changing it".into(),
         };
         Diagnostic::error("Cannot access the state", format!("Cannot {action} the {kind} backend: {cause}."))
