@@ -18,6 +18,8 @@ use crate::{HIDDEN, members, shapes};
 pub(crate) const MIN_EMBEDDED_LENGTH: usize = 8;
 /// A still shorter one is found only as a whole value.
 pub(crate) const MIN_WORD_LENGTH: usize = 3;
+/// So are these, which any document may say without having been given them.
+pub(crate) const CONSTANTS: [&str; 3] = ["true", "false", "null"];
 /// A secret up to this long is also found in base64 that cannot be decoded, as when it is wrapped or cut.
 const MAX_PRE_ENCODED_LENGTH: usize = 256;
 
@@ -103,7 +105,7 @@ impl Index {
 
     /// What a secret holds in encoded form is secret too.
     pub(crate) fn insert(&mut self, secret: &Name) {
-        if secret.trim().is_empty() || !self.known.insert(secret.clone()) {
+        if secret.trim().is_empty() || !self.known.insert(secret.clone()) || CONSTANTS.contains(&secret.as_str()) {
             return;
         }
         self.insert_spellings(secret, secret);

@@ -21,9 +21,10 @@ mod trace;
 mod watch;
 
 pub use index::Index;
+pub use members::texts;
 pub use object::{Copies, Verdict};
-pub use stored::borrowed_by;
-pub use trace::Secrets;
+pub use stored::{borrowed_by, may_have_copies};
+pub use trace::{Origin, Owner, Secrets};
 pub use watch::Watch;
 
 /// What stands in the place of a secret.

@@ -67,13 +67,23 @@ pub(crate) fn all(value: &Value, visit: Visit<'_>) {
     children(value).for_each(|item| all(item, visit));
 }
 
+/// Every string and number.
+pub fn texts(value: &Value) -> Vec<Name> {
+    let mut texts = Vec::new();
+    all(value, &mut |text| texts.push(text));
+    texts
+}
+
+pub(crate) fn is_mixed(text: &str) -> bool {
+    text.contains(char::is_alphabetic) && text.contains(char::is_numeric)
+}
+
 /// Of a collection, the credentials, and the members that are long or mix letters with digits.
 pub(crate) fn telling(value: &Value, visit: Visit<'_>) {
     credentials(value, visit);
     if value.get("apiVersion").is_none() {
         all(value, &mut |text| {
-            let is_mixed = || text.contains(char::is_alphabetic) && text.contains(char::is_numeric);
-            if text.len() >= MIN_EMBEDDED_LENGTH || (text.len() >= MIN_MIXED_LENGTH && is_mixed()) {
+            if text.len() >= MIN_EMBEDDED_LENGTH || (text.len() >= MIN_MIXED_LENGTH && is_mixed(&text)) {
                 visit(text);
             }
         });

@@ -48,6 +48,8 @@ pub enum Verdict {
 pub struct Copies<'a> {
     flow: Option<&'a Flow>,
     pub(crate) verdicts: FxHashMap<Name, Verdict>,
+    /// The weak secrets that are in this object, but not as copies.
+    pub(crate) by_chance: FxHashSet<Name>,
     /// The secrets that the results hold unmarked.
     pub(crate) echoed: Vec<Name>,
     /// The texts that the provider made from a secret, in whatever way.
@@ -284,7 +286,7 @@ impl<'a> Copies<'a> {
         let Some(flow) = self.flow.filter(|flow| !self.verdicts.is_empty() || flow.has_escapes()) else {
             return Verdict::Open;
         };
-        let of_text = |text: &Name| match flow.is_in(text) {
+        let of_text = |text: &Name| match flow.is_in(text, &self.by_chance) {
             true => Verdict::Secret,
             false => self.verdicts.get(text).copied().unwrap_or(Verdict::Open),
         };

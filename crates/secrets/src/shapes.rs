@@ -21,17 +21,18 @@ const STEMS: [&str; 13] = [
     "keydata",
     "webhook",
 ];
+/// These count at the end of a word of the name, as in `DBPASS` and `--authkey`.
+const ENDINGS: [&str; 9] = ["pass", "pwd", "pw", "key", "keys", "auth", "auths", "cred", "creds"];
+/// Words that end so by chance, or name what is public.
+const HARMLESS: [&str; 7] = ["bypass", "compass", "monkey", "hotkey", "turkey", "valkey", "pubkey"];
 /// These count only as a word of the name.
-const WORDS: [&str; 20] = [
-    "pass",
-    "pwd",
-    "pw",
-    "key",
-    "keys",
-    "auth",
-    "auths",
-    "cred",
-    "creds",
+const WORDS: [&str; 17] = [
+    "encrypt",
+    "hmac",
+    "otp",
+    "totp",
+    "netrc",
+    "shadow",
     "pat",
     "psk",
     "pin",
@@ -49,13 +50,18 @@ const ABOUT: [&str; 16] = [
     "file", "path", "dir", "name", "ref", "mode", "type", "ttl", "enabled", "length", "size", "timeout", "port",
     "issuer", "method", "version",
 ];
+/// Any file in one of these is a credential.
+const FOLDERS: [&str; 4] = ["secrets", "credentials", "credstore", "private"];
 /// A line with one of these may have a credential anywhere.
-const COMMANDS: [&str; 7] =
-    ["chpasswd", "htpasswd", "sshpass", "--password-stdin", "identified by", "docker login", "mysql "];
+const COMMANDS: [&str; 8] =
+    ["redis-cli ", "chpasswd", "htpasswd", "sshpass", "--password-stdin", "identified by", "docker login", "mysql "];
 
 /// Whether a key, variable, flag or file of this name is likely to hold a credential.
 pub fn is_credential(name: &str) -> bool {
-    let name = name.rsplit('/').next().unwrap_or(name);
+    let (folders, name) = name.rsplit_once('/').unwrap_or(("", name));
+    if folders.split('/').any(|folder| FOLDERS.contains(&folder)) {
+        return true;
+    }
     let (mut words, mut last) = (vec![String::new()], ' ');
     for character in name.chars() {
         if !character.is_ascii_alphabetic() || (character.is_ascii_uppercase() && last.is_ascii_lowercase()) {
@@ -68,14 +74,17 @@ pub fn is_credential(name: &str) -> bool {
     }
     words.retain(|word| !word.is_empty());
     let joined = words.concat();
+    let is_telling = |word: &str| {
+        WORDS.contains(&word) || (ENDINGS.iter().any(|ending| word.ends_with(ending)) && !HARMLESS.contains(&word))
+    };
     words.last().is_some_and(|last| !ABOUT.contains(&last.as_str()))
-        && (STEMS.iter().any(|stem| joined.contains(stem)) || words.iter().any(|word| WORDS.contains(&word.as_str())))
+        && (STEMS.iter().any(|stem| joined.contains(stem)) || words.iter().any(|word| is_telling(word)))
 }
 
 /// One line or value, with what may be a credential replaced. `None` if there is nothing to replace.
 pub fn without_credentials(line: &str) -> Option<String> {
     let lower = line.to_ascii_lowercase();
-    if COMMANDS.iter().any(|command| lower.contains(command)) {
+    if COMMANDS.iter().any(|command| lower.contains(command)) || writes_credential(line) {
         return Some(HIDDEN.to_owned());
     }
     let mut ranges = in_urls(line);
@@ -83,6 +92,13 @@ pub fn without_credentials(line: &str) -> Option<String> {
     ranges.extend(after_credential_name(line).map(|start| start..line.len()));
     ranges.retain(|range| !range.is_empty());
     (!ranges.is_empty()).then(|| replaced(line, &merged(ranges), |_| HIDDEN.to_owned()))
+}
+
+/// As in `echo abc >/etc/password` and `echo abc | tee /etc/password`, where the name comes after the value.
+fn writes_credential(line: &str) -> bool {
+    let files = line.split('>').skip(1).chain(line.split(" tee ").skip(1));
+    let mut names = files.filter_map(|rest| rest.split_whitespace().find(|word| !word.starts_with('-')));
+    (line.contains("echo ") || line.contains("printf ")) && names.any(is_credential)
 }
 
 /// Where the value starts, after the first name of a credential that has one. Quoting differs from language to
@@ -207,7 +223,12 @@ mod tests {
         {
             assert!(is_credential(name), "{name}");
         }
-        for name in ["secretName", "--tls-private-key-file", "--authorization-mode", "bypass", "/etc/keys/a.yaml", ""] {
+        for name in ["DBPASS", "--authkey", "requirepass", "rootpw", "encryptionkey", ".pgpass", "/run/secrets/db"] {
+            assert!(is_credential(name), "{name}");
+        }
+        for name in
+            ["valkey", "secretName", "--tls-private-key-file", "--authorization-mode", "bypass", "/etc/keys/a.yaml", ""]
+        {
             assert!(!is_credential(name), "{name}");
         }
     }
@@ -224,10 +245,18 @@ mod tests {
             ("DB=app:abc@tcp(db)", "DB=app:*@tcp(db)"),
             ("curl -u app:abc db", "curl -u app:* db"),
             ("echo root:abc | chpasswd", "*"),
+            ("echo abc >/etc/app/password", "*"),
+            ("printf abc | sudo tee -a /etc/token", "*"),
         ] {
             assert_eq!(without_credentials(line).unwrap().replace(HIDDEN, "*"), expected);
         }
-        for line in ["--etcd-servers=https://a:2379,https://b:2379", "image: a:1@sha256:00", "--key-file=/a", "token"] {
+        for line in [
+            "--etcd-servers=https://a:2379,https://b:2379",
+            "image: a:1@sha256:00",
+            "--key-file=/a",
+            "token",
+            "echo a >/b",
+        ] {
             assert_eq!(without_credentials(line), None);
         }
     }

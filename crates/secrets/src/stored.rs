@@ -9,6 +9,15 @@ use terrane_schema::{Schema, sensitive_paths};
 use terrane_state::{Attributes, Object, State};
 use terrane_value::{Marks, Value, json};
 
+/// Whether an object has a mark, or may be the result of reading another state. It needs no schema.
+pub fn may_have_copies(state: &State) -> bool {
+    let built_in = Provider::terraform();
+    state.instances.iter().any(|(address, instance)| {
+        (address.resource.mode == Mode::Data && instance.provider.config.provider == built_in)
+            || instance.objects().any(|(_, object)| !object.sensitive_paths.is_empty())
+    })
+}
+
 /// The secrets that a state took from others, for showing it without a run. It does not say which of their outputs
 /// are sensitive, so they are read again. Without `providers` they are left alone, and all their outputs count.
 pub fn borrowed_by(state: &State, providers: Option<&Providers>) -> Confided {

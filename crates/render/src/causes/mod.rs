@@ -5,6 +5,7 @@
 //! Every link of a chain is worked out once and shared by all that lead to it.
 
 mod happenings;
+mod origins;
 mod scope;
 mod trace;
 mod values;
@@ -13,6 +14,7 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use happenings::{Argument, ArgumentState, Happening, Happenings, Why, keys};
+pub(crate) use origins::Origins;
 use rustc_hash::FxHashMap;
 use scope::Pick;
 use terrane_addr::InstanceKey;

@@ -3,15 +3,22 @@
 use std::collections::BTreeMap;
 
 use terrane_schema::{Attribute, Block, Nesting};
-use terrane_secrets::{Copies, Secrets, Verdict};
+use terrane_secrets::{Copies, Owner, Secrets, Verdict};
 use terrane_value::{Marks, Name, Path, PathStep, Type, Value, View, json};
 
 use super::align::{self, Pair};
 use super::{Body, Content, Diff, Edit, NestedBlock, Sensitivity, inside};
 
 /// The change to a resource's object. A side without an object is null.
-pub fn of_object(block: &Block, before: &Value, after: &Value, replace_paths: &[Path], secrets: &Secrets<'_>) -> Diff {
-    let ([before, after], copies) = secrets.in_object(block, before, after);
+pub fn of_object(
+    owner: Owner<'_>,
+    block: &Block,
+    before: &Value,
+    after: &Value,
+    replace_paths: &[Path],
+    secrets: &Secrets<'_>,
+) -> Diff {
+    let ([before, after], copies) = secrets.in_object(owner, block, before, after);
     compare_objects(block, &before, &after, replace_paths, Some(&copies))
 }
 

@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use terrane_addr::{Mode, Resource};
+use terrane_addr::{Mode, Resource, ResourceInstance};
 use terrane_config::Config;
 use terrane_plan::{Change, Plan};
 use terrane_provider::Providers;
 use terrane_schema::Block;
-use terrane_secrets::{HIDDEN, Secrets, Verdict};
+use terrane_secrets::{HIDDEN, Owner, Secrets, Verdict};
 use terrane_value::{Marks, Name, Path, Value, View, go_quote};
 
 use super::{pad, plural};
+use crate::causes::Origins;
 use crate::diff::inside::Reader;
 use crate::diff::{Body, Content, Diff, Edit, NestedBlock, Sensitivity};
 use crate::escape::one_line;
@@ -36,6 +37,8 @@ pub(super) struct Page<'a> {
     pub symbols: bool,
     /// A page without them shows no values.
     secrets: Option<Secrets<'a>>,
+    /// A state has no configuration.
+    origins: Option<Origins<'a>>,
     /// Whether the resource being printed is a Secret.
     sealed: bool,
 }
@@ -66,11 +69,12 @@ pub(super) enum Keys {
 
 impl<'a> Page<'a> {
     pub fn new(style: Style, symbols: bool) -> Page<'a> {
-        Page { out: String::new(), style, symbols, secrets: None, sealed: false }
+        Page { out: String::new(), style, symbols, secrets: None, origins: None, sealed: false }
     }
 
     pub fn of_plan(plan: &'a Plan, config: &'a Config, providers: &'a Providers, style: Style) -> Page<'a> {
-        Page { secrets: Some(Secrets::of_plan(plan, config, providers)), ..Page::new(style, true) }
+        let secrets = Some(Secrets::of_plan(plan, config, providers));
+        Page { secrets, origins: Some(Origins::new(config)), ..Page::new(style, true) }
     }
 
     pub fn of_state(secrets: Secrets<'a>, style: Style) -> Page<'a> {
@@ -96,9 +100,19 @@ impl<'a> Page<'a> {
     }
 
     /// The change to an object, as much of it as the style shows.
-    pub fn diff(&self, block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
+    pub fn diff(
+        &self,
+        address: &ResourceInstance,
+        block: &Block,
+        before: &Value,
+        after: &Value,
+        replace_paths: &[Path],
+    ) -> Diff {
         match self.hiding() {
-            Some(secrets) => crate::diff::of_object(block, before, after, replace_paths, secrets),
+            Some(secrets) => {
+                let owner = Owner { address, origins: &|path| self.origins.as_ref()?.of(address, path) };
+                crate::diff::of_object(owner, block, before, after, replace_paths, secrets)
+            }
             None => crate::diff::of_object_revealed(block, before, after, replace_paths),
         }
     }

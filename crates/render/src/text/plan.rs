@@ -242,7 +242,11 @@ pub(super) fn object(
     let resource = &change.address.resource;
     let schema = objects::schema(providers, &change.provider.config.provider, resource)?;
     symbol(page, change.action);
-    page.resource(resource, &page.diff(&schema.block, &change.before, after, &change.replace_paths), whole);
+    page.resource(
+        resource,
+        &page.diff(&change.address, &schema.block, &change.before, after, &change.replace_paths),
+        whole,
+    );
     Ok(())
 }
 

@@ -59,7 +59,7 @@ fn write_instance(
         page.push(&one_line(&heading(address, deposed, object)));
         page.push("\n");
         let nothing = Value::null(Type::Dynamic);
-        page.resource(&address.resource, &page.diff(&schema.block, &nothing, &value, &[]), true);
+        page.resource(&address.resource, &page.diff(address, &schema.block, &nothing, &value, &[]), true);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use terrane_value::{Name, json};
 
 use super::{Object, Secrets};
 use crate::encoding::{MAX_WORK_BYTES, decode, each_layer};
-use crate::index::{self, Index, MIN_EMBEDDED_LENGTH};
+use crate::index::{self, CONSTANTS, Index, MIN_EMBEDDED_LENGTH};
 use crate::members;
 use crate::object::{Field, Role};
 use crate::spelling::{skeleton, words};
@@ -16,8 +16,6 @@ use crate::spelling::{skeleton, words};
 const MIN_TELLTALE_LENGTH: usize = 4;
 /// A word of a secret is itself one if it is this long.
 const MIN_PIECE_LENGTH: usize = 6;
-/// What any document may say without having been given it.
-const CONSTANTS: [&str; 3] = ["true", "false", "null"];
 
 #[derive(Default)]
 pub(super) struct Marked {

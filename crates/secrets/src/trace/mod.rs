@@ -11,12 +11,13 @@
 //! So a value that has been through `nonsensitive` is shown, unless a provider has let it out too.
 
 mod decoded;
+mod origins;
 
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use terrane_addr::{Mode, ResourceInstance};
+use terrane_addr::{ConfigResource, Mode, ResourceInstance};
 use terrane_config::Config;
 use terrane_plan::{Change, Confided, ImportKey, Plan};
 use terrane_provider::Providers;
@@ -25,6 +26,8 @@ use terrane_state::State;
 use terrane_value::{Marks, Name, Value};
 
 use self::decoded::{Marked, Words};
+use self::origins::Holders;
+pub use self::origins::{Origin, Owner};
 use crate::index::{self, Index, MIN_WORD_LENGTH};
 use crate::object::{Copies, Field, Role, fields, mirrored};
 use crate::{members, stored};
@@ -39,11 +42,12 @@ pub struct Secrets<'a> {
     flow: OnceCell<Flow>,
     marked: OnceCell<Marked>,
     words: OnceCell<Words>,
+    holders: OnceCell<Holders>,
 }
 
 struct Object {
     schema: Option<Arc<Schema>>,
-    is_data: bool,
+    resource: ConfigResource,
     /// Before and after. A stored object has only the second.
     sides: [Value; 2],
 }
@@ -67,8 +71,9 @@ impl Flow {
         !self.escaped.is_empty() || !self.renderings.is_empty()
     }
 
-    pub fn is_in(&self, text: &str) -> bool {
-        self.escaped.is_in(text) || self.renderings.is_in(text)
+    pub fn is_in(&self, text: &str, by_chance: &FxHashSet<Name>) -> bool {
+        self.escaped.secrets_in(text).into_iter().any(|secret| !by_chance.contains(secret))
+            || self.renderings.is_in(text)
     }
 
     pub fn is_in_value(&self, value: &Value) -> bool {
@@ -82,7 +87,7 @@ impl Flow {
         for text in renderings.iter().filter(|text| text.len() >= MIN_WORD_LENGTH) {
             if !self.renderings.contains(text) {
                 self.renderings.insert(text);
-                self.rendered.extend(object.is_data.then(|| text.clone()));
+                self.rendered.extend(object.is_data().then(|| text.clone()));
             }
         }
         !renderings.is_empty()
@@ -90,8 +95,12 @@ impl Flow {
 }
 
 impl Object {
+    fn is_data(&self) -> bool {
+        self.resource.resource.mode == Mode::Data
+    }
+
     fn fields(&self) -> [Vec<Field<'_>>; 2] {
-        self.sides.each_ref().map(|side| fields(self.schema.as_ref().map(|it| &it.block), side, self.is_data))
+        self.sides.each_ref().map(|side| fields(self.schema.as_ref().map(|it| &it.block), side, self.is_data()))
     }
 }
 
@@ -118,8 +127,8 @@ impl<'a> Secrets<'a> {
     }
 
     pub fn of_state(state: &'a State, confided: &'a Confided, providers: &'a Providers) -> Secrets<'a> {
-        let (objects, flow, marked, words) = Default::default();
-        Secrets { plan: None, states: vec![state], confided, providers, objects, flow, marked, words }
+        let (objects, flow, marked, words, holders) = Default::default();
+        Secrets { plan: None, states: vec![state], confided, providers, objects, flow, marked, words, holders }
     }
 
     fn changes(&self) -> impl Iterator<Item = &'a Change> {
@@ -157,7 +166,7 @@ impl<'a> Secrets<'a> {
             }
             let object = |provider: &terrane_addr::ProviderInstance, address: &ResourceInstance, sides| Object {
                 schema: stored::schema(self.providers, &provider.config.provider, address),
-                is_data: address.resource.mode == Mode::Data,
+                resource: address.config_resource(),
                 sides,
             };
             let of_change = |it: &Change| object(&it.provider, &it.address, [it.before.clone(), it.after.clone()]);
@@ -245,12 +254,19 @@ impl<'a> Secrets<'a> {
     }
 
     /// Both sides of a change, with the marks that follow from their own, and what else is to be hidden in them.
-    pub fn in_object(&self, block: &Block, before: &Value, after: &Value) -> ([Value; 2], Copies<'_>) {
+    pub fn in_object(
+        &self,
+        owner: Owner<'_>,
+        block: &Block,
+        before: &Value,
+        after: &Value,
+    ) -> ([Value; 2], Copies<'_>) {
         let (flow, sides) = (self.flow(), [before, after]);
         if self.objects().is_empty() && sides.iter().all(|side| side.deep_marks().is_empty()) {
             return (sides.map(Value::clone), Copies::default());
         }
-        let copies = Copies::find(flow, &sides.map(|side| fields(Some(block), side, false)));
+        let mut copies = Copies::find(flow, &sides.map(|side| fields(Some(block), side, false)));
+        self.weigh_origins(owner, block, sides, &mut copies);
         (sides.map(|side| mirrored(block, side)), copies)
     }
 

@@ -1,11 +1,18 @@
 //! `terrane output`
 
-use terrane_diag::{Diagnostic, did_you_mean};
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_config::Config;
+use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_render::{json, text};
+use terrane_secrets::{Secrets, borrowed_by, may_have_copies};
+use terrane_state::{self as state, State};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, Flag, flags};
-use crate::project::read_state;
+use crate::project::providers::{Plugins, adopt_registry};
+use crate::project::{Project, read_state};
 use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
@@ -32,7 +39,8 @@ fn run(context: &'static Context) -> Outcome {
     if raw && name.is_none() {
         return Err(args::invalid(&RAW, "needs the name of an output").into());
     }
-    let mut outputs = read_state(context)?.state.outputs.clone();
+    let state = &read_state(context)?.state;
+    let mut outputs = state.outputs.clone();
     if outputs.is_empty() && !as_json {
         ui.report([Diagnostic::warning("No outputs", "The state has no outputs. They are saved by an apply.")]);
         return Ok(Exit::Success);
@@ -40,6 +48,8 @@ fn run(context: &'static Context) -> Outcome {
     let Some(name) = name else {
         if args.is_on(&SHOW_SENSITIVE) && !as_json {
             outputs.values_mut().for_each(|output| output.sensitive = false);
+        } else if !as_json && outputs.values().any(|output| !output.sensitive) && may_have_copies(state) {
+            hide_copies(context, state, &mut outputs)?;
         }
         ui.print(&if as_json { json::outputs(&outputs) } else { text::outputs(&outputs) });
         return Ok(Exit::Success);
@@ -57,4 +67,21 @@ fn run(context: &'static Context) -> Outcome {
         _ => ui.print(&(text::value(&output.value) + "\n")),
     }
     Ok(Exit::Success)
+}
+
+/// As in the list after an apply.
+fn hide_copies(
+    context: &Context,
+    state: &'static State,
+    outputs: &mut BTreeMap<Name, state::Output>,
+) -> Result<(), Diagnostics> {
+    let config = Project::load_most(context)?.config;
+    let state = adopt_registry(state, config);
+    // The command must work where no plugin is installed. Without schemas, more is taken for a copy.
+    let plugins = Plugins::locate(context, config, &[state])
+        .or_else(|_| Plugins::locate(context, &Config::of_root(Default::default()), &[]))?;
+    let borrowed = borrowed_by(state, Some(&plugins.handles));
+    let secrets = Secrets::of_state(state, &borrowed, &plugins.handles);
+    outputs.values_mut().for_each(|output| output.sensitive |= secrets.in_outputs().is_in(&output.value));
+    Ok(())
 }

@@ -23,6 +23,8 @@ fn an_echo_is_hidden_wherever_it_goes_and_json_keeps_it() {
         "#,
     );
     stack.apply().never_says(CORE).says("copy = <sensitive>").says("size = \"large\"");
+    stack.ok("output").says("copy = <sensitive>").says("size = \"large\"");
+    stack.ok("output -show-sensitive").says(SECRET);
     stack.ok("state show null_resource.b").never_says(CORE).says("\"size\"  = \"large\"");
     assert_eq!(stack.ok("show -json").json()["values"]["outputs"]["copy"]["sensitive"], false);
     assert_eq!(stack.ok("output -raw copy").stdout, SECRET);
@@ -161,6 +163,78 @@ fn what_the_configuration_takes_out_of_a_borrowed_secret_is_hidden() {
     stack.apply().never_says(CORE).never_says("emu42");
     other.ok("apply -auto-approve -var n=2");
     stack.ok("plan").says("must be replaced").never_says(CORE).never_says("emu42").never_says("kestrel");
+}
+
+/// A stack with the outputs of another as `local.other`.
+fn borrowing(other: &Stack, main: &str) -> Stack {
+    other.apply();
+    Stack::new(&format!(
+        "data \"terraform_remote_state\" \"o\" {{\n backend = \"local\"\n config = {{ path = {:?} }}\n}}\n\
+         locals {{ other = data.terraform_remote_state.o.outputs }}\n{main}",
+        other.path("terraform.tfstate")
+    ))
+}
+
+#[test]
+fn what_draws_on_a_borrowed_secret_is_hidden_though_no_search_finds_it() {
+    let other = with_key(
+        r#"
+        output "host" { value = "db.example" }
+        output "all" {
+          sensitive = true
+          value     = { login = var.key, users = { ann = "emu" } }
+        }
+        "#,
+    );
+    let stack = borrowing(
+        &other,
+        r#"
+        resource "null_resource" "cut" {
+          triggers = { piece = split("-", local.other.all.login)[1], ann = local.other.all.users.ann, host = local.other.host }
+        }
+        resource "null_resource" "stale" {
+          triggers = { login = local.other.all.login }
+          lifecycle { ignore_changes = all }
+        }
+        resource "terraform_data" "whole" { input = yamldecode("login: ${local.other.all.login}\nsize: large") }
+        "#,
+    );
+    stack.apply().never_says(CORE).never_says("emu").says("db.example").says("\"large\"");
+    stack.ok("state show data.terraform_remote_state.o").never_says("emu").says("db.example");
+    other.ok("apply -auto-approve -var key=fig-kestrel-43");
+    stack.apply().never_says(CORE).never_says("kestrel");
+    stack.ok("plan -destroy").says("null_resource.stale will be destroyed").never_says(CORE).never_says("kestrel");
+}
+
+#[test]
+fn a_weak_secret_is_hidden_only_where_it_can_have_been_copied() {
+    let other = Stack::new(
+        "output \"db\" {\n value = { user = \"postgres\", password = \"admin\" }\n sensitive = true\n}\n\
+         output \"flag\" {\n value = \"true\"\n sensitive = true\n}\noutput \"zone\" { value = \"west\" }",
+    );
+    let stack = borrowing(
+        &other,
+        r#"
+        resource "terraform_data" "copy" { input = "is ${local.other.db.password}" }
+        resource "null_resource" "second" { triggers = { copy = terraform_data.copy.output } }
+        resource "null_resource" "zoned" { triggers = { name = "admin-${local.other.zone}", flag = "on: true" } }
+        resource "null_resource" "apart" { triggers = { role = "cluster-admin", image = "postgres:16", on = "true" } }
+        "#,
+    );
+    stack.apply().never_says("is admin").says("admin-west").says("cluster-admin").says("postgres:16").says("\"true\"");
+    stack.ok("plan -replace=null_resource.second -out=saved").never_says("is admin");
+    stack.ok("show").never_says("is admin").says("cluster-admin").says("on: true");
+    stack.write("main.tf", "").ok("plan").never_says("is admin").says("cluster-admin");
+}
+
+#[test]
+fn a_test_run_keeps_the_short_members_of_a_secret() {
+    let stack = Stack::new("variable \"all\" {}\nresource \"null_resource\" \"a\" { triggers = var.all }");
+    stack.write("setup/main.tf", &format!("output \"all\" {{\n value = {{ ann = \"{CORE}\" }}\n sensitive = true\n}}"));
+    let runs =
+        "run \"setup\" {\n module { source = \"./setup\" }\n}\nrun \"a\" {\n variables { all = run.setup.all }\n}";
+    stack.write("a.tftest.hcl", runs).ok("init");
+    stack.ok("test -verbose").says("\"ann\" = (sensitive value)").never_says(CORE);
 }
 
 #[test]

@@ -224,7 +224,9 @@ impl Runner<'_> {
         let values = original.root().outputs.keys().map(|name| (name.clone(), stored(name)));
         legacy.outputs.insert(run.name.clone(), Value::object(values));
         let confided = engine.secrets();
-        legacy.secrets.extend(state.outputs.values().filter(|it| it.sensitive).map(|it| it.value.clone()));
+        // Member by member, so that the short ones count too.
+        let texts = state.outputs.values().filter(|it| it.sensitive).flat_map(|it| terrane_secrets::texts(&it.value));
+        legacy.secrets.extend(texts.map(Value::from_name));
         legacy.secrets.extend(Secrets::of_state(&state, &confided, self.providers).escaped());
         report.product = self.verbose.then_some(Product::State(state, confided));
         Some(status)
