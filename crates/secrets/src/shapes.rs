@@ -81,6 +81,12 @@ pub fn is_credential(name: &str) -> bool {
         && (STEMS.iter().any(|stem| joined.contains(stem)) || words.iter().any(|word| is_telling(word)))
 }
 
+/// Whether a value only turns something on or off. Under a name such as `--anonymous-auth`, that needs a review.
+pub fn is_switch(value: &str) -> bool {
+    let value = value.trim_matches(['"', '\'', ' ', ',', '\\', '\r']);
+    ["true", "false", "yes", "no", "on", "off"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
 /// One line or value, with what may be a credential replaced. `None` if there is nothing to replace.
 pub fn without_credentials(line: &str) -> Option<String> {
     let lower = line.to_ascii_lowercase();
@@ -108,7 +114,7 @@ fn after_credential_name(line: &str) -> Option<usize> {
     line.split(|it| !is_in_name(it)).filter(|name| is_credential(name)).find_map(|name| {
         let rest = &line[name.as_ptr().addr() - line.as_ptr().addr() + name.len()..];
         let value = rest.trim_start_matches(['"', '\'', ']']).trim_start_matches([' ', '\t', '=', ':', '>', ',']);
-        (value.len() < rest.len()).then_some(line.len() - value.len())
+        (value.len() < rest.len() && !is_switch(value)).then_some(line.len() - value.len())
     })
 }
 
@@ -245,6 +251,7 @@ mod tests {
             ("DB=app:abc@tcp(db)", "DB=app:*@tcp(db)"),
             ("curl -u app:abc db", "curl -u app:* db"),
             ("echo root:abc | chpasswd", "*"),
+            ("run --anonymous-auth=true --token abc", "run --anonymous-auth=*"),
             ("echo abc >/etc/app/password", "*"),
             ("printf abc | sudo tee -a /etc/token", "*"),
         ] {
@@ -257,6 +264,13 @@ mod tests {
             "token",
             "echo a >/b",
         ] {
+            assert_eq!(without_credentials(line), None);
+        }
+    }
+
+    #[test]
+    fn a_switch_is_no_credential() {
+        for line in ["--anonymous-auth=true", "PasswordAuthentication no", "  --token-auth=\"false\" \\"] {
             assert_eq!(without_credentials(line), None);
         }
     }

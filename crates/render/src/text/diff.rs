@@ -37,7 +37,7 @@ pub(super) struct Page<'a> {
     pub symbols: bool,
     /// A page without them shows no values.
     secrets: Option<Secrets<'a>>,
-    /// A state has no configuration.
+    /// Where the configuration is at hand.
     origins: Option<Origins<'a>>,
     /// Whether the resource being printed is a Secret.
     sealed: bool,
@@ -77,8 +77,8 @@ impl<'a> Page<'a> {
         Page { secrets, origins: Some(Origins::new(config)), ..Page::new(style, true) }
     }
 
-    pub fn of_state(secrets: Secrets<'a>, style: Style) -> Page<'a> {
-        Page { secrets: Some(secrets), ..Page::new(style, false) }
+    pub fn of_state(secrets: Secrets<'a>, config: Option<&'a Config>, style: Style) -> Page<'a> {
+        Page { secrets: Some(secrets), origins: config.map(Origins::new), ..Page::new(style, false) }
     }
 
     /// `None` if sensitive values are to be shown.

@@ -1,6 +1,7 @@
 //! State, for `show` and `state show`.
 
 use terrane_addr::{DeposedKey, ResourceInstance};
+use terrane_config::Config;
 use terrane_diag::Diagnostics;
 use terrane_plan::Confided;
 use terrane_provider::Providers;
@@ -13,11 +14,17 @@ use crate::escape::one_line;
 use crate::objects;
 use crate::style::Style;
 
-pub fn state(state: &State, confided: &Confided, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
+pub fn state(
+    state: &State,
+    config: Option<&Config>,
+    confided: &Confided,
+    providers: &Providers,
+    style: Style,
+) -> Result<String, Diagnostics> {
     if state.instances.is_empty() && state.outputs.is_empty() {
         return Ok("The state is empty.\n".to_owned());
     }
-    let mut page = Page::of_state(Secrets::of_state(state, confided, providers), style);
+    let mut page = Page::of_state(Secrets::of_state(state, confided, providers), config, style);
     for (address, instance) in &state.instances {
         write_instance(&mut page, address, instance, providers)?;
     }
@@ -36,11 +43,12 @@ pub fn state(state: &State, confided: &Confided, providers: &Providers, style: S
 pub fn instance(
     address: &ResourceInstance,
     state: &State,
+    config: Option<&Config>,
     confided: &Confided,
     providers: &Providers,
     style: Style,
 ) -> Result<String, Diagnostics> {
-    let mut page = Page::of_state(Secrets::of_state(state, confided, providers), style);
+    let mut page = Page::of_state(Secrets::of_state(state, confided, providers), config, style);
     write_instance(&mut page, address, &state.instances[address], providers)?;
     Ok(page.out)
 }

@@ -4,7 +4,7 @@
 //! be a piece of that output, or an earlier value of it. And a weak secret, such as `admin`, is there by chance in an
 //! argument that draws on nothing that holds it.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -158,9 +158,7 @@ impl Secrets<'_> {
             sides.iter().for_each(|side| self.hide_borrowed(owner, &leaves(block, side), copies));
         }
         if !holders.weak.is_empty() {
-            let current = if sides[1].is_null() { sides[0] } else { sides[1] };
-            let is_configured = self.plan.is_some() && !sides[1].is_null();
-            copies.by_chance = self.by_chance(owner, &leaves(block, current), is_configured);
+            copies.by_chance = self.by_chance(owner, sides.map(|side| leaves(block, side)));
         }
     }
 
@@ -183,23 +181,28 @@ impl Secrets<'_> {
         }
     }
 
-    /// The weak secrets that the arguments hold, and that none of them can have copied.
-    fn by_chance(&self, owner: Owner<'_>, leaves: &[(Path, Name)], is_configured: bool) -> FxHashSet<Name> {
-        let may_copy = |path: &Path| match is_configured {
-            true => (owner.origins)(path).is_none_or(|origins| origins.iter().any(|origin| self.carries(origin))),
-            false => {
-                let stored = self.states.iter().filter_map(|state| state.instances.get(owner.address));
-                let mut dependencies = stored.flat_map(|it| it.objects()).flat_map(|(_, it)| it.dependencies.iter());
-                dependencies.any(|resource| self.carries(&(resource.clone(), Path(Vec::new()))))
-            }
+    /// The weak secrets that the arguments hold, and that none of them can have copied. The block tells that of a new
+    /// value, and the dependencies in the state of an old one.
+    fn by_chance(&self, owner: Owner<'_>, [before, after]: [Vec<(Path, Name)>; 2]) -> FxHashSet<Name> {
+        let weak_in = |leaves: Vec<(Path, Name)>| -> FxHashSet<(Path, &Name)> {
+            let found = leaves.iter().flat_map(|(path, text)| {
+                self.flow().escaped.secrets_in(text).into_iter().map(|secret| (path.clone(), secret))
+            });
+            found.filter(|(_, secret)| self.holders().weak.contains(*secret)).collect()
         };
+        let had_carrier = LazyCell::new(|| {
+            let stored = self.states.iter().filter_map(|state| state.instances.get(owner.address));
+            let mut dependencies = stored.flat_map(|it| it.objects()).flat_map(|(_, it)| it.dependencies.iter());
+            dependencies.any(|resource| self.carries(&(resource.clone(), Path(Vec::new()))))
+        });
+        let (before, after) = (weak_in(before), weak_in(after));
         let [mut unrelated, mut copied] = [FxHashSet::default(), FxHashSet::default()];
-        for (path, text) in leaves {
-            let mut found = self.flow().escaped.secrets_in(text);
-            found.retain(|secret| self.holders().weak.contains(*secret));
-            if !found.is_empty() {
-                if may_copy(path) { &mut copied } else { &mut unrelated }.extend(found.into_iter().cloned());
-            }
+        for place @ (path, secret) in before.union(&after) {
+            let may_be_copy = match self.plan.is_some() && after.contains(place) {
+                true => (owner.origins)(path).is_none_or(|origins| origins.iter().any(|origin| self.carries(origin))),
+                false => *had_carrier,
+            };
+            if may_be_copy { &mut copied } else { &mut unrelated }.insert(Name::clone(secret));
         }
         &unrelated - &copied
     }

@@ -104,7 +104,7 @@ fn show_state(context: &'static Context, state: &'static State, origin: Origin) 
         false => {
             let style = context.ui.style;
             let readers = Some(&plugins.handles).filter(|_| origin == Origin::Workspace && !style.show_sensitive);
-            text::state(state, &terrane_secrets::borrowed_by(state, readers), &plugins.handles, style)
+            text::state(state, Some(config), &terrane_secrets::borrowed_by(state, readers), &plugins.handles, style)
         }
     }
 }

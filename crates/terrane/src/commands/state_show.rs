@@ -41,6 +41,6 @@ fn run(context: &'static Context) -> Outcome {
     // The instance may hold a copy of a secret of any other.
     let (state, style) = (adopt_registry(&snapshot.state, config), context.ui.style);
     let borrowed = terrane_secrets::borrowed_by(state, Some(&plugins.handles).filter(|_| !style.show_sensitive));
-    context.ui.print(&text::instance(&address, state, &borrowed, &plugins.handles, style)?);
+    context.ui.print(&text::instance(&address, state, Some(config), &borrowed, &plugins.handles, style)?);
     Ok(Exit::Success)
 }

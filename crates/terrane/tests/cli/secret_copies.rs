@@ -200,7 +200,7 @@ fn what_draws_on_a_borrowed_secret_is_hidden_though_no_search_finds_it() {
         "#,
     );
     stack.apply().never_says(CORE).never_says("emu").says("db.example").says("\"large\"");
-    stack.ok("state show data.terraform_remote_state.o").never_says("emu").says("db.example");
+    stack.ok("show").never_says(CORE).never_says("emu").says("db.example");
     other.ok("apply -auto-approve -var key=fig-kestrel-43");
     stack.apply().never_says(CORE).never_says("kestrel");
     stack.ok("plan -destroy").says("null_resource.stale will be destroyed").never_says(CORE).never_says("kestrel");
@@ -224,6 +224,8 @@ fn a_weak_secret_is_hidden_only_where_it_can_have_been_copied() {
     stack.apply().never_says("is admin").says("admin-west").says("cluster-admin").says("postgres:16").says("\"true\"");
     stack.ok("plan -replace=null_resource.second -out=saved").never_says("is admin");
     stack.ok("show").never_says("is admin").says("cluster-admin").says("on: true");
+    let main = stack.read("main.tf").replace("copy = terraform_data.copy.output", "role = \"an admin\"");
+    stack.write("main.tf", &main).ok("plan").says("null_resource.second must be").never_says("is admin");
     stack.write("main.tf", "").ok("plan").never_says("is admin").says("cluster-admin");
 }
 
@@ -277,6 +279,19 @@ fn in_text_that_a_template_made_from_a_secret_only_proven_pieces_are_shown() {
         .says("~ both = (sensitive value)")
         .says("~ size.other: 100 -> 200")
         .never_says(CORE);
+}
+
+#[test]
+fn a_switch_under_the_name_of_a_credential_is_shown_in_decoded_text() {
+    let stack = Stack::new(
+        r#"
+        variable "on" { default = "false" }
+        locals { text = "ssh_pwauth: ${var.on}\nargs: [--anonymous-auth=${var.on}]\nauthkey: ostrich-${var.on}\n" }
+        resource "null_resource" "a" { triggers = { data = base64gzip(local.text) } }
+        "#,
+    );
+    stack.apply();
+    stack.ok("plan -var on=true").says("false -> true").says("\"--anonymous-auth=true\"").never_says(CORE);
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub fn run(report: &RunReport, style: Style) -> String {
 pub fn product(product: &Product, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
     let text = match product {
         Product::Plan(plan, config) => text::plan(plan, config, providers, style)?,
-        Product::State(state, confided) => text::state(state, confided, providers, style)?,
+        Product::State(state, confided) => text::state(state, None, confided, providers, style)?,
     };
     Ok(format!("\n{}\n\n", text.trim_matches('\n')))
 }

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_functions::yaml::{Event, Events, Kind, Style};
 use terrane_secrets::encoding::MAX_TEXT_BYTES;
-use terrane_secrets::shapes::is_credential;
+use terrane_secrets::shapes::{is_credential, is_switch};
 use terrane_value::json;
 
 /// How deep collections may nest, counting those that aliases bring in.
@@ -120,7 +120,8 @@ impl Node {
         let is_named = LABELS.iter().filter_map(|label| self.get(label)).any(names_credential);
         for (key, value) in self.entries() {
             let is_label = key.text().is_some_and(|key| LABELS.contains(&key));
-            if names_credential(key) || (is_named && !is_label) { value.hide() } else { value.hide_credentials() }
+            let is_hidden = (names_credential(key) || (is_named && !is_label)) && !value.text().is_some_and(is_switch);
+            if is_hidden { value.hide() } else { value.hide_credentials() }
         }
         let mut follows_flag = false;
         for item in self.items() {
