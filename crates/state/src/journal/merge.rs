@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use terrane_addr::{Mode, ResourceInstance};
+use serde::Deserialize;
+use terrane_addr::{DeposedKey, Mode, ResourceInstance};
 
 use super::format::fingerprint;
-use crate::{Instance, Notice, Record, State, Ticket};
+use crate::{Attributes, Instance, Notice, Object, Record, State, Ticket};
 
 /// The instances that are not as the journal left them.
 #[derive(Debug, Default, PartialEq)]
@@ -68,11 +69,41 @@ pub(super) fn merge(state: &mut State, records: &[(Ticket, &Record, u64)]) -> Di
         if !replayed.is_empty() && replayed.len() == since.len() {
             continue;
         }
+        let is_deleted = since.get(replayed.len()).is_some_and(|removal| removal.is_result);
+        let found_now = state.instances.get(address).filter(|_| is_deleted);
+        if let Some(both) = found_now.zip(last).and_then(|(theirs, ours)| with_successor(theirs, ours, found)) {
+            state.set_instance(address, Some(both));
+            disputed.kept.push(address.clone());
+            continue;
+        }
         let current = |instance: Option<&Instance>| Some(instance?.current.as_ref()?.attributes.clone());
         let is_set_aside = last.is_some() && current(last) != current(state.instances.get(address));
         if is_set_aside { &mut disputed.conflicts } else { &mut disputed.kept }.push(address.clone());
     }
     disputed
+}
+
+/// For a replacement that deleted first: the new object, with the old one deposed until a refresh finds it gone.
+///
+/// Without two different ids they may be one object, which the delete of the deposed one would take.
+fn with_successor(theirs: &Instance, ours: &Instance, seed: u64) -> Option<Instance> {
+    let (old, new) = (theirs.current.as_ref()?, ours.current.as_ref()?);
+    if id_of(old)? == id_of(new)? {
+        return None;
+    }
+    let mut deposed = theirs.deposed.clone();
+    let mut keys = (0..).map(|step| DeposedKey(format!("{:08x}", (seed as u32).wrapping_add(step)).into()));
+    deposed.insert(keys.find(|key| !deposed.contains_key(key))?, old.clone());
+    Some(Instance { deposed, ..ours.clone() })
+}
+
+fn id_of(object: &Object) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Identified {
+        id: String,
+    }
+    let Attributes::Json(text) = &object.attributes else { return None };
+    serde_json::from_str(text).ok().map(|Identified { id }| id).filter(|id| !id.is_empty())
 }
 
 /// The steps before the first that removes an object.

@@ -167,7 +167,7 @@ fn another_writers_state_loses_no_object_and_gets_none_twice() {
     for (ours, conflicts, kept) in [
         (vec![result("a", None)], "", "a"),
         (vec![edit("a", None)], "", "a"),
-        (vec![result("a", None), result("a", Some("new"))], "a", ""),
+        (vec![edit("a", None), result("a", Some("new"))], "a", ""),
         (vec![edit("b", Some("old")), edit("a", None)], "b", "a"),
         (vec![edit("b", Some("refreshed")), edit("a", None), result("b", Some("updated"))], "b", "a"),
         (vec![edit("b", Some("old")), edit("a", None), result("a", Some("new"))], "ab", ""),
@@ -178,6 +178,22 @@ fn another_writers_state_loses_no_object_and_gets_none_twice() {
     }
     let (imported, ..) = merged(&[edit("b", Some("imported")), edit("a", Some("refreshed"))]);
     assert!(imported.same_content(&state(&[("a", "refreshed"), ("b", "imported")])));
+}
+
+#[test]
+fn a_replacement_that_deletes_first_keeps_both_objects() {
+    let (found, conflicts, kept) = merged(&[result("a", None), result("a", Some("new"))]);
+    let found = &found.instances[&address("a")];
+    assert_eq!((&found.current, conflicts.len(), kept.len()), (&instance("new").current, 0, 1));
+    assert_eq!(found.deposed.values().collect::<Vec<_>>(), [&instance("old").current.unwrap()]);
+}
+
+#[test]
+fn a_successor_with_the_old_id_deposes_nothing() {
+    let mut again = instance("old");
+    std::sync::Arc::make_mut(again.current.as_mut().unwrap()).private = vec![1];
+    let created = Record::Instance { address: address("a"), instance: Some(again), settles: Some(None) };
+    assert!(merged(&[result("a", None), created]).0.same_content(&state(&[("a", "old")])));
 }
 
 #[test]
