@@ -88,6 +88,7 @@ struct Bracket<'p> {
 struct Traits<'p> {
     module: &'p ModuleInstance,
     step: Step,
+    is_new: bool,
     dependencies: &'p [ConfigResource],
     applied_dependencies: &'p [ConfigResource],
     provider: &'p ProviderConfig,
@@ -222,6 +223,7 @@ fn traits<'p>(
     Traits {
         module: &change.address.module,
         step,
+        is_new: change.action == Action::Create,
         dependencies,
         applied_dependencies,
         provider: &change.provider.config,
@@ -306,7 +308,8 @@ impl Order {
                 edges.extend(graph.end_of_holder(resource).map(|end| (Rank::NotYetApplied, dependent.exit, end)));
             }
             let unchanged = traits.dependencies == traits.applied_dependencies && !taken_out.contains_key(resource);
-            let orphans = taken_out.get(resource).into_iter().flatten().copied();
+            // A new object has never known them.
+            let orphans = taken_out.get(resource).filter(|_| !traits.is_new).into_iter().flatten().copied();
             for needed in traits.dependencies.iter().chain(orphans).filter(|&needed| needed != resource) {
                 // A reference within a module never reaches another instance of that module.
                 let module = (needed.module == resource.module).then_some(traits.module);
