@@ -18,7 +18,7 @@ use crate::ui::Output;
 pub const COMMAND: Command = Command {
     name: "output",
     summary: "Show the outputs of the root module.",
-    description: "It reads them from the state. A sensitive output is shown only by name, or as JSON.",
+    description: "It reads them from the state. A sensitive output, or a copy of a secret, is shown only by name, or as JSON.",
     operands: "[NAME]",
     max_operands: 1,
     flags: &[&[flags::JSON, RAW, SHOW_SENSITIVE, flags::STATE], flags::VARIABLES],

@@ -237,6 +237,8 @@ fn a_test_run_keeps_the_short_members_of_a_secret() {
         "run \"setup\" {\n module { source = \"./setup\" }\n}\nrun \"a\" {\n variables { all = run.setup.all }\n}";
     stack.write("a.tftest.hcl", runs).ok("init");
     stack.ok("test -verbose").says("\"ann\" = (sensitive value)").never_says(CORE);
+    stack.write("a.tftest.hcl", &runs.replace("run.setup.all", "tonumber(run.setup.all.ann)"));
+    stack.fails("test").says("run.setup.all.ann is sensitive").never_says(CORE);
 }
 
 #[test]

@@ -228,6 +228,8 @@ impl Runner<'_> {
         let texts = state.outputs.values().filter(|it| it.sensitive).flat_map(|it| terrane_secrets::texts(&it.value));
         legacy.secrets.extend(texts.map(Value::from_name));
         legacy.secrets.extend(Secrets::of_state(&state, &confided, self.providers).escaped());
+        // The variables of the next run are evaluated before it has an engine, and their errors may quote these.
+        engine.note_unmarked(legacy.secrets.iter().cloned());
         report.product = self.verbose.then_some(Product::State(state, confided));
         Some(status)
     }
