@@ -78,6 +78,15 @@ pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<
             {
                 instances.remove(at);
             }
+            // What waits for a whole module needs its orphans too, which the state may know by an older address.
+            let kept = all().filter(|(_, at, _)| !instances.contains(at));
+            let needed = graph.dag.upstream(kept.filter_map(|(stock, ..)| stock.node));
+            for (stock, at, _) in all().filter(|(stock, ..)| stock.node.is_none()) {
+                let call = graph.config.find(&stock.address.module).and_then(|module| graph.call_of(module));
+                if call.is_some_and(|call| needed[graph.call(call).end]) {
+                    instances.remove(at);
+                }
+            }
         }
         growing = instances.len() != size;
     }

@@ -274,3 +274,12 @@ fn a_targeted_destroy_takes_a_deposed_dependent_and_leaves_its_successor() {
     let deleted: Vec<_> = changes.iter().map(|it| (it.address.resource.name.as_str(), it.deposed.is_some())).collect();
     assert_eq!(deleted, [("a", false), ("b", true)]);
 }
+
+#[test]
+fn a_destroy_keeps_the_orphans_of_a_module_that_an_excluded_resource_waits_for() {
+    let root = thing("a", "depends_on = [module.m]") + &thing("b", "") + "module \"m\" { source = \"./m\" }\n";
+    let mut stack = Stack::new(&root);
+    stack.module("m", &thing("old", "")).apply();
+    stack.module("m", "moved {\n from = cloud_thing.old\n to = cloud_thing.older\n}");
+    assert_eq!(stack.mode(PlanMode::Destroy).exclude("cloud_thing.a").plan(), ["Delete b"]);
+}
