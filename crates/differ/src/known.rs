@@ -49,6 +49,7 @@ const RULES: &[Rule] = &[
     ("a destroy drops no stored dependency, and changes nothing that survives", destroy_keeps_records),
     ("a deposed object is ordered by its own dependencies", deposed_after_failure),
     ("an output that stays unknown keeps its value, where the peer stores null", unknown_output),
+    ("an output keeps its value if a resource that it refers to has failed", output_after_failure),
     ("the peer stores other dependencies than the configuration has", dependencies),
     ("the peer does not store an inherited create_before_destroy on every instance", inherited_flag),
     ("the peer has no verdict on a variable that the engine validates", variable),
@@ -285,7 +286,10 @@ fn needed_by_excluded(case: &Case) -> bool {
     let round = case.round;
     let is_needed = |name: &str| {
         let mut kept = entries(&round.facts[ENGINE]["object"]).map(|(kept, _)| kept);
-        kept.any(|kept| round.depends(kept, name) || is_deposed(name) && kept == instance(name))
+        let is_orphan_of = |kept: &str| {
+            !round.outline.needs.contains_key(label(name)) && labels(name).any(|call| round.needs(kept, call))
+        };
+        kept.any(|kept| round.depends(kept, name) || is_orphan_of(kept) || is_deposed(name) && kept == instance(name))
     };
     round.has("-destroy") && round.has_named("-exclude") && case.lone_removal(PEER, is_needed)
 }
@@ -367,6 +371,12 @@ fn unknown_output(case: &Case) -> bool {
         && section == "output"
         && round.facts[PEER]["output change"][address]["after_unknown"].to_string().contains("true")
         && *case.whole(ENGINE) == round.before["output"][address]
+}
+
+/// The peer may store a value that mixes this apply's results with what the failure has left outdated.
+fn output_after_failure(case: &Case) -> bool {
+    let Case { round, section, address, .. } = *case;
+    section == "output" && round.is_held_back(address) && *case.whole(ENGINE) == round.before[section][address]
 }
 
 /// The peer's next plan comes to the engine's list.

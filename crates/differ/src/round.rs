@@ -118,10 +118,11 @@ impl Round {
     /// Whether both applies failed at a block that it may have to wait for. A delete holds back what its object needs.
     pub fn is_held_back(&self, address: &str) -> bool {
         let reaches = |from: &str, to: &str| label(from) == label(to) || self.depends(from, to);
-        let is_tied =
-            |failing: &String| self.outline.needs.keys().any(|it| reaches(failing, it) && reaches(address, it));
+        let is_tied = |failing: &String, block: &str| reaches(failing, block) || reaches(block, failing);
+        let mut awaited =
+            self.outline.needs.keys().map(String::as_str).chain([address]).filter(|it| reaches(address, it));
         self.errors.iter().all(Option::is_some)
-            && self.outline.failing.iter().any(|it| reaches(address, it) || reaches(it, address) || is_tied(it))
+            && awaited.any(|block| self.outline.failing.iter().any(|it| is_tied(it, block)))
     }
 
     /// Whether it has `create_before_destroy`, or inherits that.
