@@ -49,7 +49,8 @@ const RULES: &[Rule] = &[
     ("a destroy drops no stored dependency, and changes nothing that survives", destroy_keeps_records),
     ("a deposed object is ordered by its own dependencies", deposed_after_failure),
     ("an output that stays unknown keeps its value, where the peer stores null", unknown_output),
-    ("an output keeps its value if a resource that it refers to has failed", output_after_failure),
+    ("nothing goes on that refers to a resource that has failed", after_failure),
+    ("the peer takes a deposed object for an instance that is yet to be made", deposed_as_unknown),
     ("the peer stores other dependencies than the configuration has", dependencies),
     ("the peer does not store an inherited create_before_destroy on every instance", inherited_flag),
     ("the peer has no verdict on a variable that the engine validates", variable),
@@ -271,7 +272,12 @@ fn implied_move(case: &Case) -> bool {
         let (kept, _) = round.changes(ENGINE).find(|&(other, change)| other != name && is_it(change))?;
         (name.starts_with("module.") && name.replace("[0]", "") == kept.replace("[0]", "")).then_some([name, kept])
     });
-    case.follows(pairs.flatten())
+    // Its destroy plans twice, and the second plan makes that move and shows it.
+    let is_late = round.has("-destroy")
+        && (case.section, case.field) == ("change", "previous_address")
+        && case.engine.is_null()
+        && case.peer.as_str().is_some_and(|from| from.replace("[0]", "") == case.address.replace("[0]", ""));
+    is_late || case.follows(pairs.flatten())
 }
 
 /// The block says that the object must go on existing.
@@ -307,15 +313,16 @@ fn dependent_of_target(case: &Case) -> bool {
     round.has("-destroy") && case.lone_removal(ENGINE, is_missed)
 }
 
-/// The peer spares it too, unless another target happens to bring it into the normal plan that comes first.
+/// The tie is not in the state. It arises in the peer's normal plan, depending on what else that happens to cover.
 fn not_yet_dependent(case: &Case) -> bool {
     let round = case.round;
     let is_newly_tied = |name: &str| {
         let stored = texts(&round.stored(name)["dependencies"]);
         let mut targets = entries(&round.facts[PEER]["prior"]).filter(|(it, _)| round.covers("-target", it));
-        !round.covers("-target", name)
-            && targets
-                .any(|(target, _)| round.needs(name, target) && !stored.iter().any(|it| label(it) == label(target)))
+        let is_new = |target: &str| {
+            !stored.iter().any(|it| label(it) == label(target)) || round.facts[ENGINE]["prior"].get(target).is_none()
+        };
+        !round.covers("-target", name) && targets.any(|(target, _)| round.depends(name, target) && is_new(target))
     };
     round.has("-destroy") && case.lone_removal(PEER, is_newly_tied)
 }
@@ -373,10 +380,28 @@ fn unknown_output(case: &Case) -> bool {
         && *case.whole(ENGINE) == round.before["output"][address]
 }
 
-/// The peer may store a value that mixes this apply's results with what the failure has left outdated.
-fn output_after_failure(case: &Case) -> bool {
+/// The peer may go on past a failed dependency, and store an output that mixes new objects with outdated ones.
+fn after_failure(case: &Case) -> bool {
     let Case { round, section, address, .. } = *case;
-    section == "output" && round.is_held_back(address) && *case.whole(ENGINE) == round.before[section][address]
+    let is_undone = || round.undone(ENGINE).any(|name| instance(name) == instance(address));
+    round.is_held_back(address)
+        && match section {
+            "output" => *case.whole(ENGINE) == round.before[section][address],
+            "object" => round.outline.failing.iter().any(|failing| round.needs(address, failing)) && is_undone(),
+            _ => false,
+        }
+}
+
+/// The configuration has no such instance, and its deposed object is nothing to refer to.
+fn deposed_as_unknown(case: &Case) -> bool {
+    let round = case.round;
+    let stored = entries(&round.before["object"]).map(|(name, _)| name);
+    let mut strays = stored.filter(|name| is_deposed(name) && !round.outline.instances.contains(instance(name)));
+    let unknowns = |side| case.whole(side)["after_unknown"].to_string().matches("true").count();
+    matches!(case.section, "change" | "output change")
+        && ["after", "after_unknown", "after_sensitive"].contains(&case.field)
+        && unknowns(PEER) > unknowns(ENGINE)
+        && strays.any(|name| round.needs(case.address, name))
 }
 
 /// The peer's next plan comes to the engine's list.

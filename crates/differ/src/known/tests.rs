@@ -139,6 +139,9 @@ fn samples() -> Vec<Sample> {
             .both(&["output change", "g0_2"], json!({ "after_unknown": true }))
             .with(&["output", "g0_2"], [none(), json!({ "type": "dynamic" })]),
         sample("").failing("g0_1").with(&["output", "g0_2"], [none(), json!({ "value": 2 })]),
+        sample("")
+            .and(|round| round.before["object"][DEPOSED] = object("x"))
+            .with(&["change", B], [json!({ "after_unknown": false }), json!({ "after_unknown": true })]),
         sample("").with(&["object", B, "dependencies"], [json!([A]), json!([A, "terraform_data.g0_5"])]),
         sample("")
             .and(|round| round.outline.creates_first.extend(["g0_2".into()]))
