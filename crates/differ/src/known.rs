@@ -384,10 +384,16 @@ fn unknown_output(case: &Case) -> bool {
 fn after_failure(case: &Case) -> bool {
     let Case { round, section, address, .. } = *case;
     let is_undone = || round.undone(ENGINE).any(|name| instance(name) == instance(address));
+    // Where a dependency was reversed, the peer deletes what the failed object was made with, and goes on from there.
+    let waits_for = |failing: &String| {
+        let mut reversed =
+            round.outline.needs.keys().filter(|it| round.needs(it, failing) && round.depends(failing, it));
+        round.needs(address, failing) || reversed.any(|it| round.depends(address, it))
+    };
     round.is_held_back(address)
         && match section {
             "output" => *case.whole(ENGINE) == round.before[section][address],
-            "object" => round.outline.failing.iter().any(|failing| round.needs(address, failing)) && is_undone(),
+            "object" => round.outline.failing.iter().any(waits_for) && is_undone(),
             _ => false,
         }
 }
