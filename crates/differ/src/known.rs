@@ -388,7 +388,9 @@ fn after_failure(case: &Case) -> bool {
     let waits_for = |failing: &String| {
         let mut reversed =
             round.outline.needs.keys().filter(|it| round.needs(it, failing) && round.depends(failing, it));
-        round.needs(address, failing) || reversed.any(|it| round.depends(address, it))
+        // It does the same where its destroy has dropped a stored dependency.
+        let is_dropped = round.has("-destroy") && round.depends(failing, address) && !round.needs(failing, address);
+        round.needs(address, failing) || is_dropped || reversed.any(|it| round.depends(address, it))
     };
     round.is_held_back(address)
         && match section {
