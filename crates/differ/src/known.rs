@@ -49,6 +49,8 @@ const RULES: &[Rule] = &[
     ("a destroy drops no stored dependency, and changes nothing that survives", destroy_keeps_records),
     ("a deposed object is ordered by its own dependencies", deposed_after_failure),
     ("an output that stays unknown keeps its value, where the peer stores null", unknown_output),
+    ("a refresh keeps an output whose data source cannot be read, where the peer empties it", unread_source),
+    ("objects are deleted in the order that they were made for, where a dependency was reversed", reversed_deletes),
     ("nothing goes on that refers to a resource that has failed", after_failure),
     ("the peer takes a deposed object for an instance that is yet to be made", deposed_as_unknown),
     ("the peer stores other dependencies than the configuration has", dependencies),
@@ -282,9 +284,15 @@ fn implied_move(case: &Case) -> bool {
 
 /// The block says that the object must go on existing.
 fn forgets(case: &Case) -> bool {
-    case.round.has("-destroy")
-        && (case.section, case.field) == ("change", "actions")
-        && (case.engine, case.peer) == (&json!(["forget"]), &json!(["delete"]))
+    let Case { round, address, .. } = *case;
+    round.has("-destroy")
+        && [ENGINE, PEER].map(|side| round.actions(side, address)) == [&json!(["forget"]), &json!(["delete"])]
+        && match (case.section, case.field) {
+            ("change", "actions") => true,
+            // A failure holds back a delete, and no forget.
+            ("object", "") => case.engine.is_null() && round.is_held_back(address),
+            _ => false,
+        }
 }
 
 /// The peer knows only stored dependencies, which a data source lacks, and passes over deposed objects.
@@ -380,6 +388,29 @@ fn unknown_output(case: &Case) -> bool {
         && *case.whole(ENGINE) == round.before["output"][address]
 }
 
+/// The peer takes the instances that it could not read for none, and other states would believe that.
+fn unread_source(case: &Case) -> bool {
+    let Case { round, section, address, .. } = *case;
+    let is_unread = |it: &&String| is_data(it) && round.facts.iter().all(|facts| facts["prior"].get(it).is_none());
+    round.has("-refresh-only")
+        && matches!(section, "output" | "output change")
+        && round.facts[ENGINE]["output change"][address]["after_unknown"].to_string().contains("true")
+        && round.facts[ENGINE]["output"][address] == round.before["output"][address]
+        && round.outline.instances.iter().filter(is_unread).any(|source| round.needs(address, source))
+}
+
+/// The peer starts with the delete of what the object still stands on. If that fails, the object is left.
+fn reversed_deletes(case: &Case) -> bool {
+    let Case { round, section, address, engine, .. } = *case;
+    let stored = texts(&round.stored(address)["dependencies"]);
+    let is_reversed = |failing: &String| stored.iter().any(|it| label(it) == failing) && round.needs(failing, address);
+    (section, case.field) == ("object", "")
+        && engine.is_null()
+        && texts(round.actions(PEER, address)).contains("delete")
+        && round.is_held_back(address)
+        && round.outline.failing.iter().any(is_reversed)
+}
+
 /// The peer may go on past a failed dependency, and store an output that mixes new objects with outdated ones.
 fn after_failure(case: &Case) -> bool {
     let Case { round, section, address, .. } = *case;
@@ -437,12 +468,10 @@ fn inherited_flag(case: &Case) -> bool {
         && !round.outline.creates_first.contains(label(address))
 }
 
-/// The peer accepts a root value that breaks a rule if its plan happens not to use it, and a destroy shows no verdicts.
+/// The peer accepts a root value that breaks a rule if its plan happens not to use it.
 fn variable(case: &Case) -> bool {
     let Case { round, address, .. } = *case;
-    (round.is_partial() && address.starts_with("var.") || round.has("-destroy") && address.contains("var."))
-        && case.is_check()
-        && verdicts(case.whole(PEER)).is_empty()
+    round.is_partial() && address.starts_with("var.") && case.is_check() && verdicts(case.whole(PEER)).is_empty()
 }
 
 /// Its own plan had the verdict that the engine stores, or it never checks an output that nothing uses.

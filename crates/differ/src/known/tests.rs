@@ -138,6 +138,15 @@ fn samples() -> Vec<Sample> {
         sample("-refresh-only")
             .both(&["output change", "g0_2"], json!({ "after_unknown": true }))
             .with(&["output", "g0_2"], [none(), json!({ "type": "dynamic" })]),
+        sample("-refresh-only")
+            .and(|round| round.outline.instances.extend(["data.null_data_source.g0_1".into()]))
+            .with(&["output change", "g0_2"], [json!({ "after_unknown": true }), json!({ "after_unknown": false })])
+            .with(&["output", "g0_2"], [none(), json!({ "value": {} })]),
+        sample("")
+            .failing("g0_2")
+            .and(|round| round.before["object"][A]["dependencies"] = json!([B]))
+            .both(&["change", A], change(&["delete", "create"], "a"))
+            .with(&["object", A], [none(), object("a")]),
         sample("").failing("g0_1").with(&["output", "g0_2"], [none(), json!({ "value": 2 })]),
         sample("")
             .and(|round| round.before["object"][DEPOSED] = object("x"))

@@ -26,7 +26,7 @@ use crate::graph::{Graph, NodeId, ROOT, Selection};
 use crate::object::{Site, decode_stored};
 use crate::planning::set_output;
 use crate::schedule::{Jobs, Lane, Work};
-use crate::walk::{Phase, Setting, Walk, cells};
+use crate::walk::{LeftOut, Phase, Setting, Walk, cells};
 use crate::{Applied, Engine};
 
 struct Applier<'w> {
@@ -35,6 +35,7 @@ struct Applier<'w> {
     vertices: &'w [Vertex],
     ledger: &'w Ledger<'w>,
     selection: Selection<'w>,
+    left_out: LeftOut<'w>,
     /// The changes to current objects.
     changes: FxHashMap<&'w ResourceInstance, &'w Change>,
     /// By change: where the old object of a `CreateThenDelete` went.
@@ -70,6 +71,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
         plan,
         vertices: &order.vertices,
         ledger: &ledger,
+        left_out: LeftOut::new(graph, &selection, &plan.prior_state),
         selection,
         changes: current.map(|change| (&change.address, change)).collect(),
         deposed: cells(plan.changes.len()),
@@ -181,7 +183,12 @@ impl Work for Applier<'_> {
     fn finish(&self, vertex: usize) -> Result<(), Diagnostics> {
         match self.vertices[vertex] {
             Vertex::Node(node) if !self.is_stored(node) => self.walk.finish(node),
-            Vertex::Publish(node) => self.walk.finish(node),
+            Vertex::Publish(node) => {
+                if self.plan.mode == PlanMode::Normal {
+                    self.left_out.publish(&self.walk, node);
+                }
+                self.walk.finish(node)
+            }
             _ => Ok(()),
         }
     }

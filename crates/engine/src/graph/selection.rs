@@ -97,7 +97,8 @@ impl<'a> Selection<'a> {
         self.admits(node, address) && self.remainder.as_ref().is_none_or(|it| it.touches(address))
     }
 
-    fn admits(&self, node: Option<NodeId>, address: &ResourceInstance) -> bool {
+    /// The same, whatever the round.
+    pub fn admits(&self, node: Option<NodeId>, address: &ResourceInstance) -> bool {
         match node {
             Some(node) if !self.nodes[node] => false,
             Some(node) if !self.targets.is_empty() && !self.named[node] => true,

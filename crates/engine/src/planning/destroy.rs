@@ -61,8 +61,17 @@ pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<
         if selection.excludes.is_empty() {
             reached.extend(all().filter(|(_, at, _)| instances.contains(at)).flat_map(|(stock, at, _)| own(stock, at)));
             for (stock, at, instance) in all() {
-                let depends =
-                    |object: &Arc<Object>| needs(stock, at, &object.dependencies).any(|it| reached.contains(&it));
+                let is_reversed = |needed: &ConfigResource| {
+                    let node = graph.find_resource(needed).filter(|&node| selection.nodes[node]);
+                    node.is_some_and(|node| graph.dependencies(node).contains(&stock.address))
+                };
+                let depends = |object: &Arc<Object>| {
+                    // What a target needs now is no dependent of it, whatever it once was.
+                    let declared =
+                        stock.node.filter(|&node| selection.nodes[node] && object.dependencies.iter().any(is_reversed));
+                    let dependencies = declared.map_or(&object.dependencies, |node| graph.dependencies(node));
+                    needs(stock, at, dependencies).any(|it| reached.contains(&it))
+                };
                 instances.extend(instance.current.iter().any(depends).then_some(at));
                 deposed.extend(instance.deposed.values().any(depends).then_some(at));
             }

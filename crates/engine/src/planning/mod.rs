@@ -48,7 +48,7 @@ pub use self::rounds::{departures, plan_next};
 pub use self::summary::set_output;
 use crate::graph::{Kind, NodeId, Remainder, Selection};
 use crate::schedule::{Jobs, Work};
-use crate::walk::{Member, Phase, Setting, Walk, cells};
+use crate::walk::{LeftOut, Member, Phase, Setting, Walk, cells};
 use crate::{Engine, PlanOptions};
 
 struct Planner<'w> {
@@ -62,6 +62,7 @@ struct Planner<'w> {
     moves: &'w Moves,
     stocks: Stocks<'w>,
     behind_orphans: Vec<bool>,
+    left_out: LeftOut<'w>,
     /// When destroying: what goes.
     doomed: Doomed<'w>,
     imports: Imports,
@@ -155,6 +156,7 @@ fn plan_from(
             walk: Walk::new(engine, setting).following(last.map(|last| &last.pinned)),
             options,
             behind_orphans: stocks.behind_orphans(graph, &selection),
+            left_out: LeftOut::new(graph, &selection, &state),
             selection,
             state: &state,
             stored: state.instances.iter().collect(),
@@ -223,6 +225,8 @@ impl Work for Planner<'_> {
             self.outlooks[vertex].get_or_init(|| self.outlook(vertex));
             if self.shows_what_exists() {
                 self.publish_existing(vertex);
+            } else if self.mode() == PlanMode::Normal {
+                self.left_out.publish(&self.walk, vertex);
             }
         }
         self.walk.finish(vertex)

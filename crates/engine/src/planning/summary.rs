@@ -15,6 +15,7 @@ use super::holding::Postponed;
 use super::{Found, Planner, Write, moves};
 use crate::graph::{Kind, NodeId, ROOT, Remainder};
 use crate::object::{as_planned, set_object};
+use crate::walk::Checks;
 
 impl Planner<'_> {
     /// The caller adds the timestamp and the previous state.
@@ -25,12 +26,14 @@ impl Planner<'_> {
     ) -> (Plan, Postponed, Diagnostics) {
         let graph = self.walk.graph;
         let Found { writes, mut drift, undeclared, mut opened } = std::mem::take(self.found.get_mut());
+        // As in OpenTofu, a destroy shows no verdicts.
+        let checks = if self.mode() == PlanMode::Destroy { &Checks::default() } else { &self.walk.checks };
         let mut plan = Plan {
             mode: self.mode(),
             targets: self.options.targets.clone(),
             excludes: self.options.excludes.clone(),
             prior_state: prior_state(self.state, writes),
-            checks: self.walk.checks.results(graph),
+            checks: checks.results(graph),
             ..Plan::default()
         };
         for (name, variable) in &graph.config.root().variables {

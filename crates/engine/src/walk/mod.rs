@@ -6,6 +6,7 @@ mod batch;
 mod checks;
 mod conditions;
 mod ephemeral;
+mod existing;
 mod expansion;
 mod functions;
 mod pins;
@@ -29,6 +30,7 @@ use terrane_value::Value;
 pub use self::batch::{Batch, Member};
 pub use self::checks::Checks;
 pub use self::conditions::Rules;
+pub use self::existing::LeftOut;
 pub use self::expansion::{Expansion, Unexpanded, binding_of_key, each_object, evaluate_for_each, unknown_binding};
 pub use self::providers::{Connection, missing_provider};
 pub use self::readiness::{Readiness, lacks_kind};
@@ -215,7 +217,7 @@ impl<'w> Walk<'w> {
     }
 
     /// The first value stands.
-    pub fn publish(&self, node: NodeId, frame: &Frame, value: Value) {
+    fn publish(&self, node: NodeId, frame: &Frame, value: Value) {
         frame.values[self.graph.nodes[node].slot].get_or_init(|| value);
     }
 

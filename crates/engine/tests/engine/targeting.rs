@@ -2,7 +2,7 @@
 
 use terrane_plan::PlanMode;
 
-use crate::stack::{Stack, thing};
+use crate::stack::{Stack, config, thing};
 
 fn chain() -> String {
     let links = [thing("b", "uses = [cloud_thing.a.id]"), thing("c", "uses = [cloud_thing.b.id]")].concat();
@@ -282,4 +282,20 @@ fn a_destroy_keeps_the_orphans_of_a_module_that_an_excluded_resource_waits_for()
     stack.module("m", &thing("old", "")).apply();
     stack.module("m", "moved {\n from = cloud_thing.old\n to = cloud_thing.older\n}");
     assert_eq!(stack.mode(PlanMode::Destroy).exclude("cloud_thing.a").plan(), ["Delete b"]);
+}
+
+#[test]
+fn an_orphan_that_a_target_leaves_in_the_state_stays_in_outputs() {
+    let a = |keys| thing("a", &format!("for_each = toset([{keys}]); value = var.v"));
+    let output = "output \"o\" { value = { for key, it in cloud_thing.a : key => [it.value, it.id][0] } }";
+    let mut stack = Stack::applied(&config(&[&a(r#""x", "y""#), output]));
+    stack.write(&config(&[&a(r#""x""#), output])).set("v", "2").target(r#"cloud_thing.a["x"]"#).apply();
+    assert_eq!(stack.output("o"), r#"{"x":"2","y":"1"}"#);
+}
+
+#[test]
+fn a_targeted_destroy_spares_what_its_target_has_come_to_depend_on() {
+    let mut stack = Stack::applied(&(thing("a", "") + &thing("b", "depends_on = [cloud_thing.a]")));
+    stack.write(&(thing("a", "depends_on = [cloud_thing.b]") + &thing("b", "")));
+    assert_eq!(stack.mode(PlanMode::Destroy).target("cloud_thing.a").plan(), ["Delete a"]);
 }
