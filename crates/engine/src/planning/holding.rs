@@ -91,7 +91,7 @@ impl Planner<'_> {
         let waiting: FxHashMap<_, _> = waiting.map(|change| (family(change), &change.address)).collect();
         for change in changes.iter().filter(|it| it.action == Action::Create && !is_essential(it)) {
             if let Some(old) = waiting.get(family(change)) {
-                let wait = (DeferralReason::DependencyDeferred, format!("the delete of {old}"));
+                let wait = (DeferralReason::DependencyDeferred, old.to_string());
                 postponed.insert(change.address.clone(), held(change.clone(), wait));
             }
         }
