@@ -55,6 +55,5 @@ pub fn warnings(plan: &Plan, config: &Config, off: &[Topic]) -> Vec<Diagnostic> 
 
 /// The changes to managed objects, with what is known of those that are deferred.
 fn managed_changes(plan: &Plan) -> impl Iterator<Item = &Change> {
-    let previews = plan.deferred.iter().filter_map(|item| item.change.as_ref());
-    plan.changes.iter().chain(previews).filter(|change| change.address.resource.mode == Mode::Managed)
+    plan.changes_with_deferred().filter(|change| change.address.resource.mode == Mode::Managed)
 }

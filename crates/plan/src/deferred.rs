@@ -63,6 +63,11 @@ impl Deferred {
 }
 
 impl Plan {
+    /// This round's changes, then what is known of those that are deferred.
+    pub fn changes_with_deferred(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().chain(self.deferred.iter().filter_map(|item| item.change.as_ref()))
+    }
+
     /// The change that the plan lists for a deferred item, if it lists one.
     pub fn expected_of<'d>(&self, item: &'d Deferred) -> Option<&'d Change> {
         let change = item.change.as_ref().filter(|_| !self.errored && matches!(item.address, Target::Instance(_)))?;

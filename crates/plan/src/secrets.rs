@@ -40,7 +40,7 @@ pub trait Confidant: Send + Sync {
     fn confide_plan(&self, plan: &Plan) {
         self.confide_state(&plan.previous_state);
         self.confide_state(&plan.prior_state);
-        for change in plan.changes.iter().chain(plan.deferred.iter().filter_map(|item| item.change.as_ref())) {
+        for change in plan.changes_with_deferred() {
             self.confide(Some(&change.address), &change.after);
         }
         for secret in plan.secrets.marked.iter().chain(&plan.secrets.unmarked) {

@@ -152,8 +152,8 @@ pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
                 }
                 // A failure that holds back a module keeps its objects in the state.
                 if change.action == Action::Forget && plan.mode == PlanMode::Normal {
-                    let module = graph.config.find(&change.address.module.path());
-                    module.and_then(|it| graph.call_of(it)).into_iter().for_each(|call| order.dag.order(call, removal));
+                    let call = graph.call_at(&change.address.module.path());
+                    call.into_iter().for_each(|call| order.dag.order(call, removal));
                 }
                 // The changes are sorted, so an instance's deposed objects follow its current one.
                 match successor.filter(|(address, _)| **address == change.address) {
@@ -239,7 +239,7 @@ fn taken_out_of_modules<'p>(
 ) -> FxHashMap<&'p ConfigResource, Vec<&'p ConfigResource>> {
     let mut by_call: BTreeMap<NodeId, Vec<&ConfigResource>> = BTreeMap::new();
     for resource in changing.filter(|resource| graph.find_resource(resource).is_none()) {
-        if let Some(call) = graph.config.find(&resource.module).and_then(|module| graph.call_of(module)) {
+        if let Some(call) = graph.call_at(&resource.module) {
             by_call.entry(call).or_default().push(resource);
         }
     }

@@ -156,6 +156,11 @@ impl<'a> Graph<'a> {
         self.names(node.parent?).calls.get(node.path.last()?).copied()
     }
 
+    /// [`Self::call_of`] the module at a path, if the configuration still has it.
+    pub fn call_at(&self, path: &addr::ModulePath) -> Option<NodeId> {
+        self.call_of(self.config.find(path)?)
+    }
+
     pub fn find_resource(&self, address: &ConfigResource) -> Option<NodeId> {
         self.names(self.config.find(&address.module)?).resources.get(&address.resource).copied()
     }
@@ -212,7 +217,7 @@ impl<'a> Graph<'a> {
     /// The node of a resource, or the one that starts a module.
     pub fn find_target(&self, target: &addr::Target) -> Option<NodeId> {
         match target {
-            addr::Target::Module(module) => self.call_of(self.config.find(&module.path())?),
+            addr::Target::Module(module) => self.call_at(&module.path()),
             addr::Target::Resource(whole) => self.find_resource(&whole.config_resource()),
             addr::Target::Instance(address) => self.find_resource(&address.config_resource()),
         }

@@ -129,7 +129,7 @@ fn calls_with_strays(graph: &Graph<'_>, targets: &[Target], excludes: &[Target],
     for (address, instance) in state.instances.iter().filter(|(address, _)| !address.module.is_empty()) {
         let resource = address.config_resource();
         if !instance.deposed.is_empty() || graph.find_resource(&resource).is_none() {
-            let call = graph.config.find(&resource.module).and_then(|module| graph.call_of(module));
+            let call = graph.call_at(&resource.module);
             calls[usize::from(!chooses(targets, excludes, address))].extend(call);
         }
     }
@@ -139,7 +139,7 @@ fn calls_with_strays(graph: &Graph<'_>, targets: &[Target], excludes: &[Target],
 fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &[bool]) -> FxHashSet<ConfigResource> {
     let behind = state.instances.iter().filter_map(|(address, instance)| {
         let resource = address.config_resource();
-        let call = graph.config.find(&resource.module).and_then(|module| graph.call_of(module));
+        let call = graph.call_at(&resource.module);
         let provider = graph.providers.get(&instance.provider.config).copied();
         let waits = call.into_iter().chain(provider).any(|node| dropped[node]);
         (waits && graph.find_resource(&resource).is_none()).then_some(resource)
@@ -150,7 +150,7 @@ fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &[bool]) -> FxHa
 fn undeclared_within(graph: &Graph<'_>, state: &State, needed: &[bool]) -> FxHashSet<ConfigResource> {
     let in_modules = state.instances.keys().filter(|address| !address.module.is_empty());
     let within = in_modules.map(ResourceInstance::config_resource).filter(|resource| {
-        let call = graph.config.find(&resource.module).and_then(|module| graph.call_of(module));
+        let call = graph.call_at(&resource.module);
         call.is_some_and(|call| needed[graph.call(call).end]) && graph.find_resource(resource).is_none()
     });
     within.collect()

@@ -91,7 +91,7 @@ pub fn doomed<'w>(graph: &Graph<'_>, selection: &Selection<'_>, stocks: &Stocks<
             let kept = all().filter(|(_, at, _)| !instances.contains(at));
             let needed = graph.dag.upstream(kept.filter_map(|(stock, ..)| stock.node));
             for (stock, at, _) in all().filter(|(stock, ..)| stock.node.is_none()) {
-                let call = graph.config.find(&stock.address.module).and_then(|module| graph.call_of(module));
+                let call = graph.call_at(&stock.address.module);
                 if call.is_some_and(|call| needed[graph.call(call).end]) {
                     instances.remove(at);
                 }

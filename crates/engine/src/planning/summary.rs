@@ -79,8 +79,7 @@ impl Planner<'_> {
             errors.extend(self.unused_imports());
             errors.extend(self.unmatched_addresses(&plan));
             errors.extend(moves::check_sources(&self.walk));
-            let previews = plan.deferred.iter().filter_map(|item| item.change.as_ref());
-            let changes = plan.changes.iter().chain(previews);
+            let changes = plan.changes_with_deferred();
             errors.extend(changes.filter_map(|change| self.check_prevent_destroy(change).err()).flatten());
         }
         errors.extend(forgetting_warning(&plan));

@@ -11,7 +11,7 @@ use crate::graph::{ROOT, has_key, touches};
 impl Planner<'_> {
     /// A warning for each. An exclusion that was likely meant to keep an object that the plan deletes is an error.
     pub(super) fn unmatched_addresses(&self, plan: &Plan) -> Diagnostics {
-        let changes = || plan.changes.iter().chain(plan.deferred.iter().filter_map(|item| item.change.as_ref()));
+        let changes = || plan.changes_with_deferred();
         let mut found = Diagnostics::new();
         let mut unmatched = Vec::from_iter(self.options.targets.iter().map(|given| ("-target", given)));
         unmatched.extend(self.options.excludes.iter().map(|given| ("-exclude", given)));

@@ -113,11 +113,7 @@ fn insert_with_credentials(index: &mut Index, secret: &Name) {
 }
 
 fn changes(plan: &Plan) -> impl Iterator<Item = &Change> {
-    planned(plan).chain(&plan.drift)
-}
-
-fn planned(plan: &Plan) -> impl Iterator<Item = &Change> {
-    plan.changes.iter().chain(plan.deferred.iter().filter_map(|item| item.change.as_ref()))
+    plan.changes_with_deferred().chain(&plan.drift)
 }
 
 impl<'a> Secrets<'a> {
@@ -245,7 +241,7 @@ impl<'a> Secrets<'a> {
                 }
             }
         }
-        let configured = self.plan.map_or(0, |(plan, _)| planned(plan).count());
+        let configured = self.plan.map_or(0, |(plan, _)| plan.changes_with_deferred().count());
         for object in self.objects().iter().take(configured) {
             let [_, after] = object.fields();
             vouched.extend(after.iter().filter(|it| it.is_veiled_document(given)).map(|it| it.value.clone()));

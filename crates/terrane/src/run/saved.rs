@@ -190,7 +190,7 @@ pub fn check_request(context: &Context, saved: &SavedPlan, options: &PlanOptions
         !asked.is_empty() && asked.iter().collect::<HashSet<_>>() != planned.iter().collect()
     };
     let is_created = |address: &ResourceInstance| {
-        let mut changes = plan.changes.iter().chain(plan.deferred.iter().filter_map(|item| item.change.as_ref()));
+        let mut changes = plan.changes_with_deferred();
         changes.any(|it| it.address == *address && (it.action.creates() || it.reason == Some(Reason::ReplaceByRequest)))
     };
     let cause: String = if plan.errored {
