@@ -1,0 +1,111 @@
+//! The working directory and the environment variables of one run.
+//!
+//! A process has one of each, but may hold many runs. So only the program's start looks at those of the process, and
+//! all else is given a [`Context`].
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Context {
+    dir: Arc<Path>,
+    variables: Arc<BTreeMap<OsString, OsString>>,
+}
+
+impl Context {
+    /// `dir` is absolute.
+    pub fn new<N, V>(dir: impl AsRef<Path>, variables: impl IntoIterator<Item = (N, V)>) -> Context
+    where
+        N: Into<OsString>,
+        V: Into<OsString>,
+    {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Context { dir: dir.as_ref().into(), variables: Arc::new(variables) }
+    }
+
+    pub fn of_process() -> io::Result<Context> {
+        Ok(Context::new(std::env::current_dir()?, std::env::vars_os()))
+    }
+
+    /// As after `cd`. The variables stay as they are.
+    pub fn enter(&self, dir: impl AsRef<Path>) -> io::Result<Context> {
+        // Looking up the dot fails as `cd` does: for a file, and for a folder that may not be entered.
+        std::fs::metadata(self.path(&dir).join("."))?;
+        Ok(Context { dir: self.path(dir).canonicalize()?.into(), variables: self.variables.clone() })
+    }
+
+    /// Where relative paths start.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The folder as Go programs name it: the shell's spelling in `PWD`, which keeps the names of symbolic links, while
+    /// that is true.
+    pub fn dir_as_spelled(&self) -> PathBuf {
+        let given = Path::new(self.variable("PWD").unwrap_or_default());
+        let mut clean = PathBuf::new();
+        for component in given.components() {
+            match component {
+                Component::ParentDir => _ = clean.pop(),
+                other => clean.push(other),
+            }
+        }
+        let is_current = |path: &Path| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == *self.dir);
+        if is_current(given) && is_current(&clean) { clean } else { self.dir.to_path_buf() }
+    }
+
+    /// For the system's calls. Messages and stored files keep a path as the user wrote it.
+    pub fn path(&self, written: impl AsRef<Path>) -> PathBuf {
+        match written.as_ref() {
+            // It names no file, and must not come to name the folder.
+            empty if empty.as_os_str().is_empty() => PathBuf::new(),
+            written => self.dir.join(written),
+        }
+    }
+
+    pub fn variables(&self) -> &BTreeMap<OsString, OsString> {
+        &self.variables
+    }
+
+    /// An empty variable counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    /// A variable that is empty or not UTF-8 counts as unset.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.variable(name)?.to_str()
+    }
+
+    /// `HOME`, or else what the system has on record for the user.
+    pub fn home(&self) -> Option<PathBuf> {
+        self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir)
+    }
+
+    /// A program that starts in this folder, with these variables and no others.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.dir).env_clear().envs(self.variables.iter());
+        command
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_sees_the_folder_and_the_variables_of_its_run() {
+        let context = Context::new("/", [("WHO", "me")]).enter("dev").unwrap();
+        let output = context.command("/bin/sh").args(["-c", "echo $WHO$CARGO; pwd -P"]).output().unwrap();
+        assert_eq!(output.stdout, b"me\n/dev\n");
+        assert_eq!(context.path("null"), Path::new("/dev/null"));
+        assert_eq!(context.path(""), Path::new(""));
+        assert_eq!(context.enter("null").err().unwrap().kind(), io::ErrorKind::NotADirectory);
+    }
+}
