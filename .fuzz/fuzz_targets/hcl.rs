@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     check_errors(&errors);
 });
 
-fn file(source: &'static Source) {
+fn file(source: &Source) {
     let (body, errors) = parse_file(source);
     check_errors(&errors);
     check_body(&body);

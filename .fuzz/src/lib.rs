@@ -14,7 +14,7 @@ pub fn scratch() -> &'static Path {
 }
 
 /// A span lies within its source and cuts no character.
-pub fn check_span(span: Span) {
+pub fn check_span(span: &Span) {
     let range = span.start as usize..span.end as usize;
     assert!(span.source.text().get(range.clone()).is_some(), "the span {range:?} is not in its source");
 }

@@ -69,7 +69,9 @@ impl<'a> Report<'a> {
                 _ => format!("This also goes for {} of the block. ", counted(others, "more instance")),
             };
             let detail = format!("{}\n\n{others}-no-warn={} hides this warning.", finding.detail, finding.topic.name());
-            Diagnostic::warning(finding.summary, detail).at(place(self.config, first, &finding.path)).about(first)
+            Diagnostic::warning(finding.summary, detail)
+                .at(place(self.config, first, &finding.path).as_ref())
+                .about(first)
         });
         diagnostics.collect()
     }
@@ -79,7 +81,7 @@ impl<'a> Report<'a> {
 fn place(config: &Config, address: &ResourceInstance, path: &Path) -> Option<Span> {
     let block = config.node(config.find(&address.module.path())?).module.resources.get(&address.resource)?;
     let argument = terrane_eval::span_of_path(&block.body, path);
-    Some(argument.filter(|span| *span != block.body.span && !span.text().contains('\n')).unwrap_or(block.span))
+    Some(argument.filter(|span| *span != block.body.span && !span.text().contains('\n')).unwrap_or(block.span.clone()))
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

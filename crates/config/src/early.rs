@@ -57,7 +57,7 @@ impl Scope for Resolved<'_> {
         }
         let (reference, steps) = Reference::parse(traversal)?;
         let values: &FxHashMap<Reference, Value> = &self.values;
-        Ok((values.get(&reference).ok_or_else(|| unavailable(traversal, traversal.span()))?.clone(), steps))
+        Ok((values.get(&reference).ok_or_else(|| unavailable(traversal, &traversal.span()))?.clone(), steps))
     }
 }
 
@@ -72,11 +72,11 @@ impl<'a> Early<'a> {
         if let ExprKind::String(text) = &expr.kind {
             return Some(Some(text.to_string()));
         }
-        let value = self.evaluate(config, id, expr, expr.span)?;
-        self.check_plain(&value, name, expr.span)?;
+        let value = self.evaluate(config, id, expr, &expr.span)?;
+        self.check_plain(&value, name, &expr.span)?;
         match convert(&value, &Type::String) {
             Ok(text) => Some(text.as_str().map(str::to_owned)),
-            Err(_) => self.fail("Invalid value", format!("The {name} must be a string."), expr.span),
+            Err(_) => self.fail("Invalid value", format!("The {name} must be a string."), &expr.span),
         }
     }
 
@@ -84,10 +84,10 @@ impl<'a> Early<'a> {
     pub fn check_module(&mut self, config: &Config, id: ModuleId) {
         let module = &config.node(id).module;
         for variable in module.variables.values().filter(|variable| variable.constant == Some(true)) {
-            if self.named(config, id, Kind::Variable, &variable.name, variable.span).is_none() {
+            if self.named(config, id, Kind::Variable, &variable.name, &variable.span).is_none() {
                 let detail =
                     format!("The variable {:?} has const = true, so its value is needed early.", variable.name);
-                self.diagnostics.push(Diagnostic::error(NOT_EARLY, detail).at(variable.span));
+                self.diagnostics.push(Diagnostic::error(NOT_EARLY, detail).at(&variable.span));
             }
         }
         for expr in module.providers.iter().filter_map(|block| block.for_each.as_ref()) {
@@ -96,7 +96,7 @@ impl<'a> Early<'a> {
     }
 
     fn check_for_each(&mut self, config: &Config, id: ModuleId, expr: &Expr) -> Option<()> {
-        let value = self.evaluate(config, id, expr, expr.span)?;
+        let value = self.evaluate(config, id, expr, &expr.span)?;
         // Only the keys matter here. The elements of a map may be secret.
         let keys = match value.view() {
             View::Map(_) | View::Object(_) => Value::bool(true).with_marks(value.marks()),
@@ -104,14 +104,14 @@ impl<'a> Early<'a> {
             View::Unknown => value.clone(),
             _ => {
                 let detail = "The for_each of a provider must be a map, or a set of strings without null.";
-                return self.fail("Invalid for_each", detail.into(), expr.span);
+                return self.fail("Invalid for_each", detail.into(), &expr.span);
             }
         };
-        self.check_plain(&keys, "for_each of a provider", expr.span)
+        self.check_plain(&keys, "for_each of a provider", &expr.span)
     }
 
     /// The arguments of the backend. A nested block becomes an object.
-    fn settings(&mut self, config: &Config, body: &Body, holder: Span) -> BTreeMap<Name, Value> {
+    fn settings(&mut self, config: &Config, body: &Body, holder: &Span) -> BTreeMap<Name, Value> {
         let mut settings = BTreeMap::new();
         for attribute in &body.attributes {
             let Some(value) = self.evaluate(config, ModuleId::ROOT, &attribute.expr, holder) else { continue };
@@ -122,14 +122,14 @@ impl<'a> Early<'a> {
             let value = Value::object(self.settings(config, &block.body, holder));
             if !block.labels.is_empty() || settings.insert(block.kind.text.clone(), value).is_some() {
                 let detail = format!("The backend can have one {:?} block, without labels.", block.kind.text);
-                self.diagnostics.push(Diagnostic::error("Unexpected block", detail).at(block.header));
+                self.diagnostics.push(Diagnostic::error("Unexpected block", detail).at(&block.header));
             }
         }
         settings
     }
 
     /// These values are shown and written to disk as they are.
-    fn check_plain(&mut self, value: &Value, name: &str, span: Span) -> Option<()> {
+    fn check_plain(&mut self, value: &Value, name: &str, span: &Span) -> Option<()> {
         if !value.deep_marks().is_empty() {
             let detail = format!("The {name} cannot be sensitive or ephemeral, because it is stored as plain text.");
             return self.fail("Secret value is not allowed", detail, span);
@@ -141,7 +141,7 @@ impl<'a> Early<'a> {
     }
 
     /// `holder` is the declaration that the expression belongs to.
-    fn evaluate(&mut self, config: &Config, id: ModuleId, expr: &Expr, holder: Span) -> Option<Value> {
+    fn evaluate(&mut self, config: &Config, id: ModuleId, expr: &Expr, holder: &Span) -> Option<Value> {
         self.evaluate_with(config, id, expr, holder, &|_| None)
     }
 
@@ -150,7 +150,7 @@ impl<'a> Early<'a> {
         config: &Config,
         id: ModuleId,
         expr: &Expr,
-        holder: Span,
+        holder: &Span,
         extra: Extra<'_>,
     ) -> Option<Value> {
         // Every reference must have a value first, or `try` would quietly take its fallback for one that has none yet.
@@ -159,7 +159,7 @@ impl<'a> Early<'a> {
             Use::Traversal(traversal) if extra(traversal).is_some() => {}
             Use::Traversal(traversal) => resolved.push(self.resolve(config, id, traversal, holder)),
             Use::ProviderFunction(name) => {
-                resolved.push(self.diagnostics.keep(Err(unavailable(&name.text, name.span))))
+                resolved.push(self.diagnostics.keep(Err(unavailable(&name.text, &name.span))))
             }
             Use::BuiltinFunction(_) | Use::OutputOfInstances { .. } => {}
         });
@@ -174,20 +174,20 @@ impl<'a> Early<'a> {
         config: &Config,
         id: ModuleId,
         traversal: &'e Traversal,
-        holder: Span,
+        holder: &Span,
     ) -> Option<(Reference<'e>, Value)> {
         let span = traversal.span();
         let (reference, _) = self.diagnostics.keep(Reference::parse(traversal))?;
         let value = match reference {
             Reference::Variable(name) | Reference::Local(name) => {
                 let kind = if matches!(reference, Reference::Local(_)) { Kind::Local } else { Kind::Variable };
-                self.diagnostics.keep(check_declared(config, id, kind, name, span))?;
+                self.diagnostics.keep(check_declared(config, id, kind, name, &span))?;
                 // A variable leads only to the caller, so a cycle is made of local values.
                 if let Some(Progress::Started) = self.named.get(&(id, kind, name.clone())) {
-                    let declaration = config.node(id).module.locals.get(name).map_or(span, |local| local.span);
-                    return self.fail("Cycle", format!("The local value {name:?} depends on itself."), declaration);
+                    let declaration = config.node(id).module.locals.get(name).map_or(span, |local| local.span.clone());
+                    return self.fail("Cycle", format!("The local value {name:?} depends on itself."), &declaration);
                 }
-                let Some(value) = self.named(config, id, kind, name, span) else {
+                let Some(value) = self.named(config, id, kind, name, &span) else {
                     let detail =
                         format!("This is needed before planning starts, and {traversal} has no value by then.");
                     return self.fail(NOT_EARLY, detail, holder);
@@ -198,16 +198,18 @@ impl<'a> Early<'a> {
             Reference::Path(name) if name == "root" => Value::string(&config.root().dir),
             Reference::Path(name) if name == "cwd" => match terrane_diag::working_directory() {
                 Ok(dir) => Value::string(dir.to_string_lossy()),
-                Err(error) => return self.fail(NOT_EARLY, format!("The working directory is unknown: {error}."), span),
+                Err(error) => {
+                    return self.fail(NOT_EARLY, format!("The working directory is unknown: {error}."), &span);
+                }
             },
             Reference::Terraform(name) if name == "workspace" => Value::string(self.workspace),
-            _ => return self.diagnostics.keep(Err(unavailable(traversal, span))),
+            _ => return self.diagnostics.keep(Err(unavailable(traversal, &span))),
         };
         Some((reference, value))
     }
 
     /// The value of a declared variable or local value, which is computed once.
-    fn named(&mut self, config: &Config, id: ModuleId, kind: Kind, name: &Name, span: Span) -> Option<Value> {
+    fn named(&mut self, config: &Config, id: ModuleId, kind: Kind, name: &Name, span: &Span) -> Option<Value> {
         let module = &config.node(id).module;
         let key = (id, kind, name.clone());
         if let Some(Progress::Finished(value)) = self.named.get(&key) {
@@ -220,7 +222,7 @@ impl<'a> Early<'a> {
         self.named.insert(key.clone(), Progress::Started);
         self.depth += 1;
         let value = match kind {
-            Kind::Local => self.evaluate(config, id, &module.locals[name].expr, module.locals[name].span),
+            Kind::Local => self.evaluate(config, id, &module.locals[name].expr, &module.locals[name].span),
             Kind::Variable => self.variable(config, id, &module.variables[name]),
         };
         self.depth -= 1;
@@ -231,24 +233,26 @@ impl<'a> Early<'a> {
     fn variable(&mut self, config: &Config, id: ModuleId, variable: &Variable) -> Option<Value> {
         let (given, span) = match config.node(id).parent.zip(config.call(id)) {
             Some((parent, call)) => match call.arguments.get(&variable.name) {
-                Some(argument) => (Some(self.evaluate(config, parent, &argument.expr, argument.span)?), argument.span),
-                None => (None, call.body_span),
+                Some(argument) => {
+                    (Some(self.evaluate(config, parent, &argument.expr, &argument.span)?), argument.span.clone())
+                }
+                None => (None, call.body_span.clone()),
             },
-            None => (self.diagnostics.keep(self.inputs.get(variable))?.map(|input| input.value), variable.span),
+            None => (self.diagnostics.keep(self.inputs.get(variable))?.map(|input| input.value), variable.span.clone()),
         };
         match variable.prepare(given.as_ref()) {
             Ok(value) => Some(value),
-            Err(why) => self.fail("Invalid value for a variable", format!("For var.{}, {why}.", variable.name), span),
+            Err(why) => self.fail("Invalid value for a variable", format!("For var.{}, {why}.", variable.name), &span),
         }
     }
 
-    fn fail<T>(&mut self, summary: &str, detail: String, span: Span) -> Option<T> {
+    fn fail<T>(&mut self, summary: &str, detail: String, span: &Span) -> Option<T> {
         self.diagnostics.push(Diagnostic::error(summary, detail).at(span));
         None
     }
 }
 
-fn check_declared(config: &Config, id: ModuleId, kind: Kind, name: &Name, span: Span) -> Result<(), Diagnostic> {
+fn check_declared(config: &Config, id: ModuleId, kind: Kind, name: &Name, span: &Span) -> Result<(), Diagnostic> {
     let module = &config.node(id).module;
     let (what, hint) = match (kind, module.variables.get(name)) {
         (Kind::Variable, Some(Variable { constant: Some(false), .. })) => {
@@ -265,7 +269,7 @@ fn check_declared(config: &Config, id: ModuleId, kind: Kind, name: &Name, span: 
     Err(Diagnostic::error("Undeclared name", format!("This module declares no {what} {name:?}.{hint}")).at(span))
 }
 
-fn unavailable(what: &impl std::fmt::Display, span: Span) -> Diagnostic {
+fn unavailable(what: &impl std::fmt::Display, span: &Span) -> Diagnostic {
     let detail = format!(
         "{what} has no value before planning starts. Module sources, backends, encryption and a provider's for_each \
          can use only variables, local values, path.*, terraform.workspace and built-in functions."
@@ -288,10 +292,10 @@ impl Config {
         extra: Extra<'_>,
     ) -> Result<Value, Diagnostics> {
         let mut early = Early::new(inputs, workspace);
-        match early.evaluate_with(self, ModuleId::ROOT, expr, expr.span, extra) {
+        match early.evaluate_with(self, ModuleId::ROOT, expr, &expr.span, extra) {
             Some(value) if value.is_wholly_known() => Ok(value),
             Some(_) => Err(Diagnostic::error(NOT_EARLY, "This depends on a function whose result varies.")
-                .at(expr.span)
+                .at(&expr.span)
                 .into()),
             None => Err(early.diagnostics),
         }
@@ -301,7 +305,7 @@ impl Config {
     pub fn backend_settings(&self, inputs: &Inputs, workspace: &str) -> Result<BTreeMap<Name, Value>, Diagnostics> {
         let Some(backend) = &self.root().backend else { return Ok(BTreeMap::new()) };
         let mut early = Early::new(inputs, workspace);
-        let settings = early.settings(self, &backend.body, backend.span);
+        let settings = early.settings(self, &backend.body, &backend.span);
         early.diagnostics.sort();
         early.diagnostics.into_result(settings)
     }

@@ -18,7 +18,7 @@ const EXTENSIONS: [(&str, Option<&str>); 4] =
 const BYTES_PER_THREAD: usize = 64 << 10;
 
 pub(crate) struct ParsedFile {
-    pub source: &'static Source,
+    pub source: Source,
     pub layer: Layer,
     pub body: Body,
     pub diagnostics: Diagnostics,
@@ -31,14 +31,14 @@ pub fn is_config_file(name: &str) -> bool {
 }
 
 /// Loads the files of one folder as a root module, without the modules that it calls.
-pub fn load_module(dir: &str, sources: Vec<&'static Source>) -> (Module, Diagnostics) {
+pub fn load_module(dir: &str, sources: Vec<Source>) -> (Module, Diagnostics) {
     decode::module(dir, parse(&choose(sources)), true)
 }
 
 /// Loads the called modules in several folders, so that the work of parsing them is shared out as one.
-pub(crate) fn load_called(folders: Vec<(&str, Vec<&'static Source>)>) -> Vec<(Module, Diagnostics)> {
+pub(crate) fn load_called(folders: Vec<(&str, Vec<Source>)>) -> Vec<(Module, Diagnostics)> {
     let folders: Vec<_> = folders.into_iter().map(|(dir, sources)| (dir, choose(sources))).collect();
-    let all: Vec<_> = folders.iter().flat_map(|(_, files)| files).copied().collect();
+    let all: Vec<_> = folders.iter().flat_map(|(_, files)| files).cloned().collect();
     let mut parsed = parse(&all).into_iter();
     folders.iter().map(|(dir, files)| decode::module(dir, parsed.by_ref().take(files.len()).collect(), false)).collect()
 }
@@ -48,9 +48,9 @@ fn file_name(path: &str) -> &str {
 }
 
 /// The files that count, in the order in which they apply.
-fn choose(sources: Vec<&'static Source>) -> Vec<(Layer, &'static Source)> {
+fn choose(sources: Vec<Source>) -> Vec<(Layer, Source)> {
     let names: FxHashSet<&str> = sources.iter().map(|source| source.name()).collect();
-    let classify = |source: &'static Source| {
+    let classify = |source: &Source| {
         let (stem, replacement) = EXTENSIONS
             .iter()
             .find_map(|(extension, replacement)| Some((source.name().strip_suffix(extension)?, replacement)))?;
@@ -58,23 +58,23 @@ fn choose(sources: Vec<&'static Source>) -> Vec<(Layer, &'static Source)> {
             return None;
         }
         let is_override = file_name(stem) == "override" || stem.ends_with("_override");
-        Some((if is_override { Layer::Override } else { Layer::Base }, source))
+        Some((if is_override { Layer::Override } else { Layer::Base }, source.clone()))
     };
     let mut chosen: Vec<_> =
-        sources.iter().copied().filter(|source| is_config_file(source.name())).filter_map(classify).collect();
-    chosen.sort_by_key(|(layer, source)| (*layer, source.name()));
+        sources.iter().filter(|source| is_config_file(source.name())).filter_map(classify).collect();
+    chosen.sort_by(|a, b| (a.0, a.1.name()).cmp(&(b.0, b.1.name())));
     chosen
 }
 
-fn parse(files: &[(Layer, &'static Source)]) -> Vec<ParsedFile> {
+fn parse(files: &[(Layer, Source)]) -> Vec<ParsedFile> {
     let next = AtomicUsize::new(0);
     let work = || {
         let mut parsed = Vec::new();
         loop {
             let position = next.fetch_add(1, Ordering::Relaxed);
-            let Some(&(layer, source)) = files.get(position) else { return parsed };
+            let Some((layer, source)) = files.get(position) else { return parsed };
             let (body, diagnostics) = parse_source(source);
-            parsed.push((position, ParsedFile { source, layer, body, diagnostics }));
+            parsed.push((position, ParsedFile { source: source.clone(), layer: *layer, body, diagnostics }));
         }
     };
     let bytes: usize = files.iter().map(|(_, source)| source.text().len()).sum();
@@ -97,6 +97,6 @@ fn parse(files: &[(Layer, &'static Source)]) -> Vec<ParsedFile> {
 }
 
 /// Parses a file, as JSON if its name ends in `.json`.
-pub fn parse_source(source: &'static Source) -> (Body, Diagnostics) {
+pub fn parse_source(source: &Source) -> (Body, Diagnostics) {
     if source.name().ends_with(".json") { parse_json_file(source) } else { parse_file(source) }
 }

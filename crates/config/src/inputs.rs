@@ -68,13 +68,13 @@ impl Inputs {
     }
 
     /// Reads a variables file. Its name tells the syntax, or else its first character does, as for a pipe.
-    pub fn add_file(&mut self, source: &'static Source) -> Diagnostics {
+    pub fn add_file(&mut self, source: &Source) -> Diagnostics {
         let (name, start) = (source.name(), source.text().trim_start_matches('\u{feff}').trim_start());
         let is_json = name.ends_with(".json") || !name.ends_with(".tfvars") && start.starts_with('{');
         let (mut body, mut diagnostics) = if is_json { parse_json_file(source) } else { parse_file(source) };
         if is_json && start.starts_with('[') {
             let (at, detail) = (source.text().len() - start.len(), "A variables file holds one object, not an array.");
-            diagnostics.push(Diagnostic::error("Invalid variables file", detail).at(source.span(at, at + 1)));
+            diagnostics.push(Diagnostic::error("Invalid variables file", detail).at(&source.span(at, at + 1)));
         }
         if diagnostics.has_errors() {
             hide_quoted_text(&mut diagnostics);
@@ -82,7 +82,7 @@ impl Inputs {
         }
         for block in body.blocks.extract_if(.., |block| block.kind.text == "variable") {
             let detail = "A variables file only sets values, as NAME = VALUE. Declare the variable in a .tf file.";
-            diagnostics.push(Diagnostic::error("Unexpected block", detail).at(block.kind.span));
+            diagnostics.push(Diagnostic::error("Unexpected block", detail).at(&block.kind.span));
         }
         for attribute in only_attributes(body, &mut diagnostics) {
             self.given.insert(attribute.name.text.clone(), Given::File(attribute));
@@ -119,7 +119,7 @@ impl Inputs {
                 inputs.insert(name.clone(), input);
             } else if variable.default.is_none() {
                 let detail = format!("The variable {name:?} has no default, and the value given for it is not valid.");
-                diagnostics.push(Diagnostic::error("No value for a required variable", detail).at(variable.span));
+                diagnostics.push(Diagnostic::error("No value for a required variable", detail).at(&variable.span));
             }
         }
         (inputs, diagnostics)
@@ -155,7 +155,7 @@ impl Given {
         let (value, span, origin) = match self {
             Given::Value(value) => (Ok(value.clone()), None, "the caller".to_owned()),
             Given::File(Attribute { expr, .. }) => {
-                (constant(expr).map_err(masked), Some(expr.span), expr.span.source.name().to_owned())
+                (constant(expr).map_err(masked), Some(expr.span.clone()), expr.span.source.name().to_owned())
             }
             Given::Text(text, origin) => {
                 let origin = match origin {
@@ -198,7 +198,9 @@ impl Given {
 /// Points the errors of a variables file into a copy that shows names alone. Any line of the file may hold a secret,
 /// and an excerpt shows whole lines.
 fn masked(mut errors: Diagnostics) -> Diagnostics {
-    let Some(source) = errors.iter().find_map(|error| Some(error.subject?.source)) else { return errors };
+    let Some(source) = errors.iter().find_map(|error| Some(error.subject.as_ref()?.source.clone())) else {
+        return errors;
+    };
     let mut text = String::with_capacity(source.text().len());
     for line in source.text().split_inclusive('\n') {
         let name = line.split_once(" =").map(|(name, _)| name).filter(|name| is_identifier(name.trim()));
@@ -208,7 +210,7 @@ fn masked(mut errors: Diagnostics) -> Diagnostics {
     }
     let source = Source::new(source.name(), text);
     for span in errors.iter_mut().flat_map(|error| error.subject.iter_mut().chain(&mut error.context)) {
-        span.source = source;
+        span.source = source.clone();
     }
     errors
 }
@@ -218,7 +220,7 @@ fn read_text(text: &str, variable: &Variable) -> Result<Value, Diagnostics> {
     if !variable.has_type || variable.ty.ty.is_primitive() {
         return Ok(Value::string(text));
     }
-    constant(&parse_expression(Source::new(format!("<value for var.{}>", variable.name), text))?)
+    constant(&parse_expression(&Source::new(format!("<value for var.{}>", variable.name), text))?)
 }
 
 impl Variable {
@@ -257,7 +259,7 @@ impl Variable {
 /// For syntax errors. The text at fault may be a secret that lacks its quotes.
 pub(crate) fn hide_quoted_text(diagnostics: &mut Diagnostics) {
     for error in diagnostics.iter_mut() {
-        let quoted = error.subject.map(Span::text).filter(|text| text.contains(char::is_alphanumeric));
+        let quoted = error.subject.as_ref().map(Span::text).filter(|text| text.contains(char::is_alphanumeric));
         for form in quoted.into_iter().flat_map(|text| [format!("{text:?}"), format!("`{text}`")]) {
             error.detail = error.detail.replace(&form, "this text");
         }

@@ -27,7 +27,7 @@ pub trait Modules {
     }
 
     /// The configuration files in a folder.
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics>;
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics>;
 
     /// The root module's folder.
     fn root_dir(&self) -> &str {
@@ -121,13 +121,13 @@ impl Loader<'_> {
             self.check_recursion(id, call, &request, &dir)?;
             located.push((call, request, dir));
         }
-        self.read_folders(located.iter().map(|(call, _, dir)| (dir.as_str(), call.span)));
+        self.read_folders(located.iter().map(|(call, _, dir)| (dir.as_str(), &call.span)));
 
         for (call, ModuleRequest { path, source, version, .. }, dir) in located {
             let Some(Some(module)) = self.folders.get(&dir).cloned() else { continue };
             if self.config.modules.len() > MAX_MODULE_CALLS {
                 let detail = format!("The configuration has more than {MAX_MODULE_CALLS} module calls in all.");
-                return Err(Diagnostic::error("Too many modules", detail).at(call.span));
+                return Err(Diagnostic::error("Too many modules", detail).at(&call.span));
             }
             let child = ModuleId(self.config.modules.len() as u32);
             self.config.modules[id.0 as usize].children.insert(call.name.clone(), child);
@@ -142,7 +142,7 @@ impl Loader<'_> {
         let source = self.early.text(&self.config, id, &call.source, "source of a module");
         let version = match &call.version {
             Some(expr) => match self.early.text(&self.config, id, expr, "version of a module")? {
-                Some(text) => Some(self.diagnostics.keep(module_constraint(text, expr.span))?),
+                Some(text) => Some(self.diagnostics.keep(module_constraint(text, &expr.span))?),
                 None => None,
             },
             None => None,
@@ -160,11 +160,11 @@ impl Loader<'_> {
                 parent_dir,
                 source,
                 version,
-                span: call.span,
-                source_span: call.source.span,
+                span: call.span.clone(),
+                source_span: call.source.span.clone(),
             });
         };
-        self.diagnostics.push(Diagnostic::error("Invalid module source", fault).at(call.source.span));
+        self.diagnostics.push(Diagnostic::error("Invalid module source", fault).at(&call.source.span));
         None
     }
 
@@ -206,20 +206,19 @@ impl Loader<'_> {
                 format!("Calls nest more than {MAX_MODULE_DEPTH} deep: {}, and so on.", chain[..5].join(" calls "))
             }
         };
-        Err(Diagnostic::error("Module calls itself", detail).at(call.span))
+        Err(Diagnostic::error("Module calls itself", detail).at(&call.span))
     }
 
     /// Each folder comes with a call of it, to blame if it cannot be read.
-    fn read_folders<'d>(&mut self, dirs: impl Iterator<Item = (&'d str, Span)>) {
+    fn read_folders<'d>(&mut self, dirs: impl Iterator<Item = (&'d str, &'d Span)>) {
         let mut seen = FxHashSet::default();
         let mut unread = Vec::new();
         for (dir, call) in dirs.filter(|(dir, _)| !self.folders.contains_key(*dir) && seen.insert(*dir)) {
             match self.modules.files(dir) {
                 Ok(sources) => unread.push((dir, sources)),
-                Err(errors) => self.diagnostics.extend(errors.into_iter().map(|error| {
-                    let span = error.subject.unwrap_or(call);
-                    error.at(span)
-                })),
+                Err(errors) => self.diagnostics.extend(
+                    errors.into_iter().map(|error| if error.subject.is_some() { error } else { error.at(call) }),
+                ),
             }
         }
         self.folders.extend(seen.into_iter().map(|dir| (dir.to_owned(), None)));

@@ -35,7 +35,7 @@ pub struct ModuleNode {
 pub struct Module {
     /// The value of `path.module`.
     pub dir: String,
-    pub sources: Vec<&'static Source>,
+    pub sources: Vec<Source>,
     pub variables: BTreeMap<Name, Variable>,
     pub locals: BTreeMap<Name, Local>,
     pub outputs: BTreeMap<Name, Output>,

@@ -59,7 +59,7 @@ impl<'a> Reference<'a> {
             reserved if RESERVED_ROOTS.contains(&reserved) => {
                 let detail =
                     format!("The name {root:?} is reserved. For a resource of that type, write resource.{root}.NAME.");
-                Err(Diagnostic::error("Reserved name", detail).at(traversal.root.span).into())
+                Err(Diagnostic::error("Reserved name", detail).at(&traversal.root.span).into())
             }
             _ => {
                 let resource =
@@ -89,5 +89,5 @@ fn incomplete(traversal: &Traversal, form: &str) -> Diagnostics {
         ),
         false => format!("A reference that starts with {root:?} has the form {root}.{form}."),
     };
-    Diagnostic::error("Invalid reference", detail).at(traversal.span()).into()
+    Diagnostic::error("Invalid reference", detail).at(&traversal.span()).into()
 }

@@ -63,18 +63,18 @@ impl Config {
             for (name, argument) in call.arguments.iter().filter(|(name, _)| !variables.contains_key(*name)) {
                 let hint = did_you_mean(name, variables.keys());
                 let detail = format!("The module {:?} has no variable {name:?}.{hint}", call.name);
-                diagnostics.push(Diagnostic::error("Unexpected argument", detail).at(argument.name.span));
+                diagnostics.push(Diagnostic::error("Unexpected argument", detail).at(&argument.name.span));
             }
             for kind in &call.stray_blocks {
                 let detail = format!("A module takes only arguments. To set {0:?}, write {0} = ...", kind.text);
-                diagnostics.push(Diagnostic::error("Unexpected block", detail).at(kind.span));
+                diagnostics.push(Diagnostic::error("Unexpected block", detail).at(&kind.span));
             }
             for (name, variable) in variables {
                 if let Some(argument) = call.arguments.get(name) {
                     crate::decode::warn_of_dropped_attributes(&argument.expr, &variable.ty.ty, diagnostics);
                 } else if variable.default.is_none() {
                     let detail = format!("The module {:?} needs a value for its variable {name:?}.", call.name);
-                    diagnostics.push(Diagnostic::error("Missing argument", detail).at(call.body_span));
+                    diagnostics.push(Diagnostic::error("Missing argument", detail).at(&call.body_span));
                 }
             }
             providers::check_passed_exist(self, id, diagnostics);
@@ -87,12 +87,12 @@ impl Config {
         for id in self.ids() {
             for removed in self.node(id).module.removed.iter().filter(|removed| self.declares(id, &removed.from)) {
                 let detail = format!("{} is still declared. Delete its block, or this removed block.", removed.from);
-                diagnostics.push(Diagnostic::error("Removed object is still declared", detail).at(removed.span));
+                diagnostics.push(Diagnostic::error("Removed object is still declared", detail).at(&removed.span));
             }
         }
         for import in self.root().imports.iter().filter(|import| import.to.resource.mode != Mode::Managed) {
             let detail = format!("Only a managed resource can be imported, and {} is not one.", import.to);
-            diagnostics.push(Diagnostic::error("Invalid import target", detail).at(import.span));
+            diagnostics.push(Diagnostic::error("Invalid import target", detail).at(&import.span));
         }
         providers::check_root_aliases(self, &mut diagnostics);
         diagnostics.sort();

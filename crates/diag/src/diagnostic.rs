@@ -49,12 +49,12 @@ impl Diagnostic {
         Diagnostic::new(Severity::Warning, summary, detail)
     }
 
-    pub fn at(self, subject: impl Into<Option<Span>>) -> Diagnostic {
-        Diagnostic { subject: subject.into(), ..self }
+    pub fn at<'a>(self, subject: impl Into<Option<&'a Span>>) -> Diagnostic {
+        Diagnostic { subject: subject.into().cloned(), ..self }
     }
 
-    pub fn within(self, context: Span) -> Diagnostic {
-        Diagnostic { context: Some(context), ..self }
+    pub fn within(self, context: &Span) -> Diagnostic {
+        Diagnostic { context: Some(context.clone()), ..self }
     }
 
     pub fn about(self, address: impl fmt::Display) -> Diagnostic {
@@ -68,7 +68,7 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(subject) = self.subject {
+        if let Some(subject) = &self.subject {
             write!(f, "{subject}: ")?;
         }
         f.write_str(&self.summary)?;
@@ -108,10 +108,11 @@ impl Diagnostics {
 
     /// Gives an order that does not depend on threads, warnings first, and drops repeats.
     pub fn sort(&mut self) {
-        self.0.sort_by_cached_key(|d| {
-            let place = d.subject.map(|span| (span.source.name(), span.start, span.end));
-            (d.is_error(), place, d.address.clone(), d.summary.clone(), d.detail.clone())
-        });
+        fn key(d: &Diagnostic) -> impl Ord {
+            let place = d.subject.as_ref().map(|span| (span.source.name(), span.start, span.end));
+            (d.is_error(), place, &d.address, &d.summary, &d.detail)
+        }
+        self.0.sort_by(|a, b| key(a).cmp(&key(b)));
         self.0.dedup();
     }
 }

@@ -7,5 +7,5 @@ mod threads;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, ValueNote, did_you_mean};
 pub use files::{MAX_STATE_FILE_BYTES, MAX_TEXT_FILE_BYTES, read_file, read_stream, working_directory};
-pub use source::{Position, Source, Span};
+pub use source::{Outline, Position, Source, Span};
 pub use threads::{deep_thread, no_thread, spare_threads};

@@ -1,16 +1,26 @@
 //! Source files and ranges within them.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use unicode_segmentation::UnicodeSegmentation;
 
-/// A named text. It lives for the rest of the process, so a [`Span`] is `Copy` and needs no table to be shown.
-pub struct Source {
+/// A named text, shared by its spans. So a diagnostic needs no table to be shown, and the text goes with the last span.
+#[derive(Clone)]
+pub struct Source(Arc<Content>);
+
+struct Content {
+    serial: u64,
     name: String,
     text: String,
     line_starts: OnceLock<Vec<u32>>,
+    outline: OnceLock<Outline>,
 }
+
+/// The range and heading of each top-level block of a file, in order.
+pub type Outline = Vec<(Range<u32>, String)>;
 
 /// A place in a source. Lines and columns count from 1, and columns count grapheme clusters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,79 +31,96 @@ pub struct Position {
 }
 
 impl Source {
-    pub fn new(name: impl Into<String>, text: impl Into<String>) -> &'static Source {
-        Box::leak(Box::new(Source { name: name.into(), text: text.into(), line_starts: OnceLock::new() }))
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let (serial, name, text) = (NEXT.fetch_add(1, Ordering::Relaxed), name.into(), text.into());
+        Source(Arc::new(Content { serial, name, text, line_starts: OnceLock::new(), outline: OnceLock::new() }))
+    }
+
+    /// Unlike its address, this is never given to a later source.
+    pub fn serial(&self) -> u64 {
+        self.0.serial
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.0.name
     }
 
     pub fn text(&self) -> &str {
-        &self.text
+        &self.0.text
     }
 
-    pub fn span(&'static self, start: usize, end: usize) -> Span {
-        Span { source: self, start: start as u32, end: end as u32 }
+    pub fn span(&self, start: usize, end: usize) -> Span {
+        Span { source: self.clone(), start: start as u32, end: end as u32 }
     }
 
     pub fn position(&self, byte: u32) -> Position {
         let starts = self.line_starts();
         let line = starts.partition_point(|&start| start <= byte);
-        let before = self.text.get(starts[line - 1] as usize..byte as usize).unwrap_or("");
+        let before = self.text().get(starts[line - 1] as usize..byte as usize).unwrap_or("");
         Position { line: line as u32, column: before.graphemes(true).count() as u32 + 1, byte }
     }
 
     /// The whole of a line, without its line ending. Empty past the end of the text.
-    pub fn line(&'static self, line: u32) -> Span {
-        let start = self.line_starts().get(line.max(1) as usize - 1).map_or(self.text.len(), |&at| at as usize);
-        let length = self.text[start..].lines().next().map_or(0, str::len);
+    pub fn line(&self, line: u32) -> Span {
+        let start = self.line_starts().get(line.max(1) as usize - 1).map_or(self.text().len(), |&at| at as usize);
+        let length = self.text()[start..].lines().next().map_or(0, str::len);
         self.span(start, start + length)
     }
 
+    /// Keeps what `read` gives, so that a file with many errors is parsed again only once.
+    pub fn outline(&self, read: impl FnOnce(&Source) -> Outline) -> &Outline {
+        self.0.outline.get_or_init(|| read(self))
+    }
+
     fn line_starts(&self) -> &[u32] {
-        self.line_starts.get_or_init(|| {
-            std::iter::once(0).chain(self.text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect()
+        self.0.line_starts.get_or_init(|| {
+            std::iter::once(0).chain(self.text().match_indices('\n').map(|(at, _)| at as u32 + 1)).collect()
         })
     }
 }
 
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
+        f.write_str(self.name())
     }
 }
 
-/// A half-open range of bytes in a source.
-#[derive(Clone, Copy)]
+/// A half-open range of bytes in a source. Pass it by reference: threads that clone one contend for its source's count.
+#[derive(Clone)]
 pub struct Span {
-    pub source: &'static Source,
+    pub source: Source,
     pub start: u32,
     pub end: u32,
 }
 
 impl Span {
     /// From the start of this span to the end of `last`.
-    pub fn to(self, last: Span) -> Span {
-        Span { end: last.end.max(self.start), ..self }
+    pub fn to(&self, last: &Span) -> Span {
+        self.with_range(self.start, last.end.max(self.start))
     }
 
-    pub fn text(self) -> &'static str {
-        self.source.text.get(self.start as usize..self.end as usize).unwrap_or("")
+    /// Another range of the same source.
+    pub fn with_range(&self, start: u32, end: u32) -> Span {
+        Span { source: self.source.clone(), start, end }
     }
 
-    pub fn start_position(self) -> Position {
+    pub fn text(&self) -> &str {
+        self.source.text().get(self.start as usize..self.end as usize).unwrap_or("")
+    }
+
+    pub fn start_position(&self) -> Position {
         self.source.position(self.start)
     }
 
-    pub fn end_position(self) -> Position {
+    pub fn end_position(&self) -> Position {
         self.source.position(self.end)
     }
 }
 
 impl PartialEq for Span {
     fn eq(&self, other: &Span) -> bool {
-        (self.start, self.end) == (other.start, other.end) && self.source.name == other.source.name
+        (self.start, self.end) == (other.start, other.end) && self.source.name() == other.source.name()
     }
 }
 
@@ -102,7 +129,7 @@ impl Eq for Span {}
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let at = self.start_position();
-        write!(f, "{}:{}:{}", self.source.name, at.line, at.column)
+        write!(f, "{}:{}:{}", self.source.name(), at.line, at.column)
     }
 }
 

@@ -19,8 +19,14 @@ pub(crate) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub fn new(body: Body, header: Span, evaluate: Evaluate<'a>) -> Arguments<'a> {
-        Arguments { items: Items::new(body), evaluate, header, spans: BTreeMap::new(), diagnostics: Diagnostics::new() }
+    pub fn new(body: Body, header: &Span, evaluate: Evaluate<'a>) -> Arguments<'a> {
+        Arguments {
+            items: Items::new(body),
+            evaluate,
+            header: header.clone(),
+            spans: BTreeMap::new(),
+            diagnostics: Diagnostics::new(),
+        }
     }
 
     pub fn value(&mut self, name: &'static str) -> Option<Value> {
@@ -68,7 +74,7 @@ impl<'a> Arguments<'a> {
 
     pub fn block<T>(&mut self, kind: &'static str, read: impl FnOnce(&mut Arguments<'_>) -> T) -> Option<T> {
         let block = self.items.block(kind, &mut self.diagnostics)?;
-        let mut nested = Arguments::new(block.body, block.header, self.evaluate);
+        let mut nested = Arguments::new(block.body, &block.header, self.evaluate);
         let read = read(&mut nested);
         self.diagnostics.keep(nested.finish(read))
     }
@@ -82,7 +88,7 @@ impl<'a> Arguments<'a> {
         if !holds {
             let (detail, span) = (format!("The argument {name:?} must {must}."), self.spans.get(name));
             self.diagnostics
-                .push(Diagnostic::error("Invalid encryption argument", detail).at(*span.unwrap_or(&self.header)));
+                .push(Diagnostic::error("Invalid encryption argument", detail).at(span.unwrap_or(&self.header)));
         }
     }
 

@@ -30,7 +30,7 @@ pub fn configure(
     let mut diagnostics = Diagnostics::new();
     let mut block = config.root().encryption.as_deref().cloned();
     if let Some(text) = variable.filter(|text| !text.trim().is_empty()) {
-        match (diagnostics.keep(config::Encryption::parse(Source::new(VARIABLE, text))), &mut block) {
+        match (diagnostics.keep(config::Encryption::parse(&Source::new(VARIABLE, text))), &mut block) {
             (Some(over), Some(block)) => block.merge(over, &mut diagnostics),
             (over, _) => block = over,
         }
@@ -61,7 +61,7 @@ fn without_secrets(mut diagnostic: Diagnostic) -> Diagnostic {
 fn key_provider(block: &config::Encryption, traversal: &Traversal) -> Option<Result<Value, Diagnostic>> {
     (traversal.root.text == "key_provider").then(|| {
         let address = traversal.to_string();
-        declared(&block.key_providers, &address, traversal.span())?;
+        declared(&block.key_providers, &address, &traversal.span())?;
         Ok(keys::reference(&address))
     })
 }
@@ -69,7 +69,7 @@ fn key_provider(block: &config::Encryption, traversal: &Traversal) -> Option<Res
 fn declared<'a>(
     parts: &'a BTreeMap<String, EncryptionPart>,
     address: &str,
-    span: Span,
+    span: &Span,
 ) -> Result<&'a EncryptionPart, Diagnostic> {
     parts.get(address).ok_or_else(|| {
         let detail = format!("The encryption declares no {address}.{}", did_you_mean(address, parts.keys()));
@@ -93,7 +93,7 @@ impl Setup<'_> {
             for part in parts.values().filter(|part| !kinds.contains(&part.kind.as_str())) {
                 let detail =
                     format!("terrane does not support the {what} {:?}. It has {}.", part.kind, kinds.join(", "));
-                diagnostics.push(Diagnostic::error("Unsupported encryption", detail).at(part.span));
+                diagnostics.push(Diagnostic::error("Unsupported encryption", detail).at(&part.span));
             }
         }
         if diagnostics.has_errors() {
@@ -102,7 +102,7 @@ impl Setup<'_> {
         for part in block.methods.values().filter(|part| part.kind == method::UNENCRYPTED) {
             let detail = "With this method, a state or plan can be read or written as plain text. Remove it when the \
                           move to or from encryption is over.";
-            diagnostics.push(Diagnostic::warning("Plain text is allowed", detail).at(part.span));
+            diagnostics.push(Diagnostic::warning("Plain text is allowed", detail).at(&part.span));
         }
         let mut cipher = |target: Option<&EncryptionTarget>, reads_back| {
             target.and_then(|target| diagnostics.keep(self.target(target, reads_back))).unwrap_or_default()
@@ -120,12 +120,12 @@ impl Setup<'_> {
         for level in std::iter::successors(Some(target), |level| level.fallback.as_deref()) {
             let Some((address, span)) = &level.method else {
                 let detail = format!("This block needs the argument \"method\", here or in {VARIABLE}.");
-                return Err(Diagnostic::error("No encryption method", detail).at(level.span).into());
+                return Err(Diagnostic::error("No encryption method", detail).at(&level.span).into());
             };
-            let part = declared(&self.block.methods, address, *span)?;
+            let part = declared(&self.block.methods, address, span)?;
             if target.enforced && part.kind == method::UNENCRYPTED {
                 let detail = format!("{address} allows plain text, which \"enforced\" forbids.");
-                return Err(Diagnostic::error("Encryption is enforced", detail).at(*span).into());
+                return Err(Diagnostic::error("Encryption is enforced", detail).at(span).into());
             }
             named.push((address.clone(), part));
         }
@@ -143,15 +143,15 @@ impl Setup<'_> {
     }
 
     fn method(&mut self, part: &EncryptionPart) -> Result<Method, Diagnostics> {
-        let mut arguments = Arguments::new(part.body.clone(), part.span, self.evaluate);
+        let mut arguments = Arguments::new(part.body.clone(), &part.span, self.evaluate);
         let (algorithm, source) = method::read(&part.kind, &mut arguments);
         arguments.finish(())?;
-        let keys = source.map(|source| self.keys(source, part.span, &[])).transpose()?;
+        let keys = source.map(|source| self.keys(source, &part.span, &[])).transpose()?;
         Ok(Method { algorithm, keys })
     }
 
     /// `waiting` has the key providers that are chained to this one.
-    fn keys(&mut self, source: keys::Source, span: Span, waiting: &[&str]) -> Result<Keys, Diagnostics> {
+    fn keys(&mut self, source: keys::Source, span: &Span, waiting: &[&str]) -> Result<Keys, Diagnostics> {
         let address = match source {
             keys::Source::Given(keys) => return Ok(keys),
             keys::Source::Provider(address) => address,
@@ -160,17 +160,17 @@ impl Setup<'_> {
             return Ok(Keys::Provider(provider.clone()));
         }
         let part = declared(&self.block.key_providers, &address, span)?;
-        let invalid = |detail: String| Diagnostic::error("Invalid chain of key providers", detail).at(part.span);
+        let invalid = |detail: String| Diagnostic::error("Invalid chain of key providers", detail).at(&part.span);
         if waiting.contains(&address.as_str()) {
             return Err(invalid(format!("{address} depends on itself.")).into());
         }
         if waiting.len() == MAX_CHAIN {
             return Err(invalid(format!("A chain can have at most {MAX_CHAIN} key providers.")).into());
         }
-        let mut arguments = Arguments::new(part.body.clone(), part.span, self.evaluate);
+        let mut arguments = Arguments::new(part.body.clone(), &part.span, self.evaluate);
         let (kind, chain) = keys::read(&part.kind, &mut arguments);
         arguments.finish(())?;
-        let chain = chain.map(|source| self.keys(source, part.span, &[waiting, &[&address]].concat())).transpose()?;
+        let chain = chain.map(|source| self.keys(source, &part.span, &[waiting, &[&address]].concat())).transpose()?;
         let name = part.alias.as_ref().map_or(&address, |(alias, _)| alias).clone();
         if chain.as_ref().is_some_and(|chain| chain.providers().any(|provider| provider.metadata_name == name)) {
             return Err(invalid(format!("Two of them keep their metadata as {name:?}. Change one alias.")).into());

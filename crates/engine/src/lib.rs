@@ -181,7 +181,8 @@ impl<'a> Engine<'a> {
         };
         // Planning repeats most of validation's warnings, for each instance.
         let repeated: BTreeSet<_> = diagnostics.iter().map(warning_key).collect();
-        diagnostics.extend(validated.into_iter().filter(|warning| !repeated.contains(&warning_key(warning))));
+        let others: Vec<_> = validated.into_iter().filter(|it| !repeated.contains(&warning_key(it))).collect();
+        diagnostics.extend(others);
         diagnostics.sort();
         (plan, diagnostics)
     }
@@ -214,6 +215,6 @@ impl<'a> Engine<'a> {
     }
 }
 
-fn warning_key(warning: &terrane_diag::Diagnostic) -> (Option<(&'static str, u32)>, String) {
-    (warning.subject.map(|span| (span.source.name(), span.start)), warning.summary.clone())
+fn warning_key(warning: &terrane_diag::Diagnostic) -> (Option<(&str, u32)>, &str) {
+    (warning.subject.as_ref().map(|span| (span.source.name(), span.start)), &warning.summary)
 }

@@ -92,14 +92,14 @@ fn check_ignored(resource: &ResourceNode<'_>, path: &Traversal) -> Diagnostics {
     let Some(ty) = block.ty().attribute(root).cloned() else {
         let hint = did_you_mean(root, block.attributes.keys().chain(block.blocks.keys()));
         let detail = format!("{} has no argument or block {root:?}.{hint}", resource.address.resource.type_name);
-        return Diagnostic::error("No such attribute", detail).at(path.root.span).into();
+        return Diagnostic::error("No such attribute", detail).at(&path.root.span).into();
     };
     let mut value = Value::unknown(ty);
     let mut found = Diagnostics::new();
     for step in &path.steps {
         if let (Type::Map(_), StepKind::Attribute(key)) = (value.ty(), &step.kind) {
             let detail = format!("In ignore_changes, a key of a map counts only when it is written as [{key:?}].");
-            found.push(Diagnostic::warning("This entry ignores nothing", detail).at(path.span()));
+            found.push(Diagnostic::warning("This entry ignores nothing", detail).at(&path.span()));
         }
         match apply_steps(&value, std::slice::from_ref(step)) {
             Ok(next) => value = next,
@@ -108,7 +108,7 @@ fn check_ignored(resource: &ResourceNode<'_>, path: &Traversal) -> Diagnostics {
     }
     if block.attributes.get(root).is_some_and(|attribute| attribute.computed && !attribute.optional) {
         let detail = format!("Only the provider decides {root:?}, so there is no configured value to ignore.");
-        found.push(Diagnostic::warning("This entry ignores nothing", detail).at(path.span()));
+        found.push(Diagnostic::warning("This entry ignores nothing", detail).at(&path.span()));
     }
     found
 }

@@ -72,7 +72,7 @@ impl TypeConstraint {
 }
 
 fn invalid(expr: &Expr, detail: impl Into<String>) -> Diagnostics {
-    Diagnostic::error("Malformed type", detail).at(expr.span).into()
+    Diagnostic::error("Malformed type", detail).at(&expr.span).into()
 }
 
 fn parse(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
@@ -169,7 +169,7 @@ fn parse_attribute(expr: &Expr) -> Result<Attribute, Diagnostics> {
     let default = default.map(|expr| {
         let value = convert(&constant(expr)?, &constraint.ty).map_err(|error| {
             let detail = format!("The default does not have the type of its attribute: {error}.");
-            Diagnostic::error("Unsuitable default", detail).at(expr.span)
+            Diagnostic::error("Unsuitable default", detail).at(&expr.span)
         })?;
         Ok::<_, Diagnostics>(fill(constraint.defaults.as_deref(), &value))
     });

@@ -19,7 +19,7 @@ pub trait Scope: Sync {
     /// The function of a `provider::...` name.
     fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>, Diagnostics> {
         let detail = format!("{} needs a running provider, and none is available at this point.", name.text);
-        Err(Diagnostic::error("Provider function not available here", detail).at(name.span).into())
+        Err(Diagnostic::error("Provider function not available here", detail).at(&name.span).into())
     }
 }
 

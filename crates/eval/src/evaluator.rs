@@ -151,7 +151,7 @@ impl<'a> Evaluator<'a> {
     pub(crate) fn fail_at(&mut self, expr: &Expr, summary: &str, detail: impl FnOnce(&Self) -> String) {
         self.fail(|this| Diagnostic {
             values: this.notes([expr]),
-            ..Diagnostic::error(summary, detail(this)).at(expr.span)
+            ..Diagnostic::error(summary, detail(this)).at(&expr.span)
         });
     }
 

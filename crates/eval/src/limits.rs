@@ -21,7 +21,7 @@ pub(crate) const BODY_STEPS: usize = 150;
 impl Evaluator<'_> {
     /// `value`, unless it is too large.
     #[inline]
-    pub(crate) fn bounded(&mut self, value: Value, place: Span) -> Value {
+    pub(crate) fn bounded(&mut self, value: Value, place: &Span) -> Value {
         let Some(excess) = value.excess() else { return value };
         self.fail_too_large(excess, place);
         Value::dynamic()
@@ -29,7 +29,7 @@ impl Evaluator<'_> {
 
     /// Counts an item towards a container that is being filled, so that it is stopped before it fills the memory.
     #[inline]
-    pub(crate) fn counted(&mut self, item: Value, extent: &mut Extent, place: Span) -> Value {
+    pub(crate) fn counted(&mut self, item: Value, extent: &mut Extent, place: &Span) -> Value {
         extent.add(&item);
         if let Some(excess) = extent.excess() {
             self.fail_too_large(excess, place);
@@ -39,7 +39,7 @@ impl Evaluator<'_> {
 
     /// Whether a value of this type could be within the limit. A null, an unknown or an empty collection is small
     /// itself, but can carry the type of something huge, and types are compared and written out too.
-    pub(crate) fn allows_type(&mut self, ty: &Type, place: Span) -> bool {
+    pub(crate) fn allows_type(&mut self, ty: &Type, place: &Span) -> bool {
         if parts(ty) > MAX_VALUES {
             self.fail_too_large(Excess::Values, place);
         }
@@ -47,13 +47,13 @@ impl Evaluator<'_> {
     }
 
     #[cold]
-    pub(crate) fn fail_too_large(&mut self, excess: Excess, place: Span) {
+    pub(crate) fn fail_too_large(&mut self, excess: Excess, place: &Span) {
         self.give_up(Diagnostic::error("Value too large", format!("The value {excess}.")).at(place));
     }
 
     /// Whether the evaluation may go on with so many more steps.
     #[inline]
-    pub(crate) fn take_steps(&mut self, steps: usize, place: Span) -> bool {
+    pub(crate) fn take_steps(&mut self, steps: usize, place: &Span) -> bool {
         self.work = self.work.saturating_add(steps);
         if self.work > MAX_STEPS && !self.given_up {
             self.fail_too_long(place);
@@ -62,7 +62,7 @@ impl Evaluator<'_> {
     }
 
     #[cold]
-    fn fail_too_long(&mut self, place: Span) {
+    fn fail_too_long(&mut self, place: &Span) {
         let detail = format!(
             "The loops around this exceed the limit of {MAX_STEPS} steps for one expression or block. A lookup in a \
              map can often replace an inner loop."
@@ -113,7 +113,7 @@ mod tests {
     use crate::evaluator::Names;
 
     fn steps(text: &str) -> usize {
-        let expr = terrane_syntax::parse_expression(Source::new("test", text)).unwrap();
+        let expr = terrane_syntax::parse_expression(&Source::new("test", text)).unwrap();
         let mut evaluator = Evaluator::with_names(None, Names::None);
         evaluator.eval(&expr);
         let steps = std::mem::replace(&mut evaluator.work, 0);

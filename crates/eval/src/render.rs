@@ -84,7 +84,7 @@ impl Context {
 }
 
 fn compile(name: &str, text: &str) -> Compiled {
-    let expr = parse_template(Source::new(name, text))?;
+    let expr = parse_template(&Source::new(name, text))?;
     let (mut variables, mut seen) = (Vec::new(), FxHashSet::default());
     uses(&expr, &mut |used| match used {
         Use::Traversal(traversal) if seen.insert(&traversal.root.text) => variables.push(traversal.root.clone()),
@@ -114,7 +114,7 @@ impl Evaluator<'_> {
                 let given = variables.entries().filter(|_| variables.marks().is_empty() && !this.hide_everything);
                 let advice = did_you_mean(&name.text, given.unwrap_or_default().iter().map(|(name, _)| name));
                 let detail = format!("The template uses {:?}, which is not among its variables.{advice}", name.text);
-                Diagnostic::error("Template variable not given", detail).at(name.span)
+                Diagnostic::error("Template variable not given", detail).at(&name.span)
             });
         }
         if self.failures.count > 0 { Value::dynamic() } else { self.eval(&template.expr) }
@@ -127,7 +127,7 @@ impl Evaluator<'_> {
             return Value::dynamic();
         };
         self.run_template(context, &arguments, source, first, variables)
-            .unwrap_or_else(|error| self.fail_call(&arguments, call.name.span, error))
+            .unwrap_or_else(|error| self.fail_call(&arguments, &call.name.span, error))
     }
 
     fn run_template(
@@ -160,7 +160,7 @@ impl Evaluator<'_> {
         }
 
         let max_depth = context.templates.max_depth().map_err(|message| CallError::new(message, None))?;
-        if !self.may_nest(arguments.call, max_depth) || !self.take_steps(BODY_STEPS, arguments.call.name.span) {
+        if !self.may_nest(arguments.call, max_depth) || !self.take_steps(BODY_STEPS, &arguments.call.name.span) {
             return Ok(Value::dynamic());
         }
         let secret_source = self.hides(&first);
@@ -200,7 +200,7 @@ impl Evaluator<'_> {
         };
         let detail =
             format!("Templates call each other beyond the limit of {limit}. Does one call itself without end?");
-        let error = Diagnostic::error(TOO_DEEP, detail).at(call.name.span);
+        let error = Diagnostic::error(TOO_DEEP, detail).at(&call.name.span);
         self.limits_met += 1;
         // The outcome depends on how deep the call was made, which no binding tells.
         self.reuse.note_volatile();
@@ -219,14 +219,14 @@ impl Evaluator<'_> {
         }
         let outermost = self.template_depth == 0;
         let relocate = |error: Diagnostic| {
-            let detail = match (secret_source, error.subject) {
+            let detail = match (secret_source, &error.subject) {
                 (true, _) => "The place and the cause are not shown, as the template may be sensitive.".into(),
                 (false, Some(place)) if outermost => format!("At {place}: {}. {}", error.summary, error.detail),
                 (false, _) => return error,
             };
             let values = if secret_source { Vec::new() } else { error.values };
             let error = Diagnostic::error("Template cannot be rendered", detail);
-            Diagnostic { values, ..error.at(call.name.span).within(call.name.span.to(call.close)) }
+            Diagnostic { values, ..error.at(&call.name.span).within(&call.name.span.to(&call.close)) }
         };
         if inner.given_up {
             inner.fatal.into_iter().map(relocate).for_each(|error| self.give_up(error));

@@ -27,14 +27,14 @@ const VOLATILE: u64 = 1 << 63;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
     address: usize,
-    source: usize,
+    source: u64,
     start: u32,
     end: u32,
 }
 
 impl Key {
     fn of(expr: &Expr) -> Key {
-        let (address, source) = (std::ptr::from_ref(expr).addr(), std::ptr::from_ref(expr.span.source).addr());
+        let (address, source) = (std::ptr::from_ref(expr).addr(), expr.span.source.serial());
         Key { address, source, start: expr.span.start, end: expr.span.end }
     }
 

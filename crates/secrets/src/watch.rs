@@ -199,18 +199,18 @@ impl Watch {
                     note.statement = "is sensitive".into();
                 }
             }
-            if let Some(source) = diagnostic.subject.and_then(|subject| masked_source(&known.index, subject)) {
+            if let Some(source) = diagnostic.subject.as_ref().and_then(|subject| masked_source(&known.index, subject)) {
                 let spans = diagnostic.subject.iter_mut().chain(&mut diagnostic.context);
-                spans.filter(|span| span.source.name() == source.name()).for_each(|span| span.source = source);
+                spans.filter(|span| span.source.name() == source.name()).for_each(|span| span.source = source.clone());
             }
         });
     }
 }
 
 /// A copy of the source with stars for the secrets that are written out near `subject`, if there are any.
-fn masked_source(index: &Index, subject: Span) -> Option<&'static Source> {
-    let (source, line) = (subject.source, subject.start_position().line);
-    let near = source.line(line.saturating_sub(EXCERPT_MARGIN)).to(source.line(line + EXCERPT_MARGIN));
+fn masked_source(index: &Index, subject: &Span) -> Option<Source> {
+    let (source, line) = (&subject.source, subject.start_position().line);
+    let near = source.line(line.saturating_sub(EXCERPT_MARGIN)).to(&source.line(line + EXCERPT_MARGIN));
     let mut ranges = index.find_in(near.text());
     ranges.iter_mut().for_each(|it| *it = it.start + near.start as usize..it.end + near.start as usize);
     // A name that a secret happens to resemble is not between quotes, and is needed to find the place.

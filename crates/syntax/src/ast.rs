@@ -215,7 +215,7 @@ pub struct For {
 impl Attribute {
     /// An attribute of the native form.
     pub fn new(name: Ident, expr: Expr) -> Attribute {
-        Attribute { span: name.span.to(expr.span), name, expr, json: None }
+        Attribute { span: name.span.to(&expr.span), name, expr, json: None }
     }
 }
 
@@ -293,7 +293,7 @@ fn template_children<'a>(parts: &'a [TemplatePart], visit: &mut impl FnMut(&'a E
 
 impl Traversal {
     pub fn span(&self) -> Span {
-        self.steps.last().map_or(self.root.span, |last| self.root.span.to(last.span))
+        self.steps.last().map_or(self.root.span.clone(), |last| self.root.span.to(&last.span))
     }
 }
 

@@ -7,8 +7,8 @@ use terrane_diag::{Diagnostic, Diagnostics, Span};
 use crate::{Attribute, Block, Body, Ident};
 
 impl Body {
-    pub fn empty(span: Span) -> Body {
-        Body { attributes: Vec::new(), blocks: Vec::new(), span }
+    pub fn empty(span: &Span) -> Body {
+        Body { attributes: Vec::new(), blocks: Vec::new(), span: span.clone() }
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
@@ -36,7 +36,7 @@ impl Body {
         let mut seen = HashMap::new();
         let names = self.attributes.iter().filter(|attribute| attribute.is_json()).map(|attribute| &attribute.name);
         names
-            .filter_map(|name| Some((name, seen.insert(&name.text, name.span)?)))
+            .filter_map(|name| Some((name, seen.insert(&name.text, &name.span)?)))
             .filter(|(name, _)| is_argument(&name.text))
             .map(|(name, earlier)| repeated_argument(name, earlier))
             .collect()
@@ -51,7 +51,7 @@ impl Body {
         Body {
             attributes: attributes.chain(&over.attributes).cloned().collect(),
             blocks: blocks.chain(&over.blocks).cloned().collect(),
-            span: base.span,
+            span: base.span.clone(),
         }
     }
 }
@@ -76,13 +76,13 @@ impl Block {
         };
         let detail = format!("A {:?} block takes {wanted}, but this one has {}.", self.kind.text, self.labels.len());
         Err(match self.labels.get(count) {
-            Some(extra) => Diagnostic::error("Too many block labels", detail).at(extra.span).within(self.header),
-            None => Diagnostic::error("Too few block labels", detail).at(self.header),
+            Some(extra) => Diagnostic::error("Too many block labels", detail).at(&extra.span).within(&self.header),
+            None => Diagnostic::error("Too few block labels", detail).at(&self.header),
         })
     }
 }
 
-pub(crate) fn repeated_argument(name: &Ident, earlier: Span) -> Diagnostic {
+pub(crate) fn repeated_argument(name: &Ident, earlier: &Span) -> Diagnostic {
     let detail = format!("{:?} was already set at {earlier}. Remove one of the two.", name.text);
-    Diagnostic::error("Argument set twice", detail).at(name.span)
+    Diagnostic::error("Argument set twice", detail).at(&name.span)
 }

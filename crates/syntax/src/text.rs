@@ -10,7 +10,7 @@ use crate::lexer::{self, Kind, Start};
 const MAX_FILE_BYTES: usize = 1 << 30;
 
 /// Reads a file's bytes as UTF-8, without any byte order mark.
-pub fn decode_text(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<&'static Source, Diagnostics> {
+pub fn decode_text(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<Source, Diagnostics> {
     let name = name.into();
     if bytes.len() > MAX_FILE_BYTES {
         let detail = format!("{name} is larger than the limit of 1 GiB for a source file.");
@@ -38,7 +38,7 @@ pub fn decode_text(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<&'stat
 }
 
 /// OpenTofu accepts any bytes inside comments, and old files do hold Latin-1 there.
-fn decode_stray_bytes(name: String, bytes: &[u8]) -> Result<&'static Source, Diagnostics> {
+fn decode_stray_bytes(name: String, bytes: &[u8]) -> Result<Source, Diagnostics> {
     let mut text = String::with_capacity(bytes.len());
     let mut strays = Vec::new();
     for chunk in bytes.utf8_chunks() {
@@ -58,7 +58,7 @@ fn decode_stray_bytes(name: String, bytes: &[u8]) -> Result<&'static Source, Dia
         None => Ok(source),
         Some((at, byte)) => {
             let detail = format!("The byte 0x{byte:02x} is not valid UTF-8. Save {} as UTF-8.", source.name());
-            Err(Diagnostic::error("Unsupported text encoding", detail).at(source.span(at, at + 2)).into())
+            Err(Diagnostic::error("Unsupported text encoding", detail).at(&source.span(at, at + 2)).into())
         }
     }
 }

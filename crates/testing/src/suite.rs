@@ -24,19 +24,19 @@ pub enum Purpose {
 impl Suite {
     /// The suite is not fit to run if there is an error.
     pub fn load(
-        sources: Vec<&'static Source>,
+        sources: Vec<Source>,
         modules: &dyn Modules,
         inputs: &Inputs,
         workspace: &str,
         purpose: Purpose,
     ) -> (Suite, Diagnostics) {
         let mut diagnostics = Diagnostics::new();
-        let mut files: Vec<_> = sources.into_iter().map(|source| file::decode(source, &mut diagnostics)).collect();
+        let mut files: Vec<_> = sources.into_iter().map(|source| file::decode(&source, &mut diagnostics)).collect();
         let mut loaded = BTreeMap::<String, Option<Arc<Config>>>::new();
         for file in &mut files {
             for run in &mut file.runs {
                 let Some(block) = &mut run.module else { continue };
-                let prefix = install_path(file.path, &run.name);
+                let prefix = install_path(&file.path, &run.name);
                 let Some(dir) = diagnostics.keep(locate(modules, block, &prefix)) else { continue };
                 if purpose == Purpose::Install || !loaded.contains_key(&dir) {
                     let load = if purpose == Purpose::Install { Config::load_for_init } else { Config::load };
@@ -101,15 +101,15 @@ fn locate(modules: &dyn Modules, block: &ModuleBlock, path: &ModulePath) -> Resu
     let ModuleBlock { source, version, span, source_span, .. } = block;
     if version.is_some() && block.is_local() {
         let detail = "Only a module from a registry can have a version, and this source is a local path.";
-        return Err(Diagnostic::error("Invalid module source", detail).at(*source_span).into());
+        return Err(Diagnostic::error("Invalid module source", detail).at(source_span).into());
     }
     modules.locate(&ModuleRequest {
         path: path.clone(),
         parent_dir: modules.root_dir().to_owned(),
         source: source.clone(),
         version: version.clone(),
-        span: *span,
-        source_span: *source_span,
+        span: span.clone(),
+        source_span: source_span.clone(),
     })
 }
 
@@ -136,7 +136,7 @@ impl Modules for Rooted<'_> {
         self.modules.locate_all(&requests.iter().map(|request| self.prefixed(request)).collect::<Vec<_>>())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         self.modules.files(dir)
     }
 

@@ -147,7 +147,7 @@ resource "kubernetes_manifest" "b" {
     add(plan, "kubernetes_manifest.a", Action::Create, manifest.clone());
     sensitive(add(plan, "kubernetes_manifest.b", Action::Create, manifest), "manifest.token");
     let warnings = warnings_in(plan, main);
-    let lines: Vec<_> = warnings.iter().map(|it| it.subject.unwrap().start_position().line).collect();
+    let lines: Vec<_> = warnings.iter().map(|it| it.subject.as_ref().unwrap().start_position().line).collect();
     assert_eq!(lines, [7, 13, 16]);
     assert!(warnings[0].detail.ends_with("\n\n-no-warn=open-network-policy hides this warning."));
 }

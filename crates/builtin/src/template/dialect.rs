@@ -38,7 +38,7 @@ type Edit = (Range<usize>, &'static str);
 
 pub(super) fn parse(text: &str) -> Result<Expr, Diagnostics> {
     let mut text = with_modern_escapes(text);
-    let parse = |text: &str| parse_template(Source::new("<template>", text));
+    let parse = |text: &str| parse_template(&Source::new("<template>", text));
     let template = parse(&text)?;
     let (mut edits, mut errors) = (Vec::new(), Diagnostics::new());
     visit_calls(&template, &mut |call| errors.extend(translate(call, &mut edits).err()));
@@ -101,7 +101,7 @@ fn visit_calls(expr: &Expr, visit: &mut dyn FnMut(&Call)) {
 
 fn translate(call: &Call, edits: &mut Vec<Edit>) -> Result<(), Diagnostic> {
     let name = call.name.text.as_str();
-    let refuse = |summary, detail: String| Err(Diagnostic::error(summary, detail).at(call.name.span));
+    let refuse = |summary, detail: String| Err(Diagnostic::error(summary, detail).at(&call.name.span));
     let Some((_, before, after)) = TRANSLATED.iter().find(|(old, ..)| *old == name).filter(|_| !call.expand_last)
     else {
         return if UNCHANGED.split(' ').any(|known| known == name) {

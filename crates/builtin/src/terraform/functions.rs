@@ -8,7 +8,7 @@ use terrane_value::{Value, View, is_printable};
 use unicode_segmentation::UnicodeSegmentation;
 
 pub(super) fn decode_tfvars(content: &Value) -> Result<Value, String> {
-    let (body, diagnostics) = parse_file(Source::new("<tfvars>", content.as_str().unwrap_or_default()));
+    let (body, diagnostics) = parse_file(&Source::new("<tfvars>", content.as_str().unwrap_or_default()));
     diagnostics.into_result(()).map_err(first_error)?;
     if let Some(block) = body.blocks.first() {
         return Err(format!(
@@ -23,7 +23,7 @@ pub(super) fn decode_tfvars(content: &Value) -> Result<Value, String> {
 /// Only the summary, since the detail may quote the text, which may be sensitive.
 fn first_error(diagnostics: Diagnostics) -> String {
     let error = diagnostics.into_iter().find(|diagnostic| diagnostic.is_error());
-    let line = error.as_ref().and_then(|error| error.subject).map_or(1, |span| span.start_position().line);
+    let line = error.as_ref().and_then(|error| error.subject.as_ref()).map_or(1, |span| span.start_position().line);
     format!("line {line} is not valid in a variables file: {}", error.map(|error| error.summary).unwrap_or_default())
 }
 

@@ -13,15 +13,15 @@ pub fn blank(block: &Block, diagnostics: &mut Diagnostics) -> ModuleCall {
     check_name(&block.labels[0], diagnostics);
     ModuleCall {
         name: block.labels[0].text.clone(),
-        source: placeholder(block.header),
+        source: placeholder(&block.header),
         version: None,
         arguments: BTreeMap::new(),
         stray_blocks: Vec::new(),
         repetition: Repetition::Single,
         depends_on: Vec::new(),
         providers: Vec::new(),
-        span: block.header,
-        body_span: block.body.span,
+        span: block.header.clone(),
+        body_span: block.body.span.clone(),
     }
 }
 
@@ -56,10 +56,11 @@ pub fn fill(call: &mut ModuleCall, block: Block, layer: Layer, diagnostics: &mut
 }
 
 pub fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> Vec<PassedProvider> {
-    let invalid = |detail: String, span| Diagnostic::error("Invalid providers argument", detail).at(span);
+    let invalid =
+        |detail: String, span: &terrane_diag::Span| Diagnostic::error("Invalid providers argument", detail).at(span);
     let mut passed: Vec<PassedProvider> = Vec::new();
     let ExprKind::Object(items) = &expr.kind else {
-        diagnostics.push(invalid("Write it out in braces, such as { aws = aws.west }.".into(), expr.span));
+        diagnostics.push(invalid("Write it out in braces, such as { aws = aws.west }.".into(), &expr.span));
         return passed;
     };
     for item in items {
@@ -67,9 +68,9 @@ pub fn passed_providers(expr: &Expr, diagnostics: &mut Diagnostics) -> Vec<Passe
         let parent = provider::reference(&item.value, diagnostics);
         let (Some(child), Some(parent)) = (child, parent) else { continue };
         if let Some(key) = &child.key {
-            diagnostics.push(invalid(format!("The called module's name {child} cannot have a key."), key.span));
+            diagnostics.push(invalid(format!("The called module's name {child} cannot have a key."), &key.span));
         } else if passed.iter().any(|earlier| earlier.child.name == child.name && earlier.child.alias == child.alias) {
-            diagnostics.push(invalid(format!("A configuration is already passed as {child}."), parent.span));
+            diagnostics.push(invalid(format!("A configuration is already passed as {child}."), &parent.span));
         } else {
             passed.push(PassedProvider { child, parent });
         }

@@ -24,8 +24,8 @@ impl Chain {
             _ => expr,
         };
         match links(native) {
-            Some(links) => Ok(Chain { links, span: expr.span }),
-            None => Err(invalid(expr.span, form).into()),
+            Some(links) => Ok(Chain { links, span: expr.span.clone() }),
+            None => Err(invalid(&expr.span, form).into()),
         }
     }
 
@@ -36,17 +36,17 @@ impl Chain {
             ExprKind::Invalid => return None,
             _ => return diagnostics.keep(Chain::read(expr, form)),
         };
-        let span = expr.span;
-        let inner = parse_expression(Source::new(span.source.name(), text.as_str())).ok();
+        let span = expr.span.clone();
+        let inner = parse_expression(&Source::new(span.source.name(), text.as_str())).ok();
         let links = inner.as_ref().and_then(links).filter(|links| links.iter().all(|link| link.step().is_some()));
-        let mut links = diagnostics.keep(links.ok_or_else(|| invalid(span, form)))?;
+        let mut links = diagnostics.keep(links.ok_or_else(|| invalid(&span, form)))?;
         for Link::Name(Ident { span: place, .. }) | Link::Key(Expr { span: place, .. }) in &mut links {
-            *place = span;
+            *place = span.clone();
         }
         // The bare key of an object is a string too.
         if span.text().starts_with('"') {
             let detail = format!("The quotes are a legacy form. Write {text} without them.");
-            diagnostics.push(Diagnostic::warning("Quoted reference", detail).at(span));
+            diagnostics.push(Diagnostic::warning("Quoted reference", detail).at(&span));
         }
         Some(Chain { links, span })
     }
@@ -107,19 +107,19 @@ impl Chain {
 impl Link {
     fn from_step(step: &Step) -> Link {
         let kind = match &step.kind {
-            StepKind::Attribute(name) => return Link::Name(Ident { text: name.clone(), span: step.span }),
+            StepKind::Attribute(name) => return Link::Name(Ident { text: name.clone(), span: step.span.clone() }),
             StepKind::Key(key) => ExprKind::String(key.clone()),
             StepKind::Index(index) => ExprKind::Number(NumberLiteral::Int(*index)),
         };
-        Link::Key(Expr { kind, span: step.span })
+        Link::Key(Expr { kind, span: step.span.clone() })
     }
 
     fn step(&self) -> Option<Step> {
         Some(match self {
-            Link::Name(name) => Step { kind: StepKind::Attribute(name.text.clone()), span: name.span },
+            Link::Name(name) => Step { kind: StepKind::Attribute(name.text.clone()), span: name.span.clone() },
             Link::Key(key) => match literal_key(Some(key))? {
-                InstanceKey::String(text) => Step { kind: StepKind::Key(text), span: key.span },
-                InstanceKey::Int(index) => Step { kind: StepKind::Index(index), span: key.span },
+                InstanceKey::String(text) => Step { kind: StepKind::Key(text), span: key.span.clone() },
+                InstanceKey::Int(index) => Step { kind: StepKind::Index(index), span: key.span.clone() },
                 InstanceKey::None => return None,
             },
         })
@@ -143,8 +143,8 @@ fn links(mut expr: &Expr) -> Option<Vec<Link>> {
                 break traversal.root.clone();
             }
             // These are ordinary names in an address, as in `provider = null.east`.
-            ExprKind::Null => break Ident { text: "null".into(), span: expr.span },
-            ExprKind::Bool(flag) => break Ident { text: flag.to_string().into(), span: expr.span },
+            ExprKind::Null => break Ident { text: "null".into(), span: expr.span.clone() },
+            ExprKind::Bool(flag) => break Ident { text: flag.to_string().into(), span: expr.span.clone() },
             _ => return None,
         }
     };
@@ -163,7 +163,7 @@ pub fn literal_key(key: Option<&Expr>) -> Option<InstanceKey> {
     }
 }
 
-pub fn invalid(span: Span, form: &str) -> Diagnostic {
+pub fn invalid(span: &Span, form: &str) -> Diagnostic {
     Diagnostic::error("Invalid address", format!("Write {form}.")).at(span)
 }
 
@@ -173,5 +173,5 @@ pub fn static_traversal(expr: Expr, form: &str, diagnostics: &mut Diagnostics) -
         return Some(traversal);
     }
     let traversal = Chain::read_legacy(&expr, form, diagnostics)?.into_traversal();
-    diagnostics.keep(traversal.ok_or_else(|| invalid(expr.span, form)))
+    diagnostics.keep(traversal.ok_or_else(|| invalid(&expr.span, form)))
 }

@@ -18,7 +18,7 @@ pub fn add(module: &mut Module, block: Block, diagnostics: &mut Diagnostics) {
     for block in items.blocks("data", 2, diagnostics) {
         if data.is_some() {
             let detail = "A check block can hold only one data source.";
-            diagnostics.push(Diagnostic::error("Invalid data source in a check", detail).at(block.header));
+            diagnostics.push(Diagnostic::error("Invalid data source in a check", detail).at(&block.header));
             continue;
         }
         let mut source = resource::blank(Mode::Data, &block, diagnostics);
@@ -31,7 +31,7 @@ pub fn add(module: &mut Module, block: Block, diagnostics: &mut Diagnostics) {
     let asserts = conditions(&mut items, "assert", Layer::Base, diagnostics);
     if asserts.is_empty() {
         let detail = format!("The check {name:?} needs at least one valid \"assert\" block.");
-        diagnostics.push(Diagnostic::error("Check without assertions", detail).at(span));
+        diagnostics.push(Diagnostic::error("Check without assertions", detail).at(&span));
     }
     items.finish(diagnostics);
     declare(&mut module.checks, name.clone(), Check { name, data, asserts, span }, diagnostics);

@@ -19,7 +19,7 @@ pub fn conditions(
     let mut found = Vec::new();
     for block in items.blocks(kind, 0, diagnostics) {
         if layer == Layer::Override {
-            diagnostics.push(refuse_override(kind, block.header));
+            diagnostics.push(refuse_override(kind, &block.header));
             continue;
         }
         let mut items = Items::new(block.body);
@@ -29,7 +29,7 @@ pub fn conditions(
         let Some(condition) = condition.filter(|expr| !matches!(expr.kind, ExprKind::Invalid)) else { continue };
         if !any_traversal(&condition, |_| true) {
             let detail = "This condition refers to nothing, so its result is always the same.";
-            diagnostics.push(Diagnostic::error("Constant condition", detail).at(condition.span));
+            diagnostics.push(Diagnostic::error("Constant condition", detail).at(&condition.span));
         } else if let Some(error_message) = error_message {
             found.push(Condition { condition, error_message, span: block.header });
         }

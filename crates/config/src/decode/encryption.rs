@@ -44,18 +44,18 @@ pub struct EncryptionTarget {
 
 impl Encryption {
     /// Reads the text of `TF_ENCRYPTION`, in either syntax.
-    pub fn parse(source: &'static Source) -> Result<Encryption, Diagnostics> {
+    pub fn parse(source: &Source) -> Result<Encryption, Diagnostics> {
         let is_json = source.text().trim_start().starts_with('{');
         let (body, mut diagnostics) = if is_json { parse_json_file(source) } else { parse_file(source) };
         if diagnostics.has_errors() {
             crate::inputs::hide_quoted_text(&mut diagnostics);
             return Err(diagnostics);
         }
-        let encryption = Encryption::decode(body, source.span(0, 0), &mut diagnostics);
+        let encryption = Encryption::decode(body, &source.span(0, 0), &mut diagnostics);
         diagnostics.into_result(encryption)
     }
 
-    pub(crate) fn decode(body: Body, span: Span, diagnostics: &mut Diagnostics) -> Encryption {
+    pub(crate) fn decode(body: Body, span: &Span, diagnostics: &mut Diagnostics) -> Encryption {
         let mut items = Items::new(body);
         let mut encryption = Encryption {
             key_providers: parts(&mut items, "key_provider", diagnostics),
@@ -64,16 +64,20 @@ impl Encryption {
             plan: items.block("plan", diagnostics).map(|block| target(block, true, diagnostics)),
             remote_default: None,
             remotes: BTreeMap::new(),
-            span,
+            span: span.clone(),
         };
         if let Some(block) = items.block("remote_state_data_sources", diagnostics) {
             let mut items = Items::new(block.body);
             encryption.remote_default =
                 items.block("default", diagnostics).map(|block| target(block, false, diagnostics));
             for block in items.blocks("remote_state_data_source", 1, diagnostics) {
-                let (name, header) = (block.labels[0].text.to_string(), block.header);
+                let (name, header) = (block.labels[0].text.to_string(), block.header.clone());
                 if let Some(first) = encryption.remotes.insert(name.clone(), target(block, false, diagnostics)) {
-                    diagnostics.push(duplicate(&format!("The remote_state_data_source {name:?}"), header, first.span));
+                    diagnostics.push(duplicate(
+                        &format!("The remote_state_data_source {name:?}"),
+                        &header,
+                        &first.span,
+                    ));
                 }
             }
             items.finish(diagnostics);
@@ -96,7 +100,7 @@ impl Encryption {
                     && base.alias.as_ref().is_none_or(|(own, _)| *own != alias)
                 {
                     let detail = format!("Only the first declaration of {address} can set encrypted_metadata_alias.");
-                    diagnostics.push(Diagnostic::warning("Setting has no effect", detail).at(span));
+                    diagnostics.push(Diagnostic::warning("Setting has no effect", detail).at(&span));
                 }
             }
         }
@@ -130,15 +134,15 @@ fn parts(items: &mut Items, keyword: &'static str, diagnostics: &mut Diagnostics
         for label in labels.iter().filter(|label| label.text.is_empty() || !label.text.chars().all(is_allowed)) {
             let detail =
                 format!("{:?} cannot be a name here. Use letters, digits, underscores and dashes.", label.text);
-            diagnostics.push(Diagnostic::error("Invalid name", detail).at(label.span));
+            diagnostics.push(Diagnostic::error("Invalid name", detail).at(&label.span));
         }
         let aliases = body.attributes.extract_if(.., |item| keyword == "key_provider" && item.name.text == ALIAS);
-        let aliases = Body { attributes: aliases.collect(), ..Body::empty(header) };
+        let aliases = Body { attributes: aliases.collect(), ..Body::empty(&header) };
         let alias = Items::new(aliases).text(ALIAS, diagnostics).filter(|(alias, _)| !alias.is_empty());
         let address = format!("{keyword}.{}.{}", labels[0].text, labels[1].text);
-        let part = EncryptionPart { kind: labels[0].text.clone(), body, alias, span: header };
+        let part = EncryptionPart { kind: labels[0].text.clone(), body, alias, span: header.clone() };
         if let Some(first) = parts.insert(address.clone(), part) {
-            diagnostics.push(duplicate(&address, header, first.span));
+            diagnostics.push(duplicate(&address, &header, &first.span));
         }
     }
     parts
@@ -156,9 +160,9 @@ fn target(block: Block, may_enforce: bool, diagnostics: &mut Diagnostics) -> Enc
 
 fn method(expr: Expr, diagnostics: &mut Diagnostics) -> Option<(String, Span)> {
     const FORM: &str = "the method as method.TYPE.NAME";
-    let span = expr.span;
+    let span = expr.span.clone();
     let traversal = static_traversal(expr, FORM, diagnostics)?;
     let is_named = traversal.steps.iter().all(|step| matches!(step.kind, StepKind::Attribute(_)));
     let is_method = traversal.root.text == "method" && traversal.steps.len() == 2 && is_named;
-    diagnostics.keep(if is_method { Ok((traversal.to_string(), span)) } else { Err(invalid(span, FORM)) })
+    diagnostics.keep(if is_method { Ok((traversal.to_string(), span)) } else { Err(invalid(&span, FORM)) })
 }

@@ -21,7 +21,7 @@ impl Items {
         self.expected.push(name);
         let mut found = self.body.attributes.extract_if(.., |attribute| attribute.name.text == name);
         let first = found.next()?;
-        diagnostics.extend(found.map(|again| set_twice(&again.name, first.name.span)));
+        diagnostics.extend(found.map(|again| set_twice(&again.name, &first.name.span)));
         Some(first)
     }
 
@@ -33,7 +33,7 @@ impl Items {
         let found = self.expr(name, diagnostics);
         if found.is_none() {
             let detail = format!("This block needs the argument {name:?}.");
-            diagnostics.push(Diagnostic::error("Missing argument", detail).at(self.body.span));
+            diagnostics.push(Diagnostic::error("Missing argument", detail).at(&self.body.span));
         }
         found
     }
@@ -63,7 +63,7 @@ impl Items {
     pub fn block(&mut self, kind: &'static str, diagnostics: &mut Diagnostics) -> Option<Block> {
         let mut blocks = self.blocks(kind, 0, diagnostics).into_iter();
         let first = blocks.next()?;
-        diagnostics.extend(blocks.map(|again| duplicate(&format!("A {kind:?} block"), again.header, first.header)));
+        diagnostics.extend(blocks.map(|again| duplicate(&format!("A {kind:?} block"), &again.header, &first.header)));
         Some(first)
     }
 
@@ -71,7 +71,7 @@ impl Items {
     pub fn reserve(&mut self, kind: &'static str, labels: usize, diagnostics: &mut Diagnostics) {
         for block in self.blocks(kind, labels, diagnostics) {
             let detail = format!("The block type {kind:?} is reserved and cannot be used here.");
-            diagnostics.push(Diagnostic::error("Reserved block type", detail).at(block.kind.span));
+            diagnostics.push(Diagnostic::error("Reserved block type", detail).at(&block.kind.span));
         }
     }
 
@@ -81,7 +81,7 @@ impl Items {
             for attribute in escaped.attributes {
                 // In JSON, a repeated name may be another nested block.
                 match self.body.attribute(&attribute.name.text).filter(|_| !attribute.is_json()) {
-                    Some(first) => diagnostics.push(set_twice(&attribute.name, first.name.span)),
+                    Some(first) => diagnostics.push(set_twice(&attribute.name, &first.name.span)),
                     None => self.body.attributes.push(attribute),
                 }
             }
@@ -100,7 +100,7 @@ impl Items {
                 false => did_you_mean(&name.text, &self.expected),
             };
             let detail = format!("No {kind} named {:?} belongs here.{hint}", name.text);
-            diagnostics.push(Diagnostic::error(format!("Unexpected {kind}"), detail).at(name.span));
+            diagnostics.push(Diagnostic::error(format!("Unexpected {kind}"), detail).at(&name.span));
         }
     }
 }
@@ -110,7 +110,7 @@ pub fn only_attributes(body: Body, diagnostics: &mut Diagnostics) -> Vec<Attribu
     // One report is enough: the mistake is the same each time.
     if let Some(Block { kind, .. }) = body.blocks.first() {
         let detail = format!("Only arguments belong here. To set {0:?}, write {0} = ...", kind.text);
-        diagnostics.push(Diagnostic::error("Unexpected block", detail).at(kind.span));
+        diagnostics.push(Diagnostic::error("Unexpected block", detail).at(&kind.span));
     }
     let repeats = body.repeated_arguments(|_| true);
     let mut attributes = body.attributes;
@@ -122,13 +122,13 @@ pub fn only_attributes(body: Body, diagnostics: &mut Diagnostics) -> Vec<Attribu
     attributes
 }
 
-fn set_twice(name: &Ident, first: Span) -> Diagnostic {
+fn set_twice(name: &Ident, first: &Span) -> Diagnostic {
     let detail = format!("The argument {:?} is already set at {first}.", name.text);
-    Diagnostic::error("Argument set twice", detail).at(name.span)
+    Diagnostic::error("Argument set twice", detail).at(&name.span)
 }
 
 /// `what` starts a sentence.
-pub fn duplicate(what: &str, span: Span, first: Span) -> Diagnostic {
+pub fn duplicate(what: &str, span: &Span, first: &Span) -> Diagnostic {
     Diagnostic::error("Duplicate declaration", format!("{what} is already declared at {first}.")).at(span)
 }
 
@@ -139,7 +139,7 @@ pub fn check_name(name: &Ident, diagnostics: &mut Diagnostics) {
              underscore.",
             name.text
         );
-        diagnostics.push(Diagnostic::error("Invalid name", detail).at(name.span));
+        diagnostics.push(Diagnostic::error("Invalid name", detail).at(&name.span));
     }
 }
 
@@ -149,7 +149,7 @@ pub fn constant_of(expr: &Expr, ty: &Type, name: &str, diagnostics: &mut Diagnos
     let converted = convert(&value, ty).ok().filter(|value| !value.is_null());
     if converted.is_none() {
         let detail = format!("The argument {name:?} must be a {ty}.");
-        diagnostics.push(Diagnostic::error("Invalid value", detail).at(expr.span));
+        diagnostics.push(Diagnostic::error("Invalid value", detail).at(&expr.span));
     }
     converted
 }
@@ -162,13 +162,13 @@ pub fn written_list(expr: Expr, name: &str, diagnostics: &mut Diagnostics) -> Ve
         _ => {
             let detail =
                 format!("The argument {name:?} must be a list written out in brackets. It cannot be computed.");
-            diagnostics.push(Diagnostic::error("Invalid list", detail).at(expr.span));
+            diagnostics.push(Diagnostic::error("Invalid list", detail).at(&expr.span));
         }
     }
     Vec::new()
 }
 
 /// Stands in for a required argument until it is read, or after its absence has been reported.
-pub fn placeholder(span: Span) -> Expr {
-    Expr { kind: ExprKind::Invalid, span }
+pub fn placeholder(span: &Span) -> Expr {
+    Expr { kind: ExprKind::Invalid, span: span.clone() }
 }

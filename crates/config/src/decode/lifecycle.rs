@@ -26,9 +26,9 @@ pub fn fill(resource: &mut Resource, block: Block, layer: Layer, diagnostics: &m
     } else {
         for name in MANAGED_ONLY {
             let Some(argument) = items.attribute(name, diagnostics) else { continue };
-            let span = if address.mode == Mode::Data { argument.name.span } else { block.header };
+            let span = if address.mode == Mode::Data { argument.name.span } else { block.header.clone() };
             let detail = format!("Only a \"resource\" block can have {name:?}, and {address} is not one.");
-            diagnostics.push(Diagnostic::error("Invalid lifecycle argument", detail).at(span));
+            diagnostics.push(Diagnostic::error("Invalid lifecycle argument", detail).at(&span));
         }
     }
 
@@ -40,7 +40,7 @@ pub fn fill(resource: &mut Resource, block: Block, layer: Layer, diagnostics: &m
             for expr in [&condition.condition, &condition.error_message] {
                 if refers_to(expr, &itself) {
                     let detail = format!("A {kind} of {address} cannot name it. A postcondition can use \"self\".");
-                    diagnostics.push(Diagnostic::error("Resource refers to itself", detail).at(expr.span));
+                    diagnostics.push(Diagnostic::error("Resource refers to itself", detail).at(&expr.span));
                 }
             }
             list.push(condition);
@@ -77,7 +77,7 @@ fn managed_arguments(lifecycle: &mut Lifecycle, items: &mut Items, layer: Layer,
         let triggers = entries.iter().filter_map(|entry| diagnostics.keep(trigger(entry))).collect();
         match layer {
             Layer::Base => lifecycle.replace_triggered_by = triggers,
-            Layer::Override => diagnostics.push(not_overridden(&name.text, name.span)),
+            Layer::Override => diagnostics.push(not_overridden(&name.text, &name.span)),
         }
     }
 }
@@ -87,12 +87,12 @@ fn ignore_changes(expr: Expr, diagnostics: &mut Diagnostics) -> IgnoreChanges {
     if expr.as_keyword() == Some("all") {
         return IgnoreChanges::All;
     }
-    let list_span = expr.span;
+    let list_span = expr.span.clone();
     let mut paths = Vec::new();
     for entry in written_list(expr, "ignore_changes", diagnostics) {
         if entry.span.text() == "\"*\"" {
             let detail = "To ignore every attribute, write ignore_changes = all.";
-            diagnostics.push(Diagnostic::error("Invalid wildcard", detail).at(list_span));
+            diagnostics.push(Diagnostic::error("Invalid wildcard", detail).at(&list_span));
         } else {
             paths.extend(static_traversal(entry, FORM, diagnostics));
         }
@@ -108,10 +108,10 @@ fn trigger(expr: &Expr) -> Result<Trigger, Diagnostics> {
     let resource = chain
         .resource()
         .filter(|resource| is_escaped || resource.mode != Mode::Managed || is_resource_type(&resource.type_name))
-        .ok_or_else(|| invalid(expr.span, FORM))?;
+        .ok_or_else(|| invalid(&expr.span, FORM))?;
     let (key, path) = (chain.key(), chain.into_keys());
     if key.iter().chain(&path).any(|key| any_traversal(key, |traversal| !Reference::is_instance_key(traversal))) {
-        return Err(invalid(expr.span, FORM).into());
+        return Err(invalid(&expr.span, FORM).into());
     }
-    Ok(Trigger { resource, key, path, span: expr.span })
+    Ok(Trigger { resource, key, path, span: expr.span.clone() })
 }

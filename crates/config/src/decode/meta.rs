@@ -25,13 +25,13 @@ pub fn repetition(
     let mut given: Vec<Attribute> = given.into_iter().flatten().collect();
     given.sort_by_key(|attribute| attribute.span.start);
     if let [first, .., last] = &given[..] {
-        diagnostics.push(conflict(&first.name.text, &last.name.text, first.name.span.to(last.name.span)));
+        diagnostics.push(conflict(&first.name.text, &last.name.text, &first.name.span.to(&last.name.span)));
     }
     let Some(Attribute { name, expr, .. }) = given.pop() else { return };
     let new = match name.text.as_str() {
         "count" => Repetition::Count(expr),
         "for_each" => Repetition::ForEach(expr),
-        _ if layer == Layer::Override => return diagnostics.push(not_overridden(&name.text, name.span)),
+        _ if layer == Layer::Override => return diagnostics.push(not_overridden(&name.text, &name.span)),
         _ => Repetition::Enabled(expr),
     };
     match current.argument() {
@@ -39,7 +39,7 @@ pub fn repetition(
             let base_wins = ranking.into_iter().find(|&kind| kind == base || name.text == kind) == Some(base);
             let (winner, loser) = if base_wins { (base, &*name.text) } else { (&*name.text, base) };
             let detail = format!("With this override the block has both, so {winner:?} counts and {loser:?} does not.");
-            diagnostics.push(Diagnostic::warning("Conflicting meta-arguments", detail).at(name.span));
+            diagnostics.push(Diagnostic::warning("Conflicting meta-arguments", detail).at(&name.span));
             if !base_wins {
                 *current = new;
             }
@@ -48,13 +48,13 @@ pub fn repetition(
     }
 }
 
-fn conflict(first: &str, second: &str, span: Span) -> Diagnostic {
+fn conflict(first: &str, second: &str, span: &Span) -> Diagnostic {
     let detail = format!("Both {first:?} and {second:?} say how many instances there are. Keep one of them.");
     Diagnostic::error("Conflicting meta-arguments", detail).at(span)
 }
 
 /// For the arguments that OpenTofu accepts in an override file and then drops. Obeying them would change the plan.
-pub fn not_overridden(name: &str, span: Span) -> Diagnostic {
+pub fn not_overridden(name: &str, span: &Span) -> Diagnostic {
     let detail = format!("As in OpenTofu, {name:?} has no effect in an override file. Set it in the original block.");
     Diagnostic::warning("Override has no effect", detail).at(span)
 }
@@ -66,11 +66,11 @@ pub fn depends_on(current: &mut Vec<Traversal>, items: &mut Items, layer: Layer,
     let found: Vec<_> = entries.into_iter().filter_map(|entry| static_traversal(entry, FORM, diagnostics)).collect();
     match layer {
         Layer::Base => *current = found,
-        Layer::Override => diagnostics.extend(found.first().map(|first| refuse_override("depends_on", first.span()))),
+        Layer::Override => diagnostics.extend(found.first().map(|first| refuse_override("depends_on", &first.span()))),
     }
 }
 
-pub fn refuse_override(name: &str, span: Span) -> Diagnostic {
+pub fn refuse_override(name: &str, span: &Span) -> Diagnostic {
     let detail = format!("An override file cannot hold {name:?}. Move it to an ordinary file.");
     Diagnostic::error("Invalid override", detail).at(span)
 }

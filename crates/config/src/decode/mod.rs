@@ -134,7 +134,7 @@ fn add_declarations(module: &mut Module, items: &mut Items, layer: Layer, diagno
     }
     for block in items.blocks("required_providers", 0, diagnostics) {
         let detail = "A \"required_providers\" block belongs inside a \"terraform\" block.";
-        diagnostics.push(Diagnostic::error("Unexpected block", detail).at(block.kind.span));
+        diagnostics.push(Diagnostic::error("Unexpected block", detail).at(&block.kind.span));
     }
 }
 
@@ -143,7 +143,7 @@ fn add_statements(module: &mut Module, items: &mut Items, layer: Layer, diagnost
     for (kind, labels) in [("check", 1), ("moved", 0), ("removed", 0), ("import", 0)] {
         for block in items.blocks(kind, labels, diagnostics) {
             match kind {
-                _ if layer == Layer::Override => diagnostics.push(meta::refuse_override(kind, block.header)),
+                _ if layer == Layer::Override => diagnostics.push(meta::refuse_override(kind, &block.header)),
                 "check" => check::add(module, block, diagnostics),
                 "moved" => module.moved.extend(refactoring::moved(block, diagnostics)),
                 "removed" => module.removed.extend(refactoring::removed(block, diagnostics)),
@@ -160,13 +160,13 @@ fn add_local(
     diagnostics: &mut Diagnostics,
 ) {
     check_name(&name, diagnostics);
-    let local = Local { name: name.text.clone(), expr, span };
+    let local = Local { name: name.text.clone(), expr, span: span.clone() };
     if layer == Layer::Base {
         declare(&mut module.locals, name.text, local, diagnostics);
     } else if let Some(base) = module.locals.get_mut(&name.text) {
         *base = local;
     } else {
-        diagnostics.push(nothing_to_override(&Local::describe(&name.text), span));
+        diagnostics.push(nothing_to_override(&Local::describe(&name.text), &span));
     }
 }
 
@@ -174,13 +174,13 @@ fn check_imports(module: &Module, is_root: bool, diagnostics: &mut Diagnostics) 
     if let Some(first) = module.imports.first().filter(|_| !is_root) {
         let detail =
             "Only the root module can have import blocks. Move this one there, with the full address in \"to\".";
-        diagnostics.push(Diagnostic::error("Import in a called module", detail).at(first.span));
+        diagnostics.push(Diagnostic::error("Import in a called module", detail).at(&first.span));
     }
     let mut seen = FxHashMap::default();
     for import in &module.imports {
         let Some(target) = import.literal_target() else { continue };
-        if let Some(first) = seen.insert(target.clone(), import.span) {
-            diagnostics.push(duplicate(&format!("An import to {target}"), import.span, first));
+        if let Some(first) = seen.insert(target.clone(), import.span.clone()) {
+            diagnostics.push(duplicate(&format!("An import to {target}"), &import.span, &first));
         }
     }
 }
@@ -189,7 +189,7 @@ fn check_imports(module: &Module, is_root: bool, diagnostics: &mut Diagnostics) 
 trait Declaration {
     const KIND: &str;
 
-    fn span(&self) -> Span;
+    fn span(&self) -> &Span;
 
     fn describe(key: &impl Display) -> String {
         format!("The {} \"{key}\"", Self::KIND)
@@ -201,8 +201,8 @@ macro_rules! declarations {
         impl Declaration for $declaration {
             const KIND: &str = $kind;
 
-            fn span(&self) -> Span {
-                self.span
+            fn span(&self) -> &Span {
+                &self.span
             }
         }
     )*};
@@ -233,7 +233,7 @@ fn add<K: Ord + Display, D: Declaration>(
     } else if let Some(base) = declared.get_mut(&key) {
         fill(base, block, layer, diagnostics);
     } else {
-        diagnostics.push(nothing_to_override(&D::describe(&key), block.header));
+        diagnostics.push(nothing_to_override(&D::describe(&key), &block.header));
     }
 }
 
@@ -251,7 +251,7 @@ fn declare<K: Ord + Display, D: Declaration>(
     }
 }
 
-fn nothing_to_override(what: &str, span: Span) -> Diagnostic {
+fn nothing_to_override(what: &str, span: &Span) -> Diagnostic {
     let detail = format!("{what} is not declared in an ordinary file, and an override file can only change what is.");
     Diagnostic::error("Nothing to override", detail).at(span)
 }

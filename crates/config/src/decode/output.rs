@@ -13,14 +13,14 @@ pub fn blank(block: &Block, diagnostics: &mut Diagnostics) -> Output {
     check_name(&block.labels[0], diagnostics);
     Output {
         name: block.labels[0].text.clone(),
-        expr: placeholder(block.header),
+        expr: placeholder(&block.header),
         description: None,
         sensitive: false,
         ephemeral: false,
         deprecated: None,
         depends_on: Vec::new(),
         preconditions: Vec::new(),
-        span: block.header,
+        span: block.header.clone(),
     }
 }
 
@@ -35,7 +35,7 @@ pub fn fill(output: &mut Output, block: Block, layer: Layer, diagnostics: &mut D
         output.description = Some(description);
     }
     if let Some((message, span)) = items.text("deprecated", diagnostics) {
-        output.deprecated = diagnostics.keep(deprecation(message, span));
+        output.deprecated = diagnostics.keep(deprecation(message, &span));
     }
     output.sensitive = items.flag("sensitive", diagnostics).unwrap_or(output.sensitive);
     output.ephemeral = items.flag("ephemeral", diagnostics).unwrap_or(output.ephemeral);
@@ -43,7 +43,7 @@ pub fn fill(output: &mut Output, block: Block, layer: Layer, diagnostics: &mut D
     output.preconditions.extend(conditions(&mut items, "precondition", layer, diagnostics));
     for block in items.blocks("postcondition", 0, diagnostics) {
         let detail = "An output has only preconditions. Use a \"precondition\" block.";
-        diagnostics.push(Diagnostic::error("Unexpected block", detail).at(block.kind.span));
+        diagnostics.push(Diagnostic::error("Unexpected block", detail).at(&block.kind.span));
     }
     items.finish(diagnostics);
 }

@@ -14,21 +14,21 @@ pub fn add(blocks: &mut Vec<ProviderBlock>, block: Block, layer: Layer, diagnost
     let Some(new) = provider_block(block, diagnostics) else { return };
     let what = format!("The provider configuration {new}");
     match (blocks.iter_mut().find(|old| old.name == new.name && old.alias == new.alias), layer) {
-        (Some(old), Layer::Base) => diagnostics.push(duplicate(&what, new.span, old.span)),
+        (Some(old), Layer::Base) => diagnostics.push(duplicate(&what, &new.span, &old.span)),
         (Some(old), Layer::Override) => {
-            diagnostics.extend(new.for_each.map(|expr| not_overridden("for_each", expr.span)));
+            diagnostics.extend(new.for_each.map(|expr| not_overridden("for_each", &expr.span)));
             old.version = new.version.or(old.version.take());
             layer.set_body(&mut old.body, new.body);
         }
         // A default configuration always exists, even if no block declares it.
-        (None, Layer::Override) if new.alias.is_some() => diagnostics.push(nothing_to_override(&what, new.span)),
+        (None, Layer::Override) if new.alias.is_some() => diagnostics.push(nothing_to_override(&what, &new.span)),
         (None, _) => blocks.push(new),
     }
 }
 
 pub fn provider_block(block: Block, diagnostics: &mut Diagnostics) -> Option<ProviderBlock> {
     let name = block.labels[0].text.clone();
-    diagnostics.keep(check_local_name(&name, block.header))?;
+    diagnostics.keep(check_local_name(&name, &block.header))?;
     let mut items = Items::new(block.body);
     let alias = items.text("alias", diagnostics).map(|(text, span)| {
         let alias = Ident { text: text.into(), span };
@@ -37,19 +37,19 @@ pub fn provider_block(block: Block, diagnostics: &mut Diagnostics) -> Option<Pro
     });
     let version = items.expr("version", diagnostics).and_then(|expr| {
         let detail = "Move this constraint to the provider's entry in required_providers.";
-        diagnostics.push(Diagnostic::warning("Version in a provider block", detail).at(expr.span));
+        diagnostics.push(Diagnostic::warning("Version in a provider block", detail).at(&expr.span));
         let text = super::settings::constraint_text(&expr, diagnostics)?;
-        diagnostics.keep(version(text, expr.span))
+        diagnostics.keep(version(text, &expr.span))
     });
     let for_each = items.expr("for_each", diagnostics);
     if let (Some(for_each), None) = (&for_each, &alias) {
         let detail = "A provider's default configuration has exactly one instance. Give this block an alias.";
-        diagnostics.push(Diagnostic::error("Provider for_each without an alias", detail).at(for_each.span));
+        diagnostics.push(Diagnostic::error("Provider for_each without an alias", detail).at(&for_each.span));
     }
     for reserved in ["count", "depends_on", "source"] {
         if let Some(argument) = items.attribute(reserved, diagnostics) {
             let detail = format!("The argument {reserved:?} is reserved and cannot be used in a provider block.");
-            diagnostics.push(Diagnostic::error("Reserved name", detail).at(argument.name.span));
+            diagnostics.push(Diagnostic::error("Reserved name", detail).at(&argument.name.span));
         }
     }
     items.reserve("lifecycle", 0, diagnostics);
@@ -58,16 +58,16 @@ pub fn provider_block(block: Block, diagnostics: &mut Diagnostics) -> Option<Pro
 }
 
 /// Checks a constraint on a provider's version.
-pub fn version(text: String, span: Span) -> Result<(String, Span), Diagnostic> {
+pub fn version(text: String, span: &Span) -> Result<(String, Span), Diagnostic> {
     let detail = match text.parse::<Constraints>() {
         Ok(constraints) if constraints.is_empty() => "The constraint is empty. Leave it out.".to_owned(),
-        Ok(_) => return Ok((text, span)),
+        Ok(_) => return Ok((text, span.clone())),
         Err(error) => format!("{error}."),
     };
     Err(Diagnostic::error("Invalid version constraint", detail).at(span))
 }
 
-pub fn check_local_name(name: &str, span: Span) -> Result<(), Diagnostic> {
+pub fn check_local_name(name: &str, span: &Span) -> Result<(), Diagnostic> {
     let detail = match Provider::normalize_part(name) {
         Ok(normal) if normal == name => return Ok(()),
         Ok(normal) => format!("A provider's local name is in lower case. Write {normal:?} instead of {name:?}."),
@@ -83,9 +83,9 @@ pub fn reference(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<ProviderR
     let alias = chain.name().map(|alias| alias.text);
     let key = alias.as_ref().and_then(|_| chain.key());
     if !chain.is_empty() {
-        diagnostics.push(invalid(chain.span, FORM));
+        diagnostics.push(invalid(&chain.span, FORM));
         return None;
     }
-    diagnostics.keep(check_local_name(&name.text, name.span))?;
-    Some(ProviderRef { name: name.text, alias, key, span: expr.span })
+    diagnostics.keep(check_local_name(&name.text, &name.span))?;
+    Some(ProviderRef { name: name.text, alias, key, span: expr.span.clone() })
 }

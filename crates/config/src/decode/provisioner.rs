@@ -18,7 +18,7 @@ fn provisioner(block: Block, diagnostics: &mut Diagnostics) -> Option<Provisione
     let kind = &block.labels[0];
     if WITHDRAWN.contains(&kind.text.as_str()) {
         let detail = format!("The {:?} provisioner no longer exists. Run the tool with \"remote-exec\".", kind.text);
-        diagnostics.push(Diagnostic::error("Unsupported provisioner", detail).at(kind.span));
+        diagnostics.push(Diagnostic::error("Unsupported provisioner", detail).at(&kind.span));
         return None;
     }
     let mut items = Items::new(block.body);
@@ -44,14 +44,14 @@ fn is_second_keyword(
     let keyword = match &expr.kind {
         ExprKind::String(text) => {
             let detail = format!("The quotes are a legacy form. Write {text} without them.");
-            diagnostics.push(Diagnostic::warning("Quoted keyword", detail).at(expr.span));
+            diagnostics.push(Diagnostic::warning("Quoted keyword", detail).at(&expr.span));
             Some(text.as_str())
         }
         _ => expr.as_keyword(),
     };
     if !keyword.is_some_and(|keyword| keywords.contains(&keyword)) {
         let detail = format!("The argument {name:?} must be {} or {}.", keywords[0], keywords[1]);
-        diagnostics.push(Diagnostic::error("Invalid keyword", detail).at(expr.span));
+        diagnostics.push(Diagnostic::error("Invalid keyword", detail).at(&expr.span));
     }
     keyword == Some(keywords[1])
 }
@@ -66,7 +66,7 @@ pub fn check_destroy_references(body: &Body, diagnostics: &mut Diagnostics) {
             let detail = "A provisioner with when = destroy, and its connection, may refer only to self, count.index, \
                           each.key, path and terraform, since anything else may be gone by then. Keep the value in an \
                           attribute of this resource and read it through self.";
-            diagnostics.push(Diagnostic::error("Invalid reference at destroy time", detail).at(attribute.expr.span));
+            diagnostics.push(Diagnostic::error("Invalid reference at destroy time", detail).at(&attribute.expr.span));
         }
     }
 }

@@ -26,7 +26,7 @@ pub fn endpoint(expr: &Expr) -> Result<Target, Diagnostics> {
             key => Target::Instance(resource.instance(key)),
         })
     };
-    read(Chain::read(expr, FORM)?).ok_or_else(|| invalid(expr.span, FORM).into())
+    read(Chain::read(expr, FORM)?).ok_or_else(|| invalid(&expr.span, FORM).into())
 }
 
 pub fn moved(block: Block, diagnostics: &mut Diagnostics) -> Option<Moved> {
@@ -46,7 +46,7 @@ pub fn moved(block: Block, diagnostics: &mut Diagnostics) -> Option<Moved> {
         }
         _ => "Either \"from\" and \"to\" both name resources, or they both name modules.",
     };
-    diagnostics.push(Diagnostic::error("Invalid moved block", fault).at(block.header));
+    diagnostics.push(Diagnostic::error("Invalid moved block", fault).at(&block.header));
     None
 }
 
@@ -66,10 +66,10 @@ pub fn removed(block: Block, diagnostics: &mut Diagnostics) -> Option<Removed> {
     for provisioner in &provisioners {
         if !provisioner.on_destroy {
             let detail = "A provisioner in a removed block needs when = destroy.";
-            diagnostics.push(Diagnostic::error("Invalid removed block", detail).at(provisioner.span));
+            diagnostics.push(Diagnostic::error("Invalid removed block", detail).at(&provisioner.span));
         } else if matches!(from, Some(Target::Module(_))) {
             let detail = "Only the removal of a resource can have provisioners, and this block names a module.";
-            diagnostics.push(Diagnostic::error("Invalid removed block", detail).at(span));
+            diagnostics.push(Diagnostic::error("Invalid removed block", detail).at(&span));
         }
     }
     let from = from?;
@@ -78,10 +78,10 @@ pub fn removed(block: Block, diagnostics: &mut Diagnostics) -> Option<Removed> {
             "terrane will forget {from} without destroying it. To say so, or to destroy it, add \
              lifecycle {{ destroy = ... }}."
         );
-        diagnostics.push(Diagnostic::warning("Removed block without a lifecycle", detail).at(span));
+        diagnostics.push(Diagnostic::warning("Removed block without a lifecycle", detail).at(&span));
     } else if destroy == Some(false) && !provisioners.is_empty() {
         let detail = format!("With destroy = false, {from} is only forgotten.");
-        diagnostics.push(Diagnostic::warning("Provisioners will not run", detail).at(span));
+        diagnostics.push(Diagnostic::warning("Provisioners will not run", detail).at(&span));
     }
     Some(Removed { from, destroy: destroy.unwrap_or(false), provisioners, connection: None, span })
 }
@@ -96,7 +96,7 @@ fn removable(expr: &Expr) -> Result<Target, Diagnostics> {
     } else {
         return Ok(from);
     };
-    Err(Diagnostic::error("Invalid removed block", fault).at(expr.span).into())
+    Err(Diagnostic::error("Invalid removed block", fault).at(&expr.span).into())
 }
 
 pub fn import(block: Block, diagnostics: &mut Diagnostics) -> Option<Import> {
@@ -105,11 +105,11 @@ pub fn import(block: Block, diagnostics: &mut Diagnostics) -> Option<Import> {
     match (&id, &identity) {
         (None, None) => {
             let detail = "An import block needs \"id\" or \"identity\", to name the object.";
-            diagnostics.push(Diagnostic::error("Missing argument", detail).at(block.header));
+            diagnostics.push(Diagnostic::error("Missing argument", detail).at(&block.header));
         }
         (Some(_), Some(identity)) => {
             let detail = "An import block names its object by \"id\" or by \"identity\", not by both.";
-            diagnostics.push(Diagnostic::error("Invalid import block", detail).at(identity.span));
+            diagnostics.push(Diagnostic::error("Invalid import block", detail).at(&identity.span));
         }
         _ => {}
     }
@@ -119,11 +119,11 @@ pub fn import(block: Block, diagnostics: &mut Diagnostics) -> Option<Import> {
     let provider = items.expr("provider", diagnostics).and_then(|expr| provider::reference(&expr, diagnostics));
     items.finish(diagnostics);
 
-    let to_span = to.as_ref()?.span;
+    let to_span = to.as_ref()?.span.clone();
     let (to, keys) = diagnostics.keep(import_target(&to?))?;
     if let Some(provider) = provider.as_ref().filter(|_| !to.module.is_root()) {
         let detail = "A resource in a called module gets its provider from the \"providers\" of the module block.";
-        diagnostics.push(Diagnostic::error("Invalid import provider", detail).at(provider.span));
+        diagnostics.push(Diagnostic::error("Invalid import provider", detail).at(&provider.span));
     }
     Some(Import { to, keys, to_span, id: id?, by_identity, for_each, provider, span: block.header })
 }
@@ -136,7 +136,7 @@ fn import_target(expr: &Expr) -> Result<(ConfigResource, Vec<Option<Expr>>), Dia
         keys.push(chain.key());
         chain.is_empty().then(|| (ConfigResource { module: ModulePath(names.into()), resource }, keys))
     };
-    read(Chain::read(expr, FORM)?).ok_or_else(|| invalid(expr.span, FORM).into())
+    read(Chain::read(expr, FORM)?).ok_or_else(|| invalid(&expr.span, FORM).into())
 }
 
 impl Import {

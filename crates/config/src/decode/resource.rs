@@ -16,17 +16,17 @@ pub fn blank(mode: Mode, block: &Block, diagnostics: &mut Diagnostics) -> Resour
     block.labels.iter().for_each(|label| check_name(label, diagnostics));
     let address = address(mode, block);
     Resource {
-        provider: ProviderRef::implied(&address.type_name, block.header),
+        provider: ProviderRef::implied(&address.type_name, &block.header),
         address,
-        body: Body::empty(block.body.span),
+        body: Body::empty(&block.body.span),
         repetition: Repetition::Single,
         depends_on: Vec::new(),
         lifecycle: Lifecycle::default(),
         provisioners: Vec::new(),
         connection: None,
         check: None,
-        span: block.header,
-        type_span: block.labels[0].span,
+        span: block.header.clone(),
+        type_span: block.labels[0].span.clone(),
     }
 }
 
@@ -76,6 +76,6 @@ fn refuse_inside_check(items: &mut Items, diagnostics: &mut Diagnostics) {
     let lifecycle = items.block("lifecycle", diagnostics).map(|block| ("lifecycle", block.header));
     for (name, span) in arguments.into_iter().chain([lifecycle]).flatten() {
         let detail = format!("A data source inside a check block cannot have {name:?}.");
-        diagnostics.push(Diagnostic::error("Invalid data source in a check", detail).at(span));
+        diagnostics.push(Diagnostic::error("Invalid data source in a check", detail).at(&span));
     }
 }

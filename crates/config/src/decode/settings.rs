@@ -37,16 +37,16 @@ impl Settings {
             for block in items.blocks("provider_meta", 1, diagnostics) {
                 add_provider_meta(module, block, layer, diagnostics);
             }
-            self.cloud = items.block("cloud", diagnostics).map(|block| block.header).or(self.cloud);
+            self.cloud = items.block("cloud", diagnostics).map(|block| block.header).or(self.cloud.clone());
             encryptions.extend(items.blocks("encryption", 0, diagnostics));
             items.finish(diagnostics);
         }
 
         for (index, Block { body, header, .. }) in encryptions.into_iter().enumerate() {
-            let new = Encryption::decode(body, header, diagnostics);
+            let new = Encryption::decode(body, &header, diagnostics);
             match &mut module.encryption {
                 Some(base) if layer == Layer::Override && index == 0 => base.merge(new, diagnostics),
-                Some(first) => diagnostics.push(duplicate("An \"encryption\" block", header, first.span)),
+                Some(first) => diagnostics.push(duplicate("An \"encryption\" block", &header, &first.span)),
                 None => module.encryption = Some(Box::new(new)),
             }
         }
@@ -60,7 +60,7 @@ impl Settings {
         }
         for Block { labels, body, header, .. } in backends {
             match &module.backend {
-                Some(first) => diagnostics.push(duplicate("A backend", header, first.span)),
+                Some(first) => diagnostics.push(duplicate("A backend", &header, &first.span)),
                 None => module.backend = Some(Backend { kind: labels[0].text.clone(), body, span: header }),
             }
         }
@@ -73,8 +73,8 @@ impl Settings {
         layer: Layer,
         diagnostics: &mut Diagnostics,
     ) {
-        if let (Some(first), Layer::Base) = (self.required_providers, layer) {
-            diagnostics.push(duplicate("A \"required_providers\" block", block.header, first));
+        if let (Some(first), Layer::Base) = (self.required_providers.clone(), layer) {
+            diagnostics.push(duplicate("A \"required_providers\" block", &block.header, &first));
         }
         self.required_providers.get_or_insert(block.header);
         for Attribute { name, expr, .. } in only_attributes(block.body, diagnostics) {
@@ -95,7 +95,7 @@ impl Settings {
             } else {
                 format!("This module requires version {text:?}, and terrane implements OpenTofu {ours}.")
             };
-            Some(Diagnostic::error("Unsupported required_version", detail).at(*span))
+            Some(Diagnostic::error("Unsupported required_version", detail).at(span))
         };
         self.required_versions.iter().filter_map(unmet).collect()
     }
@@ -103,15 +103,15 @@ impl Settings {
     /// Only the root module decides where and how state is kept.
     pub fn check_state_settings(&self, module: &Module, is_root: bool, diagnostics: &mut Diagnostics) {
         if !is_root {
-            let backend = module.backend.as_ref().map(|backend| backend.span);
-            let encryption = module.encryption.as_ref().map(|encryption| encryption.span);
-            for span in [backend, self.cloud, encryption].into_iter().flatten() {
+            let backend = module.backend.as_ref().map(|backend| backend.span.clone());
+            let encryption = module.encryption.as_ref().map(|encryption| encryption.span.clone());
+            for span in [backend, self.cloud.clone(), encryption].into_iter().flatten() {
                 let detail = "This block has no effect in a called module: the root module decides how state is kept.";
-                diagnostics.push(Diagnostic::warning("Setting has no effect", detail).at(span));
+                diagnostics.push(Diagnostic::warning("Setting has no effect", detail).at(&span));
             }
             return;
         }
-        if let Some(span) = self.cloud {
+        if let Some(span) = &self.cloud {
             let detail = "terrane does not support the \"cloud\" block. Use a \"backend\" block.";
             diagnostics.push(Diagnostic::error("Unsupported setting", detail).at(span));
         }
@@ -121,11 +121,11 @@ impl Settings {
 fn language(items: &mut Items, diagnostics: &mut Diagnostics) {
     if let Some(expr) = items.expr("language", diagnostics).filter(|expr| expr.as_keyword() != Some("TF2021")) {
         let detail = "The only edition of the language is TF2021, written without quotes.";
-        diagnostics.push(Diagnostic::error("Unsupported setting", detail).at(expr.span));
+        diagnostics.push(Diagnostic::error("Unsupported setting", detail).at(&expr.span));
     }
     if let Some(experiments) = items.attribute("experiments", diagnostics) {
         let detail = "terrane has no language experiments. Remove the argument \"experiments\".";
-        diagnostics.push(Diagnostic::error("Unsupported setting", detail).at(experiments.name.span));
+        diagnostics.push(Diagnostic::error("Unsupported setting", detail).at(&experiments.name.span));
     }
 }
 
@@ -133,17 +133,17 @@ fn language(items: &mut Items, diagnostics: &mut Diagnostics) {
 pub fn constraint_text(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
     let value = diagnostics.keep(constant(expr))?;
     let text = convert(&value, &Type::String)
-        .map_err(|_| Diagnostic::error("Invalid version constraint", "A constraint must be a string.").at(expr.span));
+        .map_err(|_| Diagnostic::error("Invalid version constraint", "A constraint must be a string.").at(&expr.span));
     diagnostics.keep(text)?.as_str().map(str::to_owned)
 }
 
 fn required_version(expr: &Expr, diagnostics: &mut Diagnostics) -> Option<String> {
     let text = constraint_text(expr, diagnostics)?;
-    diagnostics.keep(module_constraint(text, expr.span))
+    diagnostics.keep(module_constraint(text, &expr.span))
 }
 
 /// Checks a constraint on the version of a module or of the language.
-pub fn module_constraint(text: String, span: Span) -> Result<String, Diagnostic> {
+pub fn module_constraint(text: String, span: &Span) -> Result<String, Diagnostic> {
     match Constraints::for_module(&text) {
         Ok(_) => Ok(text),
         Err(error) => Err(Diagnostic::error("Invalid version constraint", format!("{error}.")).at(span)),
@@ -151,9 +151,13 @@ pub fn module_constraint(text: String, span: Span) -> Result<String, Diagnostic>
 }
 
 fn required_provider(name: &Name, expr: Expr, diagnostics: &mut Diagnostics) -> Option<RequiredProvider> {
-    let span = expr.span;
-    let mut required =
-        RequiredProvider { provider: Provider::implied(name), version: None, configuration_aliases: Vec::new(), span };
+    let span = expr.span.clone();
+    let mut required = RequiredProvider {
+        provider: Provider::implied(name),
+        version: None,
+        configuration_aliases: Vec::new(),
+        span: span.clone(),
+    };
     if let ExprKind::Invalid = expr.kind {
         return None;
     }
@@ -161,14 +165,14 @@ fn required_provider(name: &Name, expr: Expr, diagnostics: &mut Diagnostics) -> 
         // The form before Terraform 0.13: a constraint alone, under a name in any case.
         let text = constant(&expr).ok().and_then(|value| convert(&value, &Type::String).ok());
         let Some(text) = text.as_ref().and_then(|text| text.as_str()) else {
-            diagnostics.push(invalid_requirement("Write it as { source = \"...\", version = \"...\" }.".into(), span));
+            diagnostics.push(invalid_requirement("Write it as { source = \"...\", version = \"...\" }.".into(), &span));
             return None;
         };
-        diagnostics.keep(provider::check_local_name(&name.to_lowercase(), span))?;
-        required.version = diagnostics.keep(provider::version(text.to_owned(), span));
+        diagnostics.keep(provider::check_local_name(&name.to_lowercase(), &span))?;
+        required.version = diagnostics.keep(provider::version(text.to_owned(), &span));
         return Some(required);
     };
-    diagnostics.keep(provider::check_local_name(name, span))?;
+    diagnostics.keep(provider::check_local_name(name, &span))?;
     for item in items {
         let outcome = requirement_item(&mut required, name, item, diagnostics);
         diagnostics.keep(outcome);
@@ -183,24 +187,24 @@ fn requirement_item(
     diagnostics: &mut Diagnostics,
 ) -> Result<(), Diagnostics> {
     const KEYS: [&str; 3] = ["source", "version", "configuration_aliases"];
-    let span = value.span;
+    let span = value.span.clone();
     let text = |key: &str| match constant(&value).as_ref().map(|value| value.as_str()) {
         Ok(Some(text)) => Ok(text.to_owned()),
-        _ => Err(invalid_requirement(format!("A provider's {key} must be a literal string."), span)),
+        _ => Err(invalid_requirement(format!("A provider's {key} must be a literal string."), &span)),
     };
     match constant(&key)?.as_str().unwrap_or_default() {
         "source" => {
             required.provider =
-                text("source")?.parse().map_err(|error| invalid_requirement(format!("{error}."), span))?;
+                text("source")?.parse().map_err(|error| invalid_requirement(format!("{error}."), &span))?;
         }
-        "version" => required.version = Some(provider::version(text("version")?, span)?),
+        "version" => required.version = Some(provider::version(text("version")?, &span)?),
         "configuration_aliases" => {
             let form = format!("each of the configuration_aliases as {name}.ALIAS");
             for entry in written_list(value, "configuration_aliases", diagnostics) {
                 let mut chain = Chain::read(&entry, &form)?;
                 let (is_own, alias) = (chain.word(name), chain.name());
                 if !is_own || (alias.is_none() && !chain.is_empty()) {
-                    return Err(invalid(span, &form).into());
+                    return Err(invalid(&span, &form).into());
                 }
                 // Published modules list the bare name too, which OpenTofu accepts.
                 required.configuration_aliases.extend(alias.map(|alias| alias.text));
@@ -209,25 +213,25 @@ fn requirement_item(
         other => {
             let hint = did_you_mean(other, KEYS);
             let detail = format!("A requirement has only source, version and configuration_aliases.{hint}");
-            return Err(invalid_requirement(detail, key.span).into());
+            return Err(invalid_requirement(detail, &key.span).into());
         }
     }
     Ok(())
 }
 
-fn invalid_requirement(detail: String, span: Span) -> Diagnostic {
+fn invalid_requirement(detail: String, span: &Span) -> Diagnostic {
     Diagnostic::error("Invalid provider requirement", detail).at(span)
 }
 
 fn add_provider_meta(module: &mut Module, block: Block, layer: Layer, diagnostics: &mut Diagnostics) {
     let name = block.labels[0].text.clone();
-    diagnostics.keep(provider::check_local_name(&name, block.header));
+    diagnostics.keep(provider::check_local_name(&name, &block.header));
     for attribute in only_attributes(block.body.clone(), diagnostics) {
         diagnostics.keep(constant(&attribute.expr));
     }
     if layer == Layer::Override {
-        diagnostics.push(super::meta::not_overridden("provider_meta", block.header));
+        diagnostics.push(super::meta::not_overridden("provider_meta", &block.header));
     } else if let Some(first) = module.provider_metas.insert(name.clone(), block.body) {
-        diagnostics.push(duplicate(&format!("The provider_meta of {name:?}"), block.header, first.span));
+        diagnostics.push(duplicate(&format!("The provider_meta of {name:?}"), &block.header, &first.span));
     }
 }

@@ -20,14 +20,14 @@ pub fn blank(block: &Block, diagnostics: &mut Diagnostics) -> Variable {
     if RESERVED_NAMES.contains(&name.text.as_str()) {
         let detail =
             format!("A variable cannot be named {:?}, which has its own meaning in a module block.", name.text);
-        diagnostics.push(Diagnostic::error("Reserved name", detail).at(name.span));
+        diagnostics.push(Diagnostic::error("Reserved name", detail).at(&name.span));
     }
-    Variable::new(name.text.clone(), block.header)
+    Variable::new(name.text.clone(), &block.header)
 }
 
 impl Variable {
     /// As an empty block declares it.
-    pub fn new(name: terrane_addr::Name, span: terrane_diag::Span) -> Variable {
+    pub fn new(name: terrane_addr::Name, span: &terrane_diag::Span) -> Variable {
         Variable {
             name,
             ty: TypeConstraint::any(),
@@ -41,7 +41,7 @@ impl Variable {
             constant: None,
             deprecated: None,
             validations: Vec::new(),
-            span,
+            span: span.clone(),
         }
     }
 }
@@ -61,14 +61,14 @@ pub fn fill(variable: &mut Variable, block: Block, layer: Layer, diagnostics: &m
         if layer == Layer::Override && own_type.has_defaults() {
             let detail = "As in OpenTofu, a given value gets the defaults of optional attributes from the type in the \
                           original block, not from this one.";
-            diagnostics.push(Diagnostic::warning("Override has no effect", detail).at(expr.span));
+            diagnostics.push(Diagnostic::warning("Override has no effect", detail).at(&expr.span));
         }
     }
     if let Some((description, _)) = items.text("description", diagnostics) {
         variable.description = Some(description);
     }
     if let Some((message, _)) = items.text("deprecated", diagnostics) {
-        variable.deprecated = diagnostics.keep(deprecation(message, header));
+        variable.deprecated = diagnostics.keep(deprecation(message, &header));
     }
     variable.sensitive = items.flag("sensitive", diagnostics).unwrap_or(variable.sensitive);
     variable.ephemeral = items.flag("ephemeral", diagnostics).unwrap_or(variable.ephemeral);
@@ -88,7 +88,7 @@ pub fn fill(variable: &mut Variable, block: Block, layer: Layer, diagnostics: &m
     if let Some(default) = variable.default.take() {
         let converted = convert_default(variable, &default).map_err(|why| {
             let detail = format!("The default of the variable {:?} {why}.", variable.name);
-            Diagnostic::error("Invalid default value", detail).at(blame)
+            Diagnostic::error("Invalid default value", detail).at(&blame)
         });
         variable.default = Some(diagnostics.keep(converted).unwrap_or_else(Value::dynamic));
     }
@@ -96,7 +96,7 @@ pub fn fill(variable: &mut Variable, block: Block, layer: Layer, diagnostics: &m
     for validation in conditions(&mut items, "validation", layer, diagnostics) {
         if !refers_to(&validation.condition, &Reference::Variable(&variable.name)) {
             let detail = format!("The condition must refer to var.{}, the value that it checks.", variable.name);
-            diagnostics.push(Diagnostic::error("Invalid validation", detail).at(validation.condition.span));
+            diagnostics.push(Diagnostic::error("Invalid validation", detail).at(&validation.condition.span));
         }
         variable.validations.push(validation);
     }
@@ -110,7 +110,7 @@ fn convert_default(variable: &Variable, default: &Value) -> Result<Value, String
     convert(default, &variable.ty.ty).map_err(|error| format!("does not fit its type: {error}"))
 }
 
-pub fn deprecation(message: String, span: Span) -> Result<String, Diagnostic> {
+pub fn deprecation(message: String, span: &Span) -> Result<String, Diagnostic> {
     if message.trim().is_empty() {
         let detail = "The argument \"deprecated\" must be a message that tells callers what to use instead.";
         return Err(Diagnostic::error("Empty deprecation message", detail).at(span));
@@ -145,7 +145,7 @@ pub fn warn_of_dropped_attributes(expr: &Expr, ty: &Type, diagnostics: &mut Diag
                 }
                 let hint = did_you_mean(name, object.iter().map(|(name, _)| name));
                 let detail = format!("The variable's type has no attribute {name:?} here, so it is dropped.{hint}");
-                diagnostics.push(Diagnostic::warning("Unused attribute", detail).at(key.span));
+                diagnostics.push(Diagnostic::warning("Unused attribute", detail).at(&key.span));
             }
         }
         _ => {}

@@ -96,7 +96,7 @@ impl Config {
                 format!("{} has no provider block for {reference}, and its call does not pass one.{hint}", node.path)
             }
         };
-        Diagnostic::error("Undeclared provider configuration", detail).at(reference.span)
+        Diagnostic::error("Undeclared provider configuration", detail).at(&reference.span)
     }
 }
 

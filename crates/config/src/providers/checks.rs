@@ -13,9 +13,9 @@ use crate::{Config, Module, ModuleCall, ModuleId, PassedProvider, ProviderRef, R
 pub(crate) fn check_module(module: &Module, diagnostics: &mut Diagnostics) {
     for resource in module.resources.values() {
         let reference = &resource.provider;
-        if diagnostics.keep(check_local_name(&reference.name.as_str().to_lowercase(), reference.span)).is_some() {
+        if diagnostics.keep(check_local_name(&reference.name.as_str().to_lowercase(), &reference.span)).is_some() {
             check_key(module, reference, diagnostics);
-            warn_of_second_name(module, &reference.name, reference.span, diagnostics);
+            warn_of_second_name(module, &reference.name, &reference.span, diagnostics);
         }
         if resource.address.mode == Mode::Managed {
             warn_of_same_for_each(module, reference, &resource.repetition, diagnostics);
@@ -28,10 +28,10 @@ pub(crate) fn check_module(module: &Module, diagnostics: &mut Diagnostics) {
         }
     }
     for block in &module.providers {
-        warn_of_second_name(module, &block.name, block.span, diagnostics);
+        warn_of_second_name(module, &block.name, &block.span, diagnostics);
     }
     for (name, required) in &module.required_providers {
-        warn_of_second_name(module, name, required.span, diagnostics);
+        warn_of_second_name(module, name, &required.span, diagnostics);
     }
     check_imports(module, diagnostics);
 }
@@ -46,7 +46,7 @@ fn check_key(module: &Module, reference: &ProviderRef, diagnostics: &mut Diagnos
         (false, Some(_)) => format!("{reference} takes no key, because no provider block here gives it a for_each."),
         _ => return,
     };
-    diagnostics.push(Diagnostic::error("Invalid provider instance", detail).at(reference.span));
+    diagnostics.push(Diagnostic::error("Invalid provider instance", detail).at(&reference.span));
 }
 
 fn warn_of_same_for_each(
@@ -58,23 +58,23 @@ fn warn_of_same_for_each(
     let (Repetition::ForEach(own), Some(_)) = (repetition, &reference.key) else { return };
     let block = module.provider_named(&reference.name, reference.alias.as_ref());
     let Some(theirs) = block.and_then(|block| block.for_each.as_ref()) else { return };
-    let letters = |span: Span| span.text().chars().filter(|c| !c.is_whitespace());
-    if !is_fixed(own) && letters(own.span).eq(letters(theirs.span)) {
+    let letters = |span: &Span| span.text().replace(char::is_whitespace, "");
+    if !is_fixed(own) && letters(&own.span) == letters(&theirs.span) {
         let detail = format!(
             "{reference} has the same for_each, so removing a key also removes the provider instance that must \
              destroy its objects. Let the provider's for_each keep a key for one apply longer."
         );
-        diagnostics.push(Diagnostic::warning("Provider instance may be removed too early", detail).at(own.span));
+        diagnostics.push(Diagnostic::warning("Provider instance may be removed too early", detail).at(&own.span));
     }
 }
 
-fn warn_of_second_name(module: &Module, name: &str, span: Span, diagnostics: &mut Diagnostics) {
+fn warn_of_second_name(module: &Module, name: &str, span: &Span, diagnostics: &mut Diagnostics) {
     if module.required_providers.is_empty() {
         return;
     }
     let provider = module.provider_for(name);
     let first = module.required_providers.iter().find(|(_, required)| required.provider == provider);
-    let is_declaration = module.required_providers.get(name).is_none_or(|required| required.span == span);
+    let is_declaration = module.required_providers.get(name).is_none_or(|required| required.span == *span);
     if let Some((first, _)) = first.filter(|(first, _)| is_declaration && *first != name) {
         let detail = format!("Both {first:?} and {name:?} mean {} in this module. Use one name.", provider.short());
         diagnostics.push(Diagnostic::warning("Provider has two names", detail).at(span));
@@ -91,7 +91,7 @@ fn check_imports(module: &Module, diagnostics: &mut Diagnostics) {
         if own.name != given.name || own.alias != given.alias {
             let detail =
                 format!("{} uses the provider {own}. Set \"provider\" in its resource block instead.", import.to);
-            diagnostics.push(Diagnostic::error("Invalid import provider", detail).at(given.span));
+            diagnostics.push(Diagnostic::error("Invalid import provider", detail).at(&given.span));
         }
     }
 }
@@ -116,7 +116,7 @@ fn check_passed(caller: &Module, module: &Module, call: &ModuleCall, passed: &Pa
     let block = module.provider_named(&child.name, child.alias.as_ref());
     if let Some(block) = block.filter(|block| !block.is_empty()) {
         let detail = format!("The module {name:?} configures {child} itself, at {}.", block.span);
-        return Some(Diagnostic::error("Provider configuration cannot be replaced", detail).at(child.span));
+        return Some(Diagnostic::error("Provider configuration cannot be replaced", detail).at(&child.span));
     }
     if wanted != given {
         let (wanted, given) = (wanted.short(), given.short());
@@ -125,7 +125,7 @@ fn check_passed(caller: &Module, module: &Module, call: &ModuleCall, passed: &Pa
              the required_providers of both modules.",
             child.name
         );
-        return Some(Diagnostic::error("Wrong provider passed", detail).at(parent.span));
+        return Some(Diagnostic::error("Wrong provider passed", detail).at(&parent.span));
     }
     let is_required = module.required_providers.get(&child.name).is_some_and(|required| {
         child.alias.as_ref().is_none_or(|alias| required.configuration_aliases.contains(alias))
@@ -137,7 +137,7 @@ fn check_passed(caller: &Module, module: &Module, call: &ModuleCall, passed: &Pa
     // Modules from before `required_providers` could use only these providers, and still work.
     let is_legacy = |provider: &Provider| provider.host == DEFAULT_REGISTRY && provider.namespace == "hashicorp";
     let report = if is_legacy(&wanted) { Diagnostic::warning } else { Diagnostic::error };
-    Some(report("Undeclared provider passed", detail).at(child.span))
+    Some(report("Undeclared provider passed", detail).at(&child.span))
 }
 
 /// One warning for each provider, since one entry in `required_providers` replaces all its blocks.
@@ -149,7 +149,7 @@ fn warn_of_empty_blocks(module: &Module, diagnostics: &mut Diagnostics) {
              declare the provider in required_providers, with any aliases in its configuration_aliases.",
             block.name
         );
-        diagnostics.push(Diagnostic::warning("Empty provider block", detail).at(block.span));
+        diagnostics.push(Diagnostic::warning("Empty provider block", detail).at(&block.span));
     }
 }
 
@@ -161,7 +161,7 @@ fn check_aliases(module: &Module, call: &ModuleCall, diagnostics: &mut Diagnosti
             let is_own = module.provider_named(name, Some(alias)).is_some_and(|block| !block.is_empty());
             if !is_own && !call.providers.iter().any(is_passed) {
                 let detail = format!("The module {:?} needs {name}.{alias}. Pass it in \"providers\".", call.name);
-                diagnostics.push(Diagnostic::error("Missing provider configuration", detail).at(call.span));
+                diagnostics.push(Diagnostic::error("Missing provider configuration", detail).at(&call.span));
             }
         }
     }
@@ -172,7 +172,7 @@ fn check_own_configurations(config: &Config, id: ModuleId) -> Option<Diagnostic>
     let node = config.node(id);
     let block = node.module.providers.iter().find(|block| !block.is_empty())?;
     let (argument, span) = config.ancestors(id).filter_map(|id| config.call(id)).find_map(|call| {
-        let repetition = call.repetition.argument().map(|(name, expr)| (name, expr.span));
+        let repetition = call.repetition.argument().map(|(name, expr)| (name, expr.span.clone()));
         repetition.or_else(|| Some(("depends_on", call.depends_on.first()?.span())))
     })?;
     let detail = format!(
@@ -180,5 +180,5 @@ fn check_own_configurations(config: &Config, id: ModuleId) -> Option<Diagnostic>
          block to the root module.",
         node.path, block.span
     );
-    Some(Diagnostic::error("Module has its own provider configuration", detail).at(span))
+    Some(Diagnostic::error("Module has its own provider configuration", detail).at(&span))
 }

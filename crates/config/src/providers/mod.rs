@@ -65,7 +65,7 @@ impl Module {
             .filter(|import| import.to.module.is_root() && !self.resources.contains_key(&import.to.resource));
         used.extend(unconfigured.map(|import| match &import.provider {
             Some(provider) => provider.name.clone(),
-            None => ProviderRef::implied(&import.to.resource.type_name, import.span).name,
+            None => ProviderRef::implied(&import.to.resource.type_name, &import.span).name,
         }));
         for name in used {
             all.entry(self.provider_for(&name)).or_default();
@@ -76,9 +76,9 @@ impl Module {
 
 impl ProviderRef {
     /// The default configuration of the provider that a resource type starts with.
-    pub fn implied(type_name: &str, span: Span) -> ProviderRef {
+    pub fn implied(type_name: &str, span: &Span) -> ProviderRef {
         let prefix = type_name.split_once('_').map_or(type_name, |(prefix, _)| prefix);
-        ProviderRef { name: prefix.into(), alias: None, key: None, span }
+        ProviderRef { name: prefix.into(), alias: None, key: None, span: span.clone() }
     }
 }
 

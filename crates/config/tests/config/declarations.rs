@@ -11,7 +11,7 @@ fn resource<'a>(config: &'a Config, name: &str) -> &'a Resource {
     config.root().resources.values().find(|resource| resource.address.name == name).unwrap()
 }
 
-fn items(body: &Body) -> Vec<&'static str> {
+fn items(body: &Body) -> Vec<&str> {
     let mut items: Vec<_> = body.attributes.iter().map(|attribute| attribute.span.text()).collect();
     items.extend(body.blocks.iter().map(|block| block.span.text()));
     items.sort();
@@ -170,7 +170,7 @@ fn removing_what_is_still_declared_stops_only_a_plan() {
         resource "a_b" "kept" {}"#,
     );
     let lines: Vec<_> =
-        config.check_for_plan().iter().map(|error| error.subject.unwrap().start_position().line).collect();
+        config.check_for_plan().iter().map(|error| error.subject.as_ref().unwrap().start_position().line).collect();
     assert_eq!(lines, [2, 3]);
 }
 
@@ -183,7 +183,7 @@ fn importing_a_data_source_stops_only_a_plan() {
 #[test]
 fn references_use_only_the_steps_that_name_something() {
     let parse = |text: &str| {
-        let expr = parse_expression(Source::new("test", text)).unwrap();
+        let expr = parse_expression(&Source::new("test", text)).unwrap();
         Reference::parse(expr.as_traversal().unwrap()).ok().map(|(reference, steps)| match reference {
             Reference::Resource(resource) => format!("{resource} {steps}"),
             other => format!("{other:?} {steps}"),

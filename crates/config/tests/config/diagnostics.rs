@@ -39,7 +39,7 @@ fn faults_are_reported_on_their_lines() {
         let (config, diagnostics) = Config::load(&Folders::new(&unmarked(text)), &Inputs::default(), "default");
         assert_eq!(config.is_none(), diagnostics.has_errors(), "{title}");
         let found = diagnostics.iter().map(|diagnostic| {
-            let span = diagnostic.subject.unwrap();
+            let span = diagnostic.subject.as_ref().unwrap();
             let severity = if diagnostic.is_error() { "" } else { "warning: " };
             format!("{}:{}: {severity}{}", span.source.name(), span.start_position().line, diagnostic.summary)
         });

@@ -27,8 +27,8 @@ fn the_last_value_wins_and_earlier_ones_are_not_evaluated() {
     let config = load("variable \"a\" { type = any }");
     let mut inputs = Inputs::default();
     inputs.add_text("a", "[", Origin::Environment);
-    assert!(inputs.add_file(Source::new("a.tfvars", "a = var.b")).is_empty());
-    assert!(inputs.add_file(Source::new("a.tfvars.json", r#"{"a": "${plain}"}"#)).is_empty());
+    assert!(inputs.add_file(&Source::new("a.tfvars", "a = var.b")).is_empty());
+    assert!(inputs.add_file(&Source::new("a.tfvars.json", r#"{"a": "${plain}"}"#)).is_empty());
     let (values, diagnostics) = inputs.resolve(config.root());
     assert!(diagnostics.is_empty());
     assert_eq!(values["a"].value, Value::string("${plain}"));
@@ -38,7 +38,7 @@ fn the_last_value_wins_and_earlier_ones_are_not_evaluated() {
 fn an_undeclared_name_matters_by_where_it_is_given() {
     let mut inputs = Inputs::default();
     inputs.add_text("a", "1", Origin::Environment);
-    inputs.add_file(Source::new("a.tfvars", "b = 1"));
+    inputs.add_file(&Source::new("a.tfvars", "b = 1"));
     inputs.add_text("c", "1", Origin::Flag);
     let (values, diagnostics) = inputs.resolve(load("").root());
     assert!(values.is_empty());
@@ -48,17 +48,17 @@ fn an_undeclared_name_matters_by_where_it_is_given() {
 #[test]
 fn a_faulty_value_leaves_a_required_variable_without_one() {
     let mut inputs = Inputs::default();
-    inputs.add_file(Source::new("a.tfvars", "a = var.b"));
+    inputs.add_file(&Source::new("a.tfvars", "a = var.b"));
     let (values, diagnostics) = inputs.resolve(load("variable \"a\" {}").root());
     assert!(values.is_empty());
-    let files: Vec<_> = diagnostics.iter().map(|error| error.subject.unwrap().source.name()).collect();
+    let files: Vec<_> = diagnostics.iter().map(|error| error.subject.as_ref().unwrap().source.name()).collect();
     assert_eq!(files, ["a.tfvars", "main.tf"]);
 }
 
 #[test]
 fn a_variables_file_holds_no_blocks() {
     for text in ["variable \"a\" {}", "a {}"] {
-        assert!(Inputs::default().add_file(Source::new("a.tfvars", text)).has_errors(), "{text}");
+        assert!(Inputs::default().add_file(&Source::new("a.tfvars", text)).has_errors(), "{text}");
     }
 }
 
@@ -115,10 +115,10 @@ fn a_file_whose_name_tells_no_syntax_may_hold_json() {
     let config = load("variable \"a\" {}");
     for text in [" \n{\"a\": 1}", "\u{feff}{\"a\": 1}", "a = 1"] {
         let mut inputs = Inputs::default();
-        assert!(inputs.add_file(Source::new("/dev/fd/63", text)).is_empty(), "{text}");
+        assert!(inputs.add_file(&Source::new("/dev/fd/63", text)).is_empty(), "{text}");
         assert_eq!(inputs.resolve(config.root()).0["a"].value, Value::int(1));
     }
     for (name, text) in [("a.tfvars", r#"{"a": 1}"#), ("a.json", r#"[{"a": 1}]"#)] {
-        assert!(Inputs::default().add_file(Source::new(name, text)).has_errors(), "{name}");
+        assert!(Inputs::default().add_file(&Source::new(name, text)).has_errors(), "{name}");
     }
 }

@@ -12,7 +12,7 @@ use terrane_diag::{Diagnostics, Source};
 
 /// Files in one text: a line `--- PATH` starts each, and what comes before the first is `main.tf`.
 struct Folders {
-    files: Vec<&'static Source>,
+    files: Vec<Source>,
     read: RefCell<Vec<String>>,
 }
 
@@ -47,10 +47,10 @@ impl Modules for Folders {
         Ok(if parts.is_empty() { ".".to_owned() } else { parts.join("/") })
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         self.read.borrow_mut().push(dir.to_owned());
         let is_inside = |source: &&Source| source.name().rsplit_once('/').map_or(".", |(parent, _)| parent) == dir;
-        Ok(self.files.iter().copied().filter(is_inside).collect())
+        Ok(self.files.iter().filter(is_inside).cloned().collect())
     }
 }
 

@@ -104,7 +104,7 @@ fn inputs(graph: &Graph<'_>, plan: &Plan, given: &BTreeMap<Name, Input>) -> Resu
             Some(input) => drop(inputs.insert(name.clone(), input.clone())),
             None if plan.ephemeral_variables.contains(name) => {
                 let detail = format!("var.{name} is ephemeral, so the plan does not hold its value. Set it again.");
-                errors.push(Diagnostic::error("No value for required variable", detail).at(variable.span));
+                errors.push(Diagnostic::error("No value for required variable", detail).at(&variable.span));
             }
             None => {}
         }

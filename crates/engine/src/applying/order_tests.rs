@@ -28,7 +28,7 @@ impl Modules for Called {
         Ok("m".into())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         let root = "module \"m\" {\n source = \"./m\"\n count = 2\n}";
         Ok(vec![Source::new("main.tf", if dir == "m" { &self.0 } else { root })])
     }

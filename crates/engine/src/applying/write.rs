@@ -25,7 +25,7 @@ impl Applier<'_> {
             let detail =
                 format!("{} was planned, but count or for_each no longer gives it. Plan again.", planned.address);
             return Err(Diagnostic::error("Instances differ from the plan", detail)
-                .at(walk.graph.nodes[node].span())
+                .at(walk.graph.nodes[node].span().as_ref())
                 .into());
         };
         let member = &walk.batch(node).members[index];

@@ -264,7 +264,7 @@ impl<'a> Graph<'a> {
             edges.expr(key, bound);
         }
         for trigger in &lifecycle.replace_triggered_by {
-            edges.resource_named(&trigger.resource, trigger.span);
+            edges.resource_named(&trigger.resource, &trigger.span);
             trigger.key.iter().chain(&trigger.path).for_each(|key| edges.expr(key, bound));
         }
 
@@ -294,7 +294,8 @@ impl<'a> Graph<'a> {
             cycle[1..].iter().chain([&at]).map(|&node| format!("\n  needs {}", self.name(node))).collect();
         let detail =
             format!("These depend on each other, so none can be evaluated first:\n\n  {}{steps}", self.name(at));
-        Diagnostic::error("Dependency cycle", detail).at(cycle.iter().find_map(|&node| self.nodes[node].span()))
+        Diagnostic::error("Dependency cycle", detail)
+            .at(cycle.iter().find_map(|&node| self.nodes[node].span()).as_ref())
     }
 }
 
@@ -338,5 +339,5 @@ fn unknown_type(provider: &dyn Provider, address: &ProviderConfig, resource: &co
         None => did_you_mean(name, names(mode)),
     };
     let detail = format!("The provider {} has no {} {name:?}.{hint}", address.provider, words(mode).0);
-    Diagnostic::error(format!("Unknown {}", words(mode).0), detail).at(resource.type_span)
+    Diagnostic::error(format!("Unknown {}", words(mode).0), detail).at(&resource.type_span)
 }

@@ -184,7 +184,7 @@ impl<'a> Graph<'a> {
 
     /// The provider that an import names, or that its type implies, for when it has no resource block.
     pub fn import_provider(&self, import: &config::Import) -> Result<NodeId, Diagnostics> {
-        let implied = config::ProviderRef::implied(&import.to.resource.type_name, import.to_span);
+        let implied = config::ProviderRef::implied(&import.to.resource.type_name, &import.to_span);
         let address = self.config.bind_provider(ROOT, import.provider.as_ref().unwrap_or(&implied))?.config;
         self.providers.get(&address).copied().ok_or_else(|| not_installed(&address.provider))
     }
@@ -196,7 +196,7 @@ impl<'a> Graph<'a> {
         name: &'n Ident,
         pool: &ProviderPool<'_>,
     ) -> Result<FunctionSource<'n>, Diagnostics> {
-        let error = |detail: String| Err(Diagnostic::error("Unknown provider function", detail).at(name.span).into());
+        let error = |detail: String| Err(Diagnostic::error("Unknown provider function", detail).at(&name.span).into());
         let (local_name, alias, function) = match name.text.split("::").collect::<Vec<_>>()[..] {
             [_, local_name, function] => (local_name, None, function),
             [_, local_name, alias, function] => (local_name, Some(alias.into()), function),
@@ -209,7 +209,7 @@ impl<'a> Graph<'a> {
         if pool.plain_functions(&required.provider)?.contains_key(function) {
             return Ok(FunctionSource { function, provider, node: None });
         }
-        let reference = config::ProviderRef { name: local_name.into(), alias, key: None, span: name.span };
+        let reference = config::ProviderRef { name: local_name.into(), alias, key: None, span: name.span.clone() };
         let binding = self.config.bind_provider(module, &reference)?;
         Ok(FunctionSource { function, provider, node: binding.block.and(self.providers.get(&binding.config).copied()) })
     }
@@ -276,14 +276,14 @@ impl<'a> Node<'a> {
 
     pub fn span(&self) -> Option<Span> {
         match &self.kind {
-            Kind::Variable(variable) => Some(variable.span),
-            Kind::Local(local) => Some(local.span),
-            Kind::Output(output) => Some(output.span),
-            Kind::Resource(resource) => Some(resource.declaration.span),
-            Kind::Provider(provider) => provider.block.map(|block| block.span),
-            Kind::Call(CallNode { declaration: call, .. }) | Kind::CallEnd(call) => Some(call.span),
-            Kind::Check(check) => Some(check.span),
-            Kind::Import(import) => Some(import.span),
+            Kind::Variable(variable) => Some(variable.span.clone()),
+            Kind::Local(local) => Some(local.span.clone()),
+            Kind::Output(output) => Some(output.span.clone()),
+            Kind::Resource(resource) => Some(resource.declaration.span.clone()),
+            Kind::Provider(provider) => provider.block.map(|block| block.span.clone()),
+            Kind::Call(CallNode { declaration: call, .. }) | Kind::CallEnd(call) => Some(call.span.clone()),
+            Kind::Check(check) => Some(check.span.clone()),
+            Kind::Import(import) => Some(import.span.clone()),
         }
     }
 

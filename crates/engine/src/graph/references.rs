@@ -101,12 +101,12 @@ impl<'g, 'a> Edges<'g, 'a> {
             self.explicit.extend(self.waits.drain(waits..));
             if self.mentions.drain(mentions..).any(|mention| !mention.path.0.is_empty()) {
                 let detail = "depends_on takes whole objects. Leave out the attribute.";
-                self.faults.push(Diagnostic::error("Invalid depends_on reference", detail).at(traversal.span()));
+                self.faults.push(Diagnostic::error("Invalid depends_on reference", detail).at(&traversal.span()));
             }
         }
     }
 
-    pub fn resource_named(&mut self, address: &addr::Resource, span: Span) {
+    pub fn resource_named(&mut self, address: &addr::Resource, span: &Span) {
         let found = self.find_resource(address, span).and_then(|node| self.wait_for(node, span, Bound::NOTHING));
         self.faults.keep(found);
     }
@@ -121,14 +121,14 @@ impl<'g, 'a> Edges<'g, 'a> {
                     (self.graph.names(self.module).calls.get(call), &output.kind)
                     && let Some(&node) = self.graph.names(self.graph.call(call).child).outputs.get(name)
                 {
-                    self.warn_if_deprecated(node, output.span);
+                    self.warn_if_deprecated(node, &output.span);
                 }
                 Ok(())
             }
             Use::ProviderFunction(name) => {
                 self.graph.function_source(self.module, name, self.pool).and_then(|FunctionSource { node, .. }| {
                     self.function_providers.extend(node);
-                    node.map_or(Ok(()), |node| self.wait_for(node, name.span, Bound::NOTHING))
+                    node.map_or(Ok(()), |node| self.wait_for(node, &name.span, Bound::NOTHING))
                 })
             }
         };
@@ -140,20 +140,20 @@ impl<'g, 'a> Edges<'g, 'a> {
         let (names, span, rest) = (self.graph.names(self.module), traversal.span(), &traversal.steps[used..]);
         let find = |what, name: &Name, among: &rustc_hash::FxHashMap<Name, NodeId>| {
             let known = || among.keys().map(Name::as_str).collect();
-            among.get(name).copied().ok_or_else(|| self.undeclared(what, name, known(), span))
+            among.get(name).copied().ok_or_else(|| self.undeclared(what, name, known(), &span))
         };
         let require = |allowed: bool, detail: &str| match allowed {
             true => Ok(()),
-            false => Err(Diagnostic::error("Invalid reference", detail).at(span).into()),
+            false => Err(Diagnostic::error("Invalid reference", detail).at(&span).into()),
         };
         match reference {
-            Reference::Variable(name) => self.wait_for(find("variable", name, &names.variables)?, span, bound),
-            Reference::Local(name) => self.wait_for(find("local value", name, &names.locals)?, span, bound),
-            Reference::Module(name) => self.module_call(find("module", name, &names.calls)?, rest, span),
+            Reference::Variable(name) => self.wait_for(find("variable", name, &names.variables)?, &span, bound),
+            Reference::Local(name) => self.wait_for(find("local value", name, &names.locals)?, &span, bound),
+            Reference::Module(name) => self.module_call(find("module", name, &names.calls)?, rest, &span),
             Reference::Resource(address) => {
-                let node = self.find_resource(&address, span)?;
-                self.wait_for(node, span, bound)?;
-                self.resource_steps(node, rest, span)
+                let node = self.find_resource(&address, &span)?;
+                self.wait_for(node, &span, bound)?;
+                self.resource_steps(node, rest, &span)
             }
             Reference::Count(name) => {
                 require(bound.count, "`count` exists only inside a block that sets `count`.")?;
@@ -177,7 +177,7 @@ impl<'g, 'a> Edges<'g, 'a> {
         }
     }
 
-    fn wait_for(&mut self, node: NodeId, span: Span, bound: Bound) -> Result<(), Diagnostics> {
+    fn wait_for(&mut self, node: NodeId, span: &Span, bound: Bound) -> Result<(), Diagnostics> {
         if node != self.node {
             self.waits.push(node);
         } else if !bound.itself {
@@ -187,7 +187,7 @@ impl<'g, 'a> Edges<'g, 'a> {
         Ok(())
     }
 
-    fn undeclared(&self, what: &str, name: &str, mut known: Vec<&str>, span: Span) -> Diagnostics {
+    fn undeclared(&self, what: &str, name: &str, mut known: Vec<&str>, span: &Span) -> Diagnostics {
         let path = &self.graph.config.node(self.module).path;
         let module = if path.is_root() { "The root module".to_owned() } else { path.to_string() };
         known.sort_unstable();
@@ -195,7 +195,7 @@ impl<'g, 'a> Edges<'g, 'a> {
         Diagnostic::error(format!("Reference to undeclared {what}"), detail).at(span).into()
     }
 
-    fn find_resource(&self, address: &addr::Resource, span: Span) -> Result<NodeId, Diagnostics> {
+    fn find_resource(&self, address: &addr::Resource, span: &Span) -> Result<NodeId, Diagnostics> {
         let resources = &self.graph.names(self.module).resources;
         let Some(&node) = resources.get(address) else {
             let known: Vec<String> = resources.keys().map(ToString::to_string).collect();
@@ -218,7 +218,7 @@ impl<'g, 'a> Edges<'g, 'a> {
     }
 
     /// Checks the key and the attributes against the declaration and the schema.
-    fn resource_steps(&mut self, node: NodeId, steps: &[Step], span: Span) -> Result<(), Diagnostics> {
+    fn resource_steps(&mut self, node: NodeId, steps: &[Step], span: &Span) -> Result<(), Diagnostics> {
         let resource = self.graph.resource(node);
         let (key, attributes) = split_key(steps);
         let name = &resource.address.resource;
@@ -250,7 +250,7 @@ impl<'g, 'a> Edges<'g, 'a> {
     }
 
     /// A reference to one output waits for that alone, so two modules can use each other's outputs.
-    fn module_call(&mut self, node: NodeId, steps: &[Step], span: Span) -> Result<(), Diagnostics> {
+    fn module_call(&mut self, node: NodeId, steps: &[Step], span: &Span) -> Result<(), Diagnostics> {
         let call = self.graph.call(node);
         let output = match split_key(steps).1.first().map(|step| &step.kind) {
             Some(StepKind::Attribute(name)) => self.graph.names(call.child).outputs.get(name),
@@ -264,7 +264,7 @@ impl<'g, 'a> Edges<'g, 'a> {
         self.wait_for(output, span, Bound::NOTHING)
     }
 
-    fn warn_if_deprecated(&mut self, output: NodeId, span: Span) {
+    fn warn_if_deprecated(&mut self, output: NodeId, span: &Span) {
         if let Kind::Output(declaration) = self.graph.nodes[output].kind
             && let Some(message) = &declaration.deprecated
         {

@@ -123,8 +123,8 @@ impl<'w> Site<'w> {
     }
 
     pub fn error(&self, summary: &str, detail: impl Into<String>) -> Diagnostics {
-        let span = self.declaration().map(|declaration| declaration.span);
-        Diagnostic::error(summary, detail).at(span).about(self.address).into()
+        let span = self.declaration().map(|declaration| declaration.span.clone());
+        Diagnostic::error(summary, detail).at(span.as_ref()).about(self.address).into()
     }
 
     /// An error for each way in which the provider broke its contract.
@@ -278,9 +278,9 @@ pub fn accept_problems(
     problems: Vec<Problem>,
 ) -> Result<(), Diagnostics> {
     walk.sift(problems.into_iter().map(|problem| {
-        let span =
-            declaration.map(|declaration| span_of_path(&declaration.body, &problem.path).unwrap_or(declaration.span));
-        Diagnostic::from(problem).at(span).about(address)
+        let span = declaration
+            .map(|declaration| span_of_path(&declaration.body, &problem.path).unwrap_or(declaration.span.clone()));
+        Diagnostic::from(problem).at(span.as_ref()).about(address)
     }))
 }
 
@@ -294,7 +294,7 @@ fn provider_meta(walk: &Walk<'_>, node: NodeId, connection: Connection<'_>) -> R
     };
     let Some(schema) = connection.provider.meta_schema().map_err(Diagnostic::from)? else {
         let detail = format!("The provider {provider} takes no provider_meta block.");
-        return Err(Diagnostic::error("Unsupported provider_meta block", detail).at(body.span).into());
+        return Err(Diagnostic::error("Unsupported provider_meta block", detail).at(&body.span).into());
     };
     Ok(Some(walk.bare_scope(id).evaluator().decode(body, &schema.block)?.unmarked()))
 }

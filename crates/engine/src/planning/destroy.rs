@@ -154,11 +154,11 @@ impl Planner<'_> {
                      Unset that, or leave the instance out of the plan with -exclude.",
                     change.address
                 );
-                Diagnostic::error("Instance cannot be destroyed", detail).at(declaration.span)
+                Diagnostic::error("Instance cannot be destroyed", detail).at(&declaration.span)
             }
             None => {
                 let detail = "It must be true or false, known while planning, and neither sensitive nor ephemeral.";
-                Diagnostic::error("Invalid prevent_destroy argument", detail).at(expr.span)
+                Diagnostic::error("Invalid prevent_destroy argument", detail).at(&expr.span)
             }
         };
         Err(error.about(&change.address).into())

@@ -94,7 +94,7 @@ pub fn check_targets(graph: &Graph<'_>, state: &State, options: &PlanOptions) ->
             (false, true) => no_target(&import.to, "Add a resource block for it, or plan with -generate-config-out."),
             (false, false) => no_target(&import.to, DECLARE_OR_REMOVE),
         };
-        Some(error.at(import.span))
+        Some(error.at(&import.span))
     });
     errors.collect::<Diagnostics>().into_result(())
 }
@@ -126,12 +126,15 @@ impl Planner<'_> {
             if self.options.generate_config && self.walk.graph.find_resource(&import.to).is_none() {
                 self.import_undeclared(import, &address, key)?;
             } else if let Some((_, Some(other))) =
-                self.imports.0.lock().insert(address.clone(), (key, Some(import.span)))
+                self.imports.0.lock().insert(address.clone(), (key, Some(import.span.clone())))
             {
-                let [first, second] =
-                    if other.start < import.span.start { [other, import.span] } else { [import.span, other] };
+                let [first, second] = if other.start < import.span.start {
+                    [other, import.span.clone()]
+                } else {
+                    [import.span.clone(), other]
+                };
                 let detail = format!("{address} is imported at {first} already.");
-                return Err(Diagnostic::error("Duplicate import", detail).at(second).into());
+                return Err(Diagnostic::error("Duplicate import", detail).at(&second).into());
             }
         }
         Ok(())
@@ -144,9 +147,9 @@ impl Planner<'_> {
             None => graph.import_provider(import)?,
         };
         let provider = &graph.provider(node).address.provider;
-        let invalid = |detail: String| Diagnostic::error("Invalid import identity", detail).at(import.id.span);
+        let invalid = |detail: String| Diagnostic::error("Invalid import identity", detail).at(&import.id.span);
         let schema = self.walk.engine.pool.any(provider)?.identity_schema(type_name);
-        let schema = schema.map_err(|problem| Diagnostic::from(problem).at(import.id.span))?.ok_or_else(|| {
+        let schema = schema.map_err(|problem| Diagnostic::from(problem).at(&import.id.span))?.ok_or_else(|| {
             invalid(format!("This version of {provider} has no identity for {type_name}. Import it by \"id\"."))
         })?;
         Ok(fit_identity(&evaluator.evaluate(&import.id)?, &schema.block, type_name).map_err(invalid)?)
@@ -179,7 +182,7 @@ impl Planner<'_> {
             }
         });
         let errors = unused.map(|(address, (_, block))| {
-            no_target(address, if block.is_some() { DECLARE_OR_REMOVE } else { "Declare it first." }).at(*block)
+            no_target(address, if block.is_some() { DECLARE_OR_REMOVE } else { "Declare it first." }).at(block.as_ref())
         });
         errors.collect()
     }
@@ -194,7 +197,7 @@ fn turns(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Vec<Binding>, Dia
     match evaluate_for_each(evaluator, expr)? {
         Expansion::Unknown => {
             let detail = "An import's for_each must be known while planning.";
-            Err(Diagnostic::error("Invalid for_each argument", detail).at(expr.span).into())
+            Err(Diagnostic::error("Invalid for_each argument", detail).at(&expr.span).into())
         }
         expansion => Ok(expansion.members().into_iter().map(|(_, binding)| binding).collect()),
     }
@@ -209,7 +212,7 @@ fn address(evaluator: &mut Evaluator<'_>, import: &Import) -> Result<ResourceIns
                 let value = evaluator.evaluate(expr)?;
                 instance_key(&value).filter(|_| value.marks().is_empty()).ok_or_else(|| {
                     let detail = "A key must be a string or a whole number that is known now and is not sensitive.";
-                    Diagnostic::error("Invalid import address", detail).at(expr.span)
+                    Diagnostic::error("Invalid import address", detail).at(&expr.span)
                 })?
             }
         });
@@ -227,7 +230,7 @@ fn id(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<String, Diagnostics>
         _ => {
             let detail =
                 "It must be a string that is not empty, is known while planning, and is not sensitive or ephemeral.";
-            Err(Diagnostic::error("Invalid import id", detail).at(expr.span).into())
+            Err(Diagnostic::error("Invalid import id", detail).at(&expr.span).into())
         }
     }
 }

@@ -186,7 +186,7 @@ impl Planner<'_> {
         let source = graph.names(graph.nodes[node].module).resources[&trigger.resource];
         if trigger.resource.mode != terrane_addr::Mode::Managed {
             let detail = "Only a managed resource can trigger a replacement. Pass the value through a terraform_data.";
-            return Err(Diagnostic::error("Invalid replace_triggered_by", detail).at(trigger.span).into());
+            return Err(Diagnostic::error("Invalid replace_triggered_by", detail).at(&trigger.span).into());
         }
         if trigger.key.is_none() && trigger.path.is_empty() {
             return Ok(self.outlooks[source].get().is_some_and(|outlook| outlook.altered_in[member.frame]));
@@ -200,7 +200,7 @@ impl Planner<'_> {
         let Some(at) = key.and_then(|key| group.expansion.position(&key)) else {
             let detail = format!("{} has no such instance.", trigger.resource);
             return Err(Diagnostic::error("Invalid replace_triggered_by", detail)
-                .at(trigger.span)
+                .at(&trigger.span)
                 .about(&member.address)
                 .into());
         };
@@ -213,7 +213,7 @@ impl Planner<'_> {
         let (mut before, mut after) = (Some(change.before.clone()), Some(change.after.clone()));
         for step in &trigger.path {
             let key = evaluator.evaluate(step)?;
-            let follow = |value: Option<Value>| index(&value?, &key, step.span).ok();
+            let follow = |value: Option<Value>| index(&value?, &key, &step.span).ok();
             (before, after) = (follow(before), follow(after));
         }
         Ok(trigger.path.is_empty() || before != after)

@@ -32,7 +32,7 @@ impl Kind {
         Kind::NAMES.iter().find(|(name, _)| *name == written).map(|(_, kind)| *kind).ok_or_else(|| {
             let hint = did_you_mean(written, Kind::NAMES.map(|(name, _)| name));
             let detail = format!("There is no provisioner {written:?}.{hint}");
-            Diagnostic::error("Unsupported provisioner", detail).at(provisioner.span).into()
+            Diagnostic::error("Unsupported provisioner", detail).at(&provisioner.span).into()
         })
     }
 
@@ -76,7 +76,7 @@ fn decode(
     let set = choices.iter().filter(|name| config.get(name).is_some_and(|value| !value.is_null())).count();
     if !choices.is_empty() && set != 1 {
         let detail = format!("The {:?} provisioner needs exactly one of: {}.", provisioner.kind, choices.join(", "));
-        return Err(Diagnostic::error("Invalid provisioner", detail).at(provisioner.span).into());
+        return Err(Diagnostic::error("Invalid provisioner", detail).at(&provisioner.span).into());
     }
     Ok(Decoded { kind, config, connection })
 }
@@ -89,7 +89,7 @@ pub fn validate(provisioner: &Provisioner, inherited: Option<&Body>, evaluator: 
             if kind != Kind::LocalExec && connection::is_winrm(&block) =>
         {
             Diagnostic::warning("This provisioner will fail if it runs", connection::NO_WINRM)
-                .at(provisioner.span)
+                .at(&provisioner.span)
                 .into()
         }
         Ok(_) => Diagnostics::new(),
@@ -130,7 +130,7 @@ pub fn run<'p>(
             continue;
         }
         let detail = if secret || evidence.is_empty() { reason } else { format!("{reason}\n\n{evidence}") };
-        return Err(Diagnostic::error("Provisioner failed", detail).at(provisioner.span).about(site.address).into());
+        return Err(Diagnostic::error("Provisioner failed", detail).at(&provisioner.span).about(site.address).into());
     }
     Ok(())
 }

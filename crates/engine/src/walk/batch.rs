@@ -148,8 +148,8 @@ impl<'w> Walk<'w> {
         let errors = stored.map(|path| {
             let detail =
                 "This argument is stored in the plan and the state. Only a write-only one takes an ephemeral value.";
-            let span = span_of_path(&declaration.body, &path).unwrap_or(declaration.span);
-            Diagnostic::error("Ephemeral value in a stored argument", detail).at(span)
+            let span = span_of_path(&declaration.body, &path).unwrap_or(declaration.span.clone());
+            Diagnostic::error("Ephemeral value in a stored argument", detail).at(&span)
         });
         errors.collect::<Diagnostics>().into_result(config)
     }

@@ -12,16 +12,16 @@ use super::{Member, Phase, Walk};
 use crate::graph::NodeId;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rules {
+pub enum Rules<'a> {
     /// A failure is reported where the value was given.
-    Validation(Span),
+    Validation(&'a Span),
     Precondition,
     Postcondition,
     OutputPrecondition,
     Assertion,
 }
 
-impl Rules {
+impl Rules<'_> {
     fn summary(self) -> &'static str {
         match self {
             Rules::Validation(_) => "Invalid value for variable",
@@ -91,7 +91,7 @@ impl Walk<'_> {
 
             if matches!(rules, Rules::Validation(_)) && message.as_ref().is_some_and(|message| !message.is_known()) {
                 let detail = format!("{object} fails this rule, but the message uses a value that is not known yet.");
-                diagnostics.push(Diagnostic::error("Invalid error message", detail).at(condition.error_message.span));
+                diagnostics.push(Diagnostic::error("Invalid error message", detail).at(&condition.error_message.span));
                 continue;
             }
             let shown = message.as_ref().filter(|message| message.marks().is_empty()).and_then(Value::as_str);
@@ -99,13 +99,13 @@ impl Walk<'_> {
                 let severity = if matches!(rules, Rules::Validation(_)) { severity } else { Severity::Warning };
                 let detail = "The message is built from a sensitive or ephemeral value, so it is not shown.";
                 diagnostics.push(
-                    Diagnostic::new(severity, "Secret in an error message", detail).at(condition.error_message.span),
+                    Diagnostic::new(severity, "Secret in an error message", detail).at(&condition.error_message.span),
                 );
             }
             let text = shown.map_or("The condition is false, and its message cannot be shown.", str::trim);
             let (subject, detail) = match rules {
                 Rules::Validation(given) => (given, format!("{text}\n\nThe rule is at {}.", condition.span)),
-                _ => (condition.condition.span, text.to_owned()),
+                _ => (&condition.condition.span, text.to_owned()),
             };
             let failure = Diagnostic::new(severity, rules.summary(), detail).at(subject).about(&object);
             diagnostics.push(Diagnostic { values: evaluator.value_notes(&condition.condition), ..failure });
@@ -159,9 +159,9 @@ fn evaluate(evaluator: &mut Evaluator<'_>, condition: &Condition) -> Result<Opti
     let value = evaluator.evaluate(&condition.condition)?;
     match convert(&value, &Type::Bool) {
         Ok(result) if !result.is_null() => Ok(result.as_bool()),
-        _ => {
-            Err(Diagnostic::error("Invalid condition", "It must be true or false.").at(condition.condition.span).into())
-        }
+        _ => Err(Diagnostic::error("Invalid condition", "It must be true or false.")
+            .at(&condition.condition.span)
+            .into()),
     }
 }
 
@@ -176,7 +176,7 @@ fn validation_message(
         (Err(errors), ExprKind::JsonString(string)) => {
             let causes: Vec<&str> = errors.iter().map(|error| error.detail.as_str()).collect();
             let detail = format!("It fails as a template, so it is taken as plain text. {}", causes.join(" "));
-            diagnostics.push(Diagnostic::warning("Invalid error message", detail).at(expr.span));
+            diagnostics.push(Diagnostic::warning("Invalid error message", detail).at(&expr.span));
             Some(Value::string(&string.text))
         }
         (result, _) => diagnostics.keep(result),
@@ -187,7 +187,7 @@ fn as_text(value: &Value, condition: &Condition) -> Result<Value, Diagnostics> {
     match convert(value, &Type::String) {
         Ok(text) if !text.is_null() => Ok(text),
         _ => Err(Diagnostic::error("Invalid error message", "It must be a string.")
-            .at(condition.error_message.span)
+            .at(&condition.error_message.span)
             .into()),
     }
 }

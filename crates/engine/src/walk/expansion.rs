@@ -160,7 +160,7 @@ impl Walk<'_> {
             "With {}, this run exceeds the limit of {limit}. The instances of nested modules multiply.",
             self.graph.name(node)
         );
-        Err(Diagnostic::error("Too many instances", detail).at(self.graph.nodes[node].span()).into())
+        Err(Diagnostic::error("Too many instances", detail).at(self.graph.nodes[node].span().as_ref()).into())
     }
 
     pub fn take_unexpanded(&self, node: NodeId) -> Vec<Unexpanded> {
@@ -192,7 +192,7 @@ pub fn unknown_binding(repetition: &Repetition) -> Binding {
 }
 
 fn invalid(evaluator: &mut Evaluator<'_>, argument: &str, expr: &Expr, detail: &str) -> Diagnostics {
-    let error = Diagnostic::error(format!("Invalid {argument} argument"), detail).at(expr.span);
+    let error = Diagnostic::error(format!("Invalid {argument} argument"), detail).at(&expr.span);
     Diagnostic { values: evaluator.value_notes(expr), ..error }.into()
 }
 

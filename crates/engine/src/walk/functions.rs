@@ -36,11 +36,11 @@ impl Scope<'_> {
             Some(Some(configured)) => configured,
             Some(None) => return Ok(Box::new(Unresolved)),
         };
-        let functions = provider.functions().map_err(|problem| Diagnostic::from(problem).at(name.span))?;
+        let functions = provider.functions().map_err(|problem| Diagnostic::from(problem).at(&name.span))?;
         let Some(signature) = functions.get(function) else {
             let detail =
                 format!("The provider has no function {function:?}.{}", did_you_mean(function, functions.keys()));
-            return Err(Diagnostic::error("Unknown provider function", detail).at(name.span).into());
+            return Err(Diagnostic::error("Unknown provider function", detail).at(&name.span).into());
         };
         Ok(Box::new(Function { provider: provider.clone(), name: function.to_owned(), signature: signature.clone() }))
     }

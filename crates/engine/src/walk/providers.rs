@@ -48,7 +48,7 @@ impl Walk<'_> {
             (_, Some(_)) if self.phase == Phase::Validate => vec![(InstanceKey::None, unknown_each())],
             (Expansion::Unknown, Some(expr)) => {
                 let detail = "A provider's for_each must be known before anything is planned.";
-                return Err(Diagnostic::error("Invalid for_each argument", detail).at(expr.span).into());
+                return Err(Diagnostic::error("Invalid for_each argument", detail).at(&expr.span).into());
             }
             _ => expansion.members(),
         };
@@ -103,8 +103,8 @@ impl Walk<'_> {
         self.engine.confide(None, &marked(&schema.block, &config, &[]));
         let accept = |reply: Reply<()>| {
             self.sift(reply.problems.into_iter().map(|problem| {
-                let span = block.map(|block| span_of_path(&block.body, &problem.path).unwrap_or(block.span));
-                Diagnostic::from(problem).at(span).about(address)
+                let span = block.map(|block| span_of_path(&block.body, &problem.path).unwrap_or(block.span.clone()));
+                Diagnostic::from(problem).at(span.as_ref()).about(address)
             }))
         };
         if self.phase == Phase::Validate {
@@ -115,7 +115,7 @@ impl Walk<'_> {
             let detail =
                 format!("The cluster of {address} is still not known, so its calls could reach the wrong one.");
             return Err(Diagnostic::error("Provider configuration not known", detail)
-                .at(block.map(|block| block.span))
+                .at(block.map(|block| block.span.clone()).as_ref())
                 .into());
         }
         if is_expected && matches!(readiness, Readiness::Ready) {
@@ -156,7 +156,7 @@ impl Walk<'_> {
             None => {
                 let detail = "The key must be a string that is known now and is not sensitive.";
                 Err(Diagnostic::error("Invalid provider instance key", detail)
-                    .at(expr.span)
+                    .at(&expr.span)
                     .about(&member.address)
                     .into())
             }

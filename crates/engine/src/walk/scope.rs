@@ -149,7 +149,7 @@ impl terrane_eval::Scope for Scope<'_> {
             Some((value, more)) => Ok((self.unless_failed(&reference, &traversal.steps[used..], value)?, used + more)),
             None => {
                 let detail = format!("{traversal} is not declared, or cannot be used here.");
-                Err(Diagnostic::error("Invalid reference", detail).at(traversal.span()).into())
+                Err(Diagnostic::error("Invalid reference", detail).at(&traversal.span()).into())
             }
         }
     }

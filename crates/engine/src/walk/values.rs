@@ -31,16 +31,17 @@ impl Walk<'_> {
             };
             let summary = if given.is_some() { "Invalid value for variable" } else { "No value for required variable" };
             // OpenTofu reports a forbidden null where it is written, and a wrong type at the declaration.
-            let written = argument.or_else(|| self.inputs.get(&variable.name).filter(|_| frame.module == ROOT)?.span);
+            let written =
+                argument.or_else(|| self.inputs.get(&variable.name).filter(|_| frame.module == ROOT)?.span.as_ref());
             let subject = written.filter(|_| !variable.nullable && given.as_ref().is_some_and(Value::is_null));
             Diagnostic::error(summary, format!("{}: {reason}{origin}", self.object_name(node, frame)))
-                .at(subject.unwrap_or(variable.span))
+                .at(subject.unwrap_or(&variable.span))
         })?;
 
         if variable.sensitive || variable.ephemeral {
             self.engine.confide(None, &value);
         }
-        let subject = argument.unwrap_or(variable.span);
+        let subject = argument.unwrap_or(&variable.span);
         if !variable.ephemeral && value.deep_marks().contains(Marks::EPHEMERAL) {
             let detail = format!("Declare {} with `ephemeral = true` to pass it this value.", self.graph.name(node));
             return Err(Diagnostic::error("Ephemeral value for a lasting variable", detail).at(subject).into());
@@ -67,7 +68,7 @@ impl Walk<'_> {
     }
 
     /// What the module's call passes for a variable, and where.
-    fn argument(&self, variable: &Variable, frame: &Frame) -> Result<Option<(Value, Span)>, Diagnostics> {
+    fn argument(&self, variable: &Variable, frame: &Frame) -> Result<Option<(Value, &Span)>, Diagnostics> {
         let (Some(call), Some(parent)) = (self.graph.call_of(frame.module), self.parent(frame)) else {
             return Ok(None);
         };
@@ -77,7 +78,7 @@ impl Walk<'_> {
         if let Some(called) = parent.calls[self.graph.nodes[call].slot].get().filter(|called| called.frames.len() > 1) {
             evaluator = evaluator.with_memo(&called.arguments);
         }
-        Ok(Some((evaluator.evaluate(&argument.expr)?, argument.expr.span)))
+        Ok(Some((evaluator.evaluate(&argument.expr)?, &argument.expr.span)))
     }
 
     pub(super) fn evaluate_local(&self, node: NodeId, local: &Local, frame: &Frame) -> Result<(), Diagnostics> {
@@ -98,7 +99,7 @@ impl Walk<'_> {
         })?;
         let mut value = self.pinned_value(node, frame, &output.expr)?;
 
-        let refuse = |summary, detail: &str| Err(Diagnostic::error(summary, detail).at(output.span).into());
+        let refuse = |summary, detail: &str| Err(Diagnostic::error(summary, detail).at(&output.span).into());
         if output.ephemeral && frame.module == ROOT {
             return refuse(
                 "Ephemeral root output",

@@ -57,7 +57,7 @@ impl Modules for Stack {
         Ok(request.source.trim_start_matches(['.', '/']).to_owned())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         Ok(vec![Source::new(format!("{dir}/main.tf"), &self.modules[dir])])
     }
 }
@@ -85,7 +85,7 @@ impl Journal for Disk {
 
 /// `LINE: SUMMARY` for each error.
 fn errors(diagnostics: &[Diagnostic]) -> Vec<String> {
-    let line = |it: &Diagnostic| it.subject.map_or(0, |span| span.start_position().line);
+    let line = |it: &Diagnostic| it.subject.as_ref().map_or(0, |span| span.start_position().line);
     diagnostics.iter().filter(|it| it.is_error()).map(|it| format!("{}: {}", line(it), it.summary)).collect()
 }
 

@@ -54,7 +54,7 @@ impl Evaluator<'_> {
     /// The object that `body` describes, with marks.
     pub fn decode(&mut self, body: &Body, schema: &schema::Block) -> Result<Value, Diagnostics> {
         let value = self.decode_body(body, schema, Setting { root: schema, placeholder: false, marks: Marks::NONE });
-        let value = self.bounded(value, body.span);
+        let value = self.bounded(value, &body.span);
         self.finish(value)
     }
 
@@ -69,7 +69,7 @@ impl Evaluator<'_> {
                 self.decode_blocks_as_attribute(name, written, &attribute.ty, setting)
             } else {
                 if attribute.required && !allows_block_syntax(attribute, setting.root) {
-                    self.refuse(body.span, "Argument missing", format!("This block must set {name:?}."));
+                    self.refuse(&body.span, "Argument missing", format!("This block must set {name:?}."));
                 }
                 Value::null(attribute.ty.clone())
             };
@@ -88,7 +88,7 @@ impl Evaluator<'_> {
         Value::object(entries)
     }
 
-    pub(super) fn refuse(&mut self, place: Span, summary: &str, detail: String) {
+    pub(super) fn refuse(&mut self, place: &Span, summary: &str, detail: String) {
         self.fail(|_| Diagnostic::error(summary, detail).at(place));
     }
 
@@ -115,7 +115,7 @@ impl Evaluator<'_> {
                 [name] => (name, Written::Dynamic(block)),
                 _ => {
                     let detail = "A dynamic block takes one label: the type of the blocks that it generates.";
-                    self.refuse(block.header, "Wrong number of labels", detail.into());
+                    self.refuse(&block.header, "Wrong number of labels", detail.into());
                     continue;
                 }
             };
@@ -149,7 +149,7 @@ impl Evaluator<'_> {
                 did_you_mean(name, schema.attributes.keys().chain(blocks))
             )
         };
-        self.refuse(*span, "Unexpected argument", detail);
+        self.refuse(span, "Unexpected argument", detail);
     }
 
     fn refuse_block(&mut self, kind: &Ident, schema: &schema::Block, content: &Content) {
@@ -161,7 +161,7 @@ impl Evaluator<'_> {
         } else {
             format!("No block {name:?} belongs here.{}", did_you_mean(name, schema.blocks.keys()))
         };
-        self.refuse(kind.span, "Unexpected block", detail);
+        self.refuse(&kind.span, "Unexpected block", detail);
     }
 
     fn decode_argument(&mut self, written: &Attribute, attribute: &schema::Attribute, setting: Setting) -> Value {
@@ -190,7 +190,7 @@ impl Evaluator<'_> {
                     Ok(()) => decoded.items.push(Item {
                         label: block.labels.first().map(|label| normalize(label.text.clone())),
                         value: self.decode_body(&block.body, &nested.block, Setting { marks: Marks::NONE, ..setting }),
-                        header: block.header,
+                        header: block.header.clone(),
                     }),
                     Err(error) => self.fail(|_| error),
                 },
@@ -219,9 +219,9 @@ impl Evaluator<'_> {
         };
         let blocks = |count| counted(count, &format!("{name:?} block"));
         if items.len() < min {
-            self.refuse(parent.span, "Too few blocks", format!("This block needs at least {}.", blocks(min)));
+            self.refuse(&parent.span, "Too few blocks", format!("This block needs at least {}.", blocks(min)));
         } else if let Some(extra) = items.get(max).filter(|_| max > 0) {
-            self.refuse(extra.header, "Too many blocks", format!("There is room for only {} here.", blocks(max)));
+            self.refuse(&extra.header, "Too many blocks", format!("There is room for only {} here.", blocks(max)));
         }
     }
 
@@ -240,10 +240,10 @@ impl Evaluator<'_> {
             Nesting::List if ty.has_dynamic() => Value::tuple(values(items)),
             Nesting::List => Value::list(ty, values(items)),
             Nesting::Set if ty.has_dynamic() && !items.is_empty() => {
-                let (place, ty) = (items[0].header, Type::set(ty));
+                let (place, ty) = (items[0].header.clone(), Type::set(ty));
                 convert(&Value::tuple(values(items)), &ty).unwrap_or_else(|_| {
                     let detail = format!("The {name:?} blocks form a set, so their arguments must agree in type.");
-                    self.refuse(place, "Blocks differ in type", detail);
+                    self.refuse(&place, "Blocks differ in type", detail);
                     Value::unknown(ty)
                 })
             }
@@ -261,7 +261,7 @@ impl Evaluator<'_> {
             let label = label.unwrap_or_default();
             if entries.insert(label.clone(), value).is_some() {
                 let label = if self.among_secrets() { "this label".into() } else { quoted(&label) };
-                self.refuse(header, "Repeated label", format!("Another {name:?} block is already labelled {label}."));
+                self.refuse(&header, "Repeated label", format!("Another {name:?} block is already labelled {label}."));
             }
         }
         entries

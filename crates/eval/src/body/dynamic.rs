@@ -36,7 +36,7 @@ impl Evaluator<'_> {
             Iterable::Unknown(marks) | Iterable::Untyped(marks) => (None, marks),
             Iterable::Known(collection) => {
                 // Each has been counted as one turn already.
-                if !self.take_steps(turn_count(&collection).unwrap_or(0) * BODY_STEPS, dynamic.for_each.span) {
+                if !self.take_steps(turn_count(&collection).unwrap_or(0) * BODY_STEPS, &dynamic.for_each.span) {
                     return;
                 }
                 let marks = collection.marks();
@@ -55,8 +55,8 @@ impl Evaluator<'_> {
                 None => Some(Name::new()),
             };
             let value = this.decode_body(dynamic.content, &nested.block, setting);
-            let value = this.counted(value, &mut extent, block.header);
-            into.items.extend(label.map(|label| Item { label: Some(label), value, header: block.header }));
+            let value = this.counted(value, &mut extent, &block.header);
+            into.items.extend(label.map(|label| Item { label: Some(label), value, header: block.header.clone() }));
         };
         self.bindings.enter(None, dynamic.iterator.clone(), marks | self.iterator_marks(dynamic.for_each));
         match &collection {
@@ -112,15 +112,15 @@ fn parse(block: &Block, labelled: bool) -> Result<Dynamic<'_>, Diagnostics> {
                 none if none.is_empty() => " The arguments of the generated blocks belong in content { ... }.".into(),
                 advice => advice,
             };
-            errors.push(malformed(attribute.name.span, &format!("A dynamic block has no argument {name:?}.{advice}")));
+            errors.push(malformed(&attribute.name.span, &format!("A dynamic block has no argument {name:?}.{advice}")));
         }
     }
     for other in body.blocks.iter().filter(|inner| inner.kind.text != "content" || !inner.labels.is_empty()) {
-        errors.push(malformed(other.header, "The only block that belongs in a dynamic block is content { ... }."));
+        errors.push(malformed(&other.header, "The only block that belongs in a dynamic block is content { ... }."));
     }
     let mut required = |name: &str| {
         let expr = body.attribute(name).map(|attribute| &attribute.expr);
-        errors.keep(expr.ok_or_else(|| malformed(body.span, &format!("This dynamic block must set {name}."))))
+        errors.keep(expr.ok_or_else(|| malformed(&body.span, &format!("This dynamic block must set {name}."))))
     };
     let (for_each, labels) = (required("for_each"), if labelled { required("labels") } else { None });
     let Some(for_each) = for_each.filter(|_| errors.is_empty()) else { return Err(errors) };
@@ -129,17 +129,17 @@ fn parse(block: &Block, labelled: bool) -> Result<Dynamic<'_>, Diagnostics> {
         None => block.labels[0].text.clone(),
         Some((_, Some(traversal))) if traversal.steps.is_empty() => traversal.root.text.clone(),
         Some((attribute, _)) => {
-            return Err(malformed(attribute.expr.span, "An iterator is a single name, without quotes.").into());
+            return Err(malformed(&attribute.expr.span, "An iterator is a single name, without quotes.").into());
         }
     };
-    let label = match labels.map(|labels| (&labels.kind, labels.span)) {
+    let label = match labels.map(|labels| (&labels.kind, &labels.span)) {
         None => None,
         Some((ExprKind::Tuple(labels), _)) if labels.len() == 1 => labels.first(),
         Some((_, place)) => return Err(malformed(place, "These blocks take one label: write [LABEL].").into()),
     };
     match body.blocks_of("content", 0)?.as_slice() {
         [content] => Ok(Dynamic { for_each, iterator, label, content: &content.body }),
-        [] => Err(malformed(body.span, "A dynamic block needs a content { ... } block.").into()),
-        [_, second, ..] => Err(malformed(second.header, "A dynamic block has only one content block.").into()),
+        [] => Err(malformed(&body.span, "A dynamic block needs a content { ... } block.").into()),
+        [_, second, ..] => Err(malformed(&second.header, "A dynamic block has only one content block.").into()),
     }
 }

@@ -12,7 +12,7 @@ pub fn span_of_path(body: &Body, path: &Path) -> Option<Span> {
 }
 
 fn in_body(body: &Body, steps: &[PathStep]) -> Span {
-    let [PathStep::Attribute(name), rest @ ..] = steps else { return body.span };
+    let [PathStep::Attribute(name), rest @ ..] = steps else { return body.span.clone() };
     if let Some(attribute) = body.attribute(name) {
         return in_expr(&attribute.expr, rest);
     }
@@ -31,12 +31,12 @@ fn in_body(body: &Body, steps: &[PathStep]) -> Span {
         _ => (None, rest),
     };
     match chosen {
-        None => body.span,
+        None => body.span.clone(),
         // The blocks as a whole, as when there are too many, are the fault of none of them.
-        Some(block) if is_dynamic(block) && steps.len() == 1 => body.span,
+        Some(block) if is_dynamic(block) && steps.len() == 1 => body.span.clone(),
         Some(block) if is_dynamic(block) => {
             let content = block.body.blocks_of("content", 0).unwrap_or_default();
-            content.first().map_or(block.body.span, |content| in_body(&content.body, rest))
+            content.first().map_or(block.body.span.clone(), |content| in_body(&content.body, rest))
         }
         Some(block) => in_body(&block.body, rest),
     }
@@ -44,7 +44,7 @@ fn in_body(body: &Body, steps: &[PathStep]) -> Span {
 
 /// Goes into tuple and object constructors as far as the path can be followed without evaluating.
 fn in_expr(expr: &Expr, steps: &[PathStep]) -> Span {
-    let Some((step, rest)) = steps.split_first() else { return expr.span };
+    let Some((step, rest)) = steps.split_first() else { return expr.span.clone() };
     let part = match (&expr.kind, step) {
         (ExprKind::Tuple(elements), PathStep::Index(position)) => elements.get(*position as usize),
         (ExprKind::Object(items), PathStep::Attribute(name) | PathStep::Key(name)) => {
@@ -54,7 +54,7 @@ fn in_expr(expr: &Expr, steps: &[PathStep]) -> Span {
         (ExprKind::Object(_), PathStep::Index(0)) => Some(expr),
         _ => None,
     };
-    part.map_or(expr.span, |part| in_expr(part, rest))
+    part.map_or(expr.span.clone(), |part| in_expr(part, rest))
 }
 
 fn literal_key(key: &Expr) -> Option<&str> {

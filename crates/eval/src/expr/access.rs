@@ -36,7 +36,7 @@ pub fn apply_steps(value: &Value, steps: &[Step]) -> Result<Value, Diagnostics> 
 }
 
 /// `collection[key]`, with errors at `span`.
-pub fn index(collection: &Value, key: &Value, span: Span) -> Result<Value, Diagnostics> {
+pub fn index(collection: &Value, key: &Value, span: &Span) -> Result<Value, Diagnostics> {
     element(collection, key, span).map_err(|fault| fault.diagnostic(false).into())
 }
 
@@ -47,9 +47,9 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn index(&mut self, whole: &Expr, collection: &Expr, key: &Expr) -> Value {
-        let brackets = Span { start: collection.span.end.min(whole.span.end), ..whole.span };
+        let brackets = whole.span.with_range(collection.span.end.min(whole.span.end), whole.span.end);
         let (collection, key) = (self.eval_unbounded(collection), self.eval(key));
-        element(&collection, &key, brackets)
+        element(&collection, &key, &brackets)
             .unwrap_or_else(|fault| self.fail_access(&fault, |this| this.notes([whole])))
     }
 
@@ -72,9 +72,9 @@ pub(crate) fn follow(start: &Value, steps: &[Step]) -> Result<Value, Box<Fault>>
         return Ok(current.clone().with_marks(marks));
     }
     rest.iter().try_fold(current.clone().with_marks(marks), |value, step| match &step.kind {
-        StepKind::Attribute(name) => attribute(&value, name, step.span),
-        StepKind::Key(key) => element(&value, &Value::from_name(key.clone()), step.span),
-        StepKind::Index(position) => element(&value, &Value::int(*position), step.span),
+        StepKind::Attribute(name) => attribute(&value, name, &step.span),
+        StepKind::Key(key) => element(&value, &Value::from_name(key.clone()), &step.span),
+        StepKind::Index(position) => element(&value, &Value::int(*position), &step.span),
     })
 }
 
@@ -88,7 +88,7 @@ fn known_part<'v>(value: &'v Value, step: &StepKind) -> Option<&'v Value> {
     }
 }
 
-fn attribute(object: &Value, name: &Name, span: Span) -> Result<Value, Box<Fault>> {
+fn attribute(object: &Value, name: &Name, span: &Span) -> Result<Value, Box<Fault>> {
     let key = Value::from_name(name.clone());
     let name = key.as_str().unwrap_or(name);
     let found = match object.ty() {
@@ -102,14 +102,14 @@ fn attribute(object: &Value, name: &Name, span: Span) -> Result<Value, Box<Fault
     located(found, object, &key, span)
 }
 
-fn element(collection: &Value, key: &Value, span: Span) -> Result<Value, Box<Fault>> {
+fn element(collection: &Value, key: &Value, span: &Span) -> Result<Value, Box<Fault>> {
     located(look_up(collection, key), collection, key, span)
 }
 
-fn located(found: Result<Value, Problem>, collection: &Value, key: &Value, span: Span) -> Result<Value, Box<Fault>> {
-    found
-        .map(|part| part.with_marks(collection.marks()))
-        .map_err(|problem| Box::new(Fault { problem, collection: collection.clone(), key: key.clone(), span }))
+fn located(found: Result<Value, Problem>, collection: &Value, key: &Value, span: &Span) -> Result<Value, Box<Fault>> {
+    found.map(|part| part.with_marks(collection.marks())).map_err(|problem| {
+        Box::new(Fault { problem, collection: collection.clone(), key: key.clone(), span: span.clone() })
+    })
 }
 
 /// As in OpenTofu, the marks of the key pass only to an element that was really picked, and never to an attribute.
@@ -192,7 +192,7 @@ impl Fault {
             }
             Problem::NoSuchPosition => ("No such element", self.missing_position(hide_key, hide_collection)),
         };
-        Diagnostic::error(summary, detail).at(self.span)
+        Diagnostic::error(summary, detail).at(&self.span)
     }
 
     fn missing_position(&self, hide_key: bool, hide_collection: bool) -> String {

@@ -76,7 +76,7 @@ impl Evaluator<'_> {
     }
 
     fn fail_name(&mut self, call: &Call, summary: &str, detail: impl FnOnce() -> String) -> Value {
-        self.fail(|_| Diagnostic::error(summary, detail()).at(call.name.span).within(whole(call)));
+        self.fail(|_| Diagnostic::error(summary, detail()).at(&call.name.span).within(&whole(call)));
         Value::dynamic()
     }
 
@@ -84,7 +84,7 @@ impl Evaluator<'_> {
         let Some(arguments) = self.arguments(call) else { return Value::dynamic() };
         let result = run(&arguments.values).unwrap_or_else(|mut error| {
             if let Some(excess) = error.excess {
-                self.fail_too_large(excess, whole(call));
+                self.fail_too_large(excess, &whole(call));
                 return Value::dynamic();
             }
             if self.words_failures() && self.among_secrets() {
@@ -92,29 +92,29 @@ impl Evaluator<'_> {
                 let marked: Vec<_> = arguments.values.iter().map(|v| v.clone().with_marks(Marks::SENSITIVE)).collect();
                 error.message = run(&marked).err().map_or_else(|| "an argument is unsuitable".into(), |e| e.message);
             }
-            let place = if arguments.values.len() < required { call.close } else { call.name.span };
+            let place = if arguments.values.len() < required { &call.close } else { &call.name.span };
             self.fail_call(&arguments, place, error)
         });
         let is_hollow = result.is_null() || !result.is_known() || turn_count(&result) == Some(0);
-        if is_hollow && !self.allows_type(&result.ty(), whole(call)) { Value::dynamic() } else { result }
+        if is_hollow && !self.allows_type(&result.ty(), &whole(call)) { Value::dynamic() } else { result }
     }
 
     /// Reports at the argument that the error blames, or else at `place`.
-    pub(crate) fn fail_call(&mut self, arguments: &Arguments, place: Span, error: CallError) -> Value {
+    pub(crate) fn fail_call(&mut self, arguments: &Arguments, place: &Span, error: CallError) -> Value {
         let call = arguments.call;
         self.fail(|this| {
             let (name, message) = (&call.name.text, error.message.trim_end_matches('.'));
             let (error, values) = match error.argument.and_then(|at| Some((at + 1, arguments.expr(at)?))) {
                 Some((number, expr)) => {
                     let detail = format!("In argument {number} of {name}: {message}.");
-                    (Diagnostic::error("Unsuitable argument", detail).at(expr.span), this.notes([expr]))
+                    (Diagnostic::error("Unsuitable argument", detail).at(&expr.span), this.notes([expr]))
                 }
                 None => {
                     let detail = format!("In the call of {name}: {message}.");
                     (Diagnostic::error("Function failed", detail).at(place), this.notes(&call.arguments))
                 }
             };
-            Diagnostic { values, ..error.within(whole(call)) }
+            Diagnostic { values, ..error.within(&whole(call)) }
         });
         Value::dynamic()
     }
@@ -171,7 +171,7 @@ impl Evaluator<'_> {
             values.sort_by(|a, b| a.traversal.cmp(&b.traversal));
             values.dedup();
         }
-        let error = Diagnostic::error("Nothing left to try", detail).at(call.name.span).within(whole(call));
+        let error = Diagnostic::error("Nothing left to try", detail).at(&call.name.span).within(&whole(call));
         self.fail(|_| Diagnostic { values, ..error });
     }
 
@@ -199,7 +199,7 @@ impl Evaluator<'_> {
 }
 
 fn whole(call: &Call) -> Span {
-    call.name.span.to(call.close)
+    call.name.span.to(&call.close)
 }
 
 fn unknown_function(written: &str, name: &str) -> String {

@@ -39,7 +39,7 @@ impl Evaluator<'_> {
         };
         if !ty.is_primitive() {
             self.reuse.note_costly();
-            if choice.is_none_or(|(truth, _)| truth.is_none()) && !self.allows_type(&ty, conditional.then.span) {
+            if choice.is_none_or(|(truth, _)| truth.is_none()) && !self.allows_type(&ty, &conditional.then.span) {
                 return Value::dynamic();
             }
         }
@@ -57,7 +57,7 @@ impl Evaluator<'_> {
         if ty == Type::Dynamic || value.ty() == ty {
             return value;
         }
-        if !self.allows_type(&ty, expr.span) {
+        if !self.allows_type(&ty, &expr.span) {
             return Value::dynamic();
         }
         convert(&value, &ty).unwrap_or_else(|error| {
@@ -73,10 +73,10 @@ impl Evaluator<'_> {
         let name_attributes = !self.among_secrets() && (then.deep_marks() | otherwise.deep_marks()).is_empty();
         let difference = difference(&then.ty(), &otherwise.ty(), name_attributes);
         let detail = format!("Both results must convert to one type, whichever is chosen, but {difference}.");
-        let results = conditional.then.span.to(conditional.otherwise.span);
+        let results = conditional.then.span.to(&conditional.otherwise.span);
         Diagnostic {
             values: self.notes([&conditional.then, &conditional.otherwise]),
-            ..Diagnostic::error(MISMATCH, detail).at(results).within(conditional.condition.span.to(results))
+            ..Diagnostic::error(MISMATCH, detail).at(&results).within(&conditional.condition.span.to(&results))
         }
     }
 }

@@ -53,7 +53,7 @@ impl Evaluator<'_> {
     pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Iterable {
         let value = self.eval(expr);
         if let Some(turns) = turn_count(&value) {
-            return if self.take_steps(turns * TURN_STEPS, expr.span) {
+            return if self.take_steps(turns * TURN_STEPS, &expr.span) {
                 Iterable::Known(value)
             } else {
                 Iterable::Failed

@@ -27,12 +27,12 @@ impl Evaluator<'_> {
     #[inline]
     pub(crate) fn eval(&mut self, expr: &Expr) -> Value {
         let value = self.eval_unbounded(expr);
-        self.bounded(value, expr.span)
+        self.bounded(value, &expr.span)
     }
 
     /// For a value of which only a part is taken. All instances of a resource together may be beyond the limits.
     fn eval_unbounded(&mut self, expr: &Expr) -> Value {
-        if !self.take_steps(1, expr.span) {
+        if !self.take_steps(1, &expr.span) {
             self.reuse.note_volatile();
             return Value::dynamic();
         }
@@ -68,7 +68,9 @@ impl Evaluator<'_> {
     }
 
     fn invalid(&mut self, expr: &Expr) -> Value {
-        self.fail_fatally([Diagnostic::error("Malformed expression", "This text is not an expression.").at(expr.span)]);
+        self.fail_fatally(
+            [Diagnostic::error("Malformed expression", "This text is not an expression.").at(&expr.span)],
+        );
         Value::dynamic()
     }
 
@@ -124,7 +126,7 @@ impl Evaluator<'_> {
             (None, Names::None) => {
                 self.fail(|_| {
                     let detail = format!("Only a constant is allowed here, so {traversal} cannot be used.");
-                    Diagnostic::error("Reference in a constant", detail).at(traversal.span())
+                    Diagnostic::error("Reference in a constant", detail).at(&traversal.span())
                 });
                 return Value::dynamic();
             }
@@ -140,7 +142,7 @@ impl Evaluator<'_> {
     /// Evaluates an item of the container that `extent` measures.
     fn eval_item(&mut self, expr: &Expr, extent: &mut Extent) -> Value {
         let item = self.eval(expr);
-        self.counted(item, extent, expr.span)
+        self.counted(item, extent, &expr.span)
     }
 
     fn object(&mut self, items: &[ObjectItem]) -> Value {
@@ -169,7 +171,7 @@ impl Evaluator<'_> {
         {
             self.fail(|_| {
                 let detail = format!("Write ({traversal}) to use its value as the key, or quote it to use the text.");
-                Diagnostic::error("Key could be a reference or text", detail).at(expr.span)
+                Diagnostic::error("Key could be a reference or text", detail).at(&expr.span)
             });
             return Value::dynamic();
         }

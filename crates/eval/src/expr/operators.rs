@@ -137,7 +137,7 @@ impl Evaluator<'_> {
                 self.fail(|this| Diagnostic {
                     values: this.notes([whole]),
                     ..Diagnostic::error("Arithmetic has no result", format!("This cannot be computed: {error}."))
-                        .at(whole.span)
+                        .at(&whole.span)
                 });
                 Value::unknown(Type::Number)
             }),

@@ -27,10 +27,10 @@ impl Evaluator<'_> {
             Type::List(_) | Type::Set(_) | Type::Tuple(_) if source.is_null() => {
                 self.fail(|this| {
                     let detail = format!("This should be {}, but it is null.", with_article(&ty));
-                    let error = Diagnostic::error("Splat of a null sequence", detail).at(splat.source.span);
+                    let error = Diagnostic::error("Splat of a null sequence", detail).at(&splat.source.span);
                     Diagnostic {
                         values: this.notes([&splat.source]),
-                        ..error.within(splat.source.span.to(splat.marker))
+                        ..error.within(&splat.source.span.to(&splat.marker))
                     }
                 });
                 Value::dynamic()

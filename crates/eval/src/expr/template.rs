@@ -81,7 +81,7 @@ impl Evaluator<'_> {
 
     fn bound_text(&mut self, text: &str, expr: &Expr) {
         if text.len() > MAX_STRING_BYTES {
-            self.fail_too_large(Excess::String, expr.span);
+            self.fail_too_large(Excess::String, &expr.span);
         }
     }
 

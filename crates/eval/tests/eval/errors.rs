@@ -169,7 +169,7 @@ fn steps_and_indexes_work_without_an_evaluator() {
     let steps = &path.as_traversal().unwrap().steps;
     assert_eq!(content(&apply_steps(var, steps).unwrap()), r#""b""#);
     assert_eq!(places(&apply_steps(var, &steps[1..]).unwrap_err()), ["No such attribute @ [1]"]);
-    assert_eq!(content(&index(var, &Value::string("size"), path.span).unwrap()), "5");
+    assert_eq!(content(&index(var, &Value::string("size"), &path.span).unwrap()), "5");
 }
 
 #[test]

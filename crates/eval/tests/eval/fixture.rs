@@ -56,21 +56,21 @@ impl Fixture {
     }
 
     pub fn evaluate(&self, text: &str) -> Result<Value, Diagnostics> {
-        self.evaluator().evaluate(&parse_expression(Source::new("test.tf", text))?)
+        self.evaluator().evaluate(&parse_expression(&Source::new("test.tf", text))?)
     }
 }
 
 impl Scope for Fixture {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
         self.lookups.fetch_add(1, Ordering::Relaxed);
-        let undeclared = || Diagnostic::error("Undeclared", "").at(traversal.span()).into();
+        let undeclared = || Diagnostic::error("Undeclared", "").at(&traversal.span()).into();
         self.names.get(traversal.root.text.as_str()).map(|value| (value.clone(), 0)).ok_or_else(undeclared)
     }
 
     fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>, Diagnostics> {
         match name.text.as_str() {
             "provider::test::tick" => Ok(Box::new(Tick(&self.ticks))),
-            _ => Err(Diagnostic::error("Undeclared", "").at(name.span).into()),
+            _ => Err(Diagnostic::error("Undeclared", "").at(&name.span).into()),
         }
     }
 }
@@ -85,22 +85,22 @@ impl ProviderFunction for Tick<'_> {
 }
 
 pub fn expr(text: &str) -> Expr {
-    parse_expression(Source::new("test.tf", text)).unwrap()
+    parse_expression(&Source::new("test.tf", text)).unwrap()
 }
 
 /// The body of a block. Text that starts with a brace is JSON.
 pub fn body(text: &str) -> Body {
     if !text.starts_with('{') {
-        let (body, errors) = parse_file(Source::new("test.tf", text));
+        let (body, errors) = parse_file(&Source::new("test.tf", text));
         return errors.into_result(body).unwrap();
     }
-    let (file, errors) = parse_json_file(Source::new("test.tf.json", format!(r#"{{"block": {text}}}"#)));
+    let (file, errors) = parse_json_file(&Source::new("test.tf.json", format!(r#"{{"block": {text}}}"#)));
     errors.into_result(file).unwrap().blocks_of("block", 0).unwrap()[0].body.clone()
 }
 
 /// Each error as `summary @ the text at fault`.
 pub fn places(errors: &Diagnostics) -> Vec<String> {
-    errors.iter().map(|error| format!("{} @ {}", error.summary, error.subject.unwrap().text())).collect()
+    errors.iter().map(|error| format!("{} @ {}", error.summary, error.subject.as_ref().unwrap().text())).collect()
 }
 
 /// Much like JSON.

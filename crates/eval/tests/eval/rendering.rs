@@ -28,9 +28,9 @@ fn a_text_is_compiled_once() {
     let fixture = Fixture::new().with("vars", "{}");
     let source = || {
         let errors = render_template(&fixture.context, "<inline>", "${a}", &fixture.names["vars"]).unwrap_err();
-        errors[0].subject.unwrap().source
+        errors[0].subject.clone().unwrap().source
     };
-    assert!(std::ptr::eq(source(), source()));
+    assert_eq!(source().serial(), source().serial());
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn call(name: &str, arguments: &[Value]) -> Result<Value, CallError> {
 }
 
 fn evaluate(source: &str) -> Result<Value, CallError> {
-    value_of(&parse_expression(Source::new("test", source)).unwrap_or_else(|_| panic!("cannot parse {source}")))
+    value_of(&parse_expression(&Source::new("test", source)).unwrap_or_else(|_| panic!("cannot parse {source}")))
 }
 
 /// Any reference is an unknown string, and any conditional is `true ? null : x`.

@@ -42,8 +42,8 @@ pub struct ModuleCall<'a> {
     pub source: &'a str,
     pub version: Option<&'a str>,
     /// The header of the block.
-    pub span: Span,
-    pub source_span: Span,
+    pub span: &'a Span,
+    pub source_span: &'a Span,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -320,7 +320,7 @@ impl ModuleCall<'_> {
     }
 
     /// An error is shown with its line, unless that would show a secret.
-    fn blame(&self, error: Diagnostic, span: Span) -> Diagnostic {
+    fn blame(&self, error: Diagnostic, span: &Span) -> Diagnostic {
         if address::may_hold_secret(self.source) { error } else { error.at(span) }
     }
 }

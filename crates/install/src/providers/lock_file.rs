@@ -37,18 +37,18 @@ impl LockFile {
     pub fn read(environment: &Environment) -> Result<LockFile, Diagnostics> {
         let path = environment.lock_file();
         let Some(bytes) = read_if_present(&path)? else { return Ok(LockFile::default()) };
-        let (body, mut diagnostics) = parse_file(decode_text(path.display().to_string(), bytes)?);
+        let (body, mut diagnostics) = parse_file(&decode_text(path.display().to_string(), bytes)?);
         if diagnostics.has_errors() {
             return Err(diagnostics);
         }
         let mut providers = BTreeMap::new();
         diagnostics
-            .extend(body.attributes.iter().map(|stray| invalid("Only provider blocks belong here.", stray.span)));
+            .extend(body.attributes.iter().map(|stray| invalid("Only provider blocks belong here.", &stray.span)));
         for block in &body.blocks {
             if let Some((provider, lock)) = diagnostics.keep(read_entry(block))
                 && providers.insert(provider, lock).is_some()
             {
-                diagnostics.push(invalid("This provider already has an entry.", block.header));
+                diagnostics.push(invalid("This provider already has an entry.", &block.header));
             }
         }
         diagnostics.into_result(LockFile { providers })
@@ -102,37 +102,37 @@ impl LockFile {
     }
 }
 
-fn invalid(fault: impl fmt::Display, at: Span) -> Diagnostic {
+fn invalid(fault: impl fmt::Display, at: &Span) -> Diagnostic {
     let detail = format!("{fault} Correct the lock file or restore it from version control.");
     Diagnostic::error("Invalid lock file", detail).at(at)
 }
 
 fn read_entry(block: &Block) -> Result<(Provider, Lock), Diagnostic> {
     let ("provider", [label]) = (block.kind.text.as_str(), &block.labels[..]) else {
-        return Err(invalid("Only provider blocks with one label belong here.", block.header));
+        return Err(invalid("Only provider blocks with one label belong here.", &block.header));
     };
-    let provider: Provider = normal(&label.text, label.span)?;
+    let provider: Provider = normal(&label.text, &label.span)?;
     if let Some(stray) = block.body.blocks.first() {
-        return Err(invalid("An entry holds no blocks.", stray.header));
+        return Err(invalid("An entry holds no blocks.", &stray.header));
     }
     let (mut version, mut constraints, mut hashes) = (None, String::new(), BTreeSet::new());
     for attribute in &block.body.attributes {
         let expr = &attribute.expr;
         match (attribute.name.text.as_str(), &expr.kind) {
-            ("version", _) => version = Some(normal(string(expr)?, expr.span)?),
+            ("version", _) => version = Some(normal(string(expr)?, &expr.span)?),
             ("constraints", _) => constraints = string(expr)?.to_owned(),
             ("hashes", ExprKind::Tuple(elements)) => hashes = elements.iter().map(hash).collect::<Result<_, _>>()?,
-            _ => return Err(invalid("An entry holds version, constraints and a list of hashes.", attribute.span)),
+            _ => return Err(invalid("An entry holds version, constraints and a list of hashes.", &attribute.span)),
         }
     }
-    let version = version.ok_or_else(|| invalid("This entry has no version.", block.header))?;
+    let version = version.ok_or_else(|| invalid("This entry has no version.", &block.header))?;
     Ok((provider, Lock { version, constraints, hashes }))
 }
 
 fn string(expr: &Expr) -> Result<&str, Diagnostic> {
     match &expr.kind {
         ExprKind::String(text) => Ok(text),
-        _ => Err(invalid("This must be a plain string.", expr.span)),
+        _ => Err(invalid("This must be a plain string.", &expr.span)),
     }
 }
 
@@ -140,12 +140,12 @@ fn hash(expr: &Expr) -> Result<String, Diagnostic> {
     let text = string(expr)?;
     match text.split_once(':') {
         Some((scheme, _)) if !scheme.is_empty() => Ok(text.to_owned()),
-        _ => Err(invalid("A checksum starts with its scheme, such as \"h1:\".", expr.span)),
+        _ => Err(invalid("A checksum starts with its scheme, such as \"h1:\".", &expr.span)),
     }
 }
 
 /// OpenTofu accepts addresses and versions here only in the form in which it writes them.
-fn normal<T: std::str::FromStr<Err: fmt::Display> + fmt::Display>(text: &str, at: Span) -> Result<T, Diagnostic> {
+fn normal<T: std::str::FromStr<Err: fmt::Display> + fmt::Display>(text: &str, at: &Span) -> Result<T, Diagnostic> {
     match text.parse::<T>() {
         Ok(value) if value.to_string() == text => Ok(value),
         Ok(value) => Err(invalid(format!("This must be written in full, as \"{value}\"."), at)),

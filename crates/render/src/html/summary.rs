@@ -82,7 +82,8 @@ pub(super) fn warnings(warnings: &[Diagnostic], entries: &[Entry], out: &mut Str
             Some(id) => format!("<a href=\"#c{id}\">{}</a>", escape(address)),
             None => escape(address),
         });
-        let place = warning.subject.map(|span| format!("{}:{}", span.source.name(), span.start_position().line));
+        let place =
+            warning.subject.as_ref().map(|span| format!("{}:{}", span.source.name(), span.start_position().line));
         let [summary, place, detail] =
             [&warning.summary, &place.unwrap_or_default(), &warning.detail].map(|it| escape(it));
         format!(

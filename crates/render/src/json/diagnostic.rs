@@ -23,7 +23,7 @@ pub(crate) fn write_diagnostic(json: &mut Writer, diagnostic: &Diagnostic) {
         json.key("summary").string(&diagnostic.summary);
         json.key("detail").string(&diagnostic.detail);
         json.text("address", diagnostic.address.as_deref().unwrap_or(""));
-        if let Some(subject) = diagnostic.subject {
+        if let Some(subject) = &diagnostic.subject {
             json.key("range").object(|json| {
                 json.key("filename").string(subject.source.name());
                 write_position(json.key("start"), subject.start_position());
@@ -35,12 +35,12 @@ pub(crate) fn write_diagnostic(json: &mut Writer, diagnostic: &Diagnostic) {
 }
 
 /// The first and last line that the subject and its context touch.
-pub(crate) fn excerpt_lines(subject: Span, context: Option<Span>) -> (u32, u32) {
-    let context = context.filter(|context| std::ptr::eq(context.source, subject.source)).unwrap_or(subject);
+pub(crate) fn excerpt_lines(subject: &Span, context: Option<&Span>) -> (u32, u32) {
+    let context = context.filter(|context| context.source.serial() == subject.source.serial()).unwrap_or(subject);
     let whole = Span {
         start: subject.start.min(context.start),
         end: subject.end.max(context.end).max(subject.start),
-        ..subject
+        ..subject.clone()
     };
     let (first, end) = (whole.start_position().line, whole.end_position());
     // A range that ends with a newline does not touch the next line.
@@ -55,13 +55,13 @@ fn write_position(json: &mut Writer, position: Position) {
     });
 }
 
-fn write_snippet(json: &mut Writer, diagnostic: &Diagnostic, subject: Span) {
+fn write_snippet(json: &mut Writer, diagnostic: &Diagnostic, subject: &Span) {
     match terrane_syntax::enclosing_block(subject) {
         Some(block) => json.key("context").string(&block),
         None => json.key("context").null(),
     }
-    let (first, last) = excerpt_lines(subject, diagnostic.context);
-    let code = subject.source.line(first).to(subject.source.line(last));
+    let (first, last) = excerpt_lines(subject, diagnostic.context.as_ref());
+    let code = subject.source.line(first).to(&subject.source.line(last));
     let offset = |at: u32| at.clamp(code.start, code.end) - code.start;
     json.key("code").string(code.text());
     json.key("start_line").literal(first);

@@ -39,7 +39,7 @@ pub fn compact_warnings(diagnostics: &[Diagnostic], style: Style) -> String {
     let mut out = String::new();
     for (warning, others) in group(diagnostics, Severity::Warning).into_iter().filter(|(first, _)| !first.is_error()) {
         let _ = writeln!(out, "- {}", one_line(&warning.summary));
-        if let Some(subject) = warning.subject {
+        if let Some(subject) = &warning.subject {
             let others = if others > 0 { format!(" (and {others} more)") } else { String::new() };
             let _ = writeln!(
                 out,
@@ -89,8 +89,8 @@ pub fn diagnostic(diagnostic: &Diagnostic, style: Style) -> String {
         let comma = if diagnostic.subject.is_some() { "," } else { "" };
         let _ = writeln!(body, "  with {}{comma}", one_line(address));
     }
-    if let Some(subject) = diagnostic.subject {
-        excerpt(subject, diagnostic.context, style, label_ink, &mut body);
+    if let Some(subject) = &diagnostic.subject {
+        excerpt(subject, diagnostic.context.as_ref(), style, label_ink, &mut body);
     }
     if !diagnostic.values.is_empty() {
         let _ = writeln!(body, "    {}", style.painted(Ink::Faint, "├────────────────"));
@@ -113,7 +113,7 @@ pub fn diagnostic(diagnostic: &Diagnostic, style: Style) -> String {
     format!("\n{}\n{ruled}{}\n", style.painted(rule_ink, "╷"), style.painted(rule_ink, "╵"))
 }
 
-fn excerpt(subject: Span, context: Option<Span>, style: Style, ink: Ink, out: &mut String) {
+fn excerpt(subject: &Span, context: Option<&Span>, style: Style, ink: Ink, out: &mut String) {
     let subject_line = subject.start_position().line;
     let _ = write!(out, "  on {} line {subject_line}", one_line(subject.source.name()));
     if let Some(block) = terrane_syntax::enclosing_block(subject) {

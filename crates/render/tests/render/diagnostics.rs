@@ -14,7 +14,7 @@ fn find(text: &str, subject: &str) -> Span {
 fn failure() -> Diagnostic {
     let subject = find("resource \"a\" \"b\" {\n\tx = \"é\" + var.v\n}\n", "var.v");
     let values = vec![ValueNote { traversal: "var.v".into(), statement: "is \"a\"".into() }];
-    Diagnostic { values, ..Diagnostic::error("Bad operand", "A number is needed.").at(subject).about("a.b") }
+    Diagnostic { values, ..Diagnostic::error("Bad operand", "A number is needed.").at(&subject).about("a.b") }
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn json_has_the_range_and_the_snippet() {
 
 #[test]
 fn repeated_warnings_are_counted_and_errors_are_not() {
-    let warning = |subject| Diagnostic::warning("Old", "Use the new one.").at(find("a = 1\nb = 2\n", subject));
+    let warning = |subject| Diagnostic::warning("Old", "Use the new one.").at(&find("a = 1\nb = 2\n", subject));
     let warnings = [warning("a"), warning("b"), Diagnostic::warning("Elsewhere", ""), warning("2")];
     let full = text::diagnostics(&warnings, Style::PLAIN);
     assert_eq!(full.matches("Warning: Old").count(), 1);
@@ -77,7 +77,7 @@ fn repeated_warnings_are_counted_and_errors_are_not() {
 #[test]
 fn huge_subjects_are_cut() {
     let source = format!("a = [{}{}]", "1, ".repeat(9000), "\n2,".repeat(9000));
-    let shown = text::diagnostic(&Diagnostic::error("Big", "").at(find(&source, &source[4..])), Style::PLAIN);
+    let shown = text::diagnostic(&Diagnostic::error("Big", "").at(&find(&source, &source[4..])), Style::PLAIN);
     assert!(shown.len() < 1000 && shown.ends_with("(8989 more lines)\n"), "{shown}");
 }
 
@@ -86,7 +86,7 @@ fn any_range_is_shown_and_no_control_character_passes() {
     let source = Source::new("\x1b.tf", "é = \"\x1b[2J\"\r\n\n# 界\u{9b}");
     for start in 0..source.text().len() + 3 {
         for end in 0..source.text().len() + 3 {
-            let error = Diagnostic::error("a\x1b", "b\x07").at(source.span(start, end)).about("c\r");
+            let error = Diagnostic::error("a\x1b", "b\x07").at(&source.span(start, end)).about("c\r");
             let shown = text::diagnostic(&error, Style::PLAIN);
             assert!(shown.contains('^') && !shown.contains(|c: char| c.is_control() && c != '\n'), "{shown:?}");
             assert!(serde_json::from_str::<serde_json::Value>(&terrane_render::json::validation(&[error])).is_ok());

@@ -20,7 +20,7 @@ impl Modules for Files {
         Ok("m".to_owned())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         Ok(vec![Source::new("main.tf", if dir == "." { self.0 } else { self.1 })])
     }
 }

@@ -27,7 +27,7 @@ impl<'a> Word<'a> {
 }
 
 /// The file in the canonical style, or its syntax errors.
-pub fn format(source: &'static Source) -> Result<String, Diagnostics> {
+pub fn format(source: &Source) -> Result<String, Diagnostics> {
     let (body, diagnostics) = parse_file(source);
     let body = diagnostics.into_result(body)?;
     let mut words = rewrite::words(source.text(), &body);

@@ -41,7 +41,7 @@ impl<'a> Rewriter<'a> {
         self.tokens[range].iter().map(|token| Word::new(token.kind, token.text(self.text)))
     }
 
-    fn tokens_in(&self, span: Span) -> Range<usize> {
+    fn tokens_in(&self, span: &Span) -> Range<usize> {
         let at = |offset: u32| self.tokens.partition_point(|token| token.start < offset);
         at(span.start)..at(span.end)
     }
@@ -62,7 +62,7 @@ impl<'a> Rewriter<'a> {
 
     /// Quotes the labels and drops any comments before and between them.
     fn labels(&mut self, block: &Block) {
-        let header = self.tokens_in(block.header);
+        let header = self.tokens_in(&block.header);
         let quoted = block.labels.iter().map(|label| Word::new(Kind::Ident, quote(&label.text)));
         self.edits.push((header.start + 1..header.end, quoted.collect()));
     }
@@ -78,12 +78,12 @@ impl<'a> Rewriter<'a> {
             "\"map\"" => "map(string)",
             _ => return,
         };
-        self.edits.push((self.tokens_in(attribute.expr.span), vec![Word::new(Kind::Ident, complete)]));
+        self.edits.push((self.tokens_in(&attribute.expr.span), vec![Word::new(Kind::Ident, complete)]));
     }
 
     fn lone_interpolation(&mut self, attribute: &Attribute) {
         let Some(inside) = self.unwrapped(&attribute.expr) else { return };
-        let whole = self.tokens_in(attribute.expr.span);
+        let whole = self.tokens_in(&attribute.expr.span);
         let mut words: Vec<Word<'a>> = inside.into_iter().flat_map(|range| self.copy(range)).collect();
         let kinds: Vec<Kind> = words.iter().map(|word| word.kind).collect();
         if kinds.contains(&Kind::OpenHeredoc) {
@@ -104,7 +104,7 @@ impl<'a> Rewriter<'a> {
     fn unwrapped(&self, mut expr: &Expr) -> Option<Vec<Range<usize>>> {
         let (mut before, mut after) = (Vec::new(), Vec::new());
         while let ExprKind::TemplateWrap(inner) = &expr.kind {
-            let (outer, core) = (self.tokens_in(expr.span), self.tokens_in(inner.span));
+            let (outer, core) = (self.tokens_in(&expr.span), self.tokens_in(&inner.span));
             let is_content = |at: &usize| self.tokens[*at].kind != Kind::Newline;
             let mut content = (outer.start + 2..outer.end - 2).filter(is_content);
             let first = content.next()?;
@@ -112,7 +112,7 @@ impl<'a> Rewriter<'a> {
             after.push(core.end..content.next_back().unwrap_or(first) + 1);
             expr = inner;
         }
-        let core = (!before.is_empty()).then(|| self.tokens_in(expr.span))?;
+        let core = (!before.is_empty()).then(|| self.tokens_in(&expr.span))?;
         Some(before.into_iter().chain([core]).chain(after.into_iter().rev()).collect())
     }
 }

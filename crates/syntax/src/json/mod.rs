@@ -17,9 +17,9 @@ const MAX_LABELS: usize = 2;
 pub(crate) struct BlockCache([OnceLock<Result<Vec<Block>, Diagnostics>>; MAX_LABELS + 1]);
 
 /// Parses a file in the JSON form. Every property becomes an attribute: see [`Attribute::as_blocks`].
-pub fn parse_json_file(source: &'static Source) -> (Body, Diagnostics) {
+pub fn parse_json_file(source: &Source) -> (Body, Diagnostics) {
     let mut diagnostics = Diagnostics::new();
-    let mut body = Body::empty(source.span(0, 0));
+    let mut body = Body::empty(&source.span(0, 0));
     if let Some(root) = diagnostics.keep(reader::read(source)) {
         let objects = match root.kind {
             ExprKind::Tuple(objects) => objects,
@@ -28,7 +28,7 @@ pub fn parse_json_file(source: &'static Source) -> (Body, Diagnostics) {
         for object in objects {
             match object.kind {
                 ExprKind::Object(items) => body.attributes.extend(items.into_iter().filter_map(attribute)),
-                _ => diagnostics.push(not_an_object("the content of the file", object.span)),
+                _ => diagnostics.push(not_an_object("the content of the file", &object.span)),
             }
         }
     }
@@ -44,7 +44,7 @@ impl Attribute {
     pub fn as_blocks(&self, labels: usize) -> Result<&[Block], Diagnostics> {
         let Some(cache) = self.json.as_ref().and_then(|cache| cache.0.get(labels)) else {
             let detail = format!("{:?} is a kind of block. Write it without `=`.", self.name.text);
-            return Err(Diagnostic::error("Argument in place of a block", detail).at(self.name.span).into());
+            return Err(Diagnostic::error("Argument in place of a block", detail).at(&self.name.span).into());
         };
         let blocks = cache.get_or_init(|| {
             let mut blocks = Vec::new();
@@ -60,7 +60,7 @@ impl JsonString {
     pub fn template(&self) -> Result<&Expr, Diagnostics> {
         let parsed = self.template.get_or_init(|| match self.text.contains('{') {
             true => self.parse(|input| input.template()),
-            false => Ok(Expr { kind: ExprKind::String(self.text.clone()), span: self.span }),
+            false => Ok(Expr { kind: ExprKind::String(self.text.clone()), span: self.span.clone() }),
         });
         parsed.as_ref().map_err(Clone::clone)
     }
@@ -72,13 +72,13 @@ impl JsonString {
     }
 
     fn parse(&self, parse: impl FnOnce(Input<'_>) -> Result<Expr, Diagnostics>) -> Result<Expr, Diagnostics> {
-        parse(Input { source: self.span.source, text: &self.text, anchors: &reader::anchors(self.span) })
+        parse(Input { source: &self.span.source, text: &self.text, anchors: &reader::anchors(&self.span) })
     }
 }
 
 fn key_name(key: &Expr) -> Ident {
     let ExprKind::JsonString(string) = &key.kind else { unreachable!("the reader gives only strings as keys") };
-    Ident { text: string.text.clone(), span: key.span }
+    Ident { text: string.text.clone(), span: key.span.clone() }
 }
 
 /// Nothing for the property `//`, which is a comment in a body (but not in a value).
@@ -96,7 +96,7 @@ fn properties<'a>(value: &'a Expr, role: &dyn Fn() -> String) -> Result<Vec<&'a 
     };
     let mut found = Vec::new();
     for object in objects {
-        let ExprKind::Object(items) = &object.kind else { return Err(not_an_object(&role(), object.span)) };
+        let ExprKind::Object(items) = &object.kind else { return Err(not_an_object(&role(), &object.span)) };
         found.extend(items);
     }
     Ok(found)
@@ -113,7 +113,7 @@ fn collect_blocks(
         let labelled = properties(value, &|| format!("the labels of {:?} blocks", kind.text))?;
         if labelled.is_empty() {
             let detail = format!("A {:?} block needs a label here: a property whose name is the label.", kind.text);
-            return Err(Diagnostic::error("Too few block labels", detail).at(value.span));
+            return Err(Diagnostic::error("Too few block labels", detail).at(&value.span));
         }
         for item in labelled {
             labels.push(key_name(&item.key));
@@ -128,17 +128,17 @@ fn collect_blocks(
         _ => (std::slice::from_ref(value), false),
     };
     // As in tofu: the opening brace, or the bracket that all the blocks of an array share.
-    let header = Span { end: value.span.start + 1, ..value.span };
+    let header = value.span.with_range(value.span.start, value.span.start + 1);
     for content in contents {
         let body = block_body(kind, content)?;
-        let span = if in_array { content.span } else { labels.last().unwrap_or(kind).span.to(content.span) };
-        blocks.push(Block { kind: kind.clone(), labels: labels.clone(), body, header, span });
+        let span = if in_array { content.span.clone() } else { labels.last().unwrap_or(kind).span.to(&content.span) };
+        blocks.push(Block { kind: kind.clone(), labels: labels.clone(), body, header: header.clone(), span });
     }
     Ok(())
 }
 
 fn block_body(kind: &Ident, content: &Expr) -> Result<Body, Diagnostic> {
-    let mut body = Body::empty(Span { start: content.span.end - 1, ..content.span });
+    let mut body = Body::empty(&content.span.with_range(content.span.end - 1, content.span.end));
     for item in properties(content, &|| format!("the content of a {:?} block", kind.text))? {
         let Some(attribute) = attribute(item.clone()) else { continue };
         match dynamic_blocks(kind, &attribute) {
@@ -160,6 +160,6 @@ fn dynamic_blocks(parent: &Ident, attribute: &Attribute) -> Option<Vec<Block>> {
     blocks.iter().all(is_generator).then_some(blocks)
 }
 
-fn not_an_object(role: &str, span: Span) -> Diagnostic {
+fn not_an_object(role: &str, span: &Span) -> Diagnostic {
     Diagnostic::error("JSON object expected", format!("Write {role} as an object or an array of objects.")).at(span)
 }

@@ -12,7 +12,7 @@ use crate::{Expr, ExprKind, JsonString, NumberLiteral, ObjectItem};
 /// Lower than the limit of the native syntax, since each level of blocks holds a copy of the levels below it.
 const MAX_JSON_NESTING: usize = 1_000;
 
-pub(super) fn read(source: &'static Source) -> Parsed<Expr> {
+pub(super) fn read(source: &Source) -> Parsed<Expr> {
     let at = if source.text().starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
     let mut reader = Reader { source, at };
     let value = reader.value(0)?;
@@ -23,7 +23,7 @@ pub(super) fn read(source: &'static Source) -> Parsed<Expr> {
 }
 
 /// Where the content of a string is in its source, in the form of [`crate::parser::Input::anchors`].
-pub(super) fn anchors(string: Span) -> Vec<(u32, u32)> {
+pub(super) fn anchors(string: &Span) -> Vec<(u32, u32)> {
     let raw = string.text();
     let mut anchors = vec![(0, string.start + 1)];
     let (mut in_raw, mut in_text) = (1, 0);
@@ -60,13 +60,13 @@ fn escape(text: &str) -> Option<(char, usize)> {
     Some((meaning, 2))
 }
 
-struct Reader {
-    source: &'static Source,
+struct Reader<'a> {
+    source: &'a Source,
     at: usize,
 }
 
-impl Reader {
-    fn rest(&self) -> &'static str {
+impl<'a> Reader<'a> {
+    fn rest(&self) -> &'a str {
         &self.source.text()[self.at..]
     }
 
@@ -95,7 +95,7 @@ impl Reader {
             }
             _ => "",
         };
-        SyntaxError::new("Malformed JSON", format!("Expected {wanted}{note}."), self.here())
+        SyntaxError::new("Malformed JSON", format!("Expected {wanted}{note}."), &self.here())
     }
 
     fn value(&mut self, depth: usize) -> Parsed<Expr> {
@@ -103,7 +103,7 @@ impl Reader {
         let start = self.at;
         if depth > MAX_JSON_NESTING {
             let detail = format!("JSON arrays and objects may nest at most {MAX_JSON_NESTING} levels deep.");
-            return Err(SyntaxError::new("Nesting too deep", detail, self.here()));
+            return Err(SyntaxError::new("Nesting too deep", detail, &self.here()));
         }
         let kind = match first {
             Some(b'{') => ExprKind::Object(self.items(b'}', |reader| reader.property(depth + 1))?),
@@ -163,7 +163,7 @@ impl Reader {
             || (whole.starts_with('0') && whole != "0")
         {
             let detail = "This is not a JSON number. To give it as text, put it in quotes.";
-            return Err(SyntaxError::new("Malformed JSON", detail, self.source.span(self.at, self.at + length)));
+            return Err(SyntaxError::new("Malformed JSON", detail, &self.source.span(self.at, self.at + length)));
         }
         self.at += length;
         Ok(text.parse().map_or_else(|_| NumberLiteral::Text(text.into()), NumberLiteral::Int))

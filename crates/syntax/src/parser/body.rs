@@ -12,7 +12,7 @@ const SMALL_BODY: usize = 16;
 
 impl Parser<'_> {
     pub(super) fn file(&mut self) -> Body {
-        let mut body = Body::empty(self.input.span(0, 0));
+        let mut body = Body::empty(&self.input.span(0, 0));
         self.items(&mut body, Kind::End);
         body
     }
@@ -63,7 +63,7 @@ impl Parser<'_> {
     fn attribute(&mut self, name: Ident, body: &mut Body) -> Parsed<()> {
         let (expr, result) = match self.expression() {
             Ok(expr) => (expr, Ok(())),
-            Err(error) => (Expr { kind: ExprKind::Invalid, span: name.span }, Err(error)),
+            Err(error) => (Expr { kind: ExprKind::Invalid, span: name.span.clone() }, Err(error)),
         };
         body.attributes.push(Attribute::new(name, expr));
         result
@@ -87,7 +87,7 @@ impl Parser<'_> {
                 _ => return Err(self.unexpected("another label, or `{` on the same line to start the block")),
             }
         };
-        let mut body = Body::empty(self.span(open));
+        let mut body = Body::empty(&self.span(open));
         if matches!(self.peek().kind, Kind::Newline | Kind::End | Kind::CloseBrace) {
             self.items(&mut body, Kind::CloseBrace);
         } else {
@@ -97,9 +97,9 @@ impl Parser<'_> {
         if close.kind == Kind::End {
             self.report(self.unclosed(open));
         }
-        let header = labels.last().map_or(kind.span, |last| kind.span.to(last.span));
+        let header = labels.last().map_or(kind.span.clone(), |last| kind.span.to(&last.span));
         let body = Body { attributes: fitted(body.attributes), blocks: fitted(body.blocks), ..body };
-        Ok(Block { span: kind.span.to(self.span(close)), kind, labels: fitted(labels), body, header })
+        Ok(Block { span: kind.span.to(&self.span(close)), kind, labels: fitted(labels), body, header })
     }
 
     fn one_line_body(&mut self, open: Token, body: &mut Body) -> Parsed<()> {
@@ -151,7 +151,7 @@ impl Parser<'_> {
         }
         let mut seen = HashMap::with_capacity(attributes.len());
         body.attributes.retain(|Attribute { name, .. }| {
-            let first = *seen.entry(name.text.clone()).or_insert(name.span);
+            let first = seen.entry(name.text.clone()).or_insert_with(|| name.span.clone());
             if first.start != name.span.start {
                 self.diagnostics.push(repeated_argument(name, first));
             }

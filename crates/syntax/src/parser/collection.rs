@@ -97,7 +97,7 @@ impl Parser<'_> {
         let next = self.peek();
         if !makes_object && matches!(next.kind, Kind::Arrow | Kind::Ellipsis) {
             let detail = "A `for` in square brackets makes a tuple, which has no keys. To make an object, use braces.";
-            return Err(SyntaxError::new("Keys in a tuple", detail, self.span(next)));
+            return Err(SyntaxError::new("Keys in a tuple", detail, &self.span(next)));
         }
         let group = self.take_if(Kind::Ellipsis).is_some();
         let condition = if self.take_keyword("if") { Some(self.expression()?) } else { None };

@@ -39,7 +39,7 @@ impl Parser<'_> {
         let then = self.expression()?;
         self.expect(Kind::Colon, "`:` and the result for when the condition is false")?;
         let otherwise = self.expression()?;
-        let span = condition.span.to(otherwise.span);
+        let span = condition.span.to(&otherwise.span);
         Ok(Expr { kind: ExprKind::Conditional(Box::new(Conditional { condition, then, otherwise })), span })
     }
 
@@ -51,7 +51,7 @@ impl Parser<'_> {
             self.deepen()?;
             self.take();
             let right = self.nested(|parser| parser.operators(binding))?;
-            let span = left.span.to(right.span);
+            let span = left.span.to(&right.span);
             left = Expr { kind: ExprKind::Binary(operator, Box::new(left), Box::new(right)), span };
         }
         Ok(left)
@@ -77,7 +77,7 @@ impl Parser<'_> {
         if self.input.text[token.start as usize..].starts_with("<<") {
             let detail =
                 "A heredoc starts with <<NAME or <<-NAME, and nothing may follow on that line, not even a space.";
-            return SyntaxError::new("Malformed heredoc", detail, self.input.span(token.start, token.start + 2));
+            return SyntaxError::new("Malformed heredoc", detail, &self.input.span(token.start, token.start + 2));
         }
         self.unexpected("an expression")
     }
@@ -85,7 +85,7 @@ impl Parser<'_> {
     fn unary(&mut self, operator: UnaryOp) -> Parsed<Expr> {
         let sign = self.take();
         let operand = self.nested(Self::operand)?;
-        Ok(Expr { span: self.span(sign).to(operand.span), kind: ExprKind::Unary(operator, Box::new(operand)) })
+        Ok(Expr { span: self.span(sign).to(&operand.span), kind: ExprKind::Unary(operator, Box::new(operand)) })
     }
 
     fn parentheses(&mut self) -> Parsed<Expr> {
@@ -102,7 +102,7 @@ impl Parser<'_> {
         if mantissa.matches('.').count() > 1 || exponent.parse::<i64>().is_err() {
             let detail = "A number has digits, at most one decimal point and at most one exponent. \
                           A version or an address needs quotes.";
-            return Err(SyntaxError::new("Malformed number", detail, span));
+            return Err(SyntaxError::new("Malformed number", detail, &span));
         }
         let literal = text.parse().map_or_else(|_| NumberLiteral::Text(text.into()), NumberLiteral::Int);
         Ok(Expr { kind: ExprKind::Number(literal), span })
@@ -128,7 +128,7 @@ impl Parser<'_> {
             let part = self.name("the rest of a function name after `::`")?;
             name.text.push_str("::");
             name.text.push_str(&part.text);
-            name.span = name.span.to(part.span);
+            name.span = name.span.to(&part.span);
         }
         let open = self.expect(Kind::OpenParen, "`(` after the name of a function")?;
         self.with_newlines(false, |parser| {
@@ -136,7 +136,7 @@ impl Parser<'_> {
             let expand_last = parser.take_if(Kind::Ellipsis).is_some();
             let wanted = if expand_last { "`)`, since only the last argument can be expanded" } else { "`,` or `)`" };
             let close = parser.peek();
-            let span = name.span.to(parser.close(open, Kind::CloseParen, wanted)?);
+            let span = name.span.to(&parser.close(open, Kind::CloseParen, wanted)?);
             let call = Call { name, arguments, expand_last, close: parser.span(close) };
             Ok(Expr { kind: ExprKind::Call(Box::new(call)), span })
         })
@@ -159,7 +159,7 @@ impl Parser<'_> {
     }
 
     fn with_step(&mut self, mut expr: Expr, step: Step) -> Parsed<Expr> {
-        let span = expr.span.to(step.span);
+        let span = expr.span.to(&step.span);
         if let ExprKind::Traversal(Traversal { steps, .. }) | ExprKind::Steps(_, steps) = &mut expr.kind {
             if steps.is_empty() {
                 steps.reserve_exact(1);
@@ -179,7 +179,7 @@ impl Parser<'_> {
             Kind::Ident => StepKind::Attribute(text.into()),
             Kind::Number => StepKind::Index(text.parse().map_err(|_| {
                 let detail = "Only one whole number can follow a dot. Write indexes in brackets, as in [0][1].";
-                SyntaxError::new("Malformed index", detail, span)
+                SyntaxError::new("Malformed index", detail, &span)
             })?),
             _ => return Err(self.unexpected("an attribute name after `.`")),
         };
@@ -197,18 +197,18 @@ impl Parser<'_> {
             }
             _ => {
                 self.deepen()?;
-                Ok(Expr { span: collection.span.to(span), kind: ExprKind::Index(Box::new(collection), Box::new(key)) })
+                Ok(Expr { span: collection.span.to(&span), kind: ExprKind::Index(Box::new(collection), Box::new(key)) })
             }
         }
     }
 
     /// `.*` applies only the steps written with a dot to each element. A `[key]` after them applies to the result.
     fn attribute_splat(&mut self, source: Expr, marker: Span) -> Parsed<Expr> {
-        let mut each = Expr { kind: ExprKind::SplatItem, span: marker };
+        let mut each = Expr { kind: ExprKind::SplatItem, span: marker.clone() };
         while let Some(dot) = self.take_if(Kind::Dot) {
             if let Some(star) = self.take_if(Kind::Star) {
                 let detail = "A `.*` cannot follow another `.*`. Write both as `[*]`.";
-                return Err(SyntaxError::new("Splat inside a splat", detail, self.span(star)));
+                return Err(SyntaxError::new("Splat inside a splat", detail, &self.span(star)));
             }
             let step = self.dot_step(dot)?;
             each = self.with_step(each, step)?;
@@ -219,12 +219,12 @@ impl Parser<'_> {
     /// `[*]` applies all later steps to each element.
     fn full_splat(&mut self, source: Expr, open: Token) -> Parsed<Expr> {
         let marker = self.close(open, Kind::CloseBracket, "`]` after `[*`")?;
-        let each = self.nested(|parser| parser.steps(Expr { kind: ExprKind::SplatItem, span: marker }))?;
+        let each = self.nested(|parser| parser.steps(Expr { kind: ExprKind::SplatItem, span: marker.clone() }))?;
         self.splat(source, each, marker)
     }
 
     fn splat(&mut self, source: Expr, each: Expr, marker: Span) -> Parsed<Expr> {
         self.deepen()?;
-        Ok(Expr { span: source.span.to(each.span), kind: ExprKind::Splat(Box::new(Splat { source, each, marker })) })
+        Ok(Expr { span: source.span.to(&each.span), kind: ExprKind::Splat(Box::new(Splat { source, each, marker })) })
     }
 }

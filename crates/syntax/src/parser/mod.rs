@@ -18,32 +18,32 @@ use crate::{Body, Expr, Ident};
 pub const MAX_NESTING: usize = 5_000;
 
 /// Parses a file of attributes and blocks. After an error the body holds whatever could be read.
-pub fn parse_file(source: &'static Source) -> (Body, Diagnostics) {
+pub fn parse_file(source: &Source) -> (Body, Diagnostics) {
     let mut parser = Parser::new(Input::whole(source), Start::Code);
     let body = parser.file();
     (body, parser.diagnostics)
 }
 
 /// Parses a text that is one expression. Line breaks in it mean nothing.
-pub fn parse_expression(source: &'static Source) -> Result<Expr, Diagnostics> {
+pub fn parse_expression(source: &Source) -> Result<Expr, Diagnostics> {
     Input::whole(source).expression()
 }
 
 /// Parses a text that is a template with no quotes around it.
-pub fn parse_template(source: &'static Source) -> Result<Expr, Diagnostics> {
+pub fn parse_template(source: &Source) -> Result<Expr, Diagnostics> {
     Input::whole(source).template()
 }
 
 /// A text to parse, and where its bytes are in a source. The two differ for the content of a JSON string.
 pub(crate) struct Input<'a> {
-    pub source: &'static Source,
+    pub source: &'a Source,
     pub text: &'a str,
     /// From each offset listed, in order, the text and the source run in step: `(in the text, in the source)`.
     pub anchors: &'a [(u32, u32)],
 }
 
 impl Input<'_> {
-    fn whole(source: &'static Source) -> Input<'static> {
+    fn whole(source: &Source) -> Input<'_> {
         Input { source, text: source.text(), anchors: &[] }
     }
 
@@ -64,7 +64,7 @@ impl Input<'_> {
             Some((in_text, in_source)) => in_source + (at - in_text),
             None => at,
         };
-        Span { source: self.source, start: locate(start), end: locate(end) }
+        Span { source: self.source.clone(), start: locate(start), end: locate(end) }
     }
 }
 
@@ -82,11 +82,11 @@ pub(crate) struct SyntaxError(Box<Diagnostic>);
 pub(crate) type Parsed<T> = Result<T, SyntaxError>;
 
 impl SyntaxError {
-    pub fn new(summary: &str, detail: impl Into<String>, at: Span) -> SyntaxError {
+    pub fn new(summary: &str, detail: impl Into<String>, at: &Span) -> SyntaxError {
         SyntaxError(Box::new(Diagnostic::error(summary, detail).at(at)))
     }
 
-    pub fn too_deep(at: Span) -> SyntaxError {
+    pub fn too_deep(at: &Span) -> SyntaxError {
         let detail = format!(
             "Brackets, blocks and chained operators may nest at most {MAX_NESTING} levels deep. \
              Split this into several values."
@@ -217,7 +217,7 @@ impl<'a> Parser<'a> {
     }
 
     fn too_deep(&self) -> SyntaxError {
-        SyntaxError::too_deep(self.span(self.tokens[self.next]))
+        SyntaxError::too_deep(&self.span(self.tokens[self.next]))
     }
 
     fn unclosed(&self, open: Token) -> SyntaxError {
@@ -227,14 +227,14 @@ impl<'a> Parser<'a> {
             Kind::OpenQuote => {
                 let detail = "This string has no closing quote on its line. \
                               For a line break inside a string, write \\n or use a heredoc.";
-                SyntaxError::new("Unclosed string", detail, at)
+                SyntaxError::new("Unclosed string", detail, &at)
             }
             Kind::OpenHeredoc => {
                 let marker = opening.trim_start_matches(['<', '-']);
                 let detail = format!("End this heredoc with a line that holds only {marker}.");
-                SyntaxError::new("Unclosed heredoc", detail, at)
+                SyntaxError::new("Unclosed heredoc", detail, &at)
             }
-            _ => SyntaxError::new("Unclosed bracket", format!("The text ends before this `{opening}` is closed."), at),
+            _ => SyntaxError::new("Unclosed bracket", format!("The text ends before this `{opening}` is closed."), &at),
         }
     }
 
@@ -257,7 +257,7 @@ impl<'a> Parser<'a> {
         SyntaxError::new(
             "Syntax error",
             format!("Expected {wanted}, but found {found}."),
-            self.input.span(token.start, end),
+            &self.input.span(token.start, end),
         )
     }
 
@@ -265,7 +265,7 @@ impl<'a> Parser<'a> {
         let advice = match self.text(token).chars().next().unwrap_or_default() {
             '/' => {
                 let at = self.input.span(token.start, token.start + 2);
-                return SyntaxError::new("Unclosed comment", "End this comment with `*/`.", at);
+                return SyntaxError::new("Unclosed comment", "End this comment with `*/`.", &at);
             }
             '\'' | '`' | '\u{2018}' | '\u{2019}' | '\u{201c}' | '\u{201d}' => {
                 "Strings go in straight double quotes (\").".to_owned()
@@ -275,6 +275,6 @@ impl<'a> Parser<'a> {
             '$' => "`${ }` works only inside a string. Elsewhere, write the expression by itself.".to_owned(),
             other => format!("The character {other:?} has no meaning outside a string or a comment."),
         };
-        SyntaxError::new("Unexpected character", advice, self.span(token))
+        SyntaxError::new("Unexpected character", advice, &self.span(token))
     }
 }

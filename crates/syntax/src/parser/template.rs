@@ -61,7 +61,7 @@ impl<'a> Parser<'a> {
             Kind::CloseQuote => Ok(Ident { text: text.as_ref().into(), span: self.input.span(open.start, close.end) }),
             Kind::OpenInterpolation | Kind::OpenDirective => {
                 let detail = "The label of a block is fixed text. It cannot hold `${ }` or `%{ }`.";
-                Err(SyntaxError::new("Template in a block label", detail, self.span(close)))
+                Err(SyntaxError::new("Template in a block label", detail, &self.span(close)))
             }
             _ => Err(self.unclosed(open)),
         }
@@ -152,7 +152,7 @@ impl<'a> Parser<'a> {
         let start = token.start + at as u32;
         let detail = "The escapes are \\n, \\r, \\t, \\\", \\\\, and \\uXXXX or \\UXXXXXXXX with the hexadecimal code of \
                       a character. For a backslash itself, write two.";
-        SyntaxError::new("Unknown escape in a string", detail, self.input.span(start, start + length as u32))
+        SyntaxError::new("Unknown escape in a string", detail, &self.input.span(start, start + length as u32))
     }
 }
 
@@ -237,19 +237,19 @@ fn fold(mut pieces: Vec<Piece<'_>>) -> Parsed<ExprKind> {
                 Some(Unfinished { opening: Directive::If(_), then: then @ None, .. }) => {
                     *then = Some(std::mem::take(&mut parts));
                 }
-                _ => return Err(misplaced(span)),
+                _ => return Err(misplaced(&span)),
             },
             Piece::Directive(ending, span) => {
-                let Unfinished { opening, before, then, .. } = open.pop().ok_or_else(|| misplaced(span))?;
+                let Unfinished { opening, before, then, .. } = open.pop().ok_or_else(|| misplaced(&span))?;
                 let inside = std::mem::replace(&mut parts, before);
-                parts.push(finish(opening, ending, then, inside).ok_or_else(|| misplaced(span))?);
+                parts.push(finish(opening, ending, then, inside).ok_or_else(|| misplaced(&span))?);
             }
         }
     }
     if let Some(Unfinished { opening, span, .. }) = open.pop() {
         let ending = if matches!(opening, Directive::If(_)) { "endif" } else { "endfor" };
         let detail = format!("The template ends before the `%{{ {ending} }}` of this directive.");
-        return Err(SyntaxError::new("Unclosed template directive", detail, span));
+        return Err(SyntaxError::new("Unclosed template directive", detail, &span));
     }
     Ok(match &parts[..] {
         [] => ExprKind::String("".into()),
@@ -280,7 +280,7 @@ fn finish(
     }
 }
 
-fn misplaced(span: Span) -> SyntaxError {
+fn misplaced(span: &Span) -> SyntaxError {
     let detail = "This does not belong to the innermost open directive. \
                   Each `if` takes at most one `else` and then `endif`, and each `for` takes `endfor`.";
     SyntaxError::new("Misplaced template directive", detail, span)

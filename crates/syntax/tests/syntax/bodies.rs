@@ -41,7 +41,7 @@ fn malformed_items() {
 #[test]
 fn parsing_resumes_after_an_error_without_reporting_what_follows_from_it() {
     let text = "a {\n  x = [1 2,\n    3]\n  y = 1\n  z = (1,\n}\nb {\n  ok = 1\n  s = \"one\n  two\"\n  t = 2\n}\n";
-    let (body, diagnostics) = parse_file(source(text));
+    let (body, diagnostics) = parse_file(&source(text));
     assert_eq!(faults(&diagnostics), [("Syntax error", "2"), ("Syntax error", ","), ("Unclosed string", "\"")]);
     assert_eq!(outline(&body), "a{x=? y=1 z=?} b{ok=1 s=? t=2}");
 }
@@ -65,9 +65,9 @@ fn an_override_replaces_every_item_of_its_name() {
 #[test]
 fn the_enclosing_block_is_the_top_level_one() {
     let body = body("x = 1\nresource a \"b\" {\n  inner {\n    y = 2\n  }\n}\n");
-    let inner = body.blocks[0].body.blocks[0].body.attributes[0].span;
-    assert_eq!(enclosing_block(inner).as_deref(), Some("resource \"a\" \"b\""));
-    assert_eq!(enclosing_block(body.attributes[0].span), None);
+    let inner = body.blocks[0].body.blocks[0].body.attributes[0].span.clone();
+    assert_eq!(enclosing_block(&inner).as_deref(), Some("resource \"a\" \"b\""));
+    assert_eq!(enclosing_block(&body.attributes[0].span), None);
 }
 
 #[test]

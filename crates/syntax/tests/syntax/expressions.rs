@@ -92,8 +92,8 @@ fn ranges_are_exact() {
 
 #[test]
 fn a_lone_expression_ignores_line_breaks_and_must_end() {
-    assert_eq!(shape(&parse_expression(source("\n1 +\n2\n")).unwrap()), "(Add 1 2)");
-    let error = parse_expression(source("1 hunter2")).unwrap_err();
+    assert_eq!(shape(&parse_expression(&source("\n1 +\n2\n")).unwrap()), "(Add 1 2)");
+    let error = parse_expression(&source("1 hunter2")).unwrap_err();
     assert_eq!(faults(&error), [("Syntax error", "hunter2")]);
     assert!(!error[0].detail.contains("hunter2"));
 }

@@ -5,8 +5,8 @@ use crate::{faults, source};
 #[track_caller]
 fn assert_formats(cases: &[(&str, &str)]) {
     for (text, expected) in cases {
-        assert_eq!(format(source(text)).unwrap(), *expected);
-        assert_eq!(format(source(expected)).unwrap(), *expected);
+        assert_eq!(format(&source(text)).unwrap(), *expected);
+        assert_eq!(format(&source(expected)).unwrap(), *expected);
     }
 }
 
@@ -82,5 +82,5 @@ fn a_step_never_becomes_part_of_a_number() {
 
 #[test]
 fn a_file_with_errors_is_not_formatted() {
-    assert_eq!(faults(&format(source("a = [\n")).unwrap_err()), [("Unclosed bracket", "[")]);
+    assert_eq!(faults(&format(&source("a = [\n")).unwrap_err()), [("Unclosed bracket", "[")]);
 }

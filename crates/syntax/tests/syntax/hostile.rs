@@ -47,15 +47,15 @@ fn every_way_to_grow_a_tree_meets_the_limit() {
             format!("v = \"{}{}\"\n", "%{if a}".repeat(many), "%{endif}".repeat(many)),
             "a {\n".repeat(many) + &"}\n".repeat(many),
         ] {
-            let (_, diagnostics) = parse_file(source(&text));
+            let (_, diagnostics) = parse_file(&source(&text));
             assert_eq!(
                 diagnostics.iter().map(|it| &it.summary).collect::<Vec<_>>(),
                 ["Nesting too deep"],
                 "{text:.20}"
             );
         }
-        assert_eq!(parse_json_file(source(&"[".repeat(200_000))).1[0].summary, "Nesting too deep");
-        assert_eq!(parse_template(source(&"%{for a in b}".repeat(many))).unwrap_err()[0].summary, "Nesting too deep");
+        assert_eq!(parse_json_file(&source(&"[".repeat(200_000))).1[0].summary, "Nesting too deep");
+        assert_eq!(parse_template(&source(&"%{for a in b}".repeat(many))).unwrap_err()[0].summary, "Nesting too deep");
     });
 }
 
@@ -75,16 +75,16 @@ fn damaged_text_gives_errors_in_range_or_formats_to_text_that_parses() {
             }
         }
         let file = source(&String::from_iter(text));
-        let (body, mut errors) = parse_json_file(file);
+        let (body, mut errors) = parse_json_file(&file);
         for attribute in &body.attributes {
             assert!(height(&attribute.expr) < 10);
             errors.keep(attribute.as_blocks(1));
         }
-        errors.keep(parse_template(file));
-        if let Some(formatted) = errors.keep(format(file)) {
-            assert!(parse_file(source(&formatted)).1.is_empty(), "{formatted}");
+        errors.keep(parse_template(&file));
+        if let Some(formatted) = errors.keep(format(&file)) {
+            assert!(parse_file(&source(&formatted)).1.is_empty(), "{formatted}");
         }
-        for span in errors.iter().filter_map(|error| error.subject) {
+        for span in errors.iter().filter_map(|error| error.subject.clone()) {
             assert!(file.text().get(span.start as usize..span.end as usize).is_some(), "{}", file.text());
         }
     }

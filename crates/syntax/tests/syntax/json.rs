@@ -5,7 +5,7 @@ use crate::bodies::outline;
 use crate::{faults, shape};
 
 fn json(text: &str) -> Body {
-    let (body, diagnostics) = parse_json_file(Source::new("main.tf.json", text));
+    let (body, diagnostics) = parse_json_file(&Source::new("main.tf.json", text));
     assert!(diagnostics.is_empty(), "{text}\n{diagnostics}");
     body
 }
@@ -13,7 +13,7 @@ fn json(text: &str) -> Body {
 fn blocks(text: &str, labels: usize) -> String {
     let body = json(text);
     match body.blocks_of("b", labels) {
-        Ok(blocks) => outline(&Body { blocks: blocks.into_iter().cloned().collect(), ..Body::empty(body.span) }),
+        Ok(blocks) => outline(&Body { blocks: blocks.into_iter().cloned().collect(), ..Body::empty(&body.span) }),
         Err(error) => format!("{:?}", faults(&error)),
     }
 }
@@ -94,8 +94,8 @@ fn a_string_can_hold_a_reference_or_a_type() {
 #[test]
 fn the_enclosing_block_is_named_as_in_native_syntax() {
     let body = json(r#"{"resource": {"a": {"b": {}, "c": {"x": 1}}}}"#);
-    let span = body.blocks_of("resource", 2).unwrap()[1].body.attributes[0].span;
-    assert_eq!(enclosing_block(span).as_deref(), Some("resource \"a\" \"c\""));
+    let span = body.blocks_of("resource", 2).unwrap()[1].body.attributes[0].span.clone();
+    assert_eq!(enclosing_block(&span).as_deref(), Some("resource \"a\" \"c\""));
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn malformed_json_is_refused_at_the_cause() {
         ("{\"a\": \"x\ny\"}", "\n"),
         ("{\"a\": \"\\q\"}", "\\"),
     ] {
-        assert_eq!(faults(&parse_json_file(Source::new("a.json", text)).1), [("Malformed JSON", at)], "{text}");
+        assert_eq!(faults(&parse_json_file(&Source::new("a.json", text)).1), [("Malformed JSON", at)], "{text}");
     }
-    assert_eq!(faults(&parse_json_file(Source::new("a.json", "1")).1), [("JSON object expected", "1")]);
+    assert_eq!(faults(&parse_json_file(&Source::new("a.json", "1")).1), [("JSON object expected", "1")]);
 }

@@ -14,12 +14,12 @@ use terrane_syntax::{Body, Expr, parse_file};
 
 use shapes::shape;
 
-fn source(text: &str) -> &'static Source {
+fn source(text: &str) -> Source {
     Source::new("main.tf", text)
 }
 
 fn body(text: &str) -> Body {
-    let (body, diagnostics) = parse_file(source(text));
+    let (body, diagnostics) = parse_file(&source(text));
     assert!(diagnostics.is_empty(), "{text}\n{diagnostics}");
     body
 }
@@ -30,13 +30,16 @@ fn value(text: &str) -> Expr {
 }
 
 /// The summary of each error and the text that it points at.
-fn faults(diagnostics: &Diagnostics) -> Vec<(&str, &'static str)> {
-    diagnostics.iter().map(|fault| (fault.summary.as_str(), fault.subject.map_or("", |span| span.text()))).collect()
+fn faults(diagnostics: &Diagnostics) -> Vec<(&str, &str)> {
+    diagnostics
+        .iter()
+        .map(|fault| (fault.summary.as_str(), fault.subject.as_ref().map_or("", |span| span.text())))
+        .collect()
 }
 
 #[track_caller]
 fn assert_refused(text: &str, summary: &str, at: &str) {
-    assert_eq!(faults(&parse_file(source(text)).1), [(summary, at)], "{text}");
+    assert_eq!(faults(&parse_file(&source(text)).1), [(summary, at)], "{text}");
 }
 
 #[track_caller]

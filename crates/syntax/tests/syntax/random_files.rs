@@ -82,11 +82,11 @@ fn formatting_keeps_the_meaning_and_is_idempotent() {
         let mut text = String::new();
         expand("B", 4, &mut random, &mut text);
         // A few files repeat an argument, or break a line where that ends it.
-        let (original, errors) = parse_file(source(&text));
+        let (original, errors) = parse_file(&source(&text));
         if errors.is_empty() {
-            let formatted = format(source(&text)).unwrap();
+            let formatted = format(&source(&text)).unwrap();
             assert_eq!(meaning(&body(&formatted)), meaning(&original), "{text}");
-            assert_eq!(format(source(&formatted)).unwrap(), formatted, "{text}");
+            assert_eq!(format(&source(&formatted)).unwrap(), formatted, "{text}");
             assert_eq!(formatted.matches("# c").count(), text.matches("# c").count(), "{text}");
             checked += 1;
         }

@@ -66,7 +66,7 @@ fn only_a_lone_interpolation_keeps_its_type() {
 
 #[test]
 fn a_template_file_has_no_backslash_escapes() {
-    let template = |text| shape(&parse_template(source(text)).unwrap());
+    let template = |text| shape(&parse_template(&source(text)).unwrap());
     assert_eq!(template("a\\n \"${b}\"\n$${c}"), r#"<"a\\n \"" b "\"\n${c}">"#);
     assert_eq!(template("${a}"), "(wrap a)");
     assert_eq!(template(""), "\"\"");

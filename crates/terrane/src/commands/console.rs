@@ -111,7 +111,7 @@ impl Session<'_> {
             "" => String::new(),
             "help" => HELP.into(),
             _ => {
-                let expr = parse_expression(Source::new("<console-input>", entry))?;
+                let expr = parse_expression(&Source::new("<console-input>", entry))?;
                 match argument_of_type(&expr) {
                     Some(argument) => text::type_of(&self.evaluate(argument)?.ty()),
                     None => text::value(&self.evaluate(&expr)?),
@@ -161,7 +161,7 @@ fn argument_of_type(expr: &Expr) -> Option<&Expr> {
 /// The evaluator does not know `type`.
 fn explain_type(error: Diagnostic) -> Diagnostic {
     let is_call = |span: &terrane_diag::Span| span.source.text()[span.end as usize..].trim_start().starts_with('(');
-    match error.subject.filter(|span| span.text() == "type" && is_call(span)) {
+    match error.subject.as_ref().filter(|span| span.text() == "type" && is_call(span)) {
         Some(span) => {
             let detail = "type takes one argument and must be the whole expression, since a type is not a value.";
             Diagnostic::error("Invalid use of type", detail).at(span)
@@ -189,7 +189,7 @@ fn check_declared(root: &Module, traversal: &Traversal) -> Result<(), Diagnostic
         _ => return Ok(()),
     };
     let detail = format!("The root module does not declare {name}.{hint}");
-    Err(Diagnostic::error("Undeclared name", detail).at(traversal.span()).into())
+    Err(Diagnostic::error("Undeclared name", detail).at(&traversal.span()).into())
 }
 
 fn unreadable(error: impl std::fmt::Display) -> Diagnostic {

@@ -117,7 +117,7 @@ impl Formatter<'_> {
         let (ui, name) = (&self.context.ui, shown(path));
         let old = content.and_then(|content| read_stream(content, MAX_TEXT_FILE_BYTES));
         let old = old.map_err(|error| cannot("read", path, error))?;
-        let text = terrane_syntax::format(terrane_syntax::decode_text(name.as_str(), old.clone())?)?;
+        let text = terrane_syntax::format(&terrane_syntax::decode_text(name.as_str(), old.clone())?)?;
         if self.print {
             ui.print_exact(&text);
         }

@@ -76,13 +76,13 @@ fn run(context: &'static Context) -> Outcome {
 
 fn filter(context: &Context, suite: &mut Suite) {
     let wanted: Vec<String> = context.args.values(&FILTER).map(tests::clean).collect();
-    let paths = || suite.files.iter().map(|file| file.path);
+    let paths = || suite.files.iter().map(|file| &file.path);
     context.ui.report(wanted.iter().filter(|name| !paths().any(|path| path == *name)).map(|name| {
         let hint = did_you_mean(name, paths());
         let detail = format!("No test file has the path {name:?}, counted from the working directory.{hint}");
         Diagnostic::warning("Filter matches nothing", detail)
     }));
-    suite.files.retain(|file| wanted.is_empty() || wanted.iter().any(|name| name == file.path));
+    suite.files.retain(|file| wanted.is_empty() || wanted.iter().any(|name| *name == file.path));
 }
 
 fn show_file(ui: &Ui, file: &FileReport, providers: &Providers) {
@@ -91,9 +91,9 @@ fn show_file(ui: &Ui, file: &FileReport, providers: &Providers) {
         None => ui.print(&text::file(file, ui.style)),
     }
     for run in &file.runs {
-        let place = [file.path, &run.name];
+        let place = [file.path.as_str(), &run.name];
         match &ui.stream {
-            Some(stream) => events::run(stream, file.path, run),
+            Some(stream) => events::run(stream, &file.path, run),
             None => ui.print(&text::run(run, ui.style)),
         }
         let shown = run.product.as_ref().map(|product| match &ui.stream {
@@ -122,7 +122,7 @@ fn show_diagnostics(ui: &Ui, place: [&str; 2], diagnostics: &[Diagnostic]) {
 }
 
 fn show_clean_up(ui: &Ui, CleanUp { file, run, diagnostics, leftover }: CleanUp) {
-    show_diagnostics(ui, [file, &run], &diagnostics);
+    show_diagnostics(ui, [&file, &run], &diagnostics);
     if let Some(leftover) = leftover {
         ui.stream.iter().for_each(|stream| events::leftover(stream, &leftover));
         show_leftover(ui, &leftover, &rescue(ui, &leftover.state));
@@ -130,7 +130,7 @@ fn show_clean_up(ui: &Ui, CleanUp { file, run, diagnostics, leftover }: CleanUp)
 }
 
 fn show_leftover(ui: &Ui, leftover: &Leftover, place: &str) {
-    show_diagnostics(ui, [leftover.file, &leftover.run], &[text::leftover(leftover, place)]);
+    show_diagnostics(ui, [&leftover.file, &leftover.run], &[text::leftover(leftover, place)]);
 }
 
 /// Keeps the state of objects that were left somewhere, and returns a sentence that says where.

@@ -35,7 +35,7 @@ pub fn here<'a>(context: &'a Context, planned: &BTreeMap<Name, Value>) -> Result
         return Ok(ciphers);
     }
     // So the files are parsed, and must be valid, only if they may have the block. JSON can escape its name.
-    let may_have_block = |source: &&Source| {
+    let may_have_block = |source: &Source| {
         has_word(source.text(), "encryption") || source.name().ends_with(".json") && source.text().contains("\\u00")
     };
     let sources = OnDisk(ModuleFolder::installed(&context.environment)).files(".")?;

@@ -135,7 +135,7 @@ pub fn state_error(error: StateError) -> Diagnostic {
     Diagnostic::error(error.summary(), error.to_string())
 }
 
-pub fn read_source(path: &str) -> Result<&'static Source, Diagnostics> {
+pub fn read_source(path: &str) -> Result<Source, Diagnostics> {
     log!(Trace, "Reading {path}");
     let bytes = read_file(path, MAX_TEXT_FILE_BYTES).map_err(|error| unreadable(path.as_ref(), error))?;
     terrane_syntax::decode_text(path, bytes)

@@ -27,7 +27,7 @@ impl Modules for OnDisk<'_> {
         self.0.locate_all(&requests.iter().map(as_call).collect::<Vec<_>>())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         let mut diagnostics = Diagnostics::new();
         let sources =
             list(dir, is_config_file)?.iter().filter_map(|path| diagnostics.keep(read_source(path))).collect();
@@ -36,7 +36,7 @@ impl Modules for OnDisk<'_> {
 }
 
 fn as_call(request: &ModuleRequest) -> ModuleCall<'_> {
-    let &ModuleRequest { ref path, ref parent_dir, ref source, ref version, span, source_span } = request;
+    let ModuleRequest { path, parent_dir, source, version, span, source_span } = request;
     ModuleCall { path, parent_dir, source, version: version.as_deref(), span, source_span }
 }
 
@@ -52,7 +52,7 @@ impl Modules for RootedAt<'_> {
         self.1.locate(request)
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         self.1.files(dir)
     }
 }
@@ -69,7 +69,7 @@ impl Modules for Alone<'_> {
         Ok(String::new())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         let paths = if dir.is_empty() { Vec::new() } else { list(dir, is_config_file)? };
         paths.iter().map(|path| read_source(path)).collect()
     }

@@ -65,7 +65,7 @@ pub fn add_flags(inputs: &mut Inputs, args: &Args) -> Diagnostics {
 }
 
 fn add_file(inputs: &mut Inputs, path: &str) -> Diagnostics {
-    read_source(path).map_or_else(|errors| errors, |source| inputs.add_file(source))
+    read_source(path).map_or_else(|errors| errors, |source| inputs.add_file(&source))
 }
 
 /// The values for a run. Asks for those that `is_needed` picks and that have none.
@@ -105,5 +105,5 @@ fn missing(Variable { name, ephemeral, span, .. }: &Variable) -> Diagnostic {
     let why = if *ephemeral { " It is ephemeral, so a saved plan does not keep it." } else { "" };
     let detail =
         format!("The variable {name:?} needs a valid value.{why} Set it with -var, -var-file or TF_VAR_{name}.");
-    Diagnostic::error("No value for a required variable", detail).at(*span)
+    Diagnostic::error("No value for a required variable", detail).at(span)
 }

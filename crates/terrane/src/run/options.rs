@@ -49,7 +49,7 @@ fn addresses(args: &Args, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>, 
         let source = read_source(path)?;
         for (line, number) in source.text().lines().map(str::trim).zip(1..) {
             if !line.is_empty() && !line.starts_with('#') {
-                targets.push(parse(file_flag, line).map_err(|error| error.at(source.line(number)))?);
+                targets.push(parse(file_flag, line).map_err(|error| error.at(&source.line(number)))?);
             }
         }
     }

@@ -129,7 +129,7 @@ impl Modules for SavedModules<'_> {
         self.dirs.get(&request.path).map(|&dir| dir.into()).ok_or_else(missing)
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<&'static Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
         Ok(self
             .files
             .get(dir)

@@ -229,7 +229,7 @@ fn any_answer_of_a_server_that_takes_each_serial_once_may_be_lost() {
 #[test]
 fn a_serial_that_a_failed_write_used_up_is_skipped() {
     let states = States::default();
-    let (served, serials) = (states.clone(), Mutex::new(HashSet::new()));
+    let (served, serials) = (states, Mutex::new(HashSet::new()));
     let server = Server::http(move |request| {
         if request.method != "POST" {
             return served.answer(request);

@@ -14,12 +14,12 @@ use super::{
     Checkable, MockBlocks, ModuleBlock, Options, Override, OverrideBlocks, Run, TestFile, TestProvider, Values,
 };
 
-pub fn decode(source: &'static Source, diagnostics: &mut Diagnostics) -> TestFile {
+pub fn decode(source: &Source, diagnostics: &mut Diagnostics) -> TestFile {
     let (body, faults) = parts::parse_source(source);
     diagnostics.extend(faults);
     let (mut items, mut faults) = (Items::new(body), Diagnostics::new());
     let file = TestFile {
-        path: source.name(),
+        path: source.name().into(),
         runs: items.blocks("run", 1, diagnostics).into_iter().map(|block| run(block, diagnostics)).collect(),
         variables: variables(&mut items, diagnostics),
         providers: providers(&mut items, diagnostics),
@@ -58,7 +58,7 @@ fn keyword(items: &mut Items, name: &'static str, choices: [&'static str; 2], fo
     let Some(expr) = items.expr(name, found) else { return choices[0] };
     choices.into_iter().find(|choice| expr.as_keyword() == Some(choice)).unwrap_or_else(|| {
         let detail = format!("The argument {name:?} is either {} or {}, without quotes.", choices[0], choices[1]);
-        found.push(Diagnostic::error("Invalid keyword", detail).at(expr.span));
+        found.push(Diagnostic::error("Invalid keyword", detail).at(&expr.span));
         choices[0]
     })
 }
@@ -105,7 +105,7 @@ fn checkable(traversal: &Traversal) -> Result<Checkable, Diagnostics> {
             "{traversal} has no conditions that could fail. Name a variable, output, check block, resource or data \
              source of the root module."
         );
-        Diagnostic::error("Invalid entry in expect_failures", detail).at(traversal.span()).into()
+        Diagnostic::error("Invalid entry in expect_failures", detail).at(&traversal.span()).into()
     })
 }
 
@@ -117,7 +117,7 @@ fn options(run: &mut Items, faults: &mut Diagnostics, diagnostics: &mut Diagnost
         options.mode = PlanMode::RefreshOnly;
         if options.skip_refresh {
             let detail = "With mode = refresh-only and refresh = false, a run would do nothing.";
-            diagnostics.push(Diagnostic::error("Conflicting plan options", detail).at(block.header));
+            diagnostics.push(Diagnostic::error("Conflicting plan options", detail).at(&block.header));
         }
     }
     let targets = references(&mut items, "target", diagnostics);
@@ -131,7 +131,7 @@ fn options(run: &mut Items, faults: &mut Diagnostics, diagnostics: &mut Diagnost
         };
         let instance = instance.filter(|instance| instance.resource.mode == Mode::Managed).ok_or_else(|| {
             let detail = format!("Only an instance of a managed resource can be replaced, and {traversal} is not one.");
-            Diagnostic::error("Invalid address", detail).at(traversal.span())
+            Diagnostic::error("Invalid address", detail).at(&traversal.span())
         });
         options.replace.extend(faults.keep(instance));
     }
@@ -142,12 +142,12 @@ fn options(run: &mut Items, faults: &mut Diagnostics, diagnostics: &mut Diagnost
 fn module(block: Block, diagnostics: &mut Diagnostics) -> Option<ModuleBlock> {
     if block.body.attribute("source").is_none() {
         let detail = "This block needs the argument \"source\".";
-        diagnostics.push(Diagnostic::error("Missing argument", detail).at(block.header));
+        diagnostics.push(Diagnostic::error("Missing argument", detail).at(&block.header));
     }
     let mut items = Items::new(block.body);
     let source = items.text("source", diagnostics);
     let version = items.text("version", diagnostics);
-    let version = version.and_then(|(text, span)| diagnostics.keep(parts::module_constraint(text, span)));
+    let version = version.and_then(|(text, span)| diagnostics.keep(parts::module_constraint(text, &span)));
     items.finish(diagnostics);
     let (source, source_span) = source?;
     Some(ModuleBlock { source, version, span: block.header, source_span, config: None })
@@ -168,10 +168,10 @@ fn providers(items: &mut Items, diagnostics: &mut Diagnostics) -> Vec<TestProvid
         for old in kept.extract_if(.., is_same) {
             let what = format!("The provider configuration {}", new.block);
             diagnostics.push(match old.mock {
-                Some(_) => parts::duplicate(&what, new.block.span, old.block.span),
+                Some(_) => parts::duplicate(&what, &new.block.span, &old.block.span),
                 None => {
                     let detail = format!("{what} is also declared at {}, and that block counts.", new.block.span);
-                    Diagnostic::warning("Provider block has no effect", detail).at(old.block.span)
+                    Diagnostic::warning("Provider block has no effect", detail).at(&old.block.span)
                 }
             });
         }
@@ -181,15 +181,15 @@ fn providers(items: &mut Items, diagnostics: &mut Diagnostics) -> Vec<TestProvid
 }
 
 fn mock_provider(block: Block, diagnostics: &mut Diagnostics) -> TestProvider {
-    let (name, body) = (block.labels[0].text.clone(), Body::empty(block.body.span));
-    diagnostics.keep(parts::check_local_name(&name, block.header));
+    let (name, body) = (block.labels[0].text.clone(), Body::empty(&block.body.span));
+    diagnostics.keep(parts::check_local_name(&name, &block.header));
     let mut items = Items::new(block.body);
     let alias = items.text("alias", diagnostics).map(|(text, span)| Ident { text: text.into(), span });
     alias.iter().for_each(|alias| parts::check_name(alias, diagnostics));
     let for_each = items.expr("for_each", diagnostics);
     if let (Some(for_each), None) = (&for_each, &alias) {
         let detail = "A provider's default configuration has exactly one instance. Give this block an alias.";
-        diagnostics.push(Diagnostic::error("Provider for_each without an alias", detail).at(for_each.span));
+        diagnostics.push(Diagnostic::error("Provider for_each without an alias", detail).at(&for_each.span));
     }
 
     let (mut defaults, mut repeats) = (BTreeMap::new(), Diagnostics::new());
@@ -216,7 +216,7 @@ fn overrides(items: &mut Items, faults: &mut Diagnostics, diagnostics: &mut Diag
     for block in items.blocks("override_module", 0, diagnostics) {
         match override_block(block, "outputs", diagnostics) {
             Some((Target::Module(module), new)) => add(&mut modules, module.path(), new, "override_module", faults),
-            Some((other, new)) => diagnostics.push(invalid_target(format!("{other} is not a module call."), new.span)),
+            Some((other, new)) => diagnostics.push(invalid_target(format!("{other} is not a module call."), &new.span)),
             None => {}
         }
     }
@@ -234,7 +234,7 @@ fn resource_overrides(
     for (kind, mode, noun) in kinds {
         for block in items.blocks(kind, 0, diagnostics) {
             let Some((target, new)) = override_block(block, "values", diagnostics) else { continue };
-            let wrong = invalid_target(format!("{kind} takes a {noun}, and {target} is not one."), new.span);
+            let wrong = invalid_target(format!("{kind} takes a {noun}, and {target} is not one."), &new.span);
             match target {
                 Target::Resource(found) if found.resource.mode == mode => {
                     add(&mut resources, found.config_resource(), new, kind, faults)
@@ -256,13 +256,13 @@ fn override_block(block: Block, argument: &'static str, diagnostics: &mut Diagno
     let target = diagnostics.keep(parts::address(&expr))?;
     if matches!(target, Target::Instance(_)) || target.module().0.iter().any(|step| step.key != InstanceKey::None) {
         let detail = format!("An override covers every instance. Write {target} without keys.");
-        diagnostics.push(invalid_target(detail, expr.span));
+        diagnostics.push(invalid_target(detail, &expr.span));
         return None;
     }
     Some((target, Override { values, span: expr.span }))
 }
 
-fn invalid_target(detail: String, span: Span) -> Diagnostic {
+fn invalid_target(detail: String, span: &Span) -> Diagnostic {
     Diagnostic::error("Invalid override target", detail).at(span)
 }
 
@@ -271,14 +271,14 @@ fn values(items: &mut Items, name: &'static str, diagnostics: &mut Diagnostics) 
     let Some(value) = diagnostics.keep(terrane_eval::constant(&expr)) else { return Values::new() };
     if value.entries().is_none() {
         let detail = format!("The argument {name:?} must be an object, such as {{ id = \"a\" }}.");
-        diagnostics.push(Diagnostic::error("Invalid value", detail).at(expr.span));
+        diagnostics.push(Diagnostic::error("Invalid value", detail).at(&expr.span));
     }
     value.entries().unwrap_or_default().iter().cloned().collect()
 }
 
 fn add<K: Ord + Display>(all: &mut BTreeMap<K, Override>, key: K, new: Override, kind: &str, faults: &mut Diagnostics) {
     match all.get(&key) {
-        Some(first) => faults.push(parts::duplicate(&format!("The {kind} block for {key}"), new.span, first.span)),
+        Some(first) => faults.push(parts::duplicate(&format!("The {kind} block for {key}"), &new.span, &first.span)),
         None => _ = all.insert(key, new),
     }
 }

@@ -41,7 +41,7 @@ pub fn choose_files(mut paths: Vec<String>) -> Vec<String> {
 }
 
 pub struct TestFile {
-    pub path: &'static str,
+    pub path: String,
     pub runs: Vec<Run>,
     pub(crate) variables: BTreeMap<Name, Expr>,
     pub(crate) providers: Vec<TestProvider>,

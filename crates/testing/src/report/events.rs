@@ -43,7 +43,7 @@ pub fn diagnostics(stream: &Stream, place: [&str; 2], diagnostics: &[Diagnostic]
 
 pub fn leftover(stream: &Stream, leftover: &Leftover) {
     let body = json!({ "failed_resources": objects(leftover) }).to_string();
-    send(stream, "error", "test_cleanup", "Objects were left behind", &body, &[leftover.file, &leftover.run]);
+    send(stream, "error", "test_cleanup", "Objects were left behind", &body, &[&leftover.file, &leftover.run]);
 }
 
 /// What is left when the tests end without their clean-up.
@@ -60,7 +60,7 @@ pub fn abandoned(stream: &Stream, leftovers: &[Leftover]) {
     if !planned.is_empty() {
         body["planned"] = planned.into();
     }
-    send(stream, "error", "test_interrupt", "The tests ended before their clean-up", &body.to_string(), &[first.file]);
+    send(stream, "error", "test_interrupt", "The tests ended before their clean-up", &body.to_string(), &[&first.file]);
 }
 
 pub fn summary(stream: &Stream, summary: Summary) {

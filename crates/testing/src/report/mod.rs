@@ -23,7 +23,7 @@ pub enum Status {
 }
 
 pub struct FileReport {
-    pub path: &'static str,
+    pub path: String,
     pub status: Status,
     pub runs: Vec<RunReport>,
 }
@@ -43,7 +43,7 @@ pub enum Product {
 
 /// The result of destroying one state.
 pub struct CleanUp {
-    pub file: &'static str,
+    pub file: String,
     /// The last run that applied to the state.
     pub run: Name,
     pub diagnostics: Diagnostics,
@@ -52,7 +52,7 @@ pub struct CleanUp {
 
 /// Objects that a test made and that have not been destroyed.
 pub struct Leftover {
-    pub file: &'static str,
+    pub file: String,
     pub run: Name,
     /// Whether the state is that of the module under test.
     pub is_main: bool,

@@ -7,7 +7,7 @@ use terrane_render::{Style, text};
 use super::{FileReport, Leftover, Product, RunReport, Status, Summary};
 
 pub fn file(report: &FileReport, style: Style) -> String {
-    format!("{}: {}\n", text::printable(report.path), painted(report.status, report.status.name(), style))
+    format!("{}: {}\n", text::printable(&report.path), painted(report.status, report.status.name(), style))
 }
 
 pub fn run(report: &RunReport, style: Style) -> String {

@@ -70,7 +70,7 @@ fn variables(assert: &Condition, outputs: &Value, names: &Names<'_>) -> Result<V
             ("run", _) => "An assertion cannot refer to a run. Pass the output to this run as a variable.".into(),
             _ => return,
         };
-        errors.push(Diagnostic::error("Invalid reference", detail).at(traversal.span()));
+        errors.push(Diagnostic::error("Invalid reference", detail).at(&traversal.span()));
     };
     uses(&assert.condition, &mut visit);
     uses(&assert.error_message, &mut visit);
@@ -84,12 +84,12 @@ fn failure(assert: &Condition, evaluator: &mut Evaluator<'_>) -> Result<Option<D
     let Some((result, message)) = errors.keep(result).zip(errors.keep(message)) else { return Err(errors) };
     let Some(message) = convert(&message, &Type::String).ok().filter(|message| !message.is_null()) else {
         return Err(Diagnostic::error("Invalid error message", "It must be a string.")
-            .at(assert.error_message.span)
+            .at(&assert.error_message.span)
             .into());
     };
     let mut report = |summary, detail: &str| Diagnostic {
         values: evaluator.value_notes(&assert.condition),
-        ..Diagnostic::error(summary, detail).at(assert.condition.span)
+        ..Diagnostic::error(summary, detail).at(&assert.condition.span)
     };
     if !result.is_known() {
         let detail = "The result depends on a value that is not known yet. Most such values need command = apply.";

@@ -40,7 +40,7 @@ impl Failures<'_> {
         }
         for (_, (object, span)) in expected.iter().enumerate().filter(|(at, _)| !met.contains(at)) {
             let detail = format!("The run expects a condition of {object} to fail, and none did.");
-            kept.push(Diagnostic::error("Expected failure did not happen", detail).at(*span));
+            kept.push(Diagnostic::error("Expected failure did not happen", detail).at(span));
         }
         kept
     }
@@ -59,7 +59,7 @@ impl Failures<'_> {
                     "{object} failed while planning, so the apply that this run asks for cannot start. To expect \
                      this failure, set command = plan."
                 );
-                kept.push(Diagnostic::warning("Expected failure came too early", detail).at(*span));
+                kept.push(Diagnostic::warning("Expected failure came too early", detail).at(span));
             }
             kept.push(diagnostic);
         }
@@ -72,15 +72,16 @@ impl Failures<'_> {
         let undecided = objects.filter(|object| object.status == CheckStatus::Unknown).filter_map(|object| {
             let (module, name) = self.owner(&object.address, "check")?;
             let detail = "The result depends on values that only an apply gives, and this run only plans.";
-            let span = module.checks.get(name)?.asserts.first()?.condition.span;
-            Some(Diagnostic::warning("Check cannot be decided", detail).at(span).about(&object.address))
+            let span = module.checks.get(name)?.asserts.first()?.condition.span.clone();
+            Some(Diagnostic::warning("Check cannot be decided", detail).at(&span).about(&object.address))
         });
         undecided.collect()
     }
 
     fn failure(&self, diagnostic: &Diagnostic) -> Option<Failure> {
         let address = diagnostic.address.as_deref()?;
-        let is_at = |rules: &[Condition]| rules.iter().any(|rule| Some(rule.condition.span) == diagnostic.subject);
+        let is_at =
+            |rules: &[Condition]| rules.iter().any(|rule| Some(&rule.condition.span) == diagnostic.subject.as_ref());
         let check = |is_root, name: &str| match is_root {
             true => Failure::InRoot(Checkable::Check(name.into())),
             false => Failure::CheckInChild,

@@ -60,7 +60,7 @@ pub struct Workbench {
 struct Slot {
     /// `None` for the module under test.
     module: Option<String>,
-    file: &'static str,
+    file: String,
     /// The last run that applied. Its stage also serves to destroy.
     run: Name,
     stage: Arc<Stage>,
@@ -117,7 +117,7 @@ impl Slot {
         let state = self.journal.state();
         let unfinished: Vec<_> = unfinished.filter(|address| !state.instances.contains_key(address)).collect();
         let has_objects = state.instances.keys().any(|address| address.resource.mode == Mode::Managed);
-        let (file, run, is_main) = (self.file, self.run.clone(), self.module.is_none());
+        let (file, run, is_main) = (self.file.clone(), self.run.clone(), self.module.is_none());
         (has_objects || !unfinished.is_empty()).then_some(Leftover { file, run, is_main, state, unfinished })
     }
 }
@@ -126,7 +126,7 @@ impl Runner<'_> {
     /// [`Runner::clean_up`] must follow.
     pub fn run_file(&self, file: &TestFile) -> FileReport {
         let (mut report, mut legacy) =
-            (FileReport { path: file.path, status: Status::Pass, runs: Vec::new() }, Legacy::default());
+            (FileReport { path: file.path.clone(), status: Status::Pass, runs: Vec::new() }, Legacy::default());
         for run in &file.runs {
             let mut result = RunReport {
                 name: run.name.clone(),
@@ -210,7 +210,7 @@ impl Runner<'_> {
         }
 
         let journal = Arc::new(MemoryJournal::new(plan.prior_state.clone()));
-        let slot = Slot { module, file: file.path, run: run.name.clone(), stage: stage.clone(), journal };
+        let slot = Slot { module, file: file.path.clone(), run: run.name.clone(), stage: stage.clone(), journal };
         self.workbench.put(slot.clone());
         let applied = engine.apply(&plan, &stage.inputs, &*slot.journal);
         let state = slot.journal.state();

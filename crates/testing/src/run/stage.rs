@@ -96,7 +96,7 @@ impl Stage {
             block.for_each.iter_mut().for_each(|expr| self.hoist(expr, names, &mut errors));
             self.hoist_body(&mut block.body, names, &mut errors);
             if errors.has_errors() {
-                block = ProviderBlock { for_each: None, body: Body::empty(block.body.span), ..block };
+                block = ProviderBlock { for_each: None, body: Body::empty(&block.body.span), ..block };
                 unready.push((address.clone(), errors));
             }
             let root = self.root_mut();
@@ -127,12 +127,12 @@ impl Stage {
             is_foreign |= traversal.root.text == "run" || (traversal.root.text == "var" && is_undeclared);
         });
         let Some(value) = is_foreign.then(|| errors.keep(names.evaluate(expr))).flatten() else { return };
-        let span = expr.span;
+        let span = expr.span.clone();
         let name = Name::from(format!("<{}:{}>", span.source.name(), span.start));
-        let variable = Variable::new(name.clone(), span);
+        let variable = Variable::new(name.clone(), &span);
         self.root_mut().variables.insert(name.clone(), variable);
-        self.inputs.insert(name.clone(), Input { value, span: Some(span), origin: span.to_string() });
-        let steps = vec![Step { kind: StepKind::Attribute(name), span }];
+        self.inputs.insert(name.clone(), Input { value, span: Some(span.clone()), origin: span.to_string() });
+        let steps = vec![Step { kind: StepKind::Attribute(name), span: span.clone() }];
         expr.kind = ExprKind::Traversal(Traversal { root: Ident { text: "var".into(), span }, steps });
     }
 
@@ -192,7 +192,7 @@ fn choose_providers<'f>(
                 continue;
             }
         };
-        diagnostics.push(Diagnostic::error("Invalid provider for a run", detail).at(parent.span));
+        diagnostics.push(Diagnostic::error("Invalid provider for a run", detail).at(&parent.span));
     }
     // A file's blocks are for all of its runs, whose modules need different providers.
     let required = config.requirements();
@@ -207,14 +207,14 @@ fn merge<'a, K: Ord + Display>(
 ) -> BTreeMap<&'a K, &'a Override> {
     for (target, hidden) in of_file.iter().filter(|(target, _)| of_run.contains_key(target)) {
         let detail = format!("The run also overrides {target}, and none of the values here count in it.");
-        diagnostics.push(Diagnostic::warning("Override is replaced", detail).at(hidden.span));
+        diagnostics.push(Diagnostic::warning("Override is replaced", detail).at(&hidden.span));
     }
     of_file.iter().chain(of_run).collect()
 }
 
 fn no_target(target: &dyn Display, hint: String, block: &Override) -> Diagnostic {
     let detail = format!("The module that this run plans has no {target}.{hint}");
-    Diagnostic::error("Nothing to override", detail).at(block.span)
+    Diagnostic::error("Nothing to override", detail).at(&block.span)
 }
 
 fn check_resources_exist(config: &Config, resources: &BTreeMap<&ConfigResource, &Override>, found: &mut Diagnostics) {
@@ -242,7 +242,7 @@ fn module_outputs(
         let outputs = &config.node(id).module.outputs;
         for name in block.values.keys().filter(|name| !outputs.contains_key(*name)) {
             let detail = format!("{path} has no output {name:?}.{}", did_you_mean(name, outputs.keys()));
-            diagnostics.push(Diagnostic::warning("Value has no effect", detail).at(block.span));
+            diagnostics.push(Diagnostic::warning("Value has no effect", detail).at(&block.span));
         }
         let values = outputs.iter().map(|(name, output)| {
             let value = block.values.get(name).cloned().unwrap_or(Value::null(Type::Dynamic));

@@ -40,7 +40,7 @@ impl<'a> Names<'a> {
         // As in OpenTofu, no `variables` block sees the values of one, so all are evaluated before any is added.
         let written: BTreeMap<_, _> = file.variables.iter().chain(&run.variables).collect();
         let input = |expr: &Expr| {
-            Ok(Input { value: names.evaluate(expr)?, span: Some(expr.span), origin: expr.span.to_string() })
+            Ok(Input { value: names.evaluate(expr)?, span: Some(expr.span.clone()), origin: expr.span.to_string() })
         };
         let written: Vec<_> = written.into_iter().map(|(name, expr)| (name.clone(), input(expr))).collect();
         names.variables.extend(written);
@@ -61,7 +61,7 @@ impl<'a> Names<'a> {
                 None => {
                     let detail =
                         format!("Set {name:?} in a variables block, or with -var, -var-file or TF_VAR_{name}.");
-                    diagnostics.push(Diagnostic::error("No value for a required variable", detail).at(variable.span));
+                    diagnostics.push(Diagnostic::error("No value for a required variable", detail).at(&variable.span));
                 }
             }
         }
@@ -113,6 +113,6 @@ impl Scope for Names<'_> {
             },
             _ => format!("{traversal} cannot be used here. Only var.NAME and run.NAME.OUTPUT can."),
         };
-        Err(Diagnostic::error("Invalid reference", detail).at(traversal.span()).into())
+        Err(Diagnostic::error("Invalid reference", detail).at(&traversal.span()).into())
     }
 }

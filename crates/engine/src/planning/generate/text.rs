@@ -34,7 +34,7 @@ pub fn resource(
         text += &format!("ignore_changes = [{}]\n}}\n", list(ignored));
     }
     text += "}\n";
-    terrane_syntax::format(Source::new("generated", text.clone())).unwrap_or(text)
+    terrane_syntax::format(&Source::new("generated", text.clone())).unwrap_or(text)
 }
 
 /// As `ignore_changes` has them.

@@ -66,7 +66,7 @@ impl Moves {
                     "This moves {source} to {module}. A change of count moves {from} there too. \
                      Add a moved block that says where that goes."
                 );
-                return Err(Diagnostic::error("Ambiguous moves", detail).at(*span).into());
+                return Err(Diagnostic::error("Ambiguous moves", detail).at(span).into());
             }
             moves.shift(state, to, false, from);
         }
@@ -144,7 +144,7 @@ pub fn check_sources(walk: &Walk<'_>) -> Diagnostics {
         statements.iter().filter(|it| walk.frames(it.module).iter().any(|frame| still_there(it, &frame.address)));
     let errors = faulty.map(|Statement { block, .. }| {
         let detail = format!("{} is still declared, so it cannot have moved to {}.", block.from, block.to);
-        Diagnostic::error("Moved object still exists", detail).at(block.span)
+        Diagnostic::error("Moved object still exists", detail).at(&block.span)
     });
     errors.collect()
 }
@@ -173,12 +173,12 @@ fn order(statements: &[Statement<'_>]) -> Result<Vec<usize>, Diagnostics> {
     let mut errors = Diagnostics::new();
     for (a, first) in statements.iter().enumerate() {
         if first.from == first.to {
-            errors.push(Diagnostic::error("Redundant move", "Both ends are the same.").at(first.block.span));
+            errors.push(Diagnostic::error("Redundant move", "Both ends are the same.").at(&first.block.span));
         }
         for (b, then) in statements.iter().enumerate().filter(|&(b, _)| a != b) {
             if a < b && (first.from == then.from) != (first.to == then.to) {
                 let detail = format!("The move at {} has the same source or the same destination.", first.block.span);
-                errors.push(Diagnostic::error("Ambiguous moves", detail).at(then.block.span));
+                errors.push(Diagnostic::error("Ambiguous moves", detail).at(&then.block.span));
             }
             if first.to == then.from {
                 chains.order(a, b);
@@ -192,7 +192,7 @@ fn order(statements: &[Statement<'_>]) -> Result<Vec<usize>, Diagnostics> {
     for cycle in chains.sorted().1 {
         let list: String = cycle.iter().map(|&at| format!("\n  {}", statements[at].block.span)).collect();
         let error = Diagnostic::error("Cycle of moves", format!("These moves lead back to where they start:\n{list}"));
-        errors.push(error.at(statements[cycle[0]].block.span));
+        errors.push(error.at(&statements[cycle[0]].block.span));
     }
     errors.into_result(all.sorted().0)
 }

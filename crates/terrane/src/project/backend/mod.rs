@@ -39,9 +39,9 @@ pub enum Change {
 /// The settings in the `backend` block, if there is one.
 fn declared(project: &Project) -> Result<Option<Settings>, Diagnostics> {
     let Some(block) = &project.config.root().backend else { return Ok(None) };
-    let mut settings = Settings::of_type(&block.kind).map_err(|error| error.at(block.span))?;
+    let mut settings = Settings::of_type(&block.kind).map_err(|error| error.at(&block.span))?;
     for (name, value) in project.config.backend_settings(&project.inputs, &project.workspace)? {
-        let span = block.body.attribute(&name).map_or(block.span, |attribute| attribute.name.span);
+        let span = block.body.attribute(&name).map_or(&block.span, |attribute| &attribute.name.span);
         // The line would be shown, and an argument of a shared store may be a secret.
         let span = settings.kind.is_none().then_some(span);
         settings.set(&name, &value).map_err(|error| error.at(span))?;

@@ -119,7 +119,7 @@ impl Settings {
             Some(attribute) if attribute.ty.is_primitive() => Value::string(text),
             None if !self.schema.blocks.contains_key(name) => return Err(self.unknown(name).into()),
             _ => {
-                let expr = terrane_syntax::parse_expression(Source::new("-backend-config", text)).ok();
+                let expr = terrane_syntax::parse_expression(&Source::new("-backend-config", text)).ok();
                 expr.and_then(|expr| terrane_eval::constant(&expr).ok()).ok_or_else(|| {
                     invalid(format!(
                         "-backend-config must give {name} as a constant, such as {{ a = \"b\" }} or [\"a\"]."
@@ -132,7 +132,7 @@ impl Settings {
 
     fn add_file(&mut self, path: &str) -> Result<(), Diagnostics> {
         let parse = if path.ends_with(".json") { terrane_syntax::parse_json_file } else { terrane_syntax::parse_file };
-        let (body, diagnostics) = parse(read_source(path)?);
+        let (body, diagnostics) = parse(&read_source(path)?);
         for (name, value) in constants(&diagnostics.into_result(body)?)? {
             let in_file = |error: Diagnostic| invalid(format!("In {path}: {}", error.detail));
             self.set(&name, &value).map_err(in_file)?;
@@ -162,7 +162,7 @@ fn constants(body: &Body) -> Result<BTreeMap<Name, Value>, Diagnostics> {
         let value = Value::object(constants(&block.body)?);
         if !block.labels.is_empty() || values.insert(block.kind.text.clone(), value).is_some() {
             let detail = format!("The backend can have one {:?} block, without labels.", block.kind.text);
-            return Err(invalid(detail).at(block.header).into());
+            return Err(invalid(detail).at(&block.header).into());
         }
     }
     Ok(values)
