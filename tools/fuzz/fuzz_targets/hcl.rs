@@ -2,9 +2,9 @@
 
 #![no_main]
 
-#[path = "../../crates/builtin/src/template/dialect.rs"]
+#[path = "../../../crates/builtin/src/template/dialect.rs"]
 mod dialect;
-#[path = "../../crates/syntax/tests/syntax/shapes.rs"]
+#[path = "../../../crates/syntax/tests/syntax/shapes.rs"]
 mod shapes;
 
 use terrane_diag::{Diagnostics, Source};

@@ -5,20 +5,20 @@
 #![allow(dead_code, unused_imports, reason = "of the files below, only reading and writing are under test")]
 
 // These files are taken one by one, since their crate would bring in an HTTP client and the SDKs of three clouds.
-#[path = "../../crates/install/src/modules/address.rs"]
+#[path = "../../../crates/install/src/modules/address.rs"]
 mod address;
-#[path = "../../crates/install/src/cli_config/mod.rs"]
+#[path = "../../../crates/install/src/cli_config/mod.rs"]
 mod cli_config;
-#[path = "../../crates/install/src/environment.rs"]
+#[path = "../../../crates/install/src/environment.rs"]
 mod environment;
-#[path = "../../crates/install/src/files.rs"]
+#[path = "../../../crates/install/src/files.rs"]
 mod files;
-#[path = "../../crates/install/src/hosts"]
+#[path = "../../../crates/install/src/hosts"]
 mod hosts {
     mod name;
     pub use name::HostName;
 }
-#[path = "../../crates/install/src/providers"]
+#[path = "../../../crates/install/src/providers"]
 mod providers {
     pub mod lock_file;
 
@@ -27,7 +27,7 @@ mod providers {
         items.into_iter().map(|item| item.to_string()).collect()
     }
 }
-#[path = "../../crates/install/src/modules/source.rs"]
+#[path = "../../../crates/install/src/modules/source.rs"]
 mod source;
 
 // All that they want of that crate is `Url`.

@@ -3,10 +3,10 @@
 
 #![no_main]
 
-#[path = "../../crates/plugin/src/process/handshake.rs"]
+#[path = "../../../crates/plugin/src/process/handshake.rs"]
 mod handshake;
 #[allow(dead_code, reason = "the handshake needs only the protocol's number")]
-#[path = "../../crates/plugin/src/wire/method.rs"]
+#[path = "../../../crates/plugin/src/wire/method.rs"]
 mod wire;
 
 use libfuzzer_sys::Corpus;

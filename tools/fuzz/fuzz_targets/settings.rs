@@ -6,23 +6,23 @@
 #![allow(dead_code, reason = "of the files below, only reading is under test")]
 
 // These files are taken one by one, since their crates would bring in an HTTP client and the SDKs of three clouds.
-#[path = "../../crates/terrane/src/args/mod.rs"]
+#[path = "../../../crates/terrane/src/args/mod.rs"]
 mod args;
-#[path = "../../crates/install/src/digest.rs"]
+#[path = "../../../crates/install/src/digest.rs"]
 mod digest;
-#[path = "../../crates/install/src/environment.rs"]
+#[path = "../../../crates/install/src/environment.rs"]
 mod environment;
-#[path = "../../crates/terrane/src/completion/line.rs"]
+#[path = "../../../crates/terrane/src/completion/line.rs"]
 mod line;
-#[path = "../../crates/install/src/modules/meta.rs"]
+#[path = "../../../crates/install/src/modules/meta.rs"]
 mod meta;
-#[path = "../../crates/install/src/modules/netrc.rs"]
+#[path = "../../../crates/install/src/modules/netrc.rs"]
 mod netrc;
-#[path = "../../crates/install/src/oci/syntax.rs"]
+#[path = "../../../crates/install/src/oci/syntax.rs"]
 mod oci;
-#[path = "../../crates/backends/src/pg/parameters.rs"]
+#[path = "../../../crates/backends/src/pg/parameters.rs"]
 mod parameters;
-#[path = "../../crates/net/src/proxy.rs"]
+#[path = "../../../crates/net/src/proxy.rs"]
 mod proxy;
 
 // All that they want of that crate is `Url`.
