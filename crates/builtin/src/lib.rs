@@ -15,12 +15,13 @@ mod template;
 mod terraform;
 mod time;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use terrane_addr::{self as addr, Version};
+use terrane_os::Context;
 use terrane_provider::Provider;
 
-use host::{Fixed, Host};
+use host::Host;
 pub use terraform::StateReader;
 
 #[derive(Clone, Debug)]
@@ -37,16 +38,17 @@ pub fn versions(address: &addr::Provider) -> Option<Versions> {
 }
 
 /// An unconfigured handle. None unless a built-in reproduces that version or, without one, any version.
-pub fn provider(address: &addr::Provider, version: Option<&Version>) -> Option<Arc<dyn Provider>> {
+pub fn provider(address: &addr::Provider, version: Option<&Version>, context: &Context) -> Option<Arc<dyn Provider>> {
     if *address == addr::Provider::terraform() {
         return Some(terraform(Arc::new(terraform::NoBackends)));
     }
     let releases =
         releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?;
-    Some(Arc::new(Host::new(Fixed(releases.catalog))))
+    let context = context.clone();
+    Some(Arc::new(Host::new(move || (releases.catalog)(&context))))
 }
 
 /// The `terraform` provider, with the backends that `terraform_remote_state` can read. From [`provider`] it has none.
 pub fn terraform(states: Arc<dyn StateReader>) -> Arc<dyn Provider> {
-    Arc::new(Host::new(LazyLock::new(move || terraform::catalog(states))))
+    Arc::new(Host::new(move || terraform::catalog(states)))
 }

@@ -1,15 +1,15 @@
 //! The `null` provider.
 
-use std::sync::LazyLock;
-
+use terrane_os::Context;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
 use crate::entropy;
 use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, string_map};
 
-pub(crate) static CATALOG: LazyLock<Catalog> =
-    LazyLock::new(|| Catalog::default().resource("null_resource", Null).data("null_data_source", Null));
+pub(crate) fn catalog(_: &Context) -> Catalog {
+    Catalog::default().resource("null_resource", Null).data("null_data_source", Null)
+}
 
 struct Null;
 

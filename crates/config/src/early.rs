@@ -164,7 +164,12 @@ impl<'a> Early<'a> {
             Use::BuiltinFunction(_) | Use::OutputOfInstances { .. } => {}
         });
         let scope = Resolved { values: resolved.into_iter().collect::<Option<_>>()?, extra };
-        let context = self.context.get_or_init(|| Context::new(Phase::Validate));
+        let context = self.context.get_or_init(|| {
+            Context::new(
+                Phase::Validate,
+                &terrane_os::Context::of_process().expect("the run has started in this folder"),
+            )
+        });
         let result = Evaluator::new(context, &scope).evaluate(expr);
         self.diagnostics.keep(result)
     }

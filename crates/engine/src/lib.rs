@@ -40,6 +40,8 @@ use crate::pool::ProviderPool;
 
 pub struct Setup<'a> {
     pub config: &'a Config,
+    /// The folder and the variables that functions and provisioners see.
+    pub context: &'a terrane_os::Context,
     /// Every provider that the configuration or the state names.
     pub providers: &'a Providers,
     pub events: &'a dyn EventSink,

@@ -35,7 +35,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(phase: Phase) -> Context {
-        Context { environment: Environment::new(phase), templates: Templates::default() }
+    pub fn new(phase: Phase, context: &terrane_os::Context) -> Context {
+        Context { environment: Environment::new(phase, context), templates: Templates::default() }
     }
 }

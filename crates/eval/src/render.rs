@@ -58,17 +58,17 @@ impl Templates {
         let compiled = compile(name, text);
         self.by_text.write().entry(text.into()).or_insert(compiled).clone()
     }
-
-    fn max_depth(&self) -> Result<usize, String> {
-        let read = || match std::env::var(DEPTH_VARIABLE).ok().filter(|text| !text.is_empty()) {
-            Some(text) => text.parse().map_err(|_| format!("{DEPTH_VARIABLE} must be a whole number, not {text:?}")),
-            None => Ok(DEFAULT_TEMPLATE_DEPTH),
-        };
-        self.max_depth.get_or_init(read).clone()
-    }
 }
 
 impl Context {
+    fn max_template_depth(&self) -> Result<usize, String> {
+        let read = || match self.environment.context.text(DEPTH_VARIABLE) {
+            Some(text) => text.parse().map_err(|_| format!("{DEPTH_VARIABLE} must be a whole number, not {text:?}")),
+            None => Ok(DEFAULT_TEMPLATE_DEPTH),
+        };
+        self.templates.max_depth.get_or_init(read).clone()
+    }
+
     /// The outer error is about reading the file, which an apply may create or rewrite between two calls.
     fn template_file(&self, path: &str) -> Result<Compiled, String> {
         let text = self.environment.read_text(path)?.ok_or_else(|| format!("{} is not UTF-8 text", quoted(path)))?;
@@ -159,7 +159,7 @@ impl Evaluator<'_> {
             return Err(blame(1, format!("{name} is not an identifier, so it cannot name a template variable")));
         }
 
-        let max_depth = context.templates.max_depth().map_err(|message| CallError::new(message, None))?;
+        let max_depth = context.max_template_depth().map_err(|message| CallError::new(message, None))?;
         if !self.may_nest(arguments.call, max_depth) || !self.take_steps(BODY_STEPS, &arguments.call.name.span) {
             return Ok(Value::dynamic());
         }

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use terrane_diag::{MAX_TEXT_FILE_BYTES, read_file};
+use terrane_os::Context;
 use terrane_value::{Name, Type, Value};
 
 use crate::function::{Failure, Outcome};
@@ -34,9 +35,11 @@ pub enum Phase {
     },
 }
 
-/// Shared by all calls of one walk. Relative paths start at the process's working directory.
+/// Shared by all calls of one walk.
 pub struct Environment {
     pub phase: Phase,
+    /// Where relative paths start, and what `~` means.
+    pub context: Context,
     /// Unless this is cleared, a file is looked at again each time that it is used.
     pub files_may_change: bool,
     patterns: Cache<Name, Arc<Pattern>>,
@@ -45,9 +48,10 @@ pub struct Environment {
 }
 
 impl Environment {
-    pub fn new(phase: Phase) -> Self {
+    pub fn new(phase: Phase, context: &Context) -> Self {
         Environment {
             phase,
+            context: context.clone(),
             files_may_change: true,
             patterns: RwLock::default(),
             files: RwLock::default(),
@@ -84,7 +88,7 @@ impl Environment {
         derive: impl FnOnce(&Path) -> io::Result<Result<Value, E>>,
         unreadable: impl Fn(String) -> E,
     ) -> Result<Value, E> {
-        let path = path::resolve(name).map_err(&unreadable)?;
+        let path = path::resolve(&self.context, name).map_err(&unreadable)?;
         let version = self.files_may_change.then(|| FileVersion::settled(&fs::metadata(&path).ok()?)).flatten();
         let key = (purpose, name.clone());
         if let Some((cached, value)) = self.files.read().get(&key)
@@ -92,7 +96,7 @@ impl Environment {
         {
             return Ok(value.clone());
         }
-        let value = derive(path.as_ref()).map_err(|error| unreadable(describe(&error)))??;
+        let value = derive(&path).map_err(|error| unreadable(describe(&error)))??;
         if version.is_some() || !self.files_may_change {
             remember(&self.files, key, (version, value.clone()));
         }
@@ -163,8 +167,8 @@ mod tests {
 
     #[test]
     fn a_file_is_derived_again_only_for_another_purpose_or_version() {
-        let environment = Environment::new(Phase::Validate);
-        let name = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml").into();
+        let environment = Environment::new(Phase::Validate, &Context::of_process().unwrap());
+        let name = "Cargo.toml".into();
         let derive = |purpose, result| {
             environment.derive_from_file(purpose, &name, |_| Ok(Ok(Value::int(result)))).unwrap().as_i64()
         };

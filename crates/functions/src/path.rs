@@ -7,6 +7,8 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::str::Chars;
 
+use terrane_os::Context;
+
 /// How many patterns the `{a,b}` groups of one glob may stand for.
 const MAX_GLOB_ALTERNATIVES: usize = 10_000;
 
@@ -37,18 +39,18 @@ pub fn join(directory: &str, path: &str) -> String {
 }
 
 /// Replaces a leading `~`, and leaves any other path as it is.
-pub fn expand_home(path: &str) -> Result<String, String> {
+pub fn expand_home(context: &Context, path: &str) -> Result<String, String> {
     let Some(rest) = path.strip_prefix('~') else { return Ok(path.into()) };
     if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
         return Err("only the current user's home directory can be written with ~".into());
     }
-    let home = std::env::home_dir().ok_or("the home directory is not known; set HOME")?;
+    let home = context.home().ok_or("the home directory is not known; set HOME")?;
     Ok(join(&home.to_string_lossy(), rest))
 }
 
 /// The path that the file functions open. `..` is resolved in the text, so `link/../a` and `missing/../a` are `a`.
-pub fn resolve(path: &str) -> Result<String, String> {
-    Ok(clean(&expand_home(path)?))
+pub fn resolve(context: &Context, path: &str) -> Result<PathBuf, String> {
+    Ok(context.path(clean(&expand_home(context, path)?)))
 }
 
 /// The way from `base` to `target`. Both are clean, and both absolute or both relative.
@@ -59,7 +61,7 @@ pub fn relative(base: &str, target: &str) -> String {
 }
 
 /// The regular files that match a pattern with `*`, `**`, `?`, `[class]` and `{alternatives}`.
-pub fn glob(pattern: &str) -> Result<BTreeSet<String>, String> {
+pub fn glob(context: &Context, pattern: &str) -> Result<BTreeSet<String>, String> {
     let mut found = BTreeSet::new();
     for pattern in expand_alternatives(pattern)? {
         let mut segments = parts(&pattern).map(Segment::parse).collect::<Result<Vec<_>, _>>()?;
@@ -67,7 +69,7 @@ pub fn glob(pattern: &str) -> Result<BTreeSet<String>, String> {
         if let Some(Segment::AnyDepth) = segments.last() {
             segments.push(Segment::parse("*")?);
         }
-        walk(if pattern.starts_with('/') { "/" } else { "." }, &segments, &mut Vec::new(), &mut found);
+        walk(context, if pattern.starts_with('/') { "/" } else { "." }, &segments, &mut Vec::new(), &mut found);
     }
     Ok(found)
 }
@@ -191,28 +193,29 @@ fn matches(mut pieces: &[Piece], mut name: &str) -> bool {
 }
 
 /// `inside` holds the real directories that `**` has entered, to stop at a link that leads back to one of them.
-fn walk(path: &str, segments: &[Segment], inside: &mut Vec<PathBuf>, found: &mut BTreeSet<String>) {
+fn walk(context: &Context, path: &str, segments: &[Segment], inside: &mut Vec<PathBuf>, found: &mut BTreeSet<String>) {
+    let place = context.path(path);
     // A directory that cannot be listed holds no matches.
     let names = || {
-        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        let entries = fs::read_dir(&place).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().into_string().ok()).collect::<Vec<_>>()
     };
     match segments {
-        [] if fs::metadata(path).is_ok_and(|metadata| metadata.is_file()) => drop(found.insert(path.into())),
+        [] if place.is_file() => drop(found.insert(path.into())),
         [] => {}
-        _ if !fs::metadata(path).is_ok_and(|metadata| metadata.is_dir()) => {}
-        [Segment::Name(name), rest @ ..] => walk(&join(path, name), rest, inside, found),
+        _ if !place.is_dir() => {}
+        [Segment::Name(name), rest @ ..] => walk(context, &join(path, name), rest, inside, found),
         [Segment::Wildcard(pieces), rest @ ..] => {
             for name in names().iter().filter(|name| matches(pieces, name)) {
-                walk(&join(path, name), rest, inside, found);
+                walk(context, &join(path, name), rest, inside, found);
             }
         }
         [Segment::AnyDepth, rest @ ..] => {
-            let Some(real) = fs::canonicalize(path).ok().filter(|real| !inside.contains(real)) else { return };
-            walk(path, rest, inside, found);
+            let Some(real) = place.canonicalize().ok().filter(|real| !inside.contains(real)) else { return };
+            walk(context, path, rest, inside, found);
             inside.push(real);
             for name in names() {
-                walk(&join(path, &name), segments, inside, found);
+                walk(context, &join(path, &name), segments, inside, found);
             }
             inside.pop();
         }

@@ -57,7 +57,7 @@ fn arguments(name: &str, texts: &[&str]) -> Vec<Value> {
 
 fn call(name: &str, arguments: &[Value]) -> Option<Value> {
     let function = lookup(name).expect("the function exists");
-    match function.call(arguments, &Environment::new(Phase::Validate)) {
+    match function.call(arguments, &Environment::new(Phase::Validate, &terrane_os::Context::of_process().unwrap())) {
         Ok(result) => {
             assert!(result.is_untyped() || conforms(&result.ty(), &function.returns.ty()).is_ok(), "{result:?}");
             Some(result)
@@ -90,7 +90,8 @@ fn glob(pattern: &str) {
 }
 
 fn provider(name: &str) -> std::sync::Arc<dyn terrane_provider::Provider> {
-    terrane_builtin::provider(&name.parse().unwrap(), None).expect("it is built in")
+    terrane_builtin::provider(&name.parse().unwrap(), None, &terrane_os::Context::of_process().unwrap())
+        .expect("it is built in")
 }
 
 fn systemd_unit(content: &str) {

@@ -91,7 +91,7 @@ pub(crate) trait Source: Send + Sync {
 }
 
 /// Every function of a built-in takes one argument, which is known and not null.
-pub(crate) type Function = fn(&Value) -> Result<Value, String>;
+type Function = Box<dyn Fn(&Value) -> Result<Value, String> + Send + Sync>;
 
 pub(super) struct Entry<T: ?Sized> {
     pub name: &'static str,
@@ -128,7 +128,13 @@ impl Catalog {
         self
     }
 
-    pub fn function(mut self, name: &'static str, parameter: (&str, Type), returns: Type, run: Function) -> Catalog {
+    pub fn function(
+        mut self,
+        name: &'static str,
+        parameter: (&str, Type),
+        returns: Type,
+        run: impl Fn(&Value) -> Result<Value, String> + Send + Sync + 'static,
+    ) -> Catalog {
         let (parameter, ty) = (parameter.0.into(), parameter.1);
         let parameter =
             Parameter { name: parameter, ty, allow_null: false, allow_unknown: false, description: String::new() };
@@ -141,7 +147,7 @@ impl Catalog {
             deprecation: None,
         };
         Arc::make_mut(&mut self.signatures).insert(name.into(), signature);
-        self.functions.push((name, run));
+        self.functions.push((name, Box::new(run)));
         self
     }
 

@@ -9,7 +9,7 @@ mod stop;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use terrane_addr::{Mode, ResourceInstance};
 use terrane_provider::{
@@ -33,20 +33,9 @@ pub(crate) struct Host {
     stop: Stop,
 }
 
-/// The catalog of a provider that needs nothing from its caller.
-pub(crate) struct Fixed(pub &'static std::sync::LazyLock<Catalog>);
-
-impl Deref for Fixed {
-    type Target = Catalog;
-
-    fn deref(&self) -> &Catalog {
-        self.0
-    }
-}
-
 impl Host {
-    pub fn new(catalog: impl Deref<Target = Catalog> + Send + Sync + 'static) -> Host {
-        Host { catalog: Arc::new(catalog), stop: Stop::default() }
+    pub fn new(catalog: impl FnOnce() -> Catalog + Send + 'static) -> Host {
+        Host { catalog: Arc::new(LazyLock::new(catalog)), stop: Stop::default() }
     }
 }
 

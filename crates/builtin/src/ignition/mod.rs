@@ -7,9 +7,8 @@ mod spec;
 mod storage;
 mod systemd;
 
-use std::sync::LazyLock;
-
 use sha2::Sha256;
+use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value, View};
@@ -17,7 +16,7 @@ use terrane_value::{Type, Value, View};
 use crate::encoding::hex_digest;
 use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Source, Stop, invalid, legacy};
 
-pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+pub(crate) fn catalog(_: &Context) -> Catalog {
     Catalog::default()
         .data("ignition_config", config::CONFIG)
         .data("ignition_directory", nodes::DIRECTORY)
@@ -29,7 +28,7 @@ pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
         .data("ignition_raid", storage::RAID)
         .data("ignition_systemd_unit", systemd::UNIT)
         .data("ignition_user", passwd::USER)
-});
+}
 
 /// One data source.
 struct Piece {

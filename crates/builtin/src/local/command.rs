@@ -1,10 +1,11 @@
 //! `local_command`, which runs a program and gives its output.
 
 use std::io::{self, Read, Write};
-use std::process::{self, Child, Stdio};
+use std::process::{Child, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, Type, Value};
@@ -14,7 +15,7 @@ use crate::host::{Draft, Fields, Outcome, Source, Stop, string_list};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
-pub(super) struct Command;
+pub(super) struct Command(pub Context);
 
 impl Source for Command {
     fn block(&self) -> Block {
@@ -41,7 +42,7 @@ impl Source for Command {
                 .at(Path::attribute("command"))
         };
         let cannot_run = |error: io::Error| failure(format!("cannot be run: {error}."));
-        let mut child = start(config).map_err(cannot_run)?;
+        let mut child = start(&self.0, config).map_err(cannot_run)?;
         let readers = attend(&mut child, config).inspect_err(|_| _ = child.kill().and_then(|()| child.wait()));
         let readers = readers.map_err(cannot_run)?;
         let mut pause = Duration::from_micros(100);
@@ -67,19 +68,19 @@ impl Source for Command {
     }
 }
 
-fn start(config: &Value) -> io::Result<Child> {
-    let mut command = process::Command::new(config.text("command"));
+fn start(context: &Context, config: &Value) -> io::Result<Child> {
+    let mut command = context.command(config.text("command"));
     command.args(config.items("arguments").iter().filter_map(Value::as_str));
     let directory = config.text("working_directory");
     if !directory.is_empty() {
-        command.current_dir(directory).env("PWD", super::absolute(directory)?);
+        command.current_dir(context.path(directory)).env("PWD", super::absolute(context, directory));
     }
     command.stdin(if config.field("stdin").is_null() { Stdio::null() } else { Stdio::piped() });
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }
 
 /// Starts the threads that write its input, and read its output and its errors.
-fn attend(child: &mut process::Child, config: &Value) -> io::Result<[JoinHandle<io::Result<String>>; 2]> {
+fn attend(child: &mut Child, config: &Value) -> io::Result<[JoinHandle<io::Result<String>>; 2]> {
     let readers = [collect(child.stdout.take())?, collect(child.stderr.take())?];
     if let Some((mut pipe, input)) = child.stdin.take().zip(config.field("stdin").as_name().cloned()) {
         // A program is free to leave its input unread.

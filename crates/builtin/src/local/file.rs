@@ -7,6 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
+use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, Type, Value};
@@ -26,16 +27,15 @@ const CHECKSUMS: [&str; 7] = [
 const PERMISSIONS: [&str; 2] = ["directory_permission", "file_permission"];
 const PERMISSION_RULE: &str = "be three or four octal digits, up to 0777";
 
-#[derive(PartialEq)]
-pub(super) enum File {
-    Plain,
-    Sensitive,
+pub(super) struct File {
+    pub is_sensitive: bool,
+    pub context: Context,
 }
 
 impl File {
     /// The attributes of every form. `content` makes the two that hold the file's content.
     fn attributes(&self, content: fn(Type) -> Attribute) -> Vec<(&'static str, Attribute)> {
-        let content = Attribute { sensitive: *self == File::Sensitive, ..content(Type::String) };
+        let content = Attribute { sensitive: self.is_sensitive, ..content(Type::String) };
         let mut all = CHECKSUMS.map(|name| (name, Attribute::computed(Type::String))).to_vec();
         all.extend([
             ("content", content.clone()),
@@ -46,10 +46,16 @@ impl File {
     }
 
     fn content_arguments(&self) -> &'static [&'static str] {
-        match self {
-            File::Plain => &["content", "content_base64", "sensitive_content", "source"],
-            File::Sensitive => &["content", "content_base64", "source"],
+        match self.is_sensitive {
+            false => &["content", "content_base64", "sensitive_content", "source"],
+            true => &["content", "content_base64", "source"],
         }
+    }
+
+    /// Reads the file that an argument names.
+    fn content(&self, object: &Value, name: &str) -> Outcome<Vec<u8>> {
+        terrane_diag::read_file(self.context.path(object.text(name)), terrane_diag::MAX_TEXT_FILE_BYTES)
+            .map_err(|error| failure("File cannot be read", object, name, &error))
     }
 }
 
@@ -62,11 +68,6 @@ fn with_checksums(object: &Value, content: &[u8]) -> Draft {
 
 fn failure(summary: &str, object: &Value, name: &str, error: &io::Error) -> Problem {
     Problem::error(summary, format!("{}: {error}.", object.text(name))).at(Path::attribute(name))
-}
-
-fn read(object: &Value, name: &str) -> Outcome<Vec<u8>> {
-    terrane_diag::read_file(object.text(name), terrane_diag::MAX_TEXT_FILE_BYTES)
-        .map_err(|error| failure("File cannot be read", object, name, &error))
 }
 
 fn permission(text: &str) -> Option<u32> {
@@ -86,7 +87,7 @@ impl Resource for File {
         let mut all = self.attributes(Attribute::optional);
         all.push(("source", Attribute::optional(Type::String)));
         all.extend(PERMISSIONS.map(|name| (name, Attribute::optional_computed(Type::String))));
-        if *self == File::Plain {
+        if !self.is_sensitive {
             all.push(("sensitive_content", Attribute::optional(Type::String).sensitive().deprecated()));
         }
         Block::of_attributes(all)
@@ -108,7 +109,7 @@ impl Resource for File {
 
     /// A file with other content counts as gone, so the plan writes it anew.
     fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
-        match fs::read(prior.text("filename")) {
+        match fs::read(self.context.path(prior.text("filename"))) {
             Ok(content) => Ok((hex_digest::<Sha1>(content) == prior.text("id")).then(|| prior.clone())),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(failure("File cannot be read", prior, "filename", &error)),
@@ -116,7 +117,7 @@ impl Resource for File {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
-        let mode = if *self == File::Sensitive { "0700" } else { "0777" };
+        let mode = if self.is_sensitive { "0700" } else { "0777" };
         plan.compute_on_change(&PERMISSIONS.map(|name| (name, Value::string(mode))));
         plan.replace_on_change(self.content_arguments());
         plan.replace_on_change(&PERMISSIONS);
@@ -129,12 +130,13 @@ impl Resource for File {
             name @ "content_base64" => {
                 from_base64(planned.text(name)).ok_or_else(|| invalid(name, "be valid Base64"))?
             }
-            name @ "source" => read(planned, name)?,
+            name @ "source" => self.content(planned, name)?,
             name => planned.text(name).into(),
         };
         let [directory, file] =
             PERMISSIONS.map(|name| permission(planned.text(name)).ok_or_else(|| invalid(name, PERMISSION_RULE)));
-        write(planned.text("filename").as_ref(), &content, [directory?, file?]).map_err(|error| Problem {
+        let path = self.context.path(planned.text("filename"));
+        write(&path, &content, [directory?, file?]).map_err(|error| Problem {
             path: Path::default(),
             ..failure("File cannot be written", planned, "filename", &error)
         })?;
@@ -143,7 +145,7 @@ impl Resource for File {
 
     fn delete(&self, prior: &Value, _: &Stop) -> Outcome<()> {
         // The plugin forgets the object whether or not the file can be removed, and configurations rely on that.
-        _ = fs::remove_file(prior.text("filename"));
+        _ = fs::remove_file(self.context.path(prior.text("filename")));
         Ok(())
     }
 }
@@ -158,7 +160,7 @@ impl Source for File {
     }
 
     fn read(&self, config: &Value, _: &Stop) -> Outcome {
-        let content = read(config, "filename")?;
+        let content = self.content(config, "filename")?;
         let object = with_checksums(config, &content);
         Ok(object.with_text("content", lossy_text(&content)).with_text("content_base64", base64(&content)).finish())
     }

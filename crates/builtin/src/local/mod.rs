@@ -3,40 +3,44 @@
 mod command;
 mod file;
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Component, PathBuf};
-use std::sync::LazyLock;
 
+use terrane_os::Context;
 use terrane_value::{Type, Value};
 
 use crate::host::Catalog;
+use command::Command;
 use file::File;
 
-pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+pub(crate) fn catalog(context: &Context) -> Catalog {
+    let file = |is_sensitive| File { is_sensitive, context: context.clone() };
+    let command = || Command(context.clone());
+    let context = context.clone();
     Catalog::default()
-        .resource("local_file", File::Plain)
-        .resource("local_sensitive_file", File::Sensitive)
-        .data("local_command", command::Command)
-        .data("local_file", File::Plain)
-        .data("local_sensitive_file", File::Sensitive)
-        .ephemeral("local_command", command::Command)
-        .function("direxists", ("path", Type::String), Type::Bool, direxists)
-});
+        .resource("local_file", file(false))
+        .resource("local_sensitive_file", file(true))
+        .data("local_command", command())
+        .data("local_file", file(false))
+        .data("local_sensitive_file", file(true))
+        .ephemeral("local_command", command())
+        .function("direxists", ("path", Type::String), Type::Bool, move |path| direxists(&context, path))
+}
 
 /// Resolves `..` by the text alone, as Go does.
-fn absolute(path: &str) -> io::Result<PathBuf> {
+fn absolute(context: &Context, path: &str) -> PathBuf {
     let mut clean = PathBuf::new();
-    for component in terrane_diag::working_directory()?.join(path).components() {
+    for component in context.dir_as_spelled().join(path).components() {
         match component {
             Component::ParentDir => _ = clean.pop(),
             other => clean.push(other),
         }
     }
-    Ok(clean)
+    clean
 }
 
-fn direxists(argument: &Value) -> Result<Value, String> {
-    match absolute(argument.as_str().unwrap_or_default()).and_then(std::fs::metadata) {
+fn direxists(context: &Context, argument: &Value) -> Result<Value, String> {
+    match absolute(context, argument.as_str().unwrap_or_default()).metadata() {
         Ok(metadata) if metadata.is_dir() => Ok(Value::bool(true)),
         Ok(_) => Err("this path exists, but is not a directory".into()),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::bool(false)),

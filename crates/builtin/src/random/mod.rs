@@ -6,8 +6,7 @@ mod go_rand;
 mod names;
 mod seeded;
 
-use std::sync::LazyLock;
-
+use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
@@ -16,7 +15,7 @@ use crate::host::{Catalog, Fields, Outcome, invalid, string_map};
 use characters::Characters;
 use names::Uuid;
 
-pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+pub(crate) fn catalog(_: &Context) -> Catalog {
     Catalog::default()
         .resource("random_bytes", bytes::Bytes)
         .resource("random_id", bytes::Id)
@@ -30,7 +29,7 @@ pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
         .resource("random_uuid7", Uuid::Version7)
         .ephemeral("random_bytes", bytes::Bytes)
         .ephemeral("random_password", characters::EphemeralPassword)
-});
+}
 
 /// The most bytes, characters, words or elements in one result. A slip of the keyboard must not use up the memory.
 const MAX_LENGTH: i64 = 1 << 24;

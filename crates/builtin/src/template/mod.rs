@@ -6,26 +6,30 @@ mod dialect;
 mod directory;
 mod render;
 
-use std::sync::LazyLock;
+use std::sync::Arc;
 
 use sha2::Sha256;
+use terrane_os::Context;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, PathStep, Type, Value};
 
 use crate::encoding::hex_digest;
 use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, legacy, string_map};
 use cloudinit::CloudInit;
+use directory::Directory;
+use render::Renderer;
 
-pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+pub(crate) fn catalog(context: &Context) -> Catalog {
+    let renderer = Arc::new(Renderer::new(context));
     Catalog::default()
         .resource("template_cloudinit_config", AsResource(CloudInit, &cloudinit::ON_BY_DEFAULT))
-        .resource("template_dir", directory::Directory)
-        .resource("template_file", AsResource(File, &[]))
+        .resource("template_dir", Directory { context: context.clone(), renderer: renderer.clone() })
+        .resource("template_file", AsResource(File(renderer.clone()), &[]))
         .data("template_cloudinit_config", CloudInit)
-        .data("template_file", File)
-});
+        .data("template_file", File(renderer))
+}
 
-struct File;
+struct File(Arc<Renderer>);
 
 impl Source for File {
     fn block(&self) -> Block {
@@ -44,7 +48,7 @@ impl Source for File {
     }
 
     fn read(&self, config: &Value, _: &Stop) -> Outcome {
-        let rendered = render::render("the template", config.text("template"), config.field("vars"));
+        let rendered = self.0.render("the template", config.text("template"), config.field("vars"));
         let rendered = rendered.map_err(|problem| problem.at(Path::attribute("template")))?;
         let id = hex_digest::<Sha256>(rendered.as_str().unwrap_or_default());
         Ok(legacy::stored_arguments(config).with_text("id", id).with("rendered", rendered).finish())

@@ -1,6 +1,6 @@
 //! Rendering a template with string variables.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
@@ -13,8 +13,11 @@ use terrane_value::{Name, Type, Value, convert};
 use super::dialect;
 use crate::host::Outcome;
 
-/// Many instances render one text, and the source of a parsed text is never freed.
-static PARSED: LazyLock<RwLock<FxHashMap<Name, Arc<Expr>>>> = LazyLock::new(RwLock::default);
+pub(super) struct Renderer {
+    context: Context,
+    /// By their text, which many instances share.
+    parsed: RwLock<FxHashMap<Name, Arc<Expr>>>,
+}
 
 struct Variables<'a>(&'a Value);
 
@@ -31,40 +34,49 @@ impl Scope for Variables<'_> {
     }
 }
 
-fn parsed(text: &str) -> Result<Arc<Expr>, Diagnostics> {
-    if let Some(template) = PARSED.read().get(text) {
-        return Ok(template.clone());
+impl Renderer {
+    pub fn new(context: &terrane_os::Context) -> Renderer {
+        // The plugin knows no phases: `uuid` and `timestamp` have values even during a plan.
+        Renderer { context: Context::new(Phase::Apply { timestamp: Name::new() }, context), parsed: RwLock::default() }
     }
-    let template = Arc::new(dialect::parse(text)?);
-    PARSED.write().insert(text.into(), template.clone());
-    Ok(template)
-}
 
-/// Gives a known string. `name` says which template this is, in messages.
-pub(super) fn render(name: &str, text: &str, variables: &Value) -> Outcome {
-    let failure = |detail: String| Problem::error("Template cannot be rendered", detail);
-    let describe = |diagnostics: Diagnostics| {
-        let lines = diagnostics.into_iter().map(|error| {
-            let line = error.subject.map_or(1, |span| span.start_position().line);
-            format!("On line {line} of {name}: {}. {}", error.summary, error.detail)
-        });
-        failure(lines.collect::<Vec<_>>().join("\n"))
-    };
-    let (template, variables) = (parsed(text).map_err(describe)?, Variables(variables));
-    // The plugin knows no phases: `uuid` and `timestamp` have values even during a plan.
-    let context = Context::new(Phase::Apply { timestamp: Name::new() });
-    let result = Evaluator::new(&context, &variables).evaluate(&template).map_err(describe)?;
-    if !result.is_wholly_known() {
-        let mut missing = Vec::new();
-        uses(&template, &mut |used| match used {
-            Use::Traversal(traversal) if variables.get(traversal).is_none() => {
-                missing.push(format!("{} (line {})", traversal.root.text, traversal.root.span.start_position().line));
-            }
-            _ => {}
-        });
-        return Err(failure(format!("Some variables of {name} are not in vars: {}.", missing.join(", "))));
+    fn parse(&self, text: &str) -> Result<Arc<Expr>, Diagnostics> {
+        if let Some(template) = self.parsed.read().get(text) {
+            return Ok(template.clone());
+        }
+        let template = Arc::new(dialect::parse(text)?);
+        self.parsed.write().insert(text.into(), template.clone());
+        Ok(template)
     }
-    let text = convert(&result, &Type::String).ok().filter(|text| !text.is_null());
-    let kind = || if result.is_null() { "null".into() } else { format!("a {}", result.ty().friendly_name()) };
-    text.ok_or_else(|| failure(format!("The result of {name} must be a string, but is {}.", kind())))
+
+    /// Gives a known string. `name` says which template this is, in messages.
+    pub fn render(&self, name: &str, text: &str, variables: &Value) -> Outcome {
+        let failure = |detail: String| Problem::error("Template cannot be rendered", detail);
+        let describe = |diagnostics: Diagnostics| {
+            let lines = diagnostics.into_iter().map(|error| {
+                let line = error.subject.map_or(1, |span| span.start_position().line);
+                format!("On line {line} of {name}: {}. {}", error.summary, error.detail)
+            });
+            failure(lines.collect::<Vec<_>>().join("\n"))
+        };
+        let (template, variables) = (self.parse(text).map_err(describe)?, Variables(variables));
+        let result = Evaluator::new(&self.context, &variables).evaluate(&template).map_err(describe)?;
+        if !result.is_wholly_known() {
+            let mut missing = Vec::new();
+            uses(&template, &mut |used| match used {
+                Use::Traversal(traversal) if variables.get(traversal).is_none() => {
+                    missing.push(format!(
+                        "{} (line {})",
+                        traversal.root.text,
+                        traversal.root.span.start_position().line
+                    ));
+                }
+                _ => {}
+            });
+            return Err(failure(format!("Some variables of {name} are not in vars: {}.", missing.join(", "))));
+        }
+        let text = convert(&result, &Type::String).ok().filter(|text| !text.is_null());
+        let kind = || if result.is_null() { "null".into() } else { format!("a {}", result.ty().friendly_name()) };
+        text.ok_or_else(|| failure(format!("The result of {name} must be a string, but is {}.", kind())))
+    }
 }

@@ -5,22 +5,21 @@ mod functions;
 mod moments;
 mod sleep;
 
-use std::sync::LazyLock;
-
+use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
 use crate::host::{Catalog, Draft, string_map};
 
-pub(crate) static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
+pub(crate) fn catalog(_: &Context) -> Catalog {
     let catalog = Catalog::default()
         .resource("time_offset", moments::Offset)
         .resource("time_rotating", moments::Rotating)
         .resource("time_sleep", sleep::Sleep)
         .resource("time_static", moments::Static);
     functions::add_to(catalog)
-});
+}
 
 /// The attributes, with the `id` and `triggers` that every type has.
 fn block<'a>(attributes: impl IntoIterator<Item = (&'a str, Attribute)>) -> Block {

@@ -3,17 +3,22 @@
 use std::sync::Arc;
 
 use terrane_addr::{self as addr, Mode};
+use terrane_os::Context;
 use terrane_provider::*;
 use terrane_schema::{Block, check_compatible, check_plan, coerce, proposed};
 use terrane_value::{Value, json};
 
 /// The provider of a type, by the start of its name.
 pub fn provider(type_name: &str) -> Arc<dyn Provider> {
+    provider_in(&Context::of_process().unwrap(), type_name)
+}
+
+fn provider_in(context: &Context, type_name: &str) -> Arc<dyn Provider> {
     let address = match type_name.split('_').next().unwrap() {
         "ignition" => "community-terraform-providers/ignition".parse().unwrap(),
         name => addr::Provider::implied(name),
     };
-    terrane_builtin::provider(&address, None).unwrap()
+    terrane_builtin::provider(&address, None, context).unwrap()
 }
 
 /// A value from JSON with single quotes.
@@ -55,6 +60,12 @@ pub fn read_value(type_name: &str, config: &Value) -> Result<Value, String> {
     outcome(provider(type_name).read_data(ReadData { address: None, type_name, config: &config, meta: None }))
 }
 
+pub fn read_in(context: &Context, type_name: &str, config: &str) -> Result<Value, String> {
+    let config = validated(Mode::Data, type_name, &value(config))?;
+    let request = ReadData { address: None, type_name, config: &config, meta: None };
+    outcome(provider_in(context, type_name).read_data(request))
+}
+
 pub fn read(type_name: &str, config: &str) -> Result<Value, String> {
     read_value(type_name, &value(config))
 }
@@ -88,6 +99,11 @@ impl Instance {
 
     pub fn created(type_name: &'static str, config: &str) -> Result<Instance, String> {
         let mut instance = Instance::new(type_name);
+        instance.apply(config).map(|()| instance)
+    }
+
+    pub fn created_in(context: &Context, type_name: &'static str, config: &str) -> Result<Instance, String> {
+        let mut instance = Instance { provider: provider_in(context, type_name), ..Instance::new(type_name) };
         instance.apply(config).map(|()| instance)
     }
 

@@ -45,7 +45,12 @@ fn schemas_are_those_of_the_plugins() {
 #[test]
 fn only_reproduced_releases_from_the_public_registries_are_served() {
     let serves = |source: &str, version: &str| {
-        terrane_builtin::provider(&source.parse().unwrap(), Some(&version.parse().unwrap())).is_some()
+        terrane_builtin::provider(
+            &source.parse().unwrap(),
+            Some(&version.parse().unwrap()),
+            &terrane_os::Context::of_process().unwrap(),
+        )
+        .is_some()
     };
     assert!(serves("hashicorp/random", "3.9.0") && serves("registry.terraform.io/hashicorp/random", "3.9.0"));
     assert!(!serves("hashicorp/random", "3.8.1") && !serves("example.com/hashicorp/random", "3.9.0"));

@@ -88,7 +88,8 @@ fn precedes(graph: &Graph<'_>, plan: &Plan, (a, a_deletes): (&Change, bool), (b,
 #[test]
 fn joins_give_exactly_the_order_of_all_pairs_and_never_a_cycle() {
     let (terraform, interrupt) = (Provider::terraform(), Interrupt::default());
-    let providers = Providers::from([(terraform.clone(), terrane_builtin::provider(&terraform, None).unwrap())]);
+    let built_in = terrane_builtin::provider(&terraform, None, &terrane_os::Context::of_process().unwrap());
+    let providers = Providers::from([(terraform.clone(), built_in.unwrap())]);
     let pool = ProviderPool::new(&providers, &interrupt);
     let (mut compared, mut cyclic) = (0, 0);
     for seed in 0..300 {

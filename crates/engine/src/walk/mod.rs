@@ -116,11 +116,12 @@ impl<'w> Walk<'w> {
         let Setting { phase, timestamp, inputs, events, used_providers, creates_first } = setting;
         let graph = &engine.graph;
         engine.note_inputs(inputs);
-        let mut context = Context::new(match phase {
+        let function_phase = match phase {
             Phase::Validate => terrane_functions::Phase::Validate,
             Phase::Plan(_) => terrane_functions::Phase::Plan { timestamp },
             Phase::Apply(_) | Phase::Inspect => terrane_functions::Phase::Apply { timestamp },
-        });
+        };
+        let mut context = Context::new(function_phase, engine.setup.context);
         // Providers and provisioners write files, but none does in a validation.
         context.environment.files_may_change = phase != Phase::Validate;
         let mut frames: Vec<_> = cells(graph.names.len());

@@ -148,6 +148,7 @@ impl Stack {
         let providers = Providers::from(["cloud", "kubernetes"].map(|name| (name.parse().unwrap(), cloud.fresh())));
         let setup = Setup {
             config: &config,
+            context: &terrane_os::Context::of_process().unwrap(),
             providers: &providers,
             events: &Silence,
             interrupt: &Interrupt::default(),

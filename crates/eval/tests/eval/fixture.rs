@@ -34,7 +34,10 @@ pub struct Fixture {
 
 impl Fixture {
     pub fn new() -> Fixture {
-        let context = Context::new(Phase::Apply { timestamp: "2024-01-01T00:00:00Z".into() });
+        let context = Context::new(
+            Phase::Apply { timestamp: "2024-01-01T00:00:00Z".into() },
+            &terrane_os::Context::of_process().unwrap(),
+        );
         let names = [("later".into(), Value::unknown(Type::String))].into();
         let mut fixture = Fixture { context, names, ticks: 0.into(), lookups: 0.into() };
         let mut locals = Vec::new();

@@ -24,7 +24,9 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("fileexists", &[PATH.marked()], BOOL, fileexists),
     Function::new("fileset", &[PATH.marked(), string("pattern").marked()], Constraint::Set(&STRING), fileset),
     Function::new("pathexpand", &[PATH], STRING, |call| {
-        path::expand_home(call.string(0)).map(Value::string).map_err(|fault| Failure::at(0, fault))
+        path::expand_home(&call.environment.context, call.string(0))
+            .map(Value::string)
+            .map_err(|fault| Failure::at(0, fault))
     }),
 ];
 
@@ -40,8 +42,7 @@ fn as_text(bytes: &[u8]) -> Outcome {
 
 fn abspath(call: &Call) -> Outcome {
     let given = call.string(0);
-    let start = if given.starts_with('/') { Ok("/".into()) } else { terrane_diag::working_directory() };
-    let start = start.map_err(|error| Failure::new(format!("the working directory is not known ({error})")))?;
+    let start = if given.starts_with('/') { "/".into() } else { call.environment.context.dir_as_spelled() };
     Ok(Value::string(path::join(&start.to_string_lossy(), given)))
 }
 
@@ -56,7 +57,7 @@ fn dirname(call: &Call) -> Outcome {
 
 fn fileexists(call: &Call) -> Outcome {
     let fault = |message: String| Failure::at(0, message).quoting(call.string(0));
-    let exists = match fs::metadata(path::resolve(call.string(0)).map_err(fault)?) {
+    let exists = match fs::metadata(path::resolve(&call.environment.context, call.string(0)).map_err(fault)?) {
         Ok(metadata) if metadata.is_file() => true,
         Ok(metadata) if metadata.is_dir() => return Err(fault("the path names a directory, not a file".into())),
         Ok(_) => return Err(fault("the path names a device, pipe or socket, not a file".into())),
@@ -69,7 +70,7 @@ fn fileexists(call: &Call) -> Outcome {
 fn fileset(call: &Call) -> Outcome {
     // As in OpenTofu, wildcards work in the directory too, and `~` does not.
     let directory = path::clean(call.string(0));
-    let files = path::glob(&path::join(&directory, call.string(1)))
+    let files = path::glob(&call.environment.context, &path::join(&directory, call.string(1)))
         .map_err(|fault| Failure::at(1, "the pattern is not valid").because(fault))?;
     let files = files.iter().map(|file| Value::string(path::relative(&directory, file)));
     Ok(Value::set(Type::String, files.collect()).with_marks(call[0].marks() | call[1].marks()))

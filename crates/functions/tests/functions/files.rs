@@ -4,9 +4,10 @@ use std::fs;
 
 use tempfile::TempDir;
 use terrane_functions::{Environment, Phase};
-use terrane_value::Value;
+use terrane_os::Context;
+use terrane_value::{Type, Value};
 
-use crate::{call_in, check, check_error, planning};
+use crate::{call_in, check, check_error, environment_of, planning};
 
 fn tree() -> (TempDir, String) {
     let directory = tempfile::tempdir().unwrap();
@@ -23,13 +24,26 @@ fn tree() -> (TempDir, String) {
 fn a_file_that_is_written_again_is_read_again_unless_none_may_change() {
     for (may_change, expected) in [(true, "b"), (false, "a")] {
         let (_directory, root) = tree();
-        let mut environment = Environment::new(Phase::Validate);
+        let mut environment = environment_of(Phase::Validate);
         environment.files_may_change &= may_change;
         let read = || call_in(&environment, "file", &[Value::string(format!("{root}/a.txt"))]).unwrap();
         assert_eq!(read(), Value::string("a"));
         fs::write(format!("{root}/a.txt"), "b").unwrap();
         assert_eq!(read(), Value::string(expected));
     }
+}
+
+#[test]
+fn paths_start_in_the_folder_and_the_home_of_the_run() {
+    let (_directory, root) = tree();
+    let environment = Environment::new(Phase::Validate, &Context::new(format!("{root}/sub"), [("HOME", &root)]));
+    let call = |name, path| call_in(&environment, name, &[Value::string(path)]).unwrap();
+    assert_eq!([call("file", "c.txt"), call("file", "~/a.txt")], ["a", "a"].map(Value::string));
+    assert_eq!(call("fileexists", "../a.txt"), Value::bool(true));
+    assert_eq!(call("abspath", "x"), Value::string(format!("{root}/sub/x")));
+    assert_eq!(call("pathexpand", "~/x"), Value::string(format!("{root}/x")));
+    let found = call_in(&environment, "fileset", &[".", "**/*.yml"].map(Value::string));
+    assert_eq!(found, Ok(Value::set(Type::String, vec![Value::string("deep/d.yml")])));
 }
 
 #[test]

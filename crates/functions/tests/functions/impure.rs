@@ -1,13 +1,13 @@
 //! Functions whose results depend on the phase, the clock or a key.
 
 use terrane_functions::time::{Syntax, Timestamp};
-use terrane_functions::{Environment, Phase, all};
+use terrane_functions::{Phase, all};
 use terrane_value::Value;
 
-use crate::{call, call_in, check};
+use crate::{call, call_in, check, environment_of};
 
 fn applied(name: &str, arguments: &[Value]) -> Option<String> {
-    let environment = Environment::new(Phase::Apply { timestamp: "2024-05-06T07:08:09Z".into() });
+    let environment = environment_of(Phase::Apply { timestamp: "2024-05-06T07:08:09Z".into() });
     call_in(&environment, name, arguments).ok().map(|result| result.as_str().unwrap().into())
 }
 
@@ -19,7 +19,7 @@ fn only_three_functions_are_impure() {
 
 #[test]
 fn the_plan_time_is_unknown_only_during_validation() {
-    assert!(!call_in(&Environment::new(Phase::Validate), "plantimestamp", &[]).unwrap().is_known());
+    assert!(!call_in(&environment_of(Phase::Validate), "plantimestamp", &[]).unwrap().is_known());
     check("plantimestamp()", r#""2024-05-06T07:08:09Z" : string"#);
     assert_eq!(applied("plantimestamp", &[]).unwrap(), "2024-05-06T07:08:09Z");
 }

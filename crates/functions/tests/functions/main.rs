@@ -8,11 +8,16 @@ mod recorded;
 
 use terrane_diag::Source;
 use terrane_functions::{CallError, Environment, Phase, lookup};
+use terrane_os::Context;
 use terrane_syntax::{BinaryOp, Expr, ExprKind, NumberLiteral, UnaryOp, parse_expression};
 use terrane_value::{Marks, Number, Type, Value, View};
 
+fn environment_of(phase: Phase) -> Environment {
+    Environment::new(phase, &Context::of_process().unwrap())
+}
+
 fn planning() -> Environment {
-    Environment::new(Phase::Plan { timestamp: "2024-05-06T07:08:09Z".into() })
+    environment_of(Phase::Plan { timestamp: "2024-05-06T07:08:09Z".into() })
 }
 
 fn call_in(environment: &Environment, name: &str, arguments: &[Value]) -> Result<Value, CallError> {

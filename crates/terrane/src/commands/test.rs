@@ -53,6 +53,7 @@ fn run(context: &'static Context) -> Outcome {
         providers: &plugins.handles,
         transport: &terrane_ssh::Ssh,
         workspace: &project.workspace,
+        context: &terrane_os::Context::of_process().expect("the run has started in this folder"),
         original_dir: &context.environment.launch_dir,
         parallelism: run::DEFAULT_PARALLELISM,
         verbose: context.args.is_on(&VERBOSE),

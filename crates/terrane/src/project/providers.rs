@@ -126,8 +126,12 @@ pub fn with_installer<T>(
 }
 
 fn built_in(address: &Provider, version: Option<&Version>) -> Arc<dyn terrane_provider::Provider> {
-    terrane_builtin::provider(address, version)
-        .expect("the installer chooses only among the built-ins that it is given")
+    terrane_builtin::provider(
+        address,
+        version,
+        &terrane_os::Context::of_process().expect("the run has started in this folder"),
+    )
+    .expect("the installer chooses only among the built-ins that it is given")
 }
 
 /// The state as tofu reads it if Terraform wrote it. It is copied only in that case.

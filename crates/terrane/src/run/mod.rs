@@ -178,6 +178,7 @@ pub fn engine<'a>(
     let defers = rounds::deferral_is_on(context)?;
     let engine = Engine::new(Setup {
         config,
+        context: until_exit(terrane_os::Context::of_process().expect("the run has started in this folder")),
         providers: &plugins.handles,
         events,
         interrupt: &context.interrupt,

@@ -38,6 +38,7 @@ pub struct Runner<'a> {
     /// For the provisioners that work on other machines.
     pub transport: &'a dyn Transport,
     pub workspace: &'a str,
+    pub context: &'a terrane_os::Context,
     pub original_dir: &'a Path,
     pub parallelism: usize,
     /// Whether reports hold each run's plan or state.
@@ -241,9 +242,10 @@ impl Runner<'_> {
         providers: &'e Providers,
         interrupt: &'e Interrupt,
     ) -> Result<Engine<'e>, Diagnostics> {
-        let Runner { workspace, original_dir, parallelism, .. } = *self;
+        let Runner { context, workspace, original_dir, parallelism, .. } = *self;
         let config = &stage.config;
-        let setup = Setup { config, providers, events: &Silent, interrupt, workspace, parallelism, original_dir };
+        let setup =
+            Setup { config, context, providers, events: &Silent, interrupt, workspace, parallelism, original_dir };
         Ok(Engine::new(setup)?
             .with_overrides(stage.overrides())
             .with_transport(self.transport)

@@ -27,7 +27,10 @@ pub struct Names<'a> {
 impl<'a> Names<'a> {
     pub fn of_run(file: &TestFile, run: &Run, root: &'a Module, given: &Inputs, outputs: &'a Outputs) -> Names<'a> {
         let timestamp = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
-        let context = Context::new(Phase::Apply { timestamp });
+        let context = Context::new(
+            Phase::Apply { timestamp },
+            &terrane_os::Context::of_process().expect("the run has started in this folder"),
+        );
         let mut names = Names { variables: BTreeMap::new(), outputs, root, context };
         for name in given.names().chain(root.variables.keys().filter(|name| given.contains(name))) {
             let undeclared = |value| Input { value, span: None, origin: "outside the test file".into() };
