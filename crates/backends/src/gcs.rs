@@ -41,7 +41,7 @@ pub(crate) fn schema() -> Block {
 
 pub(crate) fn connect(settings: &Settings) -> Result<Box<dyn Service>, SettingError> {
     let (name, encryption) = (settings.required("bucket", &[])?, encryption(settings)?);
-    let bucket = Bucket::new(&Google::new(identity(settings)?), &name)
+    let bucket = Bucket::new(&Google::new(identity(settings)?, &settings.context), &name)
         .map_err(|error| SettingError::general(format!("The gcs backend cannot be used: {error}.")))?;
     let folder = folder(&settings.string("prefix", &[]).unwrap_or_default());
     Ok(Box::new(Gcs { bucket: Arc::new(bucket), name, folder, encryption }))
@@ -96,11 +96,12 @@ fn file_or_text(settings: &Settings, name: &str, variables: &[&str]) -> Result<O
         (Some(rest), Some(home)) => PathBuf::from(home).join(rest),
         _ => PathBuf::from(&text),
     };
-    if !path.exists() {
+    let file = settings.context.path(&path);
+    if !file.exists() {
         return Ok(Some(text));
     }
     let unreadable = |error| settings.error(name, format!("Cannot read {}: {error}.", path.display()));
-    std::fs::read_to_string(&path).map(Some).map_err(unreadable)
+    std::fs::read_to_string(file).map(Some).map_err(unreadable)
 }
 
 #[derive(Clone)]

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use terrane_schema::Block;
 use terrane_state::{Store, StoreError};
 
-pub use settings::{SettingError, Settings, Variables};
+pub use settings::{SettingError, Settings};
 
 /// In order of name.
 pub static KINDS: &[Kind] = &[

@@ -1,18 +1,15 @@
 //! The arguments of a backend, and the environment variables that stand in for those that are not set.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::sync::Arc;
 
+use terrane_os::Context;
 use terrane_value::Value;
-
-pub type Variables = BTreeMap<OsString, OsString>;
 
 /// Not `Debug`, since it holds secrets.
 #[derive(Clone)]
 pub struct Settings {
     value: Value,
-    variables: Arc<Variables>,
+    pub(crate) context: Context,
     /// Of a nested object, such as `assume_role.`.
     prefix: String,
 }
@@ -38,8 +35,8 @@ impl SettingError {
 
 impl Settings {
     /// `value` is a known object without marks, of the schema's type. An attribute that it lacks counts as null.
-    pub fn new(value: Value, variables: Variables) -> Settings {
-        Settings { value, variables: Arc::new(variables), prefix: String::new() }
+    pub fn new(value: Value, context: Context) -> Settings {
+        Settings { value, context, prefix: String::new() }
     }
 
     /// `None` if it is null.
@@ -105,22 +102,12 @@ impl Settings {
     pub fn nested(&self, name: &str) -> Option<Settings> {
         let value = self.value(name)?;
         let value = value.elements().map_or(Some(value), <[Value]>::first)?.clone();
-        Some(Settings { value, variables: self.variables.clone(), prefix: format!("{}{name}.", self.prefix) })
+        Some(Settings { value, context: self.context.clone(), prefix: format!("{}{name}.", self.prefix) })
     }
 
     /// `None` if it is empty.
     pub fn variable(&self, name: &str) -> Option<String> {
-        let text = self.variables.get(OsStr::new(name)).filter(|text| !text.is_empty())?;
-        Some(text.to_string_lossy().into_owned())
-    }
-
-    pub fn variables(&self) -> &Variables {
-        &self.variables
-    }
-
-    /// With the proxies and authorities that the variables name.
-    pub fn http_options(&self) -> terrane_net::Options {
-        terrane_net::Options::from_variables(|name| self.variables.get(OsStr::new(name)).cloned())
+        Some(self.context.variable(name)?.to_string_lossy().into_owned())
     }
 
     pub fn error(&self, name: &str, detail: impl Into<String>) -> SettingError {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use terrane_net::{Client, MAX_JSON_BYTES, Options, Proxies, Request, Response, Url};
+use terrane_os::Context;
 
 use crate::error::Retry;
 use crate::{Error, ErrorKind};
@@ -29,8 +30,8 @@ pub(crate) struct Answer {
 }
 
 /// A proxy would see the credentials, and would answer with its own machine's.
-pub(crate) fn metadata_client() -> Client {
-    Client::new(Options { proxies: Proxies::default(), timeout: METADATA_TIMEOUT, ..Options::default() })
+pub(crate) fn metadata_client(context: &Context) -> Client {
+    Client::new(Options { proxies: Proxies::default(), timeout: METADATA_TIMEOUT, ..Options::new(context) })
 }
 
 pub(crate) fn send(client: &Client, request: Request) -> Result<Answer, Error> {

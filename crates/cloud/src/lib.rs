@@ -12,7 +12,6 @@ mod http;
 mod paging;
 mod retry;
 mod runtime;
-mod variables;
 
 pub use error::{Error, ErrorKind};
 pub use http::CustomerKey;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use terrane_os::Context;
+
 #[derive(Clone, Default)]
 pub struct Environment {
     /// The folder of the root module. Empty for the process's working directory.
@@ -18,6 +20,10 @@ impl Environment {
     pub fn of_process(launch_dir: &Path) -> Environment {
         let variables = std::env::vars_os().collect();
         Environment { working_dir: PathBuf::new(), launch_dir: launch_dir.to_owned(), variables }
+    }
+
+    pub fn context(&self) -> Context {
+        Context::new(std::env::current_dir().unwrap_or_default().join(&self.working_dir), self.variables.clone())
     }
 
     /// `.terraform`, or what `TF_DATA_DIR` names.

@@ -1,13 +1,13 @@
 //! Sending a request: its connection, its redirects and its retries.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::fs::File;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{HeaderName, HeaderValue};
+use terrane_os::Context;
 use url::{Position, Url};
 
 use crate::error::NO_HEADERS;
@@ -31,9 +31,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// The defaults, with the proxies and authorities that these environment variables name.
-    pub fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Options {
-        let set = |name: &str| variable(name).filter(|value| !value.is_empty());
+    /// The defaults, with the proxies and authorities that the run's variables name.
+    pub fn new(context: &Context) -> Options {
+        let set = |name: &str| context.variable(name);
         let either_case = |name: &str| {
             set(name).or_else(|| set(&name.to_lowercase())).unwrap_or_default().to_string_lossy().into_owned()
         };
@@ -47,16 +47,10 @@ impl Options {
             tls: Tls {
                 cert_file: set("SSL_CERT_FILE").map(Into::into),
                 cert_dirs: set("SSL_CERT_DIR").iter().flat_map(std::env::split_paths).collect(),
+                base: context.dir().into(),
                 ..Tls::default()
             },
         }
-    }
-}
-
-/// With the variables of this process.
-impl Default for Options {
-    fn default() -> Options {
-        Options::from_variables(|name| std::env::var_os(name))
     }
 }
 

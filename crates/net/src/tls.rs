@@ -29,6 +29,8 @@ pub struct Tls {
     pub cert_file: Option<PathBuf>,
     /// `SSL_CERT_DIR`: in place of the system's folders.
     pub cert_dirs: Vec<PathBuf>,
+    /// Where those two start, if they are relative.
+    pub base: PathBuf,
     /// More authorities, as PEM.
     pub extra_roots: Vec<Vec<u8>>,
     /// Trust `extra_roots` alone, and none of the system's.
@@ -97,7 +99,7 @@ impl Tls {
         let mut trusted = Vec::new();
         if let Some(path) = &self.cert_file {
             let what = format!("SSL_CERT_FILE ({})", path.display());
-            let text = std::fs::read(path).map_err(|error| format!("cannot read {what}: {error}"))?;
+            let text = std::fs::read(self.base.join(path)).map_err(|error| format!("cannot read {what}: {error}"))?;
             trusted.extend(certificates(&text, &what)?);
         } else if cfg!(target_os = "macos") {
             trusted.extend(load_native_certs().certs);
@@ -107,7 +109,9 @@ impl Tls {
         }
         let system = SYSTEM_DIRS.map(PathBuf::from);
         for dir in if self.cert_dirs.is_empty() { &system[..] } else { &self.cert_dirs } {
-            trusted.extend(load_certs_from_paths(None, Some(dir)).certs);
+            if !dir.as_os_str().is_empty() {
+                trusted.extend(load_certs_from_paths(None, Some(&self.base.join(dir))).certs);
+            }
         }
         Ok(trusted)
     }

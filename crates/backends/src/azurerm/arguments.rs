@@ -53,8 +53,8 @@ pub(super) fn access(settings: &Settings) -> Result<azure::Settings, SettingErro
     let seconds =
         u64::try_from(seconds).map_err(|_| settings.error("timeout_seconds", "The time-out must not be negative."))?;
     Ok(azure::Settings {
+        context: settings.context.clone(),
         cloud: cloud(settings)?,
-        http: settings.http_options(),
         timeout: (seconds > 0).then(|| Duration::from_secs(seconds)),
         access_key: string("access_key"),
         sas_token: string("sas_token"),

@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::Md5;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use terrane_net::{Client, Identity, Method, Request, Response, Retry, Url, redacted};
+use terrane_net::{Client, Identity, Method, Options, Request, Response, Retry, Url, redacted};
 use terrane_schema::{Attribute, Block};
 use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag, alongside};
 use terrane_value::Type;
@@ -100,7 +100,7 @@ fn client(settings: &Settings) -> Result<Client, SettingError> {
             .map_err(|_| settings.error(name, format!("Its {name} must be between 0 and {}.", u32::MAX)))
     };
     let seconds = |name, default| count(name, default).map(|count| Duration::from_secs(count.into()));
-    let mut options = settings.http_options();
+    let mut options = Options::new(&settings.context);
     options.timeout = TIMEOUT;
     options.retry = Retry {
         retries: count("retry_max", 2)?,

@@ -57,12 +57,13 @@ impl Access {
         let text = |name, variable| settings.string(name, &[variable]);
         let bytes = |name, variable| text(name, variable).map(String::into_bytes);
         let paths = config_paths(settings)?;
+        let exists = |path: &Path| settings.context.path(path).exists();
         let found = if flag("in_cluster_config", "KUBE_IN_CLUSTER_CONFIG")? == Some(true) {
             in_pod(settings)?
         } else {
             let found = in_files(settings, &paths)?;
             // As in every Kubernetes client, a pod's account serves when nothing else is configured.
-            let is_unconfigured = found.server.is_none() && !matches!(&paths[..], [only] if !only.exists());
+            let is_unconfigured = found.server.is_none() && !matches!(&paths[..], [only] if !exists(only));
             match is_unconfigured.then(|| in_pod(settings)) {
                 Some(Ok(pod)) if found.plugin.is_none() => pod,
                 _ => found,
@@ -80,7 +81,7 @@ impl Access {
             ..found
         };
         let Some(server) = found.server.clone() else {
-            return Err(match paths.iter().find(|path| !path.exists()) {
+            return Err(match paths.iter().find(|path| !exists(path)) {
                 Some(path) => format!("The kubeconfig {} does not exist, and no host is set.", path.display()),
                 None if !paths.is_empty() => "The kubeconfig selects no server. Set config_context.".into(),
                 None => "No cluster is named. Set config_path (or KUBE_CONFIG_PATH), host or in_cluster_config. \
@@ -88,7 +89,7 @@ impl Access {
                     .into(),
             });
         };
-        found.into_access(&server, settings.http_options())
+        found.into_access(&server, Options::new(&settings.context))
     }
 }
 
@@ -183,8 +184,8 @@ fn in_files(settings: &Settings, paths: &[PathBuf]) -> Result<Found, String> {
         user: settings.string("config_context_auth_info", &["KUBE_CTX_AUTH_INFO"]),
     };
     let (cluster, mut user) = match paths {
-        [only] if !only.exists() => Default::default(),
-        _ => Kubeconfig::read(paths)?.choose(choice)?,
+        [only] if !settings.context.path(only).exists() => Default::default(),
+        _ => Kubeconfig::read(&settings.context, paths)?.choose(choice)?,
     };
     let (server, headers) = (cluster.string("server")?, impersonation(&user)?);
     // A file's credentials never travel in the clear.

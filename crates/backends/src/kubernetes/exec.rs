@@ -2,22 +2,22 @@
 
 use std::io::{ErrorKind, IsTerminal};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 use terrane_net::Identity;
+use terrane_os::Context;
 
-use crate::{Settings, Variables};
+use crate::Settings;
 
 const API_VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 
-#[derive(Default)]
 pub struct Plugin {
+    pub context: Context,
     pub api_version: String,
     pub command: PathBuf,
     pub arguments: Vec<String>,
-    pub inherited: Variables,
     pub variables: Vec<(String, String)>,
     pub install_hint: Option<String>,
     /// What it is told of the cluster, if it asks.
@@ -41,7 +41,9 @@ pub struct Issued {
 
 impl Plugin {
     pub fn new(settings: &Settings) -> Plugin {
-        Plugin { inherited: settings.variables().clone(), ..Plugin::default() }
+        let (api_version, command, arguments, variables, install_hint, cluster, interaction) = Default::default();
+        let context = settings.context.clone();
+        Plugin { context, api_version, command, arguments, variables, install_hint, cluster, interaction }
     }
 
     /// The error is whole sentences.
@@ -64,10 +66,10 @@ impl Plugin {
             spec["cluster"] = cluster.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         }
         let request = json!({ "apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec });
-        let output = Command::new(&self.command)
+        let output = self
+            .context
+            .command(&self.command)
             .args(&self.arguments)
-            .env_clear()
-            .envs(&self.inherited)
             .envs(self.variables.iter().cloned())
             .env("KUBERNETES_EXEC_INFO", request.to_string())
             .stdin(if interactive { Stdio::inherit() } else { Stdio::null() })

@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use terrane_os::Context;
 use terrane_value::Value;
 
 /// In order of precedence: the first file that defines a name, or the current context, decides.
@@ -26,13 +27,13 @@ pub struct Choice {
 
 impl Kubeconfig {
     /// Files that do not exist are passed over.
-    pub fn read(paths: &[PathBuf]) -> Result<Kubeconfig, String> {
+    pub fn read(context: &Context, paths: &[PathBuf]) -> Result<Kubeconfig, String> {
         let mut files = Vec::new();
         for path in paths {
-            let unreadable = |error| format!("Cannot read the kubeconfig {}: {error}.", path.display());
-            let text = match std::fs::read_to_string(path) {
+            let file: PathBuf = context.path(path).components().collect();
+            let text = match std::fs::read_to_string(&file) {
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
-                text => text.map_err(unreadable)?,
+                text => text.map_err(|error| format!("Cannot read the kubeconfig {}: {error}.", path.display()))?,
             };
             // The parser's own message may quote a token.
             let documents = terrane_functions::yaml::decode_all(&text).map_err(|error| {
@@ -42,7 +43,7 @@ impl Kubeconfig {
             if value.as_ref().is_some_and(|value| value.entries().is_none()) {
                 return Err(format!("The kubeconfig {} is not a YAML mapping.", path.display()));
             }
-            files.push(Section { value, file: std::path::absolute(path).map_err(unreadable)? });
+            files.push(Section { value, file });
         }
         Ok(Kubeconfig(files))
     }

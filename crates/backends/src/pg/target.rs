@@ -4,7 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use terrane_net::{Identity, Tls};
+use terrane_net::{Identity, Options, Tls};
+use terrane_os::Context;
 use tokio_postgres::Config;
 use tokio_postgres::config::{ChannelBinding, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -33,6 +34,7 @@ impl Target {
     pub fn new(settings: &Settings) -> Result<Target, String> {
         let text = settings.string("conn_str", &["PG_CONN_STR"]).unwrap_or_default();
         let mut given = parameters::read(&text, |name| settings.variable(name))?;
+        let context = &settings.context;
         let home = settings.variable("HOME").map(PathBuf::from);
 
         let host = given.remove("host").unwrap_or_else(|| "localhost".into());
@@ -49,8 +51,8 @@ impl Target {
 
         let file = given.remove("passfile").map(PathBuf::from).or_else(|| Some(home.as_ref()?.join(".pgpass")));
         let (mut password, mut password_note) = (given.remove("password"), None);
-        if let Some(file) = file.filter(|file| password.is_none() && file.exists()) {
-            match read_private(&file, 0o077) {
+        if let Some(file) = file.filter(|file| password.is_none() && context.path(file).exists()) {
+            match read_private(&context.path(&file), 0o077) {
                 Ok(text) => {
                     let (text, port) = (String::from_utf8_lossy(&text), port.to_string());
                     let find = |host| password_in(&text, [host, &port, &database, &user]);
@@ -73,7 +75,7 @@ impl Target {
             _ => return Err("sslmode must be disable, allow, prefer, require, verify-ca or verify-full.".into()),
         };
         config.ssl_mode(first_mode);
-        let tls = tls(&mut given, mode, settings, home.as_deref())?;
+        let tls = tls(&mut given, mode, context, home.as_deref())?;
         let mut tls = tls.config(mode != "disable").map_err(|cause| format!("TLS cannot be set up: {cause}."))?;
         tls.enable_sni = given.remove("sslsni").is_none_or(|text| text.starts_with('1'));
         config.channel_binding(match given.remove("channel_binding").as_deref() {
@@ -120,15 +122,16 @@ fn number<T: std::str::FromStr>(given: &mut Parameters, key: &str) -> Result<Opt
     parsed.map_err(|_| format!("The connection parameter {key} is not a whole number in its range."))
 }
 
-fn tls(given: &mut Parameters, mode: &str, settings: &Settings, home: Option<&Path>) -> Result<Tls, String> {
+fn tls(given: &mut Parameters, mode: &str, context: &Context, home: Option<&Path>) -> Result<Tls, String> {
     let [root, certificate, key, inline] =
         ["sslrootcert", "sslcert", "sslkey", "sslinline"].map(|key| given.remove(key));
     if mode == "disable" {
         return Ok(Tls::default());
     }
-    let mut tls = Tls { any_name: mode != "verify-full", ..settings.http_options().tls };
+    let mut tls = Tls { any_name: mode != "verify-full", ..Options::new(context).tls };
     let unreadable = |key: &str, path: &Path, cause: String| format!("Cannot use {key} {}: {cause}.", path.display());
-    let read = |key, path: &Path| std::fs::read(path).map_err(|error| unreadable(key, path, error.to_string()));
+    let read =
+        |key, path: &Path| std::fs::read(context.path(path)).map_err(|error| unreadable(key, path, error.to_string()));
     let (is_inline, must_verify) = (inline.as_deref() == Some("true"), mode.starts_with("verify"));
 
     // As in libpq, the weaker modes check the authority if its file exists.
@@ -136,7 +139,7 @@ fn tls(given: &mut Parameters, mode: &str, settings: &Settings, home: Option<&Pa
         Some(text) if is_inline => Some(text.into_bytes()),
         Some(word) if word == "system" && mode == "verify-full" => None,
         Some(word) if word == "system" => return Err("sslrootcert=system needs sslmode=verify-full.".into()),
-        Some(path) if must_verify || Path::new(&path).exists() => Some(read("sslrootcert", Path::new(&path))?),
+        Some(path) if must_verify || context.path(&path).exists() => Some(read("sslrootcert", Path::new(&path))?),
         _ => None,
     };
     (tls.insecure, tls.only_extra_roots) = (!must_verify && root.is_none(), root.is_some());
@@ -150,11 +153,14 @@ fn tls(given: &mut Parameters, mode: &str, settings: &Settings, home: Option<&Pa
         tls.identity = certificate
             .zip(key)
             .map(|(certificate, key)| Identity { certificate: certificate.into(), key: key.into() });
-    } else if let Some(path) = or_usual(certificate, ".postgresql/postgresql.crt").filter(|path| path.exists()) {
+    } else if let Some(path) =
+        or_usual(certificate, ".postgresql/postgresql.crt").filter(|path| context.path(path).exists())
+    {
         let key = or_usual(key, ".postgresql/postgresql.key").ok_or("sslcert needs sslkey.")?;
         // A key of root's may be lent to a group.
-        let forbidden = if key.metadata().is_ok_and(|file| file.uid() == 0) { 0o037 } else { 0o077 };
-        let key = read_private(&key, forbidden).map_err(|cause| unreadable("sslkey", &key, cause))?;
+        let file = context.path(&key);
+        let forbidden = if file.metadata().is_ok_and(|file| file.uid() == 0) { 0o037 } else { 0o077 };
+        let key = read_private(&file, forbidden).map_err(|cause| unreadable("sslkey", &key, cause))?;
         tls.identity = Some(Identity { certificate: read("sslcert", &path)?, key });
     }
     Ok(tls)

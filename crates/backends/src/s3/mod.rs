@@ -57,7 +57,7 @@ pub(crate) fn connect(settings: &Settings) -> Result<Box<dyn Service>, SettingEr
         checksum: if is_on(settings, "skip_s3_checksum")? { Checksum::None } else { Checksum::Sha256 },
         ..Put::default()
     };
-    let aws = Aws::new(access(settings)?)
+    let aws = Aws::new(access(settings)?, &settings.context)
         .map_err(|error| SettingError::general(format!("The s3 backend cannot be used: {error}.")))?;
     let bucket = Bucket::new(&aws, &name, if is_in_path { Addressing::Path } else { Addressing::VirtualHost })
         .map_err(|error| settings.error("bucket", format!("The bucket cannot be used: {error}.")))?;

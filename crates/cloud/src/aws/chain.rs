@@ -5,10 +5,11 @@
 
 use std::time::Duration;
 
+use terrane_os::Context;
+
 use super::profile::{Entry, Profile};
 use super::{AssumeRole, Keys, Session, Settings, WebIdentity, WebToken, container};
 use crate::Error;
-use crate::variables::variable;
 
 /// A profile may have only one of these. All but the last are of no use without a role.
 const EXCLUSIVE: [&str; 4] = ["source_profile", "credential_source", "web_identity_token_file", "credential_process"];
@@ -43,7 +44,7 @@ pub(super) struct Sso {
 }
 
 pub(super) fn choose(settings: &Settings, profile: &Profile) -> Result<Chain, Error> {
-    let mut chain = match source_before_profile(settings)? {
+    let mut chain = match source_before_profile(settings, &profile.context)? {
         Some(source) => Chain { source, roles: Vec::new() },
         None => follow(profile)?,
     };
@@ -51,7 +52,7 @@ pub(super) fn choose(settings: &Settings, profile: &Profile) -> Result<Chain, Er
     Ok(chain)
 }
 
-fn source_before_profile(settings: &Settings) -> Result<Option<Source>, Error> {
+fn source_before_profile(settings: &Settings, context: &Context) -> Result<Option<Source>, Error> {
     Ok(Some(if let Some(identity) = &settings.web_identity {
         Source::WebIdentity(identity.clone())
     } else if let Some(keys) = &settings.keys {
@@ -60,12 +61,13 @@ fn source_before_profile(settings: &Settings) -> Result<Option<Source>, Error> {
         Source::Instance
     } else if settings.profile.is_some() {
         return Ok(None);
-    } else if let Some(keys) = keys_in_environment() {
+    } else if let Some(keys) = keys_in_environment(context) {
         Source::Keys(keys)
-    } else if let Some(file) = variable("AWS_WEB_IDENTITY_TOKEN_FILE") {
+    } else if let Some(file) = context.text("AWS_WEB_IDENTITY_TOKEN_FILE") {
         let missing = || Error::credentials("AWS_WEB_IDENTITY_TOKEN_FILE is set, but AWS_ROLE_ARN is not");
-        let role_arn = variable("AWS_ROLE_ARN").ok_or_else(missing)?;
-        let session = Session { role_arn, name: variable("AWS_ROLE_SESSION_NAME"), ..Session::default() };
+        let role_arn = context.text("AWS_ROLE_ARN").ok_or_else(missing)?.into();
+        let name = context.text("AWS_ROLE_SESSION_NAME").map(Into::into);
+        let session = Session { role_arn, name, ..Session::default() };
         Source::WebIdentity(WebIdentity { session, token: WebToken::File(file.into()) })
     } else {
         return Ok(None);
@@ -73,7 +75,8 @@ fn source_before_profile(settings: &Settings) -> Result<Option<Source>, Error> {
 }
 
 /// One key without the other counts as none.
-fn keys_in_environment() -> Option<Keys> {
+fn keys_in_environment(context: &Context) -> Option<Keys> {
+    let variable = |name| context.text(name).map(str::to_owned);
     Some(Keys {
         access_key: variable("AWS_ACCESS_KEY_ID").or_else(|| variable("AWS_ACCESS_KEY"))?,
         secret_key: variable("AWS_SECRET_ACCESS_KEY").or_else(|| variable("AWS_SECRET_KEY"))?,
@@ -119,7 +122,7 @@ fn follow(profile: &Profile) -> Result<Chain, Error> {
             match own_source(entry, profile).map_err(|what| fault(&what))? {
                 Some(source) => break source,
                 None if !seen.is_empty() => return Err(fault("is a source_profile, but has no credentials")),
-                None => break container::endpoint().map_or(Source::LastResort, Source::Container),
+                None => break container::endpoint(&profile.context).map_or(Source::LastResort, Source::Container),
             }
         };
         seen.push(name);
@@ -147,11 +150,12 @@ fn own_source(entry: &Entry, profile: &Profile) -> Result<Option<Source>, String
     Ok(Some(match entry.get("credential_source") {
         Some("Ec2InstanceMetadata") => Source::Instance,
         Some("EcsContainer") => Source::Container(
-            container::endpoint().ok_or("needs AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or its _FULL_URI")?,
+            container::endpoint(&profile.context)
+                .ok_or("needs AWS_CONTAINER_CREDENTIALS_RELATIVE_URI or its _FULL_URI")?,
         ),
-        Some("Environment") => {
-            Source::Keys(keys_in_environment().ok_or("needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")?)
-        }
+        Some("Environment") => Source::Keys(
+            keys_in_environment(&profile.context).ok_or("needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")?,
+        ),
         Some(_) => {
             return Err("has a credential_source other than Environment, EcsContainer or Ec2InstanceMetadata".into());
         }

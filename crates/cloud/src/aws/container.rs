@@ -4,12 +4,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use aws_credential_types::Credentials;
 use terrane_net::{Request, Url};
+use terrane_os::Context;
 
 use super::credentials::Document;
 use crate::Error;
 use crate::http::{metadata_client, parse_endpoint, send};
 use crate::retry::retrying;
-use crate::variables::variable;
 
 const ECS: Ipv4Addr = Ipv4Addr::new(169, 254, 170, 2);
 const AGENTS: [IpAddr; 3] = [
@@ -19,22 +19,24 @@ const AGENTS: [IpAddr; 3] = [
 ];
 
 /// None outside such a container.
-pub(super) fn endpoint() -> Option<String> {
-    let relative = variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI").map(|path| format!("http://{ECS}{path}"));
-    relative.or_else(|| variable("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
+pub(super) fn endpoint(context: &Context) -> Option<String> {
+    let relative = context.text("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI").map(|path| format!("http://{ECS}{path}"));
+    relative.or_else(|| context.text("AWS_CONTAINER_CREDENTIALS_FULL_URI").map(Into::into))
 }
 
-pub(super) fn fetch(endpoint: &str, retries: u32) -> Result<Credentials, String> {
+pub(super) fn fetch(context: &Context, endpoint: &str, retries: u32) -> Result<Credentials, String> {
     let url = parse_endpoint(endpoint, "http").map_err(|error| error.to_string())?;
     if url.scheme() == "http" && !is_on_this_machine(&url) {
         return Err("with plain HTTP it must be on the loopback interface, or be the agent of ECS or EKS".into());
     }
-    let token = match variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE") {
-        Some(path) => Some(std::fs::read_to_string(&path).map_err(|error| format!("{path} cannot be read: {error}"))?),
-        None => variable("AWS_CONTAINER_AUTHORIZATION_TOKEN"),
+    let token = match context.text("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE") {
+        Some(path) => Some(
+            std::fs::read_to_string(context.path(path)).map_err(|error| format!("{path} cannot be read: {error}"))?,
+        ),
+        None => context.text("AWS_CONTAINER_AUTHORIZATION_TOKEN").map(Into::into),
     };
     let request = token.iter().fold(Request::get(url), |request, token| request.header("authorization", token.trim()));
-    let client = metadata_client();
+    let client = metadata_client(context);
     let body = retrying(retries, || -> Result<_, Error> {
         let mut answer = send(&client, request.clone())?;
         if answer.is_success() { answer.bytes() } else { Err(answer.refusal("", "")) }

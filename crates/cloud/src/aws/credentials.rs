@@ -15,7 +15,6 @@ use super::{Aws, Keys, container, endpoint, process};
 use crate::Error;
 use crate::expiring::parse_time;
 use crate::runtime::block_on;
-use crate::variables::variable;
 
 impl Aws {
     pub(super) fn fetch_credentials(&self) -> Result<Credentials, Error> {
@@ -26,12 +25,12 @@ impl Aws {
             Source::Keys(keys) => fixed(keys)?,
             Source::WebIdentity(identity) => self.assume_with_web_identity(&identity)?,
             Source::Sso(sso) => provide(self.sso(sso)?).map_err(|cause| failed(&of_profile, cause))?,
-            Source::Process(line) => process::run(&line).map_err(|cause| failed(&of_profile, cause))?,
-            Source::Container(endpoint) => container::fetch(&endpoint, self.0.retries)
+            Source::Process(line) => process::run(self.context(), &line).map_err(|cause| failed(&of_profile, cause))?,
+            Source::Container(endpoint) => container::fetch(self.context(), &endpoint, self.0.retries)
                 .map_err(|cause| failed("the container's endpoint gave no AWS credentials", cause))?,
             Source::Instance => self.of_instance().map_err(Error::credentials)?,
             Source::LastResort => self.of_instance().map_err(|cause| {
-                let hint = match variable("AWS_ACCESS_KEY_ID") {
+                let hint = match self.context().text("AWS_ACCESS_KEY_ID") {
                     Some(_) => " (AWS_ACCESS_KEY_ID counts only with AWS_SECRET_ACCESS_KEY)",
                     None => "",
                 };
@@ -46,6 +45,7 @@ impl Aws {
         Ok(credentials)
     }
 
+    /// The SDK looks for the cached login under the `HOME` of the process, and cannot be told another.
     fn sso(&self, sso: Sso) -> Result<SsoCredentialsProvider, Error> {
         let mut endpoints = Vec::new();
         for (service, host) in [("sso", "portal.sso"), ("sso_oidc", "oidc")] {

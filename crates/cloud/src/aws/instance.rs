@@ -13,7 +13,6 @@ use super::credentials::Document;
 use crate::Error;
 use crate::http::{metadata_client, parse_endpoint, send};
 use crate::retry::retrying;
-use crate::variables::variable;
 
 const ROLES: &str = "/latest/meta-data/iam/security-credentials/";
 /// How long to wait for a token before trying without one.
@@ -28,12 +27,12 @@ struct Service {
 impl Aws {
     /// An error is a clause about the service.
     pub(super) fn of_instance(&self) -> Result<Credentials, String> {
-        let is_off = variable("AWS_EC2_METADATA_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        let is_off = self.context().text("AWS_EC2_METADATA_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"));
         if self.0.settings.metadata.disabled || is_off {
             return Err("the instance metadata service is switched off".into());
         }
         let fetch = || {
-            let service = Service { client: metadata_client(), base: self.metadata_endpoint()? };
+            let service = Service { client: metadata_client(self.context()), base: self.metadata_endpoint()? };
             service.document(self.0.profile.parsed("ec2_metadata_v1_disabled")? != Some(true))
         };
         let document = fetch().map_err(|error| error.to_string()).and_then(|bytes| Document::parse(&bytes));
@@ -49,9 +48,9 @@ impl Aws {
             Some("ipv6") => "[fd00:ec2::254]",
             Some(mode) => return Err(Error::invalid(format!("the endpoint's mode is {mode:?}, not IPv4 or IPv6"))),
         };
-        let endpoint = (given.endpoint.clone().or_else(|| variable("AWS_EC2_METADATA_SERVICE_ENDPOINT")))
-            .or_else(|| variable("AWS_METADATA_URL"));
-        parse_endpoint(endpoint.as_deref().or(profile.get("ec2_metadata_service_endpoint")).unwrap_or(usual), "http")
+        let endpoint = (given.endpoint.as_deref().or(self.context().text("AWS_EC2_METADATA_SERVICE_ENDPOINT")))
+            .or(self.context().text("AWS_METADATA_URL"));
+        parse_endpoint(endpoint.or(profile.get("ec2_metadata_service_endpoint")).unwrap_or(usual), "http")
     }
 }
 

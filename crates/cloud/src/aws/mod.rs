@@ -22,14 +22,14 @@ use std::time::SystemTime;
 use aws_credential_types::Credentials;
 use serde_json::Value as Json;
 use terrane_net::{Client, Method, Options, Request, Url};
+use terrane_os::Context;
 
 use crate::error::Retry;
 use crate::expiring::Expiring;
 use crate::retry::{DEFAULT_RETRIES, retrying};
-use crate::variables::variable;
 use crate::{Error, ErrorKind};
 use endpoint::Variant;
-use profile::{Profile, expand_home};
+use profile::{Profile, locate};
 use request::Signer;
 
 pub use endpoint::strip_domain;
@@ -73,11 +73,12 @@ struct Shared {
 
 impl Aws {
     /// Reads the shared files, and sends nothing.
-    pub fn new(settings: Settings) -> Result<Aws, Error> {
-        let profile = Profile::load(&settings)?;
-        let region = (settings.region.clone().or_else(|| variable("AWS_REGION")))
-            .or_else(|| variable("AWS_DEFAULT_REGION"))
-            .or_else(|| profile.get("region").map(str::to_owned))
+    pub fn new(settings: Settings, context: &Context) -> Result<Aws, Error> {
+        let profile = Profile::load(&settings, context)?;
+        let region = (settings.region.as_deref().or(context.text("AWS_REGION")))
+            .or(context.text("AWS_DEFAULT_REGION"))
+            .or(profile.get("region"))
+            .map(str::to_owned)
             .ok_or_else(|| Error::invalid("no AWS region is given, in AWS_REGION or in the profile either"))?;
         let switch = |given: Option<bool>, key| given.map_or_else(|| Ok(profile.parsed(key)? == Some(true)), Ok);
         let variant = Variant {
@@ -142,6 +143,10 @@ impl Aws {
         })
     }
 
+    fn context(&self) -> &Context {
+        &self.0.profile.context
+    }
+
     fn sts_region(&self) -> &str {
         self.0.settings.sts_region.as_deref().unwrap_or(self.region())
     }
@@ -158,10 +163,10 @@ impl Aws {
 fn client(settings: &Settings, profile: &Profile) -> Result<Client, Error> {
     let bundle = settings.ca_bundle.clone().or_else(|| profile.setting("ca_bundle").map(Into::into));
     let read = |path: std::path::PathBuf| {
-        std::fs::read(expand_home(&path))
+        std::fs::read(locate(&profile.context, &path))
             .map_err(|error| Error::invalid(format!("the CA bundle {} cannot be read: {error}", path.display())))
     };
-    let mut options = Options::default();
+    let mut options = Options::new(&profile.context);
     options.tls.extra_roots.extend(bundle.map(read).transpose()?);
     options.tls.insecure = settings.insecure;
     options.proxies.http = settings.http_proxy.clone().unwrap_or(options.proxies.http);

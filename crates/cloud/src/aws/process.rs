@@ -4,6 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use aws_credential_types::Credentials;
+use terrane_os::Context;
 use tokio::process::Command;
 
 use super::credentials::Document;
@@ -13,10 +14,14 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The program keeps our input and error output, on which it may ask for a code. Errors leave out the line, which may
 /// hold a secret.
-pub(super) fn run(line: &str) -> Result<Credentials, String> {
+pub(super) fn run(context: &Context, line: &str) -> Result<Credentials, String> {
     let fault = |what: String| format!("credential_process failed: {what}");
     let finished = block_on(async {
-        let child = Command::new("sh").args(["-c", line]).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+        let child = Command::from(context.command("sh"))
+            .args(["-c", line])
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
         tokio::time::timeout(PATIENCE, child.wait_with_output()).await?
     });
     let output = finished.map_err(|error| error.to_string())?.map_err(|error: std::io::Error| match error.kind() {

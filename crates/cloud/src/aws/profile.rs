@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use terrane_os::Context;
+
 use super::ini::{self, Section};
 use super::{Keys, Settings};
 use crate::Error;
-use crate::variables::variable;
 
 const KEY_ID: &str = "aws_access_key_id";
 const SECRET_KEY: &str = "aws_secret_access_key";
@@ -15,6 +16,7 @@ const TOKEN: &str = "aws_session_token";
 /// The selected profile, with all that it may refer to.
 pub(super) struct Profile {
     pub name: String,
+    pub context: Context,
     /// Profiles by their bare names, and the others as `sso-session NAME` and `services NAME`.
     sections: BTreeMap<String, Entry>,
 }
@@ -27,10 +29,11 @@ pub(super) struct Entry {
     pub has_half_a_key: bool,
 }
 
-pub(super) fn expand_home(path: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
+/// Where a file is, whose path may begin with `~`.
+pub(super) fn locate(context: &Context, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), context.home()) {
+        (Ok(rest), Some(home)) => context.path(home.join(rest)),
+        _ => context.path(path),
     }
 }
 
@@ -56,11 +59,11 @@ impl Entry {
 }
 
 /// Later files win. One that cannot be read counts as empty, as it does for the provider.
-fn read_files(given: &[PathBuf], variable_name: &str, default: &str) -> BTreeMap<String, Entry> {
-    let default = [variable(variable_name).unwrap_or(default.to_owned()).into()];
+fn read_files(context: &Context, given: &[PathBuf], variable: &str, default: &str) -> BTreeMap<String, Entry> {
+    let default = [context.text(variable).unwrap_or(default).into()];
     let mut merged = BTreeMap::<String, Entry>::new();
     for path in if given.is_empty() { &default } else { given } {
-        let bytes = std::fs::read(expand_home(path)).unwrap_or_default();
+        let bytes = std::fs::read(locate(context, path)).unwrap_or_default();
         for (name, values) in ini::parse(&String::from_utf8_lossy(&bytes)) {
             let has_half_a_key = values.contains_key(KEY_ID) != values.contains_key(SECRET_KEY);
             merged.entry(name).or_default().overlay(Entry { values, has_half_a_key });
@@ -70,27 +73,28 @@ fn read_files(given: &[PathBuf], variable_name: &str, default: &str) -> BTreeMap
 }
 
 impl Profile {
-    pub fn load(settings: &Settings) -> Result<Profile, Error> {
+    pub fn load(settings: &Settings, context: &Context) -> Result<Profile, Error> {
         let mut sections = BTreeMap::new();
         // In this order `[profile default]` comes after `[default]`, and takes its place.
-        for (name, entry) in read_files(&settings.config_files, "AWS_CONFIG_FILE", "~/.aws/config") {
+        for (name, entry) in read_files(context, &settings.config_files, "AWS_CONFIG_FILE", "~/.aws/config") {
             if let Some(name) = name.strip_prefix("profile ") {
                 sections.insert(name.to_owned(), entry);
             } else if name == "default" || name.starts_with("sso-session ") || name.starts_with("services ") {
                 sections.insert(name, entry);
             }
         }
-        let credentials = read_files(&settings.credentials_files, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
+        let credentials =
+            read_files(context, &settings.credentials_files, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
         for (name, entry) in credentials.into_iter().filter(|(name, _)| !name.starts_with("profile ")) {
             sections.entry(name).or_default().overlay(entry);
         }
-        let named = settings.profile.clone().or_else(|| variable("AWS_PROFILE"));
+        let named = settings.profile.as_deref().or(context.text("AWS_PROFILE"));
         // Going on would sign in as somebody else, such as the machine's own role.
-        if let Some(name) = named.as_ref().filter(|name| !sections.contains_key(*name)) {
+        if let Some(name) = named.filter(|name| !sections.contains_key(*name)) {
             return Err(Error::credentials(format!("the AWS profile {name:?} is in no config or credentials file")));
         }
-        let name = named.or_else(|| variable("AWS_DEFAULT_PROFILE")).unwrap_or("default".to_owned());
-        Ok(Profile { name, sections })
+        let name = named.or(context.text("AWS_DEFAULT_PROFILE")).unwrap_or("default").to_owned();
+        Ok(Profile { name, context: context.clone(), sections })
     }
 
     pub fn section(&self, name: &str) -> Option<&Entry> {
@@ -103,7 +107,7 @@ impl Profile {
 
     /// The variable `AWS_KEY`, or else the profile's `key`.
     pub fn setting(&self, key: &str) -> Option<String> {
-        variable(&format!("AWS_{}", key.to_uppercase())).or_else(|| self.get(key).map(str::to_owned))
+        self.context.text(&format!("AWS_{}", key.to_uppercase())).or(self.get(key)).map(str::to_owned)
     }
 
     pub fn parsed<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>, Error> {
@@ -117,11 +121,10 @@ impl Profile {
         }
         let of_service = || {
             let services = self.section(&format!("services {}", self.get("services")?))?;
-            services.get(&format!("{service}.endpoint_url")).map(str::to_owned)
+            services.get(&format!("{service}.endpoint_url"))
         };
-        Ok(variable(&format!("AWS_ENDPOINT_URL_{}", service.to_uppercase()))
-            .or_else(|| variable("AWS_ENDPOINT_URL"))
-            .or_else(of_service)
-            .or_else(|| self.get("endpoint_url").map(str::to_owned)))
+        let own = self.context.text(&format!("AWS_ENDPOINT_URL_{}", service.to_uppercase()));
+        let endpoint = own.or(self.context.text("AWS_ENDPOINT_URL")).or_else(of_service).or(self.get("endpoint_url"));
+        Ok(endpoint.map(str::to_owned))
     }
 }

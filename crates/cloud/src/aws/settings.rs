@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// What is left out comes from the process's `AWS_*` variables, and then from the profile, as in the Go SDK.
+/// What is left out comes from the run's `AWS_*` variables, and then from the profile, as in the Go SDK.
 #[derive(Clone, Default)]
 pub struct Settings {
     pub region: Option<String>,

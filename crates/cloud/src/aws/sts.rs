@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use terrane_net::Request;
 
-use super::profile::expand_home;
+use super::profile::locate;
 use super::request::{Signer, from_xml};
 use super::{AssumeRole, Aws, Service, Session, WebIdentity, WebToken};
 use crate::Error;
@@ -65,7 +65,7 @@ impl Aws {
     pub(super) fn assume_with_web_identity(&self, identity: &WebIdentity) -> Result<Credentials, Error> {
         let token = match &identity.token {
             WebToken::Text(token) => token.clone(),
-            WebToken::File(path) => std::fs::read_to_string(expand_home(path)).map_err(|error| {
+            WebToken::File(path) => std::fs::read_to_string(locate(self.context(), path)).map_err(|error| {
                 Error::credentials(format!("the web identity token {} cannot be read: {error}", path.display()))
             })?,
         };

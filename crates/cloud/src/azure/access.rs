@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use terrane_net::{Method, Request, form_urlencoded};
+use terrane_net::{Method, Options, Request, form_urlencoded};
 
 use super::clouds::{Endpoints, below};
 use super::identity::Identity;
@@ -47,7 +47,7 @@ impl Access {
             (None, None) if settings.use_tokens => Pass::Token(Expiring::empty()),
             (None, None) => Pass::FetchedKey(Expiring::empty()),
         };
-        let caller = Caller::new(settings.http.clone(), settings.timeout);
+        let caller = Caller::new(Options::new(&settings.context), settings.timeout);
         Ok(Access {
             account: account.into(),
             caller,

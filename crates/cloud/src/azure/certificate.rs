@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use p12_keystore::Pkcs12Archive;
 use serde_json::json;
 use terrane_net::Url;
+use terrane_os::Context;
 
 use super::Given;
 use crate::Error;
@@ -22,12 +23,14 @@ pub(super) struct Certificate {
 }
 
 impl Certificate {
-    pub fn read(given: &Given, password: &str) -> Result<Certificate, Error> {
+    pub fn read(context: &Context, given: &Given, password: &str) -> Result<Certificate, Error> {
         let inline =
             given.value.as_ref().map(|text| BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()));
         let inline = inline.transpose().map_err(|_| Error::credentials("it is not Base64"))?;
-        let read =
-            |path| std::fs::read(path).map_err(|error| Error::credentials(format!("cannot read {path}: {error}")));
+        let read = |path| {
+            std::fs::read(context.path(path))
+                .map_err(|error| Error::credentials(format!("cannot read {path}: {error}")))
+        };
         let bytes = match (inline, given.file.as_ref().map(read).transpose()?) {
             (Some(inline), Some(filed)) if inline != filed => {
                 return Err(Error::credentials("it is given both itself and in a file, and the two differ"));

@@ -1,7 +1,7 @@
 //! Borrowing the login of the `az` program.
 
 use std::io::{self, Read};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
@@ -24,19 +24,19 @@ pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>
         (None, Some(tenant)) => arguments.extend(["--tenant", tenant]),
         (None, None) => {}
     }
-    let printed = account(&arguments, settings.timeout)?;
+    let printed = account(settings, &arguments)?;
     let token = text_at(&printed, "/accessToken").ok_or_else(|| Error::credentials("az printed no token"))?;
     Ok((token.into(), Some(expiry(&printed).unwrap_or_else(|| SystemTime::now() + LEAST_LIFETIME))))
 }
 
 pub(super) fn current_subscription(settings: &Settings) -> Result<String, Error> {
-    let printed = account(&["show"], settings.timeout)?;
+    let printed = account(settings, &["show"])?;
     text_at(&printed, "/id").map(Into::into).ok_or_else(|| Error::credentials("az printed no subscription"))
 }
 
 /// Runs `az account`.
-fn account(arguments: &[&str], timeout: Option<Duration>) -> Result<Json, Error> {
-    let mut command = Command::new(if cfg!(windows) { "az.cmd" } else { "az" });
+fn account(settings: &Settings, arguments: &[&str]) -> Result<Json, Error> {
+    let mut command = settings.context.command("az");
     command.arg("account").args(arguments).args(["--output", "json"]);
     let unusable = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => Error::credentials("the program az is not on the PATH"),
@@ -46,7 +46,7 @@ fn account(arguments: &[&str], timeout: Option<Duration>) -> Result<Json, Error>
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(unusable)?;
     let readers = drain(child.stdout.take()).and_then(|output| Ok((output, drain(child.stderr.take())?)));
     let (output, errors) = readers.inspect_err(|_| _ = child.kill().and_then(|()| child.wait())).map_err(unusable)?;
-    let patience = timeout.unwrap_or(Duration::MAX);
+    let patience = settings.timeout.unwrap_or(Duration::MAX);
     let Ok(output) = output.recv_timeout(patience) else {
         let _ = child.kill().and_then(|()| child.wait());
         return Err(Error::credentials(format!("az gave no answer for {patience:?}")));

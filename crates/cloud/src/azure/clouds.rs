@@ -90,7 +90,8 @@ mod tests {
 
     #[test]
     fn a_named_cloud_is_known_without_asking() {
-        let caller = Caller::new(terrane_net::Options::default(), None);
+        let context = terrane_os::Context::new("/", [("HOME", "/")]);
+        let caller = Caller::new(terrane_net::Options::new(&context), None);
         let hosts = |name| {
             let it = Cloud::named(name)?.endpoints(&caller).ok()?;
             Some(format!("{} {} {}", it.login.host()?, it.resource_manager.host()?, it.storage_suffix))

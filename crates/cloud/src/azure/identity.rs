@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value as Json;
 use terrane_net::{Method, Request, Url};
+use terrane_os::Context;
 
 use super::certificate::Certificate;
 use super::clouds::below;
@@ -11,7 +12,6 @@ use super::{Caller, Given, Oidc, Settings, cli, managed, text_at};
 use crate::Error;
 use crate::expiring::Grant;
 use crate::http::parse_endpoint;
-use crate::variables::variable;
 
 const HOUR: Duration = Duration::from_secs(3600);
 const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -41,9 +41,9 @@ impl Given {
         self.value.is_some() || self.file.is_some()
     }
 
-    pub(super) fn text(&self, what: &str) -> Result<Option<String>, Error> {
+    pub(super) fn text(&self, context: &Context, what: &str) -> Result<Option<String>, Error> {
         let Some(path) = &self.file else { return Ok(self.value.clone()) };
-        let filed = std::fs::read_to_string(path);
+        let filed = std::fs::read_to_string(context.path(path));
         let filed = filed.map_err(|error| Error::credentials(format!("cannot read {what} from {path}: {error}")))?;
         match (&self.value, filed.trim()) {
             (value, "") => Ok(value.clone()),
@@ -54,8 +54,8 @@ impl Given {
         }
     }
 
-    fn required(&self, what: &str) -> Result<String, Error> {
-        self.text(what)?.ok_or_else(|| Error::credentials(format!("{what} is missing")))
+    fn required(&self, context: &Context, what: &str) -> Result<String, Error> {
+        self.text(context, what)?.ok_or_else(|| Error::credentials(format!("{what} is missing")))
     }
 }
 
@@ -63,16 +63,17 @@ impl Identity {
     /// The first way whose settings are complete, in OpenTofu's order. Teams rely on the others being passed over: a
     /// block that says OIDC for the pipeline falls to `az` on a laptop.
     pub fn choose(settings: &Settings, caller: &Caller) -> Result<Identity, Error> {
-        let application = |proof| application(settings.tenant.clone(), &settings.client_id, proof);
+        let context = &settings.context;
+        let application = |proof| application(context, settings.tenant.clone(), &settings.client_id, proof);
         let certificate = || {
             let password = settings.certificate_password.as_deref().unwrap_or_default();
-            application(Proof::Certificate(Certificate::read(&settings.certificate, password)?))
+            application(Proof::Certificate(Certificate::read(context, &settings.certificate, password)?))
         };
-        let secret = || application(Proof::Secret(settings.client_secret.required("the client secret")?));
+        let secret = || application(Proof::Secret(settings.client_secret.required(context, "the client secret")?));
         let federated = || {
             let oidc = settings.oidc.clone().unwrap_or_default();
             let source = application(Proof::Federated(oidc.clone()))?;
-            federated_token(&oidc, caller).map(|_| source)
+            federated_token(context, &oidc, caller).map(|_| source)
         };
         type Way<'a> = (&'static str, bool, &'a dyn Fn() -> Result<Source, Error>);
         let ways: [Way; 6] = [
@@ -117,7 +118,7 @@ impl Identity {
                 // The directory of an Azure Stack that is cut off from Entra ID has no versions.
                 let path = if tenant == "adfs" { "oauth2/token" } else { "oauth2/v2.0/token" };
                 let url = below(login, &format!("{tenant}/{path}"), None);
-                trade(caller, url, client, proof, resource)
+                trade(&settings.context, caller, url, client, proof, resource)
             }
             Source::Managed => managed::token(settings, resource),
             Source::Cli => cli::token(settings, resource),
@@ -138,16 +139,17 @@ impl Identity {
     }
 }
 
-fn application(tenant: Option<String>, client: &Given, proof: Proof) -> Result<Source, Error> {
+fn application(context: &Context, tenant: Option<String>, client: &Given, proof: Proof) -> Result<Source, Error> {
     let tenant = tenant.ok_or_else(|| Error::credentials("the tenant id is missing"))?;
     if tenant.starts_with('.') || !tenant.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte)) {
         return Err(Error::credentials(format!("the tenant id {tenant:?} is neither a GUID nor a domain")));
     }
-    Ok(Source::Application { tenant, client: client.required("the client id")?, proof })
+    Ok(Source::Application { tenant, client: client.required(context, "the client id")?, proof })
 }
 
 /// AKS sets these variables in a pod, and they come before the settings, which may be meant for a provider.
 fn workload(settings: &Settings) -> Result<Source, Error> {
+    let variable = |name| settings.context.text(name).map(str::to_owned);
     let file = variable("AZURE_FEDERATED_TOKEN_FILE").ok_or_else(|| {
         Error::credentials(
             "AZURE_FEDERATED_TOKEN_FILE is not set, as it is in a pod with the label azure.workload.identity/use",
@@ -158,14 +160,26 @@ fn workload(settings: &Settings) -> Result<Source, Error> {
         None => settings.client_id.clone(),
     };
     let oidc = Oidc { token: Given { value: None, file: Some(file) }, ..Oidc::default() };
-    application(variable("AZURE_TENANT_ID").or(settings.tenant.clone()), &client, Proof::Federated(oidc))
+    application(
+        &settings.context,
+        variable("AZURE_TENANT_ID").or(settings.tenant.clone()),
+        &client,
+        Proof::Federated(oidc),
+    )
 }
 
-fn trade(caller: &Caller, url: Url, client: &str, proof: &Proof, resource: &str) -> Result<Grant<String>, Error> {
+fn trade(
+    context: &Context,
+    caller: &Caller,
+    url: Url,
+    client: &str,
+    proof: &Proof,
+    resource: &str,
+) -> Result<Grant<String>, Error> {
     let (field, value) = match proof {
         Proof::Secret(secret) => ("client_secret", secret.clone()),
         Proof::Certificate(certificate) => ("client_assertion", certificate.assertion(client, &url)?),
-        Proof::Federated(oidc) => ("client_assertion", federated_token(oidc, caller)?),
+        Proof::Federated(oidc) => ("client_assertion", federated_token(context, oidc, caller)?),
     };
     let scope = format!("{resource}/.default");
     let mut form =
@@ -176,9 +190,9 @@ fn trade(caller: &Caller, url: Url, client: &str, proof: &Proof, resource: &str)
     grant(&caller.json(&Request::form(url, &form), "a token")?)
 }
 
-fn federated_token(oidc: &Oidc, caller: &Caller) -> Result<String, Error> {
+fn federated_token(context: &Context, oidc: &Oidc, caller: &Caller) -> Result<String, Error> {
     if oidc.token.is_set() {
-        return oidc.token.required("the OIDC token");
+        return oidc.token.required(context, "the OIDC token");
     }
     let (Some(url), Some(bearer)) = (&oidc.request_url, &oidc.request_token) else {
         return Err(Error::credentials("there is no token, and no URL with a token to request one"));

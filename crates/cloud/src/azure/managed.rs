@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use terrane_net::{Options, Proxies, Request};
+use terrane_os::Context;
 
 use super::identity::grant;
 use super::{Caller, Settings, json_of};
@@ -11,7 +12,6 @@ use crate::error::Retry;
 use crate::expiring::Grant;
 use crate::http::{Answer, parse_endpoint, send};
 use crate::retry::DEFAULT_RETRIES;
-use crate::variables::variable;
 use crate::{Error, ErrorKind};
 
 const INSTANCE_METADATA: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
@@ -38,9 +38,10 @@ enum Host {
 
 pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>, Error> {
     let (host, endpoint) = find_host(settings)?;
-    let request = request(&host, &endpoint, settings.client_id.text("the client id")?, resource)?;
+    let context = &settings.context;
+    let request = request(context, &host, &endpoint, settings.client_id.text(context, "the client id")?, resource)?;
     // A proxy would see the token, and would answer with its own machine's.
-    let caller = Caller::new(Options { proxies: Proxies::default(), ..settings.http.clone() }, settings.timeout);
+    let caller = Caller::new(Options { proxies: Proxies::default(), ..Options::new(context) }, settings.timeout);
     let (mut unanswered, mut refused) = (0, 0);
     let body = caller.retrying(|| {
         let mut answer = send(&caller.client, request.clone());
@@ -71,6 +72,7 @@ fn least_wait(retried: usize) -> Duration {
 }
 
 fn find_host(settings: &Settings) -> Result<(Host, String), Error> {
+    let variable = |name| settings.context.text(name).map(str::to_owned);
     Ok(match (variable("IDENTITY_ENDPOINT"), variable("IDENTITY_HEADER"), variable("MSI_ENDPOINT")) {
         (Some(_), Some(_), _) if variable("IDENTITY_SERVER_THUMBPRINT").is_some() => {
             return Err(Error::invalid("the managed identities of Service Fabric are not supported"));
@@ -89,7 +91,13 @@ fn find_host(settings: &Settings) -> Result<(Host, String), Error> {
 }
 
 /// `client` picks one of the identities that users have assigned to the machine.
-fn request(host: &Host, endpoint: &str, client: Option<String>, resource: &str) -> Result<Request, Error> {
+fn request(
+    context: &Context,
+    host: &Host,
+    endpoint: &str,
+    client: Option<String>,
+    resource: &str,
+) -> Result<Request, Error> {
     let url = parse_endpoint(endpoint, "http")?;
     let get = |version, client_parameter, client: Option<String>| {
         let mut url = url.clone();
@@ -107,7 +115,7 @@ fn request(host: &Host, endpoint: &str, client: Option<String>, resource: &str) 
         Host::Arc => get("2020-06-01", "client_id", None).header("metadata", "true"),
         Host::AppService { secret } => get("2019-08-01", "client_id", client).header("x-identity-header", secret),
         Host::MachineLearning { secret } => {
-            get("2017-09-01", "clientid", client.or_else(|| variable("DEFAULT_IDENTITY_CLIENT_ID")))
+            get("2017-09-01", "clientid", client.or_else(|| context.text("DEFAULT_IDENTITY_CLIENT_ID").map(Into::into)))
                 .header("secret", secret)
         }
         Host::CloudShell => Request::form(url.clone(), &[("resource", resource)]).header("metadata", "true"),

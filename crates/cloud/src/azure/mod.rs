@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
 use terrane_net::{Client, Options, Request};
+use terrane_os::Context;
 
 pub use self::blobs::{Blob, Condition, Container, MAX_NAME_CHARACTERS, Metadata, Write};
 pub use self::clouds::Cloud;
@@ -25,10 +26,10 @@ use crate::retry::{DEFAULT_RETRIES, retrying};
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 
 /// Not `Debug`, since it holds secrets.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Settings {
+    pub context: Context,
     pub cloud: Cloud,
-    pub http: Options,
     /// After this long, a request that has failed is not tried again.
     pub timeout: Option<Duration>,
     pub access_key: Option<String>,

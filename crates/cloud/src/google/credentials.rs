@@ -9,6 +9,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value as Json, json};
 use terrane_net::{Method, Request, Url};
+use terrane_os::Context;
 
 use super::external::External;
 use super::{DEFAULT_UNIVERSE, Google, attempt};
@@ -16,7 +17,6 @@ use crate::error::Retry;
 use crate::expiring::{Grant, parse_time};
 use crate::http::{metadata_client, parse_endpoint};
 use crate::retry::retrying;
-use crate::variables::variable;
 use crate::{Error, ErrorKind};
 
 pub(super) const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
@@ -71,14 +71,14 @@ impl<'a> Fields<'a> {
 
 impl Google {
     pub(super) fn find_identity(&self) -> Result<Identity, Error> {
-        let settings = &self.0.settings;
-        let mut identity = match (&settings.access_token, &settings.credentials, default_file()) {
+        let (settings, context) = (&self.0.settings, &self.0.context);
+        let mut identity = match (&settings.access_token, &settings.credentials, default_file(context)) {
             (Some(token), ..) => Identity { source: Source::Token(token.trim().to_owned()), quota_project: None },
             (_, Some(text), _) => self.parse(text, "the Google credentials")?,
             (.., Some(path)) => self.read(&path)?,
             (.., None) => Identity { source: Source::Metadata, quota_project: None },
         };
-        identity.quota_project = variable("GOOGLE_CLOUD_QUOTA_PROJECT").or(identity.quota_project);
+        identity.quota_project = context.text("GOOGLE_CLOUD_QUOTA_PROJECT").map(Into::into).or(identity.quota_project);
         let Some(account) = &settings.impersonate else {
             return match settings.delegates.is_empty() {
                 true => Ok(identity),
@@ -93,7 +93,7 @@ impl Google {
 
     fn read(&self, path: &Path) -> Result<Identity, Error> {
         let what = format!("the Google credentials in {}", path.display());
-        let text = std::fs::read_to_string(path);
+        let text = std::fs::read_to_string(self.0.context.path(path));
         self.parse(&text.map_err(|error| Error::credentials(format!("{what} cannot be read: {error}")))?, &what)
     }
 
@@ -216,9 +216,10 @@ impl Google {
     }
 
     fn of_machine(&self) -> Result<Grant<String>, Error> {
-        let mut url = parse_endpoint(&variable("GCE_METADATA_HOST").unwrap_or(METADATA_HOST.to_owned()), "http")?;
+        let mut url = parse_endpoint(self.0.context.text("GCE_METADATA_HOST").unwrap_or(METADATA_HOST), "http")?;
         url.set_path("computeMetadata/v1/instance/service-accounts/default/token");
-        let (client, request) = (metadata_client(), Request::get(url).header("metadata-flavor", "Google"));
+        let (client, request) =
+            (metadata_client(&self.0.context), Request::get(url).header("metadata-flavor", "Google"));
         // Off Google's machines nothing answers, and the user should hear of it soon.
         let mut unanswered = 0;
         retrying(self.retries(), || {
@@ -230,11 +231,11 @@ impl Google {
     }
 }
 
-fn default_file() -> Option<PathBuf> {
-    variable("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from).or_else(|| {
-        let folder = variable("CLOUDSDK_CONFIG").map(PathBuf::from);
-        let folder = folder.or_else(|| Some(std::env::home_dir()?.join(".config/gcloud")))?;
-        Some(folder.join("application_default_credentials.json")).filter(|path| path.exists())
+fn default_file(context: &Context) -> Option<PathBuf> {
+    context.text("GOOGLE_APPLICATION_CREDENTIALS").map(PathBuf::from).or_else(|| {
+        let folder = context.text("CLOUDSDK_CONFIG").map(PathBuf::from);
+        let folder = folder.or_else(|| Some(context.home()?.join(".config/gcloud")))?;
+        Some(folder.join("application_default_credentials.json")).filter(|path| context.path(path).exists())
     })
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use aws_credential_types::Credentials;
 use serde_json::{Value as Json, json};
 use terrane_net::{Method, Request, Url};
+use terrane_os::Context;
 
 use super::credentials::{Fields, SCOPE, account_in};
 use super::{Google, attempt};
@@ -13,7 +14,6 @@ use crate::Error;
 use crate::http::{encode, metadata_client};
 use crate::retry::retrying;
 use crate::runtime::block_on;
-use crate::variables::variable;
 
 const ALLOW_PROGRAMS: &str = "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES";
 const DEFAULT_PROGRAM_MILLISECONDS: u64 = 30_000;
@@ -66,7 +66,8 @@ impl External {
             None => {}
         }
         let text = if let Some(path) = source.optional("file") {
-            std::fs::read_to_string(path).map_err(|it| Error::credentials(format!("{path} cannot be read: {it}")))?
+            std::fs::read_to_string(google.0.context.path(path))
+                .map_err(|it| Error::credentials(format!("{path} cannot be read: {it}")))?
         } else if source.optional("url").is_some() {
             let mut request = Request::get(source.url("url", "")?);
             for (name, value) in source.0["headers"].as_object().into_iter().flatten() {
@@ -74,7 +75,7 @@ impl External {
             }
             google.plain(&request, |mut answer| answer.text())?
         } else if source.0["executable"].is_object() {
-            return self.of_program(Fields(&source.0["executable"]));
+            return self.of_program(Fields(&source.0["executable"]), &google.0.context);
         } else if source.0["certificate"].is_object() {
             return unsupported("with a certificate");
         } else {
@@ -93,7 +94,8 @@ impl External {
 
     /// A request to ask AWS who we are, signed but not sent. Google sends it.
     fn of_aws(&self, source: Fields<'_>, google: &Google) -> Result<String, Error> {
-        let client = metadata_client();
+        let variable = |name| google.0.context.text(name).map(str::to_owned);
+        let client = metadata_client(&google.0.context);
         let fetch = |request: Request| retrying(google.retries().min(1), || attempt(&client, request.clone())?.text());
         let metadata = |mut request: Request| {
             if source.optional("imdsv2_session_token_url").is_some() {
@@ -133,18 +135,18 @@ impl External {
         Ok(encode(&json!({ "url": address, "method": "POST", "headers": headers }).to_string()))
     }
 
-    fn of_program(&self, program: Fields<'_>) -> Result<String, Error> {
-        if variable(ALLOW_PROGRAMS).as_deref() != Some("1") {
+    fn of_program(&self, program: Fields<'_>, context: &Context) -> Result<String, Error> {
+        if context.text(ALLOW_PROGRAMS) != Some("1") {
             return Err(Error::credentials(format!("the credentials name a program, which needs {ALLOW_PROGRAMS}=1")));
         }
         let saved = program.optional("output_file");
-        if let Some(proof) = saved.and_then(|path| read_output(&std::fs::read(path).ok()?, true).ok()) {
+        if let Some(proof) = saved.and_then(|path| read_output(&std::fs::read(context.path(path)).ok()?, true).ok()) {
             return Ok(proof);
         }
         let mut words = program.required("command")?.split_whitespace();
         let name = words.next().unwrap_or_default();
         let account = Fields(&self.file).url("service_account_impersonation_url", "").ok();
-        let mut command = tokio::process::Command::new(name);
+        let mut command = tokio::process::Command::from(context.command(name));
         command.args(words).stdin(Stdio::null()).kill_on_drop(true);
         command.env("GOOGLE_EXTERNAL_ACCOUNT_AUDIENCE", &self.audience);
         command.env("GOOGLE_EXTERNAL_ACCOUNT_TOKEN_TYPE", &self.token_type);

@@ -11,13 +11,13 @@ use std::time::SystemTime;
 
 use serde_json::Value as Json;
 use terrane_net::{Client, Options, Request};
+use terrane_os::Context;
 
 use crate::Error;
 use crate::error::Retry;
 use crate::expiring::Expiring;
 use crate::http::{Answer, send};
 use crate::retry::{DEFAULT_RETRIES, retrying};
-use crate::variables::variable;
 use credentials::Identity;
 
 const DEFAULT_UNIVERSE: &str = "googleapis.com";
@@ -47,6 +47,7 @@ pub struct Google(Arc<Shared>);
 
 struct Shared {
     settings: Settings,
+    context: Context,
     universe: String,
     client: Client,
     identity: OnceLock<Result<Identity, Error>>,
@@ -55,12 +56,13 @@ struct Shared {
 
 impl Google {
     /// Reads and sends nothing.
-    pub fn new(settings: Settings) -> Google {
-        let universe = settings.universe_domain.clone().or_else(|| variable("GOOGLE_CLOUD_UNIVERSE_DOMAIN"));
+    pub fn new(settings: Settings, context: &Context) -> Google {
+        let universe = settings.universe_domain.as_deref().or(context.text("GOOGLE_CLOUD_UNIVERSE_DOMAIN"));
         Google(Arc::new(Shared {
+            universe: universe.unwrap_or(DEFAULT_UNIVERSE).to_owned(),
             settings,
-            universe: universe.unwrap_or(DEFAULT_UNIVERSE.to_owned()),
-            client: Client::new(Options::default()),
+            context: context.clone(),
+            client: Client::new(Options::new(context)),
             identity: OnceLock::new(),
             token: Expiring::empty(),
         }))

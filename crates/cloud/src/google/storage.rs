@@ -14,7 +14,6 @@ use terrane_net::{Method, Request, Url};
 use super::Google;
 use crate::http::{Answer, encode, encode_query, parse_endpoint};
 use crate::paging::each_page;
-use crate::variables::variable;
 use crate::{CustomerKey, Error, ErrorKind};
 
 const MAX_NAME_BYTES: usize = 1024;
@@ -89,7 +88,7 @@ impl Bucket {
             return Err(Error::invalid(format!("{name:?} is not the name of a bucket")));
         }
         let given = &google.0.settings.storage_endpoint;
-        let emulator = variable("STORAGE_EMULATOR_HOST").filter(|_| given.is_none());
+        let emulator = google.0.context.text("STORAGE_EMULATOR_HOST").filter(|_| given.is_none());
         let endpoint = match (given, &emulator) {
             (Some(endpoint), _) => parse_endpoint(endpoint, "https")?,
             (_, Some(host)) => parse_endpoint(host, "http")?,

@@ -56,7 +56,8 @@ impl Kms {
     }
 
     fn connect(&self) -> Result<Aws, String> {
-        let aws = Aws::new(self.settings.clone()).map_err(|error| error.to_string())?;
+        let context = terrane_os::Context::of_process().map_err(|error| error.to_string())?;
+        let aws = Aws::new(self.settings.clone(), &context).map_err(|error| error.to_string())?;
         if !(self.allowed_accounts.is_empty() && self.forbidden_accounts.is_empty()) {
             let account = aws.caller().map_err(|error| format!("the account cannot be checked: {error}"))?.account;
             let is_allowed = self.allowed_accounts.is_empty() || self.allowed_accounts.contains(&account);

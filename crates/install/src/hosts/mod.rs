@@ -36,11 +36,10 @@ pub struct Hosts {
 impl Hosts {
     /// Proxies and trusted authorities come from the environment.
     pub fn new(environment: &Environment, config: &CliConfig, progress: Arc<dyn Progress>) -> Hosts {
-        let options = Options::from_variables(|name| environment.variable(name).map(Into::into));
         Hosts {
             environment: environment.clone(),
             config: config.clone(),
-            client: Client::new(options),
+            client: Client::new(Options::new(&environment.context())),
             progress,
             services: PerHost(Mutex::default()),
             helper_tokens: PerHost(Mutex::default()),

@@ -10,6 +10,7 @@ use terrane_cloud::aws::{self, Aws, Keys, Metadata, Service};
 use terrane_cloud::google::{self, Google, storage};
 use terrane_diag::spare_threads;
 use terrane_net::{MAX_DOWNLOAD_BYTES, Progress, Silent, Transfer, Url};
+use terrane_os::Context;
 
 use super::address::decode;
 use crate::archive::Tree;
@@ -55,10 +56,9 @@ pub(super) fn fetch(
     environment: &Environment,
     hosts: &Hosts,
 ) -> Result<(), String> {
-    let variable = |name| environment.variable(name).map(|value| value.to_string_lossy().into_owned());
     let (bucket, key) = match store {
-        Store::S3 => open_s3(url, variable("AWS_METADATA_URL"))?,
-        Store::Gcs => open_gcs(url, variable("GOOGLE_OAUTH_ACCESS_TOKEN"))?,
+        Store::S3 => open_s3(url, &environment.context())?,
+        Store::Gcs => open_gcs(url, &environment.context())?,
     };
     match target {
         Target::File(path) => bucket.download(&key, &mut File::create(path).map_err(unwritable)?, hosts.progress()),
@@ -69,7 +69,7 @@ pub(super) fn fetch(
     }
 }
 
-fn open_s3(url: &Url, metadata_url: Option<String>) -> Result<(Bucket, String), String> {
+fn open_s3(url: &Url, context: &Context) -> Result<(Bucket, String), String> {
     let address = S3Address::read(url)?;
     let argument =
         |name: &str| url.query_pairs().find(|(it, value)| it == name && !value.is_empty()).map(|it| it.1.into());
@@ -81,7 +81,7 @@ fn open_s3(url: &Url, metadata_url: Option<String>) -> Result<(Bucket, String), 
         [Some(access_key), Some(secret_key), session_token] => Some(Keys { access_key, secret_key, session_token }),
         _ => return Err("aws_access_key_id and aws_access_key_secret must be given together".into()),
     };
-    let metadata = match metadata_url.filter(|_| profile.is_none()) {
+    let metadata = match context.text("AWS_METADATA_URL").map(Into::into).filter(|_| profile.is_none()) {
         None => Metadata::default(),
         endpoint => Metadata { endpoint, only: true, ..Metadata::default() },
     };
@@ -95,7 +95,7 @@ fn open_s3(url: &Url, metadata_url: Option<String>) -> Result<(Bucket, String), 
         metadata,
         ..aws::Settings::default()
     };
-    let bucket = Aws::new(settings).and_then(|aws| s3::Bucket::new(&aws, &address.bucket, Addressing::Path));
+    let bucket = Aws::new(settings, context).and_then(|aws| s3::Bucket::new(&aws, &address.bucket, Addressing::Path));
     Ok((Bucket::S3(bucket.map_err(|error| error.to_string())?, argument("version")), address.key))
 }
 
@@ -138,7 +138,7 @@ impl S3Address {
     }
 }
 
-fn open_gcs(url: &Url, access_token: Option<String>) -> Result<(Bucket, String), String> {
+fn open_gcs(url: &Url, context: &Context) -> Result<(Bucket, String), String> {
     let path = decode(url.path());
     let is_google = url.host_str().is_some_and(|host| host.ends_with(".googleapis.com"));
     let (true, ["", _, _, bucket, name]) = (is_google, &path.splitn(5, '/').collect::<Vec<_>>()[..]) else {
@@ -146,7 +146,8 @@ fn open_gcs(url: &Url, access_token: Option<String>) -> Result<(Bucket, String),
     };
     let generation = url.fragment().filter(|fragment| !fragment.is_empty()).map(str::parse).transpose();
     let generation = generation.map_err(|_| "what follows \"#\" must be the number of a generation")?;
-    let google = Google::new(google::Settings { access_token, ..google::Settings::default() });
+    let access_token = context.text("GOOGLE_OAUTH_ACCESS_TOKEN").map(Into::into);
+    let google = Google::new(google::Settings { access_token, ..google::Settings::default() }, context);
     let bucket = storage::Bucket::new(&google, bucket).map_err(|error| error.to_string())?;
     Ok((Bucket::Gcs(bucket, generation), (*name).to_owned()))
 }

@@ -11,11 +11,11 @@ use std::time::Duration;
 
 use terrane_loopback::Server;
 use terrane_net::{Client, Error, Options, Request, Response};
+use terrane_os::Context;
 
 /// Only these variables are set, and a retry comes at once.
 fn options(variables: &[(&str, &str)]) -> Options {
-    let variable = |wanted: &str| variables.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.into());
-    let mut options = Options::from_variables(variable);
+    let mut options = Options::new(&Context::new("/", variables.iter().copied()));
     options.retry.first_wait = Duration::ZERO;
     options
 }

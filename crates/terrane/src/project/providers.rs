@@ -47,7 +47,7 @@ impl Plugins {
         let mut plugins = Plugins { handles: Providers::new(), identities: Vec::new() };
         // As in tofu, a command that opens no state of its own, such as `test`, has no ciphers.
         let ciphers = context.ciphers.get().cloned().unwrap_or_default();
-        let states = Arc::new(super::backend::Reader(context.environment.variables.clone(), ciphers));
+        let states = Arc::new(super::backend::Reader(context.environment.context(), ciphers));
         plugins.handles.insert(Provider::terraform(), terrane_builtin::terraform(states));
         for (address, located) in located {
             let plugin = |Executable { path, checksum }| {

@@ -270,7 +270,7 @@ mod tests {
         let address = |path: &str| Value::string(format!("{}{path}", server.url()));
         let arguments = [("address", "/s"), ("lock_address", "/s/lock"), ("unlock_address", "/s/lock")];
         let settings = Value::object(arguments.map(|(name, path)| (name, address(path))));
-        let settings = terrane_backends::Settings::new(settings, Default::default());
+        let settings = terrane_backends::Settings::new(settings, terrane_os::Context::new("/", [("HOME", "/")]));
         let service = (terrane_backends::find("http").unwrap().connect)(&settings).ok().unwrap();
         let place = Home::Remote { kind: "http", service }.place(DEFAULT_WORKSPACE, &Encryption::default()).unwrap();
         let (environment, interrupt, ciphers) = Default::default();

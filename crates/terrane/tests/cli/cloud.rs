@@ -10,16 +10,19 @@ use terrane_cloud::{CustomerKey, ErrorKind};
 use terrane_loopback::gcs::{self, Gcs};
 use terrane_loopback::s3::{self, S3, signer};
 use terrane_loopback::{Reply, Server, isolated};
+use terrane_os::Context;
 
 use crate::harness::Stack;
 
-/// Free of the files of whoever runs the test.
+/// Free of the files and variables of whoever runs the test.
+fn context() -> Context {
+    Context::new("/", [("HOME", "/nonexistent")])
+}
+
 fn settings(server: &Server) -> Settings {
     Settings {
         region: Some("eu-west-1".into()),
         keys: Some(Keys { access_key: "base".into(), secret_key: "s".into(), session_token: None }),
-        config_files: vec!["/nonexistent".into()],
-        credentials_files: vec!["/nonexistent".into()],
         endpoints: ["s3", "sts", "dynamodb"].map(|name| (name.into(), server.url())).into(),
         max_retries: Some(2),
         ..Settings::default()
@@ -27,7 +30,7 @@ fn settings(server: &Server) -> Settings {
 }
 
 fn bucket(settings: Settings, name: &str) -> Bucket {
-    Bucket::new(&Aws::new(settings).unwrap(), name, Addressing::Path).unwrap()
+    Bucket::new(&Aws::new(settings, &context()).unwrap(), name, Addressing::Path).unwrap()
 }
 
 fn state_store() -> S3 {
@@ -116,7 +119,7 @@ fn a_web_identity_outlasts_a_hiccup_of_its_issuer() {
         });
         let session = Session { role_arn: "arn:aws:iam::1:role/web".into(), ..Session::default() };
         let web_identity = Some(WebIdentity { session, token: WebToken::Text("token".into()) });
-        let aws = Aws::new(Settings { keys: None, web_identity, ..settings(&server) }).unwrap();
+        let aws = Aws::new(Settings { keys: None, web_identity, ..settings(&server) }, &context()).unwrap();
         assert!(aws.caller().unwrap().arn.ends_with("/web"));
     });
 }
@@ -128,7 +131,7 @@ fn a_bucket_goes_in_the_host_name_only_if_it_fits() {
         let mut settings =
             Settings { http_proxy: Some(proxy.url()), no_proxy: Some(String::new()), ..settings(&proxy) };
         settings.endpoints.insert("s3".into(), "http://store.test".into());
-        let aws = Aws::new(settings).unwrap();
+        let aws = Aws::new(settings, &context()).unwrap();
         for name in ["plain", "with.dot"] {
             Bucket::new(&aws, name, Addressing::VirtualHost).unwrap().head("a/b", Get::default()).unwrap();
         }
@@ -195,8 +198,10 @@ fn roles_are_assumed_in_turn_and_again_when_they_expire() {
             ..AssumeRole::default()
         };
         let (profile, config_files) = (Some("p".into()), vec![home.path("config")]);
-        let aws =
-            Aws::new(Settings { keys: None, profile, config_files, assume_roles: vec![role], ..settings(&server) });
+        let aws = Aws::new(
+            Settings { keys: None, profile, config_files, assume_roles: vec![role], ..settings(&server) },
+            &context(),
+        );
         let state = Bucket::new(aws.as_ref().unwrap(), "state", Addressing::Path).unwrap();
         for _ in 0..2 {
             state.put("a", b"", &Put::default()).unwrap();
@@ -226,7 +231,7 @@ fn a_json_call_is_repeated_only_for_a_passing_cause() {
             4 => refusal("ConditionalCheckFailedException").with_status(400),
             _ => refusal("InternalServerError").with_status(500),
         });
-        let aws = Aws::new(settings(&server)).unwrap();
+        let aws = Aws::new(settings(&server), &context()).unwrap();
         let call = || aws.call(Service::DYNAMODB, "PutItem", &json!({ "TableName": "locks" }));
         assert_eq!(call().unwrap(), json!({}));
         assert_eq!(call().unwrap_err().kind, ErrorKind::ConditionFailed);
@@ -248,7 +253,7 @@ fn gcs_bucket(server: &Server, name: &str) -> storage::Bucket {
         storage_endpoint: Some(format!("{}/storage/v1/b", server.url())),
         ..google::Settings::default()
     };
-    storage::Bucket::new(&Google::new(settings), name).unwrap()
+    storage::Bucket::new(&Google::new(settings, &context()), name).unwrap()
 }
 
 #[test]
@@ -303,7 +308,8 @@ fn impersonation_passes_through_its_delegates() {
                 "token_uri": url("/token"),
             },
         });
-        let google = Google::new(google::Settings { credentials: Some(file.to_string()), ..Default::default() });
+        let google =
+            Google::new(google::Settings { credentials: Some(file.to_string()), ..Default::default() }, &context());
         assert_eq!([(); 2].map(|()| google.access_token().unwrap()), ["robot-by-refresh_token"; 2]);
         let [_, request] = &server.requests()[..] else { panic!("the token was not kept") };
         let body: Json = serde_json::from_slice(&request.body).unwrap();

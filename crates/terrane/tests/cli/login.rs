@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use terrane_loopback::login::{TOKEN, host, oauth};
 use terrane_loopback::{Reply, Server};
 use terrane_net::{Client, Options, Request, Url};
+use terrane_os::Context;
 
 use crate::credentials::{helper, script};
 use crate::harness::{Ran, Running, Stack};
@@ -41,7 +42,7 @@ fn begin(stack: &Stack, server: &Server) -> (Running, Url) {
 }
 
 fn visit(server: &Server, url: &str) -> u16 {
-    let options = Options::from_variables(|name| (name == "SSL_CERT_FILE").then(|| server.ca_file().into()));
+    let options = Options::new(&Context::new("/", [("SSL_CERT_FILE", server.ca_file())]));
     Client::new(options).send(Request::get(url.parse().unwrap())).unwrap().status
 }
 

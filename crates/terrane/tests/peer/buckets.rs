@@ -114,7 +114,12 @@ fn minio_accepts_our_signatures() {
                 assume_roles,
                 ..Settings::default()
             };
-            Bucket::new(&Aws::new(settings).unwrap(), "modules", Addressing::Path).unwrap()
+            Bucket::new(
+                &Aws::new(settings, &terrane_os::Context::new("/", [("HOME", "/nonexistent")])).unwrap(),
+                "modules",
+                Addressing::Path,
+            )
+            .unwrap()
         };
         wait_until("MinIO", || std::net::TcpStream::connect(MINIO).is_ok());
         let bucket = open("terrane-secret", Vec::new());

@@ -7,6 +7,7 @@ use serde_json::json;
 use terrane_loopback::login::{TOKEN, host, oauth};
 use terrane_loopback::{Server, isolated};
 use terrane_net::{Client, Options, Request};
+use terrane_os::Context;
 
 use crate::harness::Stack;
 use crate::tofu::tofu;
@@ -55,7 +56,7 @@ fn we_use_and_remove_the_token_of_tofu() {
         login.stdin.as_mut().unwrap().write_all(b"yes\n").unwrap();
         let mut lines = BufReader::new(login.stdout.take().unwrap()).lines().map(Result::unwrap);
         let url = lines.find(|line| line.contains("/authorize?")).unwrap();
-        let browser = Options::from_variables(|name| (name == "SSL_CERT_FILE").then(|| server.ca_file().into()));
+        let browser = Options::new(&Context::new("/", [("SSL_CERT_FILE", server.ca_file())]));
         // tofu may close its listener before its page is out.
         let _ = Client::new(browser).send(Request::get(url.trim().parse().unwrap()).retries(0));
         lines.for_each(drop);

@@ -69,7 +69,7 @@ pub fn settings(context: &Context, project: &Project) -> Result<Settings, Diagno
 }
 
 pub fn home(context: &Context, settings: &Settings) -> Result<Home, Diagnostic> {
-    Home::new(settings, &context.environment.variables)
+    Home::new(settings, &context.environment.context())
 }
 
 pub fn locate(context: &Context, project: &Project) -> Result<Location, Diagnostics> {

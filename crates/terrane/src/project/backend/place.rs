@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terrane_backends::{Service, Variables};
+use terrane_backends::Service;
 use terrane_diag::Diagnostic;
+use terrane_os::Context;
 use terrane_state::{
     Backend, Backup, DEFAULT_WORKSPACE, Encryption, LocalBackend, LocalPaths, RemoteBackend, Snapshot, State, Store,
     StoreError, Workspaces,
@@ -50,7 +51,7 @@ impl Remote {
 }
 
 impl Home {
-    pub fn new(settings: &Settings, variables: &Variables) -> Result<Home, Diagnostic> {
+    pub fn new(settings: &Settings, context: &Context) -> Result<Home, Diagnostic> {
         let Some(kind) = settings.kind else {
             let given = |name| settings.value.get(name).and_then(|value| value.as_str()).map(Into::into);
             let Workspaces { path, workspace_dir } = Workspaces::default();
@@ -59,7 +60,7 @@ impl Home {
             return Ok(Home::Local(Workspaces { path, workspace_dir }));
         };
         settings.check_required()?;
-        let settings = terrane_backends::Settings::new(settings.value.clone(), variables.clone());
+        let settings = terrane_backends::Settings::new(settings.value.clone(), context.clone());
         let service = (kind.connect)(&settings).map_err(|error| match error.argument {
             Some(name) if !error.detail.contains(&name) => {
                 invalid(format!("The {} backend cannot use its {name}. {}", kind.name, error.detail))

@@ -1,10 +1,10 @@
 //! The backends as `terraform_remote_state` sees them.
 
 use terrane_addr::{Name, ResourceInstance};
-use terrane_backends::Variables;
 use terrane_builtin::StateReader;
 use terrane_diag::Diagnostic;
 use terrane_encryption::Ciphers;
+use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_state::{DEFAULT_WORKSPACE, Workspaces};
 use terrane_value::{Marks, Path, Value};
@@ -12,7 +12,7 @@ use terrane_value::{Marks, Path, Value};
 use super::Home;
 use super::settings::{LOCAL, Settings};
 
-pub struct Reader(pub Variables, pub Ciphers);
+pub struct Reader(pub Context, pub Ciphers);
 
 fn problem(error: Diagnostic) -> Problem {
     Problem::error(error.summary, error.detail)

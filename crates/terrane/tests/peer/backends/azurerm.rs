@@ -13,6 +13,7 @@ use terrane_backends::{Service, Settings};
 use terrane_loopback::azure::{ACCOUNT, Cloud, KEY, STORAGE_AUDIENCE, STORAGE_HOST, token};
 use terrane_loopback::{Certificate, FaultProxy, Reply, Server, isolated};
 use terrane_net::{Client, Method, Options, Request, Response, form_urlencoded};
+use terrane_os::Context;
 use terrane_state::{LockInfo, Store, StoreError, Stored, Tag};
 use terrane_value::Value;
 
@@ -51,7 +52,7 @@ impl Azurite {
             .expect("this test needs azurite-blob on the PATH: see .ci/backends");
         let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let ready = lines.find(|line| line.contains("listens on")).expect("Azurite ended at its start");
-        let options = Options::from_variables(|name| (name == "SSL_CERT_FILE").then(|| folder.path("ca.pem").into()));
+        let options = Options::new(&Context::new("/", [("SSL_CERT_FILE", folder.path("ca.pem"))]));
         let direct = Direct { client: Client::new(options), port: ready.rsplit(':').next().unwrap().parse().unwrap() };
         let azurite = Azurite { process, direct, _folder: folder };
         azurite.direct.ask(Method::PUT, "?restype=container", &[]);
@@ -109,7 +110,7 @@ fn connect(cloud: &Cloud, key: &str, more: &[(&'static str, &str)]) -> Box<dyn S
     let written = [("storage_account_name", ACCOUNT), ("container_name", "states"), ("key", key), ("access_key", KEY)];
     let value = Value::object(written.map(|(name, text)| (name, Value::string(text))));
     let variables = cloud.variables().into_iter().chain(more.iter().map(|&(name, text)| (name, text.into())));
-    let settings = Settings::new(value, variables.map(|(name, text)| (name.into(), text.into())).collect());
+    let settings = Settings::new(value, Context::new("/", variables));
     (terrane_backends::find("azurerm").unwrap().connect)(&settings).unwrap()
 }
 

@@ -46,7 +46,7 @@ fn client() -> Aws {
         max_retries: Some(10),
         ..Settings::default()
     };
-    Aws::new(settings).unwrap()
+    Aws::new(settings, &terrane_os::Context::new("/", [("HOME", "/nonexistent")])).unwrap()
 }
 
 fn subject<'a>(arguments: &'a dyn Fn(&str) -> String, proxy: &'a FaultProxy) -> Subject<'a> {
