@@ -20,10 +20,18 @@ const MAX_DEPENDENCY_DEPTH: usize = 10_000;
 
 const NOT_EARLY: &str = "Value is not available early";
 
+/// What an early expression sees besides the configuration itself.
+#[derive(Clone, Copy)]
+pub struct Outside<'a> {
+    /// For `path.cwd` and the functions that read files.
+    pub context: &'a terrane_os::Context,
+    pub inputs: &'a Inputs,
+    pub workspace: &'a str,
+}
+
 /// Errors collect in `diagnostics`, so methods give `None` on failure.
 pub(crate) struct Early<'a> {
-    inputs: &'a Inputs,
-    workspace: &'a str,
+    outside: Outside<'a>,
     context: OnceLock<Context>,
     named: FxHashMap<(ModuleId, Kind, Name), Progress>,
     depth: usize,
@@ -62,9 +70,9 @@ impl Scope for Resolved<'_> {
 }
 
 impl<'a> Early<'a> {
-    pub fn new(inputs: &'a Inputs, workspace: &'a str) -> Self {
+    pub fn new(outside: Outside<'a>) -> Self {
         let (named, diagnostics) = Default::default();
-        Early { inputs, workspace, context: OnceLock::new(), named, depth: 0, diagnostics }
+        Early { outside, context: OnceLock::new(), named, depth: 0, diagnostics }
     }
 
     /// The `source` or `version` of a module call. The inner `None` is null.
@@ -164,12 +172,7 @@ impl<'a> Early<'a> {
             Use::BuiltinFunction(_) | Use::OutputOfInstances { .. } => {}
         });
         let scope = Resolved { values: resolved.into_iter().collect::<Option<_>>()?, extra };
-        let context = self.context.get_or_init(|| {
-            Context::new(
-                Phase::Validate,
-                &terrane_os::Context::of_process().expect("the run has started in this folder"),
-            )
-        });
+        let context = self.context.get_or_init(|| Context::new(Phase::Validate, self.outside.context));
         let result = Evaluator::new(context, &scope).evaluate(expr);
         self.diagnostics.keep(result)
     }
@@ -201,13 +204,10 @@ impl<'a> Early<'a> {
             }
             Reference::Path(name) if name == "module" => Value::string(&config.node(id).module.dir),
             Reference::Path(name) if name == "root" => Value::string(&config.root().dir),
-            Reference::Path(name) if name == "cwd" => match terrane_diag::working_directory() {
-                Ok(dir) => Value::string(dir.to_string_lossy()),
-                Err(error) => {
-                    return self.fail(NOT_EARLY, format!("The working directory is unknown: {error}."), &span);
-                }
-            },
-            Reference::Terraform(name) if name == "workspace" => Value::string(self.workspace),
+            Reference::Path(name) if name == "cwd" => {
+                Value::string(self.outside.context.dir_as_spelled().to_string_lossy())
+            }
+            Reference::Terraform(name) if name == "workspace" => Value::string(self.outside.workspace),
             _ => return self.diagnostics.keep(Err(unavailable(traversal, &span))),
         };
         Some((reference, value))
@@ -243,7 +243,10 @@ impl<'a> Early<'a> {
                 }
                 None => (None, call.body_span.clone()),
             },
-            None => (self.diagnostics.keep(self.inputs.get(variable))?.map(|input| input.value), variable.span.clone()),
+            None => (
+                self.diagnostics.keep(self.outside.inputs.get(variable))?.map(|input| input.value),
+                variable.span.clone(),
+            ),
         };
         match variable.prepare(given.as_ref()) {
             Ok(value) => Some(value),
@@ -289,14 +292,8 @@ pub(crate) fn is_fixed(expr: &Expr) -> bool {
 
 impl Config {
     /// An expression of the root module, or one that stands beside it. The value is known, and may be secret.
-    pub fn early_value(
-        &self,
-        inputs: &Inputs,
-        workspace: &str,
-        expr: &Expr,
-        extra: Extra<'_>,
-    ) -> Result<Value, Diagnostics> {
-        let mut early = Early::new(inputs, workspace);
+    pub fn early_value(&self, outside: Outside<'_>, expr: &Expr, extra: Extra<'_>) -> Result<Value, Diagnostics> {
+        let mut early = Early::new(outside);
         match early.evaluate_with(self, ModuleId::ROOT, expr, &expr.span, extra) {
             Some(value) if value.is_wholly_known() => Ok(value),
             Some(_) => Err(Diagnostic::error(NOT_EARLY, "This depends on a function whose result varies.")
@@ -307,9 +304,9 @@ impl Config {
     }
 
     /// The arguments of the root module's backend block, if it has one.
-    pub fn backend_settings(&self, inputs: &Inputs, workspace: &str) -> Result<BTreeMap<Name, Value>, Diagnostics> {
+    pub fn backend_settings(&self, outside: Outside<'_>) -> Result<BTreeMap<Name, Value>, Diagnostics> {
         let Some(backend) = &self.root().backend else { return Ok(BTreeMap::new()) };
-        let mut early = Early::new(inputs, workspace);
+        let mut early = Early::new(outside);
         let settings = early.settings(self, &backend.body, &backend.span);
         early.diagnostics.sort();
         early.diagnostics.into_result(settings)

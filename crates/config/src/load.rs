@@ -8,9 +8,9 @@ use terrane_addr::ModulePath;
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
 
 use crate::decode::module_constraint;
-use crate::early::{Early, is_fixed};
+use crate::early::{Early, Outside, is_fixed};
 use crate::files::{load_called, load_module};
-use crate::{Config, Inputs, Module, ModuleCall, ModuleId, ModuleNode, providers};
+use crate::{Config, Module, ModuleCall, ModuleId, ModuleNode, providers};
 
 /// These end a recursion that early evaluation or a symbolic link hides.
 const MAX_MODULE_DEPTH: usize = 100;
@@ -48,8 +48,8 @@ pub struct ModuleRequest {
 
 impl Config {
     /// Gives no configuration if there is an error.
-    pub fn load(modules: &dyn Modules, inputs: &Inputs, workspace: &str) -> (Option<Config>, Diagnostics) {
-        let (config, mut diagnostics) = Config::load_for_init(modules, inputs, workspace);
+    pub fn load(modules: &dyn Modules, outside: Outside<'_>) -> (Option<Config>, Diagnostics) {
+        let (config, mut diagnostics) = Config::load_for_init(modules, outside);
         if let Some(config) = &config {
             config.check_calls(&mut diagnostics);
         }
@@ -57,7 +57,7 @@ impl Config {
     }
 
     /// Leaves out the checks of what module calls pass, so that a module can be installed before its call is complete.
-    pub fn load_for_init(modules: &dyn Modules, inputs: &Inputs, workspace: &str) -> (Option<Config>, Diagnostics) {
+    pub fn load_for_init(modules: &dyn Modules, outside: Outside<'_>) -> (Option<Config>, Diagnostics) {
         let (root, diagnostics) = match modules.files(modules.root_dir()) {
             Ok(sources) => load_module(modules.root_dir(), sources),
             Err(errors) => return (None, errors),
@@ -66,7 +66,7 @@ impl Config {
             return (None, diagnostics);
         }
         let config = Config::of_root(root);
-        let early = Early::new(inputs, workspace);
+        let early = Early::new(outside);
         let mut loader = Loader { modules, config, early, folders: FxHashMap::default(), diagnostics };
         if let Err(limit) = loader.descend(ModuleId::ROOT) {
             loader.diagnostics.push(limit);
@@ -231,6 +231,7 @@ impl Loader<'_> {
     }
 }
 
-fn is_local(source: &str) -> bool {
+/// Whether the source of a module is a path, and so needs no installation.
+pub fn is_local(source: &str) -> bool {
     ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_config::{self as config, Config, EncryptionPart, EncryptionTarget, Inputs};
+use terrane_config::{self as config, Config, EncryptionPart, EncryptionTarget, Outside};
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
 use terrane_state::Encryption;
 use terrane_syntax::{Expr, Traversal};
@@ -21,12 +21,7 @@ const VARIABLE: &str = "TF_ENCRYPTION";
 const MAX_CHAIN: usize = 32;
 
 /// `variable` is the text of `TF_ENCRYPTION`. Gives no ciphers if there is an error.
-pub fn configure(
-    config: &Config,
-    inputs: &Inputs,
-    workspace: &str,
-    variable: Option<&str>,
-) -> (Option<Ciphers>, Diagnostics) {
+pub fn configure(config: &Config, outside: Outside<'_>, variable: Option<&str>) -> (Option<Ciphers>, Diagnostics) {
     let mut diagnostics = Diagnostics::new();
     let mut block = config.root().encryption.as_deref().cloned();
     if let Some(text) = variable.filter(|text| !text.trim().is_empty()) {
@@ -36,7 +31,7 @@ pub fn configure(
         }
     }
     let ciphers = block.as_ref().map_or_else(Ciphers::default, |block| {
-        let evaluate = |expr: &Expr| config.early_value(inputs, workspace, expr, &|name| key_provider(block, name));
+        let evaluate = |expr: &Expr| config.early_value(outside, expr, &|name| key_provider(block, name));
         let mut setup = Setup { block, evaluate: &evaluate, providers: BTreeMap::new() };
         setup.ciphers(&mut diagnostics)
     });

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use terrane_addr::{Constraints, ModulePath, Name, Provider};
-use terrane_config::{Config, Inputs, ModuleRequest, Modules};
+use terrane_config::{Config, ModuleRequest, Modules, Outside};
 use terrane_diag::{Diagnostic, Diagnostics, Source};
 
 use crate::file::{self, ModuleBlock, TestFile};
@@ -26,8 +26,7 @@ impl Suite {
     pub fn load(
         sources: Vec<Source>,
         modules: &dyn Modules,
-        inputs: &Inputs,
-        workspace: &str,
+        outside: Outside<'_>,
         purpose: Purpose,
     ) -> (Suite, Diagnostics) {
         let mut diagnostics = Diagnostics::new();
@@ -40,7 +39,7 @@ impl Suite {
                 let Some(dir) = diagnostics.keep(locate(modules, block, &prefix)) else { continue };
                 if purpose == Purpose::Install || !loaded.contains_key(&dir) {
                     let load = if purpose == Purpose::Install { Config::load_for_init } else { Config::load };
-                    let (config, found) = load(&Rooted { modules, dir: &dir, prefix }, inputs, workspace);
+                    let (config, found) = load(&Rooted { modules, dir: &dir, prefix }, outside);
                     diagnostics.extend(found);
                     loaded.insert(dir.clone(), config.map(Arc::new));
                 }

@@ -5,7 +5,7 @@ use terrane_diag::Source;
 use terrane_syntax::{Body, Expr, parse_expression};
 use terrane_value::Value;
 
-use crate::{Folders, load};
+use crate::{Folders, load, outside};
 
 fn resource<'a>(config: &'a Config, name: &str) -> &'a Resource {
     config.root().resources.values().find(|resource| resource.address.name == name).unwrap()
@@ -119,7 +119,7 @@ fn a_folder_is_read_once_but_each_call_chooses_its_own_children() {
         variable "next" {}
         module "n" { source = "../${var.next}" }"#,
     );
-    let config = Config::load(&folders, &Inputs::default(), "y").0.unwrap();
+    let config = Config::load(&folders, outside(&Inputs::default(), "y")).0.unwrap();
     let tree: Vec<_> = config.modules.iter().map(|node| format!("{} {}", node.path, node.module.dir)).collect();
     assert_eq!(tree, [" .", "module.a m", "module.a.module.n x", "module.b m", "module.b.module.n y"]);
     assert_eq!(*folders.read.borrow(), [".", "m", "x", "y"]);
@@ -129,8 +129,8 @@ fn a_folder_is_read_once_but_each_call_chooses_its_own_children() {
 #[test]
 fn init_accepts_a_call_that_lacks_arguments() {
     let folders = Folders::new("module \"m\" { source = \"./m\" }\n--- m/main.tf\nvariable \"v\" {}");
-    assert!(Config::load_for_init(&folders, &Inputs::default(), "default").0.is_some());
-    assert!(Config::load(&folders, &Inputs::default(), "default").0.is_none());
+    assert!(Config::load_for_init(&folders, outside(&Inputs::default(), "default")).0.is_some());
+    assert!(Config::load(&folders, outside(&Inputs::default(), "default")).0.is_none());
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn early_evaluation_computes_each_local_once() {
 fn an_overlong_chain_of_locals_is_an_error() {
     let chain: String = (0..10_001).map(|n| format!("n{n} = local.n{}\n", n + 1)).collect();
     let text = format!("locals {{\n{chain}n10001 = \"./m\"\n}}\nmodule \"m\" {{ source = local.n0 }}");
-    let work = move || Config::load(&Folders::new(&text), &Inputs::default(), "default").1;
+    let work = move || Config::load(&Folders::new(&text), outside(&Inputs::default(), "default")).1;
     let diagnostics = std::thread::Builder::new().stack_size(256 << 20).spawn(work).unwrap().join().unwrap();
     assert!(diagnostics.iter().any(|diagnostic| diagnostic.summary == "Too many dependencies"));
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use terrane_config::{Config, Inputs};
 
-use crate::{Folders, split_files};
+use crate::{Folders, outside, split_files};
 
 const CASES: [&str; 6] = [
     include_str!("cases/blocks.txt"),
@@ -36,7 +36,8 @@ fn faults_are_reported_on_their_lines() {
                 expected.extend(summaries.map(|summary| format!("{name}:{number}: {summary}")));
             }
         }
-        let (config, diagnostics) = Config::load(&Folders::new(&unmarked(text)), &Inputs::default(), "default");
+        let (config, diagnostics) =
+            Config::load(&Folders::new(&unmarked(text)), outside(&Inputs::default(), "default"));
         assert_eq!(config.is_none(), diagnostics.has_errors(), "{title}");
         let found = diagnostics.iter().map(|diagnostic| {
             let span = diagnostic.subject.as_ref().unwrap();
@@ -61,7 +62,7 @@ fn damaged_text_gives_a_configuration_or_an_error_with_a_place() {
             let mut damaged = words.clone();
             damaged[random.usize(..words.len())] = NOISE[random.usize(..NOISE.len())];
             let damaged = damaged.join(" ");
-            let (config, diagnostics) = Config::load(&Folders::new(&damaged), &Inputs::default(), "default");
+            let (config, diagnostics) = Config::load(&Folders::new(&damaged), outside(&Inputs::default(), "default"));
             assert_eq!(config.is_none(), diagnostics.has_errors(), "{damaged}");
             assert!(diagnostics.iter().all(|diagnostic| diagnostic.subject.is_some()), "{damaged}");
         }

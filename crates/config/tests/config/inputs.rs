@@ -4,7 +4,7 @@ use terrane_config::{Inputs, Origin};
 use terrane_diag::Source;
 use terrane_value::{Marks, Value};
 
-use crate::load;
+use crate::{load, outside};
 
 #[test]
 fn text_is_an_expression_only_if_the_type_is_not_primitive() {
@@ -104,10 +104,10 @@ fn backend_settings_come_from_variables_that_are_not_secret() {
           backend "local" { path = local.path }
         }"#;
     let mut inputs = Inputs::default();
-    assert!(load(text).backend_settings(&inputs, "dev").is_err());
+    assert!(load(text).backend_settings(outside(&inputs, "dev")).is_err());
     inputs.add_text("dir", "states", Origin::Flag);
-    assert_eq!(load(text).backend_settings(&inputs, "dev").unwrap()["path"], Value::string("states/dev"));
-    assert!(load(&text.replace("false", "true")).backend_settings(&inputs, "dev").is_err());
+    assert_eq!(load(text).backend_settings(outside(&inputs, "dev")).unwrap()["path"], Value::string("states/dev"));
+    assert!(load(&text.replace("false", "true")).backend_settings(outside(&inputs, "dev")).is_err());
 }
 
 #[test]

@@ -6,14 +6,21 @@ mod inputs;
 mod providers;
 
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
-use terrane_config::{Config, Inputs, ModuleRequest, Modules};
+use terrane_config::{Config, Inputs, ModuleRequest, Modules, Outside};
 use terrane_diag::{Diagnostics, Source};
+use terrane_os::Context;
 
 /// Files in one text: a line `--- PATH` starts each, and what comes before the first is `main.tf`.
 struct Folders {
     files: Vec<Source>,
     read: RefCell<Vec<String>>,
+}
+
+fn outside<'a>(inputs: &'a Inputs, workspace: &'a str) -> Outside<'a> {
+    static CONTEXT: LazyLock<Context> = LazyLock::new(|| Context::of_process().unwrap());
+    Outside { context: &CONTEXT, inputs, workspace }
 }
 
 fn split_files(text: &str) -> Vec<(&str, Vec<&str>)> {
@@ -55,6 +62,6 @@ impl Modules for Folders {
 }
 
 fn load(text: &str) -> Config {
-    let (config, diagnostics) = Config::load(&Folders::new(text), &Inputs::default(), "default");
+    let (config, diagnostics) = Config::load(&Folders::new(text), outside(&Inputs::default(), "default"));
     config.unwrap_or_else(|| panic!("{diagnostics}"))
 }

@@ -98,8 +98,16 @@ fn joins_give_exactly_the_order_of_all_pairs_and_never_a_cycle() {
             let needed = some_before(random, at).join(", ");
             format!("resource \"terraform_data\" \"r{at}\" {{\n count = 2\n depends_on = [{needed}]\n}}\n")
         };
-        let config =
-            Config::load(&Called((0..RESOURCES).map(block).collect()), &Inputs::default(), "default").0.unwrap();
+        let config = Config::load(
+            &Called((0..RESOURCES).map(block).collect()),
+            terrane_config::Outside {
+                context: &terrane_os::Context::of_process().unwrap(),
+                inputs: &Inputs::default(),
+                workspace: "default",
+            },
+        )
+        .0
+        .unwrap();
         let graph = Graph::build(&config, &providers, &pool).unwrap();
         let plan = random_plan(random);
         let order = order(&graph, &plan);

@@ -141,7 +141,14 @@ impl Stack {
         self.world.lock().calls.clear();
         self.world.lock().configurations = 0;
         self.stopped = false;
-        let (config, diagnostics) = Config::load(self, &self.inputs, "default");
+        let (config, diagnostics) = Config::load(
+            self,
+            terrane_config::Outside {
+                context: &terrane_os::Context::of_process().unwrap(),
+                inputs: &self.inputs,
+                workspace: "default",
+            },
+        );
         let Some(config) = config else { return (None, diagnostics) };
         let mut cloud = Cloud::default();
         cloud.world = self.world.clone();

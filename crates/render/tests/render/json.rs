@@ -26,7 +26,14 @@ impl Modules for Files {
 }
 
 fn show(plan: &Plan, files: Files) -> Json {
-    let (config, diagnostics) = Config::load(&files, &Inputs::default(), "default");
+    let (config, diagnostics) = Config::load(
+        &files,
+        terrane_config::Outside {
+            context: &terrane_os::Context::of_process().unwrap(),
+            inputs: &Inputs::default(),
+            workspace: "default",
+        },
+    );
     parse(&render::plan(plan, &config.unwrap_or_else(|| panic!("{diagnostics}")), &providers()).unwrap())
 }
 

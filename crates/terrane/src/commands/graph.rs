@@ -51,7 +51,7 @@ fn run(context: &'static Context) -> Outcome {
             drawing.declarations(&outline(context, project.config, &project.workspace)?, None);
         }
         ("plan" | "plan-refresh-only" | "apply", Some(saved)) => {
-            let outline = outline(context, saved::config(saved)?, &saved.workspace)?;
+            let outline = outline(context, saved::config(context, saved)?, &saved.workspace)?;
             drawing.declarations(&outline, Some(&saved.plan).filter(|_| kind == "apply"));
         }
         ("plan-destroy", None) => drawing.destroy(&read_state(context)?.state),

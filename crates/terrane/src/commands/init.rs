@@ -146,7 +146,7 @@ pub fn install_modules(context: &'static Context, upgrade: bool) -> Result<(Proj
         true => ModuleFolder::for_init(&hosts, upgrade),
         false => ModuleFolder::installed(&context.environment),
     });
-    let (config, diagnostics) = Config::load_for_init(&modules, &inputs, &workspace);
+    let (config, diagnostics) = Config::load_for_init(&modules, context.outside(&inputs, &workspace));
     let Some(config) = config else { return Err(diagnostics) };
     context.ui.report(diagnostics);
     let project = Project { workspace, inputs, config: until_exit(config) };

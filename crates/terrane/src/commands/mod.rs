@@ -120,10 +120,21 @@ impl Command {
 pub struct Context {
     pub args: Args,
     pub ui: Ui,
+    pub os: terrane_os::Context,
     pub environment: Environment,
     pub interrupt: Interrupt,
     /// See [`crate::project::encryption`].
     pub ciphers: std::sync::OnceLock<terrane_encryption::Ciphers>,
+}
+
+impl Context {
+    pub fn outside<'a>(
+        &'a self,
+        inputs: &'a terrane_config::Inputs,
+        workspace: &'a str,
+    ) -> terrane_config::Outside<'a> {
+        terrane_config::Outside { context: &self.os, inputs, workspace }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -192,8 +203,14 @@ pub fn main(words: Vec<OsString>) -> Exit {
     log!(Info, "terrane {} on {}: {}", env!("CARGO_PKG_VERSION"), terrane_install::platform(), command.name);
     log!(Debug, "Options: {:?}", args.flags.iter().map(|(flag, _)| flag.name).collect::<Vec<_>>());
     let environment = Environment::of_process(&launch_dir);
-    let context =
-        until_exit(Context { args, ui, environment, interrupt: Interrupt::default(), ciphers: Default::default() });
+    let context = until_exit(Context {
+        args,
+        ui,
+        os: terrane_os::Context::of_process().expect("the run has started in this folder"),
+        environment,
+        interrupt: Interrupt::default(),
+        ciphers: Default::default(),
+    });
     conclude(&context.ui, fault.map_or_else(|| (command.run)(context), |fault| Err(fault.into())))
 }
 

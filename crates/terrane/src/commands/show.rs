@@ -110,7 +110,7 @@ fn show_state(context: &'static Context, state: &'static State, origin: Origin) 
 }
 
 fn show_plan(context: &'static Context, saved: &'static SavedPlan) -> Result<String, Diagnostics> {
-    let (config, plan) = (saved::config(saved)?, &saved.plan);
+    let (config, plan) = (saved::config(context, saved)?, &saved.plan);
     let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
     if context.args.is_on(&HTML) {
         return show_page(context, saved, config, &plugins);
@@ -140,7 +140,8 @@ fn show_module(context: &'static Context, dir: &str) -> Result<String, Diagnosti
     if !context.args.is_on(&flags::JSON) {
         return Err(args::invalid(&MODULE, "needs -json").into());
     }
-    let (config, diagnostics) = Config::load_for_init(&Alone(dir), &variables::gather(context)?, &workspace(context)?);
+    let (config, diagnostics) =
+        Config::load_for_init(&Alone(dir), context.outside(&variables::gather(context)?, &workspace(context)?));
     // Its warnings would be about the empty modules that stand in for the called ones.
     json::root_module(&config.ok_or(diagnostics)?)
 }

@@ -49,11 +49,9 @@ fn run(context: &'static Context) -> Outcome {
     watch_signals(ui, workbench)?;
     let runner = Runner {
         config: project.config,
-        inputs: &project.inputs,
+        outside: context.outside(&project.inputs, &project.workspace),
         providers: &plugins.handles,
         transport: &terrane_ssh::Ssh,
-        workspace: &project.workspace,
-        context: &terrane_os::Context::of_process().expect("the run has started in this folder"),
         original_dir: &context.environment.launch_dir,
         parallelism: run::DEFAULT_PARALLELISM,
         verbose: context.args.is_on(&VERBOSE),

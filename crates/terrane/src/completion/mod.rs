@@ -102,9 +102,11 @@ fn paths(typed: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
 /// Errors have nowhere to go in the middle of a line, so they give no candidates.
 fn workspaces() -> Vec<String> {
     let args = Args::default();
+    let Ok(os) = terrane_os::Context::of_process() else { return Vec::new() };
     let context = Context {
         ui: Ui::new(&args, Output::Data),
         args,
+        os,
         environment: terrane_install::Environment::of_process(Path::new(".")),
         interrupt: Default::default(),
         ciphers: Default::default(),

@@ -22,7 +22,7 @@ pub fn of<'a>(context: &'a Context, project: &Project) -> Result<&'a Ciphers, Di
     }
     let Project { config, inputs, workspace } = project;
     let (ciphers, diagnostics) =
-        terrane_encryption::configure(config, inputs, workspace, args::variable(VARIABLE)?.as_deref());
+        terrane_encryption::configure(config, context.outside(inputs, workspace), args::variable(VARIABLE)?.as_deref());
     let Some(ciphers) = ciphers else { return Err(diagnostics) };
     context.ui.report(diagnostics);
     Ok(context.ciphers.get_or_init(|| ciphers))

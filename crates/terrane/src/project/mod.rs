@@ -42,7 +42,7 @@ impl Project {
     pub fn load_from(context: &Context, dir: &str, inputs: Inputs) -> Result<Project, Diagnostics> {
         let workspace = workspace(context)?;
         let modules = OnDisk(ModuleFolder::installed(&context.environment));
-        let (config, diagnostics) = Config::load(&RootedAt(dir, modules), &inputs, &workspace);
+        let (config, diagnostics) = Config::load(&RootedAt(dir, modules), context.outside(&inputs, &workspace));
         let Some(config) = config else { return Err(diagnostics) };
         context.ui.report(diagnostics);
         log!(Info, "Loaded the configuration for the workspace {workspace}. Modules: {}", config.modules.len());
@@ -60,7 +60,7 @@ impl Project {
     pub fn load_most(context: &Context) -> Result<Project, Diagnostics> {
         let root = Project::load_root(context)?;
         let modules = OnDisk(ModuleFolder::installed(&context.environment));
-        let (whole, _) = Config::load(&modules, &root.inputs, &root.workspace);
+        let (whole, _) = Config::load(&modules, context.outside(&root.inputs, &root.workspace));
         Ok(Project { config: whole.map_or(root.config, until_exit), ..root })
     }
 

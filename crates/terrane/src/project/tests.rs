@@ -44,7 +44,7 @@ pub fn load(
         diagnostics.push(Diagnostic::warning("No such test folder", format!("The folder {dir} does not exist.")));
     }
     let sources = choose_files(paths).iter().filter_map(|path| diagnostics.keep(read_source(path))).collect();
-    let (suite, found) = Suite::load(sources, modules, &project.inputs, &project.workspace, purpose);
+    let (suite, found) = Suite::load(sources, modules, context.outside(&project.inputs, &project.workspace), purpose);
     diagnostics.extend(found);
     context.ui.check(diagnostics).map(|()| suite)
 }

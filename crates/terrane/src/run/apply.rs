@@ -60,7 +60,7 @@ pub fn plan_and_apply(context: &'static Context, options: &PlanOptions, report: 
 pub fn apply_saved(context: &'static Context, path: &str, options: &PlanOptions) -> Outcome {
     let saved = saved::read(context, path)?;
     saved::check_request(context, saved, options)?;
-    let (config, plan) = (saved::config(saved)?, &saved.plan);
+    let (config, plan) = (saved::config(context, saved)?, &saved.plan);
     let encryption = saved::state_encryption(context, saved, config)?;
     let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
     saved::check_providers(saved, &plugins)?;

@@ -275,7 +275,14 @@ mod tests {
         let place = Home::Remote { kind: "http", service }.place(DEFAULT_WORKSPACE, &Encryption::default()).unwrap();
         let (environment, interrupt, ciphers) = Default::default();
         let ui = Ui::new(&Args::default(), Output::Log);
-        let context = until_exit(Context { args: Args::default(), ui, environment, interrupt, ciphers });
+        let context = until_exit(Context {
+            args: Args::default(),
+            ui,
+            os: terrane_os::Context::of_process().unwrap(),
+            environment,
+            interrupt,
+            ciphers,
+        });
         let seen = || states.with("/s", |slot| (slot.lock.is_some(), slot.text.is_some()));
 
         let before = Cell::new(None);

@@ -142,7 +142,7 @@ impl Modules for SavedModules<'_> {
 }
 
 /// The configuration as it was. Its warnings were shown with the plan.
-pub fn config(saved: &SavedPlan) -> Result<&'static Config, Diagnostics> {
+pub fn config(context: &Context, saved: &SavedPlan) -> Result<&'static Config, Diagnostics> {
     let with_files = saved.modules.iter().filter(|module| !module.files.is_empty());
     let modules = SavedModules {
         dirs: saved.modules.iter().map(|module| (&module.path, &*module.dir)).collect(),
@@ -150,7 +150,7 @@ pub fn config(saved: &SavedPlan) -> Result<&'static Config, Diagnostics> {
     };
     let mut inputs = Inputs::default();
     saved.plan.variables.iter().for_each(|(name, value)| inputs.add_value(name.clone(), value.clone()));
-    let (config, diagnostics) = Config::load(&modules, &inputs, &saved.workspace);
+    let (config, diagnostics) = Config::load(&modules, context.outside(&inputs, &saved.workspace));
     config.map(until_exit).ok_or(diagnostics)
 }
 

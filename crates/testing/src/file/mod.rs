@@ -129,7 +129,7 @@ impl Run {
 
 impl ModuleBlock {
     pub fn is_local(&self) -> bool {
-        ["./", "../", ".\\", "..\\"].iter().any(|prefix| self.source.starts_with(prefix))
+        terrane_config::is_local(&self.source)
     }
 }
 

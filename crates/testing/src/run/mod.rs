@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use terrane_addr::{Mode, Name};
-use terrane_config::{Config, Inputs};
+use terrane_config::{Config, Outside};
 use terrane_diag::Diagnostics;
 use terrane_engine::{Engine, Interrupt, PlanOptions, Setup, Subject};
 use terrane_plan::{Confidant, Event, EventSink, Plan, PlanMode};
@@ -31,14 +31,12 @@ use crate::report::{CleanUp, FileReport, Leftover, Product, RunReport, Status};
 pub struct Runner<'a> {
     /// The module under test.
     pub config: &'a Config,
-    /// The values from outside the test files.
-    pub inputs: &'a Inputs,
+    /// Its inputs are the values from outside the test files.
+    pub outside: Outside<'a>,
     /// Every provider that the suite needs. These handles are never configured.
     pub providers: &'a Providers,
     /// For the provisioners that work on other machines.
     pub transport: &'a dyn Transport,
-    pub workspace: &'a str,
-    pub context: &'a terrane_os::Context,
     pub original_dir: &'a Path,
     pub parallelism: usize,
     /// Whether reports hold each run's plan or state.
@@ -184,7 +182,7 @@ impl Runner<'_> {
         diagnostics.extend(file.faults.iter().chain(run.faults.iter()).cloned());
         (!diagnostics.has_errors()).then_some(())?;
         let original = run.config(self.config);
-        let names = Names::of_run(file, run, original.root(), self.inputs, &legacy.outputs);
+        let names = Names::of_run(file, run, original.root(), self.outside, &legacy.outputs);
         let stage = Arc::new(Stage::new((file, run), original, &names, self.providers, diagnostics)?);
         let (handles, interrupt) = (stage.handles(self.providers), Interrupt::default());
         let engine = diagnostics.keep(self.engine(&stage, &handles, &interrupt))?;
@@ -242,7 +240,7 @@ impl Runner<'_> {
         providers: &'e Providers,
         interrupt: &'e Interrupt,
     ) -> Result<Engine<'e>, Diagnostics> {
-        let Runner { context, workspace, original_dir, parallelism, .. } = *self;
+        let Runner { outside: Outside { context, workspace, .. }, original_dir, parallelism, .. } = *self;
         let config = &stage.config;
         let setup =
             Setup { config, context, providers, events: &Silent, interrupt, workspace, parallelism, original_dir };

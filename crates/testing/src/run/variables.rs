@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_addr::Name;
-use terrane_config::{Input, Inputs, Module};
+use terrane_config::{Input, Module, Outside};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_eval::{Context, Evaluator, Phase, Scope};
 use terrane_syntax::{Expr, StepKind, Traversal};
@@ -25,13 +25,17 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn of_run(file: &TestFile, run: &Run, root: &'a Module, given: &Inputs, outputs: &'a Outputs) -> Names<'a> {
+    pub fn of_run(
+        file: &TestFile,
+        run: &Run,
+        root: &'a Module,
+        outside: Outside<'_>,
+        outputs: &'a Outputs,
+    ) -> Names<'a> {
         let timestamp = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
-        let context = Context::new(
-            Phase::Apply { timestamp },
-            &terrane_os::Context::of_process().expect("the run has started in this folder"),
-        );
+        let context = Context::new(Phase::Apply { timestamp }, outside.context);
         let mut names = Names { variables: BTreeMap::new(), outputs, root, context };
+        let given = outside.inputs;
         for name in given.names().chain(root.variables.keys().filter(|name| given.contains(name))) {
             let undeclared = |value| Input { value, span: None, origin: "outside the test file".into() };
             let input = match root.variables.get(name) {

@@ -37,10 +37,10 @@ pub enum Change {
 }
 
 /// The settings in the `backend` block, if there is one.
-fn declared(project: &Project) -> Result<Option<Settings>, Diagnostics> {
+fn declared(context: &Context, project: &Project) -> Result<Option<Settings>, Diagnostics> {
     let Some(block) = &project.config.root().backend else { return Ok(None) };
     let mut settings = Settings::of_type(&block.kind).map_err(|error| error.at(&block.span))?;
-    for (name, value) in project.config.backend_settings(&project.inputs, &project.workspace)? {
+    for (name, value) in project.config.backend_settings(context.outside(&project.inputs, &project.workspace))? {
         let span = block.body.attribute(&name).map_or(&block.span, |attribute| &attribute.name.span);
         // The line would be shown, and an argument of a shared store may be a secret.
         let span = settings.kind.is_none().then_some(span);
@@ -56,7 +56,7 @@ pub fn recorded(context: &Context) -> Result<Option<Settings>, Diagnostic> {
 
 /// The settings in force.
 pub fn settings(context: &Context, project: &Project) -> Result<Settings, Diagnostics> {
-    let cause = match (declared(project)?, Record::read(context)?) {
+    let cause = match (declared(context, project)?, Record::read(context)?) {
         (None, None) => return Ok(Settings::local()),
         (Some(declared), Some(record)) if record.is_of(&declared) || record.settings == declared => {
             return Ok(record.settings);
@@ -109,7 +109,7 @@ pub fn initialize<'a>(
 ) -> Result<Snapshot, Diagnostics> {
     let overrides: Vec<&str> = overrides.collect();
     let encryption = &encryption::of(context, project)?.state;
-    let declared = declared(project)?;
+    let declared = declared(context, project)?;
     let old = if change == Change::Reconfigure { None } else { Record::read(context)? };
     let mut new = declared.clone().unwrap_or_else(Settings::local);
     match (&declared, &old) {
