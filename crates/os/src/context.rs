@@ -10,6 +10,8 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use crate::RunPath;
+
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Context {
@@ -68,6 +70,12 @@ impl Context {
         }
     }
 
+    /// For a path that is both opened and shown.
+    pub fn locate(&self, written: impl Into<PathBuf>) -> RunPath {
+        let written = written.into();
+        RunPath { absolute: self.path(&written), written }
+    }
+
     pub fn variables(&self) -> &BTreeMap<OsString, OsString> {
         &self.variables
     }
@@ -87,10 +95,25 @@ impl Context {
         self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir)
     }
 
+    pub fn temp_dir(&self) -> RunPath {
+        self.locate(self.variable("TMPDIR").unwrap_or("/tmp".as_ref()))
+    }
+
+    pub fn user_name(&self) -> Option<&str> {
+        self.text("USER").or_else(|| self.text("LOGNAME"))
+    }
+
     /// A program that starts in this folder, with these variables and no others.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.dir).env_clear().envs(self.variables.iter());
+        // Only what differs from the process is set. Once `PATH` is set or cleared, std forks to look a program up,
+        // which costs as much as the heap is large.
+        let inherited = BTreeMap::from_iter(std::env::vars_os());
+        for name in inherited.keys().filter(|name| !self.variables.contains_key(*name)) {
+            command.env_remove(name);
+        }
+        command.envs(self.variables.iter().filter(|(name, value)| inherited.get(*name) != Some(value)));
+        command.current_dir(&self.dir);
         command
     }
 }
@@ -106,6 +129,8 @@ mod tests {
         assert_eq!(output.stdout, b"me\n/dev\n");
         assert_eq!(context.path("null"), Path::new("/dev/null"));
         assert_eq!(context.path(""), Path::new(""));
+        let folder = context.locate("null").folder();
+        assert_eq!((&*folder, folder.written()), (Path::new("/dev"), Path::new(".")));
         assert_eq!(context.enter("null").err().unwrap().kind(), io::ErrorKind::NotADirectory);
     }
 }
