@@ -1,6 +1,5 @@
 //! What the `s3` and `gcs` backends share: the names of objects, and the meaning of errors.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use terrane_cloud::{CustomerKey, Error, ErrorKind};
 use terrane_state::StoreError;
 
@@ -41,7 +40,7 @@ pub(crate) fn check_workspace(name: &str) -> Result<(), StoreError> {
 }
 
 pub(crate) fn customer_key(base64: &str) -> Option<CustomerKey> {
-    let bytes = BASE64_STANDARD.decode(base64.replace(['\r', '\n'], "")).ok()?;
+    let bytes = terrane_formats::base64::decode(base64).ok()?;
     bytes.try_into().ok().map(CustomerKey)
 }
 

@@ -3,7 +3,6 @@
 //! `host` turns a table of resource types into a [`Provider`], and every other module is one such table. Knows nothing
 //! of the engine.
 
-mod encoding;
 mod entropy;
 mod host;
 mod ignition;

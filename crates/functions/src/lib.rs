@@ -2,26 +2,24 @@
 //!
 //! This crate knows values, but neither syntax nor scopes, so `try`, `can`, `templatefile` and `templatestring` live
 //! with the evaluator. `function` holds what all functions share and `library` one file per family. The other modules
-//! are the text formats and algorithms that the families rest on.
+//! are the algorithms that the families rest on.
 
 #![allow(clippy::mutable_key_type, reason = "a value's cached type has no effect on its hash")]
 
 mod environment;
 mod float;
 mod function;
-mod gzip;
 mod library;
 mod network;
 mod path;
 pub mod pattern;
 mod positions;
+mod printf;
 mod private_key;
-mod text;
-pub mod time;
-pub mod yaml;
+mod unicode;
 
 pub use environment::{Environment, Phase};
 pub use function::{CallError, Constraint, Function, Parameter};
-pub use gzip::gzip;
 pub use library::{all, lookup};
-pub use text::unicode::stable_prefix;
+pub use terrane_formats::{time, yaml};
+pub use unicode::stable_prefix;

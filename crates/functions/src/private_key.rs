@@ -3,8 +3,7 @@
 use rsa::pkcs1::DecodeRsaPrivateKey;
 use rsa::pkcs8::DecodePrivateKey;
 use rsa::{BoxedUint, PrivateKey};
-
-use crate::text::base64;
+use terrane_formats::base64;
 
 const ENCRYPTED: &str = "the key is protected by a passphrase, which is not supported";
 const NOT_RSA: &str = "the key is damaged, or is not an RSA key";

@@ -1,10 +1,8 @@
-//! Takes base64, gzip and data URLs off a text.
+//! Finds out which encodings lie around a text, and takes them off, within limits on the work.
 
 use std::borrow::Cow;
-use std::io::Read;
 
-use base64::engine::{DecodePaddingMode, Engine, GeneralPurpose, GeneralPurposeConfig};
-use flate2::bufread::MultiGzDecoder;
+use terrane_formats::{DataUrl, base64, gzip};
 
 /// The longest text that is decoded or parsed, and the longest that gzip may expand to.
 pub const MAX_TEXT_BYTES: usize = 4 << 20;
@@ -14,11 +12,6 @@ pub const MAX_WORK_BYTES: usize = 64 << 20;
 const MAX_LAYERS: usize = 6;
 /// Shorter words too often decode to text by chance.
 const MIN_BASE64_LENGTH: usize = 8;
-
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
-);
 
 pub struct Decoded {
     pub text: String,
@@ -47,7 +40,7 @@ pub fn decode(text: &str, bytes_left: &mut usize) -> Option<Decoded> {
         } else if bytes.starts_with(b"data:") {
             ("data-url", data_url(&bytes, &mut headers))
         } else {
-            ("base64", (bytes.len() >= MIN_BASE64_LENGTH).then(|| base64(&bytes)).flatten())
+            ("base64", (bytes.len() >= MIN_BASE64_LENGTH).then(|| base64::guess(&bytes)).flatten())
         };
         let Some(inner) = inner else { break };
         *bytes_left = bytes_left.saturating_sub(inner.len());
@@ -66,32 +59,21 @@ fn is_text(text: &str) -> bool {
     !text.contains('\0') && controls * 8 <= text.len()
 }
 
-fn base64(bytes: &[u8]) -> Option<Vec<u8>> {
-    let is_break = |byte: &u8| matches!(byte, b'\r' | b'\n');
-    if !bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte) || is_break(byte)) {
-        return None;
-    }
-    BASE64.decode(bytes.iter().copied().filter(|byte| !is_break(byte)).collect::<Vec<u8>>()).ok()
-}
-
+/// A failure costs as much as had come out.
 fn gunzip(bytes: &[u8], bytes_left: &mut usize) -> Option<Vec<u8>> {
-    let mut inner = Vec::new();
-    let outcome = MultiGzDecoder::new(bytes).take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut inner);
-    if outcome.is_err() || inner.len() > MAX_TEXT_BYTES {
-        *bytes_left = bytes_left.saturating_sub(inner.len());
-        return None;
-    }
-    Some(inner)
+    let wasted = match gzip::decompress(bytes, MAX_TEXT_BYTES) {
+        Ok(Some(inner)) => return Some(inner),
+        Ok(None) => MAX_TEXT_BYTES + 1,
+        Err(damaged) => damaged.unpacked,
+    };
+    *bytes_left = bytes_left.saturating_sub(wasted);
+    None
 }
 
 fn data_url(bytes: &[u8], headers: &mut String) -> Option<Vec<u8>> {
-    let (header, data) = bytes.split_at(bytes.iter().position(|byte| *byte == b',')? + 1);
     // A YAML document may begin with the key `data`.
-    let header = std::str::from_utf8(header).ok().filter(|header| !header.contains(char::is_whitespace))?;
-    let data: Cow<'_, [u8]> = percent_encoding::percent_decode(data).into();
-    let inner = if header.ends_with(";base64,") { base64(&data)? } else { data.into_owned() };
-    headers.push_str(header);
-    Some(inner)
+    let url = DataUrl::parse(bytes).filter(|url| !url.header.contains(char::is_whitespace))?;
+    url.guess().inspect(|_| headers.push_str(url.header))
 }
 
 /// The stretches of a text that may be base64, each with where it starts.

@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_formats::base64;
 use terrane_value::{Name, Value};
 
 use crate::encoding::{self, MAX_WORK_BYTES, decode};
@@ -132,7 +131,7 @@ impl Index {
         if text.len() <= MAX_PRE_ENCODED_LENGTH {
             // Each three bytes are encoded apart from the others, and the secret may begin anywhere among them.
             for rest in (0..3).filter_map(|skipped| text.as_bytes().get(skipped..)) {
-                self.skeletons.insert(&skeleton(&STANDARD_NO_PAD.encode(&rest[..rest.len() / 3 * 3])), secret);
+                self.skeletons.insert(&skeleton(&base64::encode(&rest[..rest.len() / 3 * 3])), secret);
             }
         }
     }
@@ -283,8 +282,8 @@ mod tests {
             "%21Pl%C3%BCm%26%27Ostrich+42%5Cn%3F",
             "!Plüm&amp;&#39;Ostrich 42\\n?",
             "!PLÜM&''OSTRICH\n    42\\n?",
-            &STANDARD_NO_PAD.encode(format!("user:{secret}")),
-            &STANDARD_NO_PAD.encode(terrane_functions::gzip(secret.as_bytes(), false)),
+            base64::encode(format!("user:{secret}")).trim_end_matches('='),
+            base64::encode(terrane_formats::gzip::compress(secret.as_bytes(), false)).trim_end_matches('='),
         ] {
             assert_eq!(scrub(&format!("<{spelling}>"), &[secret]), "<*>", "{spelling}");
         }

@@ -4,7 +4,7 @@
 //! sought where a copy is likely or where hiding costs little. Only the telling ones are sought across a whole plan.
 
 use rustc_hash::FxHashSet;
-use terrane_functions::yaml;
+use terrane_formats::yaml;
 use terrane_value::{Name, Value, View};
 
 use crate::index::{MIN_EMBEDDED_LENGTH, MIN_WORD_LENGTH};

@@ -23,7 +23,7 @@ fuzz_target!(|input: &str| {
     let config = Config::of_root(Default::default());
     let wrap: fn(&str) -> String = match input.len() % 3 {
         0 => |text| STANDARD.encode(text),
-        1 => |text| STANDARD.encode(terrane_functions::gzip(text.as_bytes(), false)),
+        1 => |text| STANDARD.encode(terrane_formats::gzip::compress(text.as_bytes(), false)),
         _ => in_ignition,
     };
     check_diff([before, after], secret, &config);
@@ -61,7 +61,7 @@ fn check_diff(texts: [&str; 2], secret: &str, config: &Config) {
         let body: Vec<_> = shown.lines().skip_while(|line| !line.starts_with("  ~ o = ")).take(2).collect();
         assert!(!(body[0].ends_with('{') && body[1] == "    }"), "no change is shown: {shown}");
         if body[0].ends_with("(only the formatting changes)")
-            && let [Ok(old), Ok(new)] = texts.map(terrane_functions::yaml::decode_all)
+            && let [Ok(old), Ok(new)] = texts.map(terrane_formats::yaml::decode_all)
         {
             let [old, new] = [old, new].map(|all| all.into_iter().filter(|it| !it.is_null()).collect::<Vec<_>>());
             assert!(old == new || body[0].contains("base64") || body[0].contains("data-url"), "{shown}");

@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256, Sha512};
+use terrane_formats::{DataUrl, gzip};
 
-use super::encoding;
+use super::MAX_UNPACKED_BYTES;
 use super::tables::{FETCHED, HASHES, NODES, SCHEMES, UNIQUE, UNIT_TYPES};
 
 /// A part of a config.
@@ -47,10 +48,12 @@ impl<'j> Part<'j> {
 
     /// What it holds in a data URL, unpacked. `None` if it is elsewhere or too large, and the fault if it has one.
     pub fn contents(&self) -> Result<Option<Vec<u8>>, &'static str> {
-        let Some(url) = self.text("source").and_then(|url| url.strip_prefix("data:")) else { return Ok(None) };
-        let bytes = encoding::data(url).ok_or("has a malformed data URL")?;
+        let Some(url) = self.text("source").filter(|url| url.starts_with("data:")) else { return Ok(None) };
+        let bytes = DataUrl::parse(url.as_bytes()).and_then(|url| url.decode()).ok_or("has a malformed data URL")?;
         match self.text("compression") {
-            Some("gzip") => encoding::gunzip(&bytes).map_err(|_| "is said to be compressed, but is not gzip"),
+            Some("gzip") => {
+                gzip::decompress(&bytes, MAX_UNPACKED_BYTES).map_err(|_| "is said to be compressed, but is not gzip")
+            }
             _ => Ok(Some(bytes)),
         }
     }
@@ -146,6 +149,9 @@ fn check_fetched(part: &Part<'_>, minor: u32) -> Result<(), &'static str> {
     }
     let Some(bytes) = contents else { return Ok(()) };
     let digest = if function == "sha256" { Sha256::digest(bytes).to_vec() } else { Sha512::digest(bytes).to_vec() };
-    let actual: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    if actual.eq_ignore_ascii_case(sum) { Ok(()) } else { Err("has a hash that its contents do not match") }
+    if hex::encode(digest).eq_ignore_ascii_case(sum) {
+        Ok(())
+    } else {
+        Err("has a hash that its contents do not match")
+    }
 }

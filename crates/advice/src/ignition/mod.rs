@@ -1,9 +1,9 @@
 //! Finds the Ignition configs in a plan, and checks them and the Kubernetes manifests that they write.
 
-mod encoding;
 mod faults;
 mod tables;
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 
 use faults::Part;
@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 use serde_json::{Value as Json, json};
 use tables::{PIECES, RENDERERS, USER_DATA};
 use terrane_addr::{Mode, Name, ResourceInstance};
+use terrane_formats::{base64, gzip};
 use terrane_plan::{Action, Confidant, Plan, PlanMode};
 use terrane_secrets::Watch;
 use terrane_state::{Attributes, Object};
@@ -19,6 +20,9 @@ use terrane_value::{Path, Value};
 use crate::kubernetes::{self, Document};
 use crate::report::{Finding, Report, list};
 use crate::{Topic, managed_changes};
+
+/// Of what gzip may unpack to. Anything larger is not checked.
+const MAX_UNPACKED_BYTES: usize = 16 << 20;
 
 struct Found<'a> {
     address: &'a ResourceInstance,
@@ -57,7 +61,7 @@ pub fn check<'a>(plan: &'a Plan, secrets: &LazyCell<Watch, impl FnOnce() -> Watc
     for change in managed_changes(plan) {
         for names in USER_DATA {
             let value = names.iter().try_fold(&change.after, |value, name| value.get(name));
-            let Some(text) = value.and_then(Value::as_str).and_then(encoding::config_text) else { continue };
+            let Some(text) = value.and_then(Value::as_str).and_then(config_text) else { continue };
             if !seen.contains(&*text) {
                 seen.insert(Name::from(&*text));
                 let is_secret = stale_secrets.contains(&*text)
@@ -150,4 +154,18 @@ fn invalid(address: &ResourceInstance, faults: Vec<String>) -> Finding {
         detail: format!("A machine that gets this config does not start:\n{}", list(faults.into_iter())),
         path: Path::default(),
     }
+}
+
+/// The text of what looks like an Ignition config: JSON, bare or in base64, with or without gzip.
+fn config_text(text: &str) -> Option<Cow<'_, str>> {
+    let text = match text.as_bytes() {
+        // How an opening brace begins in base64, and how gzip does.
+        [b'e', b'w' | b'y', ..] => Cow::Owned(String::from_utf8(base64::decode(text).ok()?).ok()?),
+        [b'H', b'4', b's', b'I', ..] => {
+            let unpacked = gzip::decompress(&base64::decode(text).ok()?, MAX_UNPACKED_BYTES).ok()??;
+            Cow::Owned(String::from_utf8(unpacked).ok()?)
+        }
+        _ => Cow::Borrowed(text),
+    };
+    (text.trim_start().starts_with('{') && text.contains("\"ignition\"")).then_some(text)
 }

@@ -81,7 +81,7 @@ impl Document {
 
     /// None if it is not YAML, which is for whoever applies it to report.
     pub fn of_text(yaml: &str, is_secret: bool) -> Vec<Document> {
-        let values = terrane_functions::yaml::decode_all(yaml).unwrap_or_default();
+        let values = terrane_formats::yaml::decode_all(yaml).unwrap_or_default();
         let manifests = values.iter().flat_map(|value| match text(value, &["kind"]) {
             Some(kind) if kind == "List" => items(value.get("items")),
             _ => std::slice::from_ref(value),

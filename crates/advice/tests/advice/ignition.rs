@@ -3,9 +3,8 @@
 
 use std::io::Write;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value as Json, json};
+use terrane_formats::base64;
 use terrane_plan::{Action, Plan};
 use terrane_value::Value;
 
@@ -23,7 +22,7 @@ fn twice(path: &str) -> String {
 fn gzip(text: &str) -> String {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(text.as_bytes()).unwrap();
-    STANDARD.encode(packer.finish().unwrap())
+    base64::encode(packer.finish().unwrap())
 }
 
 fn faults(version: &str, sections: Json) -> Vec<String> {
@@ -102,7 +101,7 @@ fn contents_must_be_fetchable() {
 fn user_data_is_found_in_any_wrapping_and_reported_once() {
     let plan = &mut Plan::default();
     read(plan, "data.ignition_config.a", json!({"rendered": twice("/a")}), &[]);
-    add(plan, "x_vm.copy", Action::Create, json!({"custom_data": STANDARD.encode(twice("/a"))}));
+    add(plan, "x_vm.copy", Action::Create, json!({"custom_data": base64::encode(twice("/a"))}));
     add(plan, "x_vm.packed", Action::Create, json!({"metadata": {"user_data": gzip(&twice("/b"))}}));
     add(plan, "x_vm.cut", Action::Create, json!({"user_data": "{\"ignition\": {"}));
     add(plan, "x_vm.other", Action::Create, json!({"content": "{ // \"ignition\"", "user_data": "eyes"}));
@@ -139,7 +138,7 @@ fn a_sensitive_path_is_not_quoted() {
     read(plan, "data.ct_config.a", json!({"content": "", "rendered": twice("/hunter2")}), &["content"]);
     sensitive(add(plan, "x_vm.a", Action::Create, json!({"user_data": twice("/hunter3")})), "user_data");
     read(plan, "data.template_file.a", json!({"vars": {"token": "hunter4", "none": ""}}), &["vars"]);
-    add(plan, "x_vm.b", Action::Create, json!({"user_data": STANDARD.encode(twice("/run/hunter4/a"))}));
+    add(plan, "x_vm.b", Action::Create, json!({"user_data": base64::encode(twice("/run/hunter4/a"))}));
     add(plan, "x_vm.c", Action::Create, json!({"user_data": twice("/open")}));
     let text = warnings(plan);
     assert!(text.contains("the same path \"/open\"."), "{text}");
@@ -156,7 +155,7 @@ fn in_a_partial_plan_an_old_result_counts_only_where_a_machine_gets_it() {
 
     plan.targets.push(terrane_addr::Target::Instance("x_vm.a".parse().unwrap()));
     read(plan, "data.ignition_config.new", json!({"rendered": twice("/new")}), &[]);
-    add(plan, "x_vm.a", Action::Create, json!({"user_data": STANDARD.encode(twice("/hunter2"))}));
+    add(plan, "x_vm.a", Action::Create, json!({"user_data": base64::encode(twice("/hunter2"))}));
     let text = warnings(plan);
     assert!(text.contains("/new") && text.contains("x_vm.a: "), "{text}");
     assert!(!text.contains("/old") && !text.contains("hunter"), "{text}");
@@ -164,7 +163,7 @@ fn in_a_partial_plan_an_old_result_counts_only_where_a_machine_gets_it() {
 
 #[test]
 fn manifests_in_files_are_checked() {
-    let source = format!("data:;base64,{}", STANDARD.encode("apiVersion: batch/v1beta1\nkind: CronJob\n"));
+    let source = format!("data:;base64,{}", base64::encode("apiVersion: batch/v1beta1\nkind: CronJob\n"));
     let files = json!([{"path": "/job.yaml", "contents": {"source": source}}]);
     let plan = &mut Plan::default();
     read(

@@ -36,7 +36,7 @@ impl Kubeconfig {
                 text => text.map_err(|error| format!("Cannot read the kubeconfig {}: {error}.", path.display()))?,
             };
             // The parser's own message may quote a token.
-            let documents = terrane_functions::yaml::decode_all(&text).map_err(|error| {
+            let documents = terrane_formats::yaml::decode_all(&text).map_err(|error| {
                 format!("The kubeconfig {} is not valid YAML at line {}.", path.display(), error.line)
             })?;
             let value = documents.into_iter().next().filter(|value| !value.is_null());

@@ -174,7 +174,7 @@ fn session(settings: &Settings, role_variables: &[&str], name_variables: &[&str]
     if let Some(name) = ["duration", "external_id", "policy", "session_name"].into_iter().find(is_blank) {
         return Err(settings.error(name, format!("{name:?} is blank. Give it a value, or leave it out.")));
     }
-    let duration = |text: String| match terrane_functions::time::parse_duration(&text) {
+    let duration = |text: String| match terrane_formats::time::parse_duration(&text) {
         Ok(nanoseconds) => session_length(settings, "duration", nanoseconds / 1_000_000_000),
         Err(_) => Err(settings.error("duration", format!("{text:?} is no duration, such as \"1h30m\"."))),
     };

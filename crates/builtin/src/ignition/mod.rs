@@ -7,13 +7,12 @@ mod spec;
 mod storage;
 mod systemd;
 
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value, View};
 
-use crate::encoding::hex_digest;
 use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Source, Stop, invalid, legacy};
 
 pub(crate) fn catalog(_: &Context) -> Catalog {
@@ -55,7 +54,7 @@ impl Source for Piece {
             Problem::error("Invalid Ignition entry", format!("The configuration is not valid {error}."))
         })?;
         let object = legacy::stored_arguments(&arguments.finish());
-        Ok(object.with_text("id", hex_digest::<Sha256>(&rendered)).with_text("rendered", rendered).finish())
+        Ok(object.with_text("id", hex::encode(Sha256::digest(&rendered))).with_text("rendered", rendered).finish())
     }
 }
 

@@ -1,10 +1,10 @@
 //! Files, directories and links.
 
+use terrane_formats::base64;
 use terrane_provider::Problem;
 use terrane_value::{Type, Value};
 
 use super::{Piece, arguments, block, check_path, given, reference, renamed, single_block, spec};
-use crate::encoding::base64;
 use crate::host::{Draft, Fields, Outcome, invalid};
 
 pub(super) const DIRECTORY: Piece = Piece {
@@ -61,7 +61,11 @@ fn contents(file: &mut Draft) -> Outcome {
         ([content], []) => {
             let mut content = Draft::of(content);
             content.set_if_null("mime", Value::string("text/plain"));
-            let url = format!("data:{};charset=utf-8;base64,{}", content.text("mime"), base64(content.text("content")));
+            let url = format!(
+                "data:{};charset=utf-8;base64,{}",
+                content.text("mime"),
+                base64::encode(content.text("content"))
+            );
             file.set("content", file.field("content").with_elements(vec![content.finish()]));
             Ok(Value::object([("source", Value::string(url))]))
         }

@@ -10,7 +10,7 @@ use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, Type, Value};
 
-use crate::encoding::lossy_text;
+use super::lossy_text;
 use crate::host::{Draft, Fields, Outcome, Source, Stop, string_list};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);

@@ -7,12 +7,13 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
+use terrane_formats::base64;
 use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, Type, Value};
 
-use crate::encoding::{base64, from_base64, hex, hex_digest, lossy_text};
+use super::lossy_text;
 use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, invalid};
 
 const CHECKSUMS: [&str; 7] = [
@@ -60,9 +61,16 @@ impl File {
 }
 
 fn with_checksums(object: &Value, content: &[u8]) -> Draft {
-    let (sha1, sha256, sha512) = (hex_digest::<Sha1>(content), Sha256::digest(content), Sha512::digest(content));
-    let sums =
-        [base64(sha256), base64(sha512), hex_digest::<Md5>(content), sha1.clone(), hex(&sha256), hex(&sha512), sha1];
+    let (sha1, sha256, sha512) = (hex::encode(Sha1::digest(content)), Sha256::digest(content), Sha512::digest(content));
+    let sums = [
+        base64::encode(sha256),
+        base64::encode(sha512),
+        hex::encode(Md5::digest(content)),
+        sha1.clone(),
+        hex::encode(sha256),
+        hex::encode(sha512),
+        sha1,
+    ];
     CHECKSUMS.into_iter().zip(sums).fold(Draft::of(object), |object, (name, sum)| object.with_text(name, sum))
 }
 
@@ -110,7 +118,7 @@ impl Resource for File {
     /// A file with other content counts as gone, so the plan writes it anew.
     fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
         match fs::read(self.context.path(prior.text("filename"))) {
-            Ok(content) => Ok((hex_digest::<Sha1>(content) == prior.text("id")).then(|| prior.clone())),
+            Ok(content) => Ok((hex::encode(Sha1::digest(content)) == prior.text("id")).then(|| prior.clone())),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(failure("File cannot be read", prior, "filename", &error)),
         }
@@ -128,7 +136,7 @@ impl Resource for File {
     fn create(&self, planned: &Value, _: &Stop) -> Outcome {
         let content = match *self.content_arguments().iter().find(|name| planned.is_set(name)).unwrap_or(&"content") {
             name @ "content_base64" => {
-                from_base64(planned.text(name)).ok_or_else(|| invalid(name, "be valid Base64"))?
+                base64::decode(planned.text(name)).map_err(|_| invalid(name, "be valid Base64"))?
             }
             name @ "source" => self.content(planned, name)?,
             name => planned.text(name).into(),
@@ -162,6 +170,9 @@ impl Source for File {
     fn read(&self, config: &Value, _: &Stop) -> Outcome {
         let content = self.content(config, "filename")?;
         let object = with_checksums(config, &content);
-        Ok(object.with_text("content", lossy_text(&content)).with_text("content_base64", base64(&content)).finish())
+        Ok(object
+            .with_text("content", lossy_text(&content))
+            .with_text("content_base64", base64::encode(&content))
+            .finish())
     }
 }

@@ -47,3 +47,13 @@ fn direxists(context: &Context, argument: &Value) -> Result<Value, String> {
         Err(error) => Err(format!("this path cannot be examined: {error}")),
     }
 }
+
+/// Each byte that is not UTF-8 becomes one replacement character, as in Go.
+fn lossy_text(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
+    }
+    text
+}

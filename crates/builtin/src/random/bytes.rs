@@ -1,10 +1,10 @@
 //! `random_bytes` and `random_id`: random bytes in several encodings.
 
+use terrane_formats::base64;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, UBig, Value};
 
 use super::{bad_id, block, length};
-use crate::encoding::{base64, base64_url, from_base64, from_base64_url, hex};
 use crate::entropy;
 use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, string_map};
 
@@ -31,7 +31,7 @@ impl Source for Bytes {
 
     fn read(&self, config: &Value, _: &Stop) -> Outcome {
         let bytes = draw(config, "length")?;
-        Ok(Draft::of(config).with_text("base64", base64(&bytes)).with_text("hex", hex(&bytes)).finish())
+        Ok(Draft::of(config).with_text("base64", base64::encode(&bytes)).with_text("hex", hex::encode(&bytes)).finish())
     }
 }
 
@@ -55,9 +55,9 @@ impl Resource for Bytes {
     }
 
     fn import(&self, id: &str, empty: Draft) -> Option<Outcome> {
-        Some(from_base64(id).ok_or_else(|| bad_id("the bytes in Base64")).map(|bytes| {
+        Some(base64::decode(id).map_err(|_| bad_id("the bytes in Base64")).map(|bytes| {
             let object = empty.with("length", Value::int(bytes.len() as i64));
-            object.with_text("base64", id).with_text("hex", hex(&bytes)).finish()
+            object.with_text("base64", id).with_text("hex", hex::encode(&bytes)).finish()
         }))
     }
 }
@@ -81,7 +81,7 @@ impl Resource for Id {
 
     fn create(&self, planned: &Value, _: &Stop) -> Outcome {
         let bytes = draw(planned, "byte_length")?;
-        Ok(with_encodings(Draft::of(planned), planned.text("prefix"), &base64_url(&bytes), &bytes))
+        Ok(with_encodings(Draft::of(planned), planned.text("prefix"), &base64::encode_url(&bytes), &bytes))
     }
 
     fn import(&self, id: &str, mut object: Draft) -> Option<Outcome> {
@@ -89,7 +89,7 @@ impl Resource for Id {
         if !prefix.is_empty() {
             object.set("prefix", Value::string(prefix));
         }
-        let bytes = from_base64_url(id).ok_or_else(|| bad_id("B64_URL or PREFIX,B64_URL"));
+        let bytes = base64::decode_url(id).map_err(|_| bad_id("B64_URL or PREFIX,B64_URL"));
         Some(bytes.map(|bytes| {
             with_encodings(object.with("byte_length", Value::int(bytes.len() as i64)), prefix, id, &bytes)
         }))
@@ -100,8 +100,8 @@ fn with_encodings(object: Draft, prefix: &str, id: &str, bytes: &[u8]) -> Value 
     object
         .with_text("id", id)
         .with_text("b64_url", format!("{prefix}{id}"))
-        .with_text("b64_std", format!("{prefix}{}", base64(bytes)))
-        .with_text("hex", format!("{prefix}{}", hex(bytes)))
+        .with_text("b64_std", format!("{prefix}{}", base64::encode(bytes)))
+        .with_text("hex", format!("{prefix}{}", hex::encode(bytes)))
         .with_text("dec", format!("{prefix}{}", UBig::from_be_bytes(bytes)))
         .finish()
 }

@@ -1,10 +1,9 @@
 //! `template_cloudinit_config`: a multipart MIME message for cloud-init.
 
-use terrane_functions::gzip;
+use terrane_formats::{base64, gzip};
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value};
 
-use crate::encoding::base64;
 use crate::host::{Checks, Fields, Outcome, Source, Stop, invalid, legacy};
 
 pub(super) const ON_BY_DEFAULT: [&str; 2] = ["base64_encode", "gzip"];
@@ -32,9 +31,9 @@ impl Source for CloudInit {
             return Err(invalid("part", "be given at least once, and each time with content or a header"));
         }
         let rendered = match (object.flag("gzip"), object.flag("base64_encode")) {
-            (true, true) => base64(gzip(message(parts).as_bytes(), false)),
+            (true, true) => base64::encode(gzip::compress(message(parts).as_bytes(), false)),
             (true, false) => return Err(invalid("base64_encode", "be true while gzip is")),
-            (false, true) => base64(message(parts)),
+            (false, true) => base64::encode(message(parts)),
             (false, false) => message(parts),
         };
         Ok(object

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sha1::Sha1;
+use sha1::{Digest, Sha1};
 use terrane_os::Context;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
@@ -15,7 +15,6 @@ use terrane_value::{Type, Value};
 use super::archive::Archive;
 use super::render::Renderer;
 use super::replace_on_any_change;
-use crate::encoding::hex_digest;
 use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Stop, invalid, legacy, string_map};
 
 pub(super) struct Directory {
@@ -146,7 +145,7 @@ fn id(context: &Context, object: &Value) -> Outcome<String> {
             let name = name.to_string_lossy();
             archive.add(if name.is_empty() { "." } else { &name }, &metadata, &content);
         }
-        hashes += &hex_digest::<Sha1>(archive.bytes);
+        hashes += &hex::encode(Sha1::digest(archive.bytes));
     }
-    Ok(hex_digest::<Sha1>(hashes))
+    Ok(hex::encode(Sha1::digest(hashes)))
 }

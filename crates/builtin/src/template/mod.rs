@@ -8,12 +8,11 @@ mod render;
 
 use std::sync::Arc;
 
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 use terrane_os::Context;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, PathStep, Type, Value};
 
-use crate::encoding::hex_digest;
 use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, legacy, string_map};
 use cloudinit::CloudInit;
 use directory::Directory;
@@ -50,7 +49,7 @@ impl Source for File {
     fn read(&self, config: &Value, _: &Stop) -> Outcome {
         let rendered = self.0.render("the template", config.text("template"), config.field("vars"));
         let rendered = rendered.map_err(|problem| problem.at(Path::attribute("template")))?;
-        let id = hex_digest::<Sha256>(rendered.as_str().unwrap_or_default());
+        let id = hex::encode(Sha256::digest(rendered.as_str().unwrap_or_default()));
         Ok(legacy::stored_arguments(config).with_text("id", id).with("rendered", rendered).finish())
     }
 }

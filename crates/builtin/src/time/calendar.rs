@@ -1,7 +1,7 @@
 //! Calendar arithmetic as Go does it, and the parts of a timestamp.
 
 use jiff::civil::Date;
-use terrane_functions::time::{Syntax, Timestamp};
+use terrane_formats::time::{Syntax, Timestamp};
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;

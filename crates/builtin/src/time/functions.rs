@@ -1,6 +1,6 @@
 //! The functions that take timestamps and durations apart.
 
-use terrane_functions::time::{Timestamp, parse_duration};
+use terrane_formats::time::{Timestamp, parse_duration};
 use terrane_value::{Number, Type, Value};
 
 use super::calendar;

@@ -2,7 +2,7 @@
 //!
 //! Each works by filling in the attributes that are unknown, so a timestamp stays spelled as it was configured.
 
-use terrane_functions::time::Timestamp;
+use terrane_formats::time::Timestamp;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 

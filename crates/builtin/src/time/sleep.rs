@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use terrane_functions::time::{Timestamp, parse_duration};
+use terrane_formats::time::{Timestamp, parse_duration};
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 

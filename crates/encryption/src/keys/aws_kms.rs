@@ -133,7 +133,7 @@ impl<'a> Fields<'a> {
     }
 
     fn session(&mut self, role_arn: Option<String>, name: Option<String>) -> Option<Session> {
-        let duration = |value: &Value| terrane_functions::time::parse_duration(value.as_str()?).ok()?.try_into().ok();
+        let duration = |value: &Value| terrane_formats::time::parse_duration(value.as_str()?).ok()?.try_into().ok();
         Some(Session {
             role_arn: self.take("role_arn", string)?.or(role_arn)?,
             name: self.take("session_name", string)?.or(name),

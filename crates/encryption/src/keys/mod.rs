@@ -7,11 +7,10 @@ mod pbkdf2;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use terrane_formats::base64;
 use terrane_value::Value;
 
 use crate::arguments::{Arguments, bytes};
@@ -177,7 +176,7 @@ pub(crate) struct Base64(pub Vec<u8>);
 
 impl Serialize for Base64 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&BASE64_STANDARD.encode(&self.0))
+        serializer.serialize_str(&base64::encode(&self.0))
     }
 }
 
@@ -190,9 +189,7 @@ impl<'de> Deserialize<'de> for Base64 {
             Numbers(Vec<u8>),
         }
         match Form::deserialize(deserializer)? {
-            Form::Text(text) => {
-                BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map(Base64).map_err(Error::custom)
-            }
+            Form::Text(text) => base64::decode(text).map(Base64).map_err(Error::custom),
             Form::Numbers(bytes) => Ok(Base64(bytes)),
         }
     }

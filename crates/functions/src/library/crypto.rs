@@ -8,13 +8,13 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 use terrane_diag::{MAX_TEXT_FILE_BYTES, read_stream};
+use terrane_formats::base64;
 use terrane_value::Value;
 use uuid::Uuid;
 
 use super::{STRING, number, string};
 use crate::function::{Call, Failure, Function, Outcome, Parameter};
 use crate::private_key;
-use crate::text::base64;
 
 const STR: &[Parameter] = &[string("str")];
 const PATH: &[Parameter] = &[string("path")];
@@ -56,8 +56,7 @@ fn of_file<D: Digest>(call: &Call, purpose: &'static str, text: fn(&[u8]) -> Out
 }
 
 fn hex_text(digest: &[u8]) -> Outcome {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    Ok(Value::string(digest.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<String>()))
+    Ok(Value::string(hex::encode(digest)))
 }
 
 fn base64_text(digest: &[u8]) -> Outcome {

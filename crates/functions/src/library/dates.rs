@@ -1,11 +1,11 @@
 //! Date and time functions.
 
+use terrane_formats::time::{Fields, Syntax, Timestamp, parse_duration};
 use terrane_value::{Type, Value};
 
 use super::{NUMBER, STRING, string};
 use crate::Phase;
 use crate::function::{Call, Failure, Function, Outcome};
-use crate::time::{Fields, Syntax, Timestamp, parse_duration};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("formatdate", &[string("format"), string("time")], STRING, formatdate),

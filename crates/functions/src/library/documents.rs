@@ -1,12 +1,11 @@
 //! JSON, YAML and CSV documents.
 
 use rustc_hash::FxHashSet;
+use terrane_formats::{csv, yaml};
 use terrane_value::{Excess, MAX_VALUES, Name, Type, Value, json, normalize};
 
 use super::{ANY, STRING, any, is_sequence, known_prefix, string, unknown_with_prefix};
 use crate::function::{Call, Failure, Function, Outcome, allow_bytes, allow_values};
-use crate::text::csv;
-use crate::yaml;
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("csvdecode", &[string("str")], ANY, csvdecode),

@@ -1,16 +1,13 @@
 //! Base64, gzip, URL and character encodings.
 
 use std::fmt::Write;
-use std::io::Read;
 
-use flate2::read::MultiGzDecoder;
-use terrane_value::{MAX_STRING_BYTES, Value};
+use terrane_formats::charset::Charset;
+use terrane_formats::{base64, gzip};
+use terrane_value::{Excess, MAX_STRING_BYTES, Value};
 
 use super::{STRING, string};
-use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_bytes};
-use crate::gzip;
-use crate::text::base64;
-use crate::text::charset::Charset;
+use crate::function::{Call, Failure, Function, Outcome, Parameter};
 
 const STR: Parameter = string("str");
 
@@ -18,7 +15,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("base64decode", &[STR.marked()], STRING, |call| as_text(call, decoded(call)?)),
     Function::new("base64encode", &[STR], STRING, |call| encoded(call.string(0).as_bytes())),
     Function::new("base64gunzip", &[STR.marked()], STRING, base64gunzip),
-    Function::new("base64gzip", &[STR], STRING, |call| encoded(&gzip(call.string(0).as_bytes(), true))),
+    Function::new("base64gzip", &[STR], STRING, |call| encoded(&gzip::compress(call.string(0).as_bytes(), true))),
     Function::new("textdecodebase64", &[string("source"), string("encoding")], STRING, textdecodebase64),
     Function::new("textencodebase64", &[string("string"), string("encoding")], STRING, textencodebase64),
     Function::new("urldecode", &[STR], STRING, urldecode),
@@ -39,11 +36,9 @@ fn as_text(call: &Call, bytes: Vec<u8>) -> Outcome {
 }
 
 fn base64gunzip(call: &Call) -> Outcome {
-    let (compressed, mut bytes) = (decoded(call)?, Vec::new());
-    let mut reader = MultiGzDecoder::new(compressed.as_slice()).take(MAX_STRING_BYTES as u64 + 1);
-    reader.read_to_end(&mut bytes).map_err(|error| Failure::at(0, "the bytes are not valid gzip").because(error))?;
-    allow_bytes(bytes.len())?;
-    as_text(call, bytes)
+    let bytes = gzip::decompress(&decoded(call)?, MAX_STRING_BYTES)
+        .map_err(|damaged| Failure::at(0, "the bytes are not valid gzip").because(damaged.cause))?;
+    as_text(call, bytes.ok_or(Excess::String)?)
 }
 
 fn charset(call: &Call) -> Result<Charset, Failure> {

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::{fs, io};
 
 use terrane_diag::{MAX_TEXT_FILE_BYTES, read_file};
+use terrane_formats::base64;
 use terrane_value::{Type, Value};
 
 use super::{BOOL, STRING, string};
 use crate::function::{Call, Constraint, Failure, Function, Outcome, Parameter};
 use crate::path;
-use crate::text::base64;
 
 const PATH: Parameter = string("path");
 

@@ -4,8 +4,8 @@ use terrane_value::{Extent, Type, Value};
 
 use super::{STRING, STRINGS, any, is_sequence, known_length, string, unknown_with_prefix};
 use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_bytes};
-use crate::text::printf::Format;
-use crate::text::unicode::stable_prefix;
+use crate::printf::Format;
+use crate::unicode::stable_prefix;
 
 const VALUE: Parameter = any("args").null().unknown().dynamic();
 

@@ -8,7 +8,7 @@ use super::{
     number, strings, unknown_with_length,
 };
 use crate::function::{Call, Constraint, Failure, Function, Outcome};
-use crate::text::unicode::grapheme_count;
+use crate::unicode::grapheme_count;
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("chunklist", &[list("list").marked(), number("size").marked()], Constraint::List(&LIST), chunklist)

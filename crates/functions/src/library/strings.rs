@@ -4,7 +4,7 @@ use terrane_value::{MAX_VALUES, Name, Type, Value};
 
 use super::{BOOL, STRING, STRINGS, known_prefix, number, string, string_list, strings};
 use crate::function::{Call, Failure, Function, Outcome, Parameter, allow_bytes, allow_values};
-use crate::text::unicode::{self, grapheme_count, grapheme_offset};
+use crate::unicode::{self, grapheme_count, grapheme_offset};
 
 const STR: Parameter = string("str");
 

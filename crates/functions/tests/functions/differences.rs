@@ -1,6 +1,6 @@
 //! Where terrane departs from OpenTofu on purpose, its limits, and what its errors say.
 
-use terrane_functions::yaml;
+use terrane_formats::yaml;
 use terrane_value::{Marks, Type, Value};
 
 use crate::{call, check, check_error, evaluate};
@@ -60,21 +60,6 @@ fn deep_input_names_its_limit() {
         assert!(yaml::decode(&format!("- &a0 x\n{chain}")).unwrap_err().message.contains("limit of 500"));
     };
     std::thread::Builder::new().stack_size(64 << 20).spawn(deep).unwrap().join().unwrap();
-}
-
-#[test]
-fn yaml_aliases_cannot_multiply_without_end() {
-    let doubling: String = (1..60).map(|n| format!("- &a{n} [*a{0}, *a{0}]\n", n - 1)).collect();
-    assert!(yaml::decode(&format!("- &a0 x\n{doubling}")).unwrap_err().message.contains("limit of 5000000"));
-}
-
-#[test]
-fn yaml_streams_and_error_lines() {
-    assert_eq!(yaml::decode_all("1\n---\n2\n").unwrap(), [Value::int(1), Value::int(2)]);
-    assert_eq!(yaml::decode_all("# nothing").unwrap(), []);
-    assert_eq!(yaml::decode_all("&a 1\n---\n*a\n").unwrap_err().line, 3);
-    assert_eq!(yaml::decode("a: 1\nb: \u{1}").unwrap_err().line, 2);
-    assert_eq!(yaml::decode("a: 1\nb: 2\nc: d: e").unwrap_err().line, 3);
 }
 
 #[test]

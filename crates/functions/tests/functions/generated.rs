@@ -1,6 +1,6 @@
 //! Inputs too large or too many to write down.
 
-use terrane_functions::{all, yaml};
+use terrane_functions::all;
 use terrane_value::Value;
 
 use crate::{call, call_in, evaluate, planning};
@@ -26,28 +26,6 @@ fn long_gzip_streams_match() {
 
 fn random_text(random: &mut fastrand::Rng, pieces: &[&str], most: usize) -> String {
     (0..random.usize(..most)).map(|_| pieces[random.usize(..pieces.len())]).collect()
-}
-
-fn random_document(random: &mut fastrand::Rng, depth: usize) -> Value {
-    const PIECES: &[&str] = &["word", " ", " ", "\n", "é", "\"", "#", ": ", "- ", "a long stretch of words "];
-    // Text that is a keyword or number on its own does not survive a literal block, so each has a letter.
-    let text = |random: &mut fastrand::Rng| random_text(random, PIECES, 4) + "x" + &random_text(random, PIECES, 30);
-    match random.usize(..if depth == 0 { 2 } else { 4 }) {
-        0 => Value::int(random.i64(-99..99)),
-        1 => Value::string(text(random)),
-        2 => Value::tuple((0..random.usize(..4)).map(|_| random_document(random, depth - 1)).collect()),
-        _ => Value::object((0..random.usize(..4)).map(|_| (text(random), random_document(random, depth - 1)))),
-    }
-}
-
-#[test]
-fn encoded_yaml_decodes_to_the_same_value() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..300 {
-        let value = random_document(&mut random, 3);
-        let text = yaml::encode(&value).unwrap();
-        assert_eq!(yaml::decode(&text), Ok(value), "{text}");
-    }
 }
 
 /// `fileset` is left out, because random patterns would search the disk.

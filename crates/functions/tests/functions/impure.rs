@@ -1,6 +1,6 @@
 //! Functions whose results depend on the phase, the clock or a key.
 
-use terrane_functions::time::{Syntax, Timestamp};
+use terrane_formats::time::{Syntax, Timestamp};
 use terrane_functions::{Phase, all};
 use terrane_value::Value;
 

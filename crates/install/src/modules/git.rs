@@ -7,9 +7,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use tempfile::NamedTempFile;
+use terrane_formats::base64;
 
 use super::address::{Address, decode, without_secrets};
 use crate::Environment;
@@ -95,8 +94,7 @@ fn check_url(address: &Address) -> Result<(), String> {
 /// Only its owner can read the file. It is beside the clone, where the next `init` removes what a crash leaves.
 fn write_key(encoded: &str, clone: &Path) -> Result<NamedTempFile, String> {
     // A plus sign that was not escaped has been read as a space.
-    let key = STANDARD.decode(encoded.replace(' ', "+").replace(['\r', '\n'], ""));
-    let key = key.map_err(|_| "sshkey is not in base64")?;
+    let key = base64::decode(encoded.replace(' ', "+")).map_err(|_| "sshkey is not in base64")?;
     let write = || -> io::Result<NamedTempFile> {
         let mut file = NamedTempFile::new_in(std::path::absolute(clone.parent().unwrap_or(clone))?)?;
         file.write_all(&key)?;

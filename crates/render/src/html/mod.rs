@@ -11,10 +11,10 @@ mod summary;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use base64::Engine;
 use sha2::{Digest, Sha256};
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_formats::base64;
 use terrane_plan::{Plan, PlanMode};
 use terrane_provider::Providers;
 
@@ -94,7 +94,7 @@ fn inline(files: &[&str]) -> String {
 }
 
 fn hash(text: &str) -> String {
-    format!("sha256-{}", base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text)))
+    format!("sha256-{}", base64::encode(Sha256::digest(text)))
 }
 
 fn kind_buttons(entries: &[Entry]) -> String {

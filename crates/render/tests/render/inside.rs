@@ -1,19 +1,15 @@
 //! Changes inside strings: by key, and through encodings.
 
-use base64::Engine;
 use serde_json::json;
+use terrane_formats::base64::encode as base64;
 use terrane_plan::{Action, OutputChange, Plan, PlanMode};
 use terrane_render::{DiffForm, Style, text};
 use terrane_value::Value;
 
 use crate::fixture::*;
 
-fn base64(bytes: impl AsRef<[u8]>) -> String {
-    base64::engine::general_purpose::STANDARD.encode(bytes)
-}
-
 fn packed(text: &str) -> String {
-    base64(terrane_functions::gzip(text.as_bytes(), false))
+    base64(terrane_formats::gzip::compress(text.as_bytes(), false))
 }
 
 fn update(before: serde_json::Value, after: serde_json::Value) -> Plan {
@@ -375,7 +371,7 @@ fn past_a_limit_the_form_is_plain() {
     stays_plain(&laughs(1), &laughs(2));
     let deep = |n: u8| format!("a:\n  b: {}{n}{}\n", "[".repeat(100), "]".repeat(100));
     stays_plain(&deep(1), &deep(2));
-    let bomb = |line: &str| base64(terrane_functions::gzip(line.repeat(1 << 15).as_bytes(), false).repeat(50));
+    let bomb = |line: &str| base64(terrane_formats::gzip::compress(line.repeat(1 << 15).as_bytes(), false).repeat(50));
     stays_plain(&bomb("a b\n"), &bomb("a c\n"));
     let wrapped = |text: &str| (0..10).fold(text.to_owned(), |text, _| base64(text));
     stays_plain(&wrapped("echo 1"), &wrapped("echo 2"));
@@ -623,11 +619,7 @@ fn no_edit_that_changes_the_meaning_passes_for_formatting() {
         let shown = diff(text, &edited);
         if shown.contains("only the formatting") {
             formatting += 1;
-            assert_eq!(
-                terrane_functions::yaml::decode_all(text),
-                terrane_functions::yaml::decode_all(&edited),
-                "{edited}"
-            );
+            assert_eq!(terrane_formats::yaml::decode_all(text), terrane_formats::yaml::decode_all(&edited), "{edited}");
         } else if shown.contains("yaml {") {
             keyed += 1;
             assert!(shown.lines().count() > 2, "{edited}");

@@ -7,7 +7,7 @@ pub mod manual;
 use std::time::Duration;
 
 use terrane_diag::{Diagnostic, did_you_mean};
-use terrane_functions::time::parse_duration;
+use terrane_formats::time::parse_duration;
 
 use crate::commands::Command;
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_functions::yaml::{Event, Events, Kind, Style};
+use terrane_formats::yaml::{Event, Events, Kind, Style};
 use terrane_secrets::encoding::MAX_TEXT_BYTES;
 use terrane_secrets::shapes::{is_credential, is_switch};
 use terrane_value::json;

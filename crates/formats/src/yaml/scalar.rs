@@ -3,7 +3,7 @@
 use terrane_value::{IBig, Number, Type, Value, convert};
 
 use super::events::Style;
-use crate::text::base64;
+use crate::base64;
 use crate::time::{Syntax, Timestamp};
 
 /// `tag` is the name of a standard tag, such as `int`.

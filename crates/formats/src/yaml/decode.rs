@@ -3,11 +3,10 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use terrane_value::{Name, Type, Value, convert};
+use terrane_value::{Excess, MAX_VALUES, Name, Type, Value, convert};
 
 use super::events::{Event, Events, Kind};
 use super::scalar;
-use crate::function::allow_values;
 
 /// How deep collections may nest, counting those that aliases bring in.
 const MAX_DEPTH: usize = 500;
@@ -107,7 +106,9 @@ impl<'a> Decoder<'a> {
     fn node(&mut self, first: Event, depth: usize) -> Result<Value, YamlError> {
         let (nodes_before, deepest_before) = (self.nodes, std::mem::take(&mut self.deepest));
         self.nodes += 1;
-        allow_values(self.nodes).map_err(|excess| self.error(format!("the document {excess}")))?;
+        if self.nodes > MAX_VALUES {
+            return Err(self.error(format!("the document {}", Excess::Values)));
+        }
         self.reach(depth)?;
         if let Some(anchor) = &first.anchor {
             self.anchors.remove(anchor);

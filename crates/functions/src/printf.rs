@@ -2,7 +2,7 @@
 
 use terrane_value::{Digits, MAX_STRING_BYTES, Number, Rounding, Type, Value, View, convert, json};
 
-use super::unicode::{grapheme_count, grapheme_offset};
+use crate::unicode::{grapheme_count, grapheme_offset};
 
 /// The largest width or precision of a verb.
 const MAX_WIDTH: usize = 1_000_000;

@@ -5,7 +5,7 @@
 
 use encoding_rs::{self as web, Encoding};
 
-use super::code_pages;
+use crate::code_pages;
 
 #[derive(Clone, Copy)]
 pub enum Charset {

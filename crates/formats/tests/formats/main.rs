@@ -1,0 +1,4 @@
+//! The formats, each on its own.
+
+mod encodings;
+mod yaml;
