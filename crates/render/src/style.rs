@@ -1,5 +1,7 @@
 //! Colour, line width and how much is shown.
 
+use terrane_review::{DiffForm, Disclosure};
+
 /// How text is laid out for a terminal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Style {
@@ -9,16 +11,6 @@ pub struct Style {
     /// Whether plans and states show their sensitive values.
     pub show_sensitive: bool,
     pub diff: DiffForm,
-}
-
-/// How a string that changes is shown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum DiffForm {
-    /// By the keys of the document in it, and through its encodings.
-    #[default]
-    Keys,
-    /// As it is.
-    Text,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +46,10 @@ impl Ink {
 
 impl Style {
     pub const PLAIN: Style = Style { color: false, width: 0, show_sensitive: false, diff: DiffForm::Keys };
+
+    pub(crate) fn disclosure(self) -> Disclosure {
+        Disclosure { show_sensitive: self.show_sensitive, diff: self.diff }
+    }
 
     /// Only a terminal has a width, and only a terminal or a page has colour.
     pub(crate) fn is_for_programs(self) -> bool {

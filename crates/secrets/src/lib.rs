@@ -22,7 +22,7 @@ mod watch;
 
 pub use index::Index;
 pub use members::texts;
-pub use object::{Copies, Verdict};
+pub use object::{Copies, Verdict, with_echoes_marked};
 pub use stored::{borrowed_by, may_have_copies};
 pub use trace::{Origin, Owner, Secrets};
 pub use watch::Watch;

@@ -304,7 +304,7 @@ impl<'a> Copies<'a> {
 
 /// The object, with the marks of each argument of open type also on each result of open type: those of `input` on
 /// `output`, and those of `manifest` on `object`. That hides what no search finds: a bool, or a value that has drifted.
-pub(crate) fn mirrored(block: &Block, object: &Value) -> Value {
+pub fn with_echoes_marked(block: &Block, object: &Value) -> Value {
     let open = || block.attributes.iter().filter(|(_, it)| it.ty == Type::Dynamic && it.nested.is_none());
     let arguments = open().filter(|(_, it)| !it.computed).filter_map(|(name, _)| object.get(name));
     let mut result = object.clone();

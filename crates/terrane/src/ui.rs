@@ -7,7 +7,8 @@ use std::time::Duration;
 use rustix::termios::{self, LocalModes, OptionalActions};
 use terrane_diag::{Diagnostic, Diagnostics, Severity};
 use terrane_engine::Interrupt;
-use terrane_render::{DiffForm, Printer, Screen, Stream, Style, text};
+use terrane_render::{Printer, Screen, Stream, Style, text};
+use terrane_review::DiffForm;
 use terrane_secrets::Watch;
 
 use crate::args::{Args, flags, parse_bool};

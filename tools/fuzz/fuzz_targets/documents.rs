@@ -13,8 +13,9 @@ use libfuzzer_sys::fuzz_target;
 use serde_json::json;
 use terrane_config::Config;
 use terrane_plan::{Action, Change, OutputChange, Plan};
-use terrane_render::diff::of_value;
-use terrane_render::{DiffForm, Style, text};
+use terrane_render::{Style, text};
+use terrane_review::diff::{Sight, of_value};
+use terrane_review::{DiffForm, PlanReview};
 use terrane_value::Value;
 
 fuzz_target!(|input: &str| {
@@ -41,7 +42,7 @@ fn check_diff(texts: [&str; 2], secret: &str, config: &Config) {
     if before == after {
         return;
     }
-    assert!(!of_value(Some(&before), Some(&after)).is_quiet());
+    assert!(!of_value(Some(&before), Some(&after), Sight::default()).is_quiet());
     let output = |action, before, after, hidden| OutputChange {
         action,
         before,
@@ -55,7 +56,8 @@ fn check_diff(texts: [&str; 2], secret: &str, config: &Config) {
     ];
     let plan = Plan { outputs: outputs.into(), ..Plan::default() };
     for diff in [DiffForm::Keys, DiffForm::Text] {
-        let shown = text::plan(&plan, config, &Default::default(), Style { diff, ..Style::PLAIN }).unwrap();
+        let shown =
+            text::plan(&PlanReview::new(&plan, config, &Default::default()), Style { diff, ..Style::PLAIN }).unwrap();
         assert!(shown.contains("  ~ o = "), "{shown}");
         assert!(!shown.contains(|c: char| c.is_control() && c != '\n' && c != '\t'), "{shown:?}");
         let body: Vec<_> = shown.lines().skip_while(|line| !line.starts_with("  ~ o = ")).take(2).collect();

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use terrane_addr::{COMPATIBILITY_VERSION, Name, ResourceInstance};
 use terrane_diag::Diagnostic;
 use terrane_plan::{Action, Change, Counts, ImportKey, Opening, Plan, PlanMode, Reason};
+use terrane_review::is_worth_showing;
 use terrane_secrets::{HIDDEN, Watch};
 use terrane_state::Output;
 
 use super::Printer;
 use crate::json::{Writer, reason_name, write_diagnostic};
-use crate::text::{applied_line, is_worth_showing, planned_line};
+use crate::text::{applied_line, planned_line};
 
 #[derive(Clone)]
 pub struct Stream {

@@ -3,11 +3,14 @@
 use std::fmt::Write;
 
 use terrane_addr::{ModulePath, Target};
+use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Change};
+use terrane_review::PlanReview;
 
 use super::graph::Graph;
 use super::markup::{escape, painted};
-use crate::text::Parts;
+use crate::Style;
+use crate::text::Page;
 
 /// What the page filters by, the gravest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,20 +62,23 @@ pub(super) struct Entry {
 }
 
 /// The gravest first, and otherwise in the order of the text plan.
-pub(super) fn entries(parts: &Parts<'_>, graph: &mut Graph) -> Vec<Entry> {
-    let mut entries = Vec::new();
-    let of_change = |change: &Change, kinds, text: &str, block| Entry {
+pub(super) fn entries(review: &PlanReview<'_>, style: Style, graph: &mut Graph) -> Result<Vec<Entry>, Diagnostics> {
+    let (mut entries, page, shown) = (Vec::new(), &mut Page::new(style, true), style.disclosure());
+    let of_change = |change: &Change, kinds, page: &mut Page, graph: &mut Graph| Entry {
         address: change.address.to_string(),
         module: change.address.module.path(),
-        block,
-        ..Entry::new(kinds, text)
+        block: Some(graph.block(change.address.config_resource())),
+        ..Entry::take(kinds, page)
     };
-    for (change, text) in &parts.changes {
-        let block = graph.block(change.address.config_resource());
-        entries
-            .push(Entry { destroys: change.action.deletes(), ..of_change(change, kinds(change), text, Some(block)) });
+    for planned in review.changes(shown) {
+        let planned = planned?;
+        page.planned(&planned);
+        let change = planned.change;
+        entries.push(Entry { destroys: change.action.deletes(), ..of_change(change, kinds(change), page, graph) });
     }
-    for (item, text) in &parts.deferred {
+    for deferred in review.deferred(shown)? {
+        page.deferred(&deferred);
+        let item = deferred.item;
         let resource = match &item.address {
             Target::Module(_) => None,
             Target::Resource(resource) => Some(resource.config_resource()),
@@ -83,17 +89,19 @@ pub(super) fn entries(parts: &Parts<'_>, graph: &mut Graph) -> Vec<Entry> {
             address: item.address.to_string(),
             module: item.address.module().path(),
             block: resource.map(|resource| graph.block(resource)),
-            ..Entry::new(vec![Kind::Deferred], text)
+            ..Entry::take(vec![Kind::Deferred], page)
         });
     }
-    for (change, text) in &parts.drift {
-        entries.push(of_change(change, vec![Kind::Drift], text, Some(graph.block(change.address.config_resource()))));
+    for drifted in review.drift(shown)? {
+        page.drifted(&drifted);
+        entries.push(of_change(drifted.change, vec![Kind::Drift], page, graph));
     }
-    if !parts.outputs.is_empty() {
-        entries.push(Entry::new(vec![Kind::Outputs], &parts.outputs));
+    page.outputs(&review.outputs(shown));
+    if !page.out.is_empty() {
+        entries.push(Entry::take(vec![Kind::Outputs], page));
     }
     entries.sort_by_key(Entry::kind);
-    entries
+    Ok(entries)
 }
 
 fn kinds(change: &Change) -> Vec<Kind> {
@@ -115,7 +123,9 @@ fn kinds(change: &Change) -> Vec<Kind> {
 }
 
 impl Entry {
-    fn new(kinds: Vec<Kind>, text: &str) -> Entry {
+    /// Empties the page, which has a blank line, a title line and the rest.
+    fn take(kinds: Vec<Kind>, page: &mut Page) -> Entry {
+        let text = std::mem::take(&mut page.out);
         let text = text.trim_start_matches('\n');
         let (title, body) = text.split_once('\n').unwrap_or((text, ""));
         let (title, body) = (painted(&title.replacen("  # ", "", 1)), painted(body));

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use rustc_hash::FxHashMap;
 use terrane_addr::ConfigResource;
 use terrane_plan::{Action, Plan};
+use terrane_review::is_worth_showing;
 
 use super::markup::escape;
 
@@ -45,7 +46,7 @@ impl Graph {
         let mut recorded: BTreeMap<usize, BTreeSet<&ConfigResource>> = BTreeMap::new();
         for change in &plan.changes {
             let Some(index) = find(&change.address.config_resource()) else { continue };
-            unchanged[index] += usize::from(change.action == Action::NoOp && !crate::text::is_worth_showing(change));
+            unchanged[index] += usize::from(change.action == Action::NoOp && !is_worth_showing(change));
             if let Some(instance) = plan.prior_state.instances.get(&change.address).filter(|_| index >= self.configured)
             {
                 let objects = instance.current.iter().chain(instance.deposed.values());

@@ -12,16 +12,15 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
-use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_formats::base64;
 use terrane_plan::{Plan, PlanMode};
-use terrane_provider::Providers;
+use terrane_review::PlanReview;
 
 use self::entry::{Entry, Kind};
 use self::graph::Graph;
 pub use self::graph::Node;
-use crate::{Style, text};
+use crate::Style;
 
 const STYLES: &str = include_str!("assets/page.css");
 
@@ -49,17 +48,10 @@ pub struct Setting<'a> {
 }
 
 /// Sensitive values are hidden whatever `style` says, since a page is made to be passed on.
-pub fn plan(
-    plan: &Plan,
-    config: &Config,
-    providers: &Providers,
-    style: Style,
-    setting: Setting<'_>,
-) -> Result<String, Diagnostics> {
-    let mut style = style;
-    (style.color, style.width, style.show_sensitive) = (true, 0, false);
+pub fn plan(review: &PlanReview<'_>, style: Style, setting: Setting<'_>) -> Result<String, Diagnostics> {
+    let (plan, style) = (review.plan, Style { color: true, width: 0, show_sensitive: false, ..style });
     let mut graph = Graph::new(setting.graph);
-    let entries = entry::entries(&text::parts(plan, config, providers, style)?, &mut graph);
+    let entries = entry::entries(review, style, &mut graph)?;
 
     let (styles, script) = (inline(&[STYLES]), inline(&SCRIPTS));
     let mut out = format!(

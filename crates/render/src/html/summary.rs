@@ -5,10 +5,11 @@ use std::fmt::Write;
 
 use terrane_diag::Diagnostic;
 use terrane_plan::{Plan, PlanMode};
+use terrane_review::is_worth_showing;
 
 use super::entry::Entry;
 use super::markup::escape;
-use crate::text::{is_worth_showing, planned_line};
+use crate::text::planned_line;
 
 /// The rest of a list in the summary is folded away.
 const MAX_LISTED: usize = 6;

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 
 use terrane_addr::{self as addr, Constraints, Mode, Name};
-use terrane_config::{Config, Module, ModuleCall, ModuleId, ProviderBlock, Repetition, Resource, Variable};
-use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_provider::Providers;
+use terrane_config::{Config, Module, ModuleCall, ModuleId, Output, ProviderBlock, Repetition, Resource, Variable};
+use terrane_diag::Diagnostics;
+use terrane_review::Schemas;
 use terrane_value::Type;
 
 use super::Writer;
 use super::expression::{write_arguments, write_body, write_expression};
-use crate::objects;
 
 /// For `show -json -config`.
-pub fn configuration(config: &Config, providers: &Providers) -> Result<String, Diagnostics> {
+pub fn configuration(config: &Config, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
     let mut json = Writer::default();
-    write_configuration(&mut json, config, providers)?;
+    write_configuration(&mut json, config, schemas)?;
     Ok(json.finish())
 }
 
@@ -26,12 +25,8 @@ pub fn root_module(config: &Config) -> Result<String, Diagnostics> {
     Ok(json.finish())
 }
 
-pub(super) fn write_configuration(
-    json: &mut Writer,
-    config: &Config,
-    providers: &Providers,
-) -> Result<(), Diagnostics> {
-    write_document(json, &Document::new(config, Some(providers)))
+pub(super) fn write_configuration(json: &mut Writer, config: &Config, schemas: Schemas<'_>) -> Result<(), Diagnostics> {
+    write_document(json, &Document::new(config, Some(schemas)))
 }
 
 fn write_document(json: &mut Writer, document: &Document<'_>) -> Result<(), Diagnostics> {
@@ -60,7 +55,7 @@ struct ProviderEntry<'a> {
 struct Document<'a> {
     config: &'a Config,
     /// `None` for the outline of the root alone.
-    providers: Option<&'a Providers>,
+    schemas: Option<Schemas<'a>>,
     entries: BTreeMap<String, ProviderEntry<'a>>,
     /// For each module, the key of the entry that each provider name in it stands for.
     keys: Vec<BTreeMap<LocalName, String>>,
@@ -68,9 +63,9 @@ struct Document<'a> {
 
 impl<'a> Document<'a> {
     /// A module has an entry for each provider that it names, unless it gets that one from its parent.
-    fn new(config: &'a Config, providers: Option<&'a Providers>) -> Document<'a> {
-        let mut document = Document { config, providers, entries: BTreeMap::new(), keys: Vec::new() };
-        for id in config.ids().filter(|&id| providers.is_some() || id == ModuleId::ROOT) {
+    fn new(config: &'a Config, schemas: Option<Schemas<'a>>) -> Document<'a> {
+        let mut document = Document { config, schemas, entries: BTreeMap::new(), keys: Vec::new() };
+        for id in config.ids().filter(|&id| schemas.is_some() || id == ModuleId::ROOT) {
             let mut keys = BTreeMap::new();
             for entry in provider_entries(config, id) {
                 let local = entry.local.clone();
@@ -118,9 +113,8 @@ impl<'a> Document<'a> {
             json.text("version_constraint", &version_constraint(&node.module, &entry.provider));
         }
         json.text("module_address", &node.path.to_string());
-        if let (Some(block), Some(providers)) = (entry.block, self.providers) {
-            let provider = objects::provider(providers, &entry.provider)?;
-            let schema = provider.provider_schema().map_err(Diagnostic::from)?;
+        if let (Some(block), Some(schemas)) = (entry.block, self.schemas) {
+            let schema = schemas.configuration(&entry.provider)?;
             json.unless_empty("expressions", |json| write_body(json, &block.body, &schema.block));
         }
         Ok(())
@@ -130,7 +124,7 @@ impl<'a> Document<'a> {
         let node = self.config.node(id);
         let module = &node.module;
         json.object(|json| {
-            json.unless_empty("outputs", |json| write_outputs(json, module, self.providers.is_some()));
+            json.members("outputs", &module.outputs, |json, output| write_output(json, output, self.schemas.is_some()));
             let mut resources: Vec<&Resource> = module.resources.values().collect();
             resources.sort_by_cached_key(|each| (each.address.mode != Mode::Managed, each.address.to_string()));
             json.unless_empty("resources", |json| {
@@ -147,18 +141,14 @@ impl<'a> Document<'a> {
                     })
                 })
             })?;
-            json.unless_empty("variables", |json| {
-                json.object(|json| {
-                    module.variables.iter().for_each(|(name, each)| write_variable(json.key(name), each))
-                });
-            });
+            json.members("variables", &module.variables, write_variable);
             Ok(())
         })
     }
 
     fn write_resource(&self, json: &mut Writer, id: ModuleId, resource: &Resource) -> Result<(), Diagnostics> {
         let provider = self.config.node(id).module.provider_for(&resource.provider.name);
-        let schema = self.providers.map(|all| objects::schema(all, &provider, &resource.address)).transpose()?;
+        let schema = self.schemas.map(|all| all.resource(&provider, &resource.address)).transpose()?;
         json.key("address").display(&resource.address);
         json.resource(&resource.address);
         let local = (resource.provider.name.clone(), resource.provider.alias.clone());
@@ -188,7 +178,7 @@ impl<'a> Document<'a> {
     fn write_call(&self, json: &mut Writer, call: &ModuleCall, child: ModuleId) -> Result<(), Diagnostics> {
         let node = self.config.node(child);
         json.text("source", &node.source);
-        if self.providers.is_some() {
+        if self.schemas.is_some() {
             json.unless_empty("expressions", |json| write_arguments(json, call.arguments.values()));
             write_repetition(json, &call.repetition);
             self.write_module(json.key("module"), child)?;
@@ -239,20 +229,16 @@ fn version_constraint(module: &Module, provider: &addr::Provider) -> String {
     constraints.reduce(Constraints::and).map_or_else(String::new, |all| all.to_string())
 }
 
-fn write_outputs(json: &mut Writer, module: &Module, with_expressions: bool) {
+fn write_output(json: &mut Writer, output: &Output, with_expression: bool) {
     json.object(|json| {
-        for (name, output) in &module.outputs {
-            json.key(name).object(|json| {
-                json.flag("sensitive", output.sensitive);
-                json.flag("ephemeral", output.ephemeral);
-                json.text("deprecated", output.deprecated.as_deref().unwrap_or(""));
-                if with_expressions {
-                    write_expression(json.key("expression"), &output.expr);
-                }
-                json.strings("depends_on", &output.depends_on);
-                json.text("description", output.description.as_deref().unwrap_or(""));
-            });
+        json.flag("sensitive", output.sensitive);
+        json.flag("ephemeral", output.ephemeral);
+        json.text("deprecated", output.deprecated.as_deref().unwrap_or(""));
+        if with_expression {
+            write_expression(json.key("expression"), &output.expr);
         }
+        json.strings("depends_on", &output.depends_on);
+        json.text("description", output.description.as_deref().unwrap_or(""));
     });
 }
 

@@ -8,7 +8,7 @@ use terrane_diag::Diagnostics;
 use terrane_plan::{
     Action, Change, DeferralReason, Deferred, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
 };
-use terrane_provider::Providers;
+use terrane_review::Schemas;
 use terrane_state::Output;
 use terrane_value::{Type, Value};
 
@@ -16,7 +16,6 @@ use super::Writer;
 use super::checks::write_checks;
 use super::config::write_configuration;
 use super::state::{ModuleTree, write_state};
-use crate::objects;
 
 /// What a plan lists for one instance.
 #[derive(Clone, Copy)]
@@ -45,30 +44,26 @@ fn entries(plan: &Plan) -> Vec<Entry<'_>> {
     entries
 }
 
-pub fn plan(plan: &Plan, config: &Config, providers: &Providers) -> Result<String, Diagnostics> {
+pub fn plan(plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
     let mut json = Writer::default();
     json.object(|json| {
         json.key("format_version").string("1.2");
         json.key("terraform_version").string(COMPATIBILITY_VERSION);
-        json.unless_empty("variables", |json| write_variables(json, plan, config));
-        write_planned_values(json.key("planned_values"), plan, providers)?;
+        write_variables(json, plan, config);
+        write_planned_values(json.key("planned_values"), plan, schemas)?;
 
         let is_drift = |change: &&Change| change.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly;
         json.unless_empty("resource_drift", |json| {
             write_changes(json, plan.drift.iter().filter(is_drift).map(|change| Entry::Change(change, None)))
         });
         json.unless_empty("resource_changes", |json| write_changes(json, entries(plan).into_iter()));
-        json.unless_empty("output_changes", |json| {
-            json.object(|json| {
-                plan.outputs.iter().for_each(|(name, change)| write_output_change(json.key(name), change))
-            });
-        });
+        json.members("output_changes", &plan.outputs, write_output_change);
 
         let outputs = prior_outputs(plan);
         if !plan.prior_state.instances.is_empty() || !outputs.is_empty() {
-            write_state(json.key("prior_state"), &plan.prior_state, &outputs, &[], providers)?;
+            write_state(json.key("prior_state"), &plan.prior_state, &outputs, &[], schemas)?;
         }
-        write_configuration(json.key("configuration"), config, providers)?;
+        write_configuration(json.key("configuration"), config, schemas)?;
         json.unless_empty("relevant_attributes", |json| write_relevant(json, plan));
         write_checks(json, &plan.checks);
         json.unless_empty("deferred_changes", |json| write_deferred(json, plan));
@@ -81,29 +76,22 @@ pub fn plan(plan: &Plan, config: &Config, providers: &Providers) -> Result<Strin
 
 /// A plan does not hold what an ephemeral variable was set to, so such a one is null.
 fn write_variables(json: &mut Writer, plan: &Plan, config: &Config) {
-    json.object(|json| {
-        for (name, variable) in &config.root().variables {
-            let default = variable.default.as_ref().filter(|_| !plan.ephemeral_variables.contains(name));
-            json.key(name).object(|json| match plan.variables.get(name).or(default) {
-                Some(value) => json.key("value").value(value),
-                None => json.key("value").null(),
-            });
-        }
+    let variables = config.root().variables.iter().map(|(name, variable)| {
+        let default = variable.default.as_ref().filter(|_| !plan.ephemeral_variables.contains(name));
+        (name, plan.variables.get(name).or(default))
+    });
+    json.members("variables", variables, |json, value| {
+        json.object(|json| json.key("value").value(value.unwrap_or(&Value::null(Type::Dynamic))));
     });
 }
 
-fn write_planned_values(json: &mut Writer, plan: &Plan, providers: &Providers) -> Result<(), Diagnostics> {
+fn write_planned_values(json: &mut Writer, plan: &Plan, schemas: Schemas<'_>) -> Result<(), Diagnostics> {
     json.object(|json| {
-        json.unless_empty("outputs", |json| {
-            json.object(|json| {
-                for (name, change) in plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete) {
-                    // OpenTofu loses the type of an output that stays null.
-                    let untyped =
-                        (change.action == Action::NoOp && change.after.is_null()).then(|| Value::null(Type::Dynamic));
-                    let sensitive = change.before_sensitive || change.after_sensitive;
-                    json.key(name).output(sensitive, untyped.as_ref().unwrap_or(&change.after));
-                }
-            });
+        let outputs = plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete);
+        json.members("outputs", outputs, |json, change| {
+            // OpenTofu loses the type of an output that stays null.
+            let untyped = (change.action == Action::NoOp && change.after.is_null()).then(|| Value::null(Type::Dynamic));
+            json.output(change.before_sensitive || change.after_sensitive, untyped.as_ref().unwrap_or(&change.after));
         });
         // OpenTofu lists a forgotten object too, without values.
         let goes =
@@ -118,7 +106,7 @@ fn write_planned_values(json: &mut Writer, plan: &Plan, providers: &Providers) -
                 Entry::Change(change, _) => (&change.provider.config.provider, &change.after),
                 Entry::Opening(opening) => (&opening.provider.config.provider, &nothing),
             };
-            let schema = objects::schema(providers, provider, &entry.address().resource)?;
+            let schema = schemas.resource(provider, &entry.address().resource)?;
             json.object(|json| {
                 json.key("address").display(entry.address());
                 json.identity(entry.address(), provider);

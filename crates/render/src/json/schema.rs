@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use terrane_addr::{Mode, Name};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_addr::Mode;
+use terrane_diag::Diagnostics;
 use terrane_functions::Constraint;
-use terrane_provider::{FunctionSignature, Parameter, Problem, Provider, Providers};
+use terrane_review::{ProviderSchemas, Schemas};
 use terrane_schema::{Attribute, Block, Description, Nesting, Schema};
 use terrane_value::Type;
 
@@ -15,48 +15,36 @@ use super::Writer;
 const FUNCTION_DESCRIPTIONS: &str = include_str!("function_descriptions.txt");
 
 /// For `providers schema -json`.
-pub fn provider_schemas(providers: &Providers) -> Result<String, Diagnostics> {
-    let mut json = Writer::default();
-    let written = json.object(|json| {
+pub fn provider_schemas(schemas: Schemas<'_>) -> Result<String, Diagnostics> {
+    let (mut json, all) = (Writer::default(), schemas.all()?);
+    json.object(|json| {
         json.key("format_version").string("1.0");
-        json.unless_empty("provider_schemas", |json| {
-            json.object(|json| {
-                providers.iter().try_for_each(|(address, provider)| {
-                    json.key(&address.to_string()).object(|json| write_provider(json, provider.as_ref()))
-                })
-            })
-        })
+        json.members("provider_schemas", all, |json, provider| json.object(|json| write_provider(json, &provider)));
     });
-    written.map_err(Diagnostic::from)?;
     Ok(json.finish())
 }
 
-fn write_provider(json: &mut Writer, provider: &dyn Provider) -> Result<(), Problem> {
-    write_schema(json.key("provider"), &*provider.provider_schema()?);
+fn write_provider(json: &mut Writer, provider: &ProviderSchemas) {
+    write_schema(json.key("provider"), &provider.configuration);
     let kinds = [
         ("resource_schemas", Mode::Managed),
         ("data_source_schemas", Mode::Data),
         ("ephemeral_resource_schemas", Mode::Ephemeral),
     ];
     for (key, mode) in kinds {
-        let mut names = provider.type_names(mode)?;
-        names.sort();
-        json.unless_empty(key, |json| {
-            json.object(|json| {
-                for name in &names {
-                    if let Some(schema) = provider.resource_schema(mode, name)? {
-                        write_schema(json.key(name), &schema);
-                    }
-                }
-                Ok::<(), Problem>(())
-            })
-        })?;
+        let types = provider.types.iter().filter(|((kind, _), _)| *kind == mode);
+        json.members(key, types.map(|((_, name), schema)| (name, &**schema)), write_schema);
     }
-    let functions = provider.functions()?;
-    json.unless_empty("functions", |json| {
-        json.object(|json| functions.iter().for_each(|(name, each)| write_provider_function(json.key(name), each)));
+    json.members("functions", provider.functions.iter(), |json, function| {
+        json.object(|json| {
+            json.key("description").string(&function.description);
+            json.key("summary").string(&function.summary);
+            write_signature(json, &function.returns, &function.parameters, function.variadic.as_ref(), |json, it| {
+                json.key("description").string(&it.description);
+                write_parameter(json, &it.name, &it.ty, it.allow_null);
+            });
+        });
     });
-    Ok(())
 }
 
 fn write_schema(json: &mut Writer, schema: &Schema) {
@@ -68,19 +56,15 @@ fn write_schema(json: &mut Writer, schema: &Schema) {
 
 fn write_block(json: &mut Writer, block: &Block) {
     json.object(|json| {
-        write_attributes(json, &block.attributes);
-        json.unless_empty("block_types", |json| {
+        json.members("attributes", &block.attributes, write_attribute);
+        json.members("block_types", &block.blocks, |json, nested| {
             json.object(|json| {
-                for (name, nested) in &block.blocks {
-                    json.key(name).object(|json| {
-                        write_nesting(json, nested.nesting);
-                        write_block(json.key("block"), &nested.block);
-                        for (key, limit) in [("min_items", nested.min_items), ("max_items", nested.max_items)] {
-                            if limit > 0 {
-                                json.key(key).literal(limit);
-                            }
-                        }
-                    });
+                write_nesting(json, nested.nesting);
+                write_block(json.key("block"), &nested.block);
+                for (key, limit) in [("min_items", nested.min_items), ("max_items", nested.max_items)] {
+                    if limit > 0 {
+                        json.key(key).literal(limit);
+                    }
                 }
             });
         });
@@ -89,18 +73,12 @@ fn write_block(json: &mut Writer, block: &Block) {
     });
 }
 
-fn write_attributes(json: &mut Writer, attributes: &BTreeMap<Name, Attribute>) {
-    json.unless_empty("attributes", |json| {
-        json.object(|json| attributes.iter().for_each(|(name, each)| write_attribute(json.key(name), each)));
-    });
-}
-
 fn write_attribute(json: &mut Writer, attribute: &Attribute) {
     json.object(|json| {
         match &attribute.nested {
             None => json.key("type").ty(&attribute.ty),
             Some(nested) => json.key("nested_type").object(|json| {
-                write_attributes(json, &nested.attributes);
+                json.members("attributes", &nested.attributes, write_attribute);
                 write_nesting(json, nested.nesting);
             }),
         }
@@ -127,20 +105,6 @@ fn write_nesting(json: &mut Writer, nesting: Nesting) {
 fn write_description(json: &mut Writer, description: &Description) {
     json.text("description", &description.text);
     json.key("description_kind").string(if description.markdown { "markdown" } else { "plain" });
-}
-
-fn write_provider_function(json: &mut Writer, function: &FunctionSignature) {
-    let parameter = |json: &mut Writer, parameter: &Parameter| {
-        json.object(|json| {
-            json.key("description").string(&parameter.description);
-            write_parameter(json, &parameter.name, &parameter.ty, parameter.allow_null);
-        });
-    };
-    json.object(|json| {
-        json.key("description").string(&function.description);
-        json.key("summary").string(&function.summary);
-        write_signature(json, &function.returns, &function.parameters, function.variadic.as_ref(), parameter);
-    });
 }
 
 /// For `metadata functions -json`. Each function also has its name in the `core` namespace.
@@ -175,8 +139,8 @@ pub fn functions() -> String {
                         &returns.ty(),
                         parameters,
                         variadic.as_ref(),
-                        |json, (name, ty, allow_null)| {
-                            json.object(|json| write_parameter(json, name, &ty.ty(), *allow_null));
+                        |json, (name, ty, nullable)| {
+                            write_parameter(json, name, &ty.ty(), *nullable);
                         },
                     );
                 });
@@ -193,6 +157,7 @@ fn write_signature<P>(
     variadic: Option<&P>,
     write: impl Fn(&mut Writer, &P),
 ) {
+    let write = |json: &mut Writer, parameter| json.object(|json| write(json, parameter));
     json.key("return_type").ty(returns);
     json.unless_empty("parameters", |json| json.array(|json| parameters.iter().for_each(|each| write(json, each))));
     if let Some(variadic) = variadic {

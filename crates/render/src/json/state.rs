@@ -4,18 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_addr::{self as addr, COMPATIBILITY_VERSION, InstanceKey, ModuleInstance, Name, ResourceInstance};
 use terrane_diag::Diagnostics;
-use terrane_provider::Providers;
+use terrane_review::Schemas;
 use terrane_state::{CheckResult, Instance, Output, State};
 use terrane_value::Value;
 
 use super::Writer;
 use super::checks::write_checks;
-use crate::objects;
 
 /// For `show -json`.
-pub fn state(state: &State, providers: &Providers) -> Result<String, Diagnostics> {
+pub fn state(state: &State, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
     let mut json = Writer::default();
-    write_state(&mut json, state, &state.outputs, &state.checks, providers)?;
+    write_state(&mut json, state, &state.outputs, &state.checks, schemas)?;
     Ok(json.finish())
 }
 
@@ -37,7 +36,7 @@ pub(super) fn write_state(
     state: &State,
     outputs: &BTreeMap<Name, Output>,
     checks: &[CheckResult],
-    providers: &Providers,
+    schemas: Schemas<'_>,
 ) -> Result<(), Diagnostics> {
     json.object(|json| {
         json.key("format_version").string("1.0");
@@ -49,7 +48,7 @@ pub(super) fn write_state(
             json.unless_empty("outputs", |json| write_outputs(json, outputs));
             let tree = ModuleTree::new(state.instances.iter().map(|entry| (&entry.0.module, entry)));
             tree.write(json.key("root_module"), &|json, (address, instance)| {
-                write_instance(json, address, instance, providers)
+                write_instance(json, address, instance, schemas)
             })
         })?;
         write_checks(json, checks);
@@ -61,11 +60,11 @@ fn write_instance(
     json: &mut Writer,
     address: &ResourceInstance,
     instance: &Instance,
-    providers: &Providers,
+    schemas: Schemas<'_>,
 ) -> Result<(), Diagnostics> {
     let provider = &instance.provider.config.provider;
     for (deposed, object) in instance.objects() {
-        let (schema, value) = objects::decode(providers, provider, address, object)?;
+        let (schema, value) = schemas.decode(provider, address, object)?;
         json.object(|json| {
             json.key("address").display(address);
             json.identity(address, provider);

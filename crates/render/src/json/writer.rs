@@ -86,6 +86,18 @@ impl Writer {
         result
     }
 
+    /// A member that is an object of these entries, and is left out if there are none.
+    pub fn members<T>(
+        &mut self,
+        key: &str,
+        entries: impl IntoIterator<Item = (impl AsRef<str>, T)>,
+        write: impl Fn(&mut Writer, T),
+    ) {
+        self.unless_empty(key, |json| {
+            json.object(|json| entries.into_iter().for_each(|(name, it)| write(json.key(name.as_ref()), it)));
+        });
+    }
+
     /// A member that is left out if false.
     pub fn flag(&mut self, key: &str, set: bool) {
         if set {

@@ -3,20 +3,15 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use terrane_addr::{Mode, Resource, ResourceInstance};
-use terrane_config::Config;
-use terrane_plan::{Change, Plan};
-use terrane_provider::Providers;
-use terrane_schema::Block;
-use terrane_secrets::{HIDDEN, Owner, Secrets, Verdict};
-use terrane_value::{Marks, Name, Path, Value, View, go_quote};
+use terrane_addr::{Mode, Resource};
+use terrane_review::DiffForm;
+use terrane_review::diff::{Body, Content, Diff, Edit, NestedBlock, Sensitivity};
+use terrane_secrets::HIDDEN;
+use terrane_value::{Name, Value, View, go_quote};
 
 use super::{pad, plural};
-use crate::causes::Origins;
-use crate::diff::inside::Reader;
-use crate::diff::{Body, Content, Diff, Edit, NestedBlock, Sensitivity};
 use crate::escape::one_line;
-use crate::style::{DiffForm, Ink, Style};
+use crate::style::{Ink, Style};
 
 const INDENT: usize = 4;
 
@@ -27,20 +22,11 @@ const IDENTIFYING: [&str; 3] = ["id", "name", "tags"];
 const MAX_OUTGOING_LINES: usize = 5;
 const MAX_OUTGOING_CHARACTERS: usize = 500;
 
-/// The resource types whose strings are never decoded begin with this.
-const SECRET_TYPES: &str = "kubernetes_secret";
-
-pub(super) struct Page<'a> {
+pub(crate) struct Page {
     pub out: String,
     pub style: Style,
     /// Whether lines start with a column for `+`, `-` and `~`. State has none.
     pub symbols: bool,
-    /// A page without them shows no values.
-    secrets: Option<Secrets<'a>>,
-    /// Where the configuration is at hand.
-    origins: Option<Origins<'a>>,
-    /// Whether the resource being printed is a Secret.
-    sealed: bool,
 }
 
 /// Where a value is printed.
@@ -67,67 +53,9 @@ pub(super) enum Keys {
     Quoted,
 }
 
-impl<'a> Page<'a> {
-    pub fn new(style: Style, symbols: bool) -> Page<'a> {
-        Page { out: String::new(), style, symbols, secrets: None, origins: None, sealed: false }
-    }
-
-    pub fn of_plan(plan: &'a Plan, config: &'a Config, providers: &'a Providers, style: Style) -> Page<'a> {
-        let secrets = Some(Secrets::of_plan(plan, config, providers));
-        Page { secrets, origins: Some(Origins::new(config)), ..Page::new(style, true) }
-    }
-
-    pub fn of_state(secrets: Secrets<'a>, config: Option<&'a Config>, style: Style) -> Page<'a> {
-        Page { secrets: Some(secrets), origins: config.map(Origins::new), ..Page::new(style, false) }
-    }
-
-    /// `None` if sensitive values are to be shown.
-    fn hiding(&self) -> Option<&Secrets<'a>> {
-        (!self.style.show_sensitive).then(|| self.secrets.as_ref().expect("a page that shows values knows the secrets"))
-    }
-
-    /// Words that may quote a key or a provider.
-    pub fn scrubbed<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let secrets = self.secrets.as_ref().filter(|_| !self.style.show_sensitive);
-        secrets.map_or(text.into(), |secrets| secrets.scrub(text).into())
-    }
-
-    /// What names the object that a change imports.
-    pub fn import_key(&self, change: &Change) -> Option<String> {
-        let key = change.import.as_ref()?;
-        let is_hidden = !self.style.show_sensitive && self.secrets.as_ref().is_none_or(|it| it.hides_import(change));
-        Some(if is_hidden { HIDDEN.to_owned() } else { key.to_string() })
-    }
-
-    /// The change to an object, as much of it as the style shows.
-    pub fn diff(
-        &self,
-        address: &ResourceInstance,
-        block: &Block,
-        before: &Value,
-        after: &Value,
-        replace_paths: &[Path],
-    ) -> Diff {
-        match self.hiding() {
-            Some(secrets) => {
-                let owner = Owner { address, origins: &|path| self.origins.as_ref()?.of(address, path) };
-                crate::diff::of_object(owner, block, before, after, replace_paths, secrets)
-            }
-            None => crate::diff::of_object_revealed(block, before, after, replace_paths),
-        }
-    }
-
-    /// Both sides come from [`Page::output`].
-    pub fn output_diff(&self, before: Option<&Value>, after: Option<&Value>) -> Diff {
-        crate::diff::of_value(before, after, self.hiding().map(Secrets::in_outputs).as_ref())
-    }
-
-    /// An output's value, marked if it is to be hidden.
-    pub fn output(&self, value: &Value, sensitive: bool) -> Value {
-        match self.style.show_sensitive {
-            true => value.unmarked(),
-            false => value.clone().with_marks(if sensitive { Marks::SENSITIVE } else { Marks::NONE }),
-        }
+impl Page {
+    pub fn new(style: Style, symbols: bool) -> Page {
+        Page { out: String::new(), style, symbols }
     }
 
     pub fn push(&mut self, text: &str) {
@@ -148,13 +76,11 @@ impl<'a> Page<'a> {
         go_quote(&resource.type_name, &mut self.out);
         self.push(" ");
         go_quote(&resource.name, &mut self.out);
-        self.sealed = resource.type_name.starts_with(SECRET_TYPES);
         self.block_content(diff, Position { depth: 0, whole });
-        self.sealed = false;
     }
 
     /// One `key = value` line for each entry worth showing, and a count of the others.
-    pub fn entries(&mut self, entries: &[(Name, Diff)], keys: Keys, at: Position, show_nulling: bool) {
+    pub(super) fn entries(&mut self, entries: &[(Name, Diff)], keys: Keys, at: Position, show_nulling: bool) {
         let labels: Vec<Cow<'_, str>> = entries.iter().map(|(key, _)| label(key, keys)).collect();
         let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);
         let mut hidden = 0;
@@ -174,7 +100,7 @@ impl<'a> Page<'a> {
         self.count_hidden(hidden, if keys == Keys::Quoted { "element" } else { "attribute" }, at.depth);
     }
 
-    pub fn value(&mut self, diff: &Diff, at: Position, show_nulling: bool) {
+    fn value(&mut self, diff: &Diff, at: Position, show_nulling: bool) {
         let forces = self.content(diff, at);
         if show_nulling && diff.edit == Edit::Remove {
             self.paint(Ink::Faint, " -> null");
@@ -192,16 +118,7 @@ impl<'a> Page<'a> {
             Content::Unknown => self.push("(known after apply)"),
             Content::Sensitive(_) => self.push(HIDDEN),
             Content::WriteOnly => self.push("(write-only attribute)"),
-            Content::Text { before, after, verdict } => {
-                let reader = Reader::new(self.secrets.as_ref(), self.style.show_sensitive);
-                match (self.by_keys() && !self.sealed).then(|| reader.compare(before, after, *verdict)).flatten() {
-                    Some(inside) => self.inside(&inside, at.depth, &mut forces),
-                    None if *verdict != Verdict::Open => self.push(HIDDEN),
-                    None => {
-                        return self.content(&Diff { content: crate::diff::plain_text(before, after), ..*diff }, at);
-                    }
-                }
-            }
+            Content::Inside(change) => self.inside(change, at.depth, &mut forces),
             Content::Swap { before, after } => {
                 let start = self.out.len();
                 self.value(before, at, false);
@@ -349,15 +266,10 @@ impl<'a> Page<'a> {
     }
 
     fn start_line(&mut self, diff: &Diff, depth: usize) {
-        if let Content::Sensitive(sensitivity) = diff.content {
-            let note = match sensitivity {
-                Sensitivity::Same => None,
-                Sensitivity::Gained { same_value: true } => Some("# (becomes sensitive; the value stays the same)"),
-                Sensitivity::Gained { same_value: false } => Some("# (becomes sensitive)"),
-                Sensitivity::Lost { same_value: true } => Some("# (stops being sensitive; the value stays the same)"),
-                Sensitivity::Lost { same_value: false } => Some("# (stops being sensitive)"),
-            };
-            note.into_iter().for_each(|note| self.comment(note, depth));
+        if let Content::Sensitive(sensitivity) = diff.content
+            && let Some(note) = change_of_mark(sensitivity)
+        {
+            self.comment(note, depth);
         }
         self.margin(depth, diff.edit);
     }
@@ -403,6 +315,16 @@ impl<'a> Page<'a> {
         if count > 0 {
             self.comment(&format!("# ({count} unchanged {noun}{} hidden)", plural(count)), depth);
         }
+    }
+}
+
+fn change_of_mark(sensitivity: Sensitivity) -> Option<&'static str> {
+    match sensitivity {
+        Sensitivity::Same => None,
+        Sensitivity::Gained { same_value: true } => Some("# (becomes sensitive; the value stays the same)"),
+        Sensitivity::Gained { same_value: false } => Some("# (becomes sensitive)"),
+        Sensitivity::Lost { same_value: true } => Some("# (stops being sensitive; the value stays the same)"),
+        Sensitivity::Lost { same_value: false } => Some("# (stops being sensitive)"),
     }
 }
 

@@ -1,17 +1,17 @@
 //! Prints the change inside a string.
 
+use terrane_review::diff::Edit;
+use terrane_review::diff::inside::{Body, Detail, Entry, Inside, Line};
 use terrane_secrets::HIDDEN as SENSITIVE;
 
 use super::diff::Page;
-use crate::diff::Edit;
-use crate::diff::inside::{Body, Detail, Entry, Inside, Line};
 use crate::escape::one_line;
 use crate::style::Ink;
 
 /// How many unchanged lines are shown on each side of a changed one, where any may be.
 const CONTEXT_LINES: usize = 2;
 
-impl Page<'_> {
+impl Page {
     pub(super) fn inside(&mut self, inside: &Inside, depth: usize, forces: &mut bool) {
         self.push(&inside.form);
         let summary = match inside.body {
@@ -33,14 +33,14 @@ impl Page<'_> {
             Body::Sensitive => self.line(&Line { edit: Edit::Update, text: None }, depth + 1),
             Body::OnlyFormatting | Body::OnlyEncoding => {}
         }
-        inside.notes.iter().for_each(|note| self.comment(&format!("# ({note})"), depth + 1));
+        inside.notes.iter().for_each(|note| self.comment(&format!("# ({})", one_line(note)), depth + 1));
         self.close("}", depth);
     }
 
     fn keys(&mut self, entries: &[Entry], depth: usize) {
         for Entry { edit, path, detail } in entries {
             self.margin(depth, *edit);
-            self.push(path);
+            self.push(&one_line(path));
             self.push(match path.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
                 _ if path.is_empty() => "",
                 // Atlantis colours a line only if it has this form, and no longer path whatever follows it.
@@ -48,11 +48,11 @@ impl Page<'_> {
                 _ => ": ",
             });
             match detail {
-                Detail::Value(value) => self.push(value),
+                Detail::Value(value) => self.push(&one_line(value)),
                 Detail::Swap(before, after) => {
-                    self.push(before);
+                    self.push(&one_line(before));
                     self.paint(Ink::Yellow, " -> ");
-                    self.push(after);
+                    self.push(&one_line(after));
                 }
                 Detail::Sensitive => self.push(SENSITIVE),
                 Detail::Moved { from, to } if from == to => self.push("(changes places with other items)"),

@@ -1,20 +1,21 @@
 //! Text for people. A result ends with a newline unless it is empty or its function says otherwise.
 
+mod comparison;
 mod deferred;
 mod diagnostic;
 mod diff;
 mod inside;
-mod parts;
 mod plan;
 mod state;
 mod value;
 mod wording;
 
+pub use comparison::{differences, verdict};
 pub use deferred::remaining;
 pub use diagnostic::{compact_warnings, consolidate, diagnostic, diagnostics};
-pub(crate) use parts::{Parts, parts};
+pub(crate) use diff::Page;
 pub use plan::{applied, plan};
-pub(crate) use plan::{applied_line, is_worth_showing, planned_line};
+pub(crate) use plan::{applied_line, planned_line};
 pub use state::{instance, state};
 pub use value::{outputs, raw, type_of, value};
 

@@ -4,6 +4,7 @@ use terrane_config::Config;
 use terrane_diag::Source;
 use terrane_plan::{Action, Change, Plan, Reason};
 use terrane_render::{Style, text};
+use terrane_review::PlanReview;
 
 use crate::fixture::*;
 
@@ -25,7 +26,7 @@ fn causes(file: &str, configuration: &str, changes: Vec<Change>, drift: Vec<Chan
     let (module, diagnostics) = terrane_config::load_module(".", vec![Source::new(file, configuration)]);
     assert!(diagnostics.is_empty(), "{diagnostics}");
     let plan = Plan { changes, drift, ..Plan::default() };
-    let text = text::plan(&plan, &Config::of_root(module), &providers(), Style::PLAIN).unwrap();
+    let text = text::plan(&PlanReview::new(&plan, &Config::of_root(module), &providers()), Style::PLAIN).unwrap();
     let lines = text.lines().skip_while(|line| !line.ends_with("must be replaced")).skip(1);
     lines.map_while(|line| line.strip_prefix("  # ")).map(|line| format!("{line}\n")).collect()
 }

@@ -1,7 +1,8 @@
 //! The lines inside one changed resource, with strings in their plain form.
 
 use terrane_plan::{Action, Change, Plan};
-use terrane_render::{DiffForm, Style, text};
+use terrane_render::{Style, text};
+use terrane_review::{DiffForm, PlanReview};
 use terrane_value::{Marks, Value};
 
 use crate::fixture::*;
@@ -14,7 +15,9 @@ fn forced(before: Value, after: Value, paths: &[&str]) -> String {
     let replace_paths = paths.iter().map(|text| path(text)).collect();
     let change = Change { replace_paths, ..change("test_thing.a", Action::Update, before, after) };
     let plan = Plan { changes: vec![change], ..Plan::default() };
-    let text = text::plan(&plan, &no_config(), &providers(), Style { diff: DiffForm::Text, ..Style::PLAIN }).unwrap();
+    let text =
+        text::plan(&PlanReview::new(&plan, &no_config(), &providers()), Style { diff: DiffForm::Text, ..Style::PLAIN })
+            .unwrap();
     let inside =
         text.lines().skip_while(|line| !line.contains("resource \"")).skip(1).take_while(|line| *line != "    }");
     inside.map(|line| format!("{}\n", line.get(4..).unwrap_or(""))).collect()

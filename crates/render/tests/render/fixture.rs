@@ -6,6 +6,7 @@ use terrane_addr::{Mode, Name, ProviderInstance};
 use terrane_plan::{Action, Change, Plan};
 use terrane_provider::*;
 use terrane_render::{Style, text};
+use terrane_review::PlanReview;
 use terrane_schema::{Attribute, Block, NestedBlock, NestedType, Nesting, Schema};
 use terrane_state::{Attributes, Instance, State};
 use terrane_value::{Marks, Path, PathStep, Type, Value, json};
@@ -111,7 +112,7 @@ pub fn no_config() -> terrane_config::Config {
 }
 
 pub fn plan_text(plan: &Plan) -> String {
-    text::plan(plan, &no_config(), &providers(), Style::PLAIN).unwrap()
+    text::plan(&PlanReview::new(plan, &no_config(), &providers()), Style::PLAIN).unwrap()
 }
 
 /// Compares text with an expectation that starts with a newline, and prints it in full if they differ.

@@ -4,11 +4,17 @@ use terrane_diag::Diagnostic;
 use terrane_plan::*;
 use terrane_render::Style;
 use terrane_render::html::{self, Node, Setting};
+use terrane_review::PlanReview;
 
 use crate::fixture::*;
 
 fn page_with(plan: &Plan, setting: Setting<'_>) -> String {
-    html::plan(plan, &no_config(), &providers(), Style { show_sensitive: true, ..Style::PLAIN }, setting).unwrap()
+    html::plan(
+        &PlanReview::new(plan, &no_config(), &providers()),
+        Style { show_sensitive: true, ..Style::PLAIN },
+        setting,
+    )
+    .unwrap()
 }
 
 fn page(plan: &Plan) -> String {

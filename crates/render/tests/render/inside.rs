@@ -3,7 +3,8 @@
 use serde_json::json;
 use terrane_formats::base64::encode as base64;
 use terrane_plan::{Action, OutputChange, Plan, PlanMode};
-use terrane_render::{DiffForm, Style, text};
+use terrane_render::{Style, text};
+use terrane_review::{DiffForm, PlanReview};
 use terrane_value::Value;
 
 use crate::fixture::*;
@@ -23,7 +24,7 @@ fn of_text(before: &str, after: &str) -> Plan {
 
 /// The lines inside the first resource.
 fn styled(plan: &Plan, style: Style) -> String {
-    let text = text::plan(plan, &no_config(), &providers(), style).unwrap();
+    let text = text::plan(&PlanReview::new(plan, &no_config(), &providers()), style).unwrap();
     let inside =
         text.lines().skip_while(|line| !line.contains("resource \"")).skip(1).take_while(|line| *line != "    }");
     inside.map(|line| format!("{}\n", line.get(6..).unwrap_or("").trim_end())).collect()

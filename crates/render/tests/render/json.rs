@@ -5,6 +5,7 @@ use terrane_config::{Config, Inputs, ModuleRequest, Modules};
 use terrane_diag::{Diagnostics, Source};
 use terrane_plan::{Action, Change, OutputChange, Plan, Reason};
 use terrane_render::json as render;
+use terrane_review::Schemas;
 use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus, State};
 use terrane_value::Value;
 
@@ -34,7 +35,7 @@ fn show(plan: &Plan, files: Files) -> Json {
             workspace: "default",
         },
     );
-    parse(&render::plan(plan, &config.unwrap_or_else(|| panic!("{diagnostics}")), &providers()).unwrap())
+    parse(&render::plan(plan, &config.unwrap_or_else(|| panic!("{diagnostics}")), Schemas(&providers())).unwrap())
 }
 
 fn parse(text: &str) -> Json {
@@ -158,7 +159,7 @@ fn the_configuration_lists_constants_references_and_providers() {
 
 #[test]
 fn state_has_the_schemas_sensitive_marks_and_checks() {
-    assert_eq!(render::state(&State::default(), &providers()).unwrap(), "{\"format_version\":\"1.0\"}\n");
+    assert_eq!(render::state(&State::default(), Schemas(&providers())).unwrap(), "{\"format_version\":\"1.0\"}\n");
 
     let mut state = state(&[("test_thing.a", thing(r#"{"input": {"a": 1}, "secret": "s"}"#))]);
     let object = CheckObject {
@@ -169,7 +170,7 @@ fn state_has_the_schemas_sensitive_marks_and_checks() {
     let address = "module.m.var.v".into();
     state.checks =
         vec![CheckResult { kind: CheckKind::Variable, address, status: CheckStatus::Fail, objects: vec![object] }];
-    let shown = parse(&render::state(&state, &providers()).unwrap());
+    let shown = parse(&render::state(&state, Schemas(&providers())).unwrap());
     let resource = &shown["values"]["root_module"]["resources"][0];
     assert_eq!((&resource["values"]["input"], &resource["values"]["secret"]), (&json!({"a": 1}), &json!("s")));
     assert_eq!(
@@ -186,7 +187,7 @@ fn state_has_the_schemas_sensitive_marks_and_checks() {
 
 #[test]
 fn schemas_and_signatures() {
-    let schemas = parse(&render::provider_schemas(&providers()).unwrap());
+    let schemas = parse(&render::provider_schemas(Schemas(&providers())).unwrap());
     let block = &schemas["provider_schemas"][PROVIDER]["resource_schemas"]["test_thing"]["block"];
     let secret = json!({"type": "string", "description_kind": "plain", "optional": true, "sensitive": true});
     assert_eq!(block["attributes"]["secret"], secret);

@@ -1,6 +1,7 @@
 //! Whole outputs for small plans, states and diagnostics. JSON shapes and the layout of diffs follow OpenTofu 1.11.5.
 
 mod causes;
+mod compare;
 mod diagnostics;
 mod diffs;
 mod events;

@@ -3,6 +3,7 @@
 use terrane_addr::DeposedKey;
 use terrane_plan::*;
 use terrane_render::{Style, text};
+use terrane_review::PlanReview;
 use terrane_value::Value;
 
 use crate::fixture::*;
@@ -184,7 +185,8 @@ fn a_refresh_only_plan_shows_all_drift() {
 fn a_terminal_gets_terranes_own_words() {
     let plan =
         Plan { changes: vec![change("test_thing.a", Action::Create, nothing(), thing("{}"))], ..Plan::default() };
-    let text = text::plan(&plan, &no_config(), &providers(), Style { width: 80, ..Style::PLAIN }).unwrap();
+    let text =
+        text::plan(&PlanReview::new(&plan, &no_config(), &providers()), Style { width: 80, ..Style::PLAIN }).unwrap();
     assert!(text.contains("\nterrane will take these actions:\n") && !text.contains("OpenTofu"), "{text}");
 }
 
@@ -223,8 +225,10 @@ fn colour_adds_only_colour() {
     let changes =
         vec![change("test_thing.a", Action::DeleteThenCreate, thing(r#"{"list": [1]}"#), thing(r#"{"text": "a"}"#))];
     let plan = Plan { changes, ..Plan::default() };
-    let shown =
-        |color| text::plan(&plan, &no_config(), &providers(), Style { color, width: 80, ..Style::PLAIN }).unwrap();
+    let shown = |color| {
+        text::plan(&PlanReview::new(&plan, &no_config(), &providers()), Style { color, width: 80, ..Style::PLAIN })
+            .unwrap()
+    };
     let colored = shown(true);
     assert!(colored.contains("\x1b[32m+\x1b[0m text"));
     let stripped: String = format!("m{colored}").split('\x1b').map(|piece| piece.split_once('m').unwrap().1).collect();
@@ -236,6 +240,9 @@ fn a_missing_schema_is_an_error_that_names_the_resource() {
     let plan =
         Plan { changes: vec![change("test_other.a", Action::Create, nothing(), thing("{}"))], ..Plan::default() };
     assert!(
-        text::plan(&plan, &no_config(), &providers(), Style::PLAIN).unwrap_err().to_string().contains("test_other.a")
+        text::plan(&PlanReview::new(&plan, &no_config(), &providers()), Style::PLAIN)
+            .unwrap_err()
+            .to_string()
+            .contains("test_other.a")
     );
 }

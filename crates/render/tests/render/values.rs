@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use terrane_render::{Style, json, text};
+use terrane_review::StateReview;
 use terrane_state::{Output, State};
 use terrane_value::{Marks, Type, Value};
 
@@ -97,7 +98,7 @@ fn state_prints_whole_objects() {
     let mut state = state(&[("test_thing.a", sensitive(object, "input")), ("test_thing.b", thing("{}"))]);
     state.outputs.insert("o".into(), Output { value: value(r#"{"a": null}"#), sensitive: false });
     check(
-        &text::state(&state, None, &Default::default(), &providers(), Style::PLAIN).unwrap(),
+        &text::state(&StateReview::new(&state, None, &Default::default(), &providers()), Style::PLAIN).unwrap(),
         r#"
 # test_thing.a:
 resource "test_thing" "a" {
@@ -136,7 +137,7 @@ fn an_object_of_an_older_schema_is_upgraded_and_one_of_a_newer_is_refused() {
         let mut state: State = state(&[("test_thing.a", thing("{}"))]);
         let object = state.instances.values_mut().next().and_then(|instance| instance.current.as_mut()).unwrap();
         Arc::make_mut(object).schema_version = version;
-        text::state(&state, None, &Default::default(), &providers(), Style::PLAIN)
+        text::state(&StateReview::new(&state, None, &Default::default(), &providers()), Style::PLAIN)
     };
     assert!(shown(SCHEMA_VERSION - 1).unwrap().contains("upgraded from 0"));
     assert!(shown(SCHEMA_VERSION + 1).unwrap_err().to_string().contains("a newer version of the provider"));

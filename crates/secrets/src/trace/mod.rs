@@ -29,7 +29,7 @@ use self::decoded::{Marked, Words};
 use self::origins::Holders;
 pub use self::origins::{Origin, Owner};
 use crate::index::{self, Index, MIN_WORD_LENGTH};
-use crate::object::{Copies, Field, Role, fields, mirrored};
+use crate::object::{Copies, Field, Role, fields, with_echoes_marked};
 use crate::{members, stored};
 
 /// Studies nothing until the first question, and nothing at all if nothing is sensitive.
@@ -263,12 +263,7 @@ impl<'a> Secrets<'a> {
         }
         let mut copies = Copies::find(flow, &sides.map(|side| fields(Some(block), side, false)));
         self.weigh_origins(owner, block, sides, &mut copies);
-        (sides.map(|side| mirrored(block, side)), copies)
-    }
-
-    /// The object, marked wherever an argument's marks say that its echo is sensitive.
-    pub fn with_echoes_marked(block: &Block, object: &Value) -> Value {
-        mirrored(block, object)
+        (sides.map(|side| with_echoes_marked(block, side)), copies)
     }
 
     pub fn in_outputs(&self) -> Copies<'_> {

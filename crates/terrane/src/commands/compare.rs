@@ -14,8 +14,9 @@ use terrane_config::Input;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::PlanOptions;
 use terrane_plan::{Deferred, PlanMode};
-use terrane_render::compare::{Comparison, Facts, Reading};
 use terrane_render::{json, text};
+use terrane_review::Schemas;
+use terrane_review::compare::{Comparison, Facts, Reading};
 use terrane_secrets::Secrets;
 use terrane_state::{DEFAULT_WORKSPACE, State};
 
@@ -140,11 +141,11 @@ fn run(context: &'static Context) -> Outcome {
             }
             require_no_interrupt(context)?;
         }
-        ui.print(&comparison.list(["terrane", peer.name()], ui.style));
+        ui.print(&text::differences(&comparison, ["terrane", peer.name()], ui.style));
         show_deferred(ui, &ours.deferred);
         ui.show_diagnostics();
         let (our_time, their_time) = ((loading + ours.took).as_secs_f64(), their_time.as_secs_f64());
-        ui.print(&format!("\n{}", comparison.verdict(ui.style)));
+        ui.print(&format!("\n{}", text::verdict(&comparison, ui.style)));
         ui.say(&format!("terrane took {our_time:.2}s, and {} {their_time:.2}s.", peer.name()));
         Ok(if comparison.is_agreement() { Exit::Success } else { Exit::Changes })
     })
@@ -160,9 +161,10 @@ impl Question<'_> {
         let Some(plan) = plan.filter(|plan| !plan.errored && !diagnostics.has_errors()) else {
             return Err(diagnostics);
         };
-        let mut facts = Facts::read(&json::plan(&plan, config, &plugins.handles)?, self.reading).map_err(|cause| {
-            Diagnostic::error("Cannot compare", format!("The JSON form of terrane's plan cannot be used: {cause}."))
-        })?;
+        let mut facts =
+            Facts::read(&json::plan(&plan, config, Schemas(&plugins.handles))?, self.reading).map_err(|cause| {
+                Diagnostic::error("Cannot compare", format!("The JSON form of terrane's plan cannot be used: {cause}."))
+            })?;
         facts.escaped = Secrets::of_plan(&plan, config, &plugins.handles).escaped();
         Ok(Answer { facts, deferred: plan.deferred, took, warnings: diagnostics })
     }

@@ -1,6 +1,7 @@
 //! `terrane providers schema`
 
 use terrane_render::json;
+use terrane_review::Schemas;
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{self, flags};
@@ -33,6 +34,6 @@ fn run(context: &'static Context) -> Outcome {
     plugins.handles.retain(|provider, _| required.contains_key(provider));
     // Which arguments are required can depend on the environment.
     plugins.handles.values().for_each(|handle| _ = handle.refresh_schemas());
-    context.ui.print(&json::provider_schemas(&plugins.handles)?);
+    context.ui.print(&json::provider_schemas(Schemas(&plugins.handles))?);
     Ok(Exit::Success)
 }

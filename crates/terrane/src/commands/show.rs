@@ -5,6 +5,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{OutlineKind, OutlineNode};
 use terrane_plan::{SavedPlan, SavedPlanError};
 use terrane_render::{html, json, text};
+use terrane_review::{PlanReview, Schemas, StateReview};
 use terrane_state::{LocalPaths, State, decrypt_journal};
 
 use super::{Command, Context, Exit, Outcome};
@@ -100,11 +101,12 @@ fn show_state(context: &'static Context, state: &'static State, origin: Origin) 
     let state = adopt_registry(state, config);
     let plugins = Plugins::locate(context, config, &[state])?;
     match context.args.is_on(&flags::JSON) {
-        true => json::state(state, &plugins.handles),
+        true => json::state(state, Schemas(&plugins.handles)),
         false => {
             let style = context.ui.style;
             let readers = Some(&plugins.handles).filter(|_| origin == Origin::Workspace && !style.show_sensitive);
-            text::state(state, Some(config), &terrane_secrets::borrowed_by(state, readers), &plugins.handles, style)
+            let borrowed = terrane_secrets::borrowed_by(state, readers);
+            text::state(&StateReview::new(state, Some(config), &borrowed, &plugins.handles), style)
         }
     }
 }
@@ -116,10 +118,10 @@ fn show_plan(context: &'static Context, saved: &'static SavedPlan) -> Result<Str
         return show_page(context, saved, config, &plugins);
     }
     match context.args.is_on(&flags::JSON) {
-        true => json::plan(plan, config, &plugins.handles),
+        true => json::plan(plan, config, Schemas(&plugins.handles)),
         false => {
             context.ui.report(run::advice::warnings(context, plan, config)?);
-            text::plan(plan, config, &plugins.handles, context.ui.style)
+            text::plan(&PlanReview::new(plan, config, &plugins.handles), context.ui.style)
         }
     }
 }
@@ -133,7 +135,7 @@ fn show_page(context: &Context, saved: &SavedPlan, config: &Config, plugins: &Pl
     let graph = outline.into_iter().map(node).collect();
     let warnings = &run::advice::warnings(context, &saved.plan, config)?;
     let setting = html::Setting { workspace: &saved.workspace, graph, warnings };
-    html::plan(&saved.plan, config, &plugins.handles, context.ui.style, setting)
+    html::plan(&PlanReview::new(&saved.plan, config, &plugins.handles), context.ui.style, setting)
 }
 
 fn show_module(context: &'static Context, dir: &str) -> Result<String, Diagnostics> {
@@ -151,5 +153,5 @@ fn show_config(context: &'static Context) -> Result<String, Diagnostics> {
         return Err(args::invalid(&CONFIG, "needs -json").into());
     }
     let config = Project::load(context)?.config;
-    json::configuration(config, &Plugins::locate(context, config, &[])?.handles)
+    json::configuration(config, Schemas(&Plugins::locate(context, config, &[])?.handles))
 }

@@ -3,6 +3,7 @@
 use terrane_addr::ResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_render::text;
+use terrane_review::StateReview;
 use terrane_state::State;
 
 use super::{Command, Context, Exit, Outcome};
@@ -41,6 +42,7 @@ fn run(context: &'static Context) -> Outcome {
     // The instance may hold a copy of a secret of any other.
     let (state, style) = (adopt_registry(&snapshot.state, config), context.ui.style);
     let borrowed = terrane_secrets::borrowed_by(state, Some(&plugins.handles).filter(|_| !style.show_sensitive));
-    context.ui.print(&text::instance(&address, state, Some(config), &borrowed, &plugins.handles, style)?);
+    let review = StateReview::new(state, Some(config), &borrowed, &plugins.handles);
+    context.ui.print(&text::instance(&address, &review, style)?);
     Ok(Exit::Success)
 }

@@ -20,6 +20,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Engine, Setup};
 use terrane_plan::{Event, EventSink, Plan};
 use terrane_render::{Progress, text};
+use terrane_review::PlanReview;
 use terrane_state::{Snapshot, State};
 
 use crate::args::flags;
@@ -159,7 +160,7 @@ impl Run {
         let ui = &self.context.ui;
         match &ui.stream {
             Some(stream) => stream.plan(plan),
-            None => ui.print(&text::plan(plan, config, &plugins.handles, ui.style)?),
+            None => ui.print(&text::plan(&PlanReview::new(plan, config, &plugins.handles), ui.style)?),
         }
         Ok(self.advise(plan, config)?)
     }

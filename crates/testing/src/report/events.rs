@@ -3,7 +3,8 @@
 use serde_json::{Map, Value as Json, json};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_provider::Providers;
-use terrane_render::Stream;
+use terrane_render::{Stream, json};
+use terrane_review::Schemas;
 
 use super::{FileReport, Leftover, Product, RunReport, Summary};
 use crate::Suite;
@@ -29,8 +30,8 @@ pub fn run(stream: &Stream, path: &str, RunReport { name, status, .. }: &RunRepo
 /// `place` is a file and a run, here and below.
 pub fn product(stream: &Stream, place: [&str; 2], product: &Product, providers: &Providers) -> Result<(), Diagnostics> {
     let (kind, text, body) = match product {
-        Product::Plan(plan, config) => ("test_plan", "The plan", terrane_render::json::plan(plan, config, providers)?),
-        Product::State(state, _) => ("test_state", "The state", terrane_render::json::state(state, providers)?),
+        Product::Plan(plan, config) => ("test_plan", "The plan", json::plan(plan, config, Schemas(providers))?),
+        Product::State(state, _) => ("test_state", "The state", json::state(state, Schemas(providers))?),
     };
     send(stream, "info", kind, text, &body, &place);
     Ok(())

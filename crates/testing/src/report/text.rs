@@ -3,6 +3,7 @@
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_provider::Providers;
 use terrane_render::{Style, text};
+use terrane_review::{PlanReview, StateReview};
 
 use super::{FileReport, Leftover, Product, RunReport, Status, Summary};
 
@@ -16,8 +17,8 @@ pub fn run(report: &RunReport, style: Style) -> String {
 
 pub fn product(product: &Product, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
     let text = match product {
-        Product::Plan(plan, config) => text::plan(plan, config, providers, style)?,
-        Product::State(state, confided) => text::state(state, None, confided, providers, style)?,
+        Product::Plan(plan, config) => text::plan(&PlanReview::new(plan, config, providers), style)?,
+        Product::State(state, confided) => text::state(&StateReview::new(state, None, confided, providers), style)?,
     };
     Ok(format!("\n{}\n\n", text.trim_matches('\n')))
 }

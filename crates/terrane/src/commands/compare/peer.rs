@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use terrane_addr::{DEFAULT_REGISTRY, Name};
 use terrane_config::{Input, Module};
 use terrane_diag::Diagnostic;
-use terrane_render::compare::{Facts, Reading};
+use terrane_review::compare::{Facts, Reading};
 use terrane_state::TERRAFORM_REGISTRY;
 use terrane_value::json::encode_plain;
 

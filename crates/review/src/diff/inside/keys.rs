@@ -67,7 +67,7 @@ impl Walk<'_, '_> {
         self.path.push_str(if length > 0 { "." } else { "" });
         match &key.shape {
             _ if self.is_secret(key) || self.reader.hides_step(text, self.within) => self.path.push_str(HIDDEN_STEP),
-            Shape::Literal(_) => self.path.push_str(&crate::escape::one_line(text)),
+            Shape::Literal(_) => self.path.push_str(text),
             _ if is_word && !is_literal(text) => self.path.push_str(text),
             _ => self.path.push_str(&quoted(text)),
         }
@@ -240,7 +240,7 @@ fn is_edit(old: &str, new: &str) -> bool {
 fn spell(node: &Node, text: &str) -> String {
     let value = match &node.shape {
         Shape::String(_) => quoted(text),
-        Shape::Literal(_) => crate::escape::one_line(text).into_owned(),
+        Shape::Literal(_) => text.to_owned(),
         Shape::Sequence(_) => "[]".to_owned(),
         Shape::Mapping(_) => "{}".to_owned(),
     };
@@ -248,12 +248,11 @@ fn spell(node: &Node, text: &str) -> String {
 }
 
 fn spell_tag(tag: &str) -> String {
-    let tag = match tag.strip_prefix("tag:yaml.org,2002:") {
+    match tag.strip_prefix("tag:yaml.org,2002:") {
         Some(name) => format!("!!{name}"),
         None if tag.starts_with('!') => tag.to_owned(),
         None => format!("!<{tag}>"),
-    };
-    crate::escape::one_line(&tag).into_owned()
+    }
 }
 
 /// An item goes by its name only if no other on either side has the same.

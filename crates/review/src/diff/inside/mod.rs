@@ -1,6 +1,6 @@
 //! The change inside a string: by key where it holds YAML or JSON, and through the encodings around it.
 //!
-//! The result is ready to print: it holds no sensitive value, and only its lines and comments still need escaping.
+//! The result holds no sensitive value, and has its paths and values spelt out.
 
 mod keys;
 mod tree;
@@ -18,7 +18,7 @@ use super::{Edit, align};
 const MAX_NESTED_STRINGS: usize = 8;
 
 #[derive(Debug)]
-pub(crate) struct Inside {
+pub struct Inside {
     /// The encodings from the outside in, and the format, such as `base64 gzip yaml`.
     pub form: String,
     /// Differences that the body cannot show.
@@ -27,7 +27,7 @@ pub(crate) struct Inside {
 }
 
 #[derive(Debug)]
-pub(crate) enum Body {
+pub enum Body {
     Keys { comments: Vec<Line>, entries: Vec<Entry> },
     Lines(Vec<Line>),
     OnlyFormatting,
@@ -36,14 +36,14 @@ pub(crate) enum Body {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Line {
+pub struct Line {
     pub edit: Edit,
     /// `None` for one or more changed lines that are sensitive, and for an unchanged line that is not to be shown.
     pub text: Option<String>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Entry {
+pub struct Entry {
     pub edit: Edit,
     /// Empty for a whole document.
     pub path: String,
@@ -51,7 +51,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Debug)]
-pub(crate) enum Detail {
+pub enum Detail {
     /// A value that comes or goes.
     Value(String),
     Swap(String, String),
@@ -80,8 +80,7 @@ struct Within {
 }
 
 pub(crate) struct Reader<'a> {
-    /// Without them, nothing is decoded.
-    secrets: Option<&'a Secrets<'a>>,
+    secrets: &'a Secrets<'a>,
     show_sensitive: bool,
     /// Whether the old text may hold a secret of which nothing is known, which the change may be taking out.
     is_in_doubt: bool,
@@ -89,15 +88,15 @@ pub(crate) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(secrets: Option<&'a Secrets<'a>>, show_sensitive: bool) -> Reader<'a> {
+    pub fn new(secrets: &'a Secrets<'a>, show_sensitive: bool) -> Reader<'a> {
         Reader { secrets, show_sensitive, is_in_doubt: false, bytes_left: MAX_WORK_BYTES }
     }
 
     /// `None` where the plain form is the better one, or the only true one.
-    pub fn compare(mut self, before: &str, after: &str, verdict: Verdict) -> Option<Inside> {
+    pub fn compare(&self, before: &str, after: &str, verdict: Verdict) -> Option<Inside> {
         let touched = verdict == Verdict::Secret;
-        self.is_in_doubt = verdict == Verdict::Doubtful;
-        self.look([Some(before), Some(after)], Within { strings: 0, veiled: touched, touched })
+        let mut reader = Reader { is_in_doubt: verdict == Verdict::Doubtful, ..*self };
+        reader.look([Some(before), Some(after)], Within { strings: 0, veiled: touched, touched })
     }
 
     /// `None` for one line that holds nothing.
@@ -148,7 +147,7 @@ impl<'a> Reader<'a> {
 
     /// `None` unless every side that is present is encoded text.
     fn decode(&mut self, raw: Texts<'_>, within: Within) -> Option<[Option<Decoded>; 2]> {
-        self.secrets.filter(|_| within.strings < MAX_NESTED_STRINGS)?;
+        (within.strings < MAX_NESTED_STRINGS).then_some(())?;
         let mut sides = [None, None];
         for (side, text) in sides.iter_mut().zip(raw) {
             if let Some(text) = text {
@@ -307,7 +306,7 @@ impl<'a> Reader<'a> {
     }
 
     fn secrets_to_hide(&self, within: Within) -> Option<&'a Secrets<'a>> {
-        self.secrets.filter(|_| within.veiled && !self.show_sensitive)
+        (within.veiled && !self.show_sensitive).then_some(self.secrets)
     }
 
     fn find_secrets(&self, text: &str, within: Within) -> Vec<Range<usize>> {

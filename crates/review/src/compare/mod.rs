@@ -1,45 +1,44 @@
-//! Finds where the plans of two engines differ, and lists that without showing a secret.
+//! Finds where the plans of two engines differ, and what may be shown of that.
 
 #![allow(clippy::mutable_key_type, reason = "the text that a number caches has no effect on its hash")]
 
 mod facts;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
-use terrane_secrets::Index;
+use terrane_secrets::{HIDDEN, Index};
 use terrane_value::{Marks, Name, PathStep, Value};
 
 use self::facts::{ACTIONS, DEFERRED};
 pub use self::facts::{Facts, Reading};
-use crate::escape::one_line;
-use crate::style::{Ink, Style};
-
-/// How many characters of a long value are shown, and how many of those come before the first that differs.
-const EXCERPT: usize = 120;
-const LEAD: usize = 30;
 
 pub struct Comparison<'a> {
-    plans: [&'a Facts; 2],
-    differences: Vec<Difference<'a>>,
+    /// How many instances, outputs and variables our plan has.
+    pub compared: usize,
+    pub differences: Vec<Difference<'a>>,
 }
 
-struct Difference<'a> {
-    subject: &'a str,
+pub struct Difference<'a> {
+    pub subject: &'a str,
     /// Empty if a plan has nothing to set against the other's entry.
     path: Vec<PathStep>,
     /// Ours, then theirs.
     values: Pair<'a>,
     is_hidden: bool,
-    cause: Cause,
+    pub cause: Cause,
+}
+
+/// What may be shown of one side of a difference.
+pub enum Side<'a> {
+    Words(&'a str),
+    Value(&'a Value),
 }
 
 type Pair<'a> = [Option<&'a Value>; 2];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Cause {
+pub enum Cause {
     Unexplained,
     /// Each side has the time of its own plan, and all else is the same. This alone counts as agreement.
     PlanTime,
@@ -162,10 +161,10 @@ impl<'a> Comparison<'a> {
                 search.descend(values, [None; 2]);
             }
         }
-        Comparison { plans, differences: search.found }
+        Comparison { compared: ours.entries.len(), differences: search.found }
     }
 
-    fn count(&self, cause: Cause) -> usize {
+    pub fn count(&self, cause: Cause) -> usize {
         self.differences.iter().filter(|difference| difference.cause == cause).count()
     }
 
@@ -187,88 +186,35 @@ impl<'a> Comparison<'a> {
             }
         }
     }
-
-    /// `engines` are their names, ours first.
-    pub fn list(&self, engines: [&str; 2], style: Style) -> String {
-        let (mut out, width) = (String::new(), engines[0].len().max(engines[1].len()) + 1);
-        for group in self.differences.chunk_by(|a, b| a.subject == b.subject) {
-            out += &format!("\n{}\n", style.bold(&one_line(group[0].subject)));
-            for difference in group {
-                let path: String = difference.path.iter().map(ToString::to_string).collect();
-                out += &format!("  {}", one_line(path.strip_prefix('.').unwrap_or(ACTIONS)));
-                let remark = match difference.cause {
-                    Cause::PlanTime => " (the same but for the time of each plan)".into(),
-                    Cause::Volatile => format!(" (also differs between two plans by {})", engines[0]),
-                    Cause::Unexplained => difference.only_in_marks().into(),
-                };
-                if !remark.is_empty() {
-                    style.paint(Ink::Faint, &remark, &mut out);
-                }
-                for (engine, text) in engines.iter().zip(excerpts(difference.texts())) {
-                    out += &format!("\n    {:width$} {}", format!("{engine}:"), one_line(&text));
-                }
-                out.push('\n');
-            }
-        }
-        out
-    }
-
-    pub fn verdict(&self, style: Style) -> String {
-        let volatile = self.count(Cause::Volatile);
-        let count = self.count(Cause::Unexplained) + volatile;
-        if count == 0 {
-            let but = if self.differences.is_empty() { "" } else { ", but for the time of each plan" };
-            let compared = self.plans[0].entries.len();
-            return format!(
-                "{} Instances, outputs and variables compared: {compared}.\n",
-                style.success(&format!("The plans agree{but}."))
-            );
-        }
-        let heading =
-            style.failure(&format!("The plans differ in {count} place{}.", if count == 1 { "" } else { "s" }));
-        match volatile {
-            0 => format!("{heading}\n"),
-            _ => format!("{heading} In {volatile} the value changes from plan to plan, so it cannot be compared.\n"),
-        }
-    }
 }
 
 impl Difference<'_> {
-    fn only_in_marks(&self) -> &'static str {
-        let is_so = !self.path.is_empty() && self.values[0] == self.values[1];
-        if is_so { " (the same value, but not equally sensitive)" } else { "" }
+    /// Such as `after.tags["a.b"]`.
+    pub fn place(&self) -> String {
+        let path: String = self.path.iter().map(ToString::to_string).collect();
+        path.strip_prefix('.').unwrap_or(ACTIONS).to_owned()
     }
 
-    fn texts(&self) -> [String; 2] {
+    pub fn is_only_in_marks(&self) -> bool {
+        !self.path.is_empty() && self.values[0] == self.values[1]
+    }
+
+    /// Ours, then theirs.
+    pub fn sides(&self) -> [Side<'_>; 2] {
         let is_any_marked = self.values.iter().flatten().any(|value| !value.marks().is_empty());
         let is_action = matches!(&self.path[..], [PathStep::Attribute(name)] if name == ACTIONS);
-        self.values.map(|value| match value {
-            None if self.path.is_empty() => "(not in the plan)".into(),
-            None => "(absent)".into(),
-            Some(_) if self.path.is_empty() => actions(value).unwrap_or("(in the plan)").into(),
-            Some(value) if is_action => value.as_str().unwrap_or_default().into(),
-            Some(value) if !value.is_known() && value.marks().is_empty() => "(known after apply)".into(),
-            Some(value) if !value.is_known() => "(sensitive, known after apply)".into(),
-            Some(value) if is_any_marked && value.marks().is_empty() => "(hidden, but not marked sensitive)".into(),
-            Some(_) if self.is_hidden => "(sensitive value)".into(),
-            Some(value) => {
-                let rest = if value.is_wholly_known() { "" } else { " (partly known after apply)" };
-                format!("{}{rest}", crate::json::value(value).trim_end())
-            }
+        self.values.map(|value| {
+            Side::Words(match value {
+                None if self.path.is_empty() => "(not in the plan)",
+                None => "(absent)",
+                Some(_) if self.path.is_empty() => actions(value).unwrap_or("(in the plan)"),
+                Some(value) if is_action => value.as_str().unwrap_or_default(),
+                Some(value) if !value.is_known() && value.marks().is_empty() => "(known after apply)",
+                Some(value) if !value.is_known() => "(sensitive, known after apply)",
+                Some(value) if is_any_marked && value.marks().is_empty() => "(hidden, but not marked sensitive)",
+                Some(_) if self.is_hidden => HIDDEN,
+                Some(value) => return Side::Value(value),
+            })
         })
     }
-}
-
-/// Of long texts, the part where they begin to differ.
-fn excerpts(texts: [String; 2]) -> [String; 2] {
-    if texts.iter().all(|text| text.chars().count() <= EXCERPT) {
-        return texts;
-    }
-    let skipped = texts[0].chars().zip(texts[1].chars()).take_while(|(a, b)| a == b).count().saturating_sub(LEAD);
-    texts.map(|text| {
-        let mut rest = text.chars().skip(skipped);
-        let part: String = rest.by_ref().take(EXCERPT).collect();
-        let dots = |is_cut| if is_cut { "..." } else { "" };
-        format!("{}{part}{}", dots(skipped > 0), dots(rest.next().is_some()))
-    })
 }

@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 use terrane_addr::{self as addr, InstanceKey, Mode, ResourceInstance};
 use terrane_config::{Config, ModuleId, Resource};
 use terrane_plan::{Action, Change, Plan, Reason};
-use terrane_provider::Providers;
 use terrane_state::{Object, State};
 use terrane_value::{Path, Value};
 
 use super::trace::Want;
 use super::values::{Sort, differs_at, narrow, reach};
+use crate::Schemas;
 
 /// An instance, and its change. A data source that was read during the plan has none.
 pub type Member<'a> = (&'a ResourceInstance, Option<&'a Change>);
@@ -74,7 +74,7 @@ impl Happening {
 pub struct Happenings<'a> {
     plan: &'a Plan,
     config: &'a Config,
-    providers: &'a Providers,
+    schemas: Schemas<'a>,
     /// By block, in address order.
     members: OnceCell<FxHashMap<(ModuleId, &'a addr::Resource), Vec<Member<'a>>>>,
     /// Many blocks may each use another part of one large data source.
@@ -82,8 +82,8 @@ pub struct Happenings<'a> {
 }
 
 impl<'a> Happenings<'a> {
-    pub fn new(plan: &'a Plan, config: &'a Config, providers: &'a Providers) -> Happenings<'a> {
-        Happenings { plan, config, providers, members: OnceCell::new(), decoded: RefCell::default() }
+    pub fn new(plan: &'a Plan, config: &'a Config, schemas: Schemas<'a>) -> Happenings<'a> {
+        Happenings { plan, config, schemas, members: OnceCell::new(), decoded: RefCell::default() }
     }
 
     pub fn module_of(&self, address: &ResourceInstance) -> Option<ModuleId> {
@@ -125,7 +125,7 @@ impl<'a> Happenings<'a> {
     fn stored(&self, state: &State, address: &ResourceInstance) -> Option<Value> {
         let instance = state.instances.get(address)?;
         let (provider, object) = (&instance.provider.config.provider, &**instance.current.as_ref()?);
-        let decode = || crate::objects::decode(self.providers, provider, address, object).ok().map(|(_, value)| value);
+        let decode = || self.schemas.decode(provider, address, object).ok().map(|(_, value)| value);
         self.decoded.borrow_mut().entry(object).or_insert_with(decode).clone()
     }
 

@@ -1,8 +1,8 @@
 //! Pairs of plans that differ in one way each.
 
 use terrane_config::Module;
-
-use super::*;
+use terrane_render::{Style, text};
+use terrane_review::compare::{Comparison, Facts, Reading};
 
 fn read(json: &str) -> Result<Facts, String> {
     Facts::read(json, Reading { root: &Module::default(), is_refresh_only: false, with_ephemeral: true })
@@ -19,7 +19,7 @@ fn plan(change: &str, time: &str) -> Facts {
 fn differences(ours: &str, theirs: &str) -> String {
     let (ours, theirs) = (plan(ours, "T1"), plan(theirs, "T2"));
     let comparison = Comparison::of(&ours, &theirs);
-    let list = comparison.list(["A", "B"], Style::PLAIN);
+    let list = text::differences(&comparison, ["A", "B"], Style::PLAIN);
     assert_eq!(comparison.is_agreement(), list.is_empty());
     list.split_whitespace().skip(1).collect::<Vec<_>>().join(" ")
 }
@@ -78,13 +78,16 @@ fn a_long_value_is_shown_where_it_differs() {
 fn only_the_plans_own_time_is_excused_and_it_is_still_listed() {
     let (ours, theirs) = (plan(r#""after":"at T1""#, "T1"), plan(r#""after":"at T2""#, "T2"));
     let comparison = Comparison::of(&ours, &theirs);
-    assert!(comparison.is_agreement() && comparison.list(["A", "B"], Style::PLAIN).contains("time of each plan"));
+    assert!(
+        comparison.is_agreement()
+            && text::differences(&comparison, ["A", "B"], Style::PLAIN).contains("time of each plan")
+    );
     assert_eq!(differences(r#""after":"at T1""#, r#""after":"on T2""#), r#"after A: "at T1" B: "on T2""#);
 
     let [ours, theirs, second] = ["1,1", "2,2", "3,1"].map(|items| plan(&format!(r#""after":[{items}]"#), "T"));
     let mut comparison = Comparison::of(&ours, &theirs);
     comparison.set_against(&second);
-    let list = comparison.list(["A", "B"], Style::PLAIN);
+    let list = text::differences(&comparison, ["A", "B"], Style::PLAIN);
     assert!(list.contains("after[0] (also differs between two plans by A)\n") && list.contains("after[1]\n"), "{list}");
     assert!(!comparison.is_agreement());
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use terrane_addr::DEFAULT_REGISTRY;
 use terrane_config::Module;
 use terrane_state::TERRAFORM_REGISTRY;
-use terrane_value::json::decode_implied;
+use terrane_value::json::{decode_implied, encode_plain};
 use terrane_value::{Marks, Name, PathStep, Type, Value};
 
 pub(super) const ACTIONS: &str = "actions";
@@ -167,7 +167,12 @@ fn replace_path(path: &Value, objects: [&Value; 2]) -> (String, Marks) {
         });
         match step.as_str().filter(|name| terrane_syntax::is_identifier(name)) {
             Some(name) => text.extend([if text.is_empty() { "" } else { "." }, name]),
-            None => text.extend(["[", crate::json::value(step).trim_end(), "]"]),
+            None => {
+                text.push('[');
+                // It was read from JSON, so it can be written.
+                _ = encode_plain(step, &mut text);
+                text.push(']');
+            }
         }
     }
     (text, marks)

@@ -20,10 +20,11 @@ use scope::Pick;
 use terrane_addr::InstanceKey;
 use terrane_config::{Config, ModuleId, Resource};
 use terrane_plan::{Change, Plan, Reason};
-use terrane_provider::Providers;
 use terrane_value::Path;
 use trace::{Source, Trace, Want};
 use values::Sort;
+
+use crate::Schemas;
 
 /// How many forcing arguments of an instance are explained.
 const MAX_ARGUMENTS: usize = 3;
@@ -138,9 +139,9 @@ impl<'a> Traces<'a> {
 
 impl<'a> Causes<'a> {
     /// Does no work until it is asked.
-    pub fn new(plan: &'a Plan, config: &'a Config, providers: &'a Providers) -> Causes<'a> {
+    pub fn new(plan: &'a Plan, config: &'a Config, schemas: Schemas<'a>) -> Causes<'a> {
         let (traces, links, selections, culprits) = Default::default();
-        Causes { config, happenings: Happenings::new(plan, config, providers), traces, links, selections, culprits }
+        Causes { config, happenings: Happenings::new(plan, config, schemas), traces, links, selections, culprits }
     }
 
     /// None unless the change is a replacement that arguments or `replace_triggered_by` force.

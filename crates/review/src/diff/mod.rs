@@ -3,14 +3,13 @@
 
 mod align;
 mod build;
-pub(crate) mod inside;
+pub mod inside;
 mod relevant;
 
-use terrane_secrets::Verdict;
 use terrane_value::{Name, Value};
 
-pub(crate) use build::plain_text;
-pub use build::{of_object, of_object_revealed, of_value};
+pub(crate) use build::of_object;
+pub use build::{Sight, of_value};
 pub(crate) use relevant::keep_relevant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,24 +20,19 @@ pub enum Edit {
     Update,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Diff {
     pub edit: Edit,
     pub forces_replacement: bool,
     pub content: Content,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub enum Content {
     /// A null, bool, number or one-line string that is added, removed or kept.
     Scalar(Value),
-    /// A string that changes. Whoever shows it chooses between its plain form and a look inside it.
-    Text {
-        before: Name,
-        after: Name,
-        /// The worse of the two sides. Unless both are open, the plain form must not be shown.
-        verdict: Verdict,
-    },
+    /// A string that changes, by what it holds.
+    Inside(Box<inside::Inside>),
     /// A string of several lines.
     Lines(Vec<(Edit, Name)>),
     /// A string that holds a JSON object or array. If only this node is an update, only the formatting has changed.
@@ -67,13 +61,13 @@ pub enum Sensitivity {
     Lost { same_value: bool },
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Body {
     pub attributes: Vec<(Name, Diff)>,
     pub blocks: Vec<NestedBlock>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct NestedBlock {
     pub kind: Name,
     pub label: Option<Name>,
@@ -87,12 +81,25 @@ impl Diff {
         self.edit == Edit::Keep && !self.forces_replacement
     }
 
-    /// Whether it or one of its parts is a string of several lines, or one that holds JSON.
-    pub(crate) fn holds_document(&self) -> bool {
-        match &self.content {
+    /// Whether it is a value that is or has a string of several lines, or one that holds JSON.
+    pub fn holds_document(&self) -> bool {
+        match self.content {
             Content::Lines(_) | Content::Json(_) => true,
-            Content::List(items) | Content::Set(items) => items.iter().any(Diff::holds_document),
-            Content::Map(entries) | Content::Object(entries) => entries.iter().any(|(_, part)| part.holds_document()),
+            Content::Block(_) => false,
+            _ => self.content.has_part(Diff::holds_document),
+        }
+    }
+}
+
+impl Content {
+    /// Whether the test holds for an element, an attribute or a nested block.
+    fn has_part(&self, test: fn(&Diff) -> bool) -> bool {
+        match self {
+            Content::List(items) | Content::Set(items) => items.iter().any(test),
+            Content::Map(entries) | Content::Object(entries) => entries.iter().any(|(_, part)| test(part)),
+            Content::Block(body) => {
+                body.attributes.iter().any(|(_, part)| test(part)) || body.blocks.iter().any(|block| test(&block.diff))
+            }
             _ => false,
         }
     }

@@ -3,53 +3,33 @@
 use std::collections::BTreeMap;
 
 use terrane_schema::{Attribute, Block, Nesting};
-use terrane_secrets::{Copies, Owner, Secrets, Verdict};
+use terrane_secrets::{Copies, Verdict};
 use terrane_value::{Marks, Name, Path, PathStep, Type, Value, View, json};
 
 use super::align::{self, Pair};
 use super::{Body, Content, Diff, Edit, NestedBlock, Sensitivity, inside};
 
+/// How far a diff looks into its values. By default it hides what is marked, and takes strings as they are.
+#[derive(Clone, Copy, Default)]
+pub struct Sight<'a> {
+    /// What to hide beyond the marks. Without them, what the schema calls sensitive is shown too.
+    pub(crate) copies: Option<&'a Copies<'a>>,
+    /// Without one, strings have their plain form, so that nothing in them is decoded.
+    pub(crate) reader: Option<&'a inside::Reader<'a>>,
+}
+
 /// The change to a resource's object. A side without an object is null.
-pub fn of_object(
-    owner: Owner<'_>,
-    block: &Block,
-    before: &Value,
-    after: &Value,
-    replace_paths: &[Path],
-    secrets: &Secrets<'_>,
-) -> Diff {
-    let ([before, after], copies) = secrets.in_object(owner, block, before, after);
-    compare_objects(block, &before, &after, replace_paths, Some(&copies))
-}
-
-/// Like [`of_object`], but it hides nothing.
-pub fn of_object_revealed(block: &Block, before: &Value, after: &Value, replace_paths: &[Path]) -> Diff {
-    compare_objects(block, &before.unmarked(), &after.unmarked(), replace_paths, None)
-}
-
-fn compare_objects(
-    block: &Block,
-    before: &Value,
-    after: &Value,
-    replace_paths: &[Path],
-    copies: Option<&Copies<'_>>,
-) -> Diff {
+pub fn of_object(block: &Block, [before, after]: &[Value; 2], replace_paths: &[Path], sight: Sight<'_>) -> Diff {
     let sides = Sides { before: Some(before), after: Some(after) }.without_nulls();
     let forcing = replace_paths.iter().map(|path| path.0.as_slice()).filter(|path| !path.is_empty()).collect();
-    let place = Place { shape: Shape::Block(block), forcing, exact: false, copies, sealed: false };
+    let place = Place { shape: Shape::Block(block), forcing, exact: false, sight };
     let diff = compare(sides, &place);
     if diff.edit == Edit::Keep && before != after { compare(sides, &Place { exact: true, ..place }) } else { diff }
 }
 
 /// The change to a value that has no schema, such as an output.
-pub fn of_value(before: Option<&Value>, after: Option<&Value>, copies: Option<&Copies<'_>>) -> Diff {
-    compare(Sides { before, after }, &Place { copies, ..Place::without_schema() })
-}
-
-/// What [`Content::Text`] is without a look inside it.
-pub(crate) fn plain_text(before: &Name, after: &Name) -> Content {
-    let [before, after] = [before, after].map(|side| Value::from_name(side.clone()));
-    text(Sides { before: Some(&before), after: Some(&after) }, &Place::without_schema())
+pub fn of_value(before: Option<&Value>, after: Option<&Value>, sight: Sight<'_>) -> Diff {
+    compare(Sides { before, after }, &Place { sight, ..Place::without_schema() })
 }
 
 /// What a position held and will hold. `None` where the position itself is absent.
@@ -135,15 +115,12 @@ struct Place<'a> {
     /// Tell an empty string from null in a block. Legacy providers mix them up freely, so that is only noise, unless
     /// it is the whole change.
     exact: bool,
-    /// What to hide beyond the marks. Without them, what the schema calls sensitive is shown too.
-    copies: Option<&'a Copies<'a>>,
-    /// Give strings their plain form, so that nothing in them is decoded.
-    sealed: bool,
+    sight: Sight<'a>,
 }
 
 impl<'a> Place<'a> {
     fn without_schema() -> Place<'a> {
-        Place { shape: Shape::Type(&Type::Dynamic), forcing: Vec::new(), exact: true, copies: None, sealed: false }
+        Place { shape: Shape::Type(&Type::Dynamic), forcing: Vec::new(), exact: true, sight: Sight::default() }
     }
 
     fn below(&self, shape: Shape<'a>, leads_there: impl Fn(&PathStep) -> bool) -> Place<'a> {
@@ -158,7 +135,7 @@ impl<'a> Place<'a> {
         let has_own_keys = matches!(self.shape, Shape::Type(Type::Map(_) | Type::Dynamic));
         let sides = [sides.before, sides.after].into_iter().flatten();
         let judged = sides.filter(|value| has_own_keys || value.entries().is_none());
-        judged.filter_map(|value| Some(self.copies?.verdict(value))).max().unwrap_or(Verdict::Open)
+        judged.filter_map(|value| Some(self.sight.copies?.verdict(value))).max().unwrap_or(Verdict::Open)
     }
 
     fn without_forcing(&self) -> Place<'a> {
@@ -187,56 +164,41 @@ fn compare(sides: Sides<'_>, place: &Place<'_>) -> Diff {
     let content = match (sides.before, sides.after) {
         (before, after)
             if let (Some(before), Some(after)) = (before.and_then(Value::as_name), after.and_then(Value::as_name))
-                && !place.sealed
-                && before != after =>
+                && before != after
+                && let Some(inside) = place.sight.reader.and_then(|reader| reader.compare(before, after, verdict)) =>
         {
-            Content::Text { before: before.clone(), after: after.clone(), verdict }
+            Content::Inside(Box::new(inside))
         }
         (_, after) if verdict != Verdict::Open && after.is_none_or(Value::is_known) => return hidden(sides, place),
         (Some(before), Some(after)) if !are_comparable(before, after) => swap(sides, place),
         _ => match sides.either().map_or(View::Null, Value::view) {
             View::Unknown => Content::Unknown,
-            View::String(_) => text(sides, place),
+            View::String(_) => text(sides),
             View::Null | View::Bool(_) | View::Number(_) => scalar(sides, place),
             View::Set(_) => Content::Set(elements(sides, place, true)),
             View::List(_) | View::Tuple(_) => Content::List(elements(sides, place, false)),
             View::Map(_) | View::Object(_) if sides.before.is_some() && sides.any(is_secret_object) => {
-                entries(sides, &Place { sealed: true, forcing: place.forcing.clone(), ..*place })
+                let sight = Sight { reader: None, ..place.sight };
+                entries(sides, &Place { sight, forcing: place.forcing.clone(), ..*place })
             }
             View::Map(_) | View::Object(_) => entries(sides, place),
         },
     };
-    let (mut changed, mut forced_within) = (false, false);
-    let mut note = |part: &Diff| {
-        changed |= part.edit != Edit::Keep;
-        forced_within |= !place.forcing.is_empty() && has_forcing_part(part);
-    };
-    match &content {
-        Content::List(items) | Content::Set(items) => items.iter().for_each(note),
-        Content::Map(entries) | Content::Object(entries) => entries.iter().for_each(|(_, part)| note(part)),
-        Content::Block(body) => {
-            body.attributes.iter().for_each(|(_, part)| note(part));
-            body.blocks.iter().for_each(|block| note(&block.diff));
+    let changed = match &content {
+        Content::List(_) | Content::Set(_) | Content::Map(_) | Content::Object(_) | Content::Block(_) => {
+            content.has_part(|part| part.edit != Edit::Keep)
         }
-        Content::Unknown | Content::Swap { .. } => changed = true,
-        _ => changed = sides.before != sides.after,
-    }
+        Content::Unknown | Content::Swap { .. } => true,
+        _ => sides.before != sides.after,
+    };
+    let forced_within = !place.forcing.is_empty() && content.has_part(has_forcing_part);
     // A path that leads further than the diff goes is shown where the diff ends.
     let forces_replacement = place.forcing.iter().any(|path| path.is_empty() || !forced_within);
     Diff { edit: sides.edit(changed || forced_within), forces_replacement, content }
 }
 
 fn has_forcing_part(diff: &Diff) -> bool {
-    diff.forces_replacement
-        || match &diff.content {
-            Content::List(items) | Content::Set(items) => items.iter().any(has_forcing_part),
-            Content::Map(entries) | Content::Object(entries) => entries.iter().any(|(_, part)| has_forcing_part(part)),
-            Content::Block(body) => {
-                body.attributes.iter().any(|(_, part)| has_forcing_part(part))
-                    || body.blocks.iter().any(|block| has_forcing_part(&block.diff))
-            }
-            _ => false,
-        }
+    diff.forces_replacement || diff.content.has_part(has_forcing_part)
 }
 
 fn are_comparable(before: &Value, after: &Value) -> bool {
@@ -286,7 +248,9 @@ fn scalar(sides: Sides<'_>, place: &Place<'_>) -> Content {
     }
 }
 
-fn text(sides: Sides<'_>, place: &Place<'_>) -> Content {
+/// The plain form of strings in which there is nothing to hide.
+fn text(sides: Sides<'_>) -> Content {
+    let place = &Place::without_schema();
     let (before, after) = (sides.before.and_then(Value::as_str), sides.after.and_then(Value::as_str));
     // `Some(None)` is an absent side, and `None` a side that is not JSON.
     let document = |side: Option<&str>| match side {
@@ -302,7 +266,7 @@ fn text(sides: Sides<'_>, place: &Place<'_>) -> Content {
         && let Some(new) = document(after)
     {
         let sides = Sides { before: old.as_ref(), after: new.as_ref() };
-        return Content::Json(Box::new(compare(sides, &Place { sealed: true, ..Place::without_schema() })));
+        return Content::Json(Box::new(compare(sides, place)));
     }
     if ![before, after].into_iter().flatten().any(|text| text.contains('\n')) {
         let as_written = |edit, side: Option<&Value>| {
@@ -414,7 +378,7 @@ fn attribute(
         forces_replacement.then_some(Diff { edit: Edit::Update, forces_replacement, content: Content::WriteOnly })?
     } else if sides.either().is_none() {
         return None;
-    } else if schema.sensitive && place.copies.is_some() {
+    } else if schema.sensitive && place.sight.copies.is_some() {
         let [before, after] = [sides.before, sides.after].map(|side| side.cloned().map(mark));
         hidden(Sides { before: before.as_ref(), after: after.as_ref() }, &place)
     } else {
