@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use terrane_config::parts::Items;
 use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_os::Context;
 use terrane_syntax::{Body, Expr};
 use terrane_value::{Type, Value, convert};
+
+use crate::program::Program;
 
 pub(crate) type Evaluate<'a> = &'a dyn Fn(&Expr) -> Result<Value, Diagnostics>;
 
 /// Faults collect until [`Arguments::finish`]. An argument that is absent, null or at fault gives `None`.
 pub(crate) struct Arguments<'a> {
+    pub context: &'a Context,
     items: Items,
     evaluate: Evaluate<'a>,
     header: Span,
@@ -19,8 +23,9 @@ pub(crate) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub fn new(body: Body, header: &Span, evaluate: Evaluate<'a>) -> Arguments<'a> {
+    pub fn new(body: Body, header: &Span, evaluate: Evaluate<'a>, context: &'a Context) -> Arguments<'a> {
         Arguments {
+            context,
             items: Items::new(body),
             evaluate,
             header: header.clone(),
@@ -66,15 +71,15 @@ impl<'a> Arguments<'a> {
         Some(text)
     }
 
-    pub fn command(&mut self, name: &'static str) -> Vec<String> {
+    pub fn program(&mut self, name: &'static str) -> Program {
         let command =
             self.read(name, "list a program and its arguments", |list| strings(list).filter(|list| !list.is_empty()));
-        self.require(name, command)
+        Program { words: self.require(name, command), context: self.context.clone() }
     }
 
     pub fn block<T>(&mut self, kind: &'static str, read: impl FnOnce(&mut Arguments<'_>) -> T) -> Option<T> {
         let block = self.items.block(kind, &mut self.diagnostics)?;
-        let mut nested = Arguments::new(block.body, &block.header, self.evaluate);
+        let mut nested = Arguments::new(block.body, &block.header, self.evaluate, self.context);
         let read = read(&mut nested);
         self.diagnostics.keep(nested.finish(read))
     }

@@ -6,7 +6,7 @@ use terrane_state::Sealed;
 
 use crate::arguments::{Arguments, bytes};
 use crate::keys::{self, Base64, Keys, random};
-use crate::program::{self, Terminal};
+use crate::program::{Program, Terminal};
 
 pub(crate) const UNENCRYPTED: &str = "unencrypted";
 pub(crate) const KINDS: &[&str] = &["aes_gcm", "external", UNENCRYPTED];
@@ -20,7 +20,7 @@ pub(crate) struct Method {
 
 pub(crate) enum Algorithm {
     AesGcm { aad: Vec<u8> },
-    External { encrypt: Vec<String>, decrypt: Vec<String> },
+    External { encrypt: Program, decrypt: Program },
     Unencrypted,
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn read(kind: &str, arguments: &mut Arguments<'_>) -> (Algorithm, Opt
     }
     let keys = keys::source(arguments, "keys");
     if kind == "external" {
-        let (encrypt, decrypt) = (arguments.command("encrypt_command"), arguments.command("decrypt_command"));
+        let (encrypt, decrypt) = (arguments.program("encrypt_command"), arguments.program("decrypt_command"));
         return (Algorithm::External { encrypt, decrypt }, keys);
     }
     arguments.require("keys", keys.as_ref().map(drop));
@@ -94,7 +94,7 @@ fn aes(key: &[u8]) -> Result<LessSafeKey, String> {
     unbound.map(LessSafeKey::new).ok_or_else(|| format!("the key has {} bytes, and AES needs 16, 24 or 32", key.len()))
 }
 
-fn transform(command: &[String], key: Vec<u8>, payload: &[u8]) -> Result<Vec<u8>, String> {
+fn transform(program: &Program, key: Vec<u8>, payload: &[u8]) -> Result<Vec<u8>, String> {
     #[derive(Serialize)]
     struct Input {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,10 +107,6 @@ fn transform(command: &[String], key: Vec<u8>, payload: &[u8]) -> Result<Vec<u8>
         payload: Base64,
     }
     let input = Input { key: (!key.is_empty()).then_some(Base64(key)), payload: Base64(payload.to_vec()) };
-    let Output { payload } = program::call(command, MAGIC, keys::to_json(&input), Terminal::Detached)?;
-    if payload.0.is_empty() {
-        Err(format!("the program {:?} gave an empty payload", command[0]))
-    } else {
-        Ok(payload.0)
-    }
+    let Output { payload } = program.call(MAGIC, &keys::to_json(&input), Terminal::Detached)?;
+    if payload.0.is_empty() { Err(program.failure("gave an empty payload")) } else { Ok(payload.0) }
 }

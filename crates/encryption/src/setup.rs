@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use terrane_config::{self as config, Config, EncryptionPart, EncryptionTarget, Outside};
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use terrane_os::Context;
 use terrane_state::Encryption;
 use terrane_syntax::{Expr, Traversal};
 use terrane_value::Value;
@@ -32,7 +33,7 @@ pub fn configure(config: &Config, outside: Outside<'_>, variable: Option<&str>) 
     }
     let ciphers = block.as_ref().map_or_else(Ciphers::default, |block| {
         let evaluate = |expr: &Expr| config.early_value(outside, expr, &|name| key_provider(block, name));
-        let mut setup = Setup { block, evaluate: &evaluate, providers: BTreeMap::new() };
+        let mut setup = Setup { block, evaluate: &evaluate, context: outside.context, providers: BTreeMap::new() };
         setup.ciphers(&mut diagnostics)
     });
     diagnostics.sort();
@@ -75,6 +76,7 @@ fn declared<'a>(
 struct Setup<'a> {
     block: &'a config::Encryption,
     evaluate: &'a dyn Fn(&Expr) -> Result<Value, Diagnostics>,
+    context: &'a Context,
     /// Shared by all methods, so that each key is made once.
     providers: BTreeMap<String, Arc<KeyProvider>>,
 }
@@ -138,7 +140,7 @@ impl Setup<'_> {
     }
 
     fn method(&mut self, part: &EncryptionPart) -> Result<Method, Diagnostics> {
-        let mut arguments = Arguments::new(part.body.clone(), &part.span, self.evaluate);
+        let mut arguments = Arguments::new(part.body.clone(), &part.span, self.evaluate, self.context);
         let (algorithm, source) = method::read(&part.kind, &mut arguments);
         arguments.finish(())?;
         let keys = source.map(|source| self.keys(source, &part.span, &[])).transpose()?;
@@ -162,7 +164,7 @@ impl Setup<'_> {
         if waiting.len() == MAX_CHAIN {
             return Err(invalid(format!("A chain can have at most {MAX_CHAIN} key providers.")).into());
         }
-        let mut arguments = Arguments::new(part.body.clone(), &part.span, self.evaluate);
+        let mut arguments = Arguments::new(part.body.clone(), &part.span, self.evaluate, self.context);
         let (kind, chain) = keys::read(&part.kind, &mut arguments);
         arguments.finish(())?;
         let chain = chain.map(|source| self.keys(source, &part.span, &[waiting, &[&address]].concat())).transpose()?;

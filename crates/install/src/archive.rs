@@ -3,9 +3,8 @@
 //! Only plain files and folders are made, so no entry can lead a later one out of the folder. As in OpenTofu, a link
 //! becomes a file with the content of its entry: the target's name in a zip archive, and nothing in a tar archive.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use bzip2::bufread::BzDecoder;
@@ -188,7 +187,7 @@ impl Tree {
     /// A later entry of the same name wins.
     pub fn add_file(&mut self, name: impl AsRef<Path>, mode: u32, content: &mut dyn Read) -> io::Result<()> {
         let path = self.make_room(name.as_ref())?;
-        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(mode & 0o755 | 0o600).open(path);
+        let file = terrane_os::write_options(mode & 0o755 | 0o600).create(true).truncate(true).open(path);
         let file = file.map_err(|error| io::Error::other(format!("{:?} cannot be made: {error}", name.as_ref())))?;
         let mut file = BufWriter::with_capacity(256 * 1024, file);
         let written = io::copy(&mut content.take(self.max_bytes.saturating_sub(self.bytes) + 1), &mut file)?;

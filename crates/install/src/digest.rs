@@ -1,7 +1,7 @@
 //! The checksum that an address or an OCI manifest gives for an archive.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use sha2::Digest;
@@ -63,14 +63,21 @@ impl Checksum {
     }
 }
 
-fn hash<D: Digest>(content: &mut dyn Read) -> io::Result<String> {
-    let (mut digest, mut buffer) = (D::new(), vec![0; 256 * 1024]);
+/// In hexadecimal.
+pub(crate) fn hash<D: Digest>(content: &mut dyn Read) -> io::Result<String> {
+    let (mut digest, mut buffer) = (D::new(), vec![0; 128 * 1024]);
     loop {
-        match content.read(&mut buffer)? {
-            0 => return Ok(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect()),
-            length => digest.update(&buffer[..length]),
+        match content.read(&mut buffer) {
+            Ok(0) => return Ok(hex(&digest.finalize())),
+            Ok(length) => digest.update(&buffer[..length]),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
         }
     }
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

@@ -1,61 +1,40 @@
-//! The folders and environment variables that installation depends on, as data.
+//! The folders that installation depends on.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use terrane_os::Context;
+use terrane_os::{Context, RunPath};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Environment {
-    /// The folder of the root module. Empty for the process's working directory.
-    pub working_dir: PathBuf,
+    /// Its folder is that of the root module.
+    pub context: Context,
     /// Where the command was started, before any `-chdir`.
     pub launch_dir: PathBuf,
-    pub variables: BTreeMap<OsString, OsString>,
 }
 
 impl Environment {
-    /// That of this process, once it has changed to the root module's folder.
-    pub fn of_process(launch_dir: &Path) -> Environment {
-        let variables = std::env::vars_os().collect();
-        Environment { working_dir: PathBuf::new(), launch_dir: launch_dir.to_owned(), variables }
-    }
-
-    pub fn context(&self) -> Context {
-        Context::new(std::env::current_dir().unwrap_or_default().join(&self.working_dir), self.variables.clone())
-    }
-
     /// `.terraform`, or what `TF_DATA_DIR` names.
-    pub fn data_dir(&self) -> PathBuf {
-        self.working_dir.join(self.data_dir_as_given())
+    pub fn data_dir(&self) -> RunPath {
+        self.path("TF_DATA_DIR").unwrap_or_else(|| self.context.locate(".terraform"))
     }
 
-    pub fn lock_file(&self) -> PathBuf {
-        self.working_dir.join(".terraform.lock.hcl")
+    pub fn lock_file(&self) -> RunPath {
+        self.context.locate(".terraform.lock.hcl")
     }
 
     /// Where terrane keeps what it can compute again. None for a user with no home.
-    pub fn user_cache_dir(&self) -> Option<PathBuf> {
-        let base = self.path("XDG_CACHE_HOME").filter(|path| path.is_absolute()).map(Path::to_owned);
-        Some(base.or_else(|| Some(self.home()?.join(".cache")))?.join("terrane"))
+    pub fn user_cache_dir(&self) -> Option<RunPath> {
+        let base = self.path("XDG_CACHE_HOME").filter(|path| path.written().is_absolute());
+        Some(base.or_else(|| self.in_home(".cache"))?.join("terrane"))
     }
 
-    pub(crate) fn data_dir_as_given(&self) -> &Path {
-        self.path("TF_DATA_DIR").unwrap_or(Path::new(".terraform"))
+    pub(crate) fn in_home(&self, name: &str) -> Option<RunPath> {
+        Some(self.path("HOME")?.join(name))
     }
 
-    pub(crate) fn home(&self) -> Option<&Path> {
-        self.path("HOME")
-    }
-
-    /// An empty variable counts as unset.
-    pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
-    }
-
-    pub(crate) fn path(&self, name: &str) -> Option<&Path> {
-        self.variable(name).map(Path::new)
+    /// What a variable names.
+    pub(crate) fn path(&self, name: &str) -> Option<RunPath> {
+        Some(self.context.locate(self.context.variable(name)?))
     }
 }
 

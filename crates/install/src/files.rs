@@ -1,21 +1,22 @@
 //! Reading files, and replacing files and folders so that a failure leaves the old one whole.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, NamedTempFile, TempDir};
+use tempfile::{Builder, TempDir};
 use terrane_diag::Diagnostic;
+use terrane_os::{Access, Durability, RunPath, Scratch, StagedFile, symlink};
 
-/// Starts the name of everything temporary. No host, version or platform is named so.
-const TEMPORARY_PREFIX: &str = ".terrane-";
+/// No host, version or platform has a name that starts like these.
+const STAGED_PREFIX: &str = ".terrane-";
+const SCRATCH_PREFIX: &str = ".terrane-download-";
 
-pub(crate) fn cannot(verb: &str, path: &Path, error: io::Error) -> Diagnostic {
+pub(crate) fn cannot(verb: &str, path: &RunPath, error: io::Error) -> Diagnostic {
     Diagnostic::error(format!("Cannot {verb} a file or folder"), format!("{}: {error}.", path.display()))
 }
 
-pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
+pub(crate) fn read_if_present(path: &RunPath) -> Result<Option<Vec<u8>>, Diagnostic> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -24,7 +25,7 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic
 }
 
 /// The names in a folder, sorted. None if there is no such folder.
-pub(crate) fn names_in(dir: &Path) -> Result<Vec<String>, Diagnostic> {
+pub(crate) fn names_in(dir: &RunPath) -> Result<Vec<String>, Diagnostic> {
     let entries = match fs::read_dir(dir).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
         Ok(entries) => entries,
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
@@ -35,66 +36,41 @@ pub(crate) fn names_in(dir: &Path) -> Result<Vec<String>, Diagnostic> {
     Ok(names)
 }
 
-fn parent(path: &Path) -> &Path {
-    path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+/// Also makes its folder. A link stays a link, since several root modules may share one lock file.
+pub(crate) fn stage_file(path: &RunPath, bytes: &[u8], durability: Durability) -> Result<StagedFile, Diagnostic> {
+    let staged =
+        fs::create_dir_all(path.folder()).and_then(|()| StagedFile::new(path, bytes, Access::AsBefore, durability));
+    staged.map_err(|error| cannot("write", path, error))
 }
 
-/// The whole new content of a file, beside it and not yet in its place.
-pub(crate) struct StagedFile {
-    content: NamedTempFile,
-    target: PathBuf,
+pub(crate) fn write_file(path: &RunPath, bytes: &[u8], durability: Durability) -> Result<(), Diagnostic> {
+    stage_file(path, bytes, durability)?.commit().map(drop).map_err(|error| cannot("write", path, error))
 }
 
-impl StagedFile {
-    pub fn new(path: &Path, bytes: &[u8]) -> Result<StagedFile, Diagnostic> {
-        // Several root modules may share one lock file through links.
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let stage = || {
-            fs::create_dir_all(parent(&target))?;
-            let mode = Permissions::from_mode(0o644);
-            let mut content = Builder::new().prefix(TEMPORARY_PREFIX).permissions(mode).tempfile_in(parent(&target))?;
-            if let Ok(old) = fs::metadata(&target) {
-                content.as_file().set_permissions(old.permissions())?;
-            }
-            content.write_all(bytes)?;
-            Ok(content)
-        };
-        Ok(StagedFile { content: stage().map_err(|error| cannot("write", path, error))?, target })
-    }
-
-    /// For a file that cannot be made again: a crash then leaves the old content or the new, never an empty file.
-    pub fn synced(self) -> Result<StagedFile, Diagnostic> {
-        self.content.as_file().sync_data().map_err(|error| cannot("write", &self.target, error))?;
-        Ok(self)
-    }
-
-    pub fn commit(self) -> Result<(), Diagnostic> {
-        self.content.persist(&self.target).map(drop).map_err(|failure| cannot("write", &self.target, failure.error))
-    }
+/// A folder for downloads in progress. One that a killed run left behind is removed by the next.
+pub(crate) fn scratch_in(parent: &RunPath) -> Result<Scratch, Diagnostic> {
+    Scratch::remove_abandoned(parent, SCRATCH_PREFIX);
+    let made = fs::create_dir_all(parent).and_then(|()| Scratch::new(parent, SCRATCH_PREFIX));
+    made.map_err(|error| cannot("write", parent, error))
 }
 
 /// A folder, or a link to one, that is being built out of sight. Dropping it removes all trace of it.
 pub(crate) struct StagedDir {
     holder: TempDir,
-    target: PathBuf,
+    target: RunPath,
 }
 
 impl StagedDir {
-    /// Nothing is at [`StagedDir::path`] yet.
-    pub fn new(target: &Path) -> Result<StagedDir, Diagnostic> {
+    /// Built in `near`, which must be on the target's file system. Nothing is at [`StagedDir::path`] yet.
+    pub fn within(near: &Path, target: &RunPath) -> Result<StagedDir, Diagnostic> {
+        let holder = Builder::new().prefix(STAGED_PREFIX).tempdir_in(near);
+        Ok(StagedDir { holder: holder.map_err(|error| cannot("write", target, error))?, target: target.clone() })
+    }
+
+    pub fn link(target: &RunPath, original: &Path) -> Result<StagedDir, Diagnostic> {
         // The nearest folder that exists is on the target's file system, and nothing has to be created above it.
-        let near = target.ancestors().skip(1).find(|dir| dir.is_dir()).unwrap_or(Path::new("."));
-        StagedDir::within(near, target)
-    }
-
-    /// Built in `near`, which must be on the target's file system.
-    pub fn within(near: &Path, target: &Path) -> Result<StagedDir, Diagnostic> {
-        let holder = Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(near);
-        Ok(StagedDir { holder: holder.map_err(|error| cannot("write", near, error))?, target: target.to_owned() })
-    }
-
-    pub fn link(target: &Path, original: &Path) -> Result<StagedDir, Diagnostic> {
-        let staged = StagedDir::new(target)?;
+        let near = target.ancestors().skip(1).find(|dir| dir.is_dir()).unwrap_or(target);
+        let staged = StagedDir::within(near, target)?;
         link_or_copy(original, &staged.path()).map_err(|error| cannot("write", target, error))?;
         Ok(staged)
     }
@@ -106,7 +82,7 @@ impl StagedDir {
     pub fn commit(self) -> Result<(), Diagnostic> {
         let old = self.holder.path().join("old");
         let swap = || {
-            fs::create_dir_all(parent(&self.target))?;
+            fs::create_dir_all(self.target.folder())?;
             let had_old = fs::rename(&self.target, &old).is_ok();
             let result = fs::rename(self.path(), &self.target);
             if result.is_err() && had_old {

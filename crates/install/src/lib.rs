@@ -1,6 +1,6 @@
 //! Provider and module installation, and the lock file. Knows nothing of evaluation.
 //!
-//! Everything starts from an [`Environment`]: `Environment::of_process(launch_dir)`, after any `-chdir`.
+//! Everything starts from an [`Environment`].
 //!
 //! **Modules.** A [`ModuleFolder`] answers the configuration loader's question of where a called module is.
 //! - `init`: `ModuleFolder::for_init(&hosts, upgrade)`, [`ModuleFolder::locate_all`] for each caller while the
@@ -17,6 +17,7 @@
 //!
 //! All downloads go through [`Hosts`], which knows the services and the credentials of each host.
 
+mod answers;
 mod archive;
 mod cli_config;
 mod digest;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use prost::Message;
+use terrane_os::Context;
 use terrane_provider::Problem;
 use tokio::sync::Notify;
 
@@ -26,6 +27,7 @@ pub enum Origin {
 /// What the handles of one provider have in common.
 struct Shared {
     origin: Origin,
+    context: Context,
     cached: OnceLock<Option<Schemas>>,
     /// From the plugin in this run. Once it has been asked, the cached ones are no longer given out.
     asked: OnceLock<Result<Schemas, Problem>>,
@@ -51,18 +53,18 @@ struct Life {
 }
 
 impl Life {
-    fn process(&self, origin: &Origin) -> Result<&Process, Problem> {
+    fn process(&self, Shared { origin, context, .. }: &Shared) -> Result<&Process, Problem> {
         let started = self.process.get_or_init(|| match origin {
-            Origin::Installed(plugin) => process::start(plugin, START_PATIENCE, &self.interrupt_start),
-            Origin::Attached(attachment) => attachment.connect(START_PATIENCE, &self.interrupt_start),
+            Origin::Installed(plugin) => process::start(plugin, context, START_PATIENCE, &self.interrupt_start),
+            Origin::Attached(attachment) => attachment.connect(context, START_PATIENCE, &self.interrupt_start),
         });
         started.as_ref().map_err(Problem::clone)
     }
 }
 
 impl Handle {
-    pub fn new(origin: Origin) -> Handle {
-        Handle::sharing(Arc::new(Shared { origin, cached: OnceLock::new(), asked: OnceLock::new() }))
+    pub fn new(origin: Origin, context: Context) -> Handle {
+        Handle::sharing(Arc::new(Shared { origin, context, cached: OnceLock::new(), asked: OnceLock::new() }))
     }
 
     pub fn sibling(&self) -> Handle {
@@ -100,7 +102,11 @@ impl Handle {
     }
 
     fn cache_entry(&self) -> Option<PathBuf> {
-        if let Origin::Installed(plugin) = &self.shared.origin { cache::path(plugin) } else { None }
+        if let Origin::Installed(plugin) = &self.shared.origin {
+            cache::path(plugin, &self.shared.context)
+        } else {
+            None
+        }
     }
 
     fn read_cache(&self) -> Option<Schemas> {
@@ -110,7 +116,7 @@ impl Handle {
 
     fn ask_for_schemas(&self) -> Result<Schemas, Problem> {
         let life = self.life();
-        let process = life.process(&self.shared.origin)?;
+        let process = life.process(&self.shared)?;
         let mut response: wire::SchemasResponse = process.call(Method::Schemas, ())?;
         convert::first_error(std::mem::take(&mut response.diagnostics))?;
         life.schemas_requested.get_or_init(|| Ok(()));
@@ -141,7 +147,7 @@ impl Handle {
             let detail = format!("The plugin of {} was shut down before {}.", self.address(), method.name());
             return Err(Problem::error("Provider closed", detail));
         }
-        let process = life.process(&self.shared.origin)?;
+        let process = life.process(&self.shared)?;
         if !schemas.capabilities.get_provider_schema_optional {
             // Such a plugin may set itself up while it answers this.
             life.schemas_requested.get_or_init(|| process.call(Method::Schemas, ())).clone()?;
@@ -157,7 +163,7 @@ impl Handle {
             return schemas.functions();
         }
         let ask = || {
-            let response = life.process(&self.shared.origin)?.call_if_implemented(Method::Functions, ())?;
+            let response = life.process(&self.shared)?.call_if_implemented(Method::Functions, ())?;
             let wire::FunctionsResponse { functions, diagnostics } = response.unwrap_or_default();
             convert::first_error(diagnostics)?;
             let mut functions = schemas.decode_functions(&functions)?;

@@ -17,6 +17,7 @@ pub mod wire;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use terrane_os::Context;
 use terrane_provider::Provider;
 
 use handle::{Handle, Origin};
@@ -35,11 +36,11 @@ pub struct Plugin {
 }
 
 /// An unconfigured handle. Nothing is read or started before a call needs it.
-pub fn open(plugin: Plugin) -> Arc<dyn Provider> {
-    Arc::new(Handle::new(Origin::Installed(plugin)))
+pub fn open(plugin: Plugin, context: &Context) -> Arc<dyn Provider> {
+    Arc::new(Handle::new(Origin::Installed(plugin), context.clone()))
 }
 
 /// A handle on a plugin that is already running, and goes on running. Its schemas are never cached.
-pub fn attach(attachment: Attachment) -> Arc<dyn Provider> {
-    Arc::new(Handle::new(Origin::Attached(attachment)))
+pub fn attach(attachment: Attachment, context: &Context) -> Arc<dyn Provider> {
+    Arc::new(Handle::new(Origin::Attached(attachment), context.clone()))
 }

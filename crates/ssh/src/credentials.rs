@@ -8,6 +8,7 @@ use russh::keys::agent::AgentIdentity;
 use russh::keys::agent::client::AgentClient;
 use russh::keys::{Certificate, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, decode_secret_key};
 use russh::{MethodKind, MethodSet};
+use terrane_os::{Context, RunPath};
 use terrane_provider::remote::{Connection, Failure, Login};
 
 use crate::dial::Client;
@@ -18,16 +19,17 @@ const MAX_QUESTION_ROUNDS: usize = 4;
 
 pub struct Agent {
     pub socket: PathBuf,
-    preferred: Option<String>,
+    preferred: Option<RunPath>,
 }
 
 impl Agent {
-    pub fn of(connection: &Connection) -> Result<Option<Agent>, Failure> {
-        match (connection.agent, std::env::var_os("SSH_AUTH_SOCK").filter(|socket| !socket.is_empty())) {
+    pub async fn of(connection: &Connection, context: &Context) -> Result<Option<Agent>, Failure> {
+        let preferred = connection.agent_identity.as_ref().map(|name| context.locate(name));
+        match (connection.agent, context.variable("SSH_AUTH_SOCK").map(|socket| context.path(socket))) {
             (Some(true), None) => Err(Failure::new("The connection has agent = true, but SSH_AUTH_SOCK is not set.")),
             (Some(false), _) | (None, None) => Ok(None),
-            (_, Some(socket)) => match std::os::unix::net::UnixStream::connect(&socket) {
-                Ok(_) => Ok(Some(Agent { socket: socket.into(), preferred: connection.agent_identity.clone() })),
+            (_, Some(socket)) => match tokio::net::UnixStream::connect(&socket).await {
+                Ok(_) => Ok(Some(Agent { socket, preferred })),
                 Err(error) => Err(Failure::new(format!(
                     "The SSH agent that SSH_AUTH_SOCK names does not answer: {error}. Start it, or set agent = false."
                 ))),
@@ -38,11 +40,12 @@ impl Agent {
     /// Servers allow few attempts, so the identity that the user named goes first. The name is a comment, the end of
     /// one, or the path of a key file.
     fn sort(&self, identities: &mut [AgentIdentity]) {
-        let Some(name) = &self.preferred else { return };
-        let on_disk = [name.clone(), format!("{name}.pub")].iter().find_map(|path| public_key_in(Path::new(path)));
+        let Some(path) = &self.preferred else { return };
+        let on_disk = public_key_in(path).or_else(|| public_key_in(&path.with_added_extension("pub")));
+        let name = &*path.written().to_string_lossy();
         identities.sort_by_key(|identity| {
             let same_key = on_disk.as_ref().is_some_and(|key| key.key_data() == identity.public_key().key_data());
-            (!same_key && identity.comment() != name, !identity.comment().ends_with(name.as_str()))
+            (!same_key && identity.comment() != name, !identity.comment().ends_with(name))
         });
     }
 }

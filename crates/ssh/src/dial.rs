@@ -1,5 +1,6 @@
 //! Getting a session with the target: through the proxy and the bastion, again and again until the timeout.
 
+use std::net::Shutdown;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use russh::client::{self, ChannelOpenHandle, Config, Handle, Handler, Msg};
 use russh::keys::PublicKeyOrCertificate;
 use russh::{Channel, Disconnect, Preferred, cipher, kex};
+use terrane_os::Context;
 use terrane_provider::remote::{Connection, Failure, Login, Observer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
@@ -38,6 +40,16 @@ pub struct Session {
     target: Handle<Client>,
     bastion: Option<Handle<Client>>,
     pub forwards_agent: bool,
+    _line: Line,
+}
+
+/// A second handle on a session's socket. Dropping it hangs up, which ends the session's tasks on the runtime.
+struct Line(std::net::TcpStream);
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        let _ = self.0.shutdown(Shutdown::Both);
+    }
 }
 
 impl Session {
@@ -57,12 +69,12 @@ impl Session {
 }
 
 impl<'a> Route<'a> {
-    pub fn new(connection: &'a Connection) -> Result<Route<'a>, Failure> {
+    pub async fn new(connection: &'a Connection, context: &Context) -> Result<Route<'a>, Failure> {
         Ok(Route {
             connection,
             target: Credentials::read(&connection.target)?,
             bastion: connection.bastion.as_ref().map(Credentials::read).transpose()?,
-            agent: Agent::of(connection)?,
+            agent: Agent::of(connection, context).await?,
         })
     }
 
@@ -105,26 +117,26 @@ impl<'a> Route<'a> {
         let forwarded = self.agent.as_ref().map(|agent| agent.socket.clone());
         let forwards_agent = forwarded.is_some();
         let Some(credentials) = &self.bastion else {
-            let stream = self.reach(login).await.map_err(at_target)?;
+            let (stream, line) = self.reach(login).await.map_err(at_target)?;
             let target = self.enter(stream, &self.target, certificates, forwarded).await.map_err(at_target)?;
-            return Ok(Session { target, bastion: None, forwards_agent });
+            return Ok(Session { target, bastion: None, forwards_agent, _line: line });
         };
 
         let at_bastion = |error| format!("the bastion {}: {error}", credentials.login.label);
-        let stream = self.reach(credentials.login).await.map_err(at_bastion)?;
+        let (stream, line) = self.reach(credentials.login).await.map_err(at_bastion)?;
         let bastion = self.enter(stream, credentials, certificates, None).await.map_err(at_bastion)?;
         let tunnel = bastion.channel_open_direct_tcpip(&login.host, login.port.into(), "0.0.0.0", 0).await;
         let tunnel = tunnel.map_err(|error| at_target(format!("the bastion cannot reach it ({})", cause(&error))))?;
         let target =
             self.enter(tunnel.into_stream(), &self.target, certificates, forwarded).await.map_err(at_target)?;
-        Ok(Session { target, bastion: Some(bastion), forwards_agent })
+        Ok(Session { target, bastion: Some(bastion), forwards_agent, _line: line })
     }
 
-    async fn reach(&self, login: &Login) -> Result<TcpStream, String> {
+    async fn reach(&self, login: &Login) -> Result<(TcpStream, Line), String> {
         let Some(proxy) = &self.connection.proxy else { return tcp(&login.host, login.port).await };
-        let mut stream = tcp(&proxy.host, proxy.port).await.map_err(|error| format!("its proxy: {error}"))?;
+        let (mut stream, line) = tcp(&proxy.host, proxy.port).await.map_err(|error| format!("its proxy: {error}"))?;
         proxy::tunnel(&mut stream, proxy, login).await?;
-        Ok(stream)
+        Ok((stream, line))
     }
 
     async fn enter(
@@ -148,11 +160,14 @@ impl<'a> Route<'a> {
     }
 }
 
-async fn tcp(host: &str, port: u16) -> Result<TcpStream, String> {
-    let connect = async { TcpStream::connect(&*terrane_net::look_up(host, port).await?).await };
-    let connected = timeout(TCP_LIMIT, connect).await.map_err(|_| "it does not answer")?;
-    // SCP waits for a one-byte answer at each step.
-    connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream)).map_err(|error| error.to_string())
+async fn tcp(host: &str, port: u16) -> Result<(TcpStream, Line), String> {
+    let connect = async {
+        let stream = TcpStream::connect(&*terrane_net::look_up(host, port).await?).await?.into_std()?;
+        // SCP waits for a one-byte answer at each step.
+        stream.set_nodelay(true)?;
+        std::io::Result::Ok((TcpStream::from_std(stream.try_clone()?)?, Line(stream)))
+    };
+    timeout(TCP_LIMIT, connect).await.map_err(|_| "it does not answer")?.map_err(|error| error.to_string())
 }
 
 /// The library's choice, and after it the sound algorithms that FIPS servers are limited to.

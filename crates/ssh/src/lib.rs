@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use russh::Channel;
 use russh::client::Msg;
+use terrane_os::Context;
 use terrane_provider::remote::{Connection, Failure, Observer, Platform, Task, Transport};
 
 use crate::dial::{Route, Session};
@@ -21,22 +22,19 @@ use crate::scp::{Scp, Upload};
 
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
-pub struct Ssh;
+/// For the run with this context.
+pub struct Ssh(pub Context);
 
 impl Transport for Ssh {
     fn run(&self, connection: &Connection, tasks: &[Task], observer: &dyn Observer) -> Result<(), Failure> {
-        let route = Route::new(connection)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = terrane_os::runtime();
         let runtime = runtime.map_err(|error| Failure::new(format!("The SSH client could not start: {error}.")))?;
-        let result = runtime.block_on(async {
+        runtime.block_on(async {
             tokio::select! {
-                result = work(&route, connection.platform, tasks, observer) => result,
+                result = work(connection, tasks, observer, &self.0) => result,
                 () = interruption(observer) => Err(Failure::new("The run was interrupted.")),
             }
-        });
-        // This closes every socket, and does not wait for a name that is still being looked up.
-        runtime.shutdown_background();
-        result
+        })
     }
 }
 
@@ -46,7 +44,13 @@ async fn interruption(observer: &dyn Observer) {
     }
 }
 
-async fn work(route: &Route<'_>, platform: Platform, tasks: &[Task], observer: &dyn Observer) -> Result<(), Failure> {
+async fn work(
+    connection: &Connection,
+    tasks: &[Task],
+    observer: &dyn Observer,
+    context: &Context,
+) -> Result<(), Failure> {
+    let route = Route::new(connection, context).await?;
     let mut session = route.connect(observer).await?;
     for task in tasks {
         let channel = match session.channel().await {
@@ -57,7 +61,7 @@ async fn work(route: &Route<'_>, platform: Platform, tasks: &[Task], observer: &
                 session.channel().await?
             }
         };
-        perform(task, channel, &session, platform, observer).await?;
+        perform(task, channel, &session, connection.platform, observer, context).await?;
     }
     session.close().await;
     Ok(())
@@ -69,6 +73,7 @@ async fn perform(
     session: &Session,
     platform: Platform,
     observer: &dyn Observer,
+    context: &Context,
 ) -> Result<(), Failure> {
     let write = async |channel, kind, destination: &str, name: &str, content: &[u8]| {
         let mut scp = Scp::start(channel, kind, destination, platform).await?;
@@ -77,19 +82,19 @@ async fn perform(
     };
     match task {
         Task::Write { content, name, destination } => write(channel, Upload::File, destination, name, content).await,
-        Task::Copy { source, destination } if !source.is_dir() => {
+        Task::Copy { source, destination } if !context.path(source).is_dir() => {
             let mut scp = Scp::start(channel, Upload::File, destination, platform).await?;
-            scp.file(source).await?;
+            scp.file(&context.locate(source)).await?;
             scp.finish().await
         }
         Task::Copy { source, destination } => {
             let mut scp = Scp::start(channel, Upload::Tree, destination, platform).await?;
-            scp.folder(source, &mut Vec::new()).await?;
+            scp.folder(&context.locate(source), &mut Vec::new()).await?;
             scp.finish().await
         }
         Task::CopyContents { source, destination } => {
             let mut scp = Scp::start(channel, Upload::Contents, destination, platform).await?;
-            scp.contents(source, &mut Vec::new()).await?;
+            scp.contents(&context.locate(source), &mut Vec::new()).await?;
             scp.finish().await
         }
         Task::Run { script, path } => {

@@ -3,13 +3,14 @@
 //! Each step is a line, or a file's bytes and a zero. The server answers with a zero, or with another byte and a line.
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use russh::Channel;
 use russh::client::Msg;
+use terrane_os::RunPath;
 use terrane_provider::remote::{Failure, Platform};
 
 use crate::command::{Command, End, Output, path_word};
@@ -60,47 +61,48 @@ impl Scp {
         self.send(name.as_ref(), content.len() as u64, content, Path::new(name)).await
     }
 
-    pub async fn file(&mut self, path: &Path) -> Result<(), Failure> {
+    pub async fn file(&mut self, path: &RunPath) -> Result<(), Failure> {
+        let shown = path.written();
         // Opening a pipe would wait for ever.
-        if !fs::metadata(path).map_err(unreadable(path))?.is_file() {
-            return Err(unreadable(path)(io::Error::other("it is neither a file nor a folder")));
+        if !fs::metadata(path).map_err(unreadable(shown))?.is_file() {
+            return Err(unreadable(shown)(io::Error::other("it is neither a file nor a folder")));
         }
-        let file = File::open(path).map_err(unreadable(path))?;
-        let size = file.metadata().map_err(unreadable(path))?.len();
-        self.send(path.file_name().unwrap_or_default(), size, file, path).await
+        let file = File::open(path).map_err(unreadable(shown))?;
+        let size = file.metadata().map_err(unreadable(shown))?.len();
+        self.send(shown.file_name().unwrap_or_default(), size, file, shown).await
     }
 
     /// `above` holds the real paths of the folders around this one.
-    pub async fn folder(&mut self, path: &Path, above: &mut Vec<PathBuf>) -> Result<(), Failure> {
-        self.announce("D0755 0", path.file_name().unwrap_or_default()).await?;
+    pub async fn folder(&mut self, path: &RunPath, above: &mut Vec<PathBuf>) -> Result<(), Failure> {
+        self.announce("D0755 0", path.written().file_name().unwrap_or_default()).await?;
         self.contents(path, above).await?;
         self.command.write("E\n").await?;
         self.answer().await
     }
 
     /// Links are followed. The system's limit on the length of a path bounds the depth.
-    pub async fn contents(&mut self, folder: &Path, above: &mut Vec<PathBuf>) -> Result<(), Failure> {
-        let real = folder.canonicalize().map_err(unreadable(folder))?;
+    pub async fn contents(&mut self, folder: &RunPath, above: &mut Vec<PathBuf>) -> Result<(), Failure> {
+        let real = folder.canonicalize().map_err(unreadable(folder.written()))?;
         if above.contains(&real) {
-            return Err(unreadable(folder)(io::Error::other("it is a link to a folder that holds it")));
+            return Err(unreadable(folder.written())(io::Error::other("it is a link to a folder that holds it")));
         }
-        let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = paths.map_err(unreadable(folder))?;
-        paths.sort();
+        let names = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<OsString> = names.map_err(unreadable(folder.written()))?;
+        names.sort();
         above.push(real);
-        for path in paths {
+        for path in names.iter().map(|name| folder.join(name)) {
             if path.is_dir() { Box::pin(self.folder(&path, above)).await? } else { self.file(&path).await? }
         }
         above.pop();
         Ok(())
     }
 
-    async fn send(&mut self, name: &OsStr, size: u64, mut content: impl Read, path: &Path) -> Result<(), Failure> {
+    async fn send(&mut self, name: &OsStr, size: u64, mut content: impl Read, shown: &Path) -> Result<(), Failure> {
         self.announce(&format!("C{} {size}", self.file_mode), name).await?;
         let mut left = size;
         while left > 0 {
             let mut chunk = vec![0; left.min(CHUNK_BYTES) as usize];
-            content.read_exact(&mut chunk).map_err(unreadable(path))?;
+            content.read_exact(&mut chunk).map_err(unreadable(shown))?;
             left -= chunk.len() as u64;
             self.command.write(chunk).await?;
         }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use terrane_addr::{Name, ResourceInstance};
+use terrane_os::RunPath;
 
 use crate::{Journal, Output, Rescued, State, StateError, Unfinished};
 
@@ -73,6 +74,7 @@ pub trait Session: Journal {
 pub struct LockRequest<'a> {
     /// Such as `OperationTypeApply`, for whoever finds the state locked.
     pub operation: &'a str,
+    pub user: Option<&'a str>,
     /// False under `-lock=false`: the session then keeps nobody out.
     pub exclusive: bool,
     pub timeout: Duration,
@@ -85,7 +87,14 @@ pub struct LockRequest<'a> {
 impl<'a> LockRequest<'a> {
     /// An exclusive lock, without waiting.
     pub fn new(operation: &'a str) -> LockRequest<'a> {
-        LockRequest { operation, exclusive: true, timeout: Duration::ZERO, keep_waiting: &|| true, on_lock: &|_| () }
+        LockRequest {
+            operation,
+            user: None,
+            exclusive: true,
+            timeout: Duration::ZERO,
+            keep_waiting: &|| true,
+            on_lock: &|_| (),
+        }
     }
 }
 
@@ -122,9 +131,9 @@ impl Snapshot {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     /// A write of the state file was cut short, and the complete copy beside it was read instead.
-    ReadCopy { copy: PathBuf },
+    ReadCopy { copy: RunPath },
     /// The state file is empty, and seems to have been made for another run's lock. It is taken for a new stack.
-    Empty { path: PathBuf },
+    Empty { path: RunPath },
     /// The store refused the journal, so the whole state was written after each change and no intent was kept.
     NoJournal { cause: String },
     /// The store refused to delete segments whose changes are in the state.

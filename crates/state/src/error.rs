@@ -2,8 +2,10 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
+
+use terrane_os::RunPath;
 
 use crate::LockInfo;
 
@@ -110,8 +112,8 @@ pub enum StateError {
 
 impl StateError {
     /// For `map_err`.
-    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StateError {
-        move |error| StateError::Io { action, path: path.to_owned(), error: Arc::new(error) }
+    pub(crate) fn io(action: &'static str, path: &RunPath) -> impl FnOnce(io::Error) -> StateError {
+        move |error| StateError::Io { action, path: path.written().into(), error: Arc::new(error) }
     }
 
     /// After a panic in a write, there is still a lock to release and a state to rescue. The panic hook reports it.

@@ -18,15 +18,14 @@ pub struct LockInfo {
 }
 
 impl LockInfo {
-    /// For a lock that this process is about to take.
-    pub fn new(operation: &str, path: String) -> LockInfo {
-        let user = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let user = user.unwrap_or_else(|| rustix::process::getuid().as_raw().to_string());
+    /// For a lock that this process is about to take. A user without a name is named by number.
+    pub fn new(operation: &str, user: Option<&str>, path: String) -> LockInfo {
+        let user = user.map_or_else(|| terrane_os::user_id().to_string(), str::to_owned);
         LockInfo {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
             info: format!("terrane, process {}", std::process::id()),
-            who: format!("{user}@{}", rustix::system::uname().nodename().to_string_lossy()),
+            who: format!("{user}@{}", terrane_os::host_name()),
             version: terrane_addr::COMPATIBILITY_VERSION.into(),
             created: jiff::Timestamp::now().to_string(),
             path,

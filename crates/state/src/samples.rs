@@ -5,11 +5,21 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use terrane_addr::{ConfigResource, DeposedKey, ResourceInstance};
+use terrane_os::Context;
 use terrane_value::{Path, PathStep, Type, Value, json};
 
 use crate::{
-    Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, Object, Operation, Output, Record, State,
+    Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, LocalPaths, Object, Operation, Output,
+    Record, State,
 };
+
+pub fn context_in(folder: &std::path::Path) -> Context {
+    Context::new(folder, [("", ""); 0])
+}
+
+pub fn paths_in(folder: &std::path::Path) -> LocalPaths {
+    LocalPaths::new(context_in(folder).locate(folder.join("s")))
+}
 
 pub fn address(name: &str) -> ResourceInstance {
     format!("box_thing.{name}").parse().unwrap()

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::OnceLock;
 
 use terrane_diag::Diagnostic;
@@ -38,7 +37,7 @@ pub fn start() -> Result<(), Diagnostic> {
         return Ok(());
     }
     let open = |path: String| {
-        File::options().create(true).append(true).mode(0o600).open(&path).map_err(|error| {
+        terrane_os::write_options(0o600).create(true).append(true).open(&path).map_err(|error| {
             let detail = format!("TF_LOG_PATH names {path}, which cannot be written: {error}.");
             Diagnostic::error("Cannot write the log", detail)
         })

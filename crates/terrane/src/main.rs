@@ -33,7 +33,7 @@ fn main() {
         // From here, since the end of a thread frees its memory for no gain.
         end(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit.code() })
     };
-    match terrane_diag::deep_thread().name("terrane".into()).spawn(work) {
+    match terrane_os::deep_thread().name("terrane".into()).spawn(work) {
         Ok(thread) => {
             let _ = thread.join();
             end(EXIT_PANIC)

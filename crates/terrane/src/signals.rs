@@ -1,7 +1,6 @@
 //! SIGINT and SIGTERM during a run. The first asks it to stop, and the second ends the process.
 
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, mpsc};
 use std::thread::Builder;
 use std::time::Duration;
@@ -25,15 +24,15 @@ pub fn on_first(
     // A write past `ulimit -f` must fail like any other, and not end the process with calls in progress.
     flag::register(SIGXFSZ, Arc::default())?;
     // A byte for each signal, so that two in quick succession are not taken for one.
-    let (mut signals, handler) = UnixStream::pair()?;
+    let (mut signals, handler) = io::pipe()?;
     pipe::register(SIGINT, handler.try_clone()?)?;
     pipe::register(SIGTERM, handler)?;
     // This thread does nothing that could hold it up. The journal already has every finished change.
     let wait = move || -> io::Result<()> {
         signals.read_exact(&mut [0])?;
-        let _ = terrane_diag::deep_thread().name("stopping".into()).spawn(stop);
+        let _ = terrane_os::deep_thread().name("stopping".into()).spawn(stop);
         signals.read_exact(&mut [0])?;
-        within(GRACE, terrane_diag::deep_thread(), let_go);
+        within(GRACE, terrane_os::deep_thread(), let_go);
         briefly(move || _ = io::stderr().write_all(last_words().as_bytes()));
         exit(1)
     };
@@ -58,5 +57,5 @@ fn within(limit: Duration, thread: Builder, work: impl FnOnce() + Send + 'static
 pub fn on_each(react: impl Fn() + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let wait = move || signals.forever().for_each(|_| react());
-    terrane_diag::deep_thread().name("signals".into()).spawn(wait).map(drop)
+    terrane_os::deep_thread().name("signals".into()).spawn(wait).map(drop)
 }

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::Duration;
 
-use rustix::termios::{self, LocalModes, OptionalActions};
 use terrane_diag::{Diagnostic, Diagnostics, Severity};
 use terrane_engine::Interrupt;
+use terrane_os::terminal;
 use terrane_render::{Printer, Screen, Stream, Style, text};
 use terrane_review::DiffForm;
 use terrane_secrets::Watch;
@@ -62,12 +62,12 @@ impl Ui {
         let diff = if args.value(&flags::DIFF) == Some("text") { DiffForm::Text } else { DiffForm::Keys };
         Ui {
             printer,
-            style: Style { show_sensitive, diff, ..style_of(io::stdout(), plain) },
+            style: Style { show_sensitive, diff, ..style_of(terminal::size(io::stdout()), plain) },
             may_ask: args.is_on(&flags::INPUT) && !input_is_off && stream.is_none(),
             stream: stream.inspect(|stream| stream.version()),
             secrets,
             output,
-            error_style: style_of(io::stderr(), plain),
+            error_style: style_of(terminal::size(io::stderr()), plain),
             compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
             consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
             consolidate_errors: args.is_on(&flags::CONSOLIDATE_ERRORS),
@@ -185,19 +185,14 @@ pub struct Prompt {
 impl Prompt {
     /// Reads one line. `None` if the input has ended or the run was interrupted.
     pub fn ask(&self, question: &str, detail: &str, echo: Echo, interrupt: &Interrupt) -> Option<String> {
-        let terminal = if echo == Echo::Hidden { termios::tcgetattr(io::stdin()).ok() } else { None };
-        if let Some(mut silent) = terminal.clone() {
-            silent.local_modes.remove(LocalModes::ECHO);
-            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &silent);
-        }
         let detail: String = text::printable(detail).lines().map(|line| format!("  {line}\n")).collect();
         let (question, request) = (self.style.bold(&text::printable(question)), self.style.bold("Enter a value:"));
-        self.printer.print(&format!("\n{question}\n{detail}\n  {request} "));
-        self.printer.flush();
-        let answer = read_line(interrupt);
-        if let Some(terminal) = terminal {
-            let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &terminal);
-        }
+        let ask = || {
+            self.printer.print(&format!("\n{question}\n{detail}\n  {request} "));
+            self.printer.flush();
+            read_line(interrupt)
+        };
+        let answer = if echo == Echo::Hidden { terminal::without_echo(ask) } else { ask() };
         self.printer.print("\n");
         answer
     }
@@ -209,19 +204,16 @@ pub fn screen() -> Option<Screen> {
     let is_set =
         |name: &str| std::env::var_os(name).is_some_and(|it| !it.is_empty() && !it.eq_ignore_ascii_case("off"));
     let is_logging = ["TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER"].into_iter().any(is_set) && !is_set("TF_LOG_PATH");
-    let is_behind = termios::tcgetpgrp(io::stdout()).is_ok_and(|group| group != rustix::process::getpgrp());
-    if is_behind || is_logging && io::stderr().is_terminal() {
+    if terminal::is_in_background() || is_logging && io::stderr().is_terminal() {
         return None;
     }
-    let size = termios::tcgetwinsize(io::stdout()).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
-    Some(Screen { columns: size.ws_col.into(), rows: size.ws_row.into() })
+    let (columns, rows) = terminal::size(io::stdout()).filter(|&(columns, rows)| columns > 0 && rows > 0)?;
+    Some(Screen { columns, rows })
 }
 
-fn style_of(stream: impl IsTerminal + std::os::fd::AsFd, plain: bool) -> Style {
-    if !stream.is_terminal() {
-        return Style::PLAIN;
-    }
-    Style { color: !plain, width: termios::tcgetwinsize(stream).map_or(0, |size| size.ws_col.into()), ..Style::PLAIN }
+/// For a stream with this [`terminal::size`].
+fn style_of(size: Option<(usize, usize)>, plain: bool) -> Style {
+    size.map_or(Style::PLAIN, |(width, _)| Style { color: !plain, width, ..Style::PLAIN })
 }
 
 fn render(diagnostics: Vec<Diagnostic>, consolidate: Option<Severity>, style: Style) -> String {

@@ -106,9 +106,9 @@ fn package(text: &str) {
 }
 
 fn files(bytes: &[u8]) {
-    let mut environment = Environment { working_dir: scratch().into(), ..Environment::default() };
+    let context = terrane_os::Context::new(scratch(), [("TF_CLI_CONFIG_FILE", ".terraform.lock.hcl")]);
+    let environment = Environment { context, launch_dir: scratch().into() };
     let path = environment.lock_file();
-    environment.variables.insert("TF_CLI_CONFIG_FILE".into(), path.clone().into());
     fs::write(&path, bytes).unwrap();
     check_errors(&CliConfig::load(&environment).1);
     match LockFile::read(&environment) {

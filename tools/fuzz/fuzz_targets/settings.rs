@@ -83,9 +83,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn logins(bytes: &[u8], url: &Url) {
-    let (mut environment, path) = (Environment::default(), scratch().join("netrc"));
-    std::fs::write(&path, bytes).unwrap();
-    environment.variables.insert("NETRC".into(), path.into());
+    std::fs::write(scratch().join("netrc"), bytes).unwrap();
+    let context = terrane_os::Context::new(scratch(), [("NETRC", "netrc")]);
+    let environment = Environment { context, launch_dir: scratch().into() };
     netrc::login(&environment, url).expect("any text is a .netrc");
 }
 

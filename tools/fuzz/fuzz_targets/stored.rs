@@ -99,7 +99,8 @@ fn plan(bytes: &[u8]) {
 /// Any state file follows the journal, after an empty line.
 fn journal(bytes: &[u8]) {
     let (journal, state) = split_part(bytes);
-    let paths = LocalPaths::new(terrane_fuzz::scratch().join("terraform.tfstate"));
+    let paths =
+        LocalPaths::new(terrane_os::Context::new(terrane_fuzz::scratch(), [("", ""); 0]).locate("terraform.tfstate"));
     fs::write(&paths.state, state).unwrap();
     let read = |journal: &[u8]| {
         fs::write(paths.journal(), journal).unwrap();

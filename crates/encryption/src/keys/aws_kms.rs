@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use terrane_cloud::aws::{AssumeRole, Aws, Keys, Metadata, Service, Session, Settings, WebIdentity, WebToken};
+use terrane_os::Context;
 use terrane_value::Value;
 
 use super::{Base64, Key, stored, to_json};
@@ -16,6 +17,7 @@ pub(crate) struct Kms {
     key_id: String,
     key_spec: String,
     settings: Settings,
+    context: Context,
     allowed_accounts: Vec<String>,
     forbidden_accounts: Vec<String>,
     client: OnceLock<Result<Aws, String>>,
@@ -35,8 +37,8 @@ impl Kms {
         let forbidden_accounts = arguments.strings("forbidden_account_ids");
         let has_one_list = allowed_accounts.is_empty() || forbidden_accounts.is_empty();
         arguments.check(has_one_list, "forbidden_account_ids", "not be set together with \"allowed_account_ids\"");
-        let settings = settings(arguments);
-        Kms { key_id, key_spec, settings, allowed_accounts, forbidden_accounts, client: OnceLock::new() }
+        let (settings, context) = (settings(arguments), arguments.context.clone());
+        Kms { key_id, key_spec, settings, context, allowed_accounts, forbidden_accounts, client: OnceLock::new() }
     }
 
     pub(super) fn make(&self) -> Result<(Key, Vec<u8>), String> {
@@ -56,8 +58,7 @@ impl Kms {
     }
 
     fn connect(&self) -> Result<Aws, String> {
-        let context = terrane_os::Context::of_process().map_err(|error| error.to_string())?;
-        let aws = Aws::new(self.settings.clone(), &context).map_err(|error| error.to_string())?;
+        let aws = Aws::new(self.settings.clone(), &self.context).map_err(|error| error.to_string())?;
         if !(self.allowed_accounts.is_empty() && self.forbidden_accounts.is_empty()) {
             let account = aws.caller().map_err(|error| format!("the account cannot be checked: {error}"))?.account;
             let is_allowed = self.allowed_accounts.is_empty() || self.allowed_accounts.contains(&account);
@@ -75,6 +76,7 @@ fn field(answer: &Json, name: &str) -> Result<Base64, String> {
 }
 
 fn settings(arguments: &mut Arguments<'_>) -> Settings {
+    let context = arguments.context;
     // These only spare requests that terrane does not make.
     arguments.flag("skip_credentials_validation");
     arguments.flag("skip_requesting_account_id");
@@ -92,7 +94,7 @@ fn settings(arguments: &mut Arguments<'_>) -> Settings {
         profile: arguments.string("profile"),
         config_files: arguments.strings("shared_config_files").into_iter().map(Into::into).collect(),
         credentials_files: arguments.strings("shared_credentials_files").into_iter().map(Into::into).collect(),
-        web_identity: arguments.read("assume_role_with_web_identity", WEB_IDENTITY, web_identity),
+        web_identity: arguments.read("assume_role_with_web_identity", WEB_IDENTITY, |it| web_identity(it, context)),
         assume_roles: arguments.read("assume_role", ASSUME_ROLE, assume_role).into_iter().collect(),
         sts_region: arguments.string("sts_region"),
         endpoints: endpoints.collect(),
@@ -158,8 +160,8 @@ fn assume_role(object: &Value) -> Option<AssumeRole> {
     fields.0.is_empty().then_some(role)
 }
 
-fn web_identity(object: &Value) -> Option<WebIdentity> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+fn web_identity(object: &Value, context: &Context) -> Option<WebIdentity> {
+    let variable = |name| context.text(name).map(str::to_owned);
     let mut fields = Fields::of(object)?;
     let session = fields.session(variable("AWS_ROLE_ARN"), variable("AWS_ROLE_SESSION_NAME"))?;
     let token = match (fields.take("web_identity_token", string)?, fields.take("web_identity_token_file", string)?) {

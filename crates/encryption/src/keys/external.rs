@@ -5,12 +5,12 @@ use serde_json::{Map, Value as Json};
 
 use super::{Base64, Key, stored, to_json};
 use crate::arguments::Arguments;
-use crate::program::{self, Terminal};
+use crate::program::{Program, Terminal};
 
 const MAGIC: &str = "OpenTofu-External-Key-Provider";
 
 pub(crate) struct External {
-    command: Vec<String>,
+    program: Program,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -35,7 +35,7 @@ struct Pair {
 
 impl External {
     pub fn read(arguments: &mut Arguments<'_>) -> External {
-        External { command: arguments.command("command") }
+        External { program: arguments.program("command") }
     }
 
     pub(super) fn make(&self) -> Result<(Key, Vec<u8>), String> {
@@ -49,11 +49,11 @@ impl External {
     }
 
     fn ask(&self, metadata: &Metadata) -> Result<Answer, String> {
-        program::call(&self.command, MAGIC, to_json(metadata), Terminal::Shared)
+        self.program.call(MAGIC, &to_json(metadata), Terminal::Shared)
     }
 
     fn given(&self, key: Option<Base64>, name: &str) -> Result<Key, String> {
         let key = key.map(|key| key.0).filter(|key| !key.is_empty());
-        key.ok_or_else(|| format!("the program {:?} gave no {name}", self.command[0]))
+        key.ok_or_else(|| self.program.failure(&format!("gave no {name}")))
     }
 }

@@ -12,6 +12,7 @@ use std::time::Duration;
 use terrane_addr::{DEFAULT_REGISTRY, Provider};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_net::Url;
+use terrane_os::RunPath;
 
 use crate::Environment;
 use crate::files::{names_in, read_if_present};
@@ -100,7 +101,8 @@ impl CliConfig {
         for path in files {
             match read_if_present(&path) {
                 Ok(Some(bytes)) => {
-                    diagnostics.extend(config.add_file(&path, &String::from_utf8_lossy(&bytes), environment).err());
+                    diagnostics
+                        .extend(config.add_file(path.written(), &String::from_utf8_lossy(&bytes), environment).err());
                 }
                 Ok(None) if named.is_some() => diagnostics.push(Diagnostic::warning(
                     "CLI configuration not found",
@@ -150,14 +152,14 @@ impl CliConfig {
 }
 
 /// The file that the environment names, which is then the only one.
-pub(crate) fn named_file(environment: &Environment) -> Option<PathBuf> {
+pub(crate) fn named_file(environment: &Environment) -> Option<RunPath> {
     let path = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"))?;
-    Some(environment.launch_dir.join(path))
+    Some(environment.context.locate(environment.launch_dir.join(path.written())))
 }
 
 /// The main file, then the files of the configuration folder. The XDG places count only if the older ones are absent.
-fn usual_files(environment: &Environment) -> Result<Vec<PathBuf>, Diagnostic> {
-    let in_home = |name: &str| Some(environment.home()?.join(name)).filter(|path| path.exists());
+fn usual_files(environment: &Environment) -> Result<Vec<RunPath>, Diagnostic> {
+    let in_home = |name: &str| environment.in_home(name).filter(|path| path.exists());
     let xdg = environment.path("XDG_CONFIG_HOME").map(|dir| dir.join("opentofu"));
     let main = in_home(".tofurc").or_else(|| in_home(".terraformrc")).or_else(|| Some(xdg.as_ref()?.join("tofurc")));
     let mut files = Vec::from_iter(main);
@@ -169,8 +171,8 @@ fn usual_files(environment: &Environment) -> Result<Vec<PathBuf>, Diagnostic> {
 }
 
 /// The folder of further configuration files, where `login` also writes. It may not exist yet.
-pub(crate) fn config_dir(environment: &Environment) -> Option<PathBuf> {
-    let older = environment.home().map(|home| home.join(".terraform.d"));
+pub(crate) fn config_dir(environment: &Environment) -> Option<RunPath> {
+    let older = environment.in_home(".terraform.d");
     let xdg = environment.path("XDG_CONFIG_HOME").map(|dir| dir.join("opentofu"));
     older.clone().filter(|dir| dir.exists()).or(xdg).or(older)
 }

@@ -80,7 +80,7 @@ impl CliConfig {
 
     pub(super) fn add_variables(&mut self, environment: &Environment, diagnostics: &mut Diagnostics) {
         let mut count = |name: &str| {
-            let text = environment.variable(name)?.to_string_lossy();
+            let text = environment.context.variable(name)?.to_string_lossy();
             let count = text.trim().parse().ok();
             if count.is_none() {
                 let detail = format!("{name} must be a whole number, not {text:?}. It has no effect.");
@@ -92,11 +92,13 @@ impl CliConfig {
         self.registry_retries = count("TF_REGISTRY_DISCOVERY_RETRY").or(self.registry_retries);
         let timeout = count("TF_REGISTRY_CLIENT_TIMEOUT").filter(|count| *count > 0);
         self.registry_timeout = timeout.map(seconds).or(self.registry_timeout);
-        if let Some(dir) = environment.path("TF_PLUGIN_CACHE_DIR") {
-            self.plugin_cache_dir = Some(dir.to_owned());
+        if let Some(dir) = environment.context.variable("TF_PLUGIN_CACHE_DIR") {
+            self.plugin_cache_dir = Some(dir.into());
         }
-        self.plugin_cache_may_break_dependency_lock_file |=
-            environment.variable("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE").is_some_and(|value| value != "0");
+        self.plugin_cache_may_break_dependency_lock_file |= environment
+            .context
+            .variable("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE")
+            .is_some_and(|value| value != "0");
     }
 }
 
@@ -114,7 +116,7 @@ fn expand(text: &str, environment: &Environment) -> String {
         let (name, rest) = part.strip_prefix('{').and_then(|part| part.split_once('}')).unwrap_or_else(bare);
         match name {
             "" => expanded.push('$'),
-            _ => expanded += &environment.variable(name).unwrap_or_default().to_string_lossy(),
+            _ => expanded += &environment.context.variable(name).unwrap_or_default().to_string_lossy(),
         }
         expanded += rest;
     }
@@ -166,8 +168,8 @@ mod tests {
     use super::*;
 
     fn settings(text: &str, variables: &[(&str, &str)]) -> CliConfig {
-        let variables = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let environment = Environment { variables, ..Environment::default() };
+        let context = terrane_os::Context::new("/", variables.iter().copied());
+        let environment = Environment { context, launch_dir: "/".into() };
         let mut config = CliConfig::default();
         config.add_file(Path::new("tofurc"), text, &environment).unwrap();
         config.add_variables(&environment, &mut Diagnostics::new());

@@ -1,13 +1,12 @@
 //! Where a host's token comes from, and where `login` keeps one.
 
 use std::fmt;
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 
 use serde_json::{Map, Value as Json, json};
 use terrane_diag::Diagnostic;
+use terrane_os::{Access, Durability, RunPath, create_dirs, replace_file};
 
 use super::{HostName, Hosts};
 use crate::cli_config::{CredentialsHelper, Secret, config_dir, named_file};
@@ -16,7 +15,7 @@ use crate::files::{cannot, lock_dir, read_if_present, same_place};
 /// Where the token for a host is to be kept.
 pub enum TokenStore {
     /// `credentials.tfrc.json`
-    File(PathBuf),
+    File(RunPath),
     Helper(CredentialsHelper),
 }
 
@@ -37,14 +36,14 @@ impl Hosts {
         }
         match (self.config.credentials.get(host), &self.config.credentials_helper) {
             (Some(credentials), _) => Ok(credentials.token.clone()),
-            (None, Some(helper)) => self.helper_tokens.get(host, || helper.get(host, &self.environment)),
+            (None, Some(helper)) => self.helper_tokens.get(host.as_ascii(), || helper.get(host, &self.environment)),
             (None, None) => Ok(None),
         }
     }
 
     /// The name and value of a `TF_TOKEN_` variable for the host, in which `__` is a dash and `_` a dot.
     pub(super) fn token_variable(&self, host: &HostName) -> Option<(&str, Secret)> {
-        self.environment.variables.iter().rev().find_map(|(name, value)| {
+        self.environment.context.variables().iter().rev().find_map(|(name, value)| {
             let name = name.to_str()?;
             let named: HostName = name.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".").parse().ok()?;
             (named == *host && !value.is_empty()).then(|| (name, Secret(value.to_string_lossy().into())))
@@ -55,7 +54,9 @@ impl Hosts {
     pub fn token_store(&self, host: &HostName) -> Result<TokenStore, Diagnostic> {
         let ours = config_dir(&self.environment).map(|dir| dir.join("credentials.tfrc.json"));
         match (self.config.credentials.get(host), &self.config.credentials_helper, ours) {
-            (Some(given), _, Some(ours)) if same_place(&given.file, &ours) => Ok(TokenStore::File(ours)),
+            (Some(given), _, Some(ours)) if same_place(&self.environment.context.path(&given.file), &ours) => {
+                Ok(TokenStore::File(ours))
+            }
             (Some(given), ..) => Err(Diagnostic::error(
                 "Credentials are set by hand",
                 format!("{} has a credentials block for {host}. Change or remove it there.", given.file.display()),
@@ -100,12 +101,12 @@ impl Hosts {
 }
 
 /// Sets or removes one host's entry and keeps all else. Returns whether there was an entry.
-fn edit(given: &Path, host: &HostName, entry: Option<Json>) -> Result<bool, Diagnostic> {
+fn edit(given: &RunPath, host: &HostName, entry: Option<Json>) -> Result<bool, Diagnostic> {
     // The file may be a link into a folder of the user's own.
-    let path = fs::canonicalize(given).unwrap_or_else(|_| given.to_owned());
+    let path = fs::canonicalize(given).unwrap_or_else(|_| given.to_path_buf());
     let dir = path.parent().unwrap_or(Path::new("."));
     let unwritable = |error| cannot("write", given, error);
-    DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(unwritable)?;
+    create_dirs(dir, 0o700).map_err(unwritable)?;
     // Keeps two logins from losing each other's token, where the file system has locks.
     let _turn = lock_dir(dir);
 
@@ -113,7 +114,7 @@ fn edit(given: &Path, host: &HostName, entry: Option<Json>) -> Result<bool, Diag
         let detail = format!("{} must be a JSON object whose \"credentials\" are an object.", given.display());
         Diagnostic::error("Invalid credentials file", detail)
     };
-    let mut document: Map<String, Json> = match read_if_present(&path)? {
+    let mut document: Map<String, Json> = match read_if_present(given)? {
         Some(bytes) if !bytes.trim_ascii().is_empty() => serde_json::from_slice(&bytes).map_err(|_| invalid())?,
         _ => Map::new(),
     };
@@ -123,15 +124,8 @@ fn edit(given: &Path, host: &HostName, entry: Option<Json>) -> Result<bool, Diag
     let had_one = entries.len() < before;
     if had_one || entry.is_some() {
         entries.extend(entry.map(|entry| (host.to_string(), entry)));
-        replace_privately(&path, dir, &format!("{:#}\n", Json::Object(document))).map_err(unwritable)?;
+        let text = format!("{:#}\n", Json::Object(document));
+        replace_file(&path, text.as_bytes(), Access::Owner, Durability::Whole).map_err(unwritable)?;
     }
     Ok(had_one)
-}
-
-fn replace_privately(path: &Path, dir: &Path, text: &str) -> io::Result<()> {
-    // Its mode is 0600 from the start.
-    let mut file = tempfile::Builder::new().prefix(".terrane-").tempfile_in(dir)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_data()?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

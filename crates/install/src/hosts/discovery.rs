@@ -26,7 +26,7 @@ impl Hosts {
     }
 
     pub(super) fn services(&self, host: &HostName) -> Result<Arc<Services>, Diagnostic> {
-        self.services.get(host, || {
+        self.services.get(host.as_ascii(), || {
             let (base, entries) = match self.config.hosts.get(host) {
                 Some(entries) => (host.url(DOCUMENT), entries.clone()),
                 None => self.discover(host, self.token(host)?)?,

@@ -1,11 +1,8 @@
 //! Finding and running a credentials helper.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
-
 use terrane_addr::Version;
 use terrane_diag::Diagnostic;
+use terrane_os::{Capture, RunPath};
 
 use super::HostName;
 use crate::cli_config::{CredentialsHelper, Secret};
@@ -31,15 +28,10 @@ impl CredentialsHelper {
         input: &[u8],
         environment: &Environment,
     ) -> Result<Vec<u8>, Diagnostic> {
-        let mut command = Command::new(self.program(environment)?);
-        command.args(&self.args).args([verb, host.as_ascii()]).env_clear().envs(&environment.variables);
-        let mut run = || -> io::Result<_> {
-            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-            // A helper that ends without reading says why through its exit code.
-            let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
-            child.wait_with_output()
-        };
-        let output = run().map_err(|error| self.failure(verb, host, &format!("it cannot be run: {error}")))?;
+        let mut command = environment.context.command(self.program(environment)?.as_os_str());
+        command.args(&self.args).args([verb, host.as_ascii()]);
+        let output = Capture { input: Some(input), ..Capture::default() }.run(command);
+        let output = output.map_err(|error| self.failure(verb, host, &format!("it cannot be run: {error}")))?;
         match String::from_utf8_lossy(&output.stderr).trim() {
             _ if output.status.success() => Ok(output.stdout),
             "" => Err(self.failure(verb, host, &output.status.to_string())),
@@ -53,10 +45,10 @@ impl CredentialsHelper {
     }
 
     /// The newest of `terraform-credentials-NAME` and `terraform-credentials-NAME_vVERSION` in the plugin folders.
-    pub(super) fn program(&self, environment: &Environment) -> Result<PathBuf, Diagnostic> {
+    pub(super) fn program(&self, environment: &Environment) -> Result<RunPath, Diagnostic> {
         let wanted = format!("terraform-credentials-{}", self.name);
         let homes = [
-            environment.home().map(|home| home.join(".terraform.d/plugins")),
+            environment.in_home(".terraform.d/plugins"),
             environment.path("XDG_DATA_HOME").map(|dir| dir.join("opentofu/plugins")),
         ];
         let mut found = Vec::new();

@@ -7,13 +7,13 @@ mod helper;
 mod login;
 mod name;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use terrane_diag::Diagnostic;
 use terrane_net::{Client, Options, Progress, Request, Response, Url, is_loopback, redacted};
 
+use crate::answers::Answers;
 use crate::cli_config::Secret;
 use crate::{CliConfig, Environment};
 pub use credentials::TokenStore;
@@ -29,8 +29,8 @@ pub struct Hosts {
     config: CliConfig,
     client: Client,
     progress: Arc<dyn Progress>,
-    services: PerHost<Arc<discovery::Services>>,
-    helper_tokens: PerHost<Option<Secret>>,
+    services: Answers<Result<Arc<discovery::Services>, Diagnostic>>,
+    helper_tokens: Answers<Result<Option<Secret>, Diagnostic>>,
 }
 
 impl Hosts {
@@ -39,10 +39,10 @@ impl Hosts {
         Hosts {
             environment: environment.clone(),
             config: config.clone(),
-            client: Client::new(Options::new(&environment.context())),
+            client: Client::new(Options::new(&environment.context)),
             progress,
-            services: PerHost(Mutex::default()),
-            helper_tokens: PerHost(Mutex::default()),
+            services: Answers::new(),
+            helper_tokens: Answers::new(),
         }
     }
 
@@ -133,16 +133,4 @@ fn check_encrypted(host: &HostName, url: &Url) -> Result<(), Diagnostic> {
     }
     let detail = format!("{host} has a service at {}, but credentials are sent only by https.", redacted(url));
     Err(Diagnostic::error("Service without encryption", detail))
-}
-
-type Answer<T> = Arc<OnceLock<Result<T, Diagnostic>>>;
-
-/// An answer for each host, found once however many threads ask. Different hosts do not wait for each other.
-struct PerHost<T>(Mutex<BTreeMap<HostName, Answer<T>>>);
-
-impl<T: Clone> PerHost<T> {
-    fn get(&self, host: &HostName, find: impl FnOnce() -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
-        let answer = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(host.clone()).or_default().clone();
-        answer.get_or_init(find).clone()
-    }
 }

@@ -3,12 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use terrane_cloud::aws::s3::{self, Addressing};
 use terrane_cloud::aws::{self, Aws, Keys, Metadata, Service};
 use terrane_cloud::google::{self, Google, storage};
-use terrane_diag::spare_threads;
 use terrane_net::{MAX_DOWNLOAD_BYTES, Progress, Silent, Transfer, Url};
 use terrane_os::Context;
 
@@ -57,8 +56,8 @@ pub(super) fn fetch(
     hosts: &Hosts,
 ) -> Result<(), String> {
     let (bucket, key) = match store {
-        Store::S3 => open_s3(url, &environment.context())?,
-        Store::Gcs => open_gcs(url, &environment.context())?,
+        Store::S3 => open_s3(url, &environment.context)?,
+        Store::Gcs => open_gcs(url, &environment.context)?,
     };
     match target {
         Target::File(path) => bucket.download(&key, &mut File::create(path).map_err(unwritable)?, hosts.progress()),
@@ -196,8 +195,7 @@ impl Bucket {
                  archive's does, or the address must have an argument such as archive=zip"
             ));
         }
-        let (tree, pending) = (Mutex::new(Tree::create(into).map_err(unwritable)?), Mutex::new(keys.iter()));
-        let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
+        let tree = Mutex::new(Tree::create(into).map_err(unwritable)?);
         let copy = |key: &String| {
             let mut file = tempfile::tempfile_in(into).map_err(unwritable)?;
             self.download(key, &mut file, &Silent).map_err(|error| format!("for {key:?}, {error}"))?;
@@ -205,16 +203,14 @@ impl Bucket {
             let added = tree.lock().unwrap_or_else(PoisonError::into_inner).add_file(name, 0o644, &mut file);
             added.map_err(|error| format!("{key:?} cannot be stored: {error}"))
         };
-        // A failure empties the queue, so that the other threads stop too.
-        let work =
-            || std::iter::from_fn(|| pending().next()).try_for_each(copy).inspect_err(|_| *pending() = [].iter());
-        std::thread::scope(|scope| {
-            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
-            let others: Vec<_> = (1..keys.len().min(SIDE_BY_SIDE)).take(spare_threads()).filter_map(spawn).collect();
-            let others =
-                others.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            others.fold(work(), Result::and)
-        })
+        // After a failure, no further download starts.
+        let failure = OnceLock::new();
+        terrane_os::side_by_side(&keys, SIDE_BY_SIDE, |key| {
+            if failure.get().is_none() {
+                let _ = copy(key).map_err(|error| failure.set(error));
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 }
 

@@ -1,19 +1,19 @@
 //! The downloads of one `init`. They run side by side and out of sight, and each package is fetched once.
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use tempfile::TempDir;
 use terrane_addr::{Constraints, Version};
-use terrane_diag::{Diagnostic, spare_threads};
+use terrane_diag::Diagnostic;
+use terrane_os::{RunPath, side_by_side, symlink};
 
 use super::address::Address;
 use super::fetch::{Fetcher, unwritable};
 use super::source::{ModuleSource, clean};
 use super::{folder, registry};
+use crate::answers::Answers;
 use crate::files::{StagedDir, cannot, lock_dir, names_in};
 
 /// Below the ten connections that an OpenSSH server lets log in at a time.
@@ -24,9 +24,9 @@ const SCRATCH_PREFIX: &str = ".download-";
 
 pub(super) struct Downloads<'a> {
     fetcher: Fetcher<'a>,
-    versions: Once<Vec<Version>>,
-    locations: Once<(String, String)>,
-    packages: Once<Arc<Package>>,
+    versions: Answers<Result<Vec<Version>, String>>,
+    locations: Answers<Result<(String, String), String>>,
+    packages: Answers<Result<Arc<Package>, String>>,
     scratch: TempDir,
     /// Makes another `init` in this folder wait. Dropped last.
     _lock: Option<File>,
@@ -52,26 +52,10 @@ impl Package {
     }
 }
 
-/// Results by address. Who asks for one that is being worked out waits for it.
-struct Once<T>(Mutex<HashMap<String, Arc<Answer<T>>>>);
-
-type Answer<T> = OnceLock<Result<T, String>>;
-
-impl<T: Clone> Once<T> {
-    fn new() -> Once<T> {
-        Once(Mutex::default())
-    }
-
-    fn get(&self, key: &str, work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-        let answer = Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.into()).or_default());
-        answer.get_or_init(work).clone()
-    }
-}
-
 impl<'a> Downloads<'a> {
     /// Also removes what an interrupted `init` has left in the folder of modules. `held` is the folder's lock, if the
     /// caller has it already.
-    pub fn begin(fetcher: Fetcher<'a>, dir: &Path, held: Option<File>) -> Result<Downloads<'a>, Diagnostic> {
+    pub fn begin(fetcher: Fetcher<'a>, dir: &RunPath, held: Option<File>) -> Result<Downloads<'a>, Diagnostic> {
         let failed = |error| cannot("write", dir, error);
         fs::create_dir_all(dir).map_err(failed)?;
         let lock = held.or_else(|| lock_dir(dir));
@@ -82,29 +66,13 @@ impl<'a> Downloads<'a> {
             }
         }
         let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(dir).map_err(failed)?;
-        let (versions, locations, packages) = (Once::new(), Once::new(), Once::new());
+        let (versions, locations, packages) = (Answers::new(), Answers::new(), Answers::new());
         Ok(Downloads { fetcher, versions, locations, packages, scratch, _lock: lock })
     }
 
     /// The results are in the order of `wanted`. An error is the end of a sentence that starts "… installed from".
     pub fn get_all(&self, wanted: &[(&ModuleSource, Option<&Constraints>)]) -> Vec<Result<Download, String>> {
-        let results: Vec<OnceLock<_>> = wanted.iter().map(|_| OnceLock::new()).collect();
-        let next = AtomicUsize::new(0);
-        let work = || {
-            loop {
-                let at = next.fetch_add(1, Ordering::Relaxed);
-                let Some(&(source, constraints)) = wanted.get(at) else { break };
-                results[at].get_or_init(|| self.get(source, constraints));
-            }
-        };
-        std::thread::scope(|scope| {
-            for _ in (1..wanted.len().min(MAX_AT_ONCE)).take_while(|&number| number <= spare_threads()) {
-                // If there are no more threads to be had, this one does all the work.
-                let _ = std::thread::Builder::new().name("download".into()).spawn_scoped(scope, work);
-            }
-            work();
-        });
-        results.into_iter().filter_map(OnceLock::into_inner).collect()
+        side_by_side(wanted, MAX_AT_ONCE, |&(source, constraints)| self.get(source, constraints))
     }
 
     pub fn get(&self, source: &ModuleSource, constraints: Option<&Constraints>) -> Result<Download, String> {
@@ -146,16 +114,16 @@ impl<'a> Downloads<'a> {
     }
 
     /// Puts the whole package at `target`, in the place of what is there.
-    pub fn install(&self, download: &Download, target: &Path) -> Result<(), Diagnostic> {
+    pub fn install(&self, download: &Download, target: &RunPath) -> Result<(), Diagnostic> {
         let (staged, package) = (StagedDir::within(self.scratch.path(), target)?, &download.package);
         let filled = match (package.installed.get(), fs::read_link(package.dir())) {
-            (_, Ok(original)) => std::os::unix::fs::symlink(original, staged.path()),
+            (_, Ok(original)) => symlink(original, staged.path()),
             (Some(first), _) => folder::copy(first, &staged.path(), |entry| entry.file_name() != ".git"),
             (None, _) => fs::rename(&package.fetched, staged.path()),
         };
         filled.map_err(|error| cannot("write", target, error))?;
         staged.commit()?;
-        package.installed.get_or_init(|| target.to_owned());
+        package.installed.get_or_init(|| target.to_path_buf());
         Ok(())
     }
 }

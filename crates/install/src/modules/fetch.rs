@@ -56,7 +56,7 @@ impl Fetcher<'_> {
     /// Fills `into`, or gives the address that this one points to.
     fn step(&self, mut address: Address, scratch: &Path, into: &Path) -> Result<Option<String>, String> {
         let store = match address.method.as_str() {
-            "git" => return git::clone(self.hosts.environment(), address, into).map(|()| None),
+            "git" => return git::clone(&self.hosts.environment().context, address, into).map(|()| None),
             "oci" => return self.fetch_artifact(address, scratch, into).map(|()| None),
             "hg" => return Err("Mercurial is not supported. Publish the module with git or as an archive".into()),
             "s3" => Some(Store::S3),
@@ -115,7 +115,7 @@ impl Fetcher<'_> {
         let read = || {
             let url = Url::from_file_path(list).or_else(|()| Url::parse(list)).map_err(|error| error.to_string())?;
             if url.scheme() == "file" {
-                let bytes = terrane_diag::read_file(local_path(&url)?, MAX_CHECKSUM_LIST_BYTES);
+                let bytes = terrane_os::read_file(local_path(&url)?, MAX_CHECKSUM_LIST_BYTES);
                 return bytes.map_err(|error| error.to_string());
             }
             let response = self.hosts.client().send(self.request(url)?);

@@ -50,7 +50,7 @@ pub(super) fn copy(from: &Path, to: &Path, is_wanted: impl Fn(&fs::DirEntry) -> 
             if kind.is_dir() {
                 folders.push((entry.path(), copy));
             } else if kind.is_symlink() {
-                std::os::unix::fs::symlink(fs::read_link(entry.path())?, copy)?;
+                terrane_os::symlink(fs::read_link(entry.path())?, copy)?;
             } else if kind.is_file() {
                 fs::copy(entry.path(), copy)?;
             } else {

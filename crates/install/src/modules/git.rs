@@ -1,7 +1,6 @@
 //! Clones a repository with the `git` program, so that the user's keys, credential helpers and settings all apply.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -9,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 
 use tempfile::NamedTempFile;
 use terrane_formats::base64;
+use terrane_os::{Context, terminal};
 
 use super::address::{Address, decode, without_secrets};
-use crate::Environment;
 
 /// For any other scheme git would start a program that the address chooses.
 const SCHEMES: [&str; 7] = ["https", "http", "ssh", "git", "file", "git+ssh", "ssh+git"];
@@ -36,7 +35,7 @@ const MAX_MESSAGE_LINES: usize = 12;
 static TERMINAL: Mutex<()> = Mutex::new(());
 
 struct Job<'a> {
-    environment: &'a Environment,
+    context: &'a Context,
     url: String,
     revision: Option<String>,
     depth: Option<u32>,
@@ -44,7 +43,7 @@ struct Job<'a> {
     secrets: Vec<String>,
 }
 
-pub(super) fn clone(environment: &Environment, mut address: Address, into: &Path) -> Result<(), String> {
+pub(super) fn clone(context: &Context, mut address: Address, into: &Path) -> Result<(), String> {
     let mut secrets = address.secrets();
     let revision = address.take("ref");
     if revision.as_ref().is_some_and(|revision| revision.starts_with('-')) {
@@ -58,9 +57,9 @@ pub(super) fn clone(environment: &Environment, mut address: Address, into: &Path
     let url = if address.base.starts_with("http") { address.url()?.into() } else { address.text() };
     secrets.extend(Address::new(&url).secrets());
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    let job = Job { environment, url, revision, depth, key, secrets };
+    let job = Job { context, url, revision, depth, key, secrets };
 
-    if File::open("/dev/tty").is_err() {
+    if !terminal::is_present() {
         return job.run(into, true);
     }
     // Questions of several clones would mix. So all try without asking, and those that fail take turns.
@@ -96,7 +95,7 @@ fn write_key(encoded: &str, clone: &Path) -> Result<NamedTempFile, String> {
     // A plus sign that was not escaped has been read as a space.
     let key = base64::decode(encoded.replace(' ', "+")).map_err(|_| "sshkey is not in base64")?;
     let write = || -> io::Result<NamedTempFile> {
-        let mut file = NamedTempFile::new_in(std::path::absolute(clone.parent().unwrap_or(clone))?)?;
+        let mut file = NamedTempFile::new_in(clone.parent().unwrap_or(clone))?;
         file.write_all(&key)?;
         Ok(file)
     };
@@ -133,9 +132,9 @@ impl Job<'_> {
     }
 
     fn git(&self, may_ask: bool) -> Command {
-        let mut git = Command::new("git");
-        git.env_clear().envs([("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "120")]);
-        git.envs(&self.environment.variables).stdin(Stdio::null());
+        let mut git = self.context.command("git");
+        let defaults = [("GIT_HTTP_LOW_SPEED_LIMIT", "1"), ("GIT_HTTP_LOW_SPEED_TIME", "120")];
+        git.envs(defaults.into_iter().filter(|(name, _)| self.context.variable(name).is_none())).stdin(Stdio::null());
         for name in REPOSITORY_VARIABLES {
             git.env_remove(name);
         }
@@ -143,7 +142,7 @@ impl Job<'_> {
             git.envs([("GIT_TERMINAL_PROMPT", "0"), ("SSH_ASKPASS", "false"), ("SSH_ASKPASS_REQUIRE", "force")]);
         }
         if let Some(key) = &self.key {
-            let mut ssh = self.environment.variable("GIT_SSH_COMMAND").map_or(OsString::from("ssh"), Into::into);
+            let mut ssh = self.context.variable("GIT_SSH_COMMAND").map_or(OsString::from("ssh"), Into::into);
             // A shell reads this command, and the path may have any character in it.
             ssh.push(" -i \"$TERRANE_SSH_KEY\"");
             git.env("GIT_SSH_COMMAND", ssh).env("TERRANE_SSH_KEY", key.path());
@@ -155,7 +154,8 @@ impl Job<'_> {
     fn finish(&self, git: &mut Command) -> Result<(), String> {
         let failed = |error: io::Error| format!("the program git must be installed, and it cannot be run: {error}");
         // Not a pipe: an ssh that stays behind to share its connection would keep that open.
-        let mut log = tempfile::tempfile().map_err(|error| format!("no temporary file can be made: {error}"))?;
+        let log = tempfile::tempfile_in(self.context.temp_dir());
+        let mut log = log.map_err(|error| format!("no temporary file can be made: {error}"))?;
         let status = git.stdout(Stdio::null()).stderr(log.try_clone().map_err(failed)?).status().map_err(failed)?;
         if status.success() {
             return Ok(());

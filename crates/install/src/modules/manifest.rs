@@ -1,12 +1,12 @@
 //! `modules.json`: the folder that each module call was installed in, in OpenTofu's format.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use terrane_diag::Diagnostic;
+use terrane_os::{Durability, RunPath};
 
-use crate::files::{StagedFile, read_if_present};
+use crate::files::{read_if_present, write_file};
 
 /// By the names of the calls that lead to the module, joined with dots. The root's key is empty.
 pub(super) type Manifest = BTreeMap<String, Record>;
@@ -28,7 +28,7 @@ struct File {
     modules: Option<Vec<Record>>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Manifest, Diagnostic> {
+pub(super) fn read(path: &RunPath) -> Result<Manifest, Diagnostic> {
     let Some(bytes) = read_if_present(path)?.filter(|bytes| !bytes.is_empty()) else { return Ok(Manifest::new()) };
     let file: File = serde_json::from_slice(&bytes).map_err(|error| {
         let detail = format!("{} is damaged: {error}. Delete it and run \"terrane init\".", path.display());
@@ -43,9 +43,9 @@ pub(super) fn forget(manifest: &mut Manifest, key: &str) {
     manifest.extract_if(format!("{key}.")..format!("{key}/"), |_, _| true).for_each(drop);
 }
 
-pub(super) fn write(path: &Path, manifest: &Manifest) -> Result<(), Diagnostic> {
+pub(super) fn write(path: &RunPath, manifest: &Manifest) -> Result<(), Diagnostic> {
     let root = Record { dir: ".".to_owned(), ..Record::default() };
     let calls = manifest.values().filter(|record| !record.key.is_empty()).cloned();
     let file = File { modules: Some(std::iter::once(root).chain(calls).collect()) };
-    StagedFile::new(path, &serde_json::to_vec(&file).expect("records hold only strings"))?.commit()
+    write_file(path, &serde_json::to_vec(&file).expect("records hold only strings"), Durability::Eventual)
 }

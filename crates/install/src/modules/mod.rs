@@ -15,11 +15,12 @@ mod source;
 mod template;
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use terrane_addr::{Constraints, ModulePath};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_os::RunPath;
 
 use crate::files::{StagedDir, lock_dir, same_place};
 use crate::{Environment, Hosts};
@@ -149,21 +150,21 @@ impl<'a> ModuleFolder<'a> {
         Ok(Progress { manifest: manifest::read(&self.manifest_path())?, lock, ..Progress::default() })
     }
 
-    fn dir(&self) -> PathBuf {
+    fn dir(&self) -> RunPath {
         self.environment.data_dir().join("modules")
     }
 
-    fn manifest_path(&self) -> PathBuf {
+    fn manifest_path(&self) -> RunPath {
         self.dir().join("modules.json")
     }
 
     /// Where the package of a module that is not local goes.
     fn package_dir(&self, key: &str) -> String {
-        clean(&format!("{}/modules/{key}", self.environment.data_dir_as_given().display()))
+        clean(&format!("{}/modules/{key}", self.environment.data_dir().display()))
     }
 
-    fn on_disk(&self, dir: &str) -> PathBuf {
-        self.environment.working_dir.join(dir)
+    fn on_disk(&self, dir: &str) -> RunPath {
+        self.environment.context.locate(dir)
     }
 
     /// Installs what needs no download.

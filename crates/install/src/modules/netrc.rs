@@ -6,11 +6,12 @@ use crate::Environment;
 
 /// A user's name and a password.
 pub(super) fn login(environment: &Environment, url: &Url) -> Result<Option<(String, String)>, String> {
-    let named = environment.path("NETRC").map(|path| match (path.strip_prefix("~"), environment.home()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
-    });
-    let path = named.or_else(|| Some(environment.home()?.join(".netrc")));
+    let named =
+        environment.path("NETRC").map(|path| match (path.written().strip_prefix("~"), environment.path("HOME")) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path,
+        });
+    let path = named.or_else(|| environment.in_home(".netrc"));
     let Some(path) = path.filter(|path| path.is_file()) else { return Ok(None) };
     let bytes = std::fs::read(&path).map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
     Ok(find(&String::from_utf8_lossy(&bytes), url))

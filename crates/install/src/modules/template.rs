@@ -19,8 +19,8 @@ pub fn copy_module(hosts: &Hosts, source: &str) -> Result<(), Diagnostic> {
             "-from-module takes a registry address, a URL, or a path that starts with \"./\", \"../\" or \"/\".";
         Diagnostic::error("Invalid module source", detail)
     })?;
-    let here = hosts.environment().working_dir.join(".");
-    let here = fs::canonicalize(&here).map_err(|error| cannot("read", &here, error))?;
+    let context = &hosts.environment().context;
+    let here = context.locate(context.dir());
     let failed = |error: io::Error| {
         Diagnostic::error("Cannot copy the module", format!("The module cannot be copied here: {error}."))
     };
@@ -35,13 +35,13 @@ pub fn copy_module(hosts: &Hosts, source: &str) -> Result<(), Diagnostic> {
     let hidden = here.join(".terraform/modules");
     let copied = Downloads::begin(Fetcher { hosts }, &hidden, None).and_then(|downloads| {
         let from = match &source {
-            ModuleSource::Local(path) => here.join(path),
+            ModuleSource::Local(path) => context.path(path),
             _ => downloads.get(&source, None).map_err(|why| failure("The module", &why))?.module_dir(),
         };
-        let from = fs::canonicalize(&from).map_err(|error| cannot("read", &from, error))?;
+        let from = fs::canonicalize(&from).map_err(|error| cannot("read", &context.locate(&from), error))?;
         let copy = downloads.new_folder().map_err(io::Error::other).map_err(failed)?.join("copy");
         // The working directory may be inside the module.
-        let is_wanted = |it: &fs::DirEntry| !it.file_name().as_encoded_bytes().starts_with(b".") && it.path() != here;
+        let is_wanted = |it: &fs::DirEntry| !it.file_name().as_encoded_bytes().starts_with(b".") && it.path() != *here;
         folder::copy(&from, &copy, is_wanted).and_then(|()| move_content(&copy, &here)).map_err(failed)
     });
     // Each goes only if it is empty.

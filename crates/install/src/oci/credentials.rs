@@ -1,13 +1,12 @@
 //! Chooses the credentials for a repository from the CLI configuration and from Docker's and Podman's files.
 
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::io::ErrorKind;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
+use terrane_os::{Capture, Errors, RunPath};
 
 use super::Repository;
 use crate::{Environment, Hosts, OciCredentials, Secret};
@@ -45,7 +44,8 @@ pub(super) fn find(hosts: &Hosts, repository: &Repository) -> Result<Option<OciC
     let defaults = config.oci_defaults.clone().unwrap_or_default();
     candidates.extend(defaults.helper.map(|helper| (String::new(), OciCredentials::Helper(helper))));
     let is_named = defaults.files.is_some();
-    for path in defaults.files.unwrap_or_else(|| usual_files(environment)) {
+    let locate = |files: Vec<_>| files.into_iter().map(|path| environment.context.locate(path)).collect();
+    for path in defaults.files.map_or_else(|| usual_files(environment), locate) {
         match std::fs::read(&path) {
             Ok(bytes) => {
                 candidates.extend(read_file(&bytes).ok_or_else(|| format!("{} is not valid", path.display()))?)
@@ -62,13 +62,13 @@ pub(super) fn find(hosts: &Hosts, repository: &Repository) -> Result<Option<OciC
     }
 }
 
-fn usual_files(environment: &Environment) -> Vec<PathBuf> {
-    let in_home = |name: &str| environment.home().map(|home| home.join(name));
+fn usual_files(environment: &Environment) -> Vec<RunPath> {
+    let in_home = |name: &str| environment.in_home(name);
     let first = match cfg!(target_os = "linux") {
-        true => environment.path("XDG_RUNTIME_DIR").map(Path::to_owned),
+        true => environment.path("XDG_RUNTIME_DIR"),
         false => in_home(".config"),
     };
-    let second = environment.path("XDG_CONFIG_HOME").map(Path::to_owned).or_else(|| in_home(".config"));
+    let second = environment.path("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
     let podman = [first, second].into_iter().flatten().map(|dir| dir.join("containers/auth.json"));
     podman.chain(in_home(".docker/config.json")).chain(in_home(".dockercfg")).collect()
 }
@@ -111,13 +111,11 @@ fn prefix(key: &str) -> String {
 fn ask_helper(environment: &Environment, name: &str, host: &str) -> Result<Option<OciCredentials>, String> {
     let program = format!("docker-credential-{name}");
     let failed = |error| format!("the credential helper {program} cannot be run: {error}");
-    let mut command = Command::new(&program);
-    command.arg("get").env_clear().envs(&environment.variables);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(failed)?;
+    let mut command = environment.context.command(&program);
+    command.arg("get");
     let server = if host == "docker.io" { DOCKER_HUB.to_owned() } else { format!("https://{host}") };
-    // A helper may answer without reading the question.
-    let _ = child.stdin.take().map(|mut input| input.write_all(server.as_bytes()));
-    let output = child.wait_with_output().map_err(failed)?;
+    let capture = Capture { input: Some(server.as_bytes()), errors: Errors::Shown, ..Capture::default() };
+    let output = capture.run(command).map_err(failed)?;
     if !output.status.success() {
         let has_none = String::from_utf8_lossy(&output.stdout).contains("credentials not found");
         return if has_none { Ok(None) } else { Err(format!("{program} failed ({})", output.status)) };

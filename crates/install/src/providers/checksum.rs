@@ -2,25 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader, ErrorKind, Read};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, BufReader, Read};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use terrane_diag::Diagnostic;
+use terrane_os::{Durability, RunPath, Status};
 
 use crate::Environment;
 use crate::archive::{MAX_UNPACKED_BYTES, place_of};
-use crate::files::{StagedFile, cannot};
+use crate::digest::{hash, hex};
+use crate::files::{cannot, write_file};
 
 /// A smaller file is hashed about as quickly as it is looked up.
 const SMALLEST_CACHED: u64 = 64 * 1024;
 
 pub(super) struct Checksums {
-    cache_dir: Option<PathBuf>,
+    cache_dir: Option<RunPath>,
 }
 
 /// The three checksums by which a lock file or a mirror may name an archive.
@@ -43,7 +44,7 @@ impl Digests {
             let mut entry = zip.by_index(index)?;
             let (name, is_dir) = (String::from_utf8_lossy(entry.name_raw()).into_owned(), entry.is_dir());
             let mut content = (&mut entry).take(room);
-            let digest = hash(&mut content)?;
+            let digest = hash::<Sha256>(&mut content)?;
             room = content.limit();
             if room == 0 {
                 return Err(io::Error::other(format!(
@@ -78,21 +79,21 @@ impl Checksums {
     }
 
     /// The `h1:` checksum of an unpacked package: a hash of the list of its files' hashes and names.
-    pub fn of_dir(&self, dir: &Path) -> Result<String, Diagnostic> {
+    pub fn of_dir(&self, dir: &RunPath) -> Result<String, Diagnostic> {
         self.of_files(dir, &file_names(dir).map_err(|error| cannot("read", dir, error))?)
     }
 
     /// The `h1:` checksum that a package of only this file would have.
-    pub fn of_executable(&self, dir: &Path, name: String) -> Result<String, Diagnostic> {
+    pub fn of_executable(&self, dir: &RunPath, name: String) -> Result<String, Diagnostic> {
         self.of_files(dir, &[name])
     }
 
     /// The `zh:` checksum of a packed package.
-    pub fn of_archive(&self, archive: &Path) -> Result<String, Diagnostic> {
+    pub fn of_archive(&self, archive: &RunPath) -> Result<String, Diagnostic> {
         Ok(format!("zh:{}", self.digest(archive).map_err(|error| cannot("read", archive, error))?))
     }
 
-    fn of_files(&self, dir: &Path, names: &[String]) -> Result<String, Diagnostic> {
+    fn of_files(&self, dir: &RunPath, names: &[String]) -> Result<String, Diagnostic> {
         let mut list = BTreeMap::new();
         for name in names {
             let path = dir.join(name);
@@ -108,28 +109,29 @@ impl Checksums {
             return Err(io::Error::other("a provider package may hold only files and folders"));
         }
         let Some(cache_dir) = self.cache_dir.as_ref().filter(|_| before.len() >= SMALLEST_CACHED) else {
-            return hash(&File::open(path)?);
+            return hash::<Sha256>(&mut File::open(path)?);
         };
         // All hard links to a file share its entry.
-        let entry = cache_dir.join(format!("{:x}-{:x}", before.dev(), before.ino()));
+        let status = Status::of(&before);
+        let entry = cache_dir.join(format!("{:x}-{:x}", status.inode.device, status.inode.number));
         let now = Stamp::of(&before);
         let keep = |digest: &str| {
             let text = serde_json::to_vec(&(&now, digest)).expect("a stamp holds only numbers");
-            StagedFile::new(&entry, &text).and_then(StagedFile::commit).ok();
+            write_file(&entry, &text, Durability::Eventual).ok();
         };
         let known = fs::read(&entry).ok().and_then(|text| serde_json::from_slice::<(Stamp, String)>(&text).ok());
         if let Some((then, digest)) = known.filter(|(_, digest)| is_digest(digest)) {
             if then == now {
                 return Ok(digest);
             }
-            if then.differs_by_a_link(&now) && is_private(&before, &entry) {
+            if then.differs_by_a_link(&now) && is_private(&status, &entry) {
                 keep(&digest);
                 return Ok(digest);
             }
         }
-        let settled = settle(&before);
-        let file = File::open(path)?;
-        let digest = hash(&file)?;
+        let settled = settle(status.changed);
+        let mut file = File::open(path)?;
+        let digest = hash::<Sha256>(&mut file)?;
         if settled && Stamp::of(&file.metadata()?) == now {
             keep(&digest);
         }
@@ -161,8 +163,8 @@ struct Stamp {
 
 impl Stamp {
     fn of(file: &Metadata) -> Stamp {
-        let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
-        Stamp { born: file.created().ok(), length: file.len(), modified, changed, links: file.nlink() }
+        let Status { modified, changed, links, .. } = Status::of(file);
+        Stamp { born: file.created().ok(), length: file.len(), modified, changed, links }
     }
 
     /// Each data folder that comes or goes changes the ctime of the files that it shares with the cache.
@@ -173,16 +175,16 @@ impl Stamp {
 }
 
 /// Whether whoever could change the file and set its mtime back could as well change its entry.
-fn is_private(file: &Metadata, entry: &Path) -> bool {
-    file.mode() & 0o022 == 0 && fs::metadata(entry).is_ok_and(|entry| entry.uid() == file.uid())
+fn is_private(file: &Status, entry: &Path) -> bool {
+    file.mode & 0o022 == 0 && Status::at(entry).is_ok_and(|entry| entry.user == file.user)
 }
 
-/// Whether any write from now on will change the file's ctime. One in the same tick of the clock as the last would
+/// Whether any write from now on will change this ctime. One in the same tick of the clock as the last would
 /// not, so this waits out a short tick. File systems that count in whole seconds are not waited for.
-fn settle(file: &Metadata) -> bool {
-    let precise = file.ctime_nsec() != 0;
+fn settle((seconds, nanoseconds): (i64, i64)) -> bool {
+    let precise = nanoseconds != 0;
     let tick = if precise { Duration::from_millis(20) } else { Duration::from_secs(2) };
-    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    let changed = Duration::new(seconds.max(0) as u64, nanoseconds as u32);
     let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let age = now.saturating_sub(changed);
     if precise {
@@ -208,23 +210,6 @@ fn file_names(dir: &Path) -> io::Result<Vec<String>> {
     }
     names.sort();
     Ok(names)
-}
-
-fn hash(mut file: impl Read) -> io::Result<String> {
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 128 * 1024];
-    loop {
-        match file.read(&mut buffer) {
-            Ok(0) => return Ok(hex(&hasher.finalize())),
-            Ok(length) => hasher.update(&buffer[..length]),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(super) fn is_digest(text: &str) -> bool {

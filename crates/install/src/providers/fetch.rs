@@ -1,20 +1,20 @@
 //! Getting a package: downloading it, verifying it, and only then unpacking it, into the cache if there is one.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use terrane_addr::{Provider, Version};
 use terrane_diag::Diagnostic;
+use terrane_os::RunPath;
 
 use super::cache::Records;
 use super::checksum::{Checksums, Digests};
 use super::package::{Package, Place, Platform, executable_name, installed_dir};
-use super::placement::Placement;
-use super::scratch::Scratch;
+use super::placement::{Placement, scratch_near_providers};
 use super::sources::Source;
 use super::{Installer, Lock, Origin, list, oci_mirror, remote};
 use crate::archive::{self, Format};
-use crate::files::StagedDir;
+use crate::files::{StagedDir, scratch_in};
 
 /// One package of one release, with what its source says about it.
 pub(super) struct Fetch<'a> {
@@ -60,7 +60,8 @@ impl Fetch<'_> {
         let environment = self.installer.environment;
         let checksums = Checksums::new(environment);
         let target = installed_dir(environment, self.provider, self.version);
-        let linked = |dir: &Path, hashes, origin| Ok(Staged { hashes, origin, placement: Placement::of(dir, &target) });
+        let linked =
+            |dir: &RunPath, hashes, origin| Ok(Staged { hashes, origin, placement: Placement::of(dir, &target) });
         let origin = self.package.origin.clone();
         if let Place::Unpacked(dir) = &self.package.place {
             let checksum = self.of_unpacked(dir)?;
@@ -93,7 +94,7 @@ impl Fetch<'_> {
             Some((shelf, Err(error))) if shelf.is_shared => Err(error),
             // A cache that nobody asked for must not stop a user whose home cannot be written to.
             _ => {
-                let scratch = Scratch::near_providers(environment)?;
+                let scratch = scratch_near_providers(environment)?;
                 let (digests, dir) = self.unpack(lock, scratch.path(), |_| target.clone())?;
                 Ok(Staged { hashes: self.hashes(&digests), origin, placement: Placement::Folder(dir, scratch) })
             }
@@ -110,15 +111,16 @@ impl Fetch<'_> {
         }
         let environment = self.installer.environment;
         // The system's temporary folder is often in memory.
-        let in_cache = environment.user_cache_dir().and_then(|dir| Scratch::new(&dir).ok());
-        let scratch = in_cache.map_or_else(|| Scratch::new(&environment.data_dir()), Ok)?;
+        let in_cache = environment.user_cache_dir().and_then(|dir| scratch_in(&dir).ok());
+        let scratch = in_cache.map_or_else(|| scratch_in(&environment.data_dir()), Ok)?;
         Ok(self.hashes(&self.archive(scratch.path())?.1))
     }
 
     /// The archive, downloaded into `scratch` if need be. It has a checksum that its source names.
-    pub fn archive(&self, scratch: &Path) -> Result<(PathBuf, Digests), Diagnostic> {
+    pub fn archive(&self, scratch: &Path) -> Result<(RunPath, Digests), Diagnostic> {
         let Fetch { installer, provider, version, platform, package } = self;
-        let (mut path, label) = (scratch.join("package.zip"), format!("{} {version} for {platform}", provider.short()));
+        let mut path = installer.environment.context.locate(scratch.join("package.zip"));
+        let label = format!("{} {version} for {platform}", provider.short());
         match &package.place {
             Place::Packed(local) | Place::Unpacked(local) => path.clone_from(local),
             Place::Remote(url) => remote::download(installer.hosts, url, package.retries, &path, &label)?,
@@ -155,15 +157,16 @@ impl Fetch<'_> {
         &self,
         lock: &Lock,
         scratch: &Path,
-        home: impl Fn(&str) -> PathBuf,
+        home: impl Fn(&str) -> RunPath,
     ) -> Result<(Digests, StagedDir), Diagnostic> {
         let (path, digests) = self.archive(scratch)?;
         self.check(lock, &digests.all())?;
         let home = home(&digests.files);
         let dir = StagedDir::within(scratch, &home)?;
-        archive::unpack(&path, Format::Zip, &dir.path()).map_err(|error| self.cannot_unpack(error))?;
-        executable_name(&dir.path(), self.provider, &self.package.whereabouts())?;
-        if Checksums::new(self.installer.environment).of_dir(&dir.path())? != digests.files {
+        let unpacked = self.installer.environment.context.locate(dir.path());
+        archive::unpack(&path, Format::Zip, &unpacked).map_err(|error| self.cannot_unpack(error))?;
+        executable_name(&unpacked, self.provider, &self.package.whereabouts())?;
+        if Checksums::new(self.installer.environment).of_dir(&unpacked)? != digests.files {
             return Err(self.cannot_unpack("the files on disk differ from its entries, whose names may collide"));
         }
         Ok((digests, dir))
@@ -180,7 +183,7 @@ impl Fetch<'_> {
         })
     }
 
-    fn of_unpacked(&self, dir: &Path) -> Result<String, Diagnostic> {
+    fn of_unpacked(&self, dir: &RunPath) -> Result<String, Diagnostic> {
         executable_name(dir, self.provider, &self.package.whereabouts())?;
         Checksums::new(self.installer.environment).of_dir(dir)
     }

@@ -1,9 +1,8 @@
 //! A folder of packages, each as `VERSION/PLATFORM/` or `terraform-provider-NAME_VERSION_PLATFORM.zip`.
 
-use std::path::{Path, PathBuf};
-
 use terrane_addr::{Provider, Version};
 use terrane_diag::Diagnostic;
+use terrane_os::RunPath;
 
 use super::Origin;
 use super::package::{Package, Place, Platform, provider_dir};
@@ -13,11 +12,11 @@ use crate::files::names_in;
 pub(super) struct Entry {
     pub version: Version,
     pub platform: Platform,
-    pub path: PathBuf,
+    pub path: RunPath,
     pub is_packed: bool,
 }
 
-pub(super) fn listing(mirror: &Path, provider: &Provider, platforms: &[Platform]) -> Result<Listing, Diagnostic> {
+pub(super) fn listing(mirror: &RunPath, provider: &Provider, platforms: &[Platform]) -> Result<Listing, Diagnostic> {
     let mut listing = Listing::default();
     for Entry { version, platform, .. } in packages(mirror, provider)? {
         match platforms.contains(&platform) {
@@ -29,7 +28,7 @@ pub(super) fn listing(mirror: &Path, provider: &Provider, platforms: &[Platform]
 }
 
 pub(super) fn package(
-    mirror: &Path,
+    mirror: &RunPath,
     provider: &Provider,
     version: &Version,
     platform: &Platform,
@@ -42,10 +41,10 @@ pub(super) fn package(
 }
 
 /// All of one provider, for any platform.
-pub(super) fn packages(mirror: &Path, provider: &Provider) -> Result<Vec<Entry>, Diagnostic> {
+pub(super) fn packages(mirror: &RunPath, provider: &Provider) -> Result<Vec<Entry>, Diagnostic> {
     let mut entries = Vec::new();
     let Some(dir) = find_provider_dir(mirror, provider)? else { return Ok(entries) };
-    let mut add = |version: &str, platform: &str, path: PathBuf, is_packed: bool| {
+    let mut add = |version: &str, platform: &str, path: RunPath, is_packed: bool| {
         if let (Ok(version), Ok(platform)) = (version.parse(), platform.parse()) {
             entries.push(Entry { version, platform, path, is_packed });
         }
@@ -67,7 +66,7 @@ pub(super) fn packages(mirror: &Path, provider: &Provider) -> Result<Vec<Entry>,
 }
 
 /// Addresses ignore case, and mirrors made by hand do have folders such as `DataDog`.
-fn find_provider_dir(mirror: &Path, provider: &Provider) -> Result<Option<PathBuf>, Diagnostic> {
+fn find_provider_dir(mirror: &RunPath, provider: &Provider) -> Result<Option<RunPath>, Diagnostic> {
     let exact = provider_dir(mirror, provider);
     if exact.is_dir() {
         return Ok(Some(exact));
@@ -75,7 +74,7 @@ fn find_provider_dir(mirror: &Path, provider: &Provider) -> Result<Option<PathBu
     let mut dir = mirror.to_owned();
     for part in [&provider.host, &provider.namespace, &provider.name] {
         let Some(name) = names_in(&dir)?.into_iter().find(|name| *part == name.to_lowercase()) else { return Ok(None) };
-        dir.push(name);
+        dir = dir.join(name);
     }
     Ok(Some(dir))
 }

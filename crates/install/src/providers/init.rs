@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::{Durability, RunPath, StagedFile};
 
 use super::checksum::Checksums;
 use super::fetch::{Fetch, Staged};
@@ -16,7 +17,7 @@ use super::package::{Platform, installed_dir};
 use super::placement::Placement;
 use super::sources::{Search, Source, choose};
 use super::{Installer, Lock, LockFile, Requirements, list, side_by_side};
-use crate::files::{StagedFile, lock_dir};
+use crate::files::{cannot, lock_dir, stage_file};
 
 #[derive(Clone, Debug, Default)]
 pub struct InstallOptions {
@@ -51,7 +52,7 @@ pub enum Origin {
     /// The data folder already had a package that matches the lock file.
     AlreadyInstalled,
     /// The folder or the archive in a mirror.
-    Mirror(PathBuf),
+    Mirror(RunPath),
     Cache,
     /// `source` is a phrase that names a registry or a mirror.
     Download {
@@ -179,7 +180,7 @@ impl Installer<'_> {
         if lock_file != LockFileChange::Unchanged {
             warnings.extend(old.inherited_warnings(&new));
             warnings.extend(one_platform_warning(&for_one_platform));
-            text = Some(StagedFile::new(&path, new.to_string().as_bytes())?.synced()?);
+            text = Some(stage_file(&path, new.to_string().as_bytes(), Durability::Whole)?);
         }
         // Two runs that replaced one folder at once would get in each other's way.
         let _turn = (!staged.is_empty()).then(|| lock_dir(&self.environment.data_dir()));
@@ -187,7 +188,7 @@ impl Installer<'_> {
             dir.commit()?;
             drop(scratch);
         }
-        text.map(StagedFile::commit).transpose()?;
+        text.map(StagedFile::commit).transpose().map_err(|error| cannot("write", &path, error))?;
         Ok(Installation { providers, lock_file, warnings })
     }
 

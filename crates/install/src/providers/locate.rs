@@ -1,17 +1,16 @@
 //! Finding what runs each provider, after `init`.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::{Status, permissions};
 
 use super::checksum::Checksums;
 use super::package::{Platform, at, executable_name, installed_dir};
 use super::{Installer, LockFile, Requirements};
-use crate::files::cannot;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Located {
@@ -48,9 +47,9 @@ impl Installer<'_> {
     ) -> Result<Located, Diagnostic> {
         let checksums = Checksums::new(self.environment);
         if let Some(dir) = self.cli_config.dev_overrides.get(provider) {
-            let dir = self.environment.working_dir.join(dir);
+            let dir = self.environment.context.locate(dir);
             let name = executable_name(&dir, provider, &at(&dir))?;
-            let path = absolute(&dir.join(&name))?;
+            let path = dir.join(&name).components().collect();
             return Ok(Located::Override(Executable { path, checksum: checksums.of_executable(&dir, name)? }));
         }
         // pre-commit-terraform runs `init` again when it sees this summary.
@@ -76,18 +75,14 @@ impl Installer<'_> {
             let way_out = "Run \"terrane init\" to install it again.";
             return Err(lock.checksum_mismatch(provider, &at(&dir), &checksum, &Platform::current(), way_out));
         }
-        let path = absolute(&dir.join(name?))?;
+        let path = dir.join(name?).components().collect();
         Ok(Located::Plugin(lock.version, Executable { path, checksum }))
     }
 }
 
 /// Zip files and the artifacts of CI systems lose the permission. If it cannot be given, starting the plugin says so.
 fn make_executable(path: &Path) {
-    if let Some(mode) = fs::metadata(path).ok().map(|file| file.mode()).filter(|mode| mode & 0o111 == 0) {
-        fs::set_permissions(path, Permissions::from_mode(mode | (mode & 0o444) >> 2)).ok();
+    if let Some(mode) = Status::at(path).ok().map(|file| file.mode).filter(|mode| mode & 0o111 == 0) {
+        fs::set_permissions(path, permissions(mode | (mode & 0o444) >> 2)).ok();
     }
-}
-
-fn absolute(path: &Path) -> Result<PathBuf, Diagnostic> {
-    std::path::absolute(path).map_err(|error| cannot("read", path, error))
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 use terrane_addr::{Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::{Durability, RunPath};
 
 use super::cache::Records;
 use super::checksum::{Checksums, Digests};
@@ -14,10 +15,9 @@ use super::filesystem_mirror::{self, Entry};
 use super::network_mirror::{Archive, Archives, Nothing, Versions};
 use super::package::{Platform, provider_dir};
 use super::platforms::{Found, Verified};
-use super::scratch::Scratch;
 use super::sources::Source;
 use super::{Installer, LockFile, Requirements, list, side_by_side};
-use crate::files::{StagedFile, cannot, names_in};
+use crate::files::{cannot, names_in, scratch_in, write_file};
 
 impl Installer<'_> {
     /// Adds the archives from each provider's registry to `dir`, and writes the indexes of all that it then holds.
@@ -40,7 +40,7 @@ impl Installer<'_> {
             return Err(Diagnostic::error("Lock file out of date", detail).into());
         }
         let (found, warnings) = self.find_packages(requirements, platforms, &Source::Registry, &lock_file)?;
-        let dir = self.environment.working_dir.join(dir);
+        let dir = self.environment.context.locate(dir);
         let copied = side_by_side(&found, |found| self.copy(found, &lock_file, &dir));
         // Those that did arrive are indexed even if another did not.
         let indexed = self.write_indexes(&dir);
@@ -49,7 +49,7 @@ impl Installer<'_> {
         Ok((found.into_iter().map(Found::verified).collect(), warnings))
     }
 
-    fn copy(&self, found: &Found<'_>, lock_file: &LockFile, mirror: &Path) -> Result<(), Diagnostic> {
+    fn copy(&self, found: &Found<'_>, lock_file: &LockFile, mirror: &RunPath) -> Result<(), Diagnostic> {
         let Found { provider, version, platform, package } = found;
         let fetch = found.fetch(self);
         // Only a registry's list covers all platforms. An entry without one may just not know this platform.
@@ -60,7 +60,7 @@ impl Installer<'_> {
         if let Some(digests) = self.digests(&target).ok().filter(|it| package.expected.contains(&it.archive)) {
             return check(&digests);
         }
-        let scratch = Scratch::new(mirror)?;
+        let scratch = scratch_in(mirror)?;
         let (archive, digests) = fetch.archive(scratch.path())?;
         check(&digests)?;
         let place = || {
@@ -71,7 +71,7 @@ impl Installer<'_> {
         place().map_err(|error| cannot("write", &target, error))
     }
 
-    fn digests(&self, archive: &Path) -> Result<Digests, Diagnostic> {
+    fn digests(&self, archive: &RunPath) -> Result<Digests, Diagnostic> {
         let checksum = Checksums::new(self.environment).of_archive(archive)?;
         let records = Records::new(self.environment);
         if let Some(digests) = records.recall(&checksum) {
@@ -82,8 +82,8 @@ impl Installer<'_> {
         Ok(digests)
     }
 
-    fn write_indexes(&self, mirror: &Path) -> Result<(), Diagnostic> {
-        let visible_in = |dir: &Path| Ok(names_in(dir)?.into_iter().filter(|name| !name.starts_with('.')));
+    fn write_indexes(&self, mirror: &RunPath) -> Result<(), Diagnostic> {
+        let visible_in = |dir: &RunPath| Ok(names_in(dir)?.into_iter().filter(|name| !name.starts_with('.')));
         for host in visible_in(mirror)? {
             for namespace in visible_in(&mirror.join(&host))? {
                 for name in visible_in(&mirror.join(&host).join(&namespace))? {
@@ -96,11 +96,11 @@ impl Installer<'_> {
         Ok::<(), Diagnostic>(())
     }
 
-    fn write_index(&self, mirror: &Path, provider: &Provider) -> Result<(), Diagnostic> {
+    fn write_index(&self, mirror: &RunPath, provider: &Provider) -> Result<(), Diagnostic> {
         let mut releases: BTreeMap<&Version, BTreeMap<String, Archive>> = BTreeMap::new();
         let mut entries = filesystem_mirror::packages(mirror, provider)?;
         entries.retain(|entry| entry.is_packed);
-        let Some(dir) = entries.first().and_then(|entry| entry.path.parent()) else { return Ok(()) };
+        let Some(dir) = entries.first().map(|entry| entry.path.folder()) else { return Ok(()) };
         for Entry { version, platform, path, .. } in &entries {
             let url = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             let archive = Archive { hashes: Some(vec![self.digests(path)?.entries]), url };
@@ -115,7 +115,7 @@ impl Installer<'_> {
     }
 }
 
-fn write_json(path: &Path, document: &impl Serialize) -> Result<(), Diagnostic> {
+fn write_json(path: &RunPath, document: &impl Serialize) -> Result<(), Diagnostic> {
     let text = serde_json::to_vec_pretty(document).expect("maps with strings as keys always encode");
-    StagedFile::new(path, &text)?.commit()
+    write_file(path, &text, Durability::Eventual)
 }

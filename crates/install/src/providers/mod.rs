@@ -15,17 +15,14 @@ mod placement;
 mod platforms;
 mod registry;
 mod remote;
-mod scratch;
 mod signature;
 mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use terrane_addr::{Constraints, Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics, spare_threads};
+use terrane_diag::{Diagnostic, Diagnostics};
 
 pub use init::{InstallOptions, Installation, Installed, LockFileChange, Origin, Trust};
 pub use locate::{Executable, Located};
@@ -76,7 +73,7 @@ impl Installer<'_> {
     }
 
     fn built_in(&self, provider: &Provider) -> Option<&BuiltIn> {
-        let enabled = self.environment.variable(SWITCH).is_none_or(|value| value != "off");
+        let enabled = self.environment.context.variable(SWITCH).is_none_or(|value| value != "off");
         self.built_ins.iter().find(|built_in| enabled && built_in.provider == *provider)
     }
 
@@ -91,7 +88,9 @@ impl Installer<'_> {
         mut work: impl FnMut(&Provider, &Constraints) -> Result<T, Diagnostic>,
     ) -> Result<Vec<T>, Diagnostics> {
         for switch in [SWITCH, cache::SWITCH] {
-            if let Some(value) = self.environment.variable(switch).filter(|value| *value != "off" && *value != "on") {
+            if let Some(value) =
+                self.environment.context.variable(switch).filter(|value| *value != "off" && *value != "on")
+            {
                 let detail = format!("{switch} is {value:?}. Set it to \"off\" or \"on\", or unset it.");
                 return Err(Diagnostic::error("Invalid environment variable", detail).into());
             }
@@ -120,25 +119,8 @@ fn side_by_side<I: Sync, T: Send>(
     items: &[I],
     work: impl Fn(&I) -> Result<T, Diagnostic> + Sync,
 ) -> Result<Vec<T>, Diagnostics> {
-    let next = AtomicUsize::new(0);
-    let take_items = || {
-        let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        Vec::from_iter(places.map_while(|at| Some((at, work(items.get(at)?)))))
-    };
-    let mut results = thread::scope(|scope| {
-        // If the system grants no more threads, this one does it all.
-        let helpers = (1..items.len().min(SIDE_BY_SIDE)).take_while(|&number| number <= spare_threads());
-        let spawned = helpers.map(|_| thread::Builder::new().spawn_scoped(scope, take_items));
-        let others = Vec::from_iter(spawned.flatten());
-        let mut results = take_items();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_by_key(|(at, _)| *at);
     let (mut done, mut errors) = (Vec::new(), Diagnostics::new());
-    for (_, result) in results {
+    for result in terrane_os::side_by_side(items, SIDE_BY_SIDE, work) {
         match result {
             Ok(value) => done.push(value),
             // A host that cannot be reached fails all of its providers in the same words.

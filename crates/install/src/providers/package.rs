@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use terrane_addr::{Provider, Version};
 use terrane_diag::Diagnostic;
 use terrane_net::Url;
+use terrane_os::RunPath;
 
 use super::Origin;
 use crate::files::names_in;
@@ -57,8 +57,8 @@ pub(super) struct Package {
 }
 
 pub(super) enum Place {
-    Unpacked(PathBuf),
-    Packed(PathBuf),
+    Unpacked(RunPath),
+    Packed(RunPath),
     Remote(Url),
     Oci(Box<super::oci_mirror::Layer>),
 }
@@ -78,21 +78,21 @@ impl Package {
     }
 }
 
-pub(super) fn at(path: &Path) -> String {
+pub(super) fn at(path: &RunPath) -> String {
     format!("at {}", path.display())
 }
 
-pub(super) fn provider_dir(base: &Path, provider: &Provider) -> PathBuf {
+pub(super) fn provider_dir(base: &RunPath, provider: &Provider) -> RunPath {
     base.join(&*provider.host).join(&*provider.namespace).join(&*provider.name)
 }
 
 /// The layout is OpenTofu's, so each engine can use the other's folder.
-pub(super) fn installed_dir(environment: &Environment, provider: &Provider, version: &Version) -> PathBuf {
+pub(super) fn installed_dir(environment: &Environment, provider: &Provider, version: &Version) -> RunPath {
     provider_dir(&environment.data_dir().join("providers"), provider).join(version.to_string()).join(platform())
 }
 
 /// The name of the plugin in an unpacked package. `whereabouts` is as [`Package::whereabouts`] gives it.
-pub(super) fn executable_name(dir: &Path, provider: &Provider, whereabouts: &str) -> Result<String, Diagnostic> {
+pub(super) fn executable_name(dir: &RunPath, provider: &Provider, whereabouts: &str) -> Result<String, Diagnostic> {
     let stem = format!("terraform-provider-{}", provider.name);
     let fits =
         |name: &String| name.strip_prefix(&stem).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']));

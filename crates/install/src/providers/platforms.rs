@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::Durability;
 
 use super::fetch::Fetch;
 use super::package::{Package, Platform};
 use super::sources::{Search, Source};
 use super::{Installer, Lock, LockFile, LockFileChange, Origin, Requirements, side_by_side};
-use crate::files::StagedFile;
+use crate::files::write_file;
 
 /// A package that `providers lock` or `providers mirror` has verified.
 #[derive(Debug)]
@@ -68,7 +69,7 @@ impl Installer<'_> {
         let lock_file = if new == old { LockFileChange::Unchanged } else { LockFileChange::by_writing(&path) };
         if lock_file != LockFileChange::Unchanged {
             warnings.extend(old.inherited_warnings(&new));
-            StagedFile::new(&path, new.to_string().as_bytes())?.synced()?.commit()?;
+            write_file(&path, new.to_string().as_bytes(), Durability::Whole)?;
         }
         Ok(Locking { packages: found.into_iter().map(Found::verified).collect(), lock_file, warnings })
     }

@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use terrane_addr::Provider;
 use terrane_diag::Diagnostic;
 use terrane_net::{Request, Response, Url};
+use terrane_os::RunPath;
 
 use crate::files::cannot;
 use crate::hosts::base_of_links;
@@ -81,7 +81,7 @@ pub(super) fn download(
     hosts: &Hosts,
     url: &Url,
     retries: Option<u32>,
-    path: &Path,
+    path: &RunPath,
     label: &str,
 ) -> Result<(), Diagnostic> {
     let file = File::options().read(true).write(true).create_new(true).open(path);

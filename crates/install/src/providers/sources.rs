@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use terrane_addr::{Constraints, Provider, Version};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_net::Url;
+use terrane_os::RunPath;
 
 use super::package::{Package, Platform};
 use super::{Installer, filesystem_mirror, list, network_mirror, oci_mirror, registry};
@@ -63,7 +64,7 @@ pub(super) struct Search<'a> {
 impl Installer<'_> {
     /// The sources that `init` uses, in order.
     pub(super) fn sources(&self, provider: &Provider, plugin_dirs: &[PathBuf]) -> Result<Vec<Source>, Diagnostic> {
-        let folder = |dir: &PathBuf| Source::FilesystemMirror(self.environment.working_dir.join(dir));
+        let folder = |dir: &PathBuf| Source::FilesystemMirror(dir.clone());
         if !plugin_dirs.is_empty() {
             return Ok(plugin_dirs.iter().map(folder).collect());
         }
@@ -81,7 +82,7 @@ impl Installer<'_> {
         for dir in implied_mirrors(self.environment) {
             // Nobody named these, so one behind a home that cannot be entered is no error.
             if dir.is_dir() && !filesystem_mirror::packages(&dir, provider)?.is_empty() {
-                sources.push(Source::FilesystemMirror(dir));
+                sources.push(Source::FilesystemMirror(dir.written().into()));
             }
         }
         // A provider that is in an implied mirror is never sought in its registry.
@@ -142,7 +143,9 @@ impl<'a> Search<'a> {
             is_listed = true;
             let (hosts, provider) = (self.hosts, self.provider);
             let package = match &source {
-                Source::FilesystemMirror(dir) => filesystem_mirror::package(dir, provider, version, platform)?,
+                Source::FilesystemMirror(dir) => {
+                    filesystem_mirror::package(&hosts.environment().context.locate(dir), provider, version, platform)?
+                }
                 Source::NetworkMirror(url) => network_mirror::package(hosts, url, provider, version, platform)?,
                 Source::OciMirror(repository) => oci_mirror::package(hosts, repository, version, platform)?,
                 Source::Registry => registry::package(hosts, provider, version, platform, self.listing(at)?)?,
@@ -172,7 +175,9 @@ impl<'a> Search<'a> {
             return Ok(listing);
         }
         Ok(listing.insert(match source {
-            Source::FilesystemMirror(dir) => filesystem_mirror::listing(dir, provider, self.platforms)?,
+            Source::FilesystemMirror(dir) => {
+                filesystem_mirror::listing(&hosts.environment().context.locate(&*dir), provider, self.platforms)?
+            }
             Source::NetworkMirror(url) => network_mirror::listing(hosts, url, provider)?,
             Source::OciMirror(repository) => oci_mirror::listing(hosts, repository)?,
             Source::Registry => registry::listing(hosts, provider, &mut self.warnings)?,
@@ -239,19 +244,21 @@ impl Display for Named<'_> {
 }
 
 /// The folders that serve as mirrors when the CLI configuration has no `provider_installation`, in order.
-fn implied_mirrors(environment: &Environment) -> Vec<PathBuf> {
-    let in_home = |path: &str| Some(environment.home()?.join(path));
+fn implied_mirrors(environment: &Environment) -> Vec<RunPath> {
+    let in_home = |path: &str| environment.in_home(path);
+    let context = &environment.context;
     let xdg_data = environment.path("XDG_DATA_HOME");
-    let mut dirs = vec![environment.launch_dir.join("terraform.d")];
+    let mut dirs = vec![context.locate(&environment.launch_dir).join("terraform.d")];
     dirs.extend(in_home(".terraform.d"));
-    dirs.extend(xdg_data.map(|dir| dir.join("opentofu")));
+    dirs.extend(xdg_data.as_ref().map(|dir| dir.join("opentofu")));
     if cfg!(target_os = "macos") {
         dirs.extend(in_home("Library/Application Support/io.terraform"));
-        dirs.push("/Library/Application Support/io.terraform".into());
+        dirs.push(context.locate("/Library/Application Support/io.terraform"));
     } else {
-        let user = xdg_data.map(Path::to_owned).or_else(|| in_home(".local/share"));
-        let system = environment.variable("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share".as_ref());
-        dirs.extend(user.into_iter().chain(std::env::split_paths(system)).map(|dir| dir.join("terraform")));
+        let user = xdg_data.or_else(|| in_home(".local/share"));
+        let system = context.variable("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share".as_ref());
+        let system = std::env::split_paths(system).map(|dir| context.locate(dir));
+        dirs.extend(user.into_iter().chain(system).map(|dir| dir.join("terraform")));
     }
     dirs.into_iter().map(|dir| dir.join("plugins")).collect()
 }

@@ -15,6 +15,7 @@ use terrane_install::{
     BuiltIn, CliConfig, Environment, Hosts, InstallOptions, Installation, Installer, Located, Origin, Requirements,
     platform,
 };
+use terrane_os::Context;
 
 /// A home, a root module in `work/`, and room for mirrors, all in one temporary folder.
 struct Machine {
@@ -30,7 +31,7 @@ impl Machine {
         let root = tempfile::tempdir().unwrap();
         let work = root.path().join("work");
         fs::create_dir(&work).unwrap();
-        let environment = Environment { working_dir: work.clone(), launch_dir: work, ..Environment::default() };
+        let environment = Environment { context: Context::new(&work, [("", ""); 0]), launch_dir: work };
         let mut machine = Machine { root, environment, built_ins: Vec::new() };
         machine.set("HOME", machine.path("home"));
         // Nothing listens there, so no test can reach a public registry.
@@ -48,7 +49,9 @@ impl Machine {
     }
 
     fn set(&mut self, name: &str, value: impl Into<std::ffi::OsString>) {
-        self.environment.variables.insert(name.into(), value.into());
+        let context = &mut self.environment.context;
+        let variables = context.variables().clone().into_iter().chain([(name.into(), value.into())]);
+        *context = Context::new(context.dir(), variables);
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value as Json};
+use terrane_os::Context;
 use terrane_provider::Problem;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
 use super::output::{Log, Output};
-use super::runtime::Runtime;
-use super::{Owner, Process, grpc};
+use super::{Owner, Process, complete, grpc};
 use crate::wire::Protocol;
 
 /// Where a running plugin listens.
@@ -60,8 +60,13 @@ impl Attachment {
     }
 
     /// Gives up after `patience`, or when `interrupt` is notified.
-    pub(crate) fn connect(&self, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, Problem> {
-        self.attempt(patience, interrupt).map_err(|cause| {
+    pub(crate) fn connect(
+        &self,
+        context: &Context,
+        patience: Duration,
+        interrupt: &Arc<Notify>,
+    ) -> Result<Process, Problem> {
+        self.attempt(context, patience, interrupt).map_err(|cause| {
             let Attachment { address, endpoint, .. } = self;
             let cause = cause.trim_end_matches('.');
             let detail =
@@ -70,23 +75,23 @@ impl Attachment {
         })
     }
 
-    fn attempt(&self, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, String> {
-        let runtime = Runtime::get().map_err(|error| format!("there is no thread to talk to it: {error}"))?;
-        let output = Arc::new(Mutex::new(Output::new(Log::from_environment(&self.address.name)?)));
+    fn attempt(&self, context: &Context, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, String> {
+        let runtime = terrane_os::runtime().map_err(|error| format!("there is no thread to talk to it: {error}"))?;
+        let output = Arc::new(Mutex::new(Output::new(Log::of(context, &self.address.name)?)));
         let Attachment { address, protocol, is_tcp, endpoint } = self.clone();
-        let printed = output.clone();
+        let (printed, socket) = (output.clone(), context.path(&endpoint));
         let connecting = async move {
             let channel = if is_tcp {
                 let stream = TcpStream::connect(endpoint).await.map_err(|error| error.to_string())?;
                 stream.set_nodelay(true).map_err(|error| error.to_string())?;
                 grpc::over(stream).await?
             } else {
-                grpc::connect(endpoint.as_ref()).await?
+                grpc::connect(&socket).await?
             };
             Ok((channel.clone(), tokio::spawn(grpc::drain_stdio(channel, printed)).abort_handle()))
         };
         let interrupted = interrupt.clone().notified_owned();
-        let (channel, reader) = runtime.run(async move {
+        let (channel, reader) = complete(runtime, async move {
             tokio::select! {
                 result = connecting => result,
                 () = interrupted => Err("the run was interrupted".to_owned()),

@@ -182,8 +182,10 @@ pub async fn drain_stdio(channel: Channel, output: Arc<Mutex<Output>>) {
 mod tests {
     use h2::server::SendResponse;
     use http::Response;
+    use terrane_os::runtime;
 
     use super::*;
+    use crate::process::complete;
 
     type Fields = &'static [(&'static str, &'static str)];
 
@@ -207,7 +209,7 @@ mod tests {
             });
             over(near).await.unwrap()
         };
-        super::super::Runtime::get().unwrap().run(connect).call("/a/b", request).map_err(|error| match error {
+        complete(runtime().unwrap(), connect).call("/a/b", request).map_err(|error| match error {
             CallError::Unimplemented => "unimplemented".into(),
             CallError::Unusable(cause) => cause,
             CallError::Lost(_) => "lost".into(),
@@ -247,7 +249,7 @@ mod tests {
     #[test]
     fn callers_at_the_same_time_get_their_own_answers_until_the_connection_is_cut() {
         for (streams, served) in [(100, usize::MAX), (2, usize::MAX), (100, 150), (2, 150), (100, 1)] {
-            let channel = super::super::Runtime::get().unwrap().run(async move {
+            let channel = complete(runtime().unwrap(), async move {
                 let (near, far) = UnixStream::pair().unwrap();
                 tokio::spawn(async move {
                     let mut server =

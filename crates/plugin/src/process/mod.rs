@@ -1,13 +1,10 @@
 //! A running plugin: its calls, the reason when one fails, and its end.
 
 mod attach;
-mod child;
-mod folder;
 mod grpc;
 mod handshake;
 mod output;
 mod pump;
-mod runtime;
 mod start;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,17 +13,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use prost::Message;
+use terrane_os::{Detached, Scratch};
 use terrane_provider::Problem;
+use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
 use crate::wire::{Method, Protocol, SHUTDOWN_PATH};
 pub use attach::Attachment;
-use child::Child;
-pub use child::user_id;
-use folder::Folder;
 use grpc::{CallError, Channel, Framed};
 use output::Output;
-use runtime::Runtime;
 pub use start::start;
 
 /// How long a plugin gets to end by itself, once it was asked to or has dropped the connection.
@@ -37,7 +32,7 @@ const OUTPUT_PATIENCE: Duration = Duration::from_millis(500);
 pub struct Process {
     address: terrane_addr::Provider,
     pub protocol: Protocol,
-    runtime: Runtime,
+    runtime: &'static Handle,
     channel: Channel,
     owner: Owner,
     closed: AtomicBool,
@@ -47,7 +42,9 @@ pub struct Process {
 enum Owner {
     Us {
         watched: Watched,
-        folder: Mutex<Option<Folder>>,
+        /// That of the socket. It lasts as long as the plugin, since the programs that a provider runs inherit its
+        /// name and put their own sockets there.
+        folder: Mutex<Option<Scratch>>,
     },
     Other {
         output: Arc<Mutex<Output>>,
@@ -58,7 +55,7 @@ enum Owner {
 
 /// A child and what it prints.
 struct Watched {
-    child: Child,
+    child: Detached,
     output: Arc<Mutex<Output>>,
     /// Disconnects when all error output has been read.
     stderr_open: Mutex<mpsc::Receiver<()>>,
@@ -107,7 +104,7 @@ impl Process {
         if let Owner::Us { watched, .. } = &self.owner
             && let Some(exit) = watched.child.wait(patience)
         {
-            let (end, words) = (child::describe(exit), watched.last_words());
+            let (end, words) = (terrane_os::ending(exit), watched.last_words());
             let detail = format!("The plugin of {address} {end} before it answered {call}.{words}");
             return Problem::error("The provider plugin crashed", detail);
         }
@@ -152,4 +149,9 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+/// Runs `work` on the runtime's thread, and waits for it.
+fn complete<T: Send + 'static>(runtime: &Handle, work: impl Future<Output = T> + Send + 'static) -> T {
+    runtime.block_on(runtime.spawn(work)).unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
 }

@@ -1,9 +1,9 @@
 //! What a plugin prints: passed on if `TF_LOG` asks for it, and kept in part to explain a failure.
 
 use std::collections::VecDeque;
-use std::fs::OpenOptions;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+
+use terrane_os::{Context, write_options};
 
 use crate::Level;
 
@@ -28,21 +28,20 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn from_environment(provider: &str) -> Result<Option<Log>, String> {
-        let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let Some(level) = setting("TF_LOG_PROVIDER").or_else(|| setting("TF_LOG")) else { return Ok(None) };
+    pub fn of(context: &Context, provider: &str) -> Result<Option<Log>, String> {
+        let Some(level) = context.text("TF_LOG_PROVIDER").or_else(|| context.text("TF_LOG")) else { return Ok(None) };
         if level.eq_ignore_ascii_case("off") {
             return Ok(None);
         }
-        let sink: Box<dyn Write + Send> = match setting("TF_LOG_PATH") {
+        let sink: Box<dyn Write + Send> = match context.text("TF_LOG_PATH") {
             Some(path) => {
-                Box::new((OpenOptions::new().create(true).append(true).mode(0o600).open(&path)).map_err(|error| {
+                Box::new(write_options(0o600).create(true).append(true).open(context.path(path)).map_err(|error| {
                     format!("Its log cannot be written to {path}, which TF_LOG_PATH names: {error}.")
                 })?)
             }
             None => Box::new(std::io::stderr()),
         };
-        let threshold = Level::named(&level).unwrap_or(Level::Trace);
+        let threshold = Level::named(level).unwrap_or(Level::Trace);
         Ok(Some(Log { threshold, prefix: format!("provider.{provider}"), sink }))
     }
 }

@@ -1,32 +1,29 @@
 //! From an executable to a connection: the environment, the socket's folder and the handshake.
 
 use std::fs;
-use std::io;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use terrane_os::{Context, Detached, Scratch, Status};
 use terrane_provider::Problem;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::net::unix::pipe;
 use tokio::sync::Notify;
 
-use super::child::{self, Child};
-use super::folder::Folder;
 use super::grpc::Channel;
 use super::handshake::{self, Handshake};
 use super::output::{Log, Output, Source};
-use super::runtime::Runtime;
-use super::{EXIT_PATIENCE, Owner, Process, Watched, grpc};
+use super::{EXIT_PATIENCE, Owner, Process, Watched, complete, grpc};
 use crate::Plugin;
 use crate::wire::MAGIC_COOKIE;
 
 /// A socket's path has room for 103 bytes on some systems, and our folder and the plugin's name for it take 37.
 const MAX_TEMP_DIR_BYTES: usize = 65;
+const FOLDER_PREFIX: &str = "terrane-sock-";
 const MAX_HANDSHAKE_BYTES: u64 = 16 << 10;
 /// Terratest tries again when it sees this.
 const LATE: &str = "timeout while waiting for plugin to start";
@@ -49,22 +46,32 @@ enum Failure {
 }
 
 /// Starts the plugin and connects to it. Gives up after `patience`, or when `interrupt` is notified.
-pub fn start(plugin: &Plugin, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, Problem> {
-    let temp = if usable_temp_dir().is_some() { Temp::Inherited } else { Temp::Private };
-    attempt(plugin, temp, patience, interrupt).map_err(|cause| {
+pub fn start(
+    plugin: &Plugin,
+    context: &Context,
+    patience: Duration,
+    interrupt: &Arc<Notify>,
+) -> Result<Process, Problem> {
+    let temp = if usable_temp_dir(context).is_some() { Temp::Inherited } else { Temp::Private };
+    attempt(plugin, context, temp, patience, interrupt).map_err(|cause| {
         let (address, path) = (&plugin.address, plugin.executable.display());
         let detail = format!("The plugin of {address} at {path} did not start. {cause}");
         Problem::error("Cannot start the provider plugin", detail)
     })
 }
 
-fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, String> {
-    let runtime = Runtime::get().map_err(|error| format!("There is no thread to talk to it: {error}."))?;
-    let folder = Folder::new(&usable_temp_dir().unwrap_or_else(|| "/tmp".into()));
-    let folder = folder.map_err(|error| format!("No folder can be made for its socket: {error}."))?;
-    let output = Output::new(Log::from_environment(&plugin.address.name)?);
-    let command = command(plugin, folder.path(), temp, output.is_logged());
-    let (child, pipes) = runtime.run(Child::spawn(command)).map_err(explain_spawn_error)?;
+fn attempt(
+    plugin: &Plugin,
+    context: &Context,
+    temp: Temp,
+    patience: Duration,
+    interrupt: &Arc<Notify>,
+) -> Result<Process, String> {
+    let runtime = terrane_os::runtime().map_err(|error| format!("There is no thread to talk to it: {error}."))?;
+    let folder = socket_folder(context).map_err(|error| format!("No folder can be made for its socket: {error}."))?;
+    let output = Output::new(Log::of(context, &plugin.address.name)?);
+    let command = command(plugin, context, folder.path(), temp, output.is_logged());
+    let (child, pipes) = complete(runtime, Detached::spawn(command)).map_err(explain_spawn_error)?;
 
     let output = Arc::new(Mutex::new(output));
     let (drained, stderr_open) = std::sync::mpsc::channel::<()>();
@@ -75,9 +82,9 @@ fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Noti
     });
     let watched = Watched { child, output: output.clone(), stderr_open: Mutex::new(stderr_open) };
 
-    let connecting = connect(pipes.stdout, folder.path().to_owned(), output);
+    let connecting = connect(pipes.stdout, folder.path().to_owned(), context.clone(), output);
     let interrupted = interrupt.clone().notified_owned();
-    let connected = runtime.run(async move {
+    let connected = complete(runtime, async move {
         tokio::select! {
             result = connecting => result,
             () = interrupted => Err(Failure::Other("The run was interrupted.".into())),
@@ -97,11 +104,11 @@ fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Noti
         }
         Err(Failure::Exposed(_)) if temp == Temp::Inherited => {
             drop(watched);
-            return attempt(plugin, Temp::Private, patience, interrupt);
+            return attempt(plugin, context, Temp::Private, patience, interrupt);
         }
         Err(Failure::Exposed(socket)) => format!("Other users could connect to its socket {}.", socket.display()),
         Err(Failure::Silent) => match watched.child.wait(EXIT_PATIENCE) {
-            Some(status) => format!("It {} before its handshake.", child::describe(status)),
+            Some(status) => format!("It {} before its handshake.", terrane_os::ending(status)),
             None => "It closed its output before its handshake.".into(),
         },
         Err(Failure::Other(cause)) => cause,
@@ -110,16 +117,24 @@ fn attempt(plugin: &Plugin, temp: Temp, patience: Duration, interrupt: &Arc<Noti
     Err(cause + &watched.last_words())
 }
 
-fn usable_temp_dir() -> Option<PathBuf> {
-    let dir = std::path::absolute(std::env::temp_dir()).ok()?;
+fn socket_folder(context: &Context) -> io::Result<Scratch> {
+    // Once, since the temporary folder may be large and a run starts many plugins.
+    static SWEPT: Once = Once::new();
+    let parent = usable_temp_dir(context).unwrap_or_else(|| "/tmp".into());
+    SWEPT.call_once(|| Scratch::remove_abandoned(&parent, FOLDER_PREFIX));
+    Scratch::new(&parent, FOLDER_PREFIX)
+}
+
+fn usable_temp_dir(context: &Context) -> Option<PathBuf> {
+    let dir: PathBuf = context.temp_dir().components().collect();
     // The path comes back in the handshake, a line of text with fields between bars.
     let fits = dir.to_str().is_some_and(|text| text.len() <= MAX_TEMP_DIR_BYTES && !text.contains(['|', '\n']));
     (fits && dir.is_dir()).then_some(dir)
 }
 
-fn command(plugin: &Plugin, folder: &Path, temp: Temp, logged: bool) -> Command {
+fn command(plugin: &Plugin, context: &Context, folder: &Path, temp: Temp, logged: bool) -> Command {
     // A bare name would be looked up in PATH.
-    let mut command = Command::new(Path::new(".").join(&plugin.executable));
+    let mut command = context.command(Path::new(".").join(&plugin.executable));
     command.env(MAGIC_COOKIE.0, MAGIC_COOKIE.1).env("PLUGIN_PROTOCOL_VERSIONS", "5,6");
     command.env("PLUGIN_UNIX_SOCKET_DIR", folder);
     // These are inherited when terrane itself runs below a plugin.
@@ -138,11 +153,11 @@ fn command(plugin: &Plugin, folder: &Path, temp: Temp, logged: bool) -> Command 
 }
 
 fn explain_spawn_error(error: io::Error) -> String {
-    let advice = match error.raw_os_error() {
-        Some(libc::ENOENT) => " The file or its interpreter is missing: run `terrane init`.",
-        Some(libc::EACCES) => " The file must be executable, on a file system that allows programs.",
-        Some(libc::EAGAIN) => " Raise the limit on processes and threads (ulimit -u, or that of the container).",
-        Some(libc::ENOEXEC) => " It may be damaged, or built for another platform.",
+    let advice = match error.kind() {
+        ErrorKind::NotFound => " The file or its interpreter is missing: run `terrane init`.",
+        ErrorKind::PermissionDenied => " The file must be executable, on a file system that allows programs.",
+        ErrorKind::WouldBlock => " Raise the limit on processes and threads (ulimit -u, or that of the container).",
+        _ if terrane_os::is_not_a_program(&error) => " It may be damaged, or built for another platform.",
         _ => "",
     };
     format!("It cannot be run: {error}.{advice}")
@@ -157,8 +172,9 @@ async fn drain(mut pipe: impl AsyncRead + Unpin, source: Source, output: Arc<Mut
 }
 
 async fn connect(
-    stdout: pipe::Receiver,
+    stdout: impl AsyncRead + Unpin + Send + 'static,
     folder: PathBuf,
+    context: Context,
     output: Arc<Mutex<Output>>,
 ) -> Result<(Handshake, Channel), Failure> {
     let mut stdout = BufReader::new(stdout);
@@ -169,19 +185,19 @@ async fn connect(
     tokio::spawn(drain(stdout, Source::Stdout, output.clone()));
     let handshake = handshake::parse(&String::from_utf8_lossy(&line)).map_err(Failure::Other)?;
 
-    let socket = &handshake.socket;
+    let socket = &context.locate(&handshake.socket);
     let unreachable = |cause: String| Failure::Other(format!("Its socket {} is of no use: {cause}.", socket.display()));
-    let metadata = fs::metadata(socket).map_err(|error| unreachable(error.to_string()))?;
-    if !metadata.file_type().is_socket() {
+    let status = Status::at(socket).map_err(|error| unreachable(error.to_string()))?;
+    if !status.is_socket {
         return Err(unreachable("it is not a socket".into()));
     }
     // Connecting takes the permission to write.
-    let channel = if socket.starts_with(&folder) || metadata.permissions().mode() & 0o022 == 0 {
+    let channel = if socket.starts_with(&folder) || status.mode & 0o022 == 0 {
         grpc::connect(socket).await.map_err(unreachable)
     } else {
-        Err(Failure::Exposed(socket.clone()))
+        Err(Failure::Exposed(handshake.socket.clone()))
     };
-    if socket.parent() == Some(&std::env::temp_dir()) {
+    if socket.parent() == Some(&context.temp_dir()) {
         let _ = fs::remove_file(socket);
     }
     let channel = channel?;
@@ -198,10 +214,11 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let executable = dir.path().join("mute");
         fs::write(&executable, "#!/bin/sh\nexec sleep 600\n").unwrap();
-        fs::set_permissions(&executable, fs::Permissions::from_mode(0o755)).unwrap();
+        fs::set_permissions(&executable, terrane_os::permissions(0o755)).unwrap();
         let address = terrane_addr::Provider::implied("mute");
         let plugin = Plugin { address, executable, checksum: String::new(), cache_dir: None };
-        let problem = start(&plugin, Duration::from_millis(1), &Arc::default()).err().unwrap();
+        let problem =
+            start(&plugin, &Context::of_process().unwrap(), Duration::from_millis(1), &Arc::default()).err().unwrap();
         assert!(
             problem.detail.ends_with("within 1ms (timeout while waiting for plugin to start)."),
             "{}",

@@ -7,17 +7,15 @@
 //! A plugin's environment can change its schemas. Feature switches are part of an entry's name, since they add and
 //! remove attributes. Other variables only make an argument optional, and the engine asks again if one is missing.
 
-use std::collections::BTreeSet;
-use std::fs::{DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use prost::Message;
 use sha2::{Digest, Sha256};
+use terrane_os::{Access, Context, Durability, Status, create_dirs, replace_file, user_id};
 
 use crate::Plugin;
-use crate::process::user_id;
 use crate::wire::{Bytes, IdentitySchemasResponse, Protocol, SchemasResponse};
 
 /// Raise this when a response gains a field, since an entry holds only the fields that we know.
@@ -33,25 +31,25 @@ pub struct Responses {
     pub identities: IdentitySchemasResponse,
 }
 
-pub fn path(plugin: &Plugin) -> Option<PathBuf> {
+pub fn path(plugin: &Plugin, context: &Context) -> Option<PathBuf> {
     let dir = plugin.cache_dir.as_ref().filter(|_| !plugin.checksum.is_empty())?;
     // A checksum may hold slashes.
-    let digest = Sha256::digest(format!("{}\n{}{}", plugin.address, plugin.checksum, switches()));
+    let digest = Sha256::digest(format!("{}\n{}{}", plugin.address, plugin.checksum, switches(context)));
     let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-    Some(dir.join(format!("{name}.schemas-v{VERSION}")))
+    Some(context.path(dir).join(format!("{name}.schemas-v{VERSION}")))
 }
 
 /// The names of the variables that are `true`, a line for each.
-fn switches() -> String {
-    let on = std::env::vars_os().filter(|(_, value)| value.eq_ignore_ascii_case("true"));
-    let names: BTreeSet<_> = on.filter_map(|(name, _)| name.into_string().ok()).collect();
-    names.iter().filter(|name| !name.starts_with("TF_VAR_")).flat_map(|name| ["\n", name]).collect()
+fn switches(context: &Context) -> String {
+    let on = context.variables().iter().filter(|(_, value)| value.eq_ignore_ascii_case("true"));
+    let names = on.filter_map(|(name, _)| name.to_str());
+    names.filter(|name| !name.starts_with("TF_VAR_")).flat_map(|name| ["\n", name]).collect()
 }
 
 pub fn read(path: &Path) -> Option<(Protocol, Responses)> {
     let mut file = File::open(path).ok()?;
     // A schema says which values are secret, so it is not taken from another user.
-    file.metadata().ok().filter(|metadata| metadata.uid() == user_id())?;
+    file.metadata().ok().filter(|metadata| Status::of(metadata).user == user_id())?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).ok()?;
     let bytes = Bytes::from(bytes);
@@ -66,14 +64,10 @@ pub fn read(path: &Path) -> Option<(Protocol, Responses)> {
 /// Not synced: the checksum finds what a power cut tore.
 pub fn write(path: &Path, protocol: Protocol, response: &Responses) -> io::Result<()> {
     let dir = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    create_dirs(dir, 0o700)?;
     let mut content = Vec::with_capacity(1 + response.encoded_len());
     content.push(protocol as u8);
     response.encode(&mut content)?;
-    // Created with mode 0600.
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(&[MAGIC, &crc32fast::hash(&content).to_le_bytes()].concat())?;
-    file.write_all(&content)?;
-    file.persist(path)?;
-    Ok(())
+    let entry = [MAGIC, &crc32fast::hash(&content).to_le_bytes(), &content].concat();
+    replace_file(path, &entry, Access::Owner, Durability::Eventual)
 }

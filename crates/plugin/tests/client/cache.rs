@@ -8,7 +8,7 @@ use super::*;
 /// Loads a schema through a new handle, and says whether that took a process.
 fn starts(bench: &Bench, plugin: Plugin) -> bool {
     let before = bench.launcher.processes().len();
-    let schema = terrane_plugin::open(plugin).resource_schema(Mode::Managed, OBJECT).unwrap().unwrap();
+    let schema = crate::open(plugin).resource_schema(Mode::Managed, OBJECT).unwrap().unwrap();
     assert!(schema.block.attributes["password"].write_only);
     bench.launcher.processes().len() > before
 }

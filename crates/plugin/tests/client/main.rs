@@ -39,7 +39,7 @@ impl Bench {
     }
 
     fn open(&self) -> Arc<dyn Provider> {
-        terrane_plugin::open(self.plugin())
+        open(self.plugin())
     }
 
     fn config(&self) -> Value {
@@ -51,6 +51,10 @@ impl Bench {
         ok(provider.configure(Configure { config: &self.config(), deferral_allowed: false }));
         provider
     }
+}
+
+fn open(plugin: Plugin) -> Arc<dyn Provider> {
+    terrane_plugin::open(plugin, &terrane_os::Context::of_process().unwrap())
 }
 
 fn plugin_in(dir: &Path) -> Plugin {

@@ -184,7 +184,7 @@ fn a_socket_that_others_could_use_is_moved_to_a_private_folder() {
 fn a_plugin_starts_under_a_long_tmpdir_leads_its_own_group_and_dies_with_us() {
     const BENCH: &str = "TERRANE_TEST_BENCH";
     if let Some(dir) = std::env::var_os(BENCH).map(PathBuf::from) {
-        let provider = terrane_plugin::open(plugin_in(&dir));
+        let provider = crate::open(plugin_in(&dir));
         provider.provider_schema().unwrap();
         fs::write(dir.join("ready"), "").unwrap();
         std::io::stdin().read_line(&mut String::new()).unwrap();

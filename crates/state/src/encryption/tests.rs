@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use crate::journal::format::{self, Entry};
 use crate::journal::sealed;
-use crate::samples::{intent, result, state};
+use crate::samples::{intent, paths_in, result, state};
 use crate::*;
 
 /// Each key is one byte, and 0 stands for the method `unencrypted`. No two texts in a row are sealed alike.
@@ -52,7 +52,7 @@ pub(crate) fn has_plain_text(bytes: &[u8]) -> bool {
 }
 
 fn backend(folder: &Path, encryption: Encryption) -> LocalBackend {
-    LocalBackend::new(LocalPaths::new(folder.join("s"))).with_encryption(encryption)
+    LocalBackend::new(paths_in(folder)).with_encryption(encryption)
 }
 
 fn lock(backend: &LocalBackend) -> Box<dyn Session> {

@@ -36,7 +36,7 @@ impl Timer {
             }
         };
         // Encoding an output recurses as deep as its value goes.
-        let thread = terrane_diag::deep_thread().name("snapshots".into()).spawn(tick);
+        let thread = terrane_os::deep_thread().name("snapshots".into()).spawn(tick);
         *running = thread.ok().map(|thread| (stop, thread));
     }
 

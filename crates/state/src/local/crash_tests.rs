@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 use super::simulation::{Image, Simulation};
 use crate::encryption::tests::{has_plain_text, toy};
-use crate::samples::state;
+use crate::samples::{paths_in, state};
 use crate::scripts::{Action, Allowed, random_script};
 use crate::*;
 
@@ -46,7 +46,7 @@ impl Allowed {
 /// `keys` are those of the toy cipher, or none for no encryption.
 fn backend(folder: &Path, keys: &[u8]) -> LocalBackend {
     let encryption = if keys.is_empty() { Encryption::default() } else { toy(keys) };
-    LocalBackend { paths: LocalPaths::new(folder.join("s")), encryption, snapshot_interval: Duration::MAX }
+    LocalBackend { paths: paths_in(folder), encryption, snapshot_interval: Duration::MAX }
 }
 
 /// Plays the script of a seed, and returns how many steps that took. Odd seeds begin without a state.

@@ -1,6 +1,8 @@
 //! Works out the true state from the files that any run, crashed or not, left behind. Writes nothing.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use terrane_os::RunPath;
 
 use super::{LocalPaths, disk};
 use crate::journal::format::{self, Entry};
@@ -31,9 +33,10 @@ pub(super) enum Origin {
 
 pub(super) fn load(paths: &LocalPaths, encryption: &Encryption, origin: Origin) -> Result<Loaded, StateError> {
     // The journal is read first. A writer drops it only after the state file has its changes, so none is missed.
-    let journal = disk::read(&paths.journal())?;
-    let journal = journal.as_ref().map(|bytes| sealed::open(bytes, &paths.journal(), encryption)).transpose()?;
-    let entries = journal.as_ref().map(|opened| format::decode(&opened.text, &paths.journal())).transpose()?;
+    let path = paths.journal();
+    let journal = disk::read(&path)?;
+    let journal = journal.as_ref().map(|bytes| sealed::open(bytes, path.written(), encryption)).transpose()?;
+    let entries = journal.as_ref().map(|opened| format::decode(&opened.text, path.written())).transpose()?;
     let began_empty =
         matches!(entries.as_deref(), Some([Entry::Snapshot { version, .. }, ..]) if version.checksum == 0);
 
@@ -50,9 +53,15 @@ pub(super) fn load(paths: &LocalPaths, encryption: &Encryption, origin: Origin) 
         // A backup shows that there was a state, whatever the backup itself holds.
         Found::Empty if paths.backup().exists() => {
             let objects = backup(paths, encryption).map(|(_, state)| state.instances.len());
-            return Err(StateError::Emptied { path: paths.state.clone(), backup: paths.backup(), objects });
+            return Err(StateError::Emptied {
+                path: paths.state.written().into(),
+                backup: paths.backup().written().into(),
+                objects,
+            });
         }
-        Found::Empty if origin == Origin::Unknown => return Err(StateError::Empty { path: paths.state.clone() }),
+        Found::Empty if origin == Origin::Unknown => {
+            return Err(StateError::Empty { path: paths.state.written().into() });
+        }
         Found::Empty => {
             notices.push(Notice::Empty { path: paths.state.clone() });
             Default::default()
@@ -64,12 +73,12 @@ pub(super) fn load(paths: &LocalPaths, encryption: &Encryption, origin: Origin) 
     };
 
     let replayed = replay(state, &version, &entries)
-        .map_err(|ForeignLineage(lineage)| StateError::ForeignJournal { path: paths.journal(), lineage })?;
+        .map_err(|ForeignLineage(lineage)| StateError::ForeignJournal { path: path.written().into(), lineage })?;
     let version = match replayed.changed {
         true => StateVersion::new(&replayed.state, pending.insert(encode(&replayed.state))),
         false => version,
     };
-    notices.extend(replayed.disputed.notices(paths.journal()));
+    notices.extend(replayed.disputed.notices(path.written().into()));
     let by_fallback = by_fallback && pending.is_none();
     let is_tidy = journal.is_some_and(|opened| !opened.by_fallback)
         && !replayed.unfinished.is_empty()
@@ -114,13 +123,15 @@ fn read_state(paths: &LocalPaths, encryption: &Encryption, just_created: bool) -
     match copy(paths, encryption)? {
         Some((state, text)) if !is_outdated(&state) => Ok(Found::Copy(state, text)),
         _ if text.trim_ascii().is_empty() => Ok(Found::Empty),
-        _ => Err(StateError::Damaged { path: paths.state.clone(), cause, backup: backup.map(|(path, _)| path) }),
+        _ => {
+            Err(StateError::Damaged { path: paths.state.written().into(), cause, backup: backup.map(|(path, _)| path) })
+        }
     }
 }
 
 pub(super) fn decode<'a>(
     bytes: &'a [u8],
-    path: &Path,
+    path: &RunPath,
     encryption: &Encryption,
 ) -> Result<(State, Opened<'a>), StateError> {
     encryption.decode(bytes, &format_args!("The state file {}", path.display()))
@@ -139,5 +150,5 @@ fn copy(paths: &LocalPaths, encryption: &Encryption) -> Result<Option<(State, Ve
 fn backup(paths: &LocalPaths, encryption: &Encryption) -> Option<(PathBuf, State)> {
     let path = paths.backup();
     let (state, _) = decode(&disk::read(&path).ok()??, &path, encryption).ok()?;
-    Some((path, state))
+    Some((path.written().into(), state))
 }

@@ -1,7 +1,9 @@
 //! Where the files of a local state are.
 
+use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+
+use terrane_os::{Context, RunPath};
 
 use crate::StateError;
 
@@ -11,7 +13,7 @@ const STATE_FILE: &str = "terraform.tfstate";
 /// One state file. Ours are named `STATE.*`, which the usual ignore rule `*.tfstate.*` keeps out of version control.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LocalPaths {
-    pub state: PathBuf,
+    pub state: RunPath,
     pub keep: Backup,
 }
 
@@ -23,73 +25,67 @@ pub enum Backup {
     Latest,
     /// In a file of its own, named after the time.
     Dated,
-    At(PathBuf),
+    At(RunPath),
     Nowhere,
 }
 
 impl LocalPaths {
-    pub fn new(state: impl Into<PathBuf>) -> LocalPaths {
-        LocalPaths { state: state.into(), keep: Backup::Latest }
+    pub fn new(state: RunPath) -> LocalPaths {
+        LocalPaths { state, keep: Backup::Latest }
     }
 
-    pub fn backup(&self) -> PathBuf {
+    pub fn backup(&self) -> RunPath {
         with_suffix(&self.state, ".backup")
     }
 
     /// A name that is not taken, even by a command in the same second.
-    pub(super) fn dated_backup(&self) -> PathBuf {
+    pub(super) fn dated_backup(&self) -> RunPath {
         let names =
             (jiff::Timestamp::now().as_second()..).map(|time| with_suffix(&self.state, &format!(".{time}.backup")));
         names.into_iter().find(|name| !name.exists()).expect("a folder holds only so many files")
     }
 
-    pub fn journal(&self) -> PathBuf {
+    pub fn journal(&self) -> RunPath {
         with_suffix(&self.state, ".journal")
     }
 
     /// The complete copy that exists while the state file is overwritten.
-    pub(super) fn copy(&self) -> PathBuf {
+    pub(super) fn copy(&self) -> RunPath {
         with_suffix(&self.state, ".next")
     }
 
     /// Where a journal is kept if some of its changes could not be merged.
-    pub(super) fn conflict(&self, serial: u64) -> PathBuf {
+    pub(super) fn conflict(&self, serial: u64) -> RunPath {
         with_suffix(&self.state, &format!(".conflict-{serial}"))
     }
 
     /// tofu's name for it has exactly one leading dot.
-    pub(super) fn lock_info(&self) -> PathBuf {
+    pub(super) fn lock_info(&self) -> RunPath {
         let name = self.state.file_name().unwrap_or_default().to_string_lossy();
-        self.state.with_file_name(format!(".{}.lock.info", name.strip_prefix('.').unwrap_or(&name)))
+        self.state.map(|state| state.with_file_name(format!(".{}.lock.info", name.strip_prefix('.').unwrap_or(&name))))
     }
 }
 
-pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+fn with_suffix(path: &RunPath, suffix: &str) -> RunPath {
+    path.map(|path| OsString::from_iter([path.as_os_str(), suffix.as_ref()]).into())
 }
 
 /// The arguments of `backend "local"`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workspaces {
     /// The state file of the default workspace.
-    pub path: PathBuf,
+    pub path: RunPath,
     /// Holds a folder for each other workspace.
-    pub workspace_dir: PathBuf,
-}
-
-impl Default for Workspaces {
-    fn default() -> Workspaces {
-        Workspaces { path: STATE_FILE.into(), workspace_dir: "terraform.tfstate.d".into() }
-    }
+    pub workspace_dir: RunPath,
 }
 
 impl Workspaces {
+    /// An argument that is not given has its default.
+    pub fn new(context: &Context, path: Option<&str>, workspace_dir: Option<&str>) -> Workspaces {
+        let workspace_dir = context.locate(workspace_dir.unwrap_or("terraform.tfstate.d"));
+        Workspaces { path: context.locate(path.unwrap_or(STATE_FILE)), workspace_dir }
+    }
+
     /// A name must be able to stand in a URL path unescaped, and must not lead out of `workspace_dir`.
     pub fn is_valid_name(name: &str) -> bool {
         !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~$&+:=@".contains(c))
@@ -97,7 +93,7 @@ impl Workspaces {
 
     pub fn paths(&self, workspace: &str) -> LocalPaths {
         match workspace {
-            DEFAULT_WORKSPACE => LocalPaths::new(&self.path),
+            DEFAULT_WORKSPACE => LocalPaths::new(self.path.clone()),
             name => LocalPaths::new(self.workspace_dir.join(name).join(STATE_FILE)),
         }
     }

@@ -7,11 +7,11 @@ use std::fs::File;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use terrane_os::{Durability, Inode, room_beside};
 
-use super::disk::{self, Durability};
+use super::disk::{self, DISK};
 use super::load::load;
-use super::lock::{self, Inode, StateFile};
-use super::paths::folder_of;
+use super::lock::{self, StateFile};
 use super::store::{back_up, journal_start, leave_backup, recover, reset_journal, write_state};
 use super::{LocalBackend, LocalPaths};
 use crate::journal::format::Entry;
@@ -76,7 +76,7 @@ impl Files {
         Ok(Files {
             paths: paths.clone(),
             encryption: encryption.clone(),
-            locked: Inode::of(file.file.metadata()).filter(|_| file.locked),
+            locked: lock::inode(file.file.metadata()).filter(|_| file.locked),
             origin: Mutex::new(base.origin()),
             publisher: Mutex::new(Publisher { file: Some(file), stored: Published::new(&base), backed_up: false }),
             draft: Draft::new(base),
@@ -91,7 +91,7 @@ impl Files {
 
     /// Once the state file is deleted or replaced, the lock keeps nobody out, and nobody would read our writes.
     fn check_lock(&self) -> Result<(), StateError> {
-        match self.locked.is_none_or(|inode| inode.is_at(&self.paths)) {
+        match self.locked.is_none_or(|locked| lock::inode(self.paths.state.metadata()) == Some(locked)) {
             true => Ok(()),
             false => Err(StateError::LockLost { place: self.paths.state.display().to_string() }),
         }
@@ -102,7 +102,7 @@ impl Files {
         let mut text = Vec::new();
         if let Some(file) = &log.file {
             sealed::append(batch, &self.encryption, &mut text)?;
-            let written = disk::write_at(file, &text, log.length).and_then(|()| disk::sync(file));
+            let written = DISK.write_at(file, &text, log.length).and_then(|()| DISK.sync(file));
             written.map_err(StateError::io("write", &path))?;
         } else {
             let version = self.origin.lock().clone();
@@ -117,11 +117,11 @@ impl Files {
     fn reserve(&self, log: &mut Log) -> Result<(), StateError> {
         let Some(file) = &log.file else { return Ok(()) };
         // Work would go on in the reserve for some time after the disk has filled, so a claim of that is put to the test.
-        let is_probe = !log.probed && disk::claims_less_than(file, RESERVE);
+        let is_probe = !log.probed && room_beside(file).is_some_and(|room| room < RESERVE);
         let end = if is_probe { log.reserved.max(log.length) + RESERVE } else { log.length + 2 * RESERVE };
         if is_probe || log.reserved < log.length + RESERVE {
             log.probed |= is_probe;
-            disk::reserve(file, log.length, end - log.length)
+            DISK.reserve(file, log.length, end - log.length)
                 .map_err(StateError::io("set disk space aside for", &self.paths.journal()))?;
             log.reserved = end;
         }
@@ -132,7 +132,7 @@ impl Files {
     fn release_reserve(&self) -> bool {
         let log = &mut *self.log.lock();
         (log.reserved, log.probed) = (u64::MAX, true);
-        log.file.as_ref().is_some_and(|file| disk::release(file, log.length).is_ok())
+        log.file.as_ref().is_some_and(|file| DISK.set_length(file, log.length).is_ok())
     }
 
     /// Appends an entry about the state file, and makes it durable with all before it.
@@ -274,8 +274,8 @@ impl Medium for Files {
         reset_journal(&self.paths, &self.encryption, &publisher.stored.version, &intents)?;
         if must_stay_gone {
             // Brought back by a power cut, a journal without the last records could undo them.
-            let folder = folder_of(&self.paths.state);
-            disk::sync_folder(folder).map_err(StateError::io("sync", folder))?;
+            let folder = &self.paths.state.folder();
+            DISK.sync_folder(folder).map_err(StateError::io("sync", folder))?;
         }
         self.draft.mark_durable(self.draft.last(), None);
         Ok(())

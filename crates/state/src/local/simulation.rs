@@ -12,8 +12,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use fastrand::Rng;
-
-use super::disk::Step;
+use terrane_os::Step;
 
 /// Far smaller than a real one, so that small states span many.
 const SECTOR: usize = 64;
@@ -91,7 +90,7 @@ impl Simulation {
     }
 }
 
-pub(super) fn perform(step: Step<'_>, call: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+pub(super) fn perform(step: Step<'_>, call: &dyn Fn() -> io::Result<()>) -> io::Result<()> {
     let Some(model) = ACTIVE.with_borrow(Clone::clone) else { return call() };
     let model = &mut *model.borrow_mut();
     let fails = model.failing.contains(&model.steps);

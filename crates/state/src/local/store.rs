@@ -1,9 +1,10 @@
 //! The order in which the files of a local state are written, so that a crash at any point leaves it recoverable.
 
 use std::borrow::Cow;
-use std::path::Path;
 
-use super::disk::{self, Durability};
+use terrane_os::{Durability, RunPath};
+
+use super::disk::{self, DISK};
 use super::lock::StateFile;
 use super::{Backup, LocalPaths, load};
 use crate::journal::format::{self, Entry};
@@ -22,13 +23,14 @@ pub(super) fn recover(
         match notice {
             Notice::ReadCopy { .. } => is_damaged = true,
             Notice::Conflict { journal, .. } => {
-                let mut text = disk::read(journal)?.unwrap_or_default();
+                let mut text = disk::read(&paths.journal())?.unwrap_or_default();
                 let opened = sealed::open(&text, journal, encryption)?;
                 if opened.by_fallback {
                     text = sealed::begin(&format::decode(&opened.text, journal)?, encryption)?;
                 }
-                *journal = paths.conflict(snapshot.state.serial);
-                disk::install(journal, &text, Durability::Synced)?;
+                let kept = paths.conflict(snapshot.state.serial);
+                disk::install(&kept, &text, Durability::Synced)?;
+                *journal = kept.written().into();
             }
             _ => {}
         }
@@ -43,7 +45,7 @@ pub(super) fn recover(
         leave_backup(paths, encryption, &snapshot.state);
     } else if paths.copy().exists() {
         // The crash may have come before the state file was synced.
-        disk::sync(&file.file).map_err(StateError::io("sync", &paths.state))?;
+        DISK.sync(&file.file).map_err(StateError::io("sync", &paths.state))?;
         disk::remove(&paths.copy())?;
     }
     if !is_tidy {
@@ -75,7 +77,7 @@ pub(super) fn back_up(paths: &LocalPaths, encryption: &Encryption) -> Result<(),
 
 /// The bytes of a state as they would be written now, if they need a fallback. A backup must not keep the plain text,
 /// or need the key, that the state is about to be rid of.
-fn renewed(bytes: &[u8], path: &Path, encryption: &Encryption) -> Result<Option<Vec<u8>>, StateError> {
+fn renewed(bytes: &[u8], path: &RunPath, encryption: &Encryption) -> Result<Option<Vec<u8>>, StateError> {
     if !encryption.is_configured() {
         return Ok(None);
     }

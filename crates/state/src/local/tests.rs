@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustix::fs::{FlockOperation, fcntl_lock};
 
 use super::simulation::Simulation;
-use crate::samples::{address, intent, result, state};
+use crate::samples::{address, context_in, intent, paths_in, result, state};
 use crate::*;
 
 struct Stack {
@@ -17,7 +17,7 @@ struct Stack {
 impl Stack {
     fn new(base: Option<&State>) -> Stack {
         let folder = tempfile::tempdir().unwrap();
-        let paths = LocalPaths::new(folder.path().join("s"));
+        let paths = paths_in(folder.path());
         if let Some(base) = base {
             fs::write(&paths.state, encode(base)).unwrap();
         }
@@ -248,7 +248,7 @@ fn a_conflict_keeps_the_journal_aside() {
     let stack = Stack::new(None);
     stack.crash_after([result("a", Some("ours")), result("b", Some("ours"))]);
     fs::write(&stack.paths.state, encode(&state(&[("a", "theirs")]))).unwrap();
-    let journal = stack.paths.conflict(2);
+    let journal = stack.paths.conflict(2).written().to_owned();
     let notice = Notice::Conflict { addresses: vec![address("a")], journal: journal.clone() };
     assert_eq!(stack.lock().snapshot().notices, [notice]);
     assert!(stack.file().same_content(&state(&[("a", "theirs"), ("b", "ours")])));
@@ -414,7 +414,7 @@ fn an_empty_file_that_a_waiter_has_open_is_not_removed() {
 #[test]
 fn each_workspace_has_its_own_folder() {
     let folder = tempfile::tempdir().unwrap();
-    let workspaces = Workspaces { workspace_dir: folder.path().join("d"), ..Workspaces::default() };
+    let workspaces = Workspaces::new(&context_in(folder.path()), None, Some("d"));
     assert_eq!(workspaces.list().unwrap(), ["default"]);
     let session = LocalBackend::new(workspaces.paths("blue")).lock(&LockRequest::new("test")).unwrap();
     assert!(folder.path().join("d/blue/terraform.tfstate").exists());

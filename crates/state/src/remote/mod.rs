@@ -61,7 +61,7 @@ impl RemoteBackend {
 
     fn take_lock(&self, request: &LockRequest<'_>) -> Result<String, StateError> {
         let (started, mut pause) = (Instant::now(), FIRST_LOCK_PAUSE);
-        let info = LockInfo::new(request.operation, self.store.place());
+        let info = LockInfo::new(request.operation, request.user, self.store.place());
         loop {
             let refusal = match self.store.lock(&info) {
                 Ok(id) => return Ok(id),

@@ -94,7 +94,7 @@ fn the_tripwire_stays_as_it_is_and_goes_with_the_run() {
 
 #[test]
 fn the_next_commit_finds_that_the_lock_is_gone_and_keeps_its_result() {
-    for holder in [None, Some(LockInfo::new("theirs", String::new()))] {
+    for holder in [None, Some(LockInfo::new("theirs", None, String::new()))] {
         let (store, backend) = with_state(&[]);
         let session = lock(&backend);
         session.sync(session.append(intent("a"))).unwrap();

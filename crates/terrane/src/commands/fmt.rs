@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use similar::TextDiff;
-use terrane_diag::{Diagnostic, Diagnostics, MAX_TEXT_FILE_BYTES, read_stream};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::{MAX_TEXT_FILE_BYTES, read_stream};
 
 use super::{Command, Context, Exit, Outcome};
 use crate::args::{Flag, flags};

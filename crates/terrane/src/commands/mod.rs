@@ -122,6 +122,7 @@ pub struct Context {
     pub ui: Ui,
     pub os: terrane_os::Context,
     pub environment: Environment,
+    pub ssh: terrane_ssh::Ssh,
     pub interrupt: Interrupt,
     /// See [`crate::project::encryption`].
     pub ciphers: std::sync::OnceLock<terrane_encryption::Ciphers>,
@@ -177,7 +178,7 @@ pub fn main(words: Vec<OsString>) -> Exit {
     if let Err(error) = log::start() {
         return conclude(&Ui::new(&Args::default(), Output::Data), Err(error.into()));
     }
-    let launch_dir = terrane_diag::working_directory().map_err(|error| {
+    let launch_dir = terrane_os::Context::of_process().map(|os| os.dir_as_spelled()).map_err(|error| {
         Diagnostic::error("No working directory", format!("The working directory cannot be found: {error}."))
     });
     let (launch_dir, command, words) = match launch_dir.and_then(|dir| Ok((dir, request(words)?))) {
@@ -202,12 +203,13 @@ pub fn main(words: Vec<OsString>) -> Exit {
     }
     log!(Info, "terrane {} on {}: {}", env!("CARGO_PKG_VERSION"), terrane_install::platform(), command.name);
     log!(Debug, "Options: {:?}", args.flags.iter().map(|(flag, _)| flag.name).collect::<Vec<_>>());
-    let environment = Environment::of_process(&launch_dir);
+    let os = terrane_os::Context::of_process().expect("the run has started in this folder");
     let context = until_exit(Context {
         args,
         ui,
-        os: terrane_os::Context::of_process().expect("the run has started in this folder"),
-        environment,
+        environment: Environment { context: os.clone(), launch_dir },
+        ssh: terrane_ssh::Ssh(os.clone()),
+        os,
         interrupt: Interrupt::default(),
         ciphers: Default::default(),
     });

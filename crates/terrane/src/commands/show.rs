@@ -79,7 +79,7 @@ fn show_file(context: &'static Context, path: &str) -> Result<String, Diagnostic
     if let Some(text) = decrypt_journal(&bytes, path.as_ref(), encryption) {
         return Ok(String::from_utf8_lossy(&text.map_err(state_error)?).into_owned());
     }
-    let snapshot = Place::local(LocalPaths::new(path), encryption).read()?;
+    let snapshot = Place::local(LocalPaths::new(context.os.locate(path)), encryption).read()?;
     if !snapshot.exists() {
         return Err(saved::unreadable(path, SavedPlanError::NotAPlan).into());
     }

@@ -76,10 +76,10 @@ fn run(context: &'static Context) -> Outcome {
 
 /// The state to move from, and the one to move into if that is another.
 fn locate(context: &Context) -> Result<(Place, Option<Place>), terrane_diag::Diagnostics> {
-    let (args, source) = (&context.args, edit::place_to_edit(context)?);
-    let other = files::other_output(args, &source);
-    let source = files::with_dated_backup(args, &flags::DATED_BACKUP, &source, other.as_ref().as_slice())?;
-    let other = other.map(|other| files::with_dated_backup(args, &BACKUP_OUT, &other, &[&source])).transpose()?;
+    let source = edit::place_to_edit(context)?;
+    let other = files::other_output(context, &source);
+    let source = files::with_dated_backup(context, &flags::DATED_BACKUP, &source, other.as_ref().as_slice())?;
+    let other = other.map(|other| files::with_dated_backup(context, &BACKUP_OUT, &other, &[&source])).transpose()?;
     if let (Backup::At(one), Some(Backup::At(two))) = (source.backup(), other.as_ref().map(Place::backup))
         && files::resolved(one) == files::resolved(two)
         && (one.is_file() || !one.exists())

@@ -25,7 +25,7 @@ fn run(context: &'static Context) -> Outcome {
     let Context { args, ui, interrupt, .. } = context;
     let [from, to] = edit::operands(context, ["FROM", "TO"])?;
     let (from, to): (Provider, Provider) = (edit::address(from)?, edit::address(to)?);
-    let place = files::with_dated_backup(args, &flags::DATED_BACKUP, &edit::place_to_edit(context)?, &[])?;
+    let place = files::with_dated_backup(context, &flags::DATED_BACKUP, &edit::place_to_edit(context)?, &[])?;
 
     Run::writing(context, &place, "state-replace-provider", |run, held| {
         let mut state = run.state_to_edit()?;

@@ -27,7 +27,7 @@ fn run(context: &'static Context) -> Outcome {
         edit::operands(context, ["ADDRESS"])?;
     }
     let targets = args.operands.iter().map(|text| edit::address(text)).collect::<Result<Vec<Target>, _>>()?;
-    let place = files::with_dated_backup(args, &flags::DATED_BACKUP, &edit::place_to_edit(context)?, &[])?;
+    let place = files::with_dated_backup(context, &flags::DATED_BACKUP, &edit::place_to_edit(context)?, &[])?;
     let dry_run = args.is_on(&flags::DRY_RUN);
 
     Run::writing(context, &place, "state-rm", |run, held| {

@@ -1,8 +1,6 @@
 //! `terrane test`
 
-use std::fs::OpenOptions;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
@@ -51,7 +49,7 @@ fn run(context: &'static Context) -> Outcome {
         config: project.config,
         outside: context.outside(&project.inputs, &project.workspace),
         providers: &plugins.handles,
-        transport: &terrane_ssh::Ssh,
+        transport: &context.ssh,
         original_dir: &context.environment.launch_dir,
         parallelism: run::DEFAULT_PARALLELISM,
         verbose: context.args.is_on(&VERBOSE),
@@ -149,7 +147,7 @@ fn save(dir: &Path, state: &State) -> io::Result<PathBuf> {
     loop {
         let suffix = if number == 1 { String::new() } else { format!("-{number}") };
         let path = dir.join(format!("errored_test{suffix}.tfstate"));
-        match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
+        match terrane_os::write_options(0o600).create_new(true).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
             file => {
                 let mut file = file?;

@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
 
 use terrane_addr::Mode;
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_os::RunPath;
 use terrane_state::{Backup, DEFAULT_WORKSPACE, RemoteBackend, State, Workspaces};
 
 use super::{Command, Context, Exit, Outcome};
@@ -221,6 +221,6 @@ fn overridden(known: &Known) -> Diagnostic {
     Diagnostic::error("Cannot select a workspace", detail)
 }
 
-fn failure(action: &str, path: &Path, error: io::Error) -> Diagnostic {
+fn failure(action: &str, path: &RunPath, error: io::Error) -> Diagnostic {
     Diagnostic::error("Cannot change the workspaces", format!("Cannot {action} {}: {error}.", path.display()))
 }

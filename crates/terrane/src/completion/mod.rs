@@ -106,8 +106,9 @@ fn workspaces() -> Vec<String> {
     let context = Context {
         ui: Ui::new(&args, Output::Data),
         args,
+        environment: terrane_install::Environment { context: os.clone(), launch_dir: ".".into() },
+        ssh: terrane_ssh::Ssh(os.clone()),
         os,
-        environment: terrane_install::Environment::of_process(Path::new(".")),
         interrupt: Default::default(),
         ciphers: Default::default(),
     };
@@ -117,6 +118,6 @@ fn workspaces() -> Vec<String> {
     };
     // A store that does not answer must not hang the shell.
     let (sender, receiver) = std::sync::mpsc::channel();
-    let _ = terrane_diag::deep_thread().spawn(move || sender.send(home.workspaces().ok()));
+    let _ = terrane_os::deep_thread().spawn(move || sender.send(home.workspaces().ok()));
     receiver.recv_timeout(std::time::Duration::from_secs(5)).ok().flatten().unwrap_or_default()
 }

@@ -8,12 +8,13 @@ pub mod recovery;
 pub mod tests;
 pub mod variables;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use terrane_config::{Config, Inputs, Modules, load_module};
-use terrane_diag::{Diagnostic, Diagnostics, MAX_TEXT_FILE_BYTES, Source, read_file};
+use terrane_diag::{Diagnostic, Diagnostics, Source};
 use terrane_install::ModuleFolder;
+use terrane_os::{Access, Durability, MAX_TEXT_FILE_BYTES, RunPath, read_file, replace_file};
 use terrane_plan::PlanMode;
 use terrane_state::{DEFAULT_WORKSPACE, Snapshot, StateError, Workspaces};
 
@@ -118,15 +119,8 @@ pub fn is_workspace_overridden() -> Result<bool, Diagnostic> {
 pub fn select_workspace(context: &Context, name: &str) -> Result<(), Diagnostic> {
     let dir = context.environment.data_dir();
     let path = dir.join("environment");
-    let write = || {
-        std::fs::create_dir_all(&dir)?;
-        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(&dir)?;
-        file.write_all(name.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(&path).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|error| {
+    let write = |()| replace_file(&path, name.as_bytes(), Access::Everyone, Durability::Whole);
+    std::fs::create_dir_all(&dir).and_then(write).map_err(|error| {
         Diagnostic::error("Cannot change the workspaces", format!("Cannot write {}: {error}.", path.display()))
     })
 }
@@ -141,10 +135,10 @@ pub fn read_source(path: &str) -> Result<Source, Diagnostics> {
     terrane_syntax::decode_text(path, bytes)
 }
 
-fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, Diagnostic> {
+fn read_if_present(path: &RunPath) -> Result<Option<Vec<u8>>, Diagnostic> {
     match read_file(path, MAX_TEXT_FILE_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some).map_err(|error| unreadable(path, error)),
+        result => result.map(Some).map_err(|error| unreadable(path.written(), error)),
     }
 }
 

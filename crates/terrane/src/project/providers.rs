@@ -47,15 +47,15 @@ impl Plugins {
         let mut plugins = Plugins { handles: Providers::new(), identities: Vec::new() };
         // As in tofu, a command that opens no state of its own, such as `test`, has no ciphers.
         let ciphers = context.ciphers.get().cloned().unwrap_or_default();
-        let states = Arc::new(super::backend::Reader(context.environment.context(), ciphers));
+        let states = Arc::new(super::backend::Reader(context.os.clone(), ciphers));
         plugins.handles.insert(Provider::terraform(), terrane_builtin::terraform(states));
         for (address, located) in located {
             let plugin = |Executable { path, checksum }| {
                 log!(Debug, "The plugin for {address} is {}", path.display());
-                let cache_dir = context.environment.user_cache_dir().map(|dir| dir.join("schemas"));
+                let cache_dir = context.environment.user_cache_dir().map(|dir| dir.join("schemas").to_path_buf());
                 let plugin =
                     Plugin { address: address.clone(), executable: path, checksum: checksum.clone(), cache_dir };
-                (terrane_plugin::open(plugin), Some(checksum))
+                (terrane_plugin::open(plugin, &context.os), Some(checksum))
             };
             let (version, (handle, checksum)) = match located {
                 Located::BuiltIn(version) => (version.to_string(), (built_in(&address, Some(&version)), None)),
@@ -68,7 +68,7 @@ impl Plugins {
         }
         for (address, attachment) in attached {
             log!(Info, "Provider {address}: attached");
-            plugins.handles.insert(address.clone(), terrane_plugin::attach(attachment));
+            plugins.handles.insert(address.clone(), terrane_plugin::attach(attachment, &context.os));
             let (version, checksum) = ("a running process".into(), Some("TF_REATTACH_PROVIDERS".into()));
             plugins.identities.push(SavedProvider { address, version, checksum });
         }
@@ -84,7 +84,7 @@ impl Drop for Plugins {
 
 /// The providers that are already running. They take the place of any other, and need no installation.
 pub fn attached(context: &Context) -> Result<BTreeMap<Provider, Attachment>, Diagnostic> {
-    let setting = context.environment.variables.get(std::ffi::OsStr::new("TF_REATTACH_PROVIDERS"));
+    let setting = context.os.variables().get(std::ffi::OsStr::new("TF_REATTACH_PROVIDERS"));
     let Some(text) = setting.filter(|text| !text.is_empty()) else { return Ok(BTreeMap::new()) };
     Attachment::parse_all(&text.to_string_lossy()).map_err(|cause| {
         Diagnostic::error("Invalid environment variable", format!("TF_REATTACH_PROVIDERS cannot be used: {cause}."))

@@ -1,7 +1,6 @@
 //! Tells the user what a crashed run left behind, and saves a state that its own place could not take.
 
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use terrane_addr::ResourceInstance;
@@ -205,7 +204,7 @@ fn command(context: &Context, remote: &Remote, words: &[&str]) -> String {
         line += &format!("TF_WORKSPACE={} ", shell_words::quote(&remote.workspace));
     }
     line += "terrane";
-    if let Some(dir) = terrane_diag::working_directory().ok().filter(|dir| *dir != context.environment.launch_dir) {
+    if let Some(dir) = Some(context.os.dir_as_spelled()).filter(|dir| *dir != context.environment.launch_dir) {
         line += &format!(" -chdir={}", shell_words::quote(&dir.to_string_lossy()));
     }
     // The backend block may depend on variables. A value that was given with -var may be a secret.
@@ -238,8 +237,7 @@ fn save_anywhere(context: &Context, text: &[u8]) -> Option<PathBuf> {
 /// Keeps a copy of a remote state on this machine, for the owner only.
 pub fn back_up(remote: &Remote, text: &[u8]) -> Result<PathBuf, Diagnostic> {
     let write = |path: PathBuf, is_new: bool| {
-        let mut options = std::fs::File::options();
-        let mut file = options.write(true).create(true).truncate(true).create_new(is_new).mode(0o600).open(&path)?;
+        let mut file = terrane_os::write_options(0o600).create(true).truncate(true).create_new(is_new).open(&path)?;
         file.write_all(text)?;
         // Such as /dev/null, which cannot be flushed.
         if file.metadata()?.is_file() { file.sync_all().map(|()| path) } else { Ok(path) }
@@ -251,7 +249,7 @@ pub fn back_up(remote: &Remote, text: &[u8]) -> Result<PathBuf, Diagnostic> {
         write(free.expect("a folder holds only so many files"), true)
     };
     let written: io::Result<PathBuf> = match &remote.keep {
-        Backup::At(path) => write(path.clone(), false),
+        Backup::At(path) => write(path.to_path_buf(), false).map(|_| path.written().into()),
         _ => dated(Path::new("")).or_else(|_| dated(&std::env::temp_dir())),
     };
     written.map_err(|error| {

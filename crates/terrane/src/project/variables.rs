@@ -21,7 +21,7 @@ pub fn gather(context: &Context) -> Result<Inputs, Diagnostics> {
 /// The files of one more folder, if it exists, come after those of the working directory.
 pub fn gather_also(context: &Context, folder: Option<&str>) -> Result<Inputs, Diagnostics> {
     let (mut inputs, mut diagnostics) = (Inputs::default(), Diagnostics::new());
-    for (key, value) in &context.environment.variables {
+    for (key, value) in context.os.variables() {
         let Some(name) = key.to_str().and_then(|key| key.strip_prefix("TF_VAR_")) else { continue };
         match value.to_str() {
             Some(text) => inputs.add_text(name, text, Origin::Environment),

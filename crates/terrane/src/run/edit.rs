@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use terrane_addr::ResourceInstance;
-use terrane_diag::{Diagnostic, Diagnostics, MAX_STATE_FILE_BYTES, read_file, read_stream};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::{MAX_STATE_FILE_BYTES, read_file, read_stream};
 use terrane_state::{Encryption, LocalPaths, Rescued, Snapshot, State};
 
 use super::Run;
@@ -60,7 +61,7 @@ pub fn read_to_push(context: &Context, path: &str) -> Result<Rescued, Diagnostic
     if text.trim_ascii().is_empty() {
         return Err(refuse(format!("{name} is empty.")));
     }
-    let journal = LocalPaths::new(path).journal();
+    let journal = LocalPaths::new(context.os.locate(path)).journal();
     if path != "-" && journal.exists() {
         return Err(refuse(format!(
             "{name} may lack changes that are in its journal {}. \"terrane state pull\" gives the state with them.",

@@ -154,7 +154,8 @@ fn lock(context: &Context, place: &Place, operation: &str) -> Result<Box<dyn Ses
     };
     let (exclusive, timeout) = (args.is_on(&flags::LOCK), args.duration(&flags::LOCK_TIMEOUT)?);
     let on_lock = &|id: &str| set_opening(Opening::Taken(id.into(), place.clone().into()));
-    place.open().lock(&LockRequest { operation, exclusive, timeout, keep_waiting, on_lock }).map_err(|error| {
+    let user = context.os.user_name();
+    place.open().lock(&LockRequest { operation, user, exclusive, timeout, keep_waiting, on_lock }).map_err(|error| {
         let advice = match (&error, place.remote()) {
             (StateError::Locked { info, .. }, Some(remote)) => format!(
                 "\n\nTo wait for the lock, use -lock-timeout=5m. If you are sure that its holder has ended, release \
@@ -273,13 +274,15 @@ mod tests {
         let settings = terrane_backends::Settings::new(settings, terrane_os::Context::new("/", [("HOME", "/")]));
         let service = (terrane_backends::find("http").unwrap().connect)(&settings).ok().unwrap();
         let place = Home::Remote { kind: "http", service }.place(DEFAULT_WORKSPACE, &Encryption::default()).unwrap();
-        let (environment, interrupt, ciphers) = Default::default();
+        let (interrupt, ciphers) = Default::default();
+        let os = terrane_os::Context::of_process().unwrap();
         let ui = Ui::new(&Args::default(), Output::Log);
         let context = until_exit(Context {
             args: Args::default(),
             ui,
-            os: terrane_os::Context::of_process().unwrap(),
-            environment,
+            environment: terrane_install::Environment { context: os.clone(), launch_dir: ".".into() },
+            ssh: terrane_ssh::Ssh(os.clone()),
+            os,
             interrupt,
             ciphers,
         });

@@ -99,10 +99,10 @@ impl Run {
             given.for_each(|flag| backend::warn_of_local_option(context, flag, place));
             return Run::writing(context, place, operation, work);
         }
-        let Some(out) = files::other_output(args, place) else {
-            return Run::writing(context, &files::with_backup(args, place, &[])?, operation, work);
+        let Some(out) = files::other_output(context, place) else {
+            return Run::writing(context, &files::with_backup(context, place, &[])?, operation, work);
         };
-        Run::writing(context, &files::with_backup(args, &out, &[place])?, operation, |at_out, held| {
+        Run::writing(context, &files::with_backup(context, &out, &[place])?, operation, |at_out, held| {
             let source = until_exit(place.read()?);
             let (old, new) = (&source.state, &at_out.snapshot.state);
             if !new.is_empty() && (old.lineage != new.lineage || old.serial < new.serial) {
@@ -187,5 +187,5 @@ pub fn engine<'a>(
         parallelism: parallelism.unwrap_or(DEFAULT_PARALLELISM),
         original_dir: &context.environment.launch_dir,
     })?;
-    Ok(engine.with_transport(&terrane_ssh::Ssh).deferring(defers).confiding_in(&*context.ui.secrets))
+    Ok(engine.with_transport(&context.ssh).deferring(defers).confiding_in(&*context.ui.secrets))
 }

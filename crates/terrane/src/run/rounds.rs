@@ -52,7 +52,7 @@ pub struct Stopped {
 }
 
 pub fn deferral_is_on(context: &Context) -> Result<bool, Diagnostic> {
-    let setting = context.environment.variables.get(std::ffi::OsStr::new("TERRANE_DEFER"));
+    let setting = context.os.variables().get(std::ffi::OsStr::new("TERRANE_DEFER"));
     match setting.map(|value| value.to_string_lossy()).as_deref() {
         None | Some("" | "on") => Ok(true),
         Some("off") => Ok(false),

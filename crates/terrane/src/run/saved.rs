@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use terrane_addr::{ModulePath, Name, ResourceInstance, Target};
 use terrane_config::{Config, Input, Inputs, ModuleRequest, Modules};
-use terrane_diag::{Diagnostic, Diagnostics, MAX_STATE_FILE_BYTES, Source, read_file};
+use terrane_diag::{Diagnostic, Diagnostics, Source};
 use terrane_engine::PlanOptions;
+use terrane_os::{MAX_STATE_FILE_BYTES, read_file};
 use terrane_plan::{Plan, PlanMode, Reason, SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};
 use terrane_state::{Encryption, LocalPaths, Snapshot, State, StateError};
 use terrane_value::Value;
@@ -27,8 +28,9 @@ pub fn bundle(plan: Plan, project: &Project, plugins: &Plugins, backend: &Locati
         SavedModule { path: node.path.clone(), dir: node.module.dir.clone(), files }
     });
     let mut settings = backend.settings.to_values();
-    settings
-        .extend(backend.place.paths().map(|paths| (STATE_FILE.into(), Value::string(paths.state.to_string_lossy()))));
+    settings.extend(
+        backend.place.paths().map(|paths| (STATE_FILE.into(), Value::string(paths.state.written().to_string_lossy()))),
+    );
     SavedPlan {
         plan,
         modules: modules.collect(),
@@ -240,7 +242,7 @@ pub fn place(context: &Context, saved: &SavedPlan, encryption: &Encryption) -> R
         place = now.ok_or_else(|| refusal("The backend has changed since it was made."))?;
     }
     if let Some(file) = file.as_ref().and_then(Value::as_str) {
-        place = place.with_paths(LocalPaths::new(file));
+        place = place.with_paths(LocalPaths::new(context.os.locate(file)));
     }
     Ok(backend::with_state_flag(context, place))
 }

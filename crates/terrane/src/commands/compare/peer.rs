@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 use terrane_addr::{DEFAULT_REGISTRY, Name};
 use terrane_config::{Input, Module};
 use terrane_diag::Diagnostic;
+use terrane_os::{Status, terminate};
 use terrane_review::compare::{Facts, Reading};
 use terrane_state::TERRAFORM_REGISTRY;
 use terrane_value::json::encode_plain;
@@ -41,8 +40,7 @@ pub struct Peer {
 
 /// Every program of this name, in the order in which a shell tries them.
 fn on_path(name: &str) -> Vec<PathBuf> {
-    let is_program =
-        |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let is_program = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && Status::of(&it).mode & 0o111 != 0);
     let dirs = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&dirs).map(|dir| dir.join(name)).filter(is_program).collect()
 }
@@ -50,8 +48,7 @@ fn on_path(name: &str) -> Vec<PathBuf> {
 /// terrane has read `TF_CLI_ARGS` already, and passes on the options that bear on the plan.
 fn command(context: &Context, program: &Path) -> Command {
     let mut command = Command::new(program);
-    for name in context.environment.variables.keys().filter(|name| name.as_encoded_bytes().starts_with(b"TF_CLI_ARGS"))
-    {
+    for name in context.os.variables().keys().filter(|name| name.as_encoded_bytes().starts_with(b"TF_CLI_ARGS")) {
         command.env_remove(name);
     }
     command.env("CHECKPOINT_DISABLE", "1").env("TF_IN_AUTOMATION", "1").stdin(Stdio::null());
@@ -201,7 +198,7 @@ impl Peer {
                 return Ok(status);
             }
             if interrupt.is_raised() && !std::mem::replace(&mut is_told, true) {
-                let _ = kill_process(Pid::from_child(&child), Signal::TERM);
+                terminate(&child);
             }
             std::thread::sleep(POLL);
         }

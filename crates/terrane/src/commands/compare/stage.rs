@@ -6,8 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -17,6 +15,7 @@ use terrane_addr::{DEFAULT_REGISTRY, Provider, Version};
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_install::{Lock, LockFile, platform};
+use terrane_os::{in_own_group, permissions, symlink};
 use terrane_plan::SavedProvider;
 use terrane_state::State;
 
@@ -53,7 +52,7 @@ impl Stage {
         used: &[SavedProvider],
         stored: &State,
     ) -> Result<Stage, Diagnostics> {
-        let private = fs::Permissions::from_mode(0o700);
+        let private = permissions(0o700);
         let folder =
             tempfile::Builder::new().prefix("terrane-compare-").permissions(private).tempdir().map_err(unable)?;
         let here = std::env::current_dir().map_err(unable)?;
@@ -186,8 +185,8 @@ impl Drop for Stage {
 /// Its input ends with this process, however that ends. In a group of its own, it gets no signal from the terminal.
 fn start_sweeper(folder: &Path) -> Option<Child> {
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", "read -r _; PATH=/usr/bin:/bin:$PATH; rm -rf -- \"$0\""]).arg(folder).process_group(0);
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+    command.args(["-c", "read -r _; PATH=/usr/bin:/bin:$PATH; rm -rf -- \"$0\""]).arg(folder);
+    in_own_group(&mut command).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
 }
 
 fn as_peer_names(provider: &Provider, peer: &Peer, config: &Config) -> Provider {

@@ -69,7 +69,7 @@ pub fn settings(context: &Context, project: &Project) -> Result<Settings, Diagno
 }
 
 pub fn home(context: &Context, settings: &Settings) -> Result<Home, Diagnostic> {
-    Home::new(settings, &context.environment.context())
+    Home::new(settings, &context.os)
 }
 
 pub fn locate(context: &Context, project: &Project) -> Result<Location, Diagnostics> {
@@ -82,7 +82,7 @@ pub fn locate(context: &Context, project: &Project) -> Result<Location, Diagnost
 /// The file that `-state` names.
 pub fn given_file(context: &Context) -> Option<LocalPaths> {
     let given = context.args.flags.iter().rfind(|(flag, path)| **flag == flags::STATE && !path.is_empty());
-    given.map(|(_, path)| LocalPaths::new(path))
+    given.map(|(_, path)| LocalPaths::new(context.os.locate(path)))
 }
 
 pub fn with_state_flag(context: &Context, place: Place) -> Place {

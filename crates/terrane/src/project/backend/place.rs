@@ -53,11 +53,8 @@ impl Remote {
 impl Home {
     pub fn new(settings: &Settings, context: &Context) -> Result<Home, Diagnostic> {
         let Some(kind) = settings.kind else {
-            let given = |name| settings.value.get(name).and_then(|value| value.as_str()).map(Into::into);
-            let Workspaces { path, workspace_dir } = Workspaces::default();
-            let (path, workspace_dir) =
-                (given("path").unwrap_or(path), given("workspace_dir").unwrap_or(workspace_dir));
-            return Ok(Home::Local(Workspaces { path, workspace_dir }));
+            let given = |name| settings.value.get(name).and_then(|value| value.as_str());
+            return Ok(Home::Local(Workspaces::new(context, given("path"), given("workspace_dir"))));
         };
         settings.check_required()?;
         let settings = terrane_backends::Settings::new(settings.value.clone(), context.clone());

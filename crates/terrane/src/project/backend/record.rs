@@ -1,10 +1,10 @@
 //! `.terraform/terraform.tfstate`, where `init` records the backend. tofu reads and writes the same file.
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
 
 use serde_json::{Value as Json, json};
 use terrane_diag::Diagnostic;
+use terrane_os::{Access, Durability, RunPath, replace_file};
 use terrane_value::json::{decode_implied, encode_plain};
 
 use super::Settings;
@@ -60,13 +60,9 @@ impl Record {
         let config = config.ok_or_else(|| unwritable(&path(context), io::Error::other("a number is too large")))?;
         let backend = json!({ "type": self.settings.name(), "config": config, "hash": self.hash });
         let (dir, path) = (context.environment.data_dir(), path(context));
-        let write = || {
-            std::fs::create_dir_all(&dir)?;
-            let mut file = tempfile::NamedTempFile::new_in(&dir)?;
-            file.write_all(format!("{:#}\n", json!({ "version": 3, "backend": backend })).as_bytes())?;
-            file.persist(&path).map(drop).map_err(io::Error::from)
-        };
-        write().map_err(|error| unwritable(&path, error))
+        let text = format!("{:#}\n", json!({ "version": 3, "backend": backend }));
+        let write = |()| replace_file(&path, text.as_bytes(), Access::Owner, Durability::Eventual);
+        std::fs::create_dir_all(&dir).and_then(write).map_err(|error| unwritable(&path, error))
     }
 
     pub fn remove(context: &Context) -> Result<(), Diagnostic> {
@@ -77,10 +73,10 @@ impl Record {
     }
 }
 
-fn path(context: &Context) -> PathBuf {
+fn path(context: &Context) -> RunPath {
     context.environment.data_dir().join("terraform.tfstate")
 }
 
-fn unwritable(path: &Path, error: io::Error) -> Diagnostic {
+fn unwritable(path: &RunPath, error: io::Error) -> Diagnostic {
     Diagnostic::error("Cannot record the backend", format!("{} cannot be written: {error}.", path.display()))
 }

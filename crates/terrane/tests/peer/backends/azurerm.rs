@@ -119,7 +119,7 @@ fn store(cloud: &Cloud, key: &str) -> Arc<dyn Store> {
 }
 
 fn lock_info() -> LockInfo {
-    LockInfo::new("test", String::new())
+    LockInfo::new("test", None, String::new())
 }
 
 fn held_by(info: &LockInfo) -> StoreError {
