@@ -1,31 +1,19 @@
 //! Logarithms and powers that round as OpenTofu's do on x86-64.
 //!
 //! The last digit of a result decides `ceil(log(n, 2))` and shows in plans, so the platform's own routines will not do.
+//! To round alike is to make the same operations on the same constants, so those are Go's, which has the logarithm's
+//! from fdlibm. `packaging/NOTICES` credits both.
 
 use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
-/// Splits a finite, non-zero number into a fraction of magnitude in `0.5..1` and a power of two.
-fn split(x: f64) -> (f64, i64) {
-    if x.is_subnormal() {
-        let (fraction, exponent) = split(x * power_of_two(52));
-        return (fraction, exponent - 52);
-    }
-    let exponent = ((x.to_bits() >> 52) & 0x7ff) as i64 - 1022;
-    (f64::from_bits(x.to_bits() & !(0x7ff << 52) | (1022 << 52)), exponent)
+use libm::{frexp, ldexp};
+
+/// By Horner's rule, from the highest coefficient down.
+fn polynomial(x: f64, coefficients: &[f64]) -> f64 {
+    coefficients.iter().rfold(0.0, |sum, coefficient| coefficient + x * sum)
 }
 
-fn power_of_two(exponent: i64) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
-
-/// `x * 2^exponent` for a finite, non-zero `x`, rounded once.
-fn scale(x: f64, exponent: i64) -> f64 {
-    let (fraction, own) = split(x);
-    let total = (own + exponent).clamp(-1100, 1100);
-    fraction * power_of_two(total / 2) * power_of_two(total - total / 2)
-}
-
-/// The natural logarithm, by the classic series in `f / (2 + f)` where `x = (1 + f) * 2^k`.
+/// The natural logarithm, from `ln m = 2 artanh((m - 1) / (m + 1))` for the `m` nearest to 1 that halving gives.
 pub fn ln(x: f64) -> f64 {
     const LN_2: (f64, f64) = (0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10);
     const ODD: [f64; 4] =
@@ -34,15 +22,16 @@ pub fn ln(x: f64) -> f64 {
     if !x.is_finite() || x <= 0.0 {
         return x.ln();
     }
-    let (f, k) = match split(x) {
-        (fraction, exponent) if fraction < FRAC_1_SQRT_2 => (fraction * 2.0 - 1.0, (exponent - 1) as f64),
-        (fraction, exponent) => (fraction - 1.0, exponent as f64),
-    };
-    let s = f / (2.0 + f);
-    let (square, half_f_squared) = (s * s, 0.5 * f * f);
-    let series = |terms: &[f64]| terms.iter().rfold(0.0, |sum, term| term + square * square * sum);
-    let remainder = square * series(&ODD) + square * square * series(&EVEN);
-    k * LN_2.0 - ((half_f_squared - (s * (half_f_squared + remainder) + k * LN_2.1)) - f)
+    let (fraction, exponent) = frexp(x);
+    let halvings = exponent - i32::from(fraction < FRAC_1_SQRT_2);
+    let excess = ldexp(x, -halvings) - 1.0;
+    let ratio = excess / (2.0 + excess);
+    let (second, halvings) = (ratio * ratio, f64::from(halvings));
+    let tail = second * polynomial(second * second, &ODD) + second * second * polynomial(second * second, &EVEN);
+    let quadratic = 0.5 * excess * excess;
+    // The smallest first, so that they are not lost.
+    let terms = [halvings * LN_2.1, ratio * (quadratic + tail), -quadratic, excess, halvings * LN_2.0];
+    terms.iter().sum()
 }
 
 /// `e^x`: a Taylor series for a sixteenth of the reduced argument, squared four times.
@@ -54,30 +43,32 @@ fn exp(x: f64) -> f64 {
     let series = FACTORIALS.iter().rfold(0.0, |sum: f64, factorial| sum.mul_add(reduced, 1.0 / factorial));
     // (1 + y)^2 = 1 + y * (y + 2)
     let y = (0..3).fold(reduced * series, |y, _| y * (y + 2.0));
-    scale(y.mul_add(y + 2.0, 1.0), k as i64)
+    ldexp(y.mul_add(y + 2.0, 1.0), k as i32)
 }
 
-/// `base^power`: `exp` for the fractional part of the power, and repeated squaring for the whole part.
+/// A fraction and a power of two. It rounds as a float does, but does not overflow.
+type Wide = (f64, i32);
+
+fn multiply(a: Wide, b: Wide) -> Wide {
+    let (fraction, carry) = frexp(a.0 * b.0);
+    // Far beyond any float, and far within an `i32`.
+    (fraction, (a.1 + b.1 + carry).clamp(-100_000, 100_000))
+}
+
+/// `base^power`: `exp` for what the power lacks of a whole number, times a square of `base` for each bit of that number.
 pub fn pow(base: f64, power: f64) -> f64 {
-    let ordinary = base.is_finite() && base != 0.0 && power.abs() < power_of_two(52);
+    let ordinary = base.is_finite() && base != 0.0 && power.abs() < ldexp(1.0, 52);
     if !ordinary || (base < 0.0 && power.fract() != 0.0) {
         return base.powf(power);
     }
     if power.abs() == 0.5 {
         return if power > 0.0 { base.sqrt() } else { 1.0 / base.sqrt() };
     }
-    let whole = if power.abs().fract() > 0.5 { power.abs().ceil() } else { power.abs().floor() };
-    let fraction = power.abs() - whole;
-    // Powers of two are kept apart, so that no step on the way overflows.
-    let mut product = (if fraction == 0.0 { 1.0 } else { exp(fraction * ln(base)) }, 0);
-    let mut square = split(base);
-    let whole = whole as u64;
-    for bit in 0..u64::BITS - whole.leading_zeros() {
-        if whole >> bit & 1 == 1 {
-            product = (product.0 * square.0, product.1 + square.1);
-        }
-        let (fraction, exponent) = split(square.0 * square.0);
-        square = (fraction, (exponent + 2 * square.1).clamp(-100_000, 100_000));
-    }
-    if power < 0.0 { scale(1.0 / product.0, -product.1) } else { scale(product.0, product.1) }
+    let whole = (power.abs() - 0.5).ceil();
+    let first = if whole == power.abs() { 1.0 } else { exp((power.abs() - whole) * ln(base)) };
+    let bits = std::iter::successors(Some(whole as u64), |rest| Some(rest >> 1)).take_while(|rest| *rest > 0);
+    let squares = std::iter::successors(Some(frexp(base)), |square| Some(multiply(*square, *square)));
+    let factors = bits.zip(squares).filter(|(rest, _)| rest & 1 == 1).map(|(_, square)| square);
+    let (fraction, exponent) = factors.fold(frexp(first), multiply);
+    if power < 0.0 { ldexp(1.0 / fraction, -exponent) } else { ldexp(fraction, exponent) }
 }

@@ -1,4 +1,6 @@
 //! The sequence of Go's `math/rand`: each word is the sum of the 607th and the 273rd before it.
+//!
+//! `packaging/NOTICES` credits Go.
 
 use std::num::Wrapping;
 use std::sync::LazyLock;

@@ -1,6 +1,8 @@
 //! Finds repeats with hash chains, taking a match only when the next position has no longer one.
 
 const WINDOW: usize = 1 << 15;
+/// More than a window, so that all positions within one have their own places.
+const RING: usize = 2 * WINDOW;
 const HASH_BITS: u32 = 17;
 const SHORTEST_MATCH: usize = 4;
 const LONGEST_MATCH: usize = 258;
@@ -54,7 +56,7 @@ struct Chains<'a> {
     data: &'a [u8],
     /// By hash, the latest position. Positions are stored plus one, so that zero is none.
     latest: Vec<u32>,
-    /// By position within the window, the one before it with the same hash.
+    /// A ring by position: the one before it with the same hash.
     earlier: Vec<u32>,
     /// Positions below this one are in the chains.
     hashed: usize,
@@ -64,7 +66,7 @@ struct Chains<'a> {
 
 impl<'a> Chains<'a> {
     fn new(data: &'a [u8]) -> Self {
-        let earlier = vec![0; WINDOW.min(data.len())];
+        let earlier = vec![0; RING.min(data.len())];
         Chains { data, latest: vec![0; 1 << HASH_BITS], earlier, hashed: 0, buffer_start: 0 }
     }
 
@@ -72,7 +74,7 @@ impl<'a> Chains<'a> {
         for at in self.hashed..=position {
             if let Some(&bytes) = self.data.get(at..).and_then(<[u8]>::first_chunk) {
                 let hash = u32::from_be_bytes(bytes).wrapping_mul(0x1e35_a7bd) >> (32 - HASH_BITS);
-                self.earlier[at % WINDOW] = std::mem::replace(&mut self.latest[hash as usize], at as u32 + 1);
+                self.earlier[at % RING] = std::mem::replace(&mut self.latest[hash as usize], at as u32 + 1);
             }
         }
         self.hashed = position + 1;
@@ -82,30 +84,27 @@ impl<'a> Chains<'a> {
         }
     }
 
+    /// How far back each position with the same hash is, the nearest first.
+    fn distances(&self, position: usize) -> impl Iterator<Item = usize> {
+        let oldest = position.saturating_sub(WINDOW).max(self.buffer_start);
+        let link = move |at: usize| Some(self.earlier[at % RING] as usize).filter(|stored| *stored > oldest);
+        std::iter::successors(link(position), move |stored| link(stored - 1)).map(move |stored| position + 1 - stored)
+    }
+
     /// The length and distance of the longest repeat at `position`; of equal ones the nearest.
     fn longest_match(&mut self, position: usize) -> Option<(usize, usize)> {
         self.advance_to(position);
         let wanted = &self.data[position..self.data.len().min(position + LONGEST_MATCH)];
-        if wanted.len() < SHORTEST_MATCH {
-            return None;
-        }
-        let oldest = position.saturating_sub(WINDOW).max(self.buffer_start);
-        let before = |&at: &usize| {
-            // The link of the oldest position has just been overwritten.
-            (self.earlier[at % WINDOW] as usize).checked_sub(1).filter(|&earlier| at > oldest && earlier >= oldest)
-        };
-        let (mut best, mut best_length) = (None, SHORTEST_MATCH - 1);
-        for candidate in std::iter::successors(before(&position), before).take(CANDIDATES) {
-            if self.data[candidate + best_length] != wanted[best_length] {
-                continue;
-            }
-            let length = wanted.iter().zip(&self.data[candidate..]).take_while(|(a, b)| a == b).count();
-            let distance = position - candidate;
-            if length > best_length && (length > SHORTEST_MATCH || distance <= SHORTEST_MATCH_REACH) {
-                (best, best_length) = (Some((length, distance)), length);
-                if length >= LONG_ENOUGH.min(wanted.len()) {
-                    break;
-                }
+        // `bar` is the length that would make a repeat the best so far.
+        let (mut best, mut bar) = (None, SHORTEST_MATCH);
+        let mut distances = self.distances(position).take(CANDIDATES);
+        while bar <= wanted.len().min(LONG_ENOUGH) {
+            // Nearly all that fall short of the bar differ at its last byte.
+            let (ends, last) = (&self.data[..position + bar], wanted[bar - 1]);
+            let Some(distance) = distances.find(|distance| ends[ends.len() - 1 - distance] == last) else { break };
+            let length = wanted.iter().zip(&self.data[position - distance..]).take_while(|(a, b)| a == b).count();
+            if length >= bar.max(SHORTEST_MATCH + usize::from(distance > SHORTEST_MATCH_REACH)) {
+                (best, bar) = (Some((length, distance)), length + 1);
             }
         }
         best

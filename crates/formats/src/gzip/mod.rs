@@ -1,7 +1,8 @@
 //! Gzip, with a compressor whose output equals OpenTofu's byte for byte.
 //!
 //! `base64gzip` mostly feeds user data, where other bytes replace the server, and no two DEFLATE libraries make the
-//! same choices. These modules make those of Go's `compress/flate` at its default level.
+//! same choices. These modules make those of Go's `compress/flate` at its default level. `packaging/NOTICES`
+//! credits it.
 
 mod block;
 mod huffman;
