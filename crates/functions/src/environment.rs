@@ -8,8 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use terrane_diag::{MAX_TEXT_FILE_BYTES, read_file};
-use terrane_os::Context;
+use terrane_os::{Context, Inode, MAX_TEXT_FILE_BYTES, Status, read_file};
 use terrane_value::{Name, Type, Value};
 
 use crate::function::{Failure, Outcome};
@@ -132,36 +131,25 @@ fn describe(error: &io::Error) -> String {
 /// Tells one content of a file from the next. Providers and provisioners write files in the middle of a run.
 #[derive(Clone, Copy, PartialEq)]
 struct FileVersion {
-    inode: u64,
+    inode: Inode,
     length: u64,
+    /// The status change time, because programs such as `tar` and `cp -p` set the modification time back.
     changed: SystemTime,
 }
 
 impl FileVersion {
     /// `None` while another write could still get the same time stamp, since file systems keep a coarse clock.
     fn settled(metadata: &Metadata) -> Option<Self> {
-        let (inode, changed) = last_change(metadata)?;
-        let whole_seconds = changed.duration_since(SystemTime::UNIX_EPOCH).ok()?.subsec_nanos() == 0;
-        let tick = if whole_seconds { Duration::from_secs(3) } else { Duration::from_millis(50) };
+        let Status { inode, changed: (seconds, nanoseconds), .. } = Status::of(metadata);
+        let since_epoch = Duration::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?);
+        let changed = SystemTime::UNIX_EPOCH.checked_add(since_epoch)?;
+        let tick = if nanoseconds == 0 { Duration::from_secs(3) } else { Duration::from_millis(50) };
         let settled = metadata.is_file() && changed.elapsed().ok()? > tick;
         settled.then_some(FileVersion { inode, length: metadata.len(), changed })
     }
 }
 
-/// The status change time, because programs such as `tar` and `cp -p` set the modification time back.
-#[cfg(unix)]
-fn last_change(metadata: &Metadata) -> Option<(u64, SystemTime)> {
-    use std::os::unix::fs::MetadataExt;
-    let since_epoch = Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
-    Some((metadata.ino(), SystemTime::UNIX_EPOCH.checked_add(since_epoch)?))
-}
-
-#[cfg(not(unix))]
-fn last_change(_: &Metadata) -> Option<(u64, SystemTime)> {
-    None
-}
-
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -50,15 +50,14 @@ impl Context {
     /// that is true.
     pub fn dir_as_spelled(&self) -> PathBuf {
         let given = Path::new(self.variable("PWD").unwrap_or_default());
-        let mut clean = PathBuf::new();
-        for component in given.components() {
-            match component {
-                Component::ParentDir => _ = clean.pop(),
-                other => clean.push(other),
-            }
-        }
+        let clean = cleaned(given);
         let is_current = |path: &Path| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == *self.dir);
         if is_current(given) && is_current(&clean) { clean } else { self.dir.to_path_buf() }
+    }
+
+    /// From the folder as it is spelled, with `..` resolved by the text alone, as Go does.
+    pub fn absolute(&self, written: impl AsRef<Path>) -> PathBuf {
+        cleaned(&self.dir_as_spelled().join(written))
     }
 
     /// For the system's calls. Messages and stored files keep a path as the user wrote it.
@@ -116,6 +115,17 @@ impl Context {
         command.current_dir(&self.dir);
         command
     }
+}
+
+fn cleaned(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = clean.pop(),
+            other => clean.push(other),
+        }
+    }
+    clean
 }
 
 #[cfg(test)]

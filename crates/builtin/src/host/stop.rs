@@ -23,10 +23,14 @@ impl Stop {
     pub fn sleep(&self, duration: Duration) -> Outcome<()> {
         let mut raised = self.raised.lock();
         self.changed.wait_while_for(&mut raised, |raised| !*raised, duration);
-        if *raised {
-            Err(Problem::error("Operation interrupted", "The run was stopped before this finished."))
-        } else {
-            Ok(())
-        }
+        if *raised { Err(Stop::problem()) } else { Ok(()) }
+    }
+
+    pub fn is_raised(&self) -> bool {
+        *self.raised.lock()
+    }
+
+    pub fn problem() -> Problem {
+        Problem::error("Operation interrupted", "The run was stopped before this finished.")
     }
 }

@@ -1,19 +1,15 @@
 //! `local_command`, which runs a program and gives its output.
 
-use std::io::{self, Read, Write};
-use std::process::{Child, Stdio};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::io::ErrorKind;
+use std::process::{self, Stdio};
 
-use terrane_os::Context;
+use terrane_os::{Capture, Context};
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, Type, Value};
 
 use super::lossy_text;
 use crate::host::{Draft, Fields, Outcome, Source, Stop, string_list};
-
-const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 pub(super) struct Command(pub Context);
 
@@ -41,22 +37,13 @@ impl Source for Command {
             Problem::error("Command failed", format!("{} {what}", config.text("command")))
                 .at(Path::attribute("command"))
         };
-        let cannot_run = |error: io::Error| failure(format!("cannot be run: {error}."));
-        let mut child = start(&self.0, config).map_err(cannot_run)?;
-        let readers = attend(&mut child, config).inspect_err(|_| _ = child.kill().and_then(|()| child.wait()));
-        let readers = readers.map_err(cannot_run)?;
-        let mut pause = Duration::from_micros(100);
-        let status = loop {
-            if let Some(status) = child.try_wait().map_err(cannot_run)?
-                && readers.iter().all(JoinHandle::is_finished)
-            {
-                break status;
-            }
-            stop.sleep(pause).inspect_err(|_| _ = child.kill().and_then(|()| child.wait()))?;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        };
-        let [stdout, stderr] = readers.map(|reader| reader.join().expect("reading a pipe does not panic"));
-        let (stdout, stderr) = (stdout.map_err(cannot_run)?, stderr.map_err(cannot_run)?);
+        let input = config.field("stdin").as_str().map(str::as_bytes);
+        let capture = Capture { input, is_interrupted: &|| stop.is_raised(), ..Capture::default() };
+        let output = capture.run(self.described_by(config)).map_err(|error| match error.kind() {
+            ErrorKind::Interrupted => Stop::problem(),
+            _ => failure(format!("cannot be run: {error}.")),
+        })?;
+        let (status, stdout, stderr) = (output.status, lossy_text(&output.stdout), lossy_text(&output.stderr));
         if !status.success() && !config.flag("allow_non_zero_exit_code") {
             return Err(failure(format!("ended with {status}.\n\n{stderr}").trim_end().into()));
         }
@@ -68,31 +55,13 @@ impl Source for Command {
     }
 }
 
-fn start(context: &Context, config: &Value) -> io::Result<Child> {
-    let mut command = context.command(config.text("command"));
-    command.args(config.items("arguments").iter().filter_map(Value::as_str));
-    let directory = config.text("working_directory");
-    if !directory.is_empty() {
-        command.current_dir(context.path(directory)).env("PWD", super::absolute(context, directory));
+impl Command {
+    fn described_by(&self, config: &Value) -> process::Command {
+        let (mut command, directory) = (self.0.command(config.text("command")), config.text("working_directory"));
+        command.args(config.items("arguments").iter().filter_map(Value::as_str)).stdin(Stdio::null());
+        if !directory.is_empty() {
+            command.current_dir(self.0.path(directory)).env("PWD", self.0.absolute(directory));
+        }
+        command
     }
-    command.stdin(if config.field("stdin").is_null() { Stdio::null() } else { Stdio::piped() });
-    command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
-}
-
-/// Starts the threads that write its input, and read its output and its errors.
-fn attend(child: &mut Child, config: &Value) -> io::Result<[JoinHandle<io::Result<String>>; 2]> {
-    let readers = [collect(child.stdout.take())?, collect(child.stderr.take())?];
-    if let Some((mut pipe, input)) = child.stdin.take().zip(config.field("stdin").as_name().cloned()) {
-        // A program is free to leave its input unread.
-        thread::Builder::new().spawn(move || _ = pipe.write_all(input.as_bytes()))?;
-    }
-    Ok(readers)
-}
-
-/// The thread is not scoped, so that an interrupt need not wait for whatever else holds the pipe open.
-fn collect(pipe: Option<impl Read + Send + 'static>) -> io::Result<JoinHandle<io::Result<String>>> {
-    thread::Builder::new().spawn(move || {
-        let mut bytes = Vec::new();
-        pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut bytes)).map(|_| lossy_text(&bytes))
-    })
 }

@@ -1,14 +1,13 @@
 //! `local_file` and `local_sensitive_file`, as resources and as data sources.
 
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 use terrane_formats::base64;
-use terrane_os::Context;
+use terrane_os::{Context, MAX_TEXT_FILE_BYTES, create_dirs, read_file, write_options};
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, Type, Value};
@@ -55,7 +54,7 @@ impl File {
 
     /// Reads the file that an argument names.
     fn content(&self, object: &Value, name: &str) -> Outcome<Vec<u8>> {
-        terrane_diag::read_file(self.context.path(object.text(name)), terrane_diag::MAX_TEXT_FILE_BYTES)
+        read_file(self.context.path(object.text(name)), MAX_TEXT_FILE_BYTES)
             .map_err(|error| failure("File cannot be read", object, name, &error))
     }
 }
@@ -85,9 +84,9 @@ fn permission(text: &str) -> Option<u32> {
 /// The umask applies, and whatever exists already keeps its permissions.
 fn write(path: &std::path::Path, content: &[u8], [directory_mode, file_mode]: [u32; 2]) -> io::Result<()> {
     if let Some(parent) = path.parent() {
-        DirBuilder::new().recursive(true).mode(directory_mode).create(parent)?;
+        create_dirs(parent, directory_mode)?;
     }
-    OpenOptions::new().write(true).create(true).truncate(true).mode(file_mode).open(path)?.write_all(content)
+    write_options(file_mode).create(true).truncate(true).open(path)?.write_all(content)
 }
 
 impl Resource for File {

@@ -4,7 +4,6 @@ mod command;
 mod file;
 
 use std::io::ErrorKind;
-use std::path::{Component, PathBuf};
 
 use terrane_os::Context;
 use terrane_value::{Type, Value};
@@ -27,20 +26,8 @@ pub(crate) fn catalog(context: &Context) -> Catalog {
         .function("direxists", ("path", Type::String), Type::Bool, move |path| direxists(&context, path))
 }
 
-/// Resolves `..` by the text alone, as Go does.
-fn absolute(context: &Context, path: &str) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for component in context.dir_as_spelled().join(path).components() {
-        match component {
-            Component::ParentDir => _ = clean.pop(),
-            other => clean.push(other),
-        }
-    }
-    clean
-}
-
 fn direxists(context: &Context, argument: &Value) -> Result<Value, String> {
-    match absolute(context, argument.as_str().unwrap_or_default()).metadata() {
+    match context.absolute(argument.as_str().unwrap_or_default()).metadata() {
         Ok(metadata) if metadata.is_dir() => Ok(Value::bool(true)),
         Ok(_) => Err("this path exists, but is not a directory".into()),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Value::bool(false)),

@@ -1,7 +1,8 @@
 //! A tar archive with the very bytes that Go writes, since the `id` of a `template_dir` is a hash of them.
 
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
+
+use terrane_os::Status;
 
 const BLOCK: usize = 512;
 const NAME_LENGTH: usize = 100;
@@ -83,7 +84,7 @@ impl Archive {
     }
 
     pub fn add(&mut self, path: &str, metadata: &Metadata, content: &[u8]) {
-        let (uid, gid) = (metadata.uid(), metadata.gid());
+        let Status { user: uid, group: gid, mode, modified: (seconds, nanoseconds), .. } = Status::of(metadata);
         let (user, group) = (owner_name(&self.users, uid).to_owned(), owner_name(&self.groups, gid).to_owned());
         let fits = |text: &str, length| text.is_ascii() && text.len() <= length;
         let short = split_path(path)
@@ -99,8 +100,8 @@ impl Archive {
             self.add_extended_header(path, &records.into_iter().flatten().collect::<String>());
         }
         let (prefix, name) = short.unwrap_or(("", path));
-        let time = metadata.mtime() + i64::from(metadata.mtime_nsec() >= 500_000_000);
-        let numbers = [(metadata.mode() & 0o7777).into(), uid.into(), gid.into(), content.len() as u64, time as u64];
+        let time = seconds + i64::from(nanoseconds >= 500_000_000);
+        let numbers = [(mode & 0o7777).into(), uid.into(), gid.into(), content.len() as u64, time as u64];
         let mut header = Header::new(if metadata.is_dir() { b'5' } else { b'0' }, name, numbers);
         header.text(265, OWNER_LENGTH, &user);
         header.text(297, OWNER_LENGTH, &group);

@@ -1,13 +1,12 @@
 //! `template_dir`, which renders a tree of templates into a directory that it owns.
 
-use std::fs::{self, Metadata, OpenOptions};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sha1::{Digest, Sha1};
-use terrane_os::Context;
+use terrane_os::{Context, RunPath, Status, write_options};
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
@@ -22,11 +21,14 @@ pub(super) struct Directory {
     pub renderer: Arc<Renderer>,
 }
 
-fn directories(object: &Value) -> [&Path; 2] {
-    ["source_dir", "destination_dir"].map(|name| Path::new(object.text(name)))
+impl Directory {
+    /// The source and the destination.
+    fn trees(&self, object: &Value) -> [RunPath; 2] {
+        ["source_dir", "destination_dir"].map(|name| self.context.locate(object.text(name)))
+    }
 }
 
-fn failure(path: &Path) -> impl Fn(io::Error) -> Problem {
+fn failure(path: &RunPath) -> impl Fn(io::Error) -> Problem {
     move |error| Problem::error("Template directory cannot be used", format!("{}: {error}.", path.display()))
 }
 
@@ -54,9 +56,9 @@ impl Resource for Directory {
 
     /// Any change to either tree, even of a time, makes the object count as gone.
     fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
-        let [_, destination] = directories(prior);
-        let exists = self.context.path(destination).try_exists().map_err(failure(destination))?;
-        Ok((exists && id(&self.context, prior)? == prior.text("id")).then(|| prior.clone()))
+        let trees @ [_, destination] = &self.trees(prior);
+        let exists = destination.try_exists().map_err(failure(destination))?;
+        Ok((exists && id(trees)? == prior.text("id")).then(|| prior.clone()))
     }
 
     fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
@@ -66,62 +68,54 @@ impl Resource for Directory {
     }
 
     fn create(&self, planned: &Value, stop: &Stop) -> Outcome {
-        let [source, destination] = directories(planned);
+        let trees @ [source, destination] = &self.trees(planned);
         // Render first, so that a faulty template leaves the destination as it was.
         let mut files = Vec::new();
-        for (name, metadata) in tree(&self.context, source)?.into_iter().filter(|(_, metadata)| !metadata.is_dir()) {
+        for (name, metadata) in tree(source)?.into_iter().filter(|(_, metadata)| !metadata.is_dir()) {
             let path = source.join(&name);
-            let text = fs::read_to_string(self.context.path(&path)).map_err(failure(&path))?;
-            let rendered = self.renderer.render(&path.to_string_lossy(), &text, planned.field("vars"))?;
-            files.push((destination.join(name), metadata.mode(), rendered));
+            let text = fs::read_to_string(&path).map_err(failure(&path))?;
+            let rendered = self.renderer.render(&path.written().to_string_lossy(), &text, planned.field("vars"))?;
+            files.push((destination.join(name), Status::of(&metadata).mode, rendered));
         }
         self.delete(planned, stop)?;
-        fs::create_dir_all(self.context.path(destination)).map_err(failure(destination))?;
+        fs::create_dir_all(destination).map_err(failure(destination))?;
         for (path, mode, rendered) in files {
-            write(&self.context.path(&path), mode, rendered.as_str().unwrap_or_default()).map_err(failure(&path))?;
+            write(&path, mode, rendered.as_str().unwrap_or_default()).map_err(failure(&path))?;
         }
-        Ok(Draft::of(planned).with_text("id", id(&self.context, planned)?).finish())
+        Ok(Draft::of(planned).with_text("id", id(trees)?).finish())
     }
 
     fn delete(&self, prior: &Value, _: &Stop) -> Outcome<()> {
-        let [source, destination] = directories(prior);
-        let place = self.context.path(destination);
-        let doomed = match place.canonicalize() {
+        let [source, destination] = &self.trees(prior);
+        let doomed = match destination.canonicalize() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             other => other.map_err(failure(destination))?,
         };
         let is_doomed = |kept: &Path| kept.canonicalize().is_ok_and(|kept| kept.starts_with(&doomed));
-        if is_doomed(&self.context.path(source)) || is_doomed(self.context.dir()) {
+        if is_doomed(source) || is_doomed(self.context.dir()) {
             return Err(invalid(
                 "destination_dir",
                 "not hold source_dir or the working directory, since it is emptied",
             ));
         }
-        if doomed.is_dir() { fs::remove_dir_all(place) } else { fs::remove_file(place) }.map_err(failure(destination))
+        if doomed.is_dir() { fs::remove_dir_all(destination) } else { fs::remove_file(destination) }.map_err(failure(destination))
     }
 }
 
 fn write(path: &Path, mode: u32, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(mode & 0o7777)
-        .open(path)?
-        .write_all(text.as_bytes())
+    write_options(mode & 0o7777).create(true).truncate(true).open(path)?.write_all(text.as_bytes())
 }
 
 /// The root, with an empty name, and then everything below it: each directory before its content, in order of name.
-fn tree(context: &Context, root: &Path) -> Outcome<Vec<(PathBuf, Metadata)>> {
+fn tree(root: &RunPath) -> Outcome<Vec<(PathBuf, Metadata)>> {
     let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(name) = pending.pop() {
         let path = root.join(&name);
-        let place = context.path(&path);
-        let metadata = fs::symlink_metadata(&place).map_err(failure(&path))?;
+        let metadata = fs::symlink_metadata(&path).map_err(failure(&path))?;
         if metadata.is_dir() {
             let children =
-                fs::read_dir(place).and_then(|all| all.map(|entry| Ok(name.join(entry?.file_name()))).collect());
+                fs::read_dir(&path).and_then(|all| all.map(|entry| Ok(name.join(entry?.file_name()))).collect());
             let mut children: Vec<PathBuf> = children.map_err(failure(&path))?;
             children.sort();
             pending.extend(children.into_iter().rev());
@@ -134,14 +128,14 @@ fn tree(context: &Context, root: &Path) -> Outcome<Vec<(PathBuf, Metadata)>> {
 }
 
 /// A hash of the hashes of both trees, each as a tar archive.
-fn id(context: &Context, object: &Value) -> Outcome<String> {
+fn id(trees: &[RunPath; 2]) -> Outcome<String> {
     let mut hashes = String::new();
-    for root in directories(object) {
+    for root in trees {
         let mut archive = Archive::new();
-        for (name, metadata) in tree(context, root)? {
+        for (name, metadata) in tree(root)? {
             let path = root.join(&name);
             let content =
-                if metadata.is_dir() { Vec::new() } else { fs::read(context.path(&path)).map_err(failure(&path))? };
+                if metadata.is_dir() { Vec::new() } else { fs::read(&path).map_err(failure(&path))? };
             let name = name.to_string_lossy();
             archive.add(if name.is_empty() { "." } else { &name }, &metadata, &content);
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use terrane_diag::{MAX_TEXT_FILE_BYTES, read_file};
+use terrane_os::{MAX_TEXT_FILE_BYTES, read_file};
 use terrane_formats::base64;
 use terrane_value::{Type, Value};
 
