@@ -1,4 +1,4 @@
-//! Templates that come as text at run time: `templatefile`, `templatestring` and the `template` provider.
+//! Templates that come as text at run time: `templatefile` and `templatestring`.
 
 use std::sync::{Arc, OnceLock};
 

@@ -5,7 +5,7 @@
 
 use encoding_rs::{self as web, Encoding};
 
-use crate::code_pages;
+use crate::code_pages::*;
 
 #[derive(Clone, Copy)]
 pub enum Charset {
@@ -17,13 +17,14 @@ pub enum Charset {
     Windows(&'static Encoding),
     Web(&'static Encoding),
     CodePage(&'static str),
+    Variant(&'static str, Changes),
     /// Big-endian with a byte order mark; when read, the mark decides.
     Utf16,
     Utf16Big,
     Utf16Little,
 }
 
-use Charset::{CodePage, Iso, Web, Windows};
+use Charset::{CodePage, Iso, Variant, Web, Windows};
 
 /// Each encoding's names and aliases, separated by spaces.
 static NAMES: &[(&str, Charset)] = &[
@@ -67,19 +68,19 @@ static NAMES: &[(&str, Charset)] = &[
     ("KOI8-R csKOI8R", Web(&web::KOI8_R_INIT)),
     ("KOI8-U csKOI8U", Web(&web::KOI8_U_INIT)),
     ("macintosh mac csMacintosh", Web(&web::MACINTOSH_INIT)),
-    ("IBM037 cp037 ebcdic-cp-us ebcdic-cp-ca ebcdic-cp-wt ebcdic-cp-nl csIBM037", CodePage(code_pages::IBM037)),
-    ("IBM437 cp437 437 csPC8CodePage437", CodePage(code_pages::IBM437)),
-    ("IBM850 cp850 850 csPC850Multilingual", CodePage(code_pages::IBM850)),
-    ("IBM852 cp852 852 csPCp852", CodePage(code_pages::IBM852)),
-    ("IBM855 cp855 855 csIBM855", CodePage(code_pages::IBM855)),
-    ("IBM00858 CCSID00858 CP00858 PC-Multilingual-850+euro csIBM00858", CodePage(code_pages::IBM858)),
-    ("IBM860 cp860 860 csIBM860", CodePage(code_pages::IBM860)),
-    ("IBM862 cp862 862 csPC862LatinHebrew", CodePage(code_pages::IBM862)),
-    ("IBM863 cp863 863 csIBM863", CodePage(code_pages::IBM863)),
-    ("IBM865 cp865 865 csIBM865", CodePage(code_pages::IBM865)),
+    ("IBM037 cp037 ebcdic-cp-us ebcdic-cp-ca ebcdic-cp-wt ebcdic-cp-nl csIBM037", CodePage(IBM037)),
+    ("IBM437 cp437 437 csPC8CodePage437", CodePage(IBM437)),
+    ("IBM850 cp850 850 csPC850Multilingual", CodePage(IBM850)),
+    ("IBM852 cp852 852 csPCp852", CodePage(IBM852)),
+    ("IBM855 cp855 855 csIBM855", CodePage(IBM855)),
+    ("IBM00858 CCSID00858 CP00858 PC-Multilingual-850+euro csIBM00858", Variant(IBM850, IBM850_TO_858)),
+    ("IBM860 cp860 860 csIBM860", CodePage(IBM860)),
+    ("IBM862 cp862 862 csPC862LatinHebrew", CodePage(IBM862)),
+    ("IBM863 cp863 863 csIBM863", CodePage(IBM863)),
+    ("IBM865 cp865 865 csIBM865", Variant(IBM437, IBM437_TO_865)),
     ("IBM866 cp866 866 csIBM866", Web(&web::IBM866_INIT)),
-    ("IBM1047 IBM-1047 csIBM1047", CodePage(code_pages::IBM1047)),
-    ("IBM01140 CCSID01140 CP01140 ebcdic-us-37+euro csIBM01140", CodePage(code_pages::IBM1140)),
+    ("IBM1047 IBM-1047 csIBM1047", Variant(IBM037, IBM037_TO_1047)),
+    ("IBM01140 CCSID01140 CP01140 ebcdic-us-37+euro csIBM01140", Variant(IBM037, IBM037_TO_1140)),
     ("Shift_JIS MS_Kanji csShiftJIS", Web(&web::SHIFT_JIS_INIT)),
     ("EUC-JP Extended_UNIX_Code_Packed_Format_for_Japanese csEUCPkdFmtJapanese", Web(&web::EUC_JP_INIT)),
     ("ISO-2022-JP csISO2022JP", Web(&web::ISO_2022_JP_INIT)),
@@ -136,7 +137,12 @@ impl Charset {
     /// The character of each byte, for an encoding with one byte per character.
     fn characters(self) -> Vec<Option<char>> {
         let character = |byte: u8| match self {
-            CodePage(table) => table.chars().nth_back(usize::from(u8::MAX - byte)).or(Some(byte.into())),
+            Variant(_, changes) if let Some((_, changed)) = changes.iter().find(|(at, _)| *at == byte) => {
+                Some(*changed)
+            }
+            CodePage(table) | Variant(table, _) => {
+                table.chars().nth_back(usize::from(u8::MAX - byte)).or(Some(byte.into()))
+            }
             _ if byte.is_ascii() => Some(byte.into()),
             Charset::Latin1 => Some(byte.into()),
             Iso(_) if byte < 0xa0 => Some(byte.into()),

@@ -29,13 +29,8 @@ pub enum Syntax {
 /// The calendar and the clock at a timestamp's own offset.
 pub struct Fields {
     pub year: i64,
-    pub month: i8,
-    pub day: i8,
-    /// Monday is 0.
-    pub weekday: i8,
-    pub hour: i8,
-    pub minute: i8,
-    pub second: i8,
+    /// Moved by whole cycles of 400 years, so right in all but its year. That gets around jiff's last year, 9999.
+    pub civil: DateTime,
 }
 
 impl Timestamp {
@@ -57,19 +52,10 @@ impl Timestamp {
     }
 
     pub fn fields(self) -> Fields {
-        // The calendar repeats every 400 years, which gets around jiff's last year, 9999.
         const CYCLE_SECONDS: i128 = 146_097 * 86_400;
         let seconds = self.unix_nanoseconds.div_euclid(NANOSECONDS) + i128::from(self.offset_seconds);
-        let local = EPOCH + SignedDuration::from_secs(seconds.rem_euclid(CYCLE_SECONDS) as i64);
-        Fields {
-            year: i64::from(local.year()) + 400 * seconds.div_euclid(CYCLE_SECONDS) as i64,
-            month: local.month(),
-            day: local.day(),
-            weekday: local.weekday().to_monday_zero_offset(),
-            hour: local.hour(),
-            minute: local.minute(),
-            second: local.second(),
-        }
+        let civil = EPOCH + SignedDuration::from_secs(seconds.rem_euclid(CYCLE_SECONDS) as i64);
+        Fields { year: i64::from(civil.year()) + 400 * seconds.div_euclid(CYCLE_SECONDS) as i64, civil }
     }
 
     /// The offset like `+01:30`, with `separator` for the colon.
@@ -81,10 +67,10 @@ impl Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Fields { year, month, day, hour, minute, second, .. } = self.fields();
+        let Fields { year, civil } = self.fields();
         let sign = if year < 0 { "-" } else { "" };
         let zone = if self.offset_seconds == 0 { "Z".into() } else { self.offset(":") };
-        write!(f, "{sign}{:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}{zone}", year.abs())
+        write!(f, "{sign}{:04}-{}{zone}", year.abs(), civil.strftime("%m-%dT%H:%M:%S"))
     }
 }
 

@@ -48,7 +48,7 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    pub(crate) const fn new(name: &'static str, constraint: Constraint) -> Self {
+    pub const fn new(name: &'static str, constraint: Constraint) -> Self {
         Parameter {
             name,
             constraint,
@@ -98,7 +98,8 @@ impl Parameter {
 }
 
 /// Why a call failed. It never shows a sensitive or ephemeral value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
 pub struct CallError {
     pub message: String,
     /// The position of the argument at fault, if a single one is.
@@ -112,14 +113,6 @@ impl CallError {
         CallError { message: message.into(), argument, excess: None }
     }
 }
-
-impl fmt::Display for CallError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for CallError {}
 
 /// An error as a function reports it. Only `cause` may repeat parts of an argument, so that one place can keep
 /// secrets out of all messages.
@@ -337,11 +330,5 @@ impl Function {
             return Err(Failure::at(wanted, format!("{} takes {wanted} {noun}, not {given}", self.name)));
         }
         Ok(())
-    }
-}
-
-impl fmt::Debug for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Function({})", self.name)
     }
 }

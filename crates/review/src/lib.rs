@@ -12,6 +12,7 @@ mod plan;
 mod remarks;
 mod schemas;
 mod state;
+mod values;
 
 pub use disclosure::{DiffForm, Disclosure};
 pub use plan::{DeferredEntry, Entry, PlanReview, is_worth_showing};

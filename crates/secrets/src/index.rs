@@ -157,7 +157,9 @@ impl Index {
 
     fn search<'s>(&'s self, text: &str, found: &mut dyn FnMut(Range<usize>, &'s Name)) {
         let Some(any) = self.known.iter().next() else { return };
-        self.known.get(text).into_iter().for_each(|secret| found(0..text.len(), secret));
+        if let Some(secret) = self.known.get(text) {
+            found(0..text.len(), secret);
+        }
         self.search_escaped(text, found);
 
         let plain = unescape(text);

@@ -7,6 +7,8 @@
 //! `index` is the one search, and `spelling` has its rules for when two texts are the same. Two things decide what it
 //! looks for: [`Secrets`] studies a finished plan or a state, and [`Watch`] keeps up with a run. [`shapes`] has what
 //! gives away a secret that nobody marked.
+//!
+//! It is no part of the review, because advice, progress and error messages need it too.
 
 #![allow(clippy::mutable_key_type, reason = "the text that a number caches has no effect on its hash")]
 

@@ -24,6 +24,12 @@ pub(crate) fn text(value: &Value) -> Option<Name> {
     }
 }
 
+fn own_text(value: &Value, visit: Visit<'_>) {
+    if let Some(text) = text(value) {
+        visit(text);
+    }
+}
+
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
     value.elements().unwrap_or_default().iter().chain(value.entries().unwrap_or_default().iter().map(|(_, item)| item))
 }
@@ -49,21 +55,22 @@ pub(crate) fn each_among(value: &Value, wanted: &FxHashSet<Value>, visit: &mut d
 /// The strings and numbers that no mark covers.
 pub(crate) fn open(value: &Value, visit: Visit<'_>) {
     if value.marks().is_empty() {
-        text(value).into_iter().for_each(&mut *visit);
+        own_text(value, visit);
         children(value).for_each(|item| open(item, visit));
     }
 }
 
-/// The keys that no mark covers.
-pub(crate) fn open_keys(value: &Value, visit: Visit<'_>) {
+/// The strings, numbers and keys that no mark covers.
+pub(crate) fn open_with_keys(value: &Value, visit: Visit<'_>) {
     if value.marks().is_empty() {
+        own_text(value, visit);
         value.entries().unwrap_or_default().iter().for_each(|(key, _)| visit(key.clone()));
-        children(value).for_each(|item| open_keys(item, visit));
+        children(value).for_each(|item| open_with_keys(item, visit));
     }
 }
 
 pub(crate) fn all(value: &Value, visit: Visit<'_>) {
-    text(value).into_iter().for_each(&mut *visit);
+    own_text(value, visit);
     children(value).for_each(|item| all(item, visit));
 }
 
@@ -97,14 +104,16 @@ pub(crate) fn credentials(value: &Value, visit: Visit<'_>) {
             visit(text);
         }
     };
-    text(value).into_iter().for_each(&mut visit);
+    own_text(value, &mut visit);
     under_credential_keys(value, &mut visit);
 }
 
 fn under_credential_keys(value: &Value, visit: Visit<'_>) {
     for (key, item) in value.entries().unwrap_or_default() {
         let is_named = || key == "value" && value.get("name").and_then(Value::as_str).is_some_and(is_credential);
-        text(item).filter(|_| is_credential(key) || is_named()).into_iter().for_each(&mut *visit);
+        if let Some(text) = text(item).filter(|_| is_credential(key) || is_named()) {
+            visit(text);
+        }
     }
     children(value).for_each(|item| under_credential_keys(item, visit));
 }
@@ -120,7 +129,9 @@ pub(crate) fn documents(text: &str) -> Vec<Value> {
 pub(crate) fn credentials_in(text: &str, visit: Visit<'_>) {
     let login = text.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')).filter(|_| !text.contains('\n'));
     let password = login.and_then(|(login, _)| login.split_once(':')).map(|(_, password)| password);
-    password.filter(|it| it.len() >= MIN_MIXED_LENGTH).into_iter().for_each(|it| visit(it.into()));
+    if let Some(password) = password.filter(|it| it.len() >= MIN_MIXED_LENGTH) {
+        visit(password.into());
+    }
     for document in documents(text) {
         credentials(&document, &mut |text| {
             if text.len() >= MIN_EMBEDDED_LENGTH {

@@ -106,7 +106,9 @@ fn add_attribute<'v>(name: &'v str, attribute: &Attribute, value: &'v Value, fou
         return found.push(Field { name, value, role, is_always_marked: attribute.sensitive });
     };
     for (name, value) in instances(nested.nesting, value).into_iter().flat_map(|it| it.entries().unwrap_or_default()) {
-        nested.attributes.get(name).into_iter().for_each(|attribute| add_attribute(name, attribute, value, found));
+        if let Some(attribute) = nested.attributes.get(name) {
+            add_attribute(name, attribute, value, found);
+        }
     }
 }
 
@@ -172,8 +174,7 @@ fn is_document(text: &str) -> bool {
 fn open_texts(fields: &[Field<'_>], role: Role) -> Vec<Name> {
     let mut texts = Vec::new();
     for field in fields.iter().filter(|field| field.role == role) {
-        members::open(field.value, &mut |text| texts.push(text));
-        members::open_keys(field.value, &mut |text| texts.push(text));
+        members::open_with_keys(field.value, &mut |text| texts.push(text));
     }
     texts
 }

@@ -107,11 +107,14 @@ fn writes_credential(line: &str) -> bool {
     (line.contains("echo ") || line.contains("printf ")) && names.any(is_credential)
 }
 
+fn credential_names(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|it: char| !it.is_ascii_alphanumeric() && !"_-.".contains(it)).filter(|name| is_credential(name))
+}
+
 /// Where the value starts, after the first name of a credential that has one. Quoting differs from language to
 /// language, so nothing tells where it ends.
 fn after_credential_name(line: &str) -> Option<usize> {
-    let is_in_name = |it: char| it.is_ascii_alphanumeric() || "_-.".contains(it);
-    line.split(|it| !is_in_name(it)).filter(|name| is_credential(name)).find_map(|name| {
+    credential_names(line).find_map(|name| {
         let rest = &line[name.as_ptr().addr() - line.as_ptr().addr() + name.len()..];
         let value = rest.trim_start_matches(['"', '\'', ']']).trim_start_matches([' ', '\t', '=', ':', '>', ',']);
         (value.len() < rest.len() && !is_switch(value)).then_some(line.len() - value.len())
@@ -181,8 +184,7 @@ pub fn continued_credentials(lines: &[&str]) -> Vec<bool> {
         if goes_on {
             continue;
         }
-        let is_in_name = |it: char| it.is_ascii_alphanumeric() || "_-.".contains(it);
-        open = line.split(|it| !is_in_name(it)).any(is_credential).then(|| {
+        open = credential_names(line).next().is_some().then(|| {
             let heredoc = line
                 .split_once("<<")
                 .and_then(|(_, rest)| rest.split(|it: char| !it.is_ascii_alphanumeric()).find(|word| !word.is_empty()));

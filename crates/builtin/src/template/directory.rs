@@ -98,7 +98,8 @@ impl Resource for Directory {
                 "not hold source_dir or the working directory, since it is emptied",
             ));
         }
-        if doomed.is_dir() { fs::remove_dir_all(destination) } else { fs::remove_file(destination) }.map_err(failure(destination))
+        if doomed.is_dir() { fs::remove_dir_all(destination) } else { fs::remove_file(destination) }
+            .map_err(failure(destination))
     }
 }
 
@@ -134,8 +135,7 @@ fn id(trees: &[RunPath; 2]) -> Outcome<String> {
         let mut archive = Archive::new();
         for (name, metadata) in tree(root)? {
             let path = root.join(&name);
-            let content =
-                if metadata.is_dir() { Vec::new() } else { fs::read(&path).map_err(failure(&path))? };
+            let content = if metadata.is_dir() { Vec::new() } else { fs::read(&path).map_err(failure(&path))? };
             let name = name.to_string_lossy();
             archive.add(if name.is_empty() { "." } else { &name }, &metadata, &content);
         }

@@ -1,7 +1,7 @@
 //! Calendar arithmetic as Go does it, and the parts of a timestamp.
 
 use jiff::civil::Date;
-use terrane_formats::time::{Syntax, Timestamp};
+use terrane_formats::time::{Fields, Syntax, Timestamp};
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
@@ -28,15 +28,11 @@ pub(super) fn from_unix(seconds: i64) -> Timestamp {
     Timestamp { unix_nanoseconds: i128::from(seconds) * SECOND, offset_seconds: 0 }
 }
 
-/// The same day in the cycle that starts with the year 0, and how many cycles lie between.
-pub(super) fn date_in_cycle(year: i128, month: i8, day: i8) -> (Date, i128) {
-    (Date::constant(year.rem_euclid(CYCLE_YEARS) as i16, month, day), year.div_euclid(CYCLE_YEARS))
-}
-
 /// Days from the start of the year 0 to the start of a month, counted from then too.
 fn days_before_month(month: i128) -> i128 {
-    let (date, cycles) = date_in_cycle(month.div_euclid(12), month.rem_euclid(12) as i8 + 1, 1);
-    cycles * CYCLE_DAYS + date.duration_since(Date::ZERO).as_nanos() / DAY
+    let year = month.div_euclid(12);
+    let date = Date::constant(year.rem_euclid(CYCLE_YEARS) as i16, month.rem_euclid(12) as i8 + 1, 1);
+    year.div_euclid(CYCLE_YEARS) * CYCLE_DAYS + date.duration_since(Date::ZERO).as_nanos() / DAY
 }
 
 /// A day that the new month lacks runs over into the next: 31 January plus a month is in March.
@@ -44,7 +40,7 @@ fn days_before_month(month: i128) -> i128 {
 pub(super) fn add(start: Timestamp, amount: i64, unit: Unit) -> Option<Timestamp> {
     let months = |count: i128| {
         let fields = start.fields();
-        let month = i128::from(fields.year) * 12 + i128::from(fields.month - 1);
+        let month = i128::from(fields.year) * 12 + i128::from(fields.civil.month() - 1);
         (days_before_month(month + count) - days_before_month(month)) * DAY
     };
     let amount = i128::from(amount);
@@ -64,15 +60,8 @@ pub(super) const PART_NAMES: [&str; 7] = ["year", "month", "day", "hour", "minut
 
 /// The values for [`PART_NAMES`].
 pub(super) fn parts(moment: Timestamp) -> impl Iterator<Item = (&'static str, i64)> {
-    let f = moment.fields();
+    let Fields { year, civil } = moment.fields();
     let unix = moment.unix_nanoseconds.div_euclid(SECOND) as i64;
-    PART_NAMES.into_iter().zip([
-        f.year,
-        f.month.into(),
-        f.day.into(),
-        f.hour.into(),
-        f.minute.into(),
-        f.second.into(),
-        unix,
-    ])
+    let within_year = [civil.month(), civil.day(), civil.hour(), civil.minute(), civil.second()].map(i64::from);
+    PART_NAMES.into_iter().zip([year].into_iter().chain(within_year).chain([unix]))
 }

@@ -43,7 +43,7 @@ fn of_duration(nanoseconds: i64) -> Value {
 /// Every fact about a moment but the one that was given.
 fn of_moment(moment: Timestamp, given: &str) -> Value {
     let fields = moment.fields();
-    let (date, _) = calendar::date_in_cycle(fields.year.into(), fields.month, fields.day);
+    let date = fields.civil.date();
     let week = date.iso_week_date();
     let numbers = calendar::parts(moment).chain([
         ("iso_week", week.week().into()),

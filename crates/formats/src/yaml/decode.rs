@@ -1,7 +1,5 @@
 //! Builds values from the parser's events: mappings become objects and sequences tuples.
 
-use std::fmt;
-
 use rustc_hash::FxHashMap;
 use terrane_value::{Excess, MAX_VALUES, Name, Type, Value, convert};
 
@@ -14,19 +12,12 @@ const MAX_DEPTH: usize = 500;
 const MAX_ALIASED_NODES: usize = 5_000_000;
 
 /// The message may quote the document.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
 pub struct YamlError {
     pub line: usize,
     pub message: String,
 }
-
-impl fmt::Display for YamlError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}: {}", self.line, self.message)
-    }
-}
-
-impl std::error::Error for YamlError {}
 
 /// Reads a text that holds exactly one document.
 pub fn decode(text: &str) -> Result<Value, YamlError> {

@@ -7,8 +7,8 @@ use std::path::Path;
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
-use terrane_os::{MAX_TEXT_FILE_BYTES, read_stream};
 use terrane_formats::base64;
+use terrane_os::{MAX_TEXT_FILE_BYTES, read_stream};
 use terrane_value::Value;
 use uuid::Uuid;
 

@@ -15,22 +15,6 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("timestamp", &[], STRING, |_| Ok(Value::string(Timestamp::now().to_string()))).impure(),
 ];
 
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-
 fn timestamp(call: &Call, index: usize, syntax: Syntax) -> Result<Timestamp, Failure> {
     Timestamp::parse(call.string(index), syntax)
         .map_err(|fault| Failure::at(index, "an RFC 3339 timestamp is required").because(fault))
@@ -78,22 +62,24 @@ fn formatdate(call: &Call) -> Outcome {
     if quoted { Err(Failure::at(0, "a single quote is not closed")) } else { Ok(Value::string(out)) }
 }
 
-fn field(letters: &str, time: Timestamp, fields: &Fields) -> Option<String> {
+fn field(letters: &str, time: Timestamp, Fields { year, civil }: &Fields) -> Option<String> {
     let padded = |number: i64| format!("{number:00$}", letters.len());
-    let name = |name: &str| if letters.len() == 3 { name[..3].to_owned() } else { name.to_owned() };
+    let word = |format: &str| civil.strftime(format).to_string();
     Some(match letters {
-        "YYYY" => padded(fields.year),
-        "YY" => padded(fields.year % 100),
-        "MMMM" | "MMM" => name(MONTHS[fields.month as usize - 1]),
-        "MM" | "M" => padded(fields.month.into()),
-        "DD" | "D" => padded(fields.day.into()),
-        "EEEE" | "EEE" => name(WEEKDAYS[fields.weekday as usize]),
-        "hh" | "h" => padded(fields.hour.into()),
-        "HH" | "H" => padded(((fields.hour + 11) % 12 + 1).into()),
-        "AA" => if fields.hour < 12 { "AM" } else { "PM" }.into(),
-        "aa" => if fields.hour < 12 { "am" } else { "pm" }.into(),
-        "mm" | "m" => padded(fields.minute.into()),
-        "ss" | "s" => padded(fields.second.into()),
+        "YYYY" => padded(*year),
+        "YY" => padded(year % 100),
+        "MMMM" => word("%B"),
+        "MMM" => word("%b"),
+        "MM" | "M" => padded(civil.month().into()),
+        "DD" | "D" => padded(civil.day().into()),
+        "EEEE" => word("%A"),
+        "EEE" => word("%a"),
+        "hh" | "h" => padded(civil.hour().into()),
+        "HH" | "H" => padded(((civil.hour() + 11) % 12 + 1).into()),
+        "AA" => word("%p"),
+        "aa" => word("%P"),
+        "mm" | "m" => padded(civil.minute().into()),
+        "ss" | "s" => padded(civil.second().into()),
         "Z" if time.offset_seconds == 0 => "Z".into(),
         "ZZZ" if time.offset_seconds == 0 => "UTC".into(),
         "ZZZZZ" | "Z" => time.offset(":"),

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::{fs, io};
 
-use terrane_os::{MAX_TEXT_FILE_BYTES, read_file};
 use terrane_formats::base64;
+use terrane_os::{MAX_TEXT_FILE_BYTES, read_file};
 use terrane_value::{Type, Value};
 
 use super::{BOOL, STRING, string};

@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use terrane_addr::{DeposedKey, ResourceInstance};
 use terrane_plan::{Activity, Link};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::progress::{clock, words};
 use crate::escape::one_line;
 use crate::style::{Ink, Style};
+use crate::text::{deposed_label, plural};
 
 /// How many operations are named at most, in the status and in a chain.
 const MAX_ROWS: usize = 12;
@@ -34,10 +34,6 @@ pub(super) struct Status {
     pub elapsed: Duration,
     /// The oldest first.
     pub running: Vec<(String, Activity, Duration)>,
-}
-
-pub(super) fn object_name(address: &ResourceInstance, deposed: Option<&DeposedKey>) -> String {
-    deposed.map_or_else(|| address.to_string(), |key| format!("{address} (deposed object {})", key.0))
 }
 
 impl Status {
@@ -104,7 +100,8 @@ pub fn slowest_chain(chain: &[Link], style: Style) -> String {
     let mut out = format!("\n{}\n", style.bold(&format!("Slowest chain, {}:", fine_clock(total))));
     for link in named.iter().map(|&at| &chain[at]) {
         let (took, doing) = (fine_clock(link.took), words(link.activity).0.to_lowercase());
-        out += &format!("{took:>8}  {doing:<10}  {}", one_line(&object_name(&link.address, link.deposed.as_ref())));
+        let name = format!("{}{}", link.address, deposed_label(link.deposed.as_ref()));
+        out += &format!("{took:>8}  {doing:<10}  {}", one_line(&name));
         if link.waited >= MIN_LINK {
             style.paint(Ink::Faint, &format!(" (after a wait of {})", fine_clock(link.waited)), &mut out);
         }
@@ -113,8 +110,7 @@ pub fn slowest_chain(chain: &[Link], style: Style) -> String {
     let others = chain.len() - named.len();
     if others > 0 {
         let rest = total - named.iter().map(|&at| length(&chain[at])).sum();
-        let plural = if others == 1 { "" } else { "s" };
-        out += &format!("{:>8}  {others} quick operation{plural}\n", fine_clock(rest));
+        out += &format!("{:>8}  {others} quick operation{}\n", fine_clock(rest), plural(others));
     }
     out
 }

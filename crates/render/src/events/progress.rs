@@ -1,10 +1,9 @@
 //! Turns the engine's events into lines or messages, and says which operations are still running.
 
-use std::sync::Arc;
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -15,11 +14,12 @@ use terrane_plan::{Activity, Event, EventKind, EventSink};
 use terrane_secrets::Watch;
 use terrane_value::{Name, Value};
 
-use super::live::{Screen, Status, object_name};
+use super::live::{Screen, Status};
 use super::{Printer, Stream};
 use crate::escape::{one_line, without_colors};
 use crate::json::Writer;
 use crate::style::{Ink, Style};
+use crate::text::deposed_label;
 
 const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -192,7 +192,7 @@ impl Reporter {
         let mut running: Vec<_> = self.running.lock().iter().map(|(key, each)| (each.started, key.clone())).collect();
         running.sort_by_key(|(started, _)| *started);
         let describe = |(started, (subject, activity)): (Instant, (Subject, Activity))| {
-            (object_name(&subject.address, subject.deposed.as_ref()), activity, started.elapsed())
+            (format!("{}{}", subject.address, deposed_label(subject.deposed.as_ref())), activity, started.elapsed())
         };
         let status = Status {
             round: round.number,
@@ -299,7 +299,7 @@ pub(super) fn words(activity: Activity) -> (&'static str, &'static str) {
 fn describe(subject: &Subject, activity: Activity, stage: Stage, id: Option<&Id>) -> String {
     let (doing, deed) = words(activity);
     let address = &subject.address;
-    let deposed = subject.deposed.as_ref().map_or_else(String::new, |key| format!(" (deposed object {})", key.0));
+    let deposed = deposed_label(subject.deposed.as_ref());
     let [open, key, equals, value, close] = id.map_or([""; 5], |(key, value)| [" [", key, "=", value, "]"]);
     let id = format_args!("{open}{key}{equals}{value}{close}");
     match stage {

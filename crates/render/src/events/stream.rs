@@ -64,7 +64,7 @@ impl Stream {
         for change in plan.drift.iter().filter(|each| each.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly)
         {
             let text = format!("{}: Drift detected ({})", change.address, action_name(change));
-            self.send("info", "resource_drift", &text, |json| self.write_change(json.key("change"), change));
+            self.send("info", "resource_drift", &text, |json| write_change(json.key("change"), change, &self.secrets));
         }
         for Opening { address, .. } in &plan.opened {
             self.send("info", "planned_change", &format!("{address}: Plan to open"), |json| {
@@ -97,7 +97,7 @@ impl Stream {
         }
         for change in plan.listed().into_iter().map(|it| it.change).filter(|change| is_wanted(change)) {
             let text = format!("{}: Plan to {}", change.address, action_name(change));
-            self.send("info", "planned_change", &text, |json| self.write_change(json.key("change"), change));
+            self.send("info", "planned_change", &text, |json| write_change(json.key("change"), change, &self.secrets));
         }
         for deferred in plan.deferred.iter().filter(|_| !plan.errored) {
             self.send("info", "deferred_change", &format!("{}: Deferred", deferred.subject()), |json| {
@@ -152,11 +152,6 @@ impl Stream {
         });
     }
 
-    fn write_change(&self, json: &mut Writer, change: &Change) {
-        let hidden = self.secrets.hides_import(change).then(|| ImportKey::Id(HIDDEN.to_owned()));
-        write_change(json, change, hidden.as_ref().or(change.import.as_ref()));
-    }
-
     fn send(&self, level: &str, kind: &str, text: &str, members: impl FnOnce(&mut Writer)) {
         let mut json = Writer::default();
         json.object(|json| {
@@ -184,7 +179,8 @@ fn write_address(json: &mut Writer, address: &ResourceInstance) {
     });
 }
 
-fn write_change(json: &mut Writer, change: &Change, import: Option<&ImportKey>) {
+fn write_change(json: &mut Writer, change: &Change, secrets: &Watch) {
+    let hidden = secrets.hides_import(change).then(|| ImportKey::Id(HIDDEN.to_owned()));
     json.object(|json| {
         write_address(json.key("resource"), &change.address);
         if let Some(from) = &change.moved_from {
@@ -199,7 +195,7 @@ fn write_change(json: &mut Writer, change: &Change, import: Option<&ImportKey>) 
             reason => reason_name(reason),
         });
         json.text("reason", reason);
-        json.importing(import);
+        json.importing(hidden.as_ref().or(change.import.as_ref()));
         json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
     });
 }

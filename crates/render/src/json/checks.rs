@@ -9,9 +9,7 @@ use super::Writer;
 pub(super) fn write_checks(json: &mut Writer, checks: &[CheckResult]) {
     let mut checks: Vec<&CheckResult> = checks.iter().collect();
     checks.sort_by_key(|check| &check.address);
-    json.unless_empty("checks", |json| {
-        json.array(|json| checks.into_iter().for_each(|check| json.object(|json| write_check(json, check))));
-    });
+    json.objects("checks", checks, write_check);
 }
 
 fn write_check(json: &mut Writer, check: &CheckResult) {
@@ -33,11 +31,7 @@ fn write_check(json: &mut Writer, check: &CheckResult) {
     json.key("status").string(check.status.name());
     let mut objects: Vec<&CheckObject> = check.objects.iter().collect();
     objects.sort_by_key(|object| &object.address);
-    json.unless_empty("instances", |json| {
-        json.array(|json| {
-            objects.into_iter().for_each(|object| json.object(|json| write_object(json, check.kind, object)))
-        });
-    });
+    json.objects("instances", objects, |json, object| write_object(json, check.kind, object));
 }
 
 fn write_object(json: &mut Writer, kind: CheckKind, object: &CheckObject) {
@@ -50,9 +44,7 @@ fn write_object(json: &mut Writer, kind: CheckKind, object: &CheckObject) {
         json.key("to_display").string(&object.address);
     });
     json.key("status").string(object.status.name());
-    json.unless_empty("problems", |json| {
-        json.array(|json| object.failures.iter().for_each(|text| json.object(|json| json.key("message").string(text))));
-    });
+    json.objects("problems", &object.failures, |json, text| json.key("message").string(text));
 }
 
 /// The module of an address, its last name, and its parts if it is a resource's.

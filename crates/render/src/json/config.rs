@@ -153,18 +153,11 @@ impl<'a> Document<'a> {
         json.resource(&resource.address);
         let local = (resource.provider.name.clone(), resource.provider.alias.clone());
         json.key("provider_config_key").string(&self.keys[id.0 as usize][&local]);
-        json.unless_empty("provisioners", |json| {
-            json.array(|json| {
-                for provisioner in &resource.provisioners {
-                    json.object(|json| {
-                        json.key("type").string(&provisioner.kind);
-                        if schema.is_some() {
-                            let arguments = provisioner.body.attributes.iter();
-                            json.unless_empty("expressions", |json| write_arguments(json, arguments));
-                        }
-                    });
-                }
-            });
+        json.objects("provisioners", &resource.provisioners, |json, provisioner| {
+            json.key("type").string(&provisioner.kind);
+            if schema.is_some() {
+                json.unless_empty("expressions", |json| write_arguments(json, provisioner.body.attributes.iter()));
+            }
         });
         if let Some(schema) = schema {
             json.unless_empty("expressions", |json| write_body(json, &resource.body, &schema.block));

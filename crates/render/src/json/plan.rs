@@ -53,10 +53,9 @@ pub fn plan(plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<String
         write_planned_values(json.key("planned_values"), plan, schemas)?;
 
         let is_drift = |change: &&Change| change.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly;
-        json.unless_empty("resource_drift", |json| {
-            write_changes(json, plan.drift.iter().filter(is_drift).map(|change| Entry::Change(change, None)))
-        });
-        json.unless_empty("resource_changes", |json| write_changes(json, entries(plan).into_iter()));
+        let drift = plan.drift.iter().filter(is_drift).map(|change| Entry::Change(change, None));
+        write_changes(json, "resource_drift", drift.collect());
+        write_changes(json, "resource_changes", entries(plan));
         json.members("output_changes", &plan.outputs, write_output_change);
 
         let outputs = prior_outputs(plan);
@@ -64,9 +63,9 @@ pub fn plan(plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<String
             write_state(json.key("prior_state"), &plan.prior_state, &outputs, &[], schemas)?;
         }
         write_configuration(json.key("configuration"), config, schemas)?;
-        json.unless_empty("relevant_attributes", |json| write_relevant(json, plan));
+        write_relevant(json, plan);
         write_checks(json, &plan.checks);
-        json.unless_empty("deferred_changes", |json| write_deferred(json, plan));
+        json.objects("deferred_changes", &plan.deferred, write_deferred);
         json.text("timestamp", &plan.timestamp);
         json.key("errored").literal(plan.errored);
         Ok::<(), Diagnostics>(())
@@ -133,22 +132,17 @@ fn prior_outputs(plan: &Plan) -> BTreeMap<Name, Output> {
     outputs
 }
 
-fn write_changes<'a>(json: &mut Writer, entries: impl Iterator<Item = Entry<'a>>) {
+fn write_changes(json: &mut Writer, key: &str, mut entries: Vec<Entry<'_>>) {
     let drops_data = |change: &Change| change.action == Action::Delete && change.address.resource.mode == Mode::Data;
-    let mut entries: Vec<_> =
-        entries.filter(|entry| !matches!(entry, Entry::Change(it, _) if drops_data(it))).collect();
+    entries.retain(|entry| !matches!(entry, Entry::Change(it, _) if drops_data(it)));
     // OpenTofu lists shallower modules first.
     entries.sort_by_key(|entry| entry.address().module.len());
-    json.array(|json| {
-        for entry in entries {
-            json.object(|json| match entry {
-                Entry::Change(change, deferred) => {
-                    write_change(json, change);
-                    json.text("deferred", deferred.map_or("", |item| deferral_name(item.reason)));
-                }
-                Entry::Opening(opening) => write_opening(json, opening),
-            });
+    json.objects(key, entries, |json, entry| match entry {
+        Entry::Change(change, deferred) => {
+            write_change(json, change);
+            json.text("deferred", deferred.map_or("", |item| deferral_name(item.reason)));
         }
+        Entry::Opening(opening) => write_opening(json, opening),
     });
 }
 
@@ -222,28 +216,18 @@ fn write_relevant(json: &mut Writer, plan: &Plan) {
     let mut relevant: Vec<_> = plan.relevant.iter().map(|each| (address(each), &each.path)).collect();
     relevant.sort();
     relevant.dedup();
-    json.array(|json| {
-        for (address, path) in relevant {
-            json.object(|json| {
-                json.key("resource").string(&address);
-                json.key("attribute").path(path);
-            });
-        }
+    json.objects("relevant_attributes", relevant, |json, (address, path)| {
+        json.key("resource").string(&address);
+        json.key("attribute").path(path);
     });
 }
 
 /// OpenTofu has no such member. The shape is that of Terraform's, with `address`, `waits_for`, `at_risk` and `detail` added.
-fn write_deferred(json: &mut Writer, plan: &Plan) {
-    json.array(|json| {
-        for deferred in &plan.deferred {
-            json.object(|json| {
-                write_deferral(json, deferred);
-                if let Some(change) = &deferred.change {
-                    json.key("resource_change").object(|json| write_change(json, change));
-                }
-            });
-        }
-    });
+fn write_deferred(json: &mut Writer, deferred: &Deferred) {
+    write_deferral(json, deferred);
+    if let Some(change) = &deferred.change {
+        json.key("resource_change").object(|json| write_change(json, change));
+    }
 }
 
 pub(crate) fn write_deferral(json: &mut Writer, deferred: &Deferred) {

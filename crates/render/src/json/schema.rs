@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Mode;
 use terrane_diag::Diagnostics;
-use terrane_functions::Constraint;
+use terrane_functions::{Constraint, Parameter};
 use terrane_review::{ProviderSchemas, Schemas};
 use terrane_schema::{Attribute, Block, Description, Nesting, Schema};
 use terrane_value::Type;
@@ -109,42 +109,30 @@ fn write_description(json: &mut Writer, description: &Description) {
 
 /// For `metadata functions -json`. Each function also has its name in the `core` namespace.
 pub fn functions() -> String {
-    type Input = (&'static str, Constraint, bool);
-    let input = |parameter: &terrane_functions::Parameter| (parameter.name, parameter.constraint, parameter.allow_null);
-    let mut all: Vec<(&str, Constraint, Vec<Input>, Option<Input>)> = terrane_functions::all()
-        .map(|each| {
-            (each.name, each.returns, each.parameters.iter().map(input).collect(), each.variadic.as_ref().map(input))
-        })
-        .collect();
+    let table = terrane_functions::all().map(|each| (each.name, each.returns, each.parameters, each.variadic));
     // These four are part of the evaluator, and have no entry in the table of functions.
-    let (any, text) = (|name| (name, Constraint::Any, false), |name| (name, Constraint::String, false));
-    all.extend([
-        ("can", Constraint::Bool, vec![any("expression")], None),
-        ("try", Constraint::Any, vec![], Some(any("expressions"))),
-        ("templatefile", Constraint::Any, vec![text("path"), any("vars")], None),
-        ("templatestring", Constraint::Any, vec![text("data"), any("vars")], None),
-    ]);
+    let (any, text) = (|name| Parameter::new(name, Constraint::Any), |name| Parameter::new(name, Constraint::String));
+    let evaluator: [(_, _, &[_], _); 4] = [
+        ("can", Constraint::Bool, &[any("expression")], None),
+        ("try", Constraint::Any, &[], Some(any("expressions"))),
+        ("templatefile", Constraint::Any, &[text("path"), any("vars")], None),
+        ("templatestring", Constraint::Any, &[text("data"), any("vars")], None),
+    ];
     let descriptions: BTreeMap<_, _> = FUNCTION_DESCRIPTIONS.lines().filter_map(|line| line.split_once(' ')).collect();
-    let named = all.iter().flat_map(|each| [(each.0.to_owned(), each), (format!("core::{}", each.0), each)]);
+    let named =
+        table.chain(evaluator).flat_map(|each| [(each.0.to_owned(), each), (format!("core::{}", each.0), each)]);
 
     let mut json = Writer::default();
     json.object(|json| {
         json.key("format_version").string("1.0");
-        json.key("function_signatures").object(|json| {
-            for (name, (short_name, returns, parameters, variadic)) in named.collect::<BTreeMap<_, _>>() {
-                json.key(&name).object(|json| {
-                    json.text("description", descriptions.get(short_name).map_or("", |text| text.trim()));
-                    write_signature(
-                        json,
-                        &returns.ty(),
-                        parameters,
-                        variadic.as_ref(),
-                        |json, (name, ty, nullable)| {
-                            write_parameter(json, name, &ty.ty(), *nullable);
-                        },
-                    );
+        let named: BTreeMap<_, _> = named.collect();
+        json.members("function_signatures", named, |json, (short_name, returns, parameters, variadic)| {
+            json.object(|json| {
+                json.text("description", descriptions.get(short_name).map_or("", |text| text.trim()));
+                write_signature(json, &returns.ty(), parameters, variadic.as_ref(), |json, it| {
+                    write_parameter(json, it.name, &it.ty(), it.allow_null);
                 });
-            }
+            });
         });
     });
     json.finish()
@@ -157,11 +145,10 @@ fn write_signature<P>(
     variadic: Option<&P>,
     write: impl Fn(&mut Writer, &P),
 ) {
-    let write = |json: &mut Writer, parameter| json.object(|json| write(json, parameter));
     json.key("return_type").ty(returns);
-    json.unless_empty("parameters", |json| json.array(|json| parameters.iter().for_each(|each| write(json, each))));
+    json.objects("parameters", parameters, &write);
     if let Some(variadic) = variadic {
-        write(json.key("variadic_parameter"), variadic);
+        json.key("variadic_parameter").object(|json| write(json, variadic));
     }
 }
 

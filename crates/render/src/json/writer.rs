@@ -98,6 +98,13 @@ impl Writer {
         });
     }
 
+    /// A member that is an array with an object for each item, and is left out if there are none.
+    pub fn objects<T>(&mut self, key: &str, items: impl IntoIterator<Item = T>, members: impl Fn(&mut Writer, T)) {
+        self.unless_empty(key, |json| {
+            json.array(|json| items.into_iter().for_each(|item| json.object(|json| members(json, item))));
+        });
+    }
+
     /// A member that is left out if false.
     pub fn flag(&mut self, key: &str, set: bool) {
         if set {

@@ -5,7 +5,7 @@ use terrane_plan::{Action, Deferred};
 use terrane_review::DeferredEntry;
 
 use super::diff::Page;
-use super::plural;
+use super::{deposed_label, plural};
 use crate::escape::one_line;
 use crate::style::{Ink, Style};
 
@@ -43,7 +43,7 @@ impl Page {
 
     fn deferred_as(&mut self, DeferredEntry { item, remarks, diff }: &DeferredEntry<'_>, which: &str) {
         let deposed = item.change.as_ref().and_then(|change| change.deposed.as_ref());
-        let deposed = deposed.map_or_else(|| which.to_owned(), |key| format!(" (deposed object {})", key.0));
+        let deposed = if deposed.is_some() { &deposed_label(deposed) } else { which };
         let predicate = match (&item.address, item.change.as_ref().map(|change| change.action)) {
             _ if item.change.as_ref().is_some_and(|change| change.import.is_some()) => "will be imported later",
             _ if item.may_be_deleted() => "is at risk: a later round may destroy it",

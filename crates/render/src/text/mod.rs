@@ -27,6 +27,11 @@ fn pad(columns: usize, out: &mut String) {
     out.push_str(&SPACES[..columns % SPACES.len()]);
 }
 
-fn plural(count: usize) -> &'static str {
+/// What follows the address of an object.
+pub(crate) fn deposed_label(key: Option<&terrane_addr::DeposedKey>) -> String {
+    key.map_or_else(String::new, |key| format!(" (deposed object {key})"))
+}
+
+pub(crate) fn plural(count: usize) -> &'static str {
     if count == 1 { "" } else { "s" }
 }

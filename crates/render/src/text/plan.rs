@@ -6,6 +6,7 @@ use terrane_plan::{Action, Change, Counts, Listed, PlanMode};
 use terrane_review::diff::Diff;
 use terrane_review::{Entry, PlanReview, Remark};
 
+use super::deposed_label;
 use super::diff::{Keys, Page, Position};
 use super::wording::Wording;
 use crate::escape::one_line;
@@ -142,10 +143,9 @@ impl Page {
 
     /// The comment that opens a change.
     fn title(&mut self, change: &Change, predicate: &str) {
-        let subject = match (&change.moved_from, &change.deposed) {
-            (Some(from), _) if change.action == Action::NoOp && change.import.is_none() => format!("  # {from}"),
-            (_, Some(key)) => format!("  # {} (deposed object {})", change.address, key.0),
-            _ => format!("  # {}", change.address),
+        let subject = match &change.moved_from {
+            Some(from) if change.action == Action::NoOp && change.import.is_none() => format!("  # {from}"),
+            _ => format!("  # {}{}", change.address, deposed_label(change.deposed.as_ref())),
         };
         self.push("\n");
         self.paint(Ink::Bold, &one_line(&subject));

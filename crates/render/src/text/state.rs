@@ -4,6 +4,7 @@ use terrane_addr::ResourceInstance;
 use terrane_diag::Diagnostics;
 use terrane_review::{StateReview, StoredEntry};
 
+use super::deposed_label;
 use super::diff::{Keys, Page, Position};
 use crate::escape::one_line;
 use crate::style::Style;
@@ -38,12 +39,9 @@ impl Page {
             if !self.out.is_empty() {
                 self.push("\n");
             }
-            self.push(&one_line(&match object.deposed {
-                Some(key) => format!("# {address}: (deposed object {})", key.0),
-                None if object.is_tainted => format!("# {address}: (tainted)"),
-                None => format!("# {address}:"),
-            }));
-            self.push("\n");
+            let is_tainted = object.is_tainted && object.deposed.is_none();
+            let label = if is_tainted { " (tainted)" } else { &deposed_label(object.deposed) };
+            self.out.extend([&one_line(&format!("# {address}:{label}")), "\n"]);
             self.resource(&address.resource, &object.diff, true);
         }
     }

@@ -10,8 +10,8 @@ use terrane_state::{Object, State};
 use terrane_value::{Path, Value};
 
 use super::trace::Want;
-use super::values::{Sort, differs_at, narrow, reach};
 use crate::Schemas;
+use crate::values::{Sort, differs_at, narrow, reach};
 
 /// An instance, and its change. A data source that was read during the plan has none.
 pub type Member<'a> = (&'a ResourceInstance, Option<&'a Change>);

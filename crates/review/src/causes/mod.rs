@@ -8,7 +8,6 @@ mod happenings;
 mod origins;
 mod scope;
 mod trace;
-mod values;
 
 use std::fmt::Write;
 use std::rc::Rc;
@@ -22,9 +21,9 @@ use terrane_config::{Config, ModuleId, Resource};
 use terrane_plan::{Change, Plan, Reason};
 use terrane_value::Path;
 use trace::{Source, Trace, Want};
-use values::Sort;
 
 use crate::Schemas;
+use crate::values::Sort;
 
 /// How many forcing arguments of an instance are explained.
 const MAX_ARGUMENTS: usize = 3;

@@ -239,11 +239,12 @@ impl<'a> Search<'a> {
                 let binding = Binding::Element(&splat.source, way.scope.clone(), item);
                 self.push(&splat.each, rest, &way.binding([(SPLAT_ITEM, binding)]));
             }
-            ExprKind::SplatItem => way.scope.binding(SPLAT_ITEM).into_iter().for_each(|it| self.bound(it, picks, way)),
+            ExprKind::SplatItem if let Some(item) = way.scope.binding(SPLAT_ITEM) => self.bound(item, picks, way),
             ExprKind::Tuple(elements) => match first_or_all(picks) {
                 (Pick::Fixed(InstanceKey::Int(index)), rest) => {
-                    let element = usize::try_from(index).ok().and_then(|index| elements.get(index));
-                    element.into_iter().for_each(|element| self.push(element, rest, way));
+                    if let Some(element) = usize::try_from(index).ok().and_then(|index| elements.get(index)) {
+                        self.push(element, rest, way);
+                    }
                 }
                 (Pick::Keys, _) => {}
                 (pick, rest) => {
@@ -452,7 +453,7 @@ impl<'a> Search<'a> {
         let Some(block) = self.config.node(module).module.resources.get(resource) else { return };
         let (key, picks) = instance(&block.repetition, picks);
         let steps = picks.iter().map_while(|pick| match pick {
-            Pick::Fixed(InstanceKey::String(name)) => Some(super::values::step_named(name)),
+            Pick::Fixed(InstanceKey::String(name)) => Some(crate::values::step_named(name)),
             Pick::Fixed(InstanceKey::Int(index)) => Some(PathStep::Index(*index)),
             _ => None,
         });

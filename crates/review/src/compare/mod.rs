@@ -12,6 +12,7 @@ use terrane_value::{Marks, Name, PathStep, Value};
 
 use self::facts::{ACTIONS, DEFERRED};
 pub use self::facts::{Facts, Reading};
+use crate::values::{is_empty, step_named};
 
 pub struct Comparison<'a> {
     /// How many instances, outputs and variables our plan has.
@@ -87,11 +88,7 @@ impl<'a> Search<'a> {
                 (0..a.len().max(b.len())).map(|index| PathStep::Index(index as i64)).collect()
             }
             [Some(a), Some(b)] if let (Some(a), Some(b)) = (a.entries(), b.entries()) => {
-                let keys: BTreeSet<_> = a.iter().chain(b).map(|(key, _)| key.clone()).collect();
-                let is_plain = terrane_syntax::is_identifier;
-                keys.into_iter()
-                    .map(|it| if is_plain(&it) { PathStep::Attribute(it) } else { PathStep::Key(it) })
-                    .collect()
+                a.iter().chain(b).map(|(key, _)| key).collect::<BTreeSet<_>>().into_iter().map(step_named).collect()
             }
             _ => {
                 let is_hidden = is_closed || all().any(|value| self.holds_secret(value));
@@ -147,8 +144,7 @@ impl<'a> Comparison<'a> {
         let plans = [ours, theirs];
         let values = || plans.into_iter().flat_map(|plan| plan.entries.values().chain(&plan.escaped));
         let marked = values().flat_map(|it| it.marked_paths(Marks::SENSITIVE).into_iter().filter_map(|at| it.at(&at)));
-        let is_empty = |it: &Value| it.as_str() == Some("") || it.elements() == Some(&[]) || it.entries() == Some(&[]);
-        let marked = marked.filter(|it| it.is_known() && !it.is_null() && !is_empty(it)).collect();
+        let marked = marked.filter(|it| it.is_known() && !is_empty(it)).collect();
         let (secrets, timestamps) = (Index::of(values()), plans.map(|plan| plan.timestamp.as_str()));
         let mut search = Search { secrets, marked, timestamps, subject: "", path: Vec::new(), found: Vec::new() };
         for subject in plans.iter().flat_map(|plan| plan.entries.keys()).collect::<BTreeSet<_>>() {

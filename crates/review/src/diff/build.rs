@@ -144,7 +144,7 @@ impl<'a> Place<'a> {
 }
 
 pub(super) fn names(step: &PathStep, name: &str) -> bool {
-    matches!(step, PathStep::Attribute(key) | PathStep::Key(key) if key.as_str() == name)
+    step.name().is_some_and(|key| key == name)
 }
 
 fn is_marked(value: &Value) -> bool {

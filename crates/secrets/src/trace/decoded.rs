@@ -89,8 +89,7 @@ impl Secrets<'_> {
             for fields in self.objects().iter().flat_map(Object::fields) {
                 let renders = fields.iter().any(Field::has_rendering);
                 for field in fields.iter().filter(|field| renders && field.role != Role::Result) {
-                    members::open(field.value, &mut add);
-                    members::open_keys(field.value, &mut add);
+                    members::open_with_keys(field.value, &mut add);
                 }
             }
             found.open.extend(CONSTANTS.map(String::from));

@@ -267,7 +267,7 @@ impl Parser<'_> {
         );
         match node.get("kind").and_then(Node::text) {
             Some("Secret") => node.hide_secret_data(),
-            Some("SecretList") => node.get("items").into_iter().for_each(Node::hide_secret_data),
+            Some("SecretList") if let Some(items) = node.get("items") => items.hide_secret_data(),
             _ => {}
         }
         let node = Rc::new(node);

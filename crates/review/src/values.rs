@@ -39,10 +39,6 @@ fn differs(old: Option<&Value>, new: Option<&Value>, sort: Sort) -> bool {
     }
 }
 
-fn is_empty(value: &Value) -> bool {
-    value.is_null() || value.as_str() == Some("") || value.elements() == Some(&[]) || value.entries() == Some(&[])
-}
-
 type Child<'v> = (PathStep, Option<&'v Value>, Option<&'v Value>);
 
 /// The parts of two values side by side, if they can be paired.
@@ -59,10 +55,6 @@ fn children<'v>(old: &'v Value, new: &'v Value) -> Option<Vec<Child<'v>>> {
     }
 }
 
-pub fn step_named(name: &Name) -> PathStep {
-    if terrane_syntax::is_identifier(name) { PathStep::Attribute(name.clone()) } else { PathStep::Key(name.clone()) }
-}
-
 /// `path`, led on for as long as only one part differs. It ends at a sensitive value, whose keys are sensitive too.
 pub fn narrow(old: &Value, new: &Value, path: &Path) -> Path {
     let (mut old, mut new, mut narrowed) = (Some(old), Some(new), Path::default());
@@ -77,4 +69,13 @@ pub fn narrow(old: &Value, new: &Value, path: &Path) -> Path {
         narrowed.0.push(step.name().map_or(step.clone(), step_named));
     }
     narrowed
+}
+
+/// Null counts as empty.
+pub fn is_empty(value: &Value) -> bool {
+    value.is_null() || value.as_str() == Some("") || value.elements() == Some(&[]) || value.entries() == Some(&[])
+}
+
+pub fn step_named(name: &Name) -> PathStep {
+    if terrane_syntax::is_identifier(name) { PathStep::Attribute(name.clone()) } else { PathStep::Key(name.clone()) }
 }
