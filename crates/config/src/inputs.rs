@@ -90,8 +90,9 @@ impl Inputs {
         masked(diagnostics)
     }
 
-    pub fn add_value(&mut self, name: impl Into<Name>, value: Value) {
-        self.given.insert(name.into(), Given::Value(value));
+    /// Such as the variables of a saved plan.
+    pub fn add_values(&mut self, values: &BTreeMap<Name, Value>) {
+        self.given.extend(values.iter().map(|(name, value)| (name.clone(), Given::Value(value.clone()))));
     }
 
     /// `ask` is called for a required variable that is needed early and has no value. Its answer then counts as given.

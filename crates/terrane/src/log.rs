@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::sync::OnceLock;
 
 use terrane_diag::Diagnostic;
+use terrane_os::Context;
 use terrane_plan::{Event, EventKind};
 pub use terrane_plugin::Level;
-
-use crate::args;
+use terrane_run::variable;
 
 struct Log {
     threshold: Level,
@@ -20,29 +20,27 @@ struct Log {
 
 static LOG: OnceLock<Log> = OnceLock::new();
 
-/// Takes a level and the arguments of `format!`, which are evaluated only if the line is wanted.
+/// Takes a level and the arguments of `format!`.
 macro_rules! log {
     ($level:ident, $($line:tt)*) => {
-        if $crate::log::is_wanted($crate::log::Level::$level) {
-            $crate::log::write($crate::log::Level::$level, format_args!($($line)*))
-        }
+        $crate::log::write($crate::log::Level::$level, format_args!($($line)*))
     };
 }
 pub(crate) use log;
 
-pub fn start() -> Result<(), Diagnostic> {
-    let Some(setting) = args::variable("TF_LOG")?.or(args::variable("TF_LOG_CORE")?) else { return Ok(()) };
+pub fn start(context: &Context) -> Result<(), Diagnostic> {
+    let Some(setting) = variable(context, "TF_LOG")?.or(variable(context, "TF_LOG_CORE")?) else { return Ok(()) };
     let setting = setting.to_uppercase();
     if setting == "OFF" {
         return Ok(());
     }
-    let open = |path: String| {
-        terrane_os::write_options(0o600).create(true).append(true).open(&path).map_err(|error| {
+    let open = |path: &str| {
+        terrane_os::write_options(0o600).create(true).append(true).open(context.path(path)).map_err(|error| {
             let detail = format!("TF_LOG_PATH names {path}, which cannot be written: {error}.");
             Diagnostic::error("Cannot write the log", detail)
         })
     };
-    let file = args::variable("TF_LOG_PATH")?.map(open).transpose()?;
+    let file = variable(context, "TF_LOG_PATH")?.map(open).transpose()?;
     let (level, json) = (Level::named(&setting), setting == "JSON");
     LOG.get_or_init(|| Log { threshold: level.unwrap_or(Level::Trace), json, file });
     if level.is_none() && !json {
@@ -51,12 +49,8 @@ pub fn start() -> Result<(), Diagnostic> {
     Ok(())
 }
 
-pub fn is_wanted(level: Level) -> bool {
-    LOG.get().is_some_and(|log| level >= log.threshold)
-}
-
 pub fn write(level: Level, message: fmt::Arguments<'_>) {
-    let Some(log) = LOG.get() else { return };
+    let Some(log) = LOG.get().filter(|log| level >= log.threshold) else { return };
     let (time, level, message) = (jiff::Timestamp::now(), level.name(), message.to_string());
     let line = match log.json {
         true => {

@@ -1,20 +1,16 @@
-//! The `terrane` program: flags, commands, prompts and signals. Does not know how planning works.
+//! The `terrane` program: flags, prompts, signals and the terminal. How a run proceeds is for `terrane_run` to know.
 //!
-//! - `args` turns the command line into one of the `commands` and its flags.
-//! - `project` finds what a command works on: variables, modules, providers and the state.
-//! - `run` is what `plan`, `apply`, `destroy` and `refresh` share.
-//! - `ui` carries everything to and from the user, and `downloads` shows their progress.
+//! - `args` turns the command line into one of the `commands`, and its flags into plain options.
+//! - `cli` attends a run through `ui`, which carries everything to and from the user, and `signals` stop it.
 //! - `completion` answers the shell, and `log` writes what `TF_LOG` asks for.
 
 mod args;
+mod cli;
 mod commands;
 mod completion;
-mod downloads;
 mod files;
 mod log;
 mod memory;
-mod project;
-mod run;
 mod signals;
 mod ui;
 
@@ -28,11 +24,7 @@ static PANICKED: AtomicBool = AtomicBool::new(false);
 
 fn main() {
     explain_panics();
-    let work = || {
-        let exit = commands::main(std::env::args_os().skip(1).collect());
-        // From here, since the end of a thread frees its memory for no gain.
-        end(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { exit.code() })
-    };
+    let work = || commands::main(std::env::args_os().skip(1).collect());
     match terrane_os::deep_thread().name("terrane".into()).spawn(work) {
         Ok(thread) => {
             let _ = thread.join();
@@ -49,7 +41,7 @@ fn main() {
 /// Skips the exit handlers of C libraries, which tear down what the threads of the HTTP client may still be using.
 fn end(code: i32) -> ! {
     let _ = std::io::stdout().flush();
-    signal_hook::low_level::exit(code)
+    signal_hook::low_level::exit(if PANICKED.load(Ordering::SeqCst) { EXIT_PANIC } else { code })
 }
 
 /// The engine lets running calls finish after a panic, so the hook only reports.
@@ -67,9 +59,4 @@ fn explain_panics() {
             );
         }
     }));
-}
-
-/// For a large structure that is needed until the end. Taking it apart would only delay the exit.
-fn until_exit<T>(value: T) -> &'static T {
-    Box::leak(Box::new(value))
 }

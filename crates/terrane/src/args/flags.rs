@@ -1,4 +1,4 @@
-//! The flags that more than one command has. A flag of one command is in that command's file.
+//! The flags that more than one command has, or that are options of a root. Any other is in its command's file.
 
 use super::Flag;
 
@@ -59,6 +59,12 @@ pub const RUNNING: &[Flag] = &[PARALLELISM, STATE, INPUT, CONCISE, DEPRECATION, 
 pub const PARALLELISM: Flag =
     Flag::with_value("parallelism", "N", "Make at most N provider calls at once (default 10).");
 pub const CONCISE: Flag = Flag::switch("concise", "Print no lines of progress.");
+
+pub const OUT: Flag = Flag::with_value("out", "PATH", "Save the plan to this file. It holds secrets.");
+pub const GENERATE_CONFIG_OUT: Flag =
+    Flag::with_value("generate-config-out", "PATH", "Write a block to this new file for each import that has none.");
+pub const TEST_DIRECTORY: Flag =
+    Flag::with_value("test-directory", "DIR", "Look for test files here, besides this folder (default \"tests\").");
 
 pub const INIT: Flag = Flag::switch("init", "Run \"terrane init\" first.");
 pub const CONVERGE: Flag = Flag::switch(

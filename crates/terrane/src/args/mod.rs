@@ -3,11 +3,16 @@
 pub mod flags;
 pub mod help;
 pub mod manual;
+pub mod options;
 
+use std::fmt::Display;
+use std::str::FromStr;
 use std::time::Duration;
 
 use terrane_diag::{Diagnostic, did_you_mean};
 use terrane_formats::time::parse_duration;
+use terrane_os::Context;
+use terrane_run::{invalid_option, variable};
 
 use crate::commands::Command;
 
@@ -115,6 +120,14 @@ impl Args {
         self.value(flag).map_or(flag.default, |value| value == "true")
     }
 
+    /// Exactly the operands that the usage line names.
+    pub fn exactly<const N: usize>(&self, names: [&str; N]) -> Result<&[String; N], Diagnostic> {
+        self.operands[..].try_into().map_err(|_| {
+            let missing = names[self.operands.len().min(N)..].join(" and ");
+            Diagnostic::error("Missing argument", format!("This command needs {missing}. See its -help."))
+        })
+    }
+
     pub fn duration(&self, flag: &Flag) -> Result<Duration, Diagnostic> {
         let text = self.value(flag).unwrap_or("0");
         let nanoseconds = parse_duration(text).ok().and_then(|time| u64::try_from(time).ok());
@@ -141,7 +154,7 @@ pub fn parse_bool(text: &str) -> Option<bool> {
 
 /// `fault` completes "The option -NAME ...".
 pub fn invalid(flag: &Flag, fault: &str) -> Diagnostic {
-    Diagnostic::error("Invalid option", format!("The option -{} {fault}.", flag.name))
+    invalid_option(flag.name, fault)
 }
 
 pub fn conflict(one: &Flag, other: &Flag) -> Diagnostic {
@@ -163,26 +176,26 @@ fn unknown_flag(command: &Command, name: &str) -> Diagnostic {
 }
 
 /// The words of `TF_CLI_ARGS_command` and `TF_CLI_ARGS`. They go before those of the command line, which so win.
-pub fn from_environment(command: &Command) -> Result<Vec<String>, Diagnostic> {
+pub fn from_environment(command: &Command, context: &Context) -> Result<Vec<String>, Diagnostic> {
     let mut words = Vec::new();
     // `compare` is about the plans that `plan` would make.
     let inherited = (command.name == "compare").then(|| "TF_CLI_ARGS_plan".into());
     let own = format!("TF_CLI_ARGS_{}", command.name.replace([' ', '-'], "_"));
     for name in inherited.into_iter().chain([own, "TF_CLI_ARGS".into()]) {
-        let split = |text: String| {
+        let split = |text: &str| {
             let detail = format!("{name} has a quotation mark that is never closed.");
-            shell_words::split(&text).map_err(|_| Diagnostic::error("Invalid environment variable", detail))
+            shell_words::split(text).map_err(|_| Diagnostic::error("Invalid environment variable", detail))
         };
-        words.extend(variable(&name)?.map(split).transpose()?.unwrap_or_default());
+        words.extend(variable(context, &name)?.map(split).transpose()?.unwrap_or_default());
     }
     Ok(words)
 }
 
-/// An environment variable. An empty one counts as unset.
-pub fn variable(name: &str) -> Result<Option<String>, Diagnostic> {
-    let not_text = |_| Diagnostic::error("Invalid environment variable", format!("{name} is not UTF-8."));
-    std::env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(|value| value.into_string().map_err(not_text))
-        .transpose()
+pub fn address<T: FromStr<Err: Display>>(text: &str) -> Result<T, Diagnostic> {
+    text.parse().map_err(|error| {
+        let is_unquoted = text.contains('[') && !text.contains('"');
+        let hint =
+            if is_unquoted { " A shell may have removed its quotation marks: write 'a.b[\"key\"]'." } else { "" };
+        Diagnostic::error("Invalid address", format!("The address {text:?} cannot be used here: {error}.{hint}"))
+    })
 }

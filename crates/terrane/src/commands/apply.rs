@@ -1,14 +1,15 @@
-//! `terrane apply`
+//! `terrane apply`, and `destroy` and `refresh`, which are two forms of it.
 
 use terrane_diag::Diagnostic;
+use terrane_engine::PlanOptions;
+use terrane_plan::PlanMode;
+use terrane_render::{slowest_chain, text};
+use terrane_run::{Applied, Approval, Operation, Root, Rounds, Run, Saved};
 
-use super::{Command, Context, Outcome, init};
-use crate::args::flags;
-use crate::run::apply::{Report, apply_saved, plan_and_apply};
-use crate::run::options;
-use crate::ui::Output;
+use super::{Cli, Command, Exit, Outcome, Output, init};
+use crate::args::{flags, options};
 
-pub const COMMAND: Command = Command {
+pub const APPLY: Command = Command {
     name: "apply",
     summary: "Create, update and delete objects to match the configuration.",
     description: "It makes a plan and asks for approval. Given a saved plan, it applies that without asking, from the\n\
@@ -27,18 +28,141 @@ pub const COMMAND: Command = Command {
     ],
     lacks: &["suppress-forget-errors"],
     output: Output::Log,
-    run,
+    run: apply,
 };
 
-fn run(context: &'static Context) -> Outcome {
-    let options = options::parse(&context.args, options::mode(&context.args)?)?;
-    init::if_asked(context)?;
-    match context.args.operands.first() {
-        Some(path) => apply_saved(context, path, &options),
-        None if context.args.is_on(&flags::CONVERGE) => {
+pub const DESTROY: Command = Command {
+    name: "destroy",
+    summary: "Delete every object in the state.",
+    description: "The same as \"terrane apply -destroy\".",
+    // A plan is taken only to explain what to do with it.
+    operands: "",
+    flags: &[
+        &[flags::AUTO_APPROVE, flags::INIT, flags::REFRESH, flags::SHOW_SENSITIVE, flags::DIFF, flags::NO_WARN],
+        flags::TARGETING,
+        flags::VARIABLES,
+        flags::RUNNING,
+        flags::STATE_FILES,
+        flags::LOCKING,
+        flags::DIAGNOSTICS,
+    ],
+    run: destroy,
+    ..APPLY
+};
+
+pub const REFRESH: Command = Command {
+    name: "refresh",
+    summary: "Bring the state up to date with the real objects.",
+    description: "It does not ask for approval. \"terrane apply -refresh-only\" shows what would change first.",
+    operands: "",
+    max_operands: 0,
+    flags: &[
+        flags::TARGETING,
+        flags::VARIABLES,
+        flags::RUNNING,
+        flags::STATE_FILES,
+        flags::LOCKING,
+        flags::DIAGNOSTICS,
+    ],
+    lacks: &[],
+    output: Output::Log,
+    run: |cli, root| {
+        plan_and_apply(cli, root, &options::of_plan(cli, root, PlanMode::RefreshOnly)?, Operation::Refresh)
+    },
+};
+
+fn apply(cli: &Cli, root: &Root) -> Outcome {
+    let options = options::of_plan(cli, root, options::mode(&cli.args)?)?;
+    init::if_asked(cli, root)?;
+    match cli.args.operands.first() {
+        Some(path) => apply_saved(cli, root, &options, &Saved::read(root, path)?),
+        None if cli.args.is_on(&flags::CONVERGE) => {
             let detail = "-converge applies a saved plan. Without one, -auto-approve goes on to the end.";
             Err(Diagnostic::error("No saved plan", detail).into())
         }
-        None => plan_and_apply(context, &options, Report::Everything),
+        None => plan_and_apply(cli, root, &options, Operation::Apply),
     }
+}
+
+fn destroy(cli: &Cli, root: &Root) -> Outcome {
+    if let Some(path) = cli.args.operands.first() {
+        let detail =
+            format!("\"terrane destroy\" takes no argument. If {path} is a saved plan, use \"terrane apply\".");
+        return Err(Diagnostic::error("Too many arguments", detail).into());
+    }
+    let options = options::of_plan(cli, root, PlanMode::Destroy)?;
+    init::if_asked(cli, root)?;
+    plan_and_apply(cli, root, &options, Operation::Apply)
+}
+
+/// A refresh shows neither its plan nor its counts.
+fn plan_and_apply(cli: &Cli, root: &Root, options: &PlanOptions, operation: Operation) -> Outcome {
+    let is_apply = operation == Operation::Apply;
+    let needs_approval = is_apply && !cli.args.is_on(&flags::AUTO_APPROVE);
+    if needs_approval && cli.ui.stream.is_some() {
+        let detail = "With -json, terrane cannot ask for approval. Add -auto-approve, or apply a saved plan.";
+        return Err(Diagnostic::error("Approval needed", detail).into());
+    }
+    let run = Run::open(root, operation, options.mode)?;
+    cli.ui.hide_deprecations(&cli.args, &run.project.config)?;
+    let rounds = Rounds::new(&run, options)?;
+    let plan = rounds.plan()?;
+    if is_apply {
+        run.show(&plan)?;
+    }
+    if plan.errored {
+        return Ok(Exit::Failure);
+    }
+    let applied = rounds.apply(&plan, if needs_approval { Approval::Ask } else { Approval::All })?;
+    conclude(cli, &run, applied, is_apply.then_some(plan.mode))
+}
+
+fn apply_saved(cli: &Cli, root: &Root, options: &PlanOptions, saved: &Saved) -> Outcome {
+    let (run, plan) = (Run::of_saved(root, saved, options)?, saved.plan());
+    cli.ui.hide_deprecations(&cli.args, &run.project.config)?;
+    let rounds = Rounds::new(&run, options)?;
+    if let Some(stream) = &cli.ui.stream {
+        stream.planned_changes(plan);
+    }
+    if !plan.targets.is_empty() || !plan.excludes.is_empty() {
+        let detail = "The saved plan was made with -target or -exclude, so it may leave changes undone and outputs \
+                      out of date. A plan without those options shows what remains.";
+        cli.ui.report([Diagnostic::warning("Partial plan", detail)]);
+    }
+    cli.advise(plan, &run.project.config)?;
+    let approval = if cli.args.is_on(&flags::CONVERGE) { Approval::Converge(saved) } else { Approval::Saved(saved) };
+    // tofu reports any saved plan as an apply, and scripts look for that line.
+    conclude(cli, &run, rounds.apply(plan, approval)?, Some(PlanMode::Normal))
+}
+
+/// The counts are worded as for `counted_as`, and left out without it.
+fn conclude(cli: &Cli, run: &Run, applied: Applied, counted_as: Option<PlanMode>) -> Outcome {
+    let (ui, Applied { counts, slowest_chain: chain, mut outputs, remaining, next }) = (&cli.ui, applied);
+    if cli.live_progress().is_some() {
+        ui.print(&slowest_chain(&chain, ui.style));
+    }
+    ui.show_diagnostics();
+    if let Some(mode) = counted_as {
+        match &ui.stream {
+            Some(stream) => stream.applied(counts, mode == PlanMode::Destroy),
+            None => ui.print(&text::applied(counts, mode == PlanMode::Destroy, ui.style)),
+        }
+    }
+    if let Some(stream) = &ui.stream {
+        stream.outputs(&outputs);
+    } else if !outputs.is_empty() {
+        outputs.values_mut().for_each(|output| output.sensitive &= !ui.style.show_sensitive);
+        ui.print(&format!("\n{}\n\n{}", ui.style.success("Outputs:"), text::outputs(&outputs)));
+    }
+    if !remaining.is_empty() {
+        if ui.stream.is_none() {
+            ui.print(&text::remaining(&remaining, ui.style));
+        }
+        ui.say(&match next.as_deref().map(shell_words::quote) {
+            Some(path) => format!("\nWork remains. Its next round is saved as {path}. Review that and apply it."),
+            None => "\nWork remains. Make a new plan, review it and apply it.".to_owned(),
+        });
+    }
+    run.finish()?;
+    ui.exit(if remaining.is_empty() { Exit::Success } else { Exit::Changes })
 }

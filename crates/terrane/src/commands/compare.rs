@@ -6,29 +6,25 @@
 mod peer;
 mod stage;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use terrane_addr::Name;
-use terrane_config::Input;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::PlanOptions;
 use terrane_plan::{Deferred, PlanMode};
 use terrane_render::{json, text};
 use terrane_review::Schemas;
 use terrane_review::compare::{Comparison, Facts, Reading};
+use terrane_run::backend::{self, Location, Medium};
+use terrane_run::state::Access;
+use terrane_run::{Plugins, Project, Root, Run};
 use terrane_secrets::Secrets;
 use terrane_state::{DEFAULT_WORKSPACE, State};
 
 use self::peer::{Brand, Peer};
 use self::stage::Stage;
-use super::{Command, Context, Exit, Outcome};
-use crate::args::{self, Flag, flags};
-use crate::project::backend::{Location, Medium};
-use crate::project::providers::Plugins;
-use crate::project::{Project, encryption};
-use crate::run::{self, Planner, Run, Silent, options};
-use crate::ui::{Output, Ui};
+use super::{Cli, Command, Exit, Outcome, Output};
+use crate::args::{self, Flag, flags, options};
+use crate::ui::Ui;
 
 pub const COMMAND: Command = Command {
     name: "compare",
@@ -56,10 +52,8 @@ const CLOCK_TICK: Duration = Duration::from_secs(1);
 
 /// What each of terrane's plans is made from.
 struct Question<'a> {
-    context: &'static Context,
-    project: &'a Project,
-    state: &'static State,
-    inputs: &'a BTreeMap<Name, Input>,
+    root: &'a Root,
+    run: &'a Run,
     options: &'a PlanOptions,
     reading: Reading<'a>,
 }
@@ -71,16 +65,18 @@ struct Answer {
     warnings: Diagnostics,
 }
 
-fn run(context: &'static Context) -> Outcome {
-    let Context { args, ui, .. } = context;
-    let options = options::parse(args, options::mode(args)?)?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let Cli { args, ui, .. } = cli;
+    let options = options::of_plan(cli, root, options::mode(args)?)?;
     for flag in [&flags::VAR_FILE, &flags::TARGET_FILE, &flags::EXCLUDE_FILE] {
-        if let Some(path) = args.values(flag).find(|path| std::fs::metadata(path).is_ok_and(|it| !it.is_file())) {
+        if let Some(path) =
+            args.values(flag).find(|path| root.context().path(path).metadata().is_ok_and(|it| !it.is_file()))
+        {
             let fault = format!("names {path}, which is not a regular file, so two engines cannot both read it");
             return Err(args::invalid(flag, &fault).into());
         }
     }
-    let peer = Peer::find(context, args.value(&WITH))?;
+    let peer = Peer::find(cli, root, args.value(&WITH))?;
 
     // Shown at once, so that they cannot be taken for the peer's.
     let our_failure = |reasons: Diagnostics| {
@@ -90,73 +86,75 @@ fn run(context: &'static Context) -> Outcome {
     };
 
     let started = Instant::now();
-    let project = Project::load(context).map_err(our_failure)?;
+    let project = Project::load(root).map_err(our_failure)?;
     project.require_files(options.mode)?;
-    let backend = project.backend(context).map_err(our_failure)?;
+    let backend = backend::locate(root, &project).map_err(our_failure)?;
     let snapshot = backend.place.read().map_err(|error| our_failure(error.into()))?;
     let loading = started.elapsed();
-    require_settled(context, &project, &backend, &snapshot.state)?;
+    require_settled(&project, &backend, &snapshot.state)?;
 
-    Run::planning(context, &backend.place, |run| {
-        let Planner { state, inputs, plugins } = run.planner(&project).map_err(our_failure)?;
-        let reading = Reading {
-            root: project.config.root(),
-            is_refresh_only: options.mode == PlanMode::RefreshOnly,
-            with_ephemeral: peer.brand == Brand::OpenTofu,
-        };
-        let question = Question { context, project: &project, state, inputs: &inputs, options: &options, reading };
-        let stage = Stage::new(context, &peer, project.config, &plugins.identities, &run.snapshot.state)?;
+    let access = Access::to_plan(root, &backend.place)?;
+    let run = Run::new(root, project, backend, access).map_err(our_failure)?;
+    let config = &run.project.config;
+    ui.hide_deprecations(args, config)?;
+    let reading = Reading {
+        root: config.root(),
+        is_refresh_only: options.mode == PlanMode::RefreshOnly,
+        with_ephemeral: peer.brand == Brand::OpenTofu,
+    };
+    let question = Question { root, run: &run, options: &options, reading };
+    let stage = Stage::new(root, &peer, config, &run.plugins.identities, &run.access.snapshot().state)?;
 
-        ui.say("Planning with terrane...");
-        let ours = question.plan(plugins);
-        let planned = Instant::now();
-        require_no_interrupt(context)?;
-        ui.say(&format!("Planning with {}...", peer.title));
-        let theirs = peer.plan(&stage, project.config.root(), &inputs, reading);
-        require_no_interrupt(context)?;
-        ui.report(stage.caveat(&peer));
-        drop(stage);
+    ui.say("Planning with terrane...");
+    let ours = question.plan(&run.plugins);
+    // So that they do not compete with the peer's.
+    run.plugins.close();
+    let planned = Instant::now();
+    require_no_interrupt(ui)?;
+    ui.say(&format!("Planning with {}...", peer.title));
+    let theirs = peer.plan(&stage, config.root(), &run.inputs, reading);
+    require_no_interrupt(ui)?;
+    ui.report(stage.caveat(&peer));
+    drop(stage);
 
-        let (ours, (theirs, their_time)) = match (ours, theirs) {
-            (Ok(ours), Ok(theirs)) => (ours, theirs),
-            (Err(ours), Err(theirs)) => return Err(our_failure(ours).into_iter().chain([theirs]).collect()),
-            (Err(ours), Ok(_)) => {
-                ui.say(&format!("\n{} made a plan, and terrane did not.", peer.name()));
-                return Err(our_failure(ours));
-            }
-            (Ok(ours), Err(theirs)) => {
-                ui.say(&format!("\nterrane made a plan, and {} did not.", peer.name()));
-                show_deferred(ui, &ours.deferred);
-                return Err(theirs.into());
-            }
-        };
-        ui.report(ours.warnings);
-        let mut comparison = Comparison::of(&ours.facts, &theirs);
-        if comparison.has_differing_values() {
-            ui.say("Planning with terrane again, to find values that change from plan to plan...");
-            std::thread::sleep(CLOCK_TICK.saturating_sub(planned.elapsed()));
-            match Plugins::locate(context, project.config, &[state]).and_then(|plugins| question.plan(plugins)) {
-                Ok(second) => comparison.set_against(&second.facts),
-                Err(_) => ui.say("That plan failed, so the list does not say which values those are."),
-            }
-            require_no_interrupt(context)?;
+    let (ours, (theirs, their_time)) = match (ours, theirs) {
+        (Ok(ours), Ok(theirs)) => (ours, theirs),
+        (Err(ours), Err(theirs)) => return Err(our_failure(ours).into_iter().chain([theirs]).collect()),
+        (Err(ours), Ok(_)) => {
+            ui.say(&format!("\n{} made a plan, and terrane did not.", peer.name()));
+            return Err(our_failure(ours));
         }
-        ui.print(&text::differences(&comparison, ["terrane", peer.name()], ui.style));
-        show_deferred(ui, &ours.deferred);
-        ui.show_diagnostics();
-        let (our_time, their_time) = ((loading + ours.took).as_secs_f64(), their_time.as_secs_f64());
-        ui.print(&format!("\n{}", text::verdict(&comparison, ui.style)));
-        ui.say(&format!("terrane took {our_time:.2}s, and {} {their_time:.2}s.", peer.name()));
-        Ok(if comparison.is_agreement() { Exit::Success } else { Exit::Changes })
-    })
+        (Ok(ours), Err(theirs)) => {
+            ui.say(&format!("\nterrane made a plan, and {} did not.", peer.name()));
+            show_deferred(ui, &ours.deferred);
+            return Err(theirs.into());
+        }
+    };
+    ui.report(ours.warnings);
+    let mut comparison = Comparison::of(&ours.facts, &theirs);
+    if comparison.has_differing_values() {
+        ui.say("Planning with terrane again, to find values that change from plan to plan...");
+        std::thread::sleep(CLOCK_TICK.saturating_sub(planned.elapsed()));
+        match Plugins::locate(root, config, &[run.state()]).and_then(|plugins| question.plan(&plugins)) {
+            Ok(second) => comparison.set_against(&second.facts),
+            Err(_) => ui.say("That plan failed, so the list does not say which values those are."),
+        }
+        require_no_interrupt(ui)?;
+    }
+    ui.print(&text::differences(&comparison, ["terrane", peer.name()], ui.style));
+    show_deferred(ui, &ours.deferred);
+    ui.show_diagnostics();
+    let (our_time, their_time) = ((loading + ours.took).as_secs_f64(), their_time.as_secs_f64());
+    ui.print(&format!("\n{}", text::verdict(&comparison, ui.style)));
+    ui.say(&format!("terrane took {our_time:.2}s, and {} {their_time:.2}s.", peer.name()));
+    Ok(if comparison.is_agreement() { Exit::Success } else { Exit::Changes })
 }
 
 impl Question<'_> {
-    /// The plugins end with the plan, so that they do not compete with the peer's.
-    fn plan(&self, plugins: Plugins) -> Result<Answer, Diagnostics> {
-        let (started, Project { config, workspace, .. }) = (Instant::now(), self.project);
-        let engine = run::engine(self.context, config, workspace, &plugins, &Silent)?;
-        let (plan, diagnostics) = engine.plan(self.state, self.inputs, self.options);
+    fn plan(&self, plugins: &Plugins) -> Result<Answer, Diagnostics> {
+        let (started, Project { config, workspace, .. }) = (Instant::now(), &self.run.project);
+        let engine = plugins.engine(self.root, config, workspace)?;
+        let (plan, diagnostics) = engine.plan(self.run.state(), &self.run.inputs, self.options);
         let took = started.elapsed();
         let Some(plan) = plan.filter(|plan| !plan.errored && !diagnostics.has_errors()) else {
             return Err(diagnostics);
@@ -176,19 +174,19 @@ fn show_deferred(ui: &Ui, deferred: &[Deferred]) {
     }
 }
 
-fn require_no_interrupt(context: &Context) -> Result<(), Diagnostic> {
-    match context.interrupt.is_raised() {
+fn require_no_interrupt(ui: &Ui) -> Result<(), Diagnostic> {
+    match ui.stop.is_raised() {
         true => Err(Diagnostic::error("Interrupted", "The plans were not compared, and nothing was changed.")),
         false => Ok(()),
     }
 }
 
 /// Refuses a state that one of the engines would write to merely by opening it. `state` has the journal replayed.
-fn require_settled(context: &Context, project: &Project, backend: &Location, state: &State) -> Result<(), Diagnostics> {
+fn require_settled(project: &Project, backend: &Location, state: &State) -> Result<(), Diagnostics> {
     let (place, is_default) = (&backend.place, project.workspace == DEFAULT_WORKSPACE);
     let (stored, would_be_created) = match &place.medium {
         Medium::Local(paths) => {
-            let lacks_folder = paths.state.parent().is_some_and(|dir| !dir.as_os_str().is_empty() && !dir.exists());
+            let lacks_folder = !paths.state.folder().exists();
             (std::fs::read(&paths.state).ok(), !is_default && lacks_folder)
         }
         Medium::Remote(remote) => {
@@ -199,8 +197,7 @@ fn require_settled(context: &Context, project: &Project, backend: &Location, sta
             (text, would_be_created)
         }
     };
-    let encryption = &encryption::of(context, project)?.state;
-    let stored = stored.and_then(|bytes| Some(encryption.decode(&bytes, place).ok()?.0)).unwrap_or_default();
+    let stored = stored.and_then(|bytes| Some(place.encryption().decode(&bytes, place).ok()?.0)).unwrap_or_default();
     if stored.instances != state.instances || stored.outputs != state.outputs {
         let detail = format!(
             "A run of terrane has made changes that are in its journal but not yet in {place}, and other engines do \

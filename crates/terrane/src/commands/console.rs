@@ -9,14 +9,13 @@ use terrane_diag::{Diagnostic, Diagnostics, Source, did_you_mean};
 use terrane_engine::Subject;
 use terrane_eval::{Evaluator, Use, uses};
 use terrane_render::text;
+use terrane_run::project::providers::adopt_registry;
+use terrane_run::{Plugins, Project, Root, state};
 use terrane_syntax::{Expr, ExprKind, Traversal, is_unfinished, parse_expression};
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::flags;
-use crate::project::providers::{Plugins, adopt_registry};
-use crate::project::{Project, recovery, variables};
-use crate::ui::{Output, Ui};
-use crate::{run, until_exit};
+use crate::ui::Ui;
 
 pub const COMMAND: Command = Command {
     name: "console",
@@ -45,17 +44,16 @@ struct Session<'a> {
 #[derive(Default)]
 struct Draft(String);
 
-fn run(context: &'static Context) -> Outcome {
-    let ui = &context.ui;
-    let project = Project::load(context)?;
-    let snapshot = until_exit(project.backend(context)?.place.read()?);
-    ui.report(recovery::warnings(snapshot));
-    let (root, state) = (project.config.root(), adopt_registry(&snapshot.state, project.config));
-    let plugins = Plugins::locate(context, project.config, &[state])?;
-    let inputs = variables::resolve(context, &project.inputs, root, |_| false)?;
-    let engine = run::engine(context, project.config, &project.workspace, &plugins, &run::Silent)?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let ui = &cli.ui;
+    let project = Project::load(root)?;
+    let snapshot = project.read_state(root)?;
+    ui.report(state::warnings(&snapshot));
+    let state = adopt_registry(root, &snapshot.state, &project.config);
+    let plugins = Plugins::locate(root, &project.config, &[&state])?;
+    let inputs = project.given_inputs(root)?;
 
-    engine.inspect(Subject::State(state), &inputs, |inspection| {
+    plugins.engine(root, &project.config, &project.workspace)?.inspect(Subject::State(&state), &inputs, |inspection| {
         // The console is where such errors get looked into, so it starts all the same.
         if inspection.diagnostics.has_errors() {
             let detail = "Values that depend on a faulty expression are shown as unknown.";
@@ -63,7 +61,7 @@ fn run(context: &'static Context) -> Outcome {
         }
         ui.report(inspection.diagnostics);
         ui.show_diagnostics();
-        let mut session = Session { ui, root, evaluator: inspection.evaluator };
+        let mut session = Session { ui, root: project.config.root(), evaluator: inspection.evaluator };
         if io::stdin().is_terminal() { session.converse() } else { session.read_pipe() }?;
         Ok(Exit::Success)
     })

@@ -6,12 +6,13 @@ use std::path::{Component, Path, PathBuf};
 
 use similar::TextDiff;
 use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::Context;
 use terrane_os::{MAX_TEXT_FILE_BYTES, read_stream};
+use terrane_run::Root;
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{Flag, flags};
 use crate::files;
-use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
     name: "fmt",
@@ -35,6 +36,7 @@ const WRITE: Flag = Flag::on_by_default("write", "Leave the files as they are.")
 const EXTENSIONS: [&str; 5] = [".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl"];
 
 struct Formatter<'a> {
+    cli: &'a Cli,
     context: &'a Context,
     list: bool,
     write: bool,
@@ -45,8 +47,8 @@ struct Formatter<'a> {
     errors: Diagnostics,
 }
 
-fn run(context: &'static Context) -> Outcome {
-    let args = &context.args;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let args = &cli.args;
     let from_stdin = args.operands.first().is_some_and(|operand| operand == "-");
     if from_stdin && args.operands.len() > 1 {
         return Err(Diagnostic::error("Too many arguments", "Give either \"-\" or paths, not both.").into());
@@ -57,7 +59,16 @@ fn run(context: &'static Context) -> Outcome {
     // As in tofu, a check without a list is silent.
     let diff = args.is_on(&DIFF) && (list || !check);
     let print = !(check || list || write || diff);
-    let mut formatter = Formatter { context, list, write, diff, print, changed: false, errors: Diagnostics::new() };
+    let mut formatter = Formatter {
+        cli,
+        context: root.context(),
+        list,
+        write,
+        diff,
+        print,
+        changed: false,
+        errors: Diagnostics::new(),
+    };
 
     if from_stdin {
         formatter.file(Path::new("<stdin>"), Ok(io::stdin()));
@@ -67,7 +78,7 @@ fn run(context: &'static Context) -> Outcome {
         args.operands.iter().for_each(|operand| formatter.operand(Path::new(operand)));
     }
     if formatter.errors.has_errors() {
-        context.ui.report(formatter.errors);
+        cli.ui.report(formatter.errors);
         return Ok(Exit::Unformattable);
     }
     Ok(if check && formatter.changed { Exit::Unformatted } else { Exit::Success })
@@ -75,9 +86,9 @@ fn run(context: &'static Context) -> Outcome {
 
 impl Formatter<'_> {
     fn operand(&mut self, path: &Path) {
-        match fs::metadata(path) {
+        match fs::metadata(self.context.path(path)) {
             Ok(metadata) if metadata.is_dir() => self.folder(path),
-            Ok(_) if is_formattable(&path.to_string_lossy()) => self.file(path, File::open(path)),
+            Ok(_) if is_formattable(&path.to_string_lossy()) => self.file(path, File::open(self.context.path(path))),
             Ok(_) => {
                 let detail = format!("{} is not formatted: fmt takes {}.", path.display(), EXTENSIONS.join(", "));
                 self.errors.push(Diagnostic::error("Unsupported kind of file", detail));
@@ -88,23 +99,24 @@ impl Formatter<'_> {
 
     /// Links to folders are not followed, so the depth is bounded by the system's limit on a path.
     fn folder(&mut self, path: &Path) {
-        let mut entries = match fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>) {
+        let mut entries = match fs::read_dir(self.context.path(path)).and_then(Iterator::collect::<io::Result<Vec<_>>>)
+        {
             Ok(entries) => entries,
             Err(error) => return self.errors.push(cannot("read", path, error)),
         };
         entries.sort_by_cached_key(fs::DirEntry::file_name);
         for entry in entries {
-            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            let (name, path) = (entry.file_name().to_string_lossy().into_owned(), path.join(entry.file_name()));
             // Hidden files, and those that editors leave.
             if name.starts_with('.') || name.ends_with('~') || name.starts_with('#') && name.ends_with('#') {
                 continue;
             }
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                if self.context.args.is_on(&RECURSIVE) {
+                if self.cli.args.is_on(&RECURSIVE) {
                     self.folder(&path);
                 }
             } else if is_formattable(&name) {
-                self.file(&path, File::open(&path));
+                self.file(&path, File::open(entry.path()));
             }
         }
     }
@@ -115,7 +127,7 @@ impl Formatter<'_> {
     }
 
     fn format(&mut self, path: &Path, content: io::Result<impl Read>) -> Result<(), Diagnostics> {
-        let (ui, name) = (&self.context.ui, shown(path));
+        let (ui, name) = (&self.cli.ui, shown(self.context.dir(), path));
         let old = content.and_then(|content| read_stream(content, MAX_TEXT_FILE_BYTES));
         let old = old.map_err(|error| cannot("read", path, error))?;
         let text = terrane_syntax::format(&terrane_syntax::decode_text(name.as_str(), old.clone())?)?;
@@ -128,7 +140,7 @@ impl Formatter<'_> {
         }
         self.changed = true;
         if self.write {
-            files::replace(path, &new).map_err(|error| cannot("write", path, error))?;
+            files::replace(&self.context.path(path), &new).map_err(|error| cannot("write", path, error))?;
         }
         if self.list {
             ui.say(&name);
@@ -147,8 +159,7 @@ fn is_formattable(name: &str) -> bool {
 }
 
 /// The shortest path from the working directory, which is how tofu lists a file.
-fn shown(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
+fn shown(here: &Path, path: &Path) -> String {
     let mut whole = PathBuf::new();
     for part in here.join(path).components() {
         match part {

@@ -1,13 +1,14 @@
 //! `terrane force-unlock`
 
 use terrane_diag::Diagnostic;
+use terrane_run::Root;
+use terrane_run::backend::Medium;
+use terrane_run::state::edit;
 use terrane_state::{LocalBackend, LocalPaths, RemoteBackend, StateError};
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{Flag, flags};
-use crate::project::backend::Medium;
-use crate::run::edit;
-use crate::ui::{Echo, Output};
+use crate::ui::Echo;
 
 pub const COMMAND: Command = Command {
     name: "force-unlock",
@@ -24,16 +25,16 @@ pub const COMMAND: Command = Command {
 
 const FORCE: Flag = Flag::switch("force", "Do not ask for approval.");
 
-fn run(context: &'static Context) -> Outcome {
-    let [id] = edit::operands(context, ["LOCK_ID"])?;
-    let place = edit::current_place(context)?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let [id] = cli.args.exactly(["LOCK_ID"])?;
+    let place = edit::current_place(root)?;
     let remote = match &place.medium {
         Medium::Local(paths) => return Err(explain(paths).into()),
         Medium::Remote(remote) => remote,
     };
-    if !context.args.is_on(&FORCE) {
+    if !cli.args.is_on(&FORCE) {
         let detail = "If its holder is still running, two runs could change the same objects. Only \"yes\" approves.";
-        let answer = context.ui.ask(&format!("Release the lock on {place}?"), detail, Echo::Shown, &context.interrupt);
+        let answer = cli.ui.ask(&format!("Release the lock on {place}?"), detail, Echo::Shown);
         if answer.is_none_or(|answer| answer.trim() != "yes") {
             let detail = "The lock stays. To release it without being asked, use -force.";
             return Err(Diagnostic::error("Not approved", detail).into());
@@ -43,7 +44,7 @@ fn run(context: &'static Context) -> Outcome {
         let why = if matches!(error, StateError::Locked { .. }) { "The lock has another id. " } else { "" };
         Diagnostic::error("Cannot release the state lock", format!("{why}{error}"))
     })?;
-    context.ui.say(&format!("Released the lock on {place}."));
+    cli.ui.say(&format!("Released the lock on {place}."));
     Ok(Exit::Success)
 }
 

@@ -1,9 +1,10 @@
 //! `terrane get`
 
-use super::{Command, Context, Exit, Outcome, init};
+use terrane_run::Root;
+use terrane_run::project::init::{InitOptions, install_modules};
+
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{Flag, flags};
-use crate::project::tests;
-use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
     name: "get",
@@ -11,7 +12,7 @@ pub const COMMAND: Command = Command {
     description: "\"terrane init\" does this too.",
     operands: "",
     max_operands: 0,
-    flags: &[&[UPDATE, flags::JSON, tests::DIRECTORY], flags::VARIABLES, flags::DIAGNOSTICS],
+    flags: &[&[UPDATE, flags::JSON, flags::TEST_DIRECTORY], flags::VARIABLES, flags::DIAGNOSTICS],
     lacks: &[],
     output: Output::Log,
     run,
@@ -19,7 +20,9 @@ pub const COMMAND: Command = Command {
 
 const UPDATE: Flag = Flag::switch("update", "Install again those that are installed already.");
 
-fn run(context: &'static Context) -> Outcome {
-    init::install_modules(context, context.args.is_on(&UPDATE))?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let mut options = InitOptions::default();
+    options.install.upgrade = cli.args.is_on(&UPDATE);
+    install_modules(root, &options)?;
     Ok(Exit::Success)
 }

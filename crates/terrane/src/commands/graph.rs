@@ -4,18 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use terrane_addr::{ConfigResource, DeposedKey, ResourceInstance};
-use terrane_config::Config;
 use terrane_diag::Diagnostics;
 use terrane_engine::{OutlineKind, OutlineNode};
 use terrane_plan::{Action, Plan};
+use terrane_run::{Plugins, Project, Root, Saved, state};
 use terrane_state::{Object, State};
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{self, Flag, flags};
-use crate::project::providers::Plugins;
-use crate::project::{Project, read_state};
-use crate::run::{self, saved};
-use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
     name: "graph",
@@ -41,33 +37,31 @@ struct Drawing {
     edges: BTreeSet<(String, String)>,
 }
 
-fn run(context: &'static Context) -> Outcome {
-    let saved = context.args.value(&PLAN).map(|path| saved::read(context, path)).transpose()?;
-    let kind = context.args.value(&TYPE).unwrap_or(if saved.is_some() { "apply" } else { "plan" });
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let saved = cli.args.value(&PLAN).map(|path| Saved::read(root, path)).transpose()?;
+    let kind = cli.args.value(&TYPE).unwrap_or(if saved.is_some() { "apply" } else { "plan" });
     let mut drawing = Drawing::default();
-    match (kind, saved) {
+    match (kind, &saved) {
         ("plan" | "plan-refresh-only" | "apply", None) => {
-            let project = Project::load(context)?;
-            drawing.declarations(&outline(context, project.config, &project.workspace)?, None);
+            drawing.declarations(&outline(root, &Project::load(root)?)?, None);
         }
         ("plan" | "plan-refresh-only" | "apply", Some(saved)) => {
-            let outline = outline(context, saved::config(context, saved)?, &saved.workspace)?;
-            drawing.declarations(&outline, Some(&saved.plan).filter(|_| kind == "apply"));
+            let outline = outline(root, &saved.project(root)?)?;
+            drawing.declarations(&outline, Some(saved.plan()).filter(|_| kind == "apply"));
         }
-        ("plan-destroy", None) => drawing.destroy(&read_state(context)?.state),
-        ("plan-destroy", Some(saved)) => drawing.destroy(&saved.plan.prior_state),
+        ("plan-destroy", None) => drawing.destroy(&state::read(root)?.state),
+        ("plan-destroy", Some(saved)) => drawing.destroy(&saved.plan().prior_state),
         _ => {
             let fault = format!("is plan, plan-refresh-only, plan-destroy or apply, not {kind:?}");
             return Err(args::invalid(&TYPE, &fault).into());
         }
     }
-    context.ui.print(&terrane_render::text::printable(&drawing.to_dot()));
+    cli.ui.print(&terrane_render::text::printable(&drawing.to_dot()));
     Ok(Exit::Success)
 }
 
-fn outline(context: &Context, config: &Config, workspace: &str) -> Result<Vec<OutlineNode>, Diagnostics> {
-    let plugins = Plugins::locate(context, config, &[])?;
-    Ok(run::engine(context, config, workspace, &plugins, &run::Silent)?.outline())
+fn outline(root: &Root, Project { config, workspace, .. }: &Project) -> Result<Vec<OutlineNode>, Diagnostics> {
+    Ok(Plugins::locate(root, config, &[])?.engine(root, config, workspace)?.outline())
 }
 
 impl Drawing {

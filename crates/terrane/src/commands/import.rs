@@ -1,14 +1,11 @@
 //! `terrane import`
 
 use terrane_addr::ResourceInstance;
-use terrane_engine::keep_moves;
+use terrane_run::{Root, Run};
 use terrane_state::edit::Move;
 
-use super::{Command, Context, Exit, Outcome};
-use crate::args::{Flag, flags};
-use crate::project::{Project, variables};
-use crate::run::{self, Run, edit};
-use crate::ui::Output;
+use super::{Cli, Command, Exit, Outcome, Output};
+use crate::args::{self, Flag, flags};
 
 pub const COMMAND: Command = Command {
     name: "import",
@@ -31,24 +28,13 @@ pub const COMMAND: Command = Command {
 
 const CONFIG: Flag = Flag::with_value("config", "DIR", "Read the root module from this folder.");
 
-fn run(context: &'static Context) -> Outcome {
-    let Context { args, ui, .. } = context;
-    let [address, id] = edit::operands(context, ["ADDRESS", "ID"])?;
-    let address: ResourceInstance = edit::address(address)?;
-    let project = Project::load_from(context, args.value(&CONFIG).unwrap_or("."), variables::gather(context)?)?;
-
-    Run::redirected(context, &project.backend(context)?.place, "OperationTypeImport", |run, held| {
-        let planner = run.planner(&project)?;
-        let engine = run::engine(context, project.config, &project.workspace, &planner.plugins, run.events())?;
-        let (state, diagnostics) = engine.import(planner.state, &planner.inputs, &address, id);
-        let Some(mut state) = state else { return Err(diagnostics) };
-        ui.check(diagnostics)?;
-        let moves = keep_moves(project.config, planner.state, &mut state)?;
-        held.commit(&state, |unfinished| *unfinished == address)?;
-        for Move { from, to } in moves {
-            ui.say(&format!("Moved {from} to {to} now, since the import would block that move."));
-        }
-        ui.say(&format!("\nImported {address}. A plan shows how it differs from the configuration."));
-        Ok(Exit::Success)
-    })
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let Cli { args, ui, .. } = cli;
+    let [address, id] = cli.args.exactly(["ADDRESS", "ID"])?;
+    let address: ResourceInstance = args::address(address)?;
+    for Move { from, to } in Run::import(root, args.value(&CONFIG).unwrap_or("."), &address, id)? {
+        ui.say(&format!("Moved {from} to {to} now, since the import would block that move."));
+    }
+    ui.say(&format!("\nImported {address}. A plan shows how it differs from the configuration."));
+    Ok(Exit::Success)
 }

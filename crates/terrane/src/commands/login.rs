@@ -1,18 +1,18 @@
 //! `terrane login` and `terrane logout`
 
 use std::ffi::OsString;
-use std::process::{self, Stdio};
-use std::sync::Arc;
+use std::process::Stdio;
 
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_install::{CliConfig, HostName, Hosts, LoginMethod, Secret, TokenPage, TokenStore, parse_host};
-use terrane_net::{Silent, Url};
+use terrane_install::{HostName, Hosts, LoginMethod, Secret, TokenPage, TokenStore, parse_host};
+use terrane_net::Url;
+use terrane_run::Root;
+use terrane_run::project::providers;
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::flags;
-use crate::run::edit;
 use crate::signals;
-use crate::ui::{Echo, Output};
+use crate::ui::Echo;
 
 pub const LOGIN: Command = Command {
     name: "login",
@@ -39,50 +39,48 @@ pub const LOGOUT: Command = Command {
     run: logout,
 };
 
-fn login(context: &'static Context) -> Outcome {
-    let ui = &context.ui;
+fn login(cli: &Cli, root: &Root) -> Outcome {
+    let ui = &cli.ui;
     if !ui.may_ask {
         let detail = "login asks questions, but input is off. Set a TF_TOKEN_ variable or a credentials block instead.";
         return Err(Diagnostic::error("Cannot log in without input", detail).into());
     }
-    let (host, hosts, store) = prepare(context)?;
+    let (host, hosts, store) = prepare(cli, root)?;
     let method = hosts.login_method(&host)?;
     let manner = if matches!(store, TokenStore::File(_)) { "in the clear in" } else { "with" };
     let detail = format!("The token will be stored {manner} {store}.\nOnly \"yes\" goes on.");
-    let answer = ui.ask(&format!("Log in to {host}?"), &detail, Echo::Shown, &context.interrupt);
+    let answer = ui.ask(&format!("Log in to {host}?"), &detail, Echo::Shown);
     if !answer.is_some_and(|answer| answer.trim().eq_ignore_ascii_case("yes")) {
         return Err(cancelled().into());
     }
     let token = match method {
         LoginMethod::OAuth(client) => {
             let authorization = client.begin()?;
-            browse(context, "Log in on this page, with a browser on this machine:", &authorization.url);
+            browse(cli, root, "Log in on this page, with a browser on this machine:", &authorization.url);
             authorization.finish(&hosts)?
         }
-        LoginMethod::TokenPage(page) => paste_token(context, &hosts, &page)?,
+        LoginMethod::TokenPage(page) => paste_token(cli, root, &hosts, &page)?,
     };
     hosts.store_token(&store, &host, &token)?;
     ui.say(&format!("Logged in to {host}."));
     Ok(Exit::Success)
 }
 
-fn logout(context: &'static Context) -> Outcome {
-    let (host, hosts, store) = prepare(context)?;
-    context.ui.say(&match hosts.forget_token(&store, &host)? {
+fn logout(cli: &Cli, root: &Root) -> Outcome {
+    let (host, hosts, store) = prepare(cli, root)?;
+    cli.ui.say(&match hosts.forget_token(&store, &host)? {
         true => format!("Removed the token for {host} from {store}."),
         false => format!("No token for {host} is stored."),
     });
     Ok(Exit::Success)
 }
 
-fn prepare(context: &Context) -> Result<(HostName, Hosts, TokenStore), Diagnostics> {
-    let [host] = edit::operands(context, ["HOST"])?;
+fn prepare(cli: &Cli, root: &Root) -> Result<(HostName, Hosts, TokenStore), Diagnostics> {
+    let [host] = cli.args.exactly(["HOST"])?;
     let host = parse_host(host)?;
-    let (config, diagnostics) = CliConfig::load(&context.environment);
-    context.ui.check(diagnostics)?;
-    let hosts = Hosts::new(&context.environment, &config, Arc::new(Silent));
+    let (_, hosts) = providers::hosts(root)?;
     let store = hosts.token_store(&host)?;
-    context.ui.report(hosts.why_store_is_unused(&store, &host));
+    cli.ui.report(hosts.why_store_is_unused(&store, &host));
     Ok((host, hosts, store))
 }
 
@@ -90,30 +88,31 @@ fn cancelled() -> Diagnostic {
     Diagnostic::error("Login cancelled", "No token was stored.")
 }
 
-fn paste_token(context: &'static Context, hosts: &Hosts, page: &TokenPage) -> Result<Secret, Diagnostic> {
-    browse(context, "Create a token on this page:", &page.url);
+fn paste_token(cli: &Cli, root: &Root, hosts: &Hosts, page: &TokenPage) -> Result<Secret, Diagnostic> {
+    browse(cli, root, "Create a token on this page:", &page.url);
     // So that Ctrl-C does not leave the terminal without its echo. If it fails, the signal just ends the process.
-    let _ = signals::on_first(|| context.interrupt.raise(), || (), String::new);
-    let answer = context.ui.ask("Paste the token", "It is not shown.", Echo::Hidden, &context.interrupt);
+    let stop = cli.ui.stop.clone();
+    let _ = signals::on_first(move || stop.raise(), || (), String::new);
+    let answer = cli.ui.ask("Paste the token", "It is not shown.", Echo::Hidden);
     let token = answer.map(|text| Secret(text.trim().to_owned())).filter(|token| !token.0.is_empty());
     let token = token.ok_or_else(cancelled)?;
     if let Some(user) = page.check(hosts, &token)? {
-        context.ui.say(&format!("The token belongs to {user}."));
+        cli.ui.say(&format!("The token belongs to {user}."));
     }
-    if context.interrupt.is_raised() { Err(cancelled()) } else { Ok(token) }
+    if cli.ui.stop.is_raised() { Err(cancelled()) } else { Ok(token) }
 }
 
 /// Prints the URL, and opens it if there is a desktop or `BROWSER` names a program.
-fn browse(context: &Context, request: &str, url: &Url) {
-    context.ui.print(&format!("{request}\n\n  {url}\n\n"));
-    context.ui.printer.flush();
-    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+fn browse(cli: &Cli, root: &Root, request: &str, url: &Url) {
+    cli.ui.print(&format!("{request}\n\n  {url}\n\n"));
+    cli.ui.printer.flush();
+    let set = |name| root.context().variable(name).map(OsString::from);
     let desktop = || match cfg!(target_os = "macos") {
         true => Some(OsString::from("open")),
         false => set("DISPLAY").or_else(|| set("WAYLAND_DISPLAY")).map(|_| "xdg-open".into()),
     };
     if let Some(program) = set("BROWSER").or_else(desktop) {
-        let mut command = process::Command::new(program);
+        let mut command = root.context().command(program);
         command.arg(url.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         // The browser may outlive us. If it fails, the user still has the URL.
         let _ = std::thread::Builder::new().spawn(move || command.status());

@@ -1,10 +1,10 @@
 //! `terrane metadata functions`
 
 use terrane_render::json;
+use terrane_run::Root;
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{self, flags};
-use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
     name: "metadata functions",
@@ -18,10 +18,10 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(context: &'static Context) -> Outcome {
-    if !context.args.is_on(&flags::JSON) {
+fn run(cli: &Cli, _: &Root) -> Outcome {
+    if !cli.args.is_on(&flags::JSON) {
         return Err(args::invalid(&flags::JSON, "is required, since signatures have no other form").into());
     }
-    context.ui.print(&json::functions());
+    cli.ui.print(&json::functions());
     Ok(Exit::Success)
 }

@@ -3,7 +3,6 @@
 mod apply;
 mod compare;
 mod console;
-mod destroy;
 mod fmt;
 mod force_unlock;
 mod get;
@@ -18,7 +17,6 @@ mod providers;
 mod providers_lock;
 mod providers_mirror;
 mod providers_schema;
-mod refresh;
 mod show;
 mod state_list;
 mod state_mv;
@@ -37,22 +35,22 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
-use terrane_engine::Interrupt;
-use terrane_install::Environment;
+use terrane_os::Context;
+use terrane_run::Root;
 
 use crate::args::{self, Args, Flag, flags, help, manual};
+use crate::cli::Cli;
 use crate::completion::{self, shells};
 use crate::log::{self, log};
 use crate::ui::{Output, Ui};
-use crate::until_exit;
 
 const COMMANDS: &[&Command] = &[
     &init::COMMAND,
     &validate::COMMAND,
     &plan::COMMAND,
-    &apply::COMMAND,
-    &destroy::COMMAND,
-    &refresh::COMMAND,
+    &apply::APPLY,
+    &apply::DESTROY,
+    &apply::REFRESH,
     &compare::COMMAND,
     &output::COMMAND,
     &show::COMMAND,
@@ -107,34 +105,12 @@ pub struct Command {
     /// The flags that OpenTofu's command has and ours does not.
     pub lacks: &'static [&'static str],
     pub output: Output,
-    pub run: fn(&'static Context) -> Outcome,
+    pub run: fn(&Cli, &Root) -> Outcome,
 }
 
 impl Command {
     pub fn flags(&self) -> impl Iterator<Item = &'static Flag> {
         self.flags.iter().copied().flatten().chain([&flags::NO_COLOR])
-    }
-}
-
-/// What every command is given.
-pub struct Context {
-    pub args: Args,
-    pub ui: Ui,
-    pub os: terrane_os::Context,
-    pub environment: Environment,
-    pub ssh: terrane_ssh::Ssh,
-    pub interrupt: Interrupt,
-    /// See [`crate::project::encryption`].
-    pub ciphers: std::sync::OnceLock<terrane_encryption::Ciphers>,
-}
-
-impl Context {
-    pub fn outside<'a>(
-        &'a self,
-        inputs: &'a terrane_config::Inputs,
-        workspace: &'a str,
-    ) -> terrane_config::Outside<'a> {
-        terrane_config::Outside { context: &self.os, inputs, workspace }
     }
 }
 
@@ -166,75 +142,59 @@ impl Exit {
 pub type Outcome = Result<Exit, Diagnostics>;
 
 enum Request {
-    Run(&'static Command, Vec<String>),
-    /// The commands whose names begin with this.
-    Help(String, Exit),
+    /// With its words, in the folder that `-chdir` leads to.
+    Run(&'static Command, Vec<String>, Context),
     /// Nothing is left but to print this.
-    Done(String),
+    Done(String, Exit),
 }
 
-pub fn main(words: Vec<OsString>) -> Exit {
-    // Before `-chdir`, which must not move the file.
-    if let Err(error) = log::start() {
-        return conclude(&Ui::new(&Args::default(), Output::Data), Err(error.into()));
-    }
-    let launch_dir = terrane_os::Context::of_process().map(|os| os.dir_as_spelled()).map_err(|error| {
-        Diagnostic::error("No working directory", format!("The working directory cannot be found: {error}."))
-    });
-    let (launch_dir, command, words) = match launch_dir.and_then(|dir| Ok((dir, request(words)?))) {
-        Ok((launch_dir, Request::Run(command, words))) => (launch_dir, command, words),
-        Ok((_, Request::Help(group, exit))) => {
-            let ui = Ui::new(&Args::default(), Output::Data);
-            ui.print(&help::overview(COMMANDS.iter().filter(|command| command.name.starts_with(&group))));
-            return conclude(&ui, Ok(exit));
-        }
-        Ok((_, Request::Done(text))) => {
-            let ui = Ui::new(&Args::default(), Output::Data);
-            ui.print(&text);
-            return conclude(&ui, Ok(Exit::Success));
-        }
-        Err(error) => return conclude(&Ui::new(&Args::default(), Output::Data), Err(error.into())),
+pub fn main(words: Vec<OsString>) {
+    let plain = || Ui::new(&Args::default(), Output::Data);
+    let (launch, request) = start(words).unwrap_or_else(|error| conclude(&plain(), Err(error.into())));
+    let (command, words, context) = match request {
+        Request::Run(command, words, context) => (command, words, context),
+        Request::Done(text, exit) => print_only(&plain(), &text, exit),
     };
     let (args, fault) = Args::parse(command, words);
     let ui = Ui::new(&args, if args.wants_help { Output::Data } else { command.output });
     if args.wants_help {
-        ui.print(&help::of(command));
-        return conclude(&ui, Ok(Exit::Success));
+        print_only(&ui, &help::of(command), Exit::Success);
     }
     log!(Info, "terrane {} on {}: {}", env!("CARGO_PKG_VERSION"), terrane_install::platform(), command.name);
     log!(Debug, "Options: {:?}", args.flags.iter().map(|(flag, _)| flag.name).collect::<Vec<_>>());
-    let os = terrane_os::Context::of_process().expect("the run has started in this folder");
-    let context = until_exit(Context {
-        args,
-        ui,
-        environment: Environment { context: os.clone(), launch_dir },
-        ssh: terrane_ssh::Ssh(os.clone()),
-        os,
-        interrupt: Interrupt::default(),
-        ciphers: Default::default(),
-    });
-    conclude(&context.ui, fault.map_or_else(|| (command.run)(context), |fault| Err(fault.into())))
+    let cli = Cli::new(args, ui, launch);
+    match fault.map_or_else(|| cli.root(context), Err) {
+        Ok(root) => conclude(&cli.ui, (command.run)(&cli, &root)),
+        Err(fault) => conclude(&cli.ui, Err(fault.into())),
+    }
 }
 
-fn conclude(ui: &Ui, outcome: Outcome) -> Exit {
-    let exit = outcome.unwrap_or_else(|diagnostics| {
+fn print_only(ui: &Ui, text: &str, exit: Exit) -> ! {
+    ui.print(text);
+    ui.exit(exit)
+}
+
+fn conclude(ui: &Ui, outcome: Outcome) -> ! {
+    ui.exit(outcome.unwrap_or_else(|diagnostics| {
         ui.report(diagnostics);
         Exit::Failure
-    });
-    ui.show_diagnostics();
-    ui.printer.flush();
-    if let Some(cause) = ui.printer.failure() {
-        ui.eprint(&format!("\nError: Some of the output could not be written: {cause}.\n"));
-        return Exit::Failure;
-    }
-    log!(Debug, "Exiting with {}", exit.code());
-    exit
+    }))
 }
 
-/// Carries out `-chdir` and finds the command.
-fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
+/// The one place that takes the folder and the variables of the process for a run.
+fn start(words: Vec<OsString>) -> Result<(Context, Request), Diagnostic> {
+    let launch = Context::of_process().map_err(|error| {
+        Diagnostic::error("No working directory", format!("The working directory cannot be found: {error}."))
+    })?;
+    log::start(&launch)?;
+    Ok((launch.clone(), request(launch, words)?))
+}
+
+/// Follows `-chdir` and finds the command.
+fn request(mut context: Context, words: Vec<OsString>) -> Result<Request, Diagnostic> {
+    let done = |text| Request::Done(text, Exit::Success);
     if let Some(line) = completion::requested() {
-        return Ok(Request::Done(completion::candidates(COMMANDS, &line).into_iter().map(|it| it + "\n").collect()));
+        return Ok(done(completion::candidates(COMMANDS, context, &line).into_iter().map(|it| it + "\n").collect()));
     }
     let not_text = |_| Diagnostic::error("Invalid argument", "An argument on the command line is not UTF-8.");
     let mut words =
@@ -246,13 +206,13 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
             "v" | "version" if words.is_empty() => words.push("version".into()),
             "h" | "help" | "no-color" => passed_on.push(global),
             "json" if words == ["version"] => passed_on.push(global),
-            "install-autocomplete" if words.is_empty() => return shells::install().map(changed_files),
-            "uninstall-autocomplete" if words.is_empty() => return shells::uninstall().map(changed_files),
-            "print-manual" if words.is_empty() => return Ok(Request::Done(manual::page(COMMANDS))),
+            "install-autocomplete" if words.is_empty() => return shells::install().map(changed_files).map(done),
+            "uninstall-autocomplete" if words.is_empty() => return shells::uninstall().map(changed_files).map(done),
+            "print-manual" if words.is_empty() => return Ok(done(manual::page(COMMANDS))),
             other if let Some(shell) = other.strip_prefix("print-completion=") => {
-                return shells::packaged(shell).map(Request::Done);
+                return shells::packaged(shell).map(done);
             }
-            other => change_dir(other)?,
+            other => context = change_dir(&context, other)?,
         }
     }
     if words.first().is_some_and(|word| word == "help") {
@@ -268,7 +228,11 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
     let named = COMMANDS.iter().filter(|command| is_named(command.name)).max_by_key(|command| command.name.len());
     if let Some(command) = named {
         let own = words.split_off(command.name.split(' ').count());
-        return Ok(Request::Run(command, [passed_on, args::from_environment(command)?, own].concat()));
+        return Ok(Request::Run(
+            command,
+            [passed_on, args::from_environment(command, &context)?, own].concat(),
+            context,
+        ));
     }
 
     let wants_help = passed_on.iter().chain(&words).any(|word| matches!(word.trim_start_matches('-'), "h" | "help"));
@@ -276,11 +240,13 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
     let is_group = |word: &str| {
         COMMANDS.iter().any(|command| command.name.split_once(' ').is_some_and(|(group, _)| group == word))
     };
+    let overview = |group: &str, otherwise| {
+        let text = help::overview(COMMANDS.iter().filter(|command| command.name.starts_with(group)));
+        Ok(Request::Done(text, if wants_help { Exit::Success } else { otherwise }))
+    };
     let name = match given[..] {
-        [] => return Ok(Request::Help(String::new(), if wants_help { Exit::Success } else { Exit::NoCommand })),
-        [group] if is_group(group) => {
-            return Ok(Request::Help(group.into(), if wants_help { Exit::Success } else { Exit::Failure }));
-        }
+        [] => return overview("", Exit::NoCommand),
+        [group] if is_group(group) => return overview(group, Exit::Failure),
         [group, name] if is_group(group) => format!("{group} {name}"),
         [name, ..] => name.into(),
     };
@@ -288,16 +254,16 @@ fn request(words: Vec<OsString>) -> Result<Request, Diagnostic> {
     Err(Diagnostic::error("Unknown command", format!("terrane has no command {name:?}.{hint} See \"terrane -help\".")))
 }
 
-fn changed_files(paths: Vec<PathBuf>) -> Request {
-    Request::Done(paths.iter().map(|path| format!("Changed {}. It applies to new shells.\n", path.display())).collect())
+fn changed_files(paths: Vec<PathBuf>) -> String {
+    paths.iter().map(|path| format!("Changed {}. It applies to new shells.\n", path.display())).collect()
 }
 
-fn change_dir(option: &str) -> Result<(), Diagnostic> {
+fn change_dir(context: &Context, option: &str) -> Result<Context, Diagnostic> {
     let (name, dir) = option.split_once('=').unwrap_or((option, ""));
     let detail = match name {
         "chdir" if dir.is_empty() => "The option -chdir is written as -chdir=DIR.".into(),
-        "chdir" => match std::env::set_current_dir(dir) {
-            Ok(()) => return Ok(()),
+        "chdir" => match context.enter(dir) {
+            Ok(inside) => return Ok(inside),
             Err(error) => format!("-chdir cannot change to {dir}: {error}."),
         },
         _ => format!("-{name} is not a global option. The options of a command go after its name."),

@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use terrane_config::{Config, ModuleId};
-use terrane_install::{ModuleFolder, Requirements};
-use terrane_testing::{Purpose, Suite};
+use terrane_diag::Diagnostic;
+use terrane_install::Requirements;
+use terrane_run::project::providers::adopt_registry;
+use terrane_run::project::suite;
+use terrane_run::{Project, Root};
+use terrane_testing::Suite;
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::flags;
-use crate::project::modules::OnDisk;
-use crate::project::providers::adopt_registry;
-use crate::project::{Project, tests};
-use crate::ui::Output;
-use crate::until_exit;
 
 pub const COMMAND: Command = Command {
     name: "providers",
@@ -20,7 +19,7 @@ pub const COMMAND: Command = Command {
     description: "It also lists the providers that the state needs.",
     operands: "",
     max_operands: 0,
-    flags: &[&[tests::DIRECTORY], flags::VARIABLES, flags::DIAGNOSTICS],
+    flags: &[&[flags::TEST_DIRECTORY], flags::VARIABLES, flags::DIAGNOSTICS],
     lacks: &[],
     output: Output::Data,
     run,
@@ -31,15 +30,16 @@ struct Branch {
     branches: Vec<Branch>,
 }
 
-fn run(context: &'static Context) -> Outcome {
-    let project = Project::load(context)?;
-    project.require_configuration()?;
-    let snapshot = until_exit(project.backend(context)?.place.read()?);
-    let modules = OnDisk(ModuleFolder::installed(&context.environment));
-    let mut tree = branches(project.config, ModuleId::ROOT);
-    for file in tests::load(context, &project, &modules, Purpose::Use)?.files {
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let project = Project::load(root)?;
+    if project.config.root().sources.is_empty() {
+        return Err(Diagnostic::error("No configuration files", "This folder has no .tf or .tofu files.").into());
+    }
+    let snapshot = project.read_state(root)?;
+    let mut tree = branches(&project.config, ModuleId::ROOT);
+    for file in suite::load(root, &project)?.files {
         let (label, mut requirements) = (format!("test {}", file.path), Requirements::new());
-        Suite { files: vec![file] }.add_requirements(project.config, &mut requirements);
+        Suite { files: vec![file] }.add_requirements(&project.config, &mut requirements);
         if !requirements.is_empty() {
             tree.push(Branch { label, branches: leaves(requirements) });
         }
@@ -47,12 +47,13 @@ fn run(context: &'static Context) -> Outcome {
     let mut text = String::from("\nProviders required by configuration:\n.\n");
     draw(&tree, "", &mut text);
 
-    let in_state: BTreeSet<_> = adopt_registry(&snapshot.state, project.config).providers().into_iter().collect();
+    let in_state: BTreeSet<_> =
+        adopt_registry(root, &snapshot.state, &project.config).providers().into_iter().collect();
     if !in_state.is_empty() {
         text.push_str("\nProviders required by state:\n");
         text.extend(in_state.iter().map(|provider| format!("\n    provider[{provider}]\n")));
     }
-    context.ui.print(&terrane_render::text::printable(&(text + "\n")));
+    cli.ui.print(&terrane_render::text::printable(&(text + "\n")));
     Ok(Exit::Success)
 }
 

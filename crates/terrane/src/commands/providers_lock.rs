@@ -2,13 +2,13 @@
 
 use terrane_addr::Provider;
 use terrane_diag::Diagnostic;
-use terrane_install::{LockFileChange, Platform, Requirements, Source, Verified};
+use terrane_install::{Platform, Requirements, Source, Verified};
+use terrane_run::project::{init, providers};
+use terrane_run::{Project, Root};
 
-use super::init::announce_lock_file;
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{self, Args, Flag, flags};
-use crate::project::{Project, providers};
-use crate::ui::{Output, Ui};
+use crate::ui::Ui;
 
 pub const COMMAND: Command = Command {
     name: "providers lock",
@@ -28,8 +28,8 @@ pub const PLATFORM: Flag =
 const FS_MIRROR: Flag = Flag::with_value("fs-mirror", "DIR", "Take the packages from this filesystem mirror.");
 const NET_MIRROR: Flag = Flag::with_value("net-mirror", "URL", "Take the packages from this network mirror.");
 
-fn run(context: &'static Context) -> Outcome {
-    let Context { args, ui, .. } = context;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let Cli { args, ui, .. } = cli;
     let platforms = platforms(args)?;
     let given = |flag| args.value(flag).filter(|value| !value.is_empty());
     let source = match (given(&FS_MIRROR), given(&NET_MIRROR)) {
@@ -40,15 +40,11 @@ fn run(context: &'static Context) -> Outcome {
         }
         (None, None) => Source::Registry,
     };
-    let requirements = named(Project::load(context)?.config.requirements(), &args.operands)?;
-    let locking = providers::with_installer(context, &requirements, |installer| {
-        installer.lock(&requirements, &platforms, &source)
-    })?;
+    let requirements = named(Project::load(root)?.config.requirements(), &args.operands)?;
+    let locking =
+        providers::with_installer(root, &requirements, |installer| installer.lock(&requirements, &platforms, &source))?;
     announce_packages(ui, &locking.packages);
-    match locking.lock_file {
-        LockFileChange::Unchanged => ui.say("The lock file needs no change."),
-        change => announce_lock_file(ui, change),
-    }
+    ui.say(init::lock_file_news(locking.lock_file).unwrap_or("The lock file needs no change."));
     ui.report(locking.warnings);
     Ok(Exit::Success)
 }

@@ -1,12 +1,12 @@
 //! `terrane providers mirror`
 
 use terrane_diag::Diagnostic;
+use terrane_run::project::providers;
+use terrane_run::{Project, Root};
 
 use super::providers_lock::{PLATFORM, announce_packages, platforms};
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::flags;
-use crate::project::{Project, providers};
-use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
     name: "providers mirror",
@@ -21,17 +21,17 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(context: &'static Context) -> Outcome {
-    let Some(dir) = context.args.operands.first().filter(|dir| !dir.is_empty()) else {
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let Some(dir) = cli.args.operands.first().filter(|dir| !dir.is_empty()) else {
         let detail = "Name the folder to fill, as in \"terrane providers mirror ./mirror\".";
         return Err(Diagnostic::error("Missing argument", detail).into());
     };
-    let platforms = platforms(&context.args)?;
-    let requirements = Project::load(context)?.config.requirements();
-    let (packages, warnings) = providers::with_installer(context, &requirements, |installer| {
+    let platforms = platforms(&cli.args)?;
+    let requirements = Project::load(root)?.config.requirements();
+    let (packages, warnings) = providers::with_installer(root, &requirements, |installer| {
         installer.mirror(&requirements, &platforms, dir.as_ref())
     })?;
-    announce_packages(&context.ui, &packages);
-    context.ui.report(warnings);
+    announce_packages(&cli.ui, &packages);
+    cli.ui.report(warnings);
     Ok(Exit::Success)
 }

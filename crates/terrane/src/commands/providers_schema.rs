@@ -2,13 +2,11 @@
 
 use terrane_render::json;
 use terrane_review::Schemas;
+use terrane_run::project::providers::{adopt_registry, requirements};
+use terrane_run::{Plugins, Project, Root};
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{self, flags};
-use crate::project::Project;
-use crate::project::providers::{Plugins, adopt_registry, requirements};
-use crate::ui::Output;
-use crate::until_exit;
 
 pub const COMMAND: Command = Command {
     name: "providers schema",
@@ -22,18 +20,18 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(context: &'static Context) -> Outcome {
-    if !context.args.is_on(&flags::JSON) {
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    if !cli.args.is_on(&flags::JSON) {
         return Err(args::invalid(&flags::JSON, "is required, since schemas have no other form").into());
     }
-    let project = Project::load(context)?;
-    let snapshot = until_exit(project.backend(context)?.place.read()?);
-    let state = adopt_registry(&snapshot.state, project.config);
-    let mut plugins = Plugins::locate(context, project.config, &[state])?;
-    let required = requirements(project.config, &[state])?;
+    let project = Project::load(root)?;
+    let snapshot = project.read_state(root)?;
+    let state = adopt_registry(root, &snapshot.state, &project.config);
+    let mut plugins = Plugins::locate(root, &project.config, &[&state])?;
+    let required = requirements(&project.config, &[&state])?;
     plugins.handles.retain(|provider, _| required.contains_key(provider));
     // Which arguments are required can depend on the environment.
     plugins.handles.values().for_each(|handle| _ = handle.refresh_schemas());
-    context.ui.print(&json::provider_schemas(Schemas(&plugins.handles))?);
+    cli.ui.print(&json::provider_schemas(Schemas(&plugins.handles))?);
     Ok(Exit::Success)
 }

@@ -1,22 +1,17 @@
 //! `terrane show`
 
 use terrane_config::Config;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::Diagnostic;
 use terrane_engine::{OutlineKind, OutlineNode};
-use terrane_plan::{SavedPlan, SavedPlanError};
 use terrane_render::{html, json, text};
 use terrane_review::{PlanReview, Schemas, StateReview};
-use terrane_state::{LocalPaths, State, decrypt_journal};
+use terrane_run::project::load_alone;
+use terrane_run::project::providers::adopt_registry;
+use terrane_run::{Plugins, Project, Root, Saved, state};
+use terrane_state::State;
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output, print_only};
 use crate::args::{self, Flag, flags};
-use crate::project::backend::Place;
-use crate::project::modules::Alone;
-use crate::project::providers::{Plugins, adopt_registry};
-use crate::project::{Project, encryption, read_state, state_error, variables, workspace};
-use crate::run::{self, saved};
-use crate::ui::Output;
-use crate::until_exit;
 
 pub const COMMAND: Command = Command {
     name: "show",
@@ -39,8 +34,8 @@ const PLAN: Flag = Flag::with_value("plan", "PATH", "Show this saved plan.");
 const CONFIG: Flag = Flag::switch("config", "Show the configuration. It needs -json.");
 const MODULE: Flag = Flag::with_value("module", "DIR", "Show what one module declares, with no init. It needs -json.");
 
-fn run(context: &'static Context) -> Outcome {
-    let args = &context.args;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let args = &cli.args;
     if args.is_on(&HTML) {
         if let Some(other) = [flags::JSON, flags::SHOW_SENSITIVE].iter().find(|flag| args.is_on(flag)) {
             return Err(args::conflict(&HTML, other).into());
@@ -51,39 +46,35 @@ fn run(context: &'static Context) -> Outcome {
     }
     let asked =
         (args.is_on(&STATE), args.value(&PLAN), args.is_on(&CONFIG), args.value(&MODULE), args.operands.first());
-    let text = match asked {
-        (_, None, false, None, None) => show_state(context, &read_state(context)?.state, Origin::Workspace)?,
-        (false, Some(path), false, None, None) => show_plan(context, saved::read(context, path)?)?,
-        (false, None, true, None, None) => show_config(context)?,
-        (false, None, false, Some(dir), None) => show_module(context, dir)?,
-        (false, None, false, None, Some(path)) => show_file(context, path)?,
+    match asked {
+        (_, None, false, None, None) => show_state(cli, root, &state::read(root)?.state, Origin::Workspace),
+        (false, Some(path), false, None, None) => show_plan(cli, root, &Saved::read(root, path)?),
+        (false, None, true, None, None) => show_config(cli, root),
+        (false, None, false, Some(dir), None) => show_module(cli, root, dir),
+        (false, None, false, None, Some(path)) => show_file(cli, root, path),
         _ => {
             let detail = "Give only one of -state, -plan, -config, -module and a file.";
-            return Err(Diagnostic::error("Conflicting options", detail).into());
+            Err(Diagnostic::error("Conflicting options", detail).into())
         }
-    };
-    context.ui.print(&text);
-    Ok(Exit::Success)
+    }
 }
 
-fn show_file(context: &'static Context, path: &str) -> Result<String, Diagnostics> {
-    let bytes = saved::bytes(path)?;
-    if let Some(saved) = saved::open(context, path, &bytes)? {
-        return show_plan(context, saved);
+fn show_file(cli: &Cli, root: &Root, path: &str) -> Outcome {
+    let bytes = Saved::bytes(root, path)?;
+    if let Some(saved) = Saved::open(root, path, &bytes)? {
+        return show_plan(cli, root, &saved);
     }
-    if context.args.is_on(&HTML) {
+    if cli.args.is_on(&HTML) {
         return Err(args::invalid(&HTML, &format!("needs a saved plan, and {path} is not one")).into());
     }
-    let encryption = &encryption::here(context, &Default::default())?.state;
-    // A journal that was kept after a conflict is for the user to read.
-    if let Some(text) = decrypt_journal(&bytes, path.as_ref(), encryption) {
-        return Ok(String::from_utf8_lossy(&text.map_err(state_error)?).into_owned());
+    if let Some(text) = state::journal_text(root, path, &bytes)? {
+        print_only(&cli.ui, &String::from_utf8_lossy(&text), Exit::Success);
     }
-    let snapshot = Place::local(LocalPaths::new(context.os.locate(path)), encryption).read()?;
+    let snapshot = state::read_file(root, path)?;
     if !snapshot.exists() {
-        return Err(saved::unreadable(path, SavedPlanError::NotAPlan).into());
+        return Err(Saved::not_a_plan(path).into());
     }
-    show_state(context, &until_exit(snapshot).state, Origin::File)
+    show_state(cli, root, &snapshot.state, Origin::File)
 }
 
 #[derive(PartialEq)]
@@ -93,65 +84,57 @@ enum Origin {
     File,
 }
 
-fn show_state(context: &'static Context, state: &'static State, origin: Origin) -> Result<String, Diagnostics> {
-    let config: &Config = match state.instances.is_empty() {
-        true => until_exit(Config::of_root(Default::default())),
-        false => Project::load(context)?.config,
+fn show_state(cli: &Cli, root: &Root, state: &State, origin: Origin) -> Outcome {
+    let config = &match state.instances.is_empty() {
+        true => Config::of_root(Default::default()),
+        false => Project::load(root)?.config,
     };
-    let state = adopt_registry(state, config);
-    let plugins = Plugins::locate(context, config, &[state])?;
-    match context.args.is_on(&flags::JSON) {
-        true => json::state(state, Schemas(&plugins.handles)),
-        false => {
-            let style = context.ui.style;
-            let readers = Some(&plugins.handles).filter(|_| origin == Origin::Workspace && !style.show_sensitive);
-            let borrowed = terrane_secrets::borrowed_by(state, readers);
-            text::state(&StateReview::new(state, Some(config), &borrowed, &plugins.handles), style)
-        }
-    }
-}
-
-fn show_plan(context: &'static Context, saved: &'static SavedPlan) -> Result<String, Diagnostics> {
-    let (config, plan) = (saved::config(context, saved)?, &saved.plan);
-    let plugins = Plugins::locate(context, config, &[&plan.previous_state, &plan.prior_state])?;
-    if context.args.is_on(&HTML) {
-        return show_page(context, saved, config, &plugins);
-    }
-    match context.args.is_on(&flags::JSON) {
-        true => json::plan(plan, config, Schemas(&plugins.handles)),
-        false => {
-            context.ui.report(run::advice::warnings(context, plan, config)?);
-            text::plan(&PlanReview::new(plan, config, &plugins.handles), context.ui.style)
-        }
-    }
-}
-
-fn show_page(context: &Context, saved: &SavedPlan, config: &Config, plugins: &Plugins) -> Result<String, Diagnostics> {
-    let node = |OutlineNode { name, kind, needs }| html::Node {
-        resource: (kind == OutlineKind::Resource).then_some(name),
-        needs,
+    let (state, style) = (&*adopt_registry(root, state, config), cli.ui.style);
+    let plugins = Plugins::locate(root, config, &[state])?;
+    let text = if cli.args.is_on(&flags::JSON) {
+        json::state(state, Schemas(&plugins.handles))?
+    } else {
+        let readers = Some(&plugins.handles).filter(|_| origin == Origin::Workspace && !style.show_sensitive);
+        let borrowed = terrane_secrets::borrowed_by(state, readers);
+        text::state(&StateReview::new(state, Some(config), &borrowed, &plugins.handles), style)?
     };
-    let outline = run::engine(context, config, &saved.workspace, plugins, &run::Silent)?.outline();
-    let graph = outline.into_iter().map(node).collect();
-    let warnings = &run::advice::warnings(context, &saved.plan, config)?;
-    let setting = html::Setting { workspace: &saved.workspace, graph, warnings };
-    html::plan(&PlanReview::new(&saved.plan, config, &plugins.handles), context.ui.style, setting)
+    drop(plugins);
+    print_only(&cli.ui, &text, Exit::Success)
 }
 
-fn show_module(context: &'static Context, dir: &str) -> Result<String, Diagnostics> {
-    if !context.args.is_on(&flags::JSON) {
+fn show_plan(cli: &Cli, root: &Root, saved: &Saved) -> Outcome {
+    let (Project { config, workspace, .. }, plan) = (&saved.project(root)?, saved.plan());
+    let plugins = Plugins::locate(root, config, &[&plan.previous_state, &plan.prior_state])?;
+    let text = if cli.args.is_on(&HTML) {
+        let graph = plugins.engine(root, config, workspace)?.outline().into_iter().map(node_of_page).collect();
+        let setting = html::Setting { workspace, graph, warnings: &cli.advice(plan, config)? };
+        html::plan(&PlanReview::new(plan, config, &plugins.handles), cli.ui.style, setting)?
+    } else if cli.args.is_on(&flags::JSON) {
+        json::plan(plan, config, Schemas(&plugins.handles))?
+    } else {
+        cli.ui.report(cli.advice(plan, config)?);
+        text::plan(&PlanReview::new(plan, config, &plugins.handles), cli.ui.style)?
+    };
+    drop(plugins);
+    print_only(&cli.ui, &text, Exit::Success)
+}
+
+fn node_of_page(OutlineNode { name, kind, needs }: OutlineNode) -> html::Node {
+    html::Node { resource: (kind == OutlineKind::Resource).then_some(name), needs }
+}
+
+fn show_module(cli: &Cli, root: &Root, dir: &str) -> Outcome {
+    if !cli.args.is_on(&flags::JSON) {
         return Err(args::invalid(&MODULE, "needs -json").into());
     }
-    let (config, diagnostics) =
-        Config::load_for_init(&Alone(dir), context.outside(&variables::gather(context)?, &workspace(context)?));
-    // Its warnings would be about the empty modules that stand in for the called ones.
-    json::root_module(&config.ok_or(diagnostics)?)
+    print_only(&cli.ui, &json::root_module(&load_alone(root, dir)?)?, Exit::Success)
 }
 
-fn show_config(context: &'static Context) -> Result<String, Diagnostics> {
-    if !context.args.is_on(&flags::JSON) {
+fn show_config(cli: &Cli, root: &Root) -> Outcome {
+    if !cli.args.is_on(&flags::JSON) {
         return Err(args::invalid(&CONFIG, "needs -json").into());
     }
-    let config = Project::load(context)?.config;
-    json::configuration(config, Schemas(&Plugins::locate(context, config, &[])?.handles))
+    let config = &Project::load(root)?.config;
+    let text = json::configuration(config, Schemas(&Plugins::locate(root, config, &[])?.handles))?;
+    print_only(&cli.ui, &text, Exit::Success)
 }

@@ -6,13 +6,11 @@ use serde::Deserialize;
 use terrane_addr::{ResourceInstance, Target};
 use terrane_diag::Diagnostic;
 use terrane_render::text;
+use terrane_run::{Root, state};
 use terrane_state::{Attributes, Instance};
 
-use super::{Command, Context, Exit, Outcome};
-use crate::args::{Flag, flags};
-use crate::project::read_state;
-use crate::run::edit;
-use crate::ui::Output;
+use super::{Cli, Command, Exit, Outcome, Output};
+use crate::args::{self, Flag, flags};
 
 pub const COMMAND: Command = Command {
     name: "state list",
@@ -28,31 +26,31 @@ pub const COMMAND: Command = Command {
 
 const ID: Flag = Flag::with_value("id", "ID", "List only the instances whose id attribute is this.");
 
-fn run(context: &'static Context) -> Outcome {
-    let snapshot = read_state(context)?;
-    edit::require_state(snapshot)?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let snapshot = state::read(root)?;
+    state::require(&snapshot)?;
     let mut instances: Vec<_> = snapshot.state.instances.iter().collect();
     // As in tofu, what is nearer the root comes first.
     instances.sort_by_key(|(address, _)| address.module.len());
-    if !context.args.operands.is_empty() {
-        let selections = context.args.operands.iter().map(|address| select(&instances, address));
+    if !cli.args.operands.is_empty() {
+        let selections = cli.args.operands.iter().map(|address| select(&instances, address));
         instances = selections.collect::<Result<Vec<_>, _>>()?.concat();
     }
-    if let Some(id) = context.args.value(&ID) {
+    if let Some(id) = cli.args.value(&ID) {
         instances.retain(|(_, instance)| id_of(instance).is_some_and(|found| found == id));
     }
     let mut list = String::new();
     for (address, _) in instances {
         let _ = writeln!(list, "{address}");
     }
-    context.ui.print(&text::printable(&list));
-    Ok(Exit::Success)
+    cli.ui.print(&text::printable(&list));
+    cli.ui.exit(Exit::Success)
 }
 
 type Entry<'a> = (&'a ResourceInstance, &'a Instance);
 
 fn select<'a>(instances: &[Entry<'a>], text: &str) -> Result<Vec<Entry<'a>>, Diagnostic> {
-    let target: Target = edit::address(text)?;
+    let target: Target = args::address(text)?;
     let selected: Vec<_> = instances.iter().copied().filter(|(address, _)| target.contains(address)).collect();
     if selected.is_empty() {
         return Err(Diagnostic::error("Not in the state", format!("The state has nothing at {target}.")));

@@ -1,9 +1,9 @@
 //! `terrane state pull`
 
-use super::{Command, Context, Exit, Outcome};
+use terrane_run::{Root, state};
+
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::flags;
-use crate::project::read_state;
-use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
     name: "state pull",
@@ -17,10 +17,10 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(context: &'static Context) -> Outcome {
-    let snapshot = read_state(context)?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let snapshot = state::read(root)?;
     if snapshot.exists() {
-        context.ui.print(&String::from_utf8_lossy(&terrane_state::encode(&snapshot.state)));
+        cli.ui.print(&String::from_utf8_lossy(&terrane_state::encode(&snapshot.state)));
     }
-    Ok(Exit::Success)
+    cli.ui.exit(Exit::Success)
 }

@@ -2,12 +2,13 @@
 
 use terrane_addr::Provider;
 use terrane_diag::Diagnostic;
+use terrane_run::Root;
+use terrane_run::state::edit;
 use terrane_state::edit::replace_provider;
 
-use super::{Command, Context, Exit, Outcome};
-use crate::args::flags;
-use crate::run::{Run, edit, files};
-use crate::ui::{Echo, Output};
+use super::{Cli, Command, Exit, Outcome, Output};
+use crate::args::{self, flags};
+use crate::ui::Echo;
 
 pub const COMMAND: Command = Command {
     name: "state replace-provider",
@@ -21,34 +22,30 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(context: &'static Context) -> Outcome {
-    let Context { args, ui, interrupt, .. } = context;
-    let [from, to] = edit::operands(context, ["FROM", "TO"])?;
-    let (from, to): (Provider, Provider) = (edit::address(from)?, edit::address(to)?);
-    let place = files::with_dated_backup(context, &flags::DATED_BACKUP, &edit::place_to_edit(context)?, &[])?;
-
-    Run::writing(context, &place, "state-replace-provider", |run, held| {
-        let mut state = run.state_to_edit()?;
-        let changed = replace_provider(&mut state, &from, &to);
-        if changed.is_empty() {
-            ui.say(&format!("No instance has the provider {from}."));
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let Cli { args, ui, .. } = cli;
+    let [from, to] = cli.args.exactly(["FROM", "TO"])?;
+    let (from, to): (Provider, Provider) = (args::address(from)?, args::address(to)?);
+    let held = edit::hold(root, "state-replace-provider")?;
+    let mut state = held.state_to_edit()?;
+    let changed = replace_provider(&mut state, &from, &to);
+    if changed.is_empty() {
+        ui.say(&format!("No instance has the provider {from}."));
+        return Ok(Exit::Success);
+    }
+    ui.say(&format!("These instances go from {from} to {to}:"));
+    changed.iter().for_each(|address| ui.say(&format!("  {address}")));
+    if !args.is_on(&flags::AUTO_APPROVE) {
+        let Some(answer) = ui.ask("Replace their provider?", "Only \"yes\" approves.", Echo::Shown) else {
+            let detail = "No answer came, so nothing was changed. To go on without being asked, use -auto-approve.";
+            return Err(Diagnostic::error("Not approved", detail).into());
+        };
+        if answer.trim() != "yes" {
+            ui.say("The answer was not \"yes\", so nothing was changed.");
             return Ok(Exit::Success);
         }
-        ui.say(&format!("These instances go from {from} to {to}:"));
-        changed.iter().for_each(|address| ui.say(&format!("  {address}")));
-        if !args.is_on(&flags::AUTO_APPROVE) {
-            let Some(answer) = ui.ask("Replace their provider?", "Only \"yes\" approves.", Echo::Shown, interrupt)
-            else {
-                let detail = "No answer came, so nothing was changed. To go on without being asked, use -auto-approve.";
-                return Err(Diagnostic::error("Not approved", detail).into());
-            };
-            if answer.trim() != "yes" {
-                ui.say("The answer was not \"yes\", so nothing was changed.");
-                return Ok(Exit::Success);
-            }
-        }
-        held.commit(&state, |_| false)?;
-        ui.say("Replaced the provider. Run \"terrane init\" to install it.");
-        Ok(Exit::Success)
-    })
+    }
+    held.commit(&state, |_| false)?;
+    ui.say("Replaced the provider. Run \"terrane init\" to install it.");
+    Ok(Exit::Success)
 }

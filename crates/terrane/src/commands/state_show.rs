@@ -1,18 +1,15 @@
 //! `terrane state show`
 
 use terrane_addr::ResourceInstance;
-use terrane_diag::Diagnostic;
+use terrane_diag::{Diagnostic, did_you_mean};
 use terrane_render::text;
 use terrane_review::StateReview;
+use terrane_run::project::providers::adopt_registry;
+use terrane_run::{Plugins, Project, Root, state};
 use terrane_state::State;
 
-use super::{Command, Context, Exit, Outcome};
-use crate::args::flags;
-use crate::project::providers::{Plugins, adopt_registry};
-use crate::project::{Project, read_state};
-use crate::run::edit;
-use crate::ui::Output;
-use crate::until_exit;
+use super::{Cli, Command, Exit, Outcome, Output};
+use crate::args::{self, flags};
 
 pub const COMMAND: Command = Command {
     name: "state show",
@@ -26,23 +23,35 @@ pub const COMMAND: Command = Command {
     run,
 };
 
-fn run(context: &'static Context) -> Outcome {
-    let [address] = edit::operands(context, ["ADDRESS"])?;
-    let address: ResourceInstance = edit::address(address)?;
-    let snapshot = read_state(context)?;
-    edit::require_state(snapshot)?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let [address] = cli.args.exactly(["ADDRESS"])?;
+    let address: ResourceInstance = args::address(address)?;
+    let snapshot = state::read(root)?;
+    state::require(&snapshot)?;
     let instance = snapshot.state.instances.get(&address).ok_or_else(|| {
-        let hint = edit::hint(&snapshot.state, &address);
+        let hint = hint(&snapshot.state, &address);
         Diagnostic::error("Not in the state", format!("The state has no instance {address}.{hint}"))
     })?;
-    let config = Project::load(context)?.config;
+    let config = &Project::load(root)?.config;
     let alone = State { instances: [(address.clone(), instance.clone())].into(), ..State::default() };
-    let alone = adopt_registry(until_exit(alone), config);
-    let plugins = Plugins::locate(context, config, &[alone])?;
+    let plugins = Plugins::locate(root, config, &[&adopt_registry(root, &alone, config)])?;
     // The instance may hold a copy of a secret of any other.
-    let (state, style) = (adopt_registry(&snapshot.state, config), context.ui.style);
+    let (state, style) = (&*adopt_registry(root, &snapshot.state, config), cli.ui.style);
     let borrowed = terrane_secrets::borrowed_by(state, Some(&plugins.handles).filter(|_| !style.show_sensitive));
-    let review = StateReview::new(state, Some(config), &borrowed, &plugins.handles);
-    context.ui.print(&text::instance(&address, &review, style)?);
-    Ok(Exit::Success)
+    cli.ui.print(&text::instance(
+        &address,
+        &StateReview::new(state, Some(config), &borrowed, &plugins.handles),
+        style,
+    )?);
+    drop(plugins);
+    cli.ui.exit(Exit::Success)
+}
+
+/// Names what the user may have meant by an instance that is not in the state.
+pub fn hint(state: &State, address: &ResourceInstance) -> String {
+    let mut known = state.instances.keys();
+    match known.find(|known| known.resource == address.resource && known.module.path() == address.module.path()) {
+        Some(sibling) => format!(" It has {sibling}."),
+        None => did_you_mean(&address.to_string(), state.instances.keys().map(ToString::to_string)),
+    }
 }

@@ -2,12 +2,13 @@
 
 use terrane_addr::{Mode, ResourceInstance};
 use terrane_diag::Diagnostic;
+use terrane_run::Root;
+use terrane_run::state::edit;
 use terrane_state::edit::{TaintError, set_tainted};
 
-use super::{Command, Context, Exit, Outcome};
-use crate::args::{Flag, flags};
-use crate::run::{Run, edit};
-use crate::ui::Output;
+use super::state_show::hint;
+use super::{Cli, Command, Exit, Outcome, Output};
+use crate::args::{self, Flag, flags};
 
 pub const TAINT: Command = Command {
     name: "taint",
@@ -18,41 +19,40 @@ pub const TAINT: Command = Command {
     flags: &[&[ALLOW_MISSING, flags::STATE], flags::STATE_FILES, flags::LOCKING, flags::VARIABLES],
     lacks: &["ignore-remote-version"],
     output: Output::Log,
-    run: |context| run(context, true),
+    run: |cli, root| run(cli, root, true),
 };
 
 pub const UNTAINT: Command = Command {
     name: "untaint",
     summary: "Clear the mark that makes the next plan replace an instance.",
     description: "The mark comes from \"terrane taint\", or from a create that failed part of the way.",
-    run: |context| run(context, false),
+    run: |cli, root| run(cli, root, false),
     ..TAINT
 };
 
 const ALLOW_MISSING: Flag = Flag::switch("allow-missing", "Succeed even if the state has no such instance.");
 
-fn run(context: &'static Context, tainted: bool) -> Outcome {
+fn run(cli: &Cli, root: &Root, tainted: bool) -> Outcome {
     let (name, summary) = if tainted { (TAINT.name, "Cannot taint") } else { (UNTAINT.name, "Cannot untaint") };
-    let [address] = edit::operands(context, ["ADDRESS"])?;
-    let address: ResourceInstance = edit::address(address)?;
+    let [address] = cli.args.exactly(["ADDRESS"])?;
+    let address: ResourceInstance = args::address(address)?;
     if address.resource.mode != Mode::Managed {
         return Err(Diagnostic::error(summary, format!("{address} is not a managed resource.")).into());
     }
-    Run::redirected(context, &edit::current_place(context)?, name, |run, held| {
-        let mut state = run.snapshot.state.clone();
-        match set_tainted(&mut state, &address, tainted) {
-            Ok(()) => held.commit(&state, |_| false)?,
-            Err(error @ TaintError::Absent(_)) => {
-                let detail = format!("{error}{}", edit::hint(&state, &address));
-                if !context.args.is_on(&ALLOW_MISSING) {
-                    return Err(Diagnostic::error(summary, detail).into());
-                }
-                context.ui.report([Diagnostic::warning("Not in the state", detail)]);
-                return Ok(Exit::Success);
+    let held = edit::hold_redirected(root, name)?;
+    let mut state = held.snapshot().state.clone();
+    match set_tainted(&mut state, &address, tainted) {
+        Ok(()) => held.commit(&state, |_| false)?,
+        Err(error @ TaintError::Absent(_)) => {
+            let detail = format!("{error}{}", hint(&state, &address));
+            if !cli.args.is_on(&ALLOW_MISSING) {
+                return Err(Diagnostic::error(summary, detail).into());
             }
-            Err(error) => return Err(Diagnostic::error(summary, error.to_string()).into()),
+            cli.ui.report([Diagnostic::warning("Not in the state", detail)]);
+            return Ok(Exit::Success);
         }
-        context.ui.say(&format!("{address} is {} tainted.", if tainted { "now" } else { "no longer" }));
-        Ok(Exit::Success)
-    })
+        Err(error) => return Err(Diagnostic::error(summary, error.to_string()).into()),
+    }
+    cli.ui.say(&format!("{address} is {} tainted.", if tainted { "now" } else { "no longer" }));
+    Ok(Exit::Success)
 }

@@ -1,22 +1,21 @@
 //! `terrane test`
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
-use terrane_install::ModuleFolder;
+use terrane_diag::{Diagnostic, did_you_mean};
+use terrane_os::{Context, RunPath};
 use terrane_provider::Providers;
+use terrane_run::project::suite;
+use terrane_run::{Plugins, Root};
 use terrane_state::State;
 use terrane_testing::report::{CleanUp, FileReport, Leftover, Status, Summary, events, text};
-use terrane_testing::{Purpose, Runner, Suite, Workbench};
+use terrane_testing::{Runner, Suite, Workbench};
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::{Flag, flags};
-use crate::project::modules::OnDisk;
-use crate::project::providers::Plugins;
-use crate::project::{Project, tests, variables};
-use crate::ui::{Output, Ui};
-use crate::{run, signals, until_exit};
+use crate::signals;
+use crate::ui::Ui;
 
 pub const COMMAND: Command = Command {
     name: "test",
@@ -25,7 +24,7 @@ pub const COMMAND: Command = Command {
                   end of each file. The workspace's state is neither read nor changed.",
     operands: "",
     max_operands: 0,
-    flags: &[&[tests::DIRECTORY, FILTER, VERBOSE, flags::JSON], flags::VARIABLES, flags::DIAGNOSTICS],
+    flags: &[&[flags::TEST_DIRECTORY, FILTER, VERBOSE, flags::JSON], flags::VARIABLES, flags::DIAGNOSTICS],
     lacks: &[],
     output: Output::Log,
     run,
@@ -34,35 +33,24 @@ pub const COMMAND: Command = Command {
 const FILTER: Flag = Flag::with_value("filter", "PATH", "Run only this test file. May be repeated.");
 const VERBOSE: Flag = Flag::switch("verbose", "Print the plan or the state of each run.");
 
-fn run(context: &'static Context) -> Outcome {
-    let ui = &context.ui;
-    let project = Project::load_with(context, variables::gather_also(context, Some(&tests::directory(context)))?)?;
-    let modules = OnDisk(ModuleFolder::installed(&context.environment));
-    let mut suite = tests::load(context, &project, &modules, Purpose::Use)?;
-    filter(context, &mut suite);
-    let plugins = Plugins::for_tests(context, project.config, &suite)?;
+fn run(cli: &Cli, root: &Root) -> Outcome {
+    let ui = &cli.ui;
+    let project = suite::load_project(root)?;
+    let mut suite = suite::load(root, &project)?;
+    filter(cli, &mut suite);
+    let plugins = Plugins::for_tests(root, &project.config, &suite)?;
     ui.show_diagnostics();
 
-    let workbench = until_exit(Workbench::default());
-    watch_signals(ui, workbench)?;
-    let runner = Runner {
-        config: project.config,
-        outside: context.outside(&project.inputs, &project.workspace),
-        providers: &plugins.handles,
-        transport: &context.ssh,
-        original_dir: &context.environment.launch_dir,
-        parallelism: run::DEFAULT_PARALLELISM,
-        verbose: context.args.is_on(&VERBOSE),
-        workbench,
-        confidant: &*ui.secrets,
-    };
+    let workbench = Arc::new(Workbench::default());
+    watch_signals(ui.clone(), root.context().clone(), workbench.clone())?;
+    let runner = Runner { verbose: cli.args.is_on(&VERBOSE), ..suite::runner(root, &project, &plugins, &workbench) };
     ui.stream.iter().for_each(|stream| events::suite(stream, &suite));
     let mut summary = Summary::default();
     for file in &suite.files {
         let report = runner.run_file(file);
         summary.add(&report);
         show_file(ui, &report, &plugins.handles);
-        runner.clean_up(|result| show_clean_up(ui, result));
+        runner.clean_up(|result| show_clean_up(ui, root.context(), result));
     }
     match &ui.stream {
         Some(stream) => events::summary(stream, summary),
@@ -71,10 +59,10 @@ fn run(context: &'static Context) -> Outcome {
     Ok(if summary.status() == Status::Pass { Exit::Success } else { Exit::Failure })
 }
 
-fn filter(context: &Context, suite: &mut Suite) {
-    let wanted: Vec<String> = context.args.values(&FILTER).map(tests::clean).collect();
+fn filter(cli: &Cli, suite: &mut Suite) {
+    let wanted: Vec<String> = cli.args.values(&FILTER).map(suite::clean).collect();
     let paths = || suite.files.iter().map(|file| &file.path);
-    context.ui.report(wanted.iter().filter(|name| !paths().any(|path| path == *name)).map(|name| {
+    cli.ui.report(wanted.iter().filter(|name| !paths().any(|path| path == *name)).map(|name| {
         let hint = did_you_mean(name, paths());
         let detail = format!("No test file has the path {name:?}, counted from the working directory.{hint}");
         Diagnostic::warning("Filter matches nothing", detail)
@@ -118,11 +106,11 @@ fn show_diagnostics(ui: &Ui, place: [&str; 2], diagnostics: &[Diagnostic]) {
     }
 }
 
-fn show_clean_up(ui: &Ui, CleanUp { file, run, diagnostics, leftover }: CleanUp) {
+fn show_clean_up(ui: &Ui, context: &Context, CleanUp { file, run, diagnostics, leftover }: CleanUp) {
     show_diagnostics(ui, [&file, &run], &diagnostics);
     if let Some(leftover) = leftover {
         ui.stream.iter().for_each(|stream| events::leftover(stream, &leftover));
-        show_leftover(ui, &leftover, &rescue(ui, &leftover.state));
+        show_leftover(ui, &leftover, &rescue(ui, context, &leftover.state));
     }
 }
 
@@ -131,8 +119,8 @@ fn show_leftover(ui: &Ui, leftover: &Leftover, place: &str) {
 }
 
 /// Keeps the state of objects that were left somewhere, and returns a sentence that says where.
-fn rescue(ui: &Ui, state: &State) -> String {
-    match save(Path::new("."), state).or_else(|_| save(&std::env::temp_dir(), state)) {
+fn rescue(ui: &Ui, context: &Context, state: &State) -> String {
+    match save(&context.locate("."), state).or_else(|_| save(&context.temp_dir(), state)) {
         Ok(path) => format!("Their state is in {}.", path.display()),
         Err(error) => {
             ui.eprint(&format!("\n{}", String::from_utf8_lossy(&terrane_state::encode(state))));
@@ -142,7 +130,7 @@ fn rescue(ui: &Ui, state: &State) -> String {
 }
 
 /// Never over an earlier one, which may be the only record of other objects.
-fn save(dir: &Path, state: &State) -> io::Result<PathBuf> {
+fn save(dir: &RunPath, state: &State) -> io::Result<RunPath> {
     let mut number = 1;
     loop {
         let suffix = if number == 1 { String::new() } else { format!("-{number}") };
@@ -158,22 +146,19 @@ fn save(dir: &Path, state: &State) -> io::Result<PathBuf> {
     }
 }
 
-fn watch_signals(ui: &'static Ui, workbench: &'static Workbench) -> Result<(), Diagnostics> {
-    let react = move || {
+fn watch_signals(ui: Arc<Ui>, context: Context, workbench: Arc<Workbench>) -> Result<(), Diagnostic> {
+    signals::on_each(move || {
         if !workbench.is_stopped() {
             workbench.stop();
             let news = "Interrupted. Finishing this run and cleaning up; a second interrupt ends terrane at once.";
-            return signals::briefly(|| ui.say(news));
+            return signals::briefly(&ui, |ui| ui.say(news));
         }
         let leftovers = workbench.leftovers();
-        let places: Vec<_> = leftovers.iter().map(|leftover| rescue(ui, &leftover.state)).collect();
-        signals::briefly(move || {
+        let places: Vec<_> = leftovers.iter().map(|leftover| rescue(&ui, &context, &leftover.state)).collect();
+        signals::briefly(&ui, move |ui| {
             ui.stream.iter().for_each(|stream| events::abandoned(stream, &leftovers));
             leftovers.iter().zip(places).for_each(|(leftover, place)| show_leftover(ui, leftover, &place));
-            ui.printer.flush();
         });
-        crate::end(Exit::Failure as i32)
-    };
-    let refused = |error| Diagnostic::error("Cannot watch for signals", format!("The system refused: {error}.")).into();
-    signals::on_each(react).map_err(refused)
+        crate::end(Exit::Failure.code())
+    })
 }

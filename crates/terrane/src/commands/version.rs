@@ -3,10 +3,10 @@
 use serde_json::json;
 use terrane_addr::COMPATIBILITY_VERSION;
 use terrane_install::{LockFile, platform};
+use terrane_run::Root;
 
-use super::{Command, Context, Exit, Outcome};
+use super::{Cli, Command, Exit, Outcome, Output};
 use crate::args::flags;
-use crate::ui::Output;
 
 pub const COMMAND: Command = Command {
     name: "version",
@@ -22,9 +22,9 @@ pub const COMMAND: Command = Command {
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-fn run(Context { args, ui, environment, .. }: &Context) -> Outcome {
+fn run(Cli { args, ui, .. }: &Cli, root: &Root) -> Outcome {
     // Wrappers ask for the version before anything else, so a broken lock file is left for `init` to report.
-    let locked = LockFile::read(environment).map(|file| file.providers).unwrap_or_default();
+    let locked = LockFile::read(&root.environment).map(|file| file.providers).unwrap_or_default();
     if args.is_on(&flags::JSON) {
         let selections: serde_json::Map<_, _> =
             locked.iter().map(|(provider, lock)| (provider.to_string(), lock.version.to_string().into())).collect();

@@ -8,12 +8,15 @@ pub mod shells;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use terrane_os::Context;
+use terrane_run::project::workspace;
+
 use self::line::Line;
 use self::shells::Shell;
 use crate::args::help::GLOBAL_OPTIONS;
 use crate::args::{Args, Flag};
-use crate::commands::{Command, Context};
-use crate::project::backend;
+use crate::cli::Cli;
+use crate::commands::Command;
 use crate::ui::{Output, Ui};
 
 /// The line as far as the cursor, if a shell is asking.
@@ -23,15 +26,15 @@ pub fn requested() -> Option<String> {
     Some(line.chars().take(cursor.unwrap_or(usize::MAX)).collect())
 }
 
-pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
+pub fn candidates(commands: &[&Command], mut context: Context, line: &str) -> BTreeSet<String> {
     let (line, shell) = (Line::split(line), Shell::asking());
     let words: Vec<&str> = line.done.iter().skip(1).map(String::as_str).collect();
     let (globals, words) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
     for dir in globals.iter().filter_map(|word| word.trim_start_matches('-').strip_prefix("chdir=")) {
-        if std::env::set_current_dir(dir).is_err() {
-            return BTreeSet::new();
-        }
+        let Ok(inside) = context.enter(dir) else { return BTreeSet::new() };
+        context = inside;
     }
+    let context = &context;
     let parts = |command: &Command| command.name.split(' ').collect::<Vec<_>>();
     let command =
         commands.iter().filter(|command| words.starts_with(&parts(command))).max_by_key(|command| command.name.len());
@@ -42,15 +45,17 @@ pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
     let (name, typed) = assignment.map_or((None, line.typed.as_str()), |(name, value)| (Some(name), value));
     let awaiting_value = words.last().and_then(|word| flag(word)).filter(|flag| flag.value.is_some());
     let mut all: Vec<String> = match (name, command) {
-        (Some("-chdir"), None) => paths(typed, Path::is_dir),
-        (Some(name), _) => flag(name).map(|flag| values(flag, typed)).unwrap_or_default(),
-        _ if let Some(flag) = awaiting_value => values(flag, typed),
+        (Some("-chdir"), None) => paths(context, typed, Path::is_dir),
+        (Some(name), _) => flag(name).map(|flag| values(context, flag, typed)).unwrap_or_default(),
+        _ if let Some(flag) = awaiting_value => values(context, flag, typed),
         (None, None) if typed.starts_with('-') && words.is_empty() => {
             GLOBAL_OPTIONS.map(|(name, _)| name.trim_end_matches(char::is_uppercase).into()).into()
         }
         (None, Some(command)) if typed.starts_with('-') => command.flags().map(|it| format!("-{}", it.name)).collect(),
-        (None, Some(command)) if matches!(command.name, "workspace select" | "workspace delete") => workspaces(),
-        (None, Some(command)) => for_placeholder(command.operands, typed),
+        (None, Some(command)) if matches!(command.name, "workspace select" | "workspace delete") => {
+            workspaces(context).unwrap_or_default()
+        }
+        (None, Some(command)) => for_placeholder(context, command.operands, typed),
         (None, None) => Vec::new(),
     };
     if name.is_none() {
@@ -72,25 +77,25 @@ pub fn candidates(commands: &[&Command], line: &str) -> BTreeSet<String> {
     whole.filter_map(|word| if shell == Shell::Fish { Some(word) } else { line.escape(&word) }).collect()
 }
 
-fn values(flag: &Flag, typed: &str) -> Vec<String> {
-    flag.value.map_or_else(|| vec!["true".into(), "false".into()], |placeholder| for_placeholder(placeholder, typed))
+fn values(context: &Context, flag: &Flag, typed: &str) -> Vec<String> {
+    flag.value
+        .map_or_else(|| vec!["true".into(), "false".into()], |placeholder| for_placeholder(context, placeholder, typed))
 }
 
 /// Goes by the word that help shows. One in lower case stands for itself.
-fn for_placeholder(placeholder: &str, typed: &str) -> Vec<String> {
+fn for_placeholder(context: &Context, placeholder: &str, typed: &str) -> Vec<String> {
     match placeholder.trim_matches(['[', ']', '.']) {
-        "DIR" => paths(typed, Path::is_dir),
-        "PATH" | "FILE" | "PLAN" => paths(typed, |_| true),
+        "DIR" => paths(context, typed, Path::is_dir),
+        "PATH" | "FILE" | "PLAN" => paths(context, typed, |_| true),
         word if word.starts_with(char::is_lowercase) => vec![word.into()],
         _ => Vec::new(),
     }
 }
 
-fn paths(typed: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
+fn paths(context: &Context, typed: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
     let (dir, start) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
-    let in_home = dir.strip_prefix("~/").and_then(|rest| Some(PathBuf::from(std::env::var_os("HOME")?).join(rest)));
-    let entries =
-        std::fs::read_dir(in_home.unwrap_or_else(|| Path::new(".").join(dir))).into_iter().flatten().flatten();
+    let in_home = dir.strip_prefix("~/").and_then(|rest| Some(PathBuf::from(context.variable("HOME")?).join(rest)));
+    let entries = std::fs::read_dir(context.dir().join(in_home.unwrap_or(dir.into()))).into_iter().flatten().flatten();
     let candidate = |entry: std::fs::DirEntry| {
         let (name, path) = (entry.file_name().into_string().ok()?, entry.path());
         let is_hidden = name.starts_with('.') && !start.starts_with('.');
@@ -100,24 +105,11 @@ fn paths(typed: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
 }
 
 /// Errors have nowhere to go in the middle of a line, so they give no candidates.
-fn workspaces() -> Vec<String> {
-    let args = Args::default();
-    let Ok(os) = terrane_os::Context::of_process() else { return Vec::new() };
-    let context = Context {
-        ui: Ui::new(&args, Output::Data),
-        args,
-        environment: terrane_install::Environment { context: os.clone(), launch_dir: ".".into() },
-        ssh: terrane_ssh::Ssh(os.clone()),
-        os,
-        interrupt: Default::default(),
-        ciphers: Default::default(),
-    };
-    let Ok(settings) = backend::recorded(&context) else { return Vec::new() };
-    let Ok(home) = backend::home(&context, &settings.unwrap_or_else(backend::Settings::local)) else {
-        return Vec::new();
-    };
+fn workspaces(context: &Context) -> Option<Vec<String>> {
+    let cli = Cli::new(Args::default(), Ui::new(&Args::default(), Output::Data), context.clone());
+    let root = cli.root(context.clone()).ok()?;
     // A store that does not answer must not hang the shell.
     let (sender, receiver) = std::sync::mpsc::channel();
-    let _ = terrane_os::deep_thread().spawn(move || sender.send(home.workspaces().ok()));
-    receiver.recv_timeout(std::time::Duration::from_secs(5)).ok().flatten().unwrap_or_default()
+    let _ = terrane_os::deep_thread().spawn(move || sender.send(workspace::recorded_names(&root).ok()));
+    receiver.recv_timeout(std::time::Duration::from_secs(5)).ok()?
 }

@@ -11,14 +11,15 @@ use std::time::{Duration, Instant};
 use terrane_addr::{DEFAULT_REGISTRY, Name};
 use terrane_config::{Input, Module};
 use terrane_diag::Diagnostic;
-use terrane_os::{Status, terminate};
+use terrane_os::{Context, Status, terminate};
 use terrane_review::compare::{Facts, Reading};
+use terrane_run::Root;
 use terrane_state::TERRAFORM_REGISTRY;
 use terrane_value::json::encode_plain;
 
 use super::stage::Stage;
 use crate::args::flags;
-use crate::commands::Context;
+use crate::cli::Cli;
 
 const POLL: Duration = Duration::from_millis(5);
 
@@ -28,8 +29,9 @@ pub enum Brand {
     Terraform,
 }
 
-pub struct Peer {
-    context: &'static Context,
+pub struct Peer<'a> {
+    cli: &'a Cli,
+    root: &'a Root,
     program: PathBuf,
     pub brand: Brand,
     /// Such as `OpenTofu v1.11.5 (/usr/bin/tofu)`.
@@ -39,31 +41,33 @@ pub struct Peer {
 }
 
 /// Every program of this name, in the order in which a shell tries them.
-fn on_path(name: &str) -> Vec<PathBuf> {
-    let is_program = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && Status::of(&it).mode & 0o111 != 0);
-    let dirs = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&dirs).map(|dir| dir.join(name)).filter(is_program).collect()
+fn on_path(context: &Context, name: &str) -> Vec<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        context.path(path).metadata().is_ok_and(|it| it.is_file() && Status::of(&it).mode & 0o111 != 0)
+    };
+    let dirs = context.variable("PATH").unwrap_or_default();
+    std::env::split_paths(dirs).map(|dir| dir.join(name)).filter(is_program).collect()
 }
 
 /// terrane has read `TF_CLI_ARGS` already, and passes on the options that bear on the plan.
 fn command(context: &Context, program: &Path) -> Command {
-    let mut command = Command::new(program);
-    for name in context.os.variables().keys().filter(|name| name.as_encoded_bytes().starts_with(b"TF_CLI_ARGS")) {
+    let mut command = context.command(program);
+    for name in context.variables().keys().filter(|name| name.as_encoded_bytes().starts_with(b"TF_CLI_ARGS")) {
         command.env_remove(name);
     }
     command.env("CHECKPOINT_DISABLE", "1").env("TF_IN_AUTOMATION", "1").stdin(Stdio::null());
     command
 }
 
-impl Peer {
-    pub fn find(context: &'static Context, given: Option<&str>) -> Result<Peer, Diagnostic> {
+impl<'a> Peer<'a> {
+    pub fn find(cli: &'a Cli, root: &'a Root, given: Option<&str>) -> Result<Peer<'a>, Diagnostic> {
         let programs = match given {
             Some(path) if path.contains('/') => vec![path.into()],
-            Some(name) => on_path(name),
-            None => [on_path("tofu"), on_path("terraform")].concat(),
+            Some(name) => on_path(root.context(), name),
+            None => [on_path(root.context(), "tofu"), on_path(root.context(), "terraform")].concat(),
         };
         for program in &programs {
-            if let Some(peer) = Peer::identify(context, program)? {
+            if let Some(peer) = Peer::identify(cli, root, program)? {
                 return Ok(peer);
             }
         }
@@ -76,12 +80,12 @@ impl Peer {
     }
 
     /// `None` for terrane under another name. Asking also sees through a script that starts it.
-    fn identify(context: &'static Context, path: &Path) -> Result<Option<Peer>, Diagnostic> {
+    fn identify(cli: &'a Cli, root: &'a Root, path: &Path) -> Result<Option<Peer<'a>>, Diagnostic> {
         let fault =
             |cause: String| Diagnostic::error("No engine to compare with", format!("{} {cause}", path.display()));
         let unable = |error: io::Error| fault(format!("cannot be run: {error}."));
-        let program = std::path::absolute(path).map_err(unable)?;
-        let output = command(context, &program).arg("version").output().map_err(unable)?;
+        let program = root.context().path(path).components().collect::<PathBuf>();
+        let output = command(root.context(), &program).arg("version").output().map_err(unable)?;
         let text = String::from_utf8_lossy(&output.stdout);
         let brands = [("OpenTofu v", Brand::OpenTofu), ("Terraform v", Brand::Terraform)];
         let named =
@@ -93,7 +97,7 @@ impl Peer {
         let release: Vec<u32> = version.split('.').take(2).map_while(|number| number.parse().ok()).collect();
         let evaluates_early = brand == Brand::OpenTofu && release[..] >= [1, 8][..];
         let title = format!("{line} ({})", program.display());
-        Ok((!line.contains("terrane")).then_some(Peer { context, program, brand, title, evaluates_early }))
+        Ok((!line.contains("terrane")).then_some(Peer { cli, root, program, brand, title, evaluates_early }))
     }
 
     pub fn name(&self) -> &'static str {
@@ -154,7 +158,7 @@ impl Peer {
 
     /// In the order given, which decides precedence.
     fn options(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let given = self.context.args.flags.iter().filter(|(flag, value)| is_wanted(flag.name) && !value.is_empty());
+        let given = self.cli.args.flags.iter().filter(|(flag, value)| is_wanted(flag.name) && !value.is_empty());
         given.map(|(flag, value)| format!("-{}={value}", flag.name)).collect()
     }
 
@@ -167,8 +171,8 @@ impl Peer {
         words: Vec<OsString>,
         variables: &[(String, String)],
     ) -> Result<(), Diagnostic> {
-        let launch_dir = &self.context.environment.launch_dir;
-        let mut command = command(self.context, &self.program);
+        let launch_dir = &self.root.environment.launch_dir;
+        let mut command = command(self.root.context(), &self.program);
         command.current_dir(launch_dir).env("TF_DATA_DIR", stage.data_dir()).envs(variables.iter().cloned());
         if dir != launch_dir {
             let mut option = OsString::from("-chdir=");
@@ -187,7 +191,7 @@ impl Peer {
     }
 
     fn wait_for(&self, mut command: Command, stage: &Stage) -> io::Result<ExitStatus> {
-        let (interrupt, mut is_told) = (&self.context.interrupt, false);
+        let (interrupt, mut is_told) = (&self.cli.ui.stop, false);
         if interrupt.is_raised() {
             return Err(io::ErrorKind::Interrupted.into());
         }

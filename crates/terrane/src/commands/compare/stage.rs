@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -15,12 +15,12 @@ use terrane_addr::{DEFAULT_REGISTRY, Provider, Version};
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_install::{Lock, LockFile, platform};
-use terrane_os::{in_own_group, permissions, symlink};
+use terrane_os::{Context, in_own_group, permissions, symlink};
 use terrane_plan::SavedProvider;
+use terrane_run::Root;
 use terrane_state::State;
 
 use super::peer::Peer;
-use crate::commands::Context;
 
 const LOCK_FILE: &str = ".terraform.lock.hcl";
 
@@ -46,21 +46,24 @@ fn package_place(provider: &Provider, lock: &Lock) -> PathBuf {
 impl Stage {
     /// `stored` is the state as the peer reads it.
     pub fn new(
-        context: &Context,
-        peer: &Peer,
+        root: &Root,
+        peer: &Peer<'_>,
         config: &Config,
         used: &[SavedProvider],
         stored: &State,
     ) -> Result<Stage, Diagnostics> {
         let private = permissions(0o700);
-        let folder =
-            tempfile::Builder::new().prefix("terrane-compare-").permissions(private).tempdir().map_err(unable)?;
-        let here = std::env::current_dir().map_err(unable)?;
-        let data_dir = here.join(context.environment.data_dir());
-        let sweeper = start_sweeper(folder.path());
+        let folder = tempfile::Builder::new()
+            .prefix("terrane-compare-")
+            .permissions(private)
+            .tempdir_in(root.context().temp_dir())
+            .map_err(unable)?;
+        let here = root.context().dir().to_owned();
+        let data_dir = root.environment.data_dir().to_path_buf();
+        let sweeper = start_sweeper(root.context(), folder.path());
         let mut stage = Stage { folder, sweeper, dir_for_plan: here.clone(), shared: Vec::new() };
 
-        let real = LockFile::read(&context.environment)?;
+        let real = LockFile::read(&root.environment)?;
         let (mut needed, mut unversioned) = (LockFile::default(), BTreeSet::new());
         let (in_state, mut twins) = (stored.providers(), BTreeMap::new());
         for SavedProvider { address, version, .. } in used {
@@ -119,7 +122,7 @@ impl Stage {
 
     /// Copies the backend's record, the workspace and the list of modules. That list names the modules' real folders, so
     /// `path.module` stays the same. They wait beside the data folder, since `init` is for a configuration without them.
-    fn copy_records(&self, real: &Path, peer: &Peer, config: &Config) -> io::Result<()> {
+    fn copy_records(&self, real: &Path, peer: &Peer<'_>, config: &Config) -> io::Result<()> {
         let dir = self.path("records");
         fs::create_dir_all(dir.join("modules"))?;
         for name in ["terraform.tfstate", "environment", "modules/modules.json"] {
@@ -165,7 +168,7 @@ impl Stage {
         complete().map_err(unable)
     }
 
-    pub fn caveat(&self, peer: &Peer) -> Option<Diagnostic> {
+    pub fn caveat(&self, peer: &Peer<'_>) -> Option<Diagnostic> {
         let detail = format!(
             "The lock file does not name the providers as {} does. So it planned the same versions in a mirror of this \
              folder, with a lock file of its own. A value made with abspath() differs for that reason alone.",
@@ -183,13 +186,13 @@ impl Drop for Stage {
 }
 
 /// Its input ends with this process, however that ends. In a group of its own, it gets no signal from the terminal.
-fn start_sweeper(folder: &Path) -> Option<Child> {
-    let mut command = Command::new("/bin/sh");
+fn start_sweeper(context: &Context, folder: &Path) -> Option<Child> {
+    let mut command = context.command("/bin/sh");
     command.args(["-c", "read -r _; PATH=/usr/bin:/bin:$PATH; rm -rf -- \"$0\""]).arg(folder);
     in_own_group(&mut command).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
 }
 
-fn as_peer_names(provider: &Provider, peer: &Peer, config: &Config) -> Provider {
+fn as_peer_names(provider: &Provider, peer: &Peer<'_>, config: &Config) -> Provider {
     let (host, _) = peer.registries();
     let is_spelt_out = || {
         let address = format!("\"{provider}\"");
@@ -203,7 +206,7 @@ fn as_peer_names(provider: &Provider, peer: &Peer, config: &Config) -> Provider 
 }
 
 /// An engine refuses a module that was installed from another registry than the one that it would ask.
-fn modules_for(peer: &Peer, config: &Config, manifest: Vec<u8>) -> Vec<u8> {
+fn modules_for(peer: &Peer<'_>, config: &Config, manifest: Vec<u8>) -> Vec<u8> {
     let (own, other) = peer.registries();
     let Ok(mut json) = serde_json::from_slice::<Json>(&manifest) else { return manifest };
     let written: BTreeSet<&str> = config.modules.iter().map(|node| node.source.as_str()).collect();

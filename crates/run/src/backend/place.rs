@@ -1,0 +1,216 @@
+//! Where states are: a [`Home`] has one for each workspace, and a [`Place`] is that of one state.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use terrane_backends::Service;
+use terrane_diag::Diagnostic;
+use terrane_os::Context;
+use terrane_state::{
+    Backend, Backup, DEFAULT_WORKSPACE, Encryption, LocalBackend, LocalPaths, RemoteBackend, Snapshot, State,
+    StateError, Store, StoreError, Workspaces,
+};
+
+use super::settings::{Settings, invalid};
+use crate::variable;
+
+/// A backend that is ready for use.
+pub enum Home {
+    Local(Workspaces),
+    Remote { kind: &'static str, service: Box<dyn Service> },
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub medium: Medium,
+    encryption: Encryption,
+    /// From `TF_STATE_PERSIST_INTERVAL`.
+    snapshot_interval: Option<Duration>,
+}
+
+#[derive(Clone)]
+pub enum Medium {
+    Local(LocalPaths),
+    Remote(Remote),
+}
+
+#[derive(Clone)]
+pub struct Remote {
+    pub store: Arc<dyn Store>,
+    pub workspace: String,
+    /// Where on this machine the state is kept before it is changed.
+    pub keep: Backup,
+}
+
+impl Remote {
+    pub fn keeps_backup(&self) -> bool {
+        matches!(self.keep, Backup::Dated | Backup::At(_))
+    }
+}
+
+impl Home {
+    pub fn new(settings: &Settings, context: &Context) -> Result<Home, Diagnostic> {
+        let Some(kind) = settings.kind else {
+            let given = |name| settings.value.get(name).and_then(|value| value.as_str());
+            return Ok(Home::Local(Workspaces::new(context, given("path"), given("workspace_dir"))));
+        };
+        settings.check_required()?;
+        let settings = terrane_backends::Settings::new(settings.value.clone(), context.clone());
+        let service = (kind.connect)(&settings).map_err(|error| match error.argument {
+            Some(name) if !error.detail.contains(&name) => {
+                invalid(format!("The {} backend cannot use its {name}. {}", kind.name, error.detail))
+            }
+            _ => invalid(format!("The {} backend cannot be used. {}", kind.name, error.detail)),
+        })?;
+        Ok(Home::Remote { kind: kind.name, service })
+    }
+
+    pub fn has_workspaces(&self) -> bool {
+        match self {
+            Home::Local(_) => true,
+            Home::Remote { service, .. } => service.has_workspaces(),
+        }
+    }
+
+    /// The default workspace, then the others in order.
+    pub fn workspaces(&self) -> Result<Vec<String>, Diagnostic> {
+        let mut names = match self {
+            Home::Local(workspaces) => return workspaces.list().map_err(state_error),
+            Home::Remote { service, .. } if !service.has_workspaces() => Vec::new(),
+            Home::Remote { kind, service } => service.workspaces().map_err(failure("list the workspaces of", kind))?,
+        };
+        names.retain(|name| name != DEFAULT_WORKSPACE);
+        names.sort();
+        names.dedup();
+        names.insert(0, DEFAULT_WORKSPACE.into());
+        Ok(names)
+    }
+
+    pub fn place(&self, context: &Context, workspace: &str, encryption: &Encryption) -> Result<Place, Diagnostic> {
+        let medium = match self {
+            Home::Local(workspaces) => Medium::Local(workspaces.paths(workspace)),
+            Home::Remote { kind, service } if !service.has_workspaces() && workspace != DEFAULT_WORKSPACE => {
+                let detail = format!("The {kind} backend has only the default workspace, so it has no {workspace:?}.");
+                return Err(Diagnostic::error("Workspaces are not supported", detail));
+            }
+            Home::Remote { kind, service } => {
+                let store = service.store(workspace).map_err(failure("open", kind))?;
+                Medium::Remote(Remote { store, workspace: workspace.into(), keep: Backup::Nowhere })
+            }
+        };
+        Ok(Place { medium, encryption: encryption.clone(), snapshot_interval: snapshot_interval(context)? })
+    }
+}
+
+pub fn state_error(error: StateError) -> Diagnostic {
+    Diagnostic::error(error.summary(), error.to_string())
+}
+
+fn failure(action: &str, kind: &str) -> impl FnOnce(StoreError) -> Diagnostic {
+    move |error| {
+        let cause = match error {
+            StoreError::Denied(cause)
+            | StoreError::TooLarge(cause)
+            | StoreError::SerialTaken(cause)
+            | StoreError::Failed(cause) => cause,
+            StoreError::Locked(_) | StoreError::Changed => "another process is changing it".into(),
+        };
+        Diagnostic::error("Cannot access the state", format!("Cannot {action} the {kind} backend: {cause}."))
+    }
+}
+
+fn snapshot_interval(context: &Context) -> Result<Option<Duration>, Diagnostic> {
+    let Some(text) = variable(context, "TF_STATE_PERSIST_INTERVAL")? else { return Ok(None) };
+    match text.parse::<u32>() {
+        Ok(seconds @ 1..) => Ok(Some(Duration::from_secs(seconds.into()))),
+        _ => {
+            let detail = format!("TF_STATE_PERSIST_INTERVAL must be a number of seconds above 0, not {text:?}.");
+            Err(Diagnostic::error("Invalid environment variable", detail))
+        }
+    }
+}
+
+impl Place {
+    pub fn of(
+        context: &Context,
+        settings: &Settings,
+        workspace: &str,
+        cipher: &Encryption,
+    ) -> Result<Place, Diagnostic> {
+        Home::new(settings, context)?.place(context, workspace, cipher)
+    }
+
+    /// A file that belongs to no backend.
+    pub fn local(paths: LocalPaths, encryption: &Encryption) -> Place {
+        Place { medium: Medium::Local(paths), encryption: encryption.clone(), snapshot_interval: None }
+    }
+
+    /// Another file, which is otherwise treated like this place.
+    pub fn with_paths(&self, paths: LocalPaths) -> Place {
+        Place { medium: Medium::Local(paths), ..self.clone() }
+    }
+
+    pub fn with_backup(&self, keep: Backup) -> Place {
+        let mut place = self.clone();
+        *match &mut place.medium {
+            Medium::Local(paths) => &mut paths.keep,
+            Medium::Remote(remote) => &mut remote.keep,
+        } = keep;
+        place
+    }
+
+    pub fn backup(&self) -> &Backup {
+        match &self.medium {
+            Medium::Local(paths) => &paths.keep,
+            Medium::Remote(remote) => &remote.keep,
+        }
+    }
+
+    pub fn paths(&self) -> Option<&LocalPaths> {
+        if let Medium::Local(paths) = &self.medium { Some(paths) } else { None }
+    }
+
+    pub fn remote(&self) -> Option<&Remote> {
+        if let Medium::Remote(remote) = &self.medium { Some(remote) } else { None }
+    }
+
+    /// Every state is read and written through this.
+    pub fn open(&self) -> Box<dyn Backend> {
+        match &self.medium {
+            Medium::Local(paths) => Box::new(
+                LocalBackend::new(paths.clone())
+                    .with_encryption(self.encryption.clone())
+                    .with_snapshot_interval(self.snapshot_interval),
+            ),
+            Medium::Remote(remote) => {
+                let mut backend = RemoteBackend::new(remote.store.clone()).with_encryption(self.encryption.clone());
+                backend.snapshot_interval = self.snapshot_interval.unwrap_or(backend.snapshot_interval);
+                Box::new(backend)
+            }
+        }
+    }
+
+    /// Takes no lock.
+    pub fn read(&self) -> Result<Snapshot, Diagnostic> {
+        self.open().read().map_err(state_error)
+    }
+
+    pub fn encryption(&self) -> &Encryption {
+        &self.encryption
+    }
+
+    /// The text of a copy of this place's state, for a file on this machine.
+    pub fn encode(&self, state: &State) -> Result<Vec<u8>, Diagnostic> {
+        self.encryption.encode(state).map_err(state_error)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.medium {
+            Medium::Local(paths) => paths.state.display().fmt(f),
+            Medium::Remote(remote) => f.write_str(&remote.store.place()),
+        }
+    }
+}

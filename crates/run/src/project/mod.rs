@@ -1,0 +1,90 @@
+//! What a root's folder declares and has installed: its workspace, variables, modules, tests and providers.
+
+pub(crate) mod encryption;
+pub mod init;
+mod modules;
+pub mod providers;
+pub mod suite;
+pub(crate) mod variables;
+pub mod workspace;
+
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_config::{Config, Input, Inputs, Modules, Outside, load_module};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_plan::PlanMode;
+use terrane_plugin::Level;
+use terrane_state::Snapshot;
+
+use crate::{Root, backend};
+use modules::{Alone, OnDisk};
+
+pub struct Project {
+    pub workspace: String,
+    pub inputs: Inputs,
+    pub config: Config,
+}
+
+impl Project {
+    pub fn load(root: &Root) -> Result<Project, Diagnostics> {
+        Project::load_from(root, ".", variables::gather(root)?)
+    }
+
+    /// Only the root module comes from `dir`. Installed modules and the state are still found in the root's folder.
+    pub(crate) fn load_from(root: &Root, dir: &str, inputs: Inputs) -> Result<Project, Diagnostics> {
+        let (workspace, modules) = (workspace::current(root)?, OnDisk { dir, ..OnDisk::installed(root) });
+        let outside = Outside { context: root.context(), inputs: &inputs, workspace: &workspace };
+        let config = root.accept(Config::load(&modules, outside))?;
+        let count = config.modules.len();
+        root.operator
+            .log(Level::Info, format_args!("Loaded the configuration for the workspace {workspace}. Modules: {count}"));
+        Ok(Project { workspace, inputs, config })
+    }
+
+    /// Without the modules that the root calls. It is enough to find the state.
+    pub(crate) fn load_root(root: &Root) -> Result<Project, Diagnostics> {
+        let (workspace, inputs) = (workspace::current(root)?, variables::gather(root)?);
+        let (module, diagnostics) = load_module(".", OnDisk::installed(root).files(".")?);
+        Ok(Project { workspace, inputs, config: Config::of_root(diagnostics.into_result(module)?) })
+    }
+
+    /// With the called modules if they can be loaded, for a command that must also work without them.
+    pub(crate) fn load_most(root: &Root) -> Result<Project, Diagnostics> {
+        let project = Project::load_root(root)?;
+        let (whole, _) = Config::load(&OnDisk::installed(root), project.outside(root));
+        Ok(Project { config: whole.unwrap_or(project.config), ..project })
+    }
+
+    pub(crate) fn outside<'a>(&'a self, root: &'a Root) -> Outside<'a> {
+        Outside { context: root.context(), inputs: &self.inputs, workspace: &self.workspace }
+    }
+
+    /// The variables that have a value. None is asked for.
+    pub fn given_inputs(&self, root: &Root) -> Result<BTreeMap<Name, Input>, Diagnostics> {
+        variables::resolve(root, &self.inputs, self.config.root(), |_| false)
+    }
+
+    /// Takes no lock.
+    pub fn read_state(&self, root: &Root) -> Result<Snapshot, Diagnostics> {
+        Ok(backend::locate(root, self)?.place.read()?)
+    }
+
+    /// A command that is run in the wrong folder must not plan to delete everything.
+    pub fn require_files(&self, mode: PlanMode) -> Result<(), Diagnostic> {
+        if mode != PlanMode::Destroy && self.config.root().sources.is_empty() {
+            let detail = "This folder has no .tf or .tofu files. To delete every object in its state, use -destroy.";
+            return Err(Diagnostic::error("No configuration files", detail));
+        }
+        Ok(())
+    }
+}
+
+/// The module in `dir`, with an empty one for each that it calls. So nothing need be installed.
+pub fn load_alone(root: &Root, dir: &str) -> Result<Config, Diagnostics> {
+    let (inputs, workspace) = (&variables::gather(root)?, &workspace::current(root)?);
+    let outside = Outside { context: root.context(), inputs, workspace };
+    let (config, diagnostics) = Config::load_for_init(&Alone { root, dir }, outside);
+    // Its warnings would be about the empty modules.
+    config.ok_or(diagnostics)
+}

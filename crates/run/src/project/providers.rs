@@ -1,0 +1,203 @@
+//! Finds what runs each provider: code in this process, or an installed plugin.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terrane_addr::Provider;
+use terrane_config::Config;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::{Engine, Setup};
+use terrane_install::{BuiltIn, CliConfig, Executable, Hosts, Installer, Located, Requirements};
+use terrane_plan::{Event, EventSink, SavedProvider};
+use terrane_plugin::{Attachment, Level, Plugin};
+use terrane_provider::Providers;
+use terrane_ssh::Ssh;
+use terrane_state::State;
+use terrane_testing::Suite;
+
+use crate::Root;
+use crate::backend::Reader;
+
+/// Dropping it shuts the plugins down.
+pub struct Plugins {
+    pub handles: Providers,
+    /// Exactly what each one is.
+    pub identities: Vec<SavedProvider>,
+    /// For the provisioners that work on other machines.
+    pub(crate) ssh: Ssh,
+}
+
+impl Plugins {
+    /// Every provider that the configuration or the states name. No process starts yet.
+    pub fn locate(root: &Root, config: &Config, states: &[&State]) -> Result<Plugins, Diagnostics> {
+        Plugins::of(root, requirements(config, states)?)
+    }
+
+    /// Every provider that the configuration or its tests name.
+    pub fn for_tests(root: &Root, config: &Config, suite: &Suite) -> Result<Plugins, Diagnostics> {
+        let mut requirements = config.requirements();
+        suite.add_requirements(config, &mut requirements);
+        Plugins::of(root, requirements)
+    }
+
+    fn of(root: &Root, mut requirements: Requirements) -> Result<Plugins, Diagnostics> {
+        let mut attached = attached(root)?;
+        attached.retain(|address, _| requirements.remove(address).is_some());
+        let located = with_installer(root, &requirements, |installer| {
+            root.report(installer.dev_override_warning(&requirements));
+            installer.locate(&requirements)
+        })?;
+        let mut plugins =
+            Plugins { handles: Providers::new(), identities: Vec::new(), ssh: Ssh(root.context().clone()) };
+        // As in tofu, a command that opens no state of its own, such as `test`, has no ciphers.
+        let ciphers = root.ciphers.get().cloned().unwrap_or_default();
+        let states = Arc::new(Reader(root.context().clone(), ciphers));
+        plugins.handles.insert(Provider::terraform(), terrane_builtin::terraform(states));
+        for (address, located) in located {
+            let plugin = |Executable { path, checksum }| {
+                root.operator.log(Level::Debug, format_args!("The plugin for {address} is {}", path.display()));
+                let cache_dir = root.environment.user_cache_dir().map(|dir| dir.join("schemas").to_path_buf());
+                let plugin =
+                    Plugin { address: address.clone(), executable: path, checksum: checksum.clone(), cache_dir };
+                (terrane_plugin::open(plugin, root.context()), Some(checksum))
+            };
+            let built_in = |version: &_| {
+                terrane_builtin::provider(&address, Some(version), root.context())
+                    .expect("the installer chooses only among the built-ins that it is given")
+            };
+            let (version, (handle, checksum)) = match located {
+                Located::BuiltIn(version) => (version.to_string(), (built_in(&version), None)),
+                Located::Plugin(version, executable) => (version.to_string(), plugin(executable)),
+                Located::Override(executable) => ("a development build".into(), plugin(executable)),
+            };
+            root.operator.log(
+                Level::Info,
+                format_args!("Provider {address} {version}: {}", checksum.as_deref().unwrap_or("built in")),
+            );
+            plugins.handles.insert(address.clone(), handle);
+            plugins.identities.push(SavedProvider { address, version, checksum });
+        }
+        for (address, attachment) in attached {
+            root.operator.log(Level::Info, format_args!("Provider {address}: attached"));
+            plugins.handles.insert(address.clone(), terrane_plugin::attach(attachment, root.context()));
+            let (version, checksum) = ("a running process".into(), Some("TF_REATTACH_PROVIDERS".into()));
+            plugins.identities.push(SavedProvider { address, version, checksum });
+        }
+        Ok(plugins)
+    }
+
+    /// For looking at a configuration or a plan. Nobody hears its events.
+    pub fn engine<'a>(
+        &'a self,
+        root: &'a Root,
+        config: &'a Config,
+        workspace: &'a str,
+    ) -> Result<Engine<'a>, Diagnostics> {
+        self.engine_with(root, config, workspace, &Silent)
+    }
+
+    pub(crate) fn engine_with<'a>(
+        &'a self,
+        root: &'a Root,
+        config: &'a Config,
+        workspace: &'a str,
+        events: &'a dyn EventSink,
+    ) -> Result<Engine<'a>, Diagnostics> {
+        let defers = deferral_is_on(root)?;
+        let engine = Engine::new(Setup {
+            config,
+            context: root.context(),
+            providers: &self.handles,
+            events,
+            interrupt: &root.stop.interrupt,
+            workspace,
+            parallelism: root.parallelism(),
+            original_dir: &root.environment.launch_dir,
+        })?;
+        Ok(engine.with_transport(&self.ssh).deferring(defers).confiding_in(root.operator.secrets()))
+    }
+
+    /// Ends their processes.
+    pub fn close(&self) {
+        self.handles.values().for_each(|handle| handle.close());
+    }
+}
+
+impl Drop for Plugins {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+struct Silent;
+
+impl EventSink for Silent {
+    fn emit(&self, _: Event) {}
+}
+
+fn deferral_is_on(root: &Root) -> Result<bool, Diagnostic> {
+    match root.context().variable("TERRANE_DEFER").map(|value| value.to_string_lossy()).as_deref() {
+        None | Some("on") => Ok(true),
+        Some("off") => Ok(false),
+        Some(other) => Err(Diagnostic::error("Invalid TERRANE_DEFER", format!("It must be on or off, not {other:?}."))),
+    }
+}
+
+/// The providers that are already running. They take the place of any other, and need no installation.
+pub(super) fn attached(root: &Root) -> Result<BTreeMap<Provider, Attachment>, Diagnostic> {
+    let Some(text) = root.context().variable("TF_REATTACH_PROVIDERS") else { return Ok(BTreeMap::new()) };
+    Attachment::parse_all(&text.to_string_lossy()).map_err(|cause| {
+        Diagnostic::error("Invalid environment variable", format!("TF_REATTACH_PROVIDERS cannot be used: {cause}."))
+    })
+}
+
+pub fn requirements(config: &Config, states: &[&State]) -> Result<Requirements, Diagnostic> {
+    let mut requirements = config.requirements();
+    for provider in states.iter().flat_map(|state| state.providers()) {
+        if provider.namespace == "-" {
+            let detail = format!(
+                "The state names the provider {:?} as Terraform 0.12 did, without a namespace. Give it one with \
+                 \"terrane state replace-provider {provider} NAMESPACE/{}\".",
+                provider.name, provider.name
+            );
+            return Err(Diagnostic::error("Legacy provider address in the state", detail));
+        }
+        requirements.entry(provider).or_default();
+    }
+    Ok(requirements)
+}
+
+/// The user's CLI configuration, and the hosts that modules and providers are downloaded from.
+pub fn hosts(root: &Root) -> Result<(CliConfig, Hosts), Diagnostics> {
+    let (config, diagnostics) = CliConfig::load(&root.environment);
+    root.check(diagnostics)?;
+    let hosts = Hosts::new(&root.environment, &config, root.operator.downloads());
+    Ok((config, hosts))
+}
+
+pub fn with_installer<T>(
+    root: &Root,
+    requirements: &Requirements,
+    work: impl FnOnce(&Installer<'_>) -> Result<T, Diagnostics>,
+) -> Result<T, Diagnostics> {
+    let (cli_config, hosts) = hosts(root)?;
+    let describe = |provider: &Provider| {
+        let terrane_builtin::Versions { reproduced, known } = terrane_builtin::versions(provider)?;
+        Some(BuiltIn { provider: provider.clone(), reproduced, known })
+    };
+    let built_ins: Vec<_> = requirements.keys().filter_map(describe).collect();
+    let (environment, notify) = (&root.environment, |line: &str| root.operator.say(line));
+    work(&Installer { environment, cli_config: &cli_config, built_ins: &built_ins, hosts: &hosts, notify: &notify })
+}
+
+/// The state as tofu reads it if Terraform wrote it. It is copied only in that case.
+pub fn adopt_registry<'a>(root: &Root, state: &'a State, config: &Config) -> Cow<'a, State> {
+    let is_off = root.context().text("OPENTOFU_STATEFILE_PROVIDER_ADDRESS_TRANSLATION") == Some("0");
+    if is_off || state.providers().iter().all(|provider| provider.host != terrane_state::TERRAFORM_REGISTRY) {
+        return Cow::Borrowed(state);
+    }
+    let (mut state, required) = (state.clone(), config.requirements());
+    state.adopt_default_registry(|provider| required.contains_key(provider));
+    Cow::Owned(state)
+}

@@ -1,0 +1,125 @@
+//! A run: a project with its state, its plugins and the values of its variables, for as long as it holds them.
+
+pub mod generated;
+pub mod outputs;
+pub mod rounds;
+pub mod saved;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use terrane_addr::{Name, ResourceInstance};
+use terrane_config::Input;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::{Engine, PlanOptions, keep_moves};
+use terrane_plan::{Plan, PlanMode};
+use terrane_plugin::Level;
+use terrane_state::State;
+use terrane_state::edit::Move;
+
+use crate::backend::{self, Location, state_error};
+use crate::project::providers::adopt_registry;
+use crate::project::{encryption, variables};
+use crate::state::{Access, Held};
+use crate::{Plugins, Project, Root, Saved};
+
+/// Dropping it ends its plugins, and then releases its lock.
+pub struct Run {
+    root: Root,
+    pub project: Project,
+    pub inputs: BTreeMap<Name, Input>,
+    pub plugins: Plugins,
+    backend: Location,
+    pub access: Access,
+    /// The state, if [`adopt_registry`] had to change it.
+    adopted: Option<State>,
+}
+
+/// What a run is for. Whoever finds its state locked is told.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    Plan,
+    Apply,
+    Refresh,
+}
+
+impl Run {
+    /// Of the configuration in the root's folder.
+    pub fn open(root: &Root, operation: Operation, mode: PlanMode) -> Result<Run, Diagnostics> {
+        let project = Project::load(root)?;
+        project.require_files(mode)?;
+        let backend = backend::locate(root, &project)?;
+        if root.options.plan_out.is_some() {
+            // A plan may take long, and must not then be lost for want of a key.
+            encryption::of(root, &project)?.plan.prepare().map_err(state_error)?;
+        }
+        let access = match operation {
+            Operation::Plan => Access::to_plan(root, &backend.place)?,
+            Operation::Apply => Access::Locked(Held::take_redirected(root, &backend.place, "OperationTypeApply")?),
+            Operation::Refresh => Access::Locked(Held::take_redirected(root, &backend.place, "OperationTypeRefresh")?),
+        };
+        Run::new(root, project, backend, access)
+    }
+
+    /// For a caller that takes the steps of [`Run::open`] one by one.
+    pub fn new(root: &Root, project: Project, backend: Location, access: Access) -> Result<Run, Diagnostics> {
+        let state = adopt_registry(root, &access.snapshot().state, &project.config);
+        let plugins = Plugins::locate(root, &project.config, &[&state])?;
+        let inputs =
+            variables::resolve(root, &project.inputs, project.config.root(), |variable| variable.default.is_none())?;
+        let adopted = if let Cow::Owned(state) = state { Some(state) } else { None };
+        Ok(Run { root: root.clone(), project, inputs, plugins, backend, access, adopted })
+    }
+
+    /// To apply a saved plan. It is refused unless it still means what was reviewed, and is what `options` ask for.
+    pub fn of_saved(root: &Root, saved: &Saved, options: &PlanOptions) -> Result<Run, Diagnostics> {
+        saved.check_request(root, options)?;
+        let (project, plan) = (saved.project(root)?, saved.plan());
+        let encryption = saved.state_encryption(root, &project.config)?;
+        let plugins = Plugins::locate(root, &project.config, &[&plan.previous_state, &plan.prior_state])?;
+        saved.check_providers(&plugins)?;
+        let backend = saved.locate(root, encryption)?;
+        let held = Held::take_redirected(root, &backend.place, "OperationTypeApply")?;
+        saved.check_state(held.snapshot())?;
+        let inputs = saved.inputs(root, &project.config)?;
+        Ok(Run { root: root.clone(), project, inputs, plugins, backend, access: Access::Locked(held), adopted: None })
+    }
+
+    /// Puts an object that exists into the state, by the root module in `dir`. Gives the moves that had to come first.
+    pub fn import(root: &Root, dir: &str, address: &ResourceInstance, id: &str) -> Result<Vec<Move>, Diagnostics> {
+        let project = Project::load_from(root, dir, variables::gather(root)?)?;
+        let backend = backend::locate(root, &project)?;
+        let held = Held::take_redirected(root, &backend.place, "OperationTypeImport")?;
+        let run = Run::new(root, project, backend, Access::Locked(held))?;
+        let (state, diagnostics) = run.engine()?.import(run.state(), &run.inputs, address, id);
+        let mut state = root.accept((state.filter(|_| !diagnostics.has_errors()), diagnostics))?;
+        let moves = keep_moves(&run.project.config, run.state(), &mut state)?;
+        run.held().commit(&state, |unfinished| unfinished == address)?;
+        Ok(moves)
+    }
+
+    /// What the first plan starts from.
+    pub fn state(&self) -> &State {
+        self.adopted.as_ref().unwrap_or(&self.access.snapshot().state)
+    }
+
+    pub fn show(&self, plan: &Plan) -> Result<(), Diagnostics> {
+        self.root.operator.log(Level::Info, format_args!("Planned: {:?}", plan.counts()));
+        self.root.operator.show_plan(plan, &self.project.config, &self.plugins.handles)
+    }
+
+    /// Leaves nothing but memory, so the process may end without dropping the run.
+    pub fn finish(&self) -> Result<(), Diagnostic> {
+        self.plugins.close();
+        if let Access::Locked(held) = &self.access { held.finish() } else { Ok(()) }
+    }
+
+    fn engine(&self) -> Result<Engine<'_>, Diagnostics> {
+        self.plugins.engine_with(&self.root, &self.project.config, &self.project.workspace, &*self.root.operator)
+    }
+
+    fn held(&self) -> &Held {
+        let Access::Locked(held) = &self.access else { panic!("only a run that is opened to plan has no session") };
+        held
+    }
+}

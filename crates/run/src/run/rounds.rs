@@ -1,0 +1,192 @@
+//! Planning and applying. A plan may defer what it cannot know yet, so an apply goes in rounds, each with a plan.
+
+use std::collections::BTreeSet;
+
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_engine::{Engine, PlanOptions};
+use terrane_plan::{Counts, Deferred, Link, Plan, PlanMode};
+use terrane_secrets::Secrets;
+use terrane_state::Operation;
+
+use super::outputs::{Outputs, mark_copies};
+use super::{Run, generated, saved};
+use crate::Saved;
+
+/// The engine of a run. The providers that a plan has configured serve the apply that follows.
+pub struct Rounds<'a> {
+    run: &'a Run,
+    options: &'a PlanOptions,
+    engine: Engine<'a>,
+}
+
+/// Which rounds may be applied. Those after the first were not in the plan that anyone has seen.
+#[derive(Clone, Copy)]
+pub enum Approval<'a> {
+    /// Each that the operator approves.
+    Ask,
+    All,
+    /// Only that of the saved plan. The next is saved beside it.
+    Saved(&'a Saved),
+    /// Also those that do no more than the saved plan showed.
+    Converge(&'a Saved),
+}
+
+#[derive(Default)]
+pub struct Applied {
+    pub counts: Counts,
+    /// The operations that decided how long it took, round after round.
+    pub slowest_chain: Vec<Link>,
+    pub outputs: Outputs,
+    /// What is still to do.
+    pub remaining: Vec<Deferred>,
+    /// The file that holds the next round of that.
+    pub next: Option<String>,
+}
+
+/// A round that was planned and needs a review of its own.
+struct Stopped<'a> {
+    saved: &'a Saved,
+    plan: Plan,
+    /// The addresses at which `-converge` could not go on.
+    unapproved: BTreeSet<String>,
+}
+
+/// What follows a round.
+enum Next<'a> {
+    Round(Plan),
+    Review(Stopped<'a>),
+    End,
+}
+
+impl<'a> Rounds<'a> {
+    pub fn new(run: &'a Run, options: &'a PlanOptions) -> Result<Rounds<'a>, Diagnostics> {
+        Ok(Rounds { run, options, engine: run.engine()? })
+    }
+
+    /// The first round, written to the files that the options name. A plan that has `errored` is partial: it can be
+    /// shown, and its errors have been reported.
+    pub fn plan(&self) -> Result<Plan, Diagnostics> {
+        let (run, root) = (self.run, &self.run.root);
+        let (plan, diagnostics) = self.engine.plan(run.state(), &run.inputs, self.options);
+        let has_errors = diagnostics.has_errors();
+        let mut plan = root.accept((plan, diagnostics))?;
+        plan.errored |= has_errors;
+        // Also after an error, which may be one that an edit of the generated blocks mends.
+        generated::write(root, &plan)?;
+        match &root.options.plan_out {
+            Some(path) => saved::save(run, plan, path),
+            None => Ok(plan),
+        }
+    }
+
+    /// Applies `first` and the rounds that follow it, then writes the state and unlocks.
+    pub fn apply(self, first: &Plan, approval: Approval<'a>) -> Result<Applied, Diagnostics> {
+        if first.errored {
+            return Err(Diagnostic::error("Incomplete plan", "Planning failed, so nothing was applied.").into());
+        }
+        let (mut applied, mut round, mut later) = (Applied::default(), 1, None);
+        let stopped = loop {
+            let plan = later.as_ref().unwrap_or(first);
+            if matches!(approval, Approval::Ask) && plan.has_changes() {
+                self.run.root.operator.approve_plan(plan, &self.run.project.workspace)?;
+            }
+            self.apply_round(round, plan, &mut applied)?;
+            round += 1;
+            match self.next(round, first, plan, approval)? {
+                Next::Round(plan) => later = Some(plan),
+                Next::Review(stopped) => break Some(stopped),
+                Next::End => break None,
+            }
+        };
+        let last = later.as_ref().unwrap_or(first);
+        self.settle_earlier_intents(last);
+        self.run.held().finish()?;
+        let next = stopped.map(|stopped| self.save_for_review(stopped)).transpose()?.flatten();
+        Ok(Applied { outputs: self.outputs(), remaining: last.deferred.clone(), next, ..applied })
+    }
+
+    fn apply_round(&self, round: usize, plan: &Plan, so_far: &mut Applied) -> Result<(), Diagnostics> {
+        let (root, held) = (&self.run.root, self.run.held());
+        if root.stop.is_raised() {
+            return Err(Diagnostic::error("Interrupted", "The run was stopped before it applied the plan.").into());
+        }
+        let mut outcome = None;
+        root.operator.follow_round(round, plan, &mut || {
+            let apply = |()| self.engine.apply(plan, &self.run.inputs, &*held.session);
+            outcome = Some(held.replace(&plan.prior_state).map(apply));
+        });
+        let applied = outcome.expect("an operator lets the round run")?;
+        so_far.slowest_chain.extend(applied.slowest_chain);
+        so_far.counts += applied.counts;
+        root.check(applied.diagnostics)
+    }
+
+    /// Plans what `last` deferred.
+    fn next(&self, round: usize, first: &Plan, last: &Plan, approval: Approval<'a>) -> Result<Next<'a>, Diagnostics> {
+        if last.deferred.is_empty() {
+            return Ok(Next::End);
+        }
+        let (root, session) = (&self.run.root, &self.run.held().session);
+        let plan_next = || {
+            let (plan, diagnostics) = self.engine.plan_next(&session.state(), &self.run.inputs, self.options, last);
+            (plan.filter(|plan| !plan.errored), diagnostics)
+        };
+        if let Approval::Saved(saved) = approval {
+            // The plan was applied as asked. A round that cannot be planned yet is for the next plan to report.
+            let (Some(plan), _) = plan_next() else { return Ok(Next::End) };
+            return Ok(Next::Review(Stopped { saved, plan, unapproved: BTreeSet::new() }));
+        }
+        // The wait for an answer may be long, and tofu reads only the state file. The end reports a fault that lasts.
+        let _ = session.checkpoint();
+        root.operator.show_reports();
+        root.operator.say(&format!("\nRound {round}: planning what was deferred.\n"));
+        let plan = root.accept(plan_next())?;
+        self.run.show(&plan)?;
+        if let Approval::Converge(saved) = approval {
+            let unapproved = self.engine.unapproved(first, &plan);
+            if !unapproved.is_empty() {
+                return Ok(Next::Review(Stopped { saved, plan, unapproved }));
+            }
+        }
+        Ok(Next::Round(plan))
+    }
+
+    /// The user was shown what a crash left unfinished, and went on to apply the whole stack. Without this, the
+    /// warning about a resource that has since left the configuration would never end.
+    fn settle_earlier_intents(&self, last: &Plan) {
+        if !last.targets.is_empty() || !last.excludes.is_empty() || !last.deferred.is_empty() {
+            return;
+        }
+        let held = self.run.held();
+        for intent in &held.snapshot().unfinished {
+            // A refresh cannot find an object that the state does not know.
+            if intent.operation != Operation::Create || last.mode != PlanMode::RefreshOnly {
+                held.session.settle(intent);
+            }
+        }
+    }
+
+    /// Call it once the state is written. Returns the file that holds the round, if the round still fits the state.
+    fn save_for_review(&self, Stopped { saved, plan, unapproved }: Stopped<'_>) -> Result<Option<String>, Diagnostics> {
+        let path = saved.save_next(self.run, plan);
+        if unapproved.is_empty() {
+            // As in a folder that is read only. Nothing has asked for the file.
+            return Ok(path.unwrap_or_default());
+        }
+        let list: String = unapproved.iter().map(|address| format!("\n  {address}")).collect();
+        let place: String = path.iter().flatten().map(|path| format!("\n\nThat round is saved as {path}.")).collect();
+        let detail = format!("The next round would do to these what the saved plan did not show:\n{list}{place}");
+        self.run.root.report([Diagnostic::warning("Stopped for review", detail)]);
+        path
+    }
+
+    fn outputs(&self) -> Outputs {
+        let session = &self.run.held().session;
+        let mut outputs = session.outputs();
+        if !self.run.root.operator.secrets().is_empty() && outputs.values().any(|output| !output.sensitive) {
+            let (state, confided) = (session.state(), self.engine.secrets());
+            mark_copies(&mut outputs, &Secrets::of_state(&state, &confided, &self.run.plugins.handles));
+        }
+        outputs
+    }
+}

@@ -1,0 +1,41 @@
+//! A root's state: reading it, holding its lock, editing it, and what happens when a run ends badly.
+
+pub mod edit;
+mod files;
+mod held;
+mod recovery;
+pub(crate) mod stop;
+
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_state::{LocalPaths, Snapshot, decrypt_journal};
+
+use crate::backend::{Place, state_error};
+use crate::project::encryption;
+use crate::{Project, Root};
+pub(crate) use files::resolved;
+pub use held::{Access, Held};
+pub use recovery::warnings;
+
+/// For commands that only look. It takes no lock.
+pub fn read(root: &Root) -> Result<Snapshot, Diagnostics> {
+    let snapshot = Project::load_root(root)?.read_state(root)?;
+    root.report(warnings(&snapshot));
+    Ok(snapshot)
+}
+
+pub fn require(snapshot: &Snapshot) -> Result<(), Diagnostic> {
+    let detail = "This workspace has no state yet. An apply creates it, and -state names another file.";
+    if snapshot.exists() { Ok(()) } else { Err(Diagnostic::error("No state", detail)) }
+}
+
+/// A state file that belongs to no backend.
+pub fn read_file(root: &Root, path: &str) -> Result<Snapshot, Diagnostics> {
+    Ok(Place::local(LocalPaths::new(root.context().locate(path)), &encryption::here(root, &Default::default())?.state)
+        .read()?)
+}
+
+/// The plain text of a file, if it is an encrypted journal. One that was kept after a conflict is for the user to read.
+pub fn journal_text(root: &Root, path: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>, Diagnostics> {
+    let encryption = &encryption::here(root, &Default::default())?.state;
+    Ok(decrypt_journal(bytes, path.as_ref(), encryption).transpose().map_err(state_error)?)
+}

@@ -1,0 +1,181 @@
+//! One command line as the operator of a run: how what the run tells is shown, and how its questions are put.
+
+use std::collections::BTreeSet;
+use std::fmt::Arguments;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use terrane_config::{Config, Variable};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_install::Environment;
+use terrane_os::Context;
+use terrane_plan::{Counts, Event, EventSink, Plan, PlanMode};
+use terrane_provider::Providers;
+use terrane_render::{Progress, text};
+use terrane_review::PlanReview;
+use terrane_run::{Operator, Root};
+use terrane_secrets::Watch;
+use terrane_state::DEFAULT_WORKSPACE;
+
+use crate::args::{Args, flags, options};
+use crate::log::{self, Level};
+use crate::signals;
+use crate::ui::{self, Echo, Ui, downloads};
+
+/// What every command is given, beside its root.
+pub struct Cli {
+    pub args: Args,
+    pub ui: Arc<Ui>,
+    /// Where the program was started, before any `-chdir`.
+    pub launch: Context,
+    progress: Option<Progress>,
+    /// The summary and address of each warning that [`Cli::advise`] has given.
+    advised: Mutex<BTreeSet<(String, Option<String>)>>,
+    is_watching: AtomicBool,
+}
+
+impl Cli {
+    pub fn new(args: Args, ui: Ui, launch: Context) -> Arc<Cli> {
+        let progress = match &ui.stream {
+            Some(stream) => Some(Progress::json(stream.clone())),
+            None if args.is_on(&flags::CONCISE) => None,
+            None => Some(Progress::text(ui.printer.clone(), ui.style, ui.secrets.clone())),
+        };
+        let (advised, is_watching) = Default::default();
+        Arc::new(Cli { args, ui: Arc::new(ui), launch, progress, advised, is_watching })
+    }
+
+    pub fn root(self: &Arc<Cli>, context: Context) -> Result<Root, Diagnostic> {
+        let environment = Environment { context, launch_dir: self.launch.dir_as_spelled() };
+        Ok(Root::new(environment, options::of_root(&self.args)?, self.clone(), self.ui.stop.clone()))
+    }
+
+    /// The warnings from knowing Kubernetes and Ignition.
+    pub fn advice(&self, plan: &Plan, config: &Config) -> Result<Vec<Diagnostic>, Diagnostic> {
+        Ok(terrane_advice::warnings(plan, config, &options::unwanted_advice(&self.args, &self.launch)?))
+    }
+
+    /// Leaves out what an earlier round has said.
+    pub fn advise(&self, plan: &Plan, config: &Config) -> Result<(), Diagnostic> {
+        let (mut warnings, mut advised) = (self.advice(plan, config)?, self.advised.lock());
+        warnings.retain(|warning| advised.insert((warning.summary.clone(), warning.address.clone())));
+        // With no request for approval, other warnings wait until the changes are made. That is too late for these.
+        if self.args.is_on(&flags::AUTO_APPROVE) || !self.args.operands.is_empty() {
+            self.ui.show(warnings);
+        } else {
+            self.ui.report(warnings);
+        }
+        Ok(())
+    }
+
+    /// The progress, if a status can be kept below its lines.
+    pub fn live_progress(&self) -> Option<&Progress> {
+        self.progress.as_ref().filter(|_| self.ui.can_redraw())
+    }
+}
+
+impl EventSink for Cli {
+    fn emit(&self, event: Event) {
+        log::event(&event);
+        if let Some(progress) = &self.progress {
+            progress.emit(event);
+        }
+    }
+
+    fn tally(&self, done: usize, total: usize) {
+        if let Some(progress) = &self.progress {
+            progress.tally(done, total);
+        }
+    }
+}
+
+impl Operator for Cli {
+    fn report(&self, diagnostics: Diagnostics) {
+        self.ui.report(diagnostics);
+    }
+
+    fn secrets(&self) -> &Watch {
+        &self.ui.secrets
+    }
+
+    fn show_reports(&self) {
+        self.ui.show_diagnostics();
+        self.ui.printer.flush();
+    }
+
+    fn say(&self, line: &str) {
+        self.ui.say(line);
+    }
+
+    fn alert(&self, text: &str) {
+        self.ui.eprint(text);
+    }
+
+    fn log(&self, level: Level, line: Arguments<'_>) {
+        log::write(level, line);
+    }
+
+    fn downloads(&self) -> Arc<dyn terrane_net::Progress> {
+        downloads::progress(&self.ui)
+    }
+
+    /// Until now, a signal just ends the process.
+    fn before_work(&self) -> Result<(), Diagnostic> {
+        if self.is_watching.swap(true, Ordering::SeqCst) { Ok(()) } else { signals::stop_runs(&self.ui) }
+    }
+
+    fn show_plan(&self, plan: &Plan, config: &Config, providers: &Providers) -> Result<(), Diagnostics> {
+        match &self.ui.stream {
+            Some(stream) => stream.plan(plan),
+            None => self.ui.print(&text::plan(&PlanReview::new(plan, config, providers), self.ui.style)?),
+        }
+        Ok(self.advise(plan, config)?)
+    }
+
+    fn follow_round(&self, round: usize, plan: &Plan, apply: &mut dyn FnMut()) {
+        if self.ui.stream.is_none() && plan.counts() != Counts::default() {
+            self.ui.print("\n");
+        }
+        let (Some(progress), stop) = (self.live_progress(), self.ui.stop.clone()) else { return apply() };
+        // After one interrupt the next may end the process at any moment, and would leave the status behind.
+        progress.live(round, move || ui::screen().filter(|_| !stop.is_raised()), apply);
+    }
+
+    fn approve_plan(&self, plan: &Plan, workspace: &str) -> Result<(), Diagnostic> {
+        let place =
+            if workspace == DEFAULT_WORKSPACE { String::new() } else { format!(" in the workspace {workspace:?}") };
+        let question = match plan.mode {
+            PlanMode::Normal => format!("Make these changes{place}?"),
+            PlanMode::Destroy => format!("Delete these objects{place}? This cannot be undone."),
+            PlanMode::RefreshOnly => format!("Record these changes in the state{place}? No object is changed."),
+        };
+        self.ui.show_diagnostics();
+        let detail = match self.ui.ask(&question, "Only \"yes\" approves.", Echo::Shown) {
+            Some(answer) if answer.trim() == "yes" => return Ok(()),
+            Some(_) => "The answer was not \"yes\", so the plan was not applied.",
+            None => "No answer came, so the plan was not applied. To apply without being asked, use -auto-approve.",
+        };
+        Err(Diagnostic::error("Not approved", detail))
+    }
+
+    fn approve_copy(&self, detail: &str) -> Option<bool> {
+        let detail = format!("{detail}\nEnter \"yes\" to copy it, or \"no\" to go on without it.");
+        self.ui.show_diagnostics();
+        match self.ui.may_ask.then(|| self.ui.ask("Copy the state?", &detail, Echo::Shown))??.trim() {
+            "yes" => Some(true),
+            "no" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn ask_variable(&self, variable: &Variable) -> Option<String> {
+        let echo = if variable.sensitive || variable.ephemeral { Echo::Hidden } else { Echo::Shown };
+        let description = variable.description.as_deref().unwrap_or_default();
+        self.ui.may_ask.then(|| self.ui.ask(&format!("var.{}", variable.name), description, echo))?
+    }
+
+    fn ask_early_variable(&self, variable: &Variable) -> Option<String> {
+        self.ui.may_ask_first().then(|| self.ask_variable(variable))?
+    }
+}

@@ -1,0 +1,239 @@
+//! Everything that goes to and from the user: text or JSON, diagnostics and prompts.
+
+pub mod downloads;
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use terrane_config::Config;
+use terrane_diag::{Diagnostic, Diagnostics, Severity};
+use terrane_os::terminal;
+use terrane_render::{Printer, Screen, Stream, Style, text};
+use terrane_review::DiffForm;
+use terrane_run::Stop;
+use terrane_secrets::Watch;
+
+use crate::args::{Args, flags, options, parse_bool};
+use crate::commands::Exit;
+use crate::log::log;
+
+/// What a command's standard output is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    /// An account of its work, warnings included. `-json` makes it a stream of events.
+    Log,
+    /// A result that other programs read. Warnings go to standard error.
+    Data,
+}
+
+pub struct Ui {
+    pub printer: Printer,
+    pub style: Style,
+    /// Set if the log is JSON.
+    pub stream: Option<Stream>,
+    /// Whether missing values may be asked for.
+    pub may_ask: bool,
+    /// What must not show in a diagnostic or a line of progress.
+    pub secrets: Arc<Watch>,
+    /// What a signal raises. It ends a question too.
+    pub stop: Arc<Stop>,
+    output: Output,
+    error_style: Style,
+    compact_warnings: bool,
+    consolidate_warnings: bool,
+    consolidate_errors: bool,
+    /// Warnings wait here, so that they come after the result and like ones can be joined.
+    pending: Mutex<Diagnostics>,
+    /// A warning of a deprecation is left out if the address that it opens with begins with one of these.
+    hidden: OnceLock<Vec<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Echo {
+    Shown,
+    Hidden,
+}
+
+impl Ui {
+    pub fn new(args: &Args, output: Output) -> Ui {
+        let plain = args.is_on(&flags::NO_COLOR)
+            || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|value| value == "dumb");
+        let printer = Printer::stdout();
+        let secrets = Arc::new(Watch::default());
+        let stream =
+            (output == Output::Log && args.is_on(&flags::JSON)).then(|| Stream::new(printer.clone(), secrets.clone()));
+        let input_is_off = std::env::var("TF_INPUT").is_ok_and(|value| parse_bool(&value) == Some(false));
+        let show_sensitive = args.is_on(&flags::SHOW_SENSITIVE);
+        let diff = if args.value(&flags::DIFF) == Some("text") { DiffForm::Text } else { DiffForm::Keys };
+        Ui {
+            printer,
+            style: Style { show_sensitive, diff, ..style_of(terminal::size(io::stdout()), plain) },
+            may_ask: args.is_on(&flags::INPUT) && !input_is_off && stream.is_none(),
+            stream: stream.inspect(|stream| stream.version()),
+            secrets,
+            stop: Arc::default(),
+            output,
+            error_style: style_of(terminal::size(io::stderr()), plain),
+            compact_warnings: args.is_on(&flags::COMPACT_WARNINGS),
+            consolidate_warnings: args.is_on(&flags::CONSOLIDATE_WARNINGS),
+            consolidate_errors: args.is_on(&flags::CONSOLIDATE_ERRORS),
+            pending: Mutex::default(),
+            hidden: OnceLock::new(),
+        }
+    }
+
+    pub fn print(&self, text: &str) {
+        self.printer.print(text);
+    }
+
+    /// Text of the user's own. A pipe or a file gets every byte, and a terminal no control character.
+    pub fn print_exact(&self, text: &str) {
+        match io::stdout().is_terminal() {
+            true => self.print(&text::printable(&text.replace("\r\n", "\n"))),
+            false => self.print(text),
+        }
+    }
+
+    /// One line of the log, in either form.
+    pub fn say(&self, line: &str) {
+        self.printer.clear_status();
+        match &self.stream {
+            Some(stream) => stream.log(line),
+            None => self.print(&format!("{}\n", text::printable(line))),
+        }
+    }
+
+    /// Keeps diagnostics for the next [`Ui::show_diagnostics`].
+    pub fn report(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        self.pending.lock().extend(diagnostics);
+    }
+
+    /// Obeys `-deprecation` from now on.
+    pub fn hide_deprecations(&self, args: &Args, config: &Config) -> Result<(), Diagnostic> {
+        options::hidden_deprecations(args, config).map(|starts| _ = self.hidden.set(starts))
+    }
+
+    /// Warnings first, each once, and without the secrets of the run.
+    pub fn take_diagnostics(&self) -> Vec<Diagnostic> {
+        let mut diagnostics = std::mem::take(&mut *self.pending.lock());
+        diagnostics.sort();
+        let is_hidden = |each: &Diagnostic| {
+            is_deprecation(each) && self.hidden.get().into_iter().flatten().any(|start| each.detail.starts_with(start))
+        };
+        let mut diagnostics: Vec<_> = diagnostics.into_iter().filter(|each| !is_hidden(each)).collect();
+        diagnostics.iter_mut().for_each(|each| self.secrets.scrub_diagnostic(each));
+        diagnostics
+    }
+
+    pub fn show_diagnostics(&self) {
+        self.show(self.take_diagnostics());
+    }
+
+    /// Shows these at once, ahead of those that wait. Warnings must come first.
+    pub fn show(&self, mut diagnostics: Vec<Diagnostic>) {
+        if let Some(stream) = &self.stream {
+            return stream.diagnostics(&diagnostics);
+        }
+        let errors = diagnostics.split_off(diagnostics.partition_point(|diagnostic| !diagnostic.is_error()));
+        let style = if self.output == Output::Log { self.style } else { self.error_style };
+        let warnings = match self.compact_warnings && errors.is_empty() && !diagnostics.is_empty() {
+            true => text::compact_warnings(&diagnostics, style),
+            false => render(diagnostics, self.consolidate_warnings.then_some(Severity::Warning), style),
+        };
+        match self.output {
+            Output::Log => self.print(&warnings),
+            Output::Data => self.eprint(&warnings),
+        }
+        self.eprint(&render(errors, self.consolidate_errors.then_some(Severity::Error), self.error_style));
+    }
+
+    pub fn eprint(&self, text: &str) {
+        self.printer.clear_status();
+        self.printer.flush();
+        // There is nowhere left to report a closed standard error.
+        let _ = io::stderr().write_all(terrane_render::without_wide_controls(text).as_bytes());
+    }
+
+    /// Whether a question may come before the result. In data that a program reads, it would be garbage.
+    pub fn may_ask_first(&self) -> bool {
+        self.may_ask && (self.output == Output::Log || io::stdin().is_terminal() && io::stdout().is_terminal())
+    }
+
+    /// Whether the log goes to a terminal on which lines can be drawn again.
+    pub fn can_redraw(&self) -> bool {
+        let is_able = std::env::var_os("TERM").is_some_and(|name| !name.is_empty() && name != "dumb");
+        self.stream.is_none() && is_able && io::stdout().is_terminal()
+    }
+
+    /// Shows what waits and ends the process. An error that waits, such as that of a lock, makes it a failure.
+    ///
+    /// Nothing is dropped, which saves taking a large plan apart. So the caller must have ended its lock and plugins.
+    pub fn exit(&self, exit: Exit) -> ! {
+        let code = if self.pending.lock().has_errors() { Exit::Failure } else { exit }.code();
+        self.show_diagnostics();
+        self.printer.flush();
+        if let Some(cause) = self.printer.failure() {
+            self.eprint(&format!("\nError: Some of the output could not be written: {cause}.\n"));
+            crate::end(Exit::Failure.code());
+        }
+        log!(Debug, "Exiting with {code}");
+        crate::end(code)
+    }
+
+    /// Reads one line. `None` if the input has ended or the run was interrupted.
+    pub fn ask(&self, question: &str, detail: &str, echo: Echo) -> Option<String> {
+        let detail: String = text::printable(detail).lines().map(|line| format!("  {line}\n")).collect();
+        let (question, request) = (self.style.bold(&text::printable(question)), self.style.bold("Enter a value:"));
+        let ask = || {
+            self.printer.print(&format!("\n{question}\n{detail}\n  {request} "));
+            self.printer.flush();
+            read_line(&self.stop)
+        };
+        let answer = if echo == Echo::Hidden { terminal::without_echo(ask) } else { ask() };
+        self.printer.print("\n");
+        answer
+    }
+}
+
+pub fn is_deprecation(warning: &Diagnostic) -> bool {
+    matches!(&*warning.summary, "Deprecated variable" | "Deprecated output")
+}
+
+/// The terminal's size. `None` if it has none, if a shell has it while terrane runs in the background, or if lines of
+/// `TF_LOG` may come at any time.
+pub fn screen() -> Option<Screen> {
+    let is_set =
+        |name: &str| std::env::var_os(name).is_some_and(|it| !it.is_empty() && !it.eq_ignore_ascii_case("off"));
+    let is_logging = ["TF_LOG", "TF_LOG_CORE", "TF_LOG_PROVIDER"].into_iter().any(is_set) && !is_set("TF_LOG_PATH");
+    if terminal::is_in_background() || is_logging && io::stderr().is_terminal() {
+        return None;
+    }
+    let (columns, rows) = terminal::size(io::stdout()).filter(|&(columns, rows)| columns > 0 && rows > 0)?;
+    Some(Screen { columns, rows })
+}
+
+/// For a stream with this [`terminal::size`].
+fn style_of(size: Option<(usize, usize)>, plain: bool) -> Style {
+    size.map_or(Style::PLAIN, |(width, _)| Style { color: !plain, width, ..Style::PLAIN })
+}
+
+fn render(diagnostics: Vec<Diagnostic>, consolidate: Option<Severity>, style: Style) -> String {
+    let diagnostics = consolidate.map(|severity| text::consolidate(&diagnostics, severity)).unwrap_or(diagnostics);
+    diagnostics.iter().map(|diagnostic| text::diagnostic(diagnostic, style)).collect()
+}
+
+/// A read cannot be called off, so another thread does it and is left behind on an interrupt.
+fn read_line(stop: &Stop) -> Option<String> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(io::stdin().lines().next())).ok()?;
+    while !stop.is_raised() {
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            line => return line.ok()??.ok().filter(|_| !stop.is_raised()),
+        }
+    }
+    None
+}
