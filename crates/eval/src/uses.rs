@@ -53,17 +53,7 @@ impl<'a> Search<'a, '_> {
             (self.report)(found);
         }
         match &expr.kind {
-            ExprKind::Null | ExprKind::Bool(_) | ExprKind::Number(_) | ExprKind::String(_) => {}
-            ExprKind::SplatItem | ExprKind::Invalid => {}
-            ExprKind::JsonString(string) => self.all(string.template().ok()),
             ExprKind::Template(parts) => self.parts(parts),
-            ExprKind::TemplateWrap(inner) | ExprKind::Parens(inner) => self.expr(inner),
-            ExprKind::Steps(inner, _) | ExprKind::Unary(_, inner) => self.expr(inner),
-            ExprKind::Tuple(elements) => self.all(elements),
-            ExprKind::Object(items) => self.all(items.iter().flat_map(|item| [&item.key, &item.value])),
-            ExprKind::Index(left, right) | ExprKind::Binary(_, left, right) => self.all([&**left, &**right]),
-            ExprKind::Splat(splat) => self.all([&splat.source, &splat.each]),
-            ExprKind::Conditional(choice) => self.all([&choice.condition, &choice.then, &choice.otherwise]),
             ExprKind::Traversal(traversal) => {
                 if !self.bound.contains(&traversal.root.text.as_str()) {
                     (self.report)(Use::Traversal(traversal));
@@ -82,6 +72,7 @@ impl<'a> Search<'a, '_> {
                     search.all(each.key.iter().chain([&each.value]).chain(&each.condition));
                 });
             }
+            _ => expr.children(&mut |child| self.expr(child)),
         }
     }
 

@@ -85,6 +85,10 @@ impl Draft {
         }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
+
     pub fn equals(&self, object: &Value) -> bool {
         object.entries() == Some(&self.0)
     }

@@ -96,6 +96,11 @@ fn renamed(object: &impl Fields, keys: &[(&'static str, &str)]) -> Vec<(&'static
     keys.iter().map(|(key, name)| (*key, given(object, name))).collect()
 }
 
+/// For a piece whose keys are its arguments in camel case. Keys match in any case, so only the underscores must go.
+fn as_given(piece: &mut Draft) -> Outcome {
+    Ok(Value::object(piece.names().map(|name| (name.replace('_', ""), given(piece, name)))))
+}
+
 /// A block that points at content elsewhere.
 fn reference(block: &Value) -> Value {
     let mut entries = renamed(block, &[("compression", "compression"), ("source", "source")]);

@@ -1,15 +1,13 @@
 //! Users and groups.
 
-use terrane_value::{Type, Value};
+use terrane_value::Type;
 
-use super::{Piece, arguments, block, renamed, spec};
+use super::{Piece, arguments, as_given, block, spec};
 use crate::host::string_list;
 
 pub(super) const GROUP: Piece = Piece {
     block: || block(arguments(&["name"], &[(Type::Number, &["gid"]), (Type::String, &["password_hash"])]), []),
-    build: |group| {
-        Ok(Value::object(renamed(group, &[("gid", "gid"), ("name", "name"), ("passwordHash", "password_hash")])))
-    },
+    build: as_given,
     kind: &spec::GROUP,
 };
 
@@ -23,23 +21,6 @@ pub(super) const USER: Piece = Piece {
         ];
         block(arguments(&["name"], &optional), [])
     },
-    build: |user| {
-        let keys = [
-            ("gecos", "gecos"),
-            ("groups", "groups"),
-            ("homeDir", "home_dir"),
-            ("name", "name"),
-            ("noCreateHome", "no_create_home"),
-            ("noLogInit", "no_log_init"),
-            ("noUserGroup", "no_user_group"),
-            ("passwordHash", "password_hash"),
-            ("primaryGroup", "primary_group"),
-            ("shell", "shell"),
-            ("sshAuthorizedKeys", "ssh_authorized_keys"),
-            ("system", "system"),
-            ("uid", "uid"),
-        ];
-        Ok(Value::object(renamed(user, &keys)))
-    },
+    build: as_given,
     kind: &spec::USER,
 };

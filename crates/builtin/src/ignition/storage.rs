@@ -2,7 +2,7 @@
 
 use terrane_value::{Type, Value};
 
-use super::{Piece, arguments, block, check_path, given, renamed, spec};
+use super::{Piece, arguments, as_given, block, check_path, given, renamed, spec};
 use crate::host::{Draft, Fields, Outcome, invalid, legacy, string_list};
 
 pub(super) const DISK: Piece = Piece {
@@ -81,11 +81,7 @@ pub(super) const FILESYSTEM: Piece = Piece {
         ];
         block(arguments(&["device", "format"], &optional), [])
     },
-    build: |filesystem| {
-        check_filesystem(filesystem)?;
-        let same = ["device", "format", "label", "options", "path", "uuid"].map(|name| (name, given(filesystem, name)));
-        Ok(Value::object(same.into_iter().chain([("wipeFilesystem", given(filesystem, "wipe_filesystem"))])))
-    },
+    build: |filesystem| check_filesystem(filesystem).and_then(|()| as_given(filesystem)),
     kind: &spec::FILESYSTEM,
 };
 

@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 
-use terrane_diag::Diagnostic;
 use terrane_syntax::{BinaryOp, Expr, UnaryOp};
 use terrane_value::{Number, Type, Value};
 
@@ -134,11 +133,7 @@ impl Evaluator<'_> {
         let result = match (arithmetic, left.as_number(), right.as_number()) {
             (None, ..) => truth(compare(operator, &left, &right)),
             (Some(apply), Some(a), Some(b)) => apply(a, b).map(Value::number).unwrap_or_else(|error| {
-                self.fail(|this| Diagnostic {
-                    values: this.notes([whole]),
-                    ..Diagnostic::error("Arithmetic has no result", format!("This cannot be computed: {error}."))
-                        .at(&whole.span)
-                });
+                self.fail_at(whole, "Arithmetic has no result", |_| format!("This cannot be computed: {error}."));
                 Value::unknown(Type::Number)
             }),
             (Some(_), ..) => Value::unknown(Type::Number).not_null(),

@@ -15,11 +15,6 @@ const MAX_EXCERPT_LINES: u32 = 12;
 /// How many bytes of a line are shown before, of and after the subject. Generated files can be one long line.
 const MAX_PIECE_LENGTH: usize = 160;
 
-/// Each after a blank line, with repeated warnings consolidated.
-pub fn diagnostics(diagnostics: &[Diagnostic], style: Style) -> String {
-    consolidate(diagnostics, Severity::Warning).iter().map(|each| diagnostic(each, style)).collect()
-}
-
 /// Of the diagnostics of one severity that share a summary and have a place, keeps the first, with a count of the rest.
 pub fn consolidate(diagnostics: &[Diagnostic], severity: Severity) -> Vec<Diagnostic> {
     let counted = group(diagnostics, severity).into_iter().map(|(first, others)| {

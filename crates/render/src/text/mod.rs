@@ -12,7 +12,7 @@ mod wording;
 
 pub use comparison::{differences, verdict};
 pub use deferred::remaining;
-pub use diagnostic::{compact_warnings, consolidate, diagnostic, diagnostics};
+pub use diagnostic::{compact_warnings, consolidate, diagnostic};
 pub(crate) use diff::Page;
 pub use plan::{applied, plan};
 pub(crate) use plan::{applied_line, planned_line};

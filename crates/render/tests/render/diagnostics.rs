@@ -6,6 +6,12 @@ use terrane_render::{Style, text};
 
 use crate::fixture::check;
 
+/// As the program prints them by default.
+fn all_shown(diagnostics: &[Diagnostic], style: Style) -> String {
+    let consolidated = text::consolidate(diagnostics, terrane_diag::Severity::Warning);
+    consolidated.iter().map(|each| text::diagnostic(each, style)).collect()
+}
+
 fn find(text: &str, subject: &str) -> Span {
     let start = text.find(subject).unwrap();
     Source::new("main.tf", text).span(start, start + subject.len())
@@ -20,7 +26,7 @@ fn failure() -> Diagnostic {
 #[test]
 fn text_shows_the_place_the_source_and_the_values() {
     check(
-        &text::diagnostics(&[failure()], Style::PLAIN),
+        &all_shown(&[failure()], Style::PLAIN),
         r#"
 
 Error: Bad operand
@@ -36,8 +42,7 @@ A number is needed.
 "#,
     );
     assert!(
-        text::diagnostics(&[failure()], Style { color: true, width: 80, ..Style::PLAIN })
-            .contains("+ \x1b[4mvar.v\x1b[0m\n")
+        all_shown(&[failure()], Style { color: true, width: 80, ..Style::PLAIN }).contains("+ \x1b[4mvar.v\x1b[0m\n")
     );
 }
 
@@ -64,14 +69,14 @@ fn json_has_the_range_and_the_snippet() {
 fn repeated_warnings_are_counted_and_errors_are_not() {
     let warning = |subject| Diagnostic::warning("Old", "Use the new one.").at(&find("a = 1\nb = 2\n", subject));
     let warnings = [warning("a"), warning("b"), Diagnostic::warning("Elsewhere", ""), warning("2")];
-    let full = text::diagnostics(&warnings, Style::PLAIN);
+    let full = all_shown(&warnings, Style::PLAIN);
     assert_eq!(full.matches("Warning: Old").count(), 1);
     assert!(full.contains("Use the new one.\n\n(and 2 more warnings like this)\n"));
     assert!(
         text::compact_warnings(&warnings, Style::PLAIN)
             .contains("- Old\n  on main.tf line 1 (and 2 more)\n- Elsewhere\n")
     );
-    assert_eq!(text::diagnostics(&[failure(), failure()], Style::PLAIN).matches("Error:").count(), 2);
+    assert_eq!(all_shown(&[failure(), failure()], Style::PLAIN).matches("Error:").count(), 2);
 }
 
 #[test]
