@@ -1,4 +1,4 @@
-//! The markup of the page. Its script is tested in a browser, by `.ci/page`.
+//! The markup of the page. Its script is tested in a browser, by `tests/cases/end-to-end/page`.
 
 use terrane_diag::Diagnostic;
 use terrane_plan::*;

@@ -1,4 +1,4 @@
-//! `show -html`. What the page does in a browser is tested by `.ci/page`.
+//! `show -html`. What the page does in a browser is tested by `tests/cases/end-to-end/page`.
 
 use crate::harness::Stack;
 

@@ -1,4 +1,5 @@
-//! `file`, `remote-exec` and `connection`, as far as they go without an SSH server. `.ci/ssh` has real servers.
+//! `file`, `remote-exec` and `connection`, as far as they go without an SSH server.
+//! `tests/cases/end-to-end/ssh` has real servers.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;

@@ -49,7 +49,7 @@ impl Azurite {
             .current_dir(folder.path(""))
             .stdout(Stdio::piped())
             .spawn()
-            .expect("this test needs azurite-blob on the PATH: see .ci/backends");
+            .expect("this test needs azurite-blob on the PATH: see tests/README.md");
         let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let ready = lines.find(|line| line.contains("listens on")).expect("Azurite ended at its start");
         let options = Options::new(&Context::new("/", [("SSL_CERT_FILE", folder.path("ca.pem"))]));

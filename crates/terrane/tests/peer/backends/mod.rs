@@ -1,4 +1,4 @@
-//! Each backend against its server, beside tofu. `.ci/backends` installs the servers and runs these tests.
+//! Each backend against its server, beside tofu. `tests/README.md` says how to install the servers.
 
 mod azurerm;
 mod gcs;
