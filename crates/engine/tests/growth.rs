@@ -1,4 +1,4 @@
-//! The engine's work grows linearly. Allocations stand for work here; `cargo benchmark growth` counts instructions.
+//! The engine's work grows linearly. Allocations stand for work here; the benchmark counts instructions.
 //!
 //! The count is that of the whole process, so this program has only one test.
 
