@@ -17,7 +17,7 @@ use terrane_syntax::{
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut errors = Diagnostics::new();
-    if let Some(source) = errors.keep(decode_text("main.tf", bytes.to_vec())) {
+    if let Some(source) = &errors.keep(decode_text("main.tf", bytes.to_vec())) {
         file(source);
         for parsed in [parse_expression(source), parse_template(source), dialect::parse(source.text())] {
             errors.keep(parsed).iter().for_each(check_spans_in);
@@ -38,7 +38,7 @@ fn file(source: &Source) {
     if errors.has_errors() {
         return;
     }
-    let formatted = Source::new("main.tf", format(source).expect("a file that parses can be formatted"));
+    let formatted = &Source::new("main.tf", format(source).expect("a file that parses can be formatted"));
     let (formatted_body, errors) = parse_file(formatted);
     assert!(errors.is_empty(), "formatting breaks the file: {:?}", formatted.text());
     assert_eq!(shapes::meaning(&formatted_body), shapes::meaning(&body), "formatting changes the meaning");
@@ -47,17 +47,17 @@ fn file(source: &Source) {
 
 fn check_body(body: &Body) {
     for attribute in &body.attributes {
-        check_span(attribute.span);
+        check_span(&attribute.span);
         check_spans_in(&attribute.expr);
     }
     for block in &body.blocks {
-        check_span(block.span);
+        check_span(&block.span);
         check_body(&block.body);
     }
 }
 
 fn quoting(text: &str) {
-    let quoted = Source::new("quoted", quote(text));
+    let quoted = &Source::new("quoted", quote(text));
     let read = parse_expression(quoted).map(|expr| expr.kind);
     assert!(matches!(&read, Ok(ExprKind::String(read)) if read == text), "{} reads as {read:?}", quoted.text());
 }

@@ -11,7 +11,7 @@ const BLOCK_DEPTH: usize = 3;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut errors = Diagnostics::new();
-    if let Some(source) = errors.keep(decode_text("main.tf.json", bytes.to_vec())) {
+    if let Some(source) = &errors.keep(decode_text("main.tf.json", bytes.to_vec())) {
         let (body, faults) = parse_json_file(source);
         errors.extend(faults);
         for attribute in &body.attributes {
@@ -24,13 +24,13 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 });
 
 fn blocks(body: &Body, depth: usize, errors: &mut Diagnostics) {
-    check_span(body.span);
+    check_span(&body.span);
     for attribute in body.attributes.iter().filter(|_| depth > 0) {
         for labels in 0..3 {
             for block in errors.keep(attribute.as_blocks(labels)).unwrap_or_default() {
                 assert_eq!(block.labels.len(), labels);
-                check_span(block.header);
-                check_span(block.span);
+                check_span(&block.header);
+                check_span(&block.span);
                 blocks(&block.body, depth - 1, errors);
             }
         }

@@ -20,7 +20,7 @@ pub fn check_span(span: &Span) {
 }
 
 pub fn check_spans_in(expr: &Expr) {
-    check_span(expr.span);
+    check_span(&expr.span);
     expr.children(&mut check_spans_in);
 }
 
@@ -28,7 +28,7 @@ pub fn check_spans_in(expr: &Expr) {
 pub fn check_errors(errors: &Diagnostics) {
     for error in errors.iter() {
         assert!(!error.summary.is_empty());
-        if let Some(span) = error.subject {
+        if let Some(span) = &error.subject {
             check_span(span);
             assert!(span.start_position().line <= span.end_position().line);
         }
