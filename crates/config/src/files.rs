@@ -1,10 +1,9 @@
 //! Which files of a folder make up its module, and parsing them.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use rustc_hash::FxHashSet;
-use terrane_diag::{Diagnostics, Source, deep_thread, spare_threads};
+use terrane_diag::{Diagnostics, Source};
 use terrane_syntax::{Body, parse_file, parse_json_file};
 
 use crate::decode::{self, Layer};
@@ -67,33 +66,15 @@ fn choose(sources: Vec<Source>) -> Vec<(Layer, Source)> {
 }
 
 fn parse(files: &[(Layer, Source)]) -> Vec<ParsedFile> {
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let mut parsed = Vec::new();
-        loop {
-            let position = next.fetch_add(1, Ordering::Relaxed);
-            let Some((layer, source)) = files.get(position) else { return parsed };
-            let (body, diagnostics) = parse_source(source);
-            parsed.push((position, ParsedFile { source: source.clone(), layer: *layer, body, diagnostics }));
-        }
-    };
     let bytes: usize = files.iter().map(|(_, source)| source.text().len()).sum();
     let threads = match files.len().min(bytes / BYTES_PER_THREAD) {
         0 | 1 => 1,
         wanted => wanted.min(thread::available_parallelism().map_or(1, usize::from)),
     };
-    let mut parsed = thread::scope(|scope| {
-        // If a thread cannot start, the others take its share.
-        let spawn = |_| deep_thread().spawn_scoped(scope, work).ok();
-        let others: Vec<_> = (1..threads).take_while(|&number| number <= spare_threads()).filter_map(spawn).collect();
-        let mut parsed = work();
-        for other in others {
-            parsed.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        parsed
-    });
-    parsed.sort_by_key(|(position, _)| *position);
-    parsed.into_iter().map(|(_, file)| file).collect()
+    terrane_os::side_by_side(files, threads, |(layer, source)| {
+        let (body, diagnostics) = parse_source(source);
+        ParsedFile { source: source.clone(), layer: *layer, body, diagnostics }
+    })
 }
 
 /// Parses a file, as JSON if its name ends in `.json`.

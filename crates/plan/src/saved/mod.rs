@@ -10,12 +10,11 @@ mod tests;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use terrane_addr::{ModulePath, Name, Provider};
+use terrane_os::{Status, permissions, write_options};
 use terrane_value::Value;
 
 use crate::Plan;
@@ -80,11 +79,11 @@ impl SavedPlan {
     ///
     /// For the owner only, since a plan holds secrets. A write that is cut short fails the checksum.
     pub fn write(path: impl AsRef<Path>, bytes: &[u8]) -> io::Result<()> {
-        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        let mut file = write_options(0o600).create(true).truncate(true).open(path)?;
         // An older file keeps its mode. A device, such as /dev/null, must be left alone.
-        if file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o077 != 0) {
+        if file.metadata().is_ok_and(|file| file.is_file() && Status::of(&file).mode & 0o077 != 0) {
             // Some shared folders have fixed modes.
-            let _ = file.set_permissions(Permissions::from_mode(0o600));
+            let _ = file.set_permissions(permissions(0o600));
         }
         file.write_all(bytes)
     }

@@ -241,7 +241,7 @@ fn other_files_are_named() {
 #[test]
 fn the_file_is_for_its_owner_even_if_it_was_not() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    file.as_file().set_permissions(Permissions::from_mode(0o644)).unwrap();
+    file.as_file().set_permissions(permissions(0o644)).unwrap();
     SavedPlan::write(file.path(), &sample().encode()).unwrap();
     assert_eq!(file.as_file().metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(SavedPlan::decode(&std::fs::read(file.path()).unwrap()).unwrap().workspace, "default");
