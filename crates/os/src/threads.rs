@@ -31,6 +31,17 @@ const AMPLE_TASKS: u64 = 4096;
 
 static LIMITS: LazyLock<String> = LazyLock::new(|| fs::read_to_string("/proc/self/limits").unwrap_or_default());
 
+/// For the start of the program. glibc's allocator has little to do here, yet it would reserve 64 MiB for each thread,
+/// which under `ulimit -v` is the room of the stacks.
+#[allow(unsafe_code)]
+pub fn share_one_c_heap() {
+    // SAFETY: It takes plain integers, and only decides which heap later threads use.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+}
+
 /// For a thread that recurses as deep as a configuration or a value nests.
 pub fn deep_thread() -> thread::Builder {
     thread::Builder::new().stack_size(stack_bytes() as usize)

@@ -10,12 +10,14 @@ mod commands;
 mod completion;
 mod files;
 mod log;
-mod memory;
 mod signals;
 mod ui;
 
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// OpenTofu's code for a crash. Rust's own, 101, means nothing to wrappers.
 const EXIT_PANIC: i32 = 11;
@@ -23,6 +25,7 @@ const EXIT_PANIC: i32 = 11;
 static PANICKED: AtomicBool = AtomicBool::new(false);
 
 fn main() {
+    terrane_os::share_one_c_heap();
     explain_panics();
     let work = || commands::main(std::env::args_os().skip(1).collect());
     match terrane_os::deep_thread().name("terrane".into()).spawn(work) {
