@@ -14,9 +14,10 @@ use percent_encoding::percent_decode;
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
+use tokio::runtime::Handle;
 
+use super::complete;
 use super::output::{Output, Source};
-use super::pump::Pump;
 use crate::wire::{CHANNEL_STDERR, STDIO_PATH, StdioData};
 
 /// Protobuf's own limit, less the prefix: `h2` takes no more in one piece, and a call that is never sent never ends.
@@ -29,13 +30,14 @@ const PREFIX_BYTES: usize = 5;
 #[derive(Clone)]
 pub struct Channel {
     requests: SendRequest<Bytes>,
-    pump: Arc<Pump>,
+    runtime: Handle,
 }
 
 impl Channel {
-    /// Blocks, so it is not for the runtime's thread.
+    /// Blocks, so it is not for the runtime's thread. The whole call runs there, beside the connection, so that the
+    /// caller is woken once and not for each frame.
     pub fn call(&self, path: &'static str, request: Framed) -> Result<Bytes, CallError> {
-        self.pump.complete(unary(self.clone(), path, request))
+        complete(&self.runtime, unary(self.clone(), path, request))
     }
 }
 
@@ -71,7 +73,8 @@ pub async fn over(stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) 
         .handshake(stream);
     let (requests, connection) = handshake.await.map_err(|error| error.to_string())?;
     // Its error reaches every open call.
-    Ok(Channel { requests, pump: Pump::start(async move { drop(connection.await) }) })
+    tokio::spawn(connection);
+    Ok(Channel { requests, runtime: Handle::current() })
 }
 
 /// A message as it is sent.
@@ -185,7 +188,6 @@ mod tests {
     use terrane_os::runtime;
 
     use super::*;
-    use crate::process::complete;
 
     type Fields = &'static [(&'static str, &'static str)];
 

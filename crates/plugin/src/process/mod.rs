@@ -4,7 +4,6 @@ mod attach;
 mod grpc;
 mod handshake;
 mod output;
-mod pump;
 mod start;
 
 use std::sync::atomic::{AtomicBool, Ordering};
