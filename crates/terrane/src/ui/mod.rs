@@ -168,11 +168,12 @@ impl Ui {
         self.stream.is_none() && is_able && io::stdout().is_terminal()
     }
 
-    /// Shows what waits and ends the process. An error that waits, such as that of a lock, makes it a failure.
+    /// Shows what waits and ends the process. An error that waits, such as that of a lock, turns success into failure.
     ///
     /// Nothing is dropped, which saves taking a large plan apart. So the caller must have ended its lock and plugins.
     pub fn exit(&self, exit: Exit) -> ! {
-        let code = if self.pending.lock().has_errors() { Exit::Failure } else { exit }.code();
+        let is_spoilt = matches!(exit, Exit::Success | Exit::Changes) && self.pending.lock().has_errors();
+        let code = if is_spoilt { Exit::Failure } else { exit }.code();
         self.show_diagnostics();
         self.printer.flush();
         if let Some(cause) = self.printer.failure() {
