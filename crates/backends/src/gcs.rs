@@ -96,12 +96,12 @@ fn file_or_text(settings: &Settings, name: &str, variables: &[&str]) -> Result<O
         (Some(rest), Some(home)) => PathBuf::from(home).join(rest),
         _ => PathBuf::from(&text),
     };
-    let file = settings.context.path(&path);
-    if !file.exists() {
+    let path = settings.context.locate(path);
+    if !path.exists() {
         return Ok(Some(text));
     }
     let unreadable = |error| settings.error(name, format!("Cannot read {}: {error}.", path.display()));
-    std::fs::read_to_string(file).map(Some).map_err(unreadable)
+    std::fs::read_to_string(&path).map(Some).map_err(unreadable)
 }
 
 #[derive(Clone)]

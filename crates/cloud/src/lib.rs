@@ -9,9 +9,9 @@ mod error;
 mod expiring;
 pub mod google;
 mod http;
+mod jwt;
 mod paging;
 mod retry;
-mod runtime;
 
 pub use error::{Error, ErrorKind};
 pub use http::CustomerKey;

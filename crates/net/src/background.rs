@@ -1,29 +1,15 @@
-//! The threads behind all connections. Tokio's own pools panic when the system grants no more threads.
+//! Blocking work for async code, such as looking up a name. Tokio's own pool panics when the system grants no thread.
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::sync::OnceLock;
 use std::thread;
 
-use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
-
-/// A runtime on one thread, which starts at the first use and never ends.
-pub fn runtime() -> io::Result<&'static Handle> {
-    static HANDLE: OnceLock<io::Result<Handle>> = OnceLock::new();
-    let handle = HANDLE.get_or_init(|| {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        let handle = runtime.handle().clone();
-        thread::Builder::new().name("network".into()).spawn(move || runtime.block_on(std::future::pending::<()>()))?;
-        Ok(handle)
-    });
-    handle.as_ref().map_err(no_thread)
-}
 
 /// Runs work that blocks on a thread of its own, which is left behind if nobody waits for it any more.
 pub async fn unblocked<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
     let (sender, receiver) = oneshot::channel();
-    thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(|error| no_thread(&error))?;
+    thread::Builder::new().spawn(move || drop(sender.send(work()))).map_err(no_thread)?;
     receiver.await.map_err(io::Error::other)
 }
 
@@ -36,6 +22,6 @@ pub async fn look_up(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     }
 }
 
-fn no_thread(error: &io::Error) -> io::Error {
+pub fn no_thread(error: io::Error) -> io::Error {
     io::Error::other(format!("cannot start a thread for the network: {error}"))
 }

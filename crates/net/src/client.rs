@@ -12,7 +12,7 @@ use url::{Position, Url};
 
 use crate::error::NO_HEADERS;
 use crate::upload::Activity;
-use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, look_up, redacted, retry, runtime};
+use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, look_up, no_thread, redacted, retry};
 
 const MAX_REDIRECTS: usize = 10;
 /// Longer time-outs are cut to this, which a clock can still add.
@@ -45,9 +45,12 @@ impl Options {
             proxies: Proxies { http, https, except },
             proxy: None,
             tls: Tls {
-                cert_file: set("SSL_CERT_FILE").map(Into::into),
-                cert_dirs: set("SSL_CERT_DIR").iter().flat_map(std::env::split_paths).collect(),
-                base: context.dir().into(),
+                cert_file: set("SSL_CERT_FILE").map(|path| context.locate(path)),
+                cert_dirs: set("SSL_CERT_DIR")
+                    .iter()
+                    .flat_map(std::env::split_paths)
+                    .map(|dir| context.path(dir))
+                    .collect(),
                 ..Tls::default()
             },
         }
@@ -242,7 +245,7 @@ pub(crate) fn wait_for<T>(
     activity: &Activity,
     step: impl Future<Output = reqwest::Result<T>>,
 ) -> Result<T, Error> {
-    let runtime = runtime().map_err(|error| Error::new(ErrorKind::Invalid, url, error))?;
+    let runtime = terrane_os::runtime().map_err(|error| Error::new(ErrorKind::Invalid, url, no_thread(error)))?;
     match runtime.block_on(activity.until_silence(timeout, step)) {
         Some(result) => result.map_err(|error| Error::of_transport(url, error)),
         None => Err(Error::new(ErrorKind::Timeout, url, format!("no answer for {timeout:?}: {on_timeout}"))),

@@ -19,7 +19,7 @@ mod retry;
 mod tls;
 mod upload;
 
-pub use background::{look_up, runtime, unblocked};
+pub use background::{look_up, no_thread, unblocked};
 pub use client::{Client, Options};
 pub use error::{Error, ErrorKind, redacted};
 pub use progress::{Progress, Silent, Transfer};

@@ -12,6 +12,7 @@ use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, InconsistentKeys, RootCertStore, SignatureScheme};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
+use terrane_os::RunPath;
 
 /// Where Unix systems keep their authorities: the first of these files that exists, and all of these folders.
 const SYSTEM_FILES: [&str; 5] = [
@@ -26,11 +27,9 @@ const SYSTEM_DIRS: [&str; 2] = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 #[derive(Clone, Default)]
 pub struct Tls {
     /// `SSL_CERT_FILE`: in place of the system's file of authorities. Its folders still count, as in Go programs.
-    pub cert_file: Option<PathBuf>,
+    pub cert_file: Option<RunPath>,
     /// `SSL_CERT_DIR`: in place of the system's folders.
     pub cert_dirs: Vec<PathBuf>,
-    /// Where those two start, if they are relative.
-    pub base: PathBuf,
     /// More authorities, as PEM.
     pub extra_roots: Vec<Vec<u8>>,
     /// Trust `extra_roots` alone, and none of the system's.
@@ -99,7 +98,7 @@ impl Tls {
         let mut trusted = Vec::new();
         if let Some(path) = &self.cert_file {
             let what = format!("SSL_CERT_FILE ({})", path.display());
-            let text = std::fs::read(self.base.join(path)).map_err(|error| format!("cannot read {what}: {error}"))?;
+            let text = std::fs::read(path).map_err(|error| format!("cannot read {what}: {error}"))?;
             trusted.extend(certificates(&text, &what)?);
         } else if cfg!(target_os = "macos") {
             trusted.extend(load_native_certs().certs);
@@ -109,9 +108,7 @@ impl Tls {
         }
         let system = SYSTEM_DIRS.map(PathBuf::from);
         for dir in if self.cert_dirs.is_empty() { &system[..] } else { &self.cert_dirs } {
-            if !dir.as_os_str().is_empty() {
-                trusted.extend(load_certs_from_paths(None, Some(&self.base.join(dir))).certs);
-            }
+            trusted.extend(load_certs_from_paths(None, Some(dir)).certs);
         }
         Ok(trusted)
     }

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
 use terrane_cloud::azure::{Blob, Condition, Container, MAX_NAME_CHARACTERS, Metadata, Write};
 use terrane_cloud::{Error, ErrorKind};
+use terrane_formats::base64;
 use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
 
 use super::{Azurerm, WORKSPACE_MARK};
@@ -53,7 +52,7 @@ impl BlobStore {
     /// Describes the lock first, and leases only that very version of the blob. So no crash leaves a lease whose id
     /// nobody knows, which `force-unlock` could not remove.
     fn claim(&self, blob: Option<Blob>, info: &LockInfo) -> Result<(), Error> {
-        let description = (LOCK_METADATA.to_owned(), BASE64_STANDARD.encode(info.to_json()));
+        let description = (LOCK_METADATA.to_owned(), base64::encode(info.to_json()));
         let etag = match blob {
             Some(Blob { etag, mut metadata, .. }) => {
                 metadata.extend([description]);
@@ -223,7 +222,7 @@ fn journal_folder(blob: &str) -> String {
 }
 
 fn described_lock(blob: &Blob) -> Option<LockInfo> {
-    LockInfo::from_json(&BASE64_STANDARD.decode(blob.metadata.get(LOCK_METADATA)?).ok()?)
+    LockInfo::from_json(&base64::decode(blob.metadata.get(LOCK_METADATA)?).ok()?)
 }
 
 /// Azure takes only a GUID.

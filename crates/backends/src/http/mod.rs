@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::Md5;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+use terrane_formats::base64;
 use terrane_net::{Client, Identity, Method, Options, Request, Response, Retry, Url, redacted};
 use terrane_schema::{Attribute, Block};
 use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag, alongside};
@@ -170,7 +170,7 @@ impl Endpoints {
     /// One attempt. Whether a second can do harm depends on what became of the first, which the caller finds out.
     fn send_json(&self, request: &Request, body: &[u8]) -> Result<Response, Setback> {
         let request = request.clone().retries(0).header("content-type", "application/json");
-        let request = request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(body))).body(body.to_vec());
+        let request = request.header("content-md5", base64::encode(Md5::digest(body))).body(body.to_vec());
         let response = self.client.send(request).map_err(|error| Setback { error, retry_after: None })?;
         match response.status_error() {
             error if error.may_pass() => {
@@ -193,7 +193,7 @@ impl Endpoints {
     fn read(&self) -> Result<Stored, StoreError> {
         let response = self.client.send(self.read.clone()).map_err(failure)?;
         let text = match response.status {
-            200 => response.bytes(terrane_diag::MAX_STATE_FILE_BYTES).map_err(failure)?,
+            200 => response.bytes(terrane_os::MAX_STATE_FILE_BYTES).map_err(failure)?,
             204 | 404 => Vec::new(),
             _ => return Err(refusal(response)),
         };
@@ -266,7 +266,7 @@ fn tag(text: &[u8]) -> Tag {
         }
         Err(_) => Sha256::digest(text),
     };
-    Tag(Some(BASE64_STANDARD.encode(digest)))
+    Tag(Some(base64::encode(digest)))
 }
 
 impl Store for Endpoints {

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value as Json, json};
+use terrane_formats::base64;
 use terrane_net::{Identity, Options, Url};
+use terrane_os::{Context, RunPath};
 
 use super::exec::{Interaction, Plugin};
 use super::kubeconfig::{Choice, Kubeconfig, Section};
@@ -14,6 +15,7 @@ use crate::Settings;
 const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub struct Access {
+    pub context: Context,
     pub server: Url,
     pub options: Options,
     pub credential: Credential,
@@ -57,13 +59,12 @@ impl Access {
         let text = |name, variable| settings.string(name, &[variable]);
         let bytes = |name, variable| text(name, variable).map(String::into_bytes);
         let paths = config_paths(settings)?;
-        let exists = |path: &Path| settings.context.path(path).exists();
         let found = if flag("in_cluster_config", "KUBE_IN_CLUSTER_CONFIG")? == Some(true) {
             in_pod(settings)?
         } else {
             let found = in_files(settings, &paths)?;
             // As in every Kubernetes client, a pod's account serves when nothing else is configured.
-            let is_unconfigured = found.server.is_none() && !matches!(&paths[..], [only] if !exists(only));
+            let is_unconfigured = found.server.is_none() && !matches!(&paths[..], [only] if !only.exists());
             match is_unconfigured.then(|| in_pod(settings)) {
                 Some(Ok(pod)) if found.plugin.is_none() => pod,
                 _ => found,
@@ -81,7 +82,7 @@ impl Access {
             ..found
         };
         let Some(server) = found.server.clone() else {
-            return Err(match paths.iter().find(|path| !exists(path)) {
+            return Err(match paths.iter().find(|path| !path.exists()) {
                 Some(path) => format!("The kubeconfig {} does not exist, and no host is set.", path.display()),
                 None if !paths.is_empty() => "The kubeconfig selects no server. Set config_context.".into(),
                 None => "No cluster is named. Set config_path (or KUBE_CONFIG_PATH), host or in_cluster_config. \
@@ -89,12 +90,12 @@ impl Access {
                     .into(),
             });
         };
-        found.into_access(&server, Options::new(&settings.context))
+        found.into_access(&server, &settings.context)
     }
 }
 
 impl Found {
-    fn into_access(self, server: &str, mut options: Options) -> Result<Access, String> {
+    fn into_access(self, server: &str, context: &Context) -> Result<Access, String> {
         let has_tls = self.authority.is_some() || self.certificate.is_some() || self.insecure;
         let scheme = if has_tls { "https" } else { "http" };
         let url = if server.contains("://") { server.parse() } else { format!("{scheme}://{server}").parse::<Url>() };
@@ -107,10 +108,11 @@ impl Found {
             "server": server,
             "tls-server-name": self.server_name,
             "insecure-skip-tls-verify": self.insecure,
-            "certificate-authority-data": self.authority.as_ref().map(|text| BASE64_STANDARD.encode(text)),
+            "certificate-authority-data": self.authority.as_ref().map(base64::encode),
             "proxy-url": self.proxy,
             "config": self.plugin_config,
         });
+        let mut options = Options::new(context);
         if let Some(proxy) = self.proxy {
             let proxy = proxy.parse::<Url>().ok().filter(|url| matches!(url.scheme(), "http" | "https" | "socks5"));
             options.proxy = Some(proxy.ok_or("The kubeconfig's proxy-url must be an http, https or socks5 URL.")?);
@@ -133,18 +135,18 @@ impl Found {
             Credential::Fixed(format!("Bearer {}", token.trim()))
         } else if let Some(username) = self.username {
             let pair = format!("{username}:{}", self.password.unwrap_or_default());
-            Credential::Fixed(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+            Credential::Fixed(format!("Basic {}", base64::encode(pair)))
         } else if let Some(plugin) = self.plugin.filter(|_| tls.identity.is_none()) {
             plugin.check()?;
             Credential::Plugin(Box::new(Plugin { cluster: plugin.cluster.as_ref().map(|_| cluster), ..plugin }))
         } else {
             Credential::None
         };
-        Ok(Access { server: url, options, credential, headers: self.headers })
+        Ok(Access { context: context.clone(), server: url, options, credential, headers: self.headers })
     }
 }
 
-fn config_paths(settings: &Settings) -> Result<Vec<PathBuf>, String> {
+fn config_paths(settings: &Settings) -> Result<Vec<RunPath>, String> {
     let mut paths = match settings.string("config_path", &["KUBE_CONFIG_PATH"]) {
         Some(path) => vec![path],
         None => settings.list("config_paths"),
@@ -153,9 +155,9 @@ fn config_paths(settings: &Settings) -> Result<Vec<PathBuf>, String> {
         paths.extend(settings.variable("KUBE_CONFIG_PATHS").unwrap_or_default().split(':').map(Into::into));
     }
     let expand = |path: &String| match Path::new(path).strip_prefix("~") {
-        Ok(rest) => (settings.variable("HOME").map(|home| Path::new(&home).join(rest)))
+        Ok(rest) => (settings.variable("HOME").map(|home| settings.context.locate(home).join(rest)))
             .ok_or_else(|| format!("The path {path} starts with ~, and HOME is not set.")),
-        Err(_) => Ok(path.into()),
+        Err(_) => Ok(settings.context.locate(path)),
     };
     paths.iter().filter(|path| !path.is_empty()).map(expand).collect()
 }
@@ -177,15 +179,15 @@ fn in_pod(settings: &Settings) -> Result<Found, String> {
     })
 }
 
-fn in_files(settings: &Settings, paths: &[PathBuf]) -> Result<Found, String> {
+fn in_files(settings: &Settings, paths: &[RunPath]) -> Result<Found, String> {
     let choice = Choice {
         context: settings.string("config_context", &["KUBE_CTX"]),
         cluster: settings.string("config_context_cluster", &["KUBE_CTX_CLUSTER"]),
         user: settings.string("config_context_auth_info", &["KUBE_CTX_AUTH_INFO"]),
     };
     let (cluster, mut user) = match paths {
-        [only] if !settings.context.path(only).exists() => Default::default(),
-        _ => Kubeconfig::read(&settings.context, paths)?.choose(choice)?,
+        [only] if !only.exists() => Default::default(),
+        _ => Kubeconfig::read(paths)?.choose(choice)?,
     };
     let (server, headers) = (cluster.string("server")?, impersonation(&user)?);
     // A file's credentials never travel in the clear.
@@ -198,9 +200,9 @@ fn in_files(settings: &Settings, paths: &[PathBuf]) -> Result<Found, String> {
             command: exec.required("command", &[]).map_err(|error| error.detail)?.into(),
             arguments: exec.list("args"),
             variables: exec.map("env").into_iter().collect(),
-            ..Plugin::new(settings)
+            ..Plugin::default()
         }),
-        None => user.section("exec")?.map(|exec| plugin_in(&exec, settings)).transpose()?,
+        None => user.section("exec")?.map(|exec| plugin_in(&exec)).transpose()?,
     };
     let mut plugin_config = None;
     for entry in cluster.sections("extensions")? {
@@ -239,7 +241,7 @@ fn provider_token(user: &Section) -> Result<Option<String>, String> {
     }
 }
 
-fn plugin_in(exec: &Section, settings: &Settings) -> Result<Plugin, String> {
+fn plugin_in(exec: &Section) -> Result<Plugin, String> {
     let command = exec.required("command")?;
     let variable = |entry: &Section| Ok((entry.required("name")?, entry.string("value")?.unwrap_or_default()));
     Ok(Plugin {
@@ -255,7 +257,6 @@ fn plugin_in(exec: &Section, settings: &Settings) -> Result<Plugin, String> {
             Some("Always") => Interaction::Always,
             _ => return Err(exec.wrong("interactiveMode", "Never, IfAvailable or Always")),
         },
-        ..Plugin::new(settings)
     })
 }
 

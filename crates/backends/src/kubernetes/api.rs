@@ -207,7 +207,7 @@ impl Api {
                 last.clone()
             }
             (Credential::Plugin(plugin), _) => {
-                let issued = plugin.run()?;
+                let issued = plugin.run(&self.access.context)?;
                 let mut fresh =
                     SignedIn { expiry: issued.expiry, ..with(issued.token.map(|token| format!("Bearer {token}"))) };
                 // A connection keeps the certificate that it was opened with.

@@ -7,14 +7,12 @@ use std::process::Stdio;
 use jiff::Timestamp;
 use serde_json::{Value as Json, json};
 use terrane_net::Identity;
-use terrane_os::Context;
-
-use crate::Settings;
+use terrane_os::{Capture, Context, Errors};
 
 const API_VERSIONS: [&str; 2] = ["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"];
 
+#[derive(Default)]
 pub struct Plugin {
-    pub context: Context,
     pub api_version: String,
     pub command: PathBuf,
     pub arguments: Vec<String>,
@@ -40,12 +38,6 @@ pub struct Issued {
 }
 
 impl Plugin {
-    pub fn new(settings: &Settings) -> Plugin {
-        let (api_version, command, arguments, variables, install_hint, cluster, interaction) = Default::default();
-        let context = settings.context.clone();
-        Plugin { context, api_version, command, arguments, variables, install_hint, cluster, interaction }
-    }
-
     /// The error is whole sentences.
     pub fn check(&self) -> Result<(), String> {
         if API_VERSIONS.contains(&self.api_version.as_str()) {
@@ -55,7 +47,7 @@ impl Plugin {
     }
 
     /// The error is a phrase, and quotes none of the output.
-    pub fn run(&self) -> Result<Issued, String> {
+    pub fn run(&self, context: &Context) -> Result<Issued, String> {
         let failed = |cause: &str| format!("the credential plugin {} {cause}", self.command.display());
         let interactive = self.interaction != Interaction::Never && std::io::stdin().is_terminal();
         if self.interaction == Interaction::Always && !interactive {
@@ -66,19 +58,15 @@ impl Plugin {
             spec["cluster"] = cluster.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         }
         let request = json!({ "apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec });
-        let output = self
-            .context
-            .command(&self.command)
-            .args(&self.arguments)
-            .envs(self.variables.iter().cloned())
-            .env("KUBERNETES_EXEC_INFO", request.to_string())
-            .stdin(if interactive { Stdio::inherit() } else { Stdio::null() })
-            .stderr(Stdio::inherit())
-            .output()
-            .map_err(|error| match (&self.install_hint, error.kind()) {
-                (Some(hint), ErrorKind::NotFound) => failed(&format!("is not installed ({})", hint.trim())),
-                _ => failed(&format!("cannot be run: {error}")),
-            })?;
+        let mut command = context.command(&self.command);
+        command.args(&self.arguments).envs(self.variables.iter().cloned());
+        command.env("KUBERNETES_EXEC_INFO", request.to_string());
+        command.stdin(if interactive { Stdio::inherit() } else { Stdio::null() });
+        let output = Capture { errors: Errors::Shown, ..Capture::default() }.run(command);
+        let output = output.map_err(|error| match (&self.install_hint, error.kind()) {
+            (Some(hint), ErrorKind::NotFound) => failed(&format!("is not installed ({})", hint.trim())),
+            _ => failed(&format!("cannot be run: {error}")),
+        })?;
         if !output.status.success() {
             return Err(failed(&format!("failed ({})", output.status)));
         }

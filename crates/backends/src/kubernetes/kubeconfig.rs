@@ -4,8 +4,8 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use terrane_os::Context;
+use terrane_formats::base64;
+use terrane_os::RunPath;
 use terrane_value::Value;
 
 /// In order of precedence: the first file that defines a name, or the current context, decides.
@@ -27,11 +27,10 @@ pub struct Choice {
 
 impl Kubeconfig {
     /// Files that do not exist are passed over.
-    pub fn read(context: &Context, paths: &[PathBuf]) -> Result<Kubeconfig, String> {
+    pub fn read(paths: &[RunPath]) -> Result<Kubeconfig, String> {
         let mut files = Vec::new();
         for path in paths {
-            let file: PathBuf = context.path(path).components().collect();
-            let text = match std::fs::read_to_string(&file) {
+            let text = match std::fs::read_to_string(path) {
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
                 text => text.map_err(|error| format!("Cannot read the kubeconfig {}: {error}.", path.display()))?,
             };
@@ -43,7 +42,7 @@ impl Kubeconfig {
             if value.as_ref().is_some_and(|value| value.entries().is_none()) {
                 return Err(format!("The kubeconfig {} is not a YAML mapping.", path.display()));
             }
-            files.push(Section { value, file });
+            files.push(Section { value, file: path.components().collect() });
         }
         Ok(Kubeconfig(files))
     }
@@ -125,7 +124,7 @@ impl Section {
         let inline = format!("{key}-data");
         if let Some(text) = self.string(&inline)? {
             let text: String = text.split_whitespace().collect();
-            return BASE64_STANDARD.decode(text).map(Some).map_err(|_| self.wrong(&inline, "Base64"));
+            return base64::decode(text).map(Some).map_err(|_| self.wrong(&inline, "Base64"));
         }
         let Some(path) = self.path(key)? else { return Ok(None) };
         std::fs::read(&path).map(Some).map_err(|error| format!("Cannot read the {key} {}: {error}.", path.display()))

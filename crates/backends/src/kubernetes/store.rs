@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
-use flate2::read::{GzEncoder, MultiGzDecoder};
+use flate2::read::GzEncoder;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
+use terrane_formats::{base64, gzip};
 use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
 
 use super::api::Resource::Secrets;
@@ -44,7 +44,7 @@ impl Workspace {
             (WORKSPACE_LABEL, workspace),
             (MANAGER_LABEL, "terraform"),
         ]);
-        let journal: String = Sha256::digest(&secret)[..12].iter().map(|byte| format!("{byte:02x}")).collect();
+        let journal = hex::encode(&Sha256::digest(&secret)[..12]);
         let mut journal_labels = with_given(&[(MANAGER_LABEL, "terrane")]);
         journal_labels.remove(STATE_LABEL);
         journal_labels.insert(JOURNAL_LABEL.into(), journal.clone());
@@ -62,7 +62,7 @@ impl Workspace {
             packed.clear();
             GzEncoder::new(text, level).read_to_end(&mut packed).map_err(|error| self.api.failure(error))?;
             if packed.len() <= MAX_SECRET_BYTES {
-                return Ok(BASE64_STANDARD.encode(packed).into());
+                return Ok(base64::encode(packed).into());
             }
             // The best level is slow, and saves a few percent.
             if packed.len() > MAX_SECRET_BYTES / 5 * 6 {
@@ -74,11 +74,10 @@ impl Workspace {
 
     fn unpacked(&self, secret: &Json, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let Some(encoded) = secret["data"].get(key) else { return Ok(None) };
-        let (packed, mut text) = (encoded.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok()), Vec::new());
-        match MultiGzDecoder::new(&packed.unwrap_or_default()[..]).read_to_end(&mut text) {
-            Ok(_) => Ok(Some(text)),
-            Err(error) => Err(self.api.failure(format!("the Secret's value {key} is not whole gzip data: {error}"))),
-        }
+        let packed = encoded.as_str().and_then(|text| base64::decode(text).ok()).unwrap_or_default();
+        gzip::decompress(&packed, usize::MAX).map_err(|error| {
+            self.api.failure(format!("the Secret's value {key} is not whole gzip data: {}", error.cause))
+        })
     }
 }
 

@@ -46,7 +46,8 @@ pub struct Fault {
 
 impl Connection {
     pub fn open(target: &Target) -> Result<Connection, Fault> {
-        let runtime = terrane_net::runtime().map_err(|error| Fault::lasting(error.to_string()))?;
+        let runtime =
+            terrane_os::runtime().map_err(|error| Fault::lasting(terrane_net::no_thread(error).to_string()))?;
         let mut config = with_addresses(runtime, &target.config)?;
         let mut opened = wait_for(runtime, target.connect_timeout, config.connect(target.tls.clone()));
         if let (Err(fault), Some(mode)) = (&opened, target.second_mode)

@@ -1,11 +1,10 @@
 //! Which server to reach, as whom and with what protection: the meaning of the connection parameters.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use terrane_net::{Identity, Options, Tls};
-use terrane_os::Context;
+use terrane_os::{Context, RunPath, Status};
 use tokio_postgres::Config;
 use tokio_postgres::config::{ChannelBinding, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -35,7 +34,6 @@ impl Target {
         let text = settings.string("conn_str", &["PG_CONN_STR"]).unwrap_or_default();
         let mut given = parameters::read(&text, |name| settings.variable(name))?;
         let context = &settings.context;
-        let home = settings.variable("HOME").map(PathBuf::from);
 
         let host = given.remove("host").unwrap_or_else(|| "localhost".into());
         if host.contains(',') {
@@ -49,10 +47,10 @@ impl Target {
         let mut config = Config::new();
         config.host(&host).port(port).user(&user).dbname(&database);
 
-        let file = given.remove("passfile").map(PathBuf::from).or_else(|| Some(home.as_ref()?.join(".pgpass")));
+        let file = named_or_usual(context, given.remove("passfile"), ".pgpass");
         let (mut password, mut password_note) = (given.remove("password"), None);
-        if let Some(file) = file.filter(|file| password.is_none() && context.path(file).exists()) {
-            match read_private(&context.path(&file), 0o077) {
+        if let Some(file) = file.filter(|file| password.is_none() && file.exists()) {
+            match read_private(&file, 0o077) {
                 Ok(text) => {
                     let (text, port) = (String::from_utf8_lossy(&text), port.to_string());
                     let find = |host| password_in(&text, [host, &port, &database, &user]);
@@ -75,7 +73,7 @@ impl Target {
             _ => return Err("sslmode must be disable, allow, prefer, require, verify-ca or verify-full.".into()),
         };
         config.ssl_mode(first_mode);
-        let tls = tls(&mut given, mode, context, home.as_deref())?;
+        let tls = tls(&mut given, mode, context)?;
         let mut tls = tls.config(mode != "disable").map_err(|cause| format!("TLS cannot be set up: {cause}."))?;
         tls.enable_sni = given.remove("sslsni").is_none_or(|text| text.starts_with('1'));
         config.channel_binding(match given.remove("channel_binding").as_deref() {
@@ -122,16 +120,16 @@ fn number<T: std::str::FromStr>(given: &mut Parameters, key: &str) -> Result<Opt
     parsed.map_err(|_| format!("The connection parameter {key} is not a whole number in its range."))
 }
 
-fn tls(given: &mut Parameters, mode: &str, context: &Context, home: Option<&Path>) -> Result<Tls, String> {
+fn tls(given: &mut Parameters, mode: &str, context: &Context) -> Result<Tls, String> {
     let [root, certificate, key, inline] =
         ["sslrootcert", "sslcert", "sslkey", "sslinline"].map(|key| given.remove(key));
     if mode == "disable" {
         return Ok(Tls::default());
     }
     let mut tls = Tls { any_name: mode != "verify-full", ..Options::new(context).tls };
-    let unreadable = |key: &str, path: &Path, cause: String| format!("Cannot use {key} {}: {cause}.", path.display());
-    let read =
-        |key, path: &Path| std::fs::read(context.path(path)).map_err(|error| unreadable(key, path, error.to_string()));
+    let unreadable =
+        |key: &str, path: &RunPath, cause: String| format!("Cannot use {key} {}: {cause}.", path.display());
+    let read = |key, path: &RunPath| std::fs::read(path).map_err(|error| unreadable(key, path, error.to_string()));
     let (is_inline, must_verify) = (inline.as_deref() == Some("true"), mode.starts_with("verify"));
 
     // As in libpq, the weaker modes check the authority if its file exists.
@@ -139,13 +137,13 @@ fn tls(given: &mut Parameters, mode: &str, context: &Context, home: Option<&Path
         Some(text) if is_inline => Some(text.into_bytes()),
         Some(word) if word == "system" && mode == "verify-full" => None,
         Some(word) if word == "system" => return Err("sslrootcert=system needs sslmode=verify-full.".into()),
-        Some(path) if must_verify || context.path(&path).exists() => Some(read("sslrootcert", Path::new(&path))?),
+        Some(path) if must_verify || context.path(&path).exists() => Some(read("sslrootcert", &context.locate(path))?),
         _ => None,
     };
     (tls.insecure, tls.only_extra_roots) = (!must_verify && root.is_none(), root.is_some());
     tls.extra_roots.extend(root);
 
-    let or_usual = |path: Option<String>, name| path.map(PathBuf::from).or(home.map(|home| home.join(name)));
+    let or_usual = |path, name| named_or_usual(context, path, name);
     if is_inline {
         if certificate.is_some() != key.is_some() {
             return Err("With sslinline, give both sslcert and sslkey or neither.".into());
@@ -153,21 +151,23 @@ fn tls(given: &mut Parameters, mode: &str, context: &Context, home: Option<&Path
         tls.identity = certificate
             .zip(key)
             .map(|(certificate, key)| Identity { certificate: certificate.into(), key: key.into() });
-    } else if let Some(path) =
-        or_usual(certificate, ".postgresql/postgresql.crt").filter(|path| context.path(path).exists())
-    {
+    } else if let Some(path) = or_usual(certificate, ".postgresql/postgresql.crt").filter(|path| path.exists()) {
         let key = or_usual(key, ".postgresql/postgresql.key").ok_or("sslcert needs sslkey.")?;
         // A key of root's may be lent to a group.
-        let file = context.path(&key);
-        let forbidden = if file.metadata().is_ok_and(|file| file.uid() == 0) { 0o037 } else { 0o077 };
-        let key = read_private(&file, forbidden).map_err(|cause| unreadable("sslkey", &key, cause))?;
+        let forbidden = if Status::at(&key).is_ok_and(|file| file.user == 0) { 0o037 } else { 0o077 };
+        let key = read_private(&key, forbidden).map_err(|cause| unreadable("sslkey", &key, cause))?;
         tls.identity = Some(Identity { certificate: read("sslcert", &path)?, key });
     }
     Ok(tls)
 }
 
+/// `usual` is in the user's home.
+fn named_or_usual(context: &Context, named: Option<String>, usual: &str) -> Option<RunPath> {
+    named.map(|path| context.locate(path)).or_else(|| Some(context.locate(context.variable("HOME")?).join(usual)))
+}
+
 fn read_private(path: &Path, forbidden_modes: u32) -> Result<Vec<u8>, String> {
-    if path.metadata().is_ok_and(|file| file.mode() & forbidden_modes != 0) {
+    if Status::at(path).is_ok_and(|file| file.mode & forbidden_modes != 0) {
         return Err("others have access to it, so run chmod 600 on it".into());
     }
     std::fs::read(path).map_err(|error| error.to_string())

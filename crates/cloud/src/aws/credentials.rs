@@ -14,7 +14,6 @@ use super::sdk::{describe, http_client};
 use super::{Aws, Keys, container, endpoint, process};
 use crate::Error;
 use crate::expiring::parse_time;
-use crate::runtime::block_on;
 
 impl Aws {
     pub(super) fn fetch_credentials(&self) -> Result<Credentials, Error> {
@@ -71,7 +70,8 @@ impl Aws {
 }
 
 fn provide(provider: impl ProvideCredentials) -> Result<Credentials, String> {
-    block_on(provider.provide_credentials()).map_err(|error| error.to_string())?.map_err(|error| describe(&error))
+    let runtime = terrane_os::runtime().map_err(|error| format!("signing in cannot be started: {error}"))?;
+    runtime.block_on(provider.provide_credentials()).map_err(|error| describe(&error))
 }
 
 fn fixed(keys: Keys) -> Result<Credentials, Error> {

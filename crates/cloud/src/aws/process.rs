@@ -1,14 +1,11 @@
 //! `credential_process`: a program that prints credentials.
 
-use std::process::Stdio;
 use std::time::Duration;
 
 use aws_credential_types::Credentials;
-use terrane_os::Context;
-use tokio::process::Command;
+use terrane_os::{Capture, Context, Errors};
 
 use super::credentials::Document;
-use crate::runtime::block_on;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -16,15 +13,10 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// hold a secret.
 pub(super) fn run(context: &Context, line: &str) -> Result<Credentials, String> {
     let fault = |what: String| format!("credential_process failed: {what}");
-    let finished = block_on(async {
-        let child = Command::from(context.command("sh"))
-            .args(["-c", line])
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        tokio::time::timeout(PATIENCE, child.wait_with_output()).await?
-    });
-    let output = finished.map_err(|error| error.to_string())?.map_err(|error: std::io::Error| match error.kind() {
+    let mut command = context.command("sh");
+    command.args(["-c", line]);
+    let capture = Capture { errors: Errors::Shown, patience: PATIENCE, ..Capture::default() };
+    let output = capture.run(command).map_err(|error| match error.kind() {
         std::io::ErrorKind::TimedOut => fault(format!("it gave no answer for {PATIENCE:?}")),
         _ => fault(format!("it cannot be run: {error}")),
     })?;

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::{Mutex, PoisonError};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use md5::Md5;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use terrane_formats::base64;
 use terrane_net::{Method, Request, Url};
 
 use super::endpoint::is_label;
@@ -183,9 +182,9 @@ impl Bucket {
         match options.checksum {
             Checksum::Sha256 => {
                 request.add("x-amz-sdk-checksum-algorithm", "SHA256");
-                request.add("x-amz-checksum-sha256", BASE64_STANDARD.encode(Sha256::digest(content)));
+                request.add("x-amz-checksum-sha256", base64::encode(Sha256::digest(content)));
             }
-            Checksum::Md5 => request.add("content-md5", BASE64_STANDARD.encode(Md5::digest(content))),
+            Checksum::Md5 => request.add("content-md5", base64::encode(Md5::digest(content))),
             Checksum::None => {}
         }
         request.add("content-type", options.content_type.as_deref().unwrap_or("application/octet-stream"));
@@ -336,8 +335,8 @@ impl<'a> Operation<'a> {
 
     fn add_customer_key(&mut self, key: &CustomerKey) {
         self.add("x-amz-server-side-encryption-customer-algorithm", "AES256");
-        self.add("x-amz-server-side-encryption-customer-key", BASE64_STANDARD.encode(key.0));
-        self.add("x-amz-server-side-encryption-customer-key-md5", BASE64_STANDARD.encode(Md5::digest(key.0)));
+        self.add("x-amz-server-side-encryption-customer-key", base64::encode(key.0));
+        self.add("x-amz-server-side-encryption-customer-key-md5", base64::encode(Md5::digest(key.0)));
     }
 }
 

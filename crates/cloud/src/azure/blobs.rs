@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use md5::{Digest, Md5};
 use serde::Deserialize;
+use terrane_formats::base64;
 use terrane_net::{Method, Request};
 
 use super::Settings;
@@ -139,7 +138,7 @@ impl Container {
         let request = with_metadata(write.on(self.on_blob(Method::PUT, name, None)?), metadata)
             .header("x-ms-blob-type", "BlockBlob")
             .header("content-type", media_type)
-            .header("content-md5", BASE64_STANDARD.encode(Md5::digest(content)))
+            .header("content-md5", base64::encode(Md5::digest(content)))
             .body(content.to_vec());
         self.call(&request, |answer| etag(&answer))
     }

@@ -1,17 +1,15 @@
 //! An application's certificate, and the signed claim that proves that we have its key.
 
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-use aws_lc_rs::rand::SystemRandom;
-use aws_lc_rs::signature::{KeyPair, RSA_PKCS1_SHA256, RsaKeyPair};
-use base64::Engine;
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use aws_lc_rs::signature::{KeyPair, RsaKeyPair};
 use p12_keystore::Pkcs12Archive;
 use serde_json::json;
+use terrane_formats::base64;
 use terrane_net::Url;
 use terrane_os::Context;
 
 use super::Given;
-use crate::Error;
+use crate::{Error, jwt};
 
 /// Entra ID asks for ten minutes at most.
 const CLAIM_SECONDS: i64 = 600;
@@ -24,8 +22,7 @@ pub(super) struct Certificate {
 
 impl Certificate {
     pub fn read(context: &Context, given: &Given, password: &str) -> Result<Certificate, Error> {
-        let inline =
-            given.value.as_ref().map(|text| BASE64_STANDARD.decode(text.split_whitespace().collect::<String>()));
+        let inline = given.value.as_ref().map(|text| base64::decode(text.split_whitespace().collect::<String>()));
         let inline = inline.transpose().map_err(|_| Error::credentials("it is not Base64"))?;
         let read = |path| {
             std::fs::read(context.path(path))
@@ -54,13 +51,12 @@ impl Certificate {
             .map(|bag| bag.cert.as_der())
             .find(|der| der.windows(public.len()).any(|it| it == public));
         let own = own.ok_or_else(|| Error::credentials("it has no certificate for its private key"))?;
-        Ok(Certificate { thumbprint: BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA1_FOR_LEGACY_USE_ONLY, own)), key })
+        Ok(Certificate { thumbprint: base64::encode_url(digest(&SHA1_FOR_LEGACY_USE_ONLY, own).as_ref()), key })
     }
 
     /// A JSON Web Token that is good at this URL only.
     pub fn assertion(&self, client: &str, token_url: &Url) -> Result<String, Error> {
         let now = jiff::Timestamp::now().as_second();
-        let header = json!({ "alg": "RS256", "typ": "JWT", "x5t": self.thumbprint });
         let claims = json!({
             "aud": token_url.as_str(),
             "iss": client,
@@ -69,10 +65,7 @@ impl Certificate {
             "nbf": now,
             "exp": now + CLAIM_SECONDS,
         });
-        let text = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-        let mut signature = vec![0; self.key.public_modulus_len()];
-        let signed = self.key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), text.as_bytes(), &mut signature);
-        signed.map_err(|_| Error::credentials("the certificate's key cannot sign"))?;
-        Ok(format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
+        let assertion = jwt::signed(claims, Some(("x5t", &self.thumbprint)), &self.key);
+        assertion.ok_or_else(|| Error::credentials("the certificate's key cannot sign"))
     }
 }

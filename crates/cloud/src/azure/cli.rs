@@ -1,11 +1,11 @@
 //! Borrowing the login of the `az` program.
 
-use std::io::{self, Read};
-use std::process::Stdio;
-use std::sync::mpsc;
+use std::io::ErrorKind;
+use std::process::{Output, Stdio};
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value as Json;
+use terrane_os::{Capture, Errors};
 
 use super::identity::expiry;
 use super::{Settings, text_at};
@@ -37,35 +37,18 @@ pub(super) fn current_subscription(settings: &Settings) -> Result<String, Error>
 /// Runs `az account`.
 fn account(settings: &Settings, arguments: &[&str]) -> Result<Json, Error> {
     let mut command = settings.context.command("az");
-    command.arg("account").args(arguments).args(["--output", "json"]);
-    let unusable = |error: io::Error| match error.kind() {
-        io::ErrorKind::NotFound => Error::credentials("the program az is not on the PATH"),
-        _ => Error::credentials(format!("cannot run az: {error}")),
-    };
-    let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(unusable)?;
-    let readers = drain(child.stdout.take()).and_then(|output| Ok((output, drain(child.stderr.take())?)));
-    let (output, errors) = readers.inspect_err(|_| _ = child.kill().and_then(|()| child.wait())).map_err(unusable)?;
+    command.arg("account").args(arguments).args(["--output", "json"]).stdin(Stdio::null());
     let patience = settings.timeout.unwrap_or(Duration::MAX);
-    let Ok(output) = output.recv_timeout(patience) else {
-        let _ = child.kill().and_then(|()| child.wait());
-        return Err(Error::credentials(format!("az gave no answer for {patience:?}")));
-    };
-    let status = child.wait().map_err(unusable)?;
+    let capture =
+        Capture { errors: Errors::KeptOnFailure, max_bytes: MAX_OUTPUT_BYTES, patience, ..Capture::default() };
+    let Output { status, stdout, stderr } = capture.run(command).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Error::credentials("the program az is not on the PATH"),
+        ErrorKind::TimedOut => Error::credentials(format!("az gave no answer for {patience:?}")),
+        _ => Error::credentials(format!("cannot run az: {error}")),
+    })?;
     if !status.success() {
-        let errors = errors.recv_timeout(patience).unwrap_or_default();
-        let words = String::from_utf8_lossy(&errors).replace(char::is_control, " ");
+        let words = String::from_utf8_lossy(&stderr).replace(char::is_control, " ");
         return Err(Error::credentials(format!("az ended with {status}: {}", words.trim().trim_end_matches('.'))));
     }
-    serde_json::from_slice(&output).map_err(|_| Error::credentials("az printed no JSON"))
-}
-
-fn drain(pipe: Option<impl Read + Send + 'static>) -> io::Result<mpsc::Receiver<Vec<u8>>> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::Builder::new().spawn(move || {
-        let mut bytes = Vec::new();
-        let _ = pipe.map(|pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
-        sender.send(bytes)
-    })?;
-    Ok(receiver)
+    serde_json::from_slice(&stdout).map_err(|_| Error::credentials("az printed no JSON"))
 }

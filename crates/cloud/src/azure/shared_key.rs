@@ -1,8 +1,7 @@
 //! Signing a request with a storage account's key.
 
 use aws_lc_rs::hmac;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use terrane_formats::base64;
 use terrane_net::Request;
 
 use crate::Error;
@@ -24,7 +23,7 @@ pub(super) struct SharedKey(Vec<u8>);
 
 impl SharedKey {
     pub fn parse(text: &str) -> Result<SharedKey, Error> {
-        let bytes = BASE64_STANDARD.decode(text.trim());
+        let bytes = base64::decode(text.trim());
         bytes.map(SharedKey).map_err(|_| Error::invalid("the storage account's access key is not Base64"))
     }
 
@@ -32,7 +31,7 @@ impl SharedKey {
     pub fn sign(&self, account: &str, request: Request) -> Request {
         let signature =
             hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.0), signed_text(account, &request).as_bytes());
-        request.header("authorization", format!("SharedKey {account}:{}", BASE64_STANDARD.encode(signature)))
+        request.header("authorization", format!("SharedKey {account}:{}", base64::encode(signature)))
     }
 }
 

@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use aws_lc_rs::rand::SystemRandom;
-use aws_lc_rs::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use base64::Engine;
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use aws_lc_rs::signature::RsaKeyPair;
 use serde_json::{Value as Json, json};
+use terrane_formats::base64;
 use terrane_net::{Method, Request, Url};
 use terrane_os::Context;
 
@@ -17,7 +15,7 @@ use crate::error::Retry;
 use crate::expiring::{Grant, parse_time};
 use crate::http::{metadata_client, parse_endpoint};
 use crate::retry::retrying;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, jwt};
 
 pub(super) const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
@@ -201,16 +199,20 @@ impl Google {
         key: &RsaKeyPair,
         token_url: &Url,
     ) -> Result<Grant<String>, Error> {
+        let signed = |claims| {
+            jwt::signed(claims, key_id.map(|id| ("kid", id)), key)
+                .ok_or(Error::credentials("the private key cannot sign"))
+        };
         // A little early, since a token from the future is refused.
         let issued = jiff::Timestamp::now().as_second() - 10;
         let mut claims = json!({ "iss": email, "scope": SCOPE, "iat": issued, "exp": issued + HOUR as i64 });
         // Other universes have no token service for keys, and take the signed claims themselves.
         if self.0.universe != DEFAULT_UNIVERSE {
             claims["sub"] = email.into();
-            return Ok((signed(&claims, key_id, key)?, Some(SystemTime::now() + Duration::from_secs(HOUR - 10))));
+            return Ok((signed(claims)?, Some(SystemTime::now() + Duration::from_secs(HOUR - 10))));
         }
         claims["aud"] = token_url.as_str().into();
-        let assertion = signed(&claims, key_id, key)?;
+        let assertion = signed(claims)?;
         let form = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)];
         self.trade(&Request::form(token_url.clone(), &form))
     }
@@ -257,20 +259,7 @@ fn read_token(mut answer: crate::http::Answer) -> Result<Grant<String>, Error> {
 
 fn private_key(pem: &str) -> Result<RsaKeyPair, Error> {
     let digits: String = pem.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
-    let der = BASE64_STANDARD.decode(digits).unwrap_or_default();
+    let der = base64::decode(digits).unwrap_or_default();
     let key = RsaKeyPair::from_pkcs8(&der).or_else(|_| RsaKeyPair::from_der(&der));
     key.map_err(|_| Error::credentials("the field \"private_key\" is no RSA key of 2048 bits or more in PEM"))
-}
-
-/// A JSON Web Token.
-fn signed(claims: &Json, key_id: Option<&str>, key: &RsaKeyPair) -> Result<String, Error> {
-    let mut header = json!({ "alg": "RS256", "typ": "JWT" });
-    if let Some(key_id) = key_id {
-        header["kid"] = key_id.into();
-    }
-    let text = [&header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let mut signature = vec![0; key.public_modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), text.as_bytes(), &mut signature)
-        .map_err(|_| Error::credentials("the private key cannot sign"))?;
-    Ok(format!("{text}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
 }

@@ -1,19 +1,19 @@
 //! Workload and workforce identity federation: another provider's proof of identity, traded for a Google token.
 
+use std::io::ErrorKind;
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::Credentials;
 use serde_json::{Value as Json, json};
 use terrane_net::{Method, Request, Url};
-use terrane_os::Context;
+use terrane_os::{Capture, Context};
 
 use super::credentials::{Fields, SCOPE, account_in};
 use super::{Google, attempt};
 use crate::Error;
 use crate::http::{encode, metadata_client};
 use crate::retry::retrying;
-use crate::runtime::block_on;
 
 const ALLOW_PROGRAMS: &str = "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES";
 const DEFAULT_PROGRAM_MILLISECONDS: u64 = 30_000;
@@ -146,8 +146,8 @@ impl External {
         let mut words = program.required("command")?.split_whitespace();
         let name = words.next().unwrap_or_default();
         let account = Fields(&self.file).url("service_account_impersonation_url", "").ok();
-        let mut command = tokio::process::Command::from(context.command(name));
-        command.args(words).stdin(Stdio::null()).kill_on_drop(true);
+        let mut command = context.command(name);
+        command.args(words).stdin(Stdio::null());
         command.env("GOOGLE_EXTERNAL_ACCOUNT_AUDIENCE", &self.audience);
         command.env("GOOGLE_EXTERNAL_ACCOUNT_TOKEN_TYPE", &self.token_type);
         command.env("GOOGLE_EXTERNAL_ACCOUNT_INTERACTIVE", "0");
@@ -155,9 +155,11 @@ impl External {
         command.envs(saved.map(|path| ("GOOGLE_EXTERNAL_ACCOUNT_OUTPUT_FILE", path)));
         let limit = Duration::from_millis(program.0["timeout_millis"].as_u64().unwrap_or(DEFAULT_PROGRAM_MILLISECONDS));
         let failed = |why: String| Error::credentials(format!("the program {name} {why}"));
-        let output = block_on(async { tokio::time::timeout(limit, command.output()).await })?
-            .map_err(|_| failed(format!("did not end within {limit:?}")))?
-            .map_err(|error| failed(format!("cannot be started: {error}")))?;
+        let output =
+            Capture { patience: limit, ..Capture::default() }.run(command).map_err(|error| match error.kind() {
+                ErrorKind::TimedOut => failed(format!("did not end within {limit:?}")),
+                _ => failed(format!("cannot be started: {error}")),
+            })?;
         match read_output(&output.stdout, false) {
             Ok(proof) if output.status.success() => Ok(proof),
             Err(why) => Err(failed(format!("{why} ({})", output.status))),

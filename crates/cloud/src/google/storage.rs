@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use md5::Md5;
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
 use sha2::{Digest, Sha256};
+use terrane_formats::base64;
 use terrane_net::{Method, Request, Url};
 
 use super::Google;
@@ -143,7 +142,7 @@ impl Bucket {
         if content_type.contains(char::is_control) {
             return Err(Error::invalid(format!("{content_type:?} is no content type")));
         }
-        let md5 = BASE64_STANDARD.encode(Md5::digest(content));
+        let md5 = base64::encode(Md5::digest(content));
         let about = json!({ "name": name, "contentType": content_type, "md5Hash": md5, "metadata": options.metadata });
         let boundary = format!("{:032x}", fastrand::u128(..));
         let part = |kind: &str| format!("--{boundary}\r\nContent-Type: {kind}\r\n\r\n");
@@ -238,8 +237,8 @@ fn with_query<'a>(mut url: Url, pairs: impl IntoIterator<Item = (&'a str, &'a st
 fn with_key(request: Request, key: &CustomerKey) -> Request {
     request
         .header("x-goog-encryption-algorithm", "AES256")
-        .header("x-goog-encryption-key", BASE64_STANDARD.encode(key.0))
-        .header("x-goog-encryption-key-sha256", BASE64_STANDARD.encode(Sha256::digest(key.0)))
+        .header("x-goog-encryption-key", base64::encode(key.0))
+        .header("x-goog-encryption-key-sha256", base64::encode(Sha256::digest(key.0)))
 }
 
 /// The API writes 64-bit numbers as text.
