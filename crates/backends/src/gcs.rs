@@ -69,7 +69,6 @@ fn identity(settings: &Settings) -> Result<google::Settings, SettingError> {
         impersonate,
         storage_endpoint: settings.string("storage_custom_endpoint", &variables),
         universe_domain: settings.string("universe_domain", &["GOOGLE_BACKEND_UNIVERSE_DOMAIN"]),
-        max_retries: None,
     })
 }
 

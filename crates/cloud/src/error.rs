@@ -36,12 +36,13 @@ pub struct Error {
     /// on the caller's own write, so read the object before believing it.
     pub may_have_happened: bool,
     message: String,
-    pub(crate) retry: Retry,
+    pub(crate) retry: Again,
     pub(crate) retry_after: Option<Duration>,
 }
 
+/// When another attempt may succeed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Retry {
+pub(crate) enum Again {
     Never,
     /// The cause has been put right, as with a wrong region.
     AtOnce,
@@ -52,7 +53,7 @@ pub(crate) enum Retry {
 impl Error {
     /// Whether the same request may succeed later.
     pub fn is_transient(&self) -> bool {
-        matches!(self.retry, Retry::Soon | Retry::Throttled)
+        matches!(self.retry, Again::Soon | Again::Throttled)
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
@@ -62,7 +63,7 @@ impl Error {
             code: String::new(),
             may_have_happened: false,
             message: message.into(),
-            retry: Retry::Never,
+            retry: Again::Never,
             retry_after: None,
         }
     }
@@ -83,9 +84,9 @@ impl Error {
             _ => ErrorKind::Service,
         };
         let retry = match status {
-            429 | 503 => Retry::Throttled,
-            408 | 500 | 502 | 504 => Retry::Soon,
-            _ => Retry::Never,
+            429 | 503 => Again::Throttled,
+            408 | 500 | 502 | 504 => Again::Soon,
+            _ => Again::Never,
         };
         let (code, words) = (quote(code), quote(words));
         let mut message = format!("{host} answered {status} {code}").trim_end().to_owned();
@@ -101,7 +102,7 @@ impl Error {
         Error { may_have_happened: true, ..Error::new(ErrorKind::Service, message) }
     }
 
-    pub(crate) fn with_retry(self, retry: Retry) -> Error {
+    pub(crate) fn with_retry(self, retry: Again) -> Error {
         Error { retry, ..self }
     }
 

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use terrane_net::{Client, MAX_JSON_BYTES, Options, Proxies, Request, Response, Url};
 use terrane_os::Context;
 
-use crate::error::Retry;
+use crate::error::Again;
 use crate::{Error, ErrorKind};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -40,7 +40,7 @@ pub(crate) fn send(client: &Client, request: Request) -> Result<Answer, Error> {
         use terrane_net::ErrorKind::{Connect, Dropped, Invalid, Timeout};
         match error.kind {
             Timeout | Dropped => broken(error),
-            Connect => Error::new(ErrorKind::Connection, error.to_string()).with_retry(Retry::Soon),
+            Connect => Error::new(ErrorKind::Connection, error.to_string()).with_retry(Again::Soon),
             Invalid => Error::invalid(error.to_string()),
             _ => Error::new(ErrorKind::Connection, error.to_string()),
         }
@@ -49,7 +49,7 @@ pub(crate) fn send(client: &Client, request: Request) -> Result<Answer, Error> {
 }
 
 fn broken(cause: impl ToString) -> Error {
-    let mut error = Error::new(ErrorKind::Connection, cause.to_string()).with_retry(Retry::Soon);
+    let mut error = Error::new(ErrorKind::Connection, cause.to_string()).with_retry(Again::Soon);
     error.may_have_happened = true;
     error
 }
@@ -97,7 +97,7 @@ impl Answer {
 
     pub fn refusal(&self, code: &str, words: &str) -> Error {
         let mut error = Error::answered(&self.host, self.status, code, words);
-        error.retry_after = self.header("retry-after").and_then(|it| it.trim().parse().ok()).map(Duration::from_secs);
+        error.retry_after = self.response.retry_after();
         error
     }
 

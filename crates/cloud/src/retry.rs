@@ -1,8 +1,10 @@
-//! Trying again, with the exponential back-off and jitter that both clouds ask for.
+//! Repeating a call for as long as its error is worth another attempt, with the waits that the clouds ask for.
 
 use std::time::Duration;
 
-use crate::error::{Error, Retry};
+use terrane_net::Retry;
+
+use crate::error::{Again, Error};
 
 pub(crate) const DEFAULT_RETRIES: u32 = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -19,19 +21,17 @@ pub(crate) fn retrying<T>(retries: u32, mut attempt: impl FnMut() -> Result<T, E
         may_have_happened |= error.may_have_happened;
         error.may_have_happened = may_have_happened;
         match error.retry {
-            Retry::AtOnce if corrected < MAX_CORRECTIONS => corrected += 1,
-            Retry::Soon | Retry::Throttled if retried < retries => {
-                std::thread::sleep(wait(&error, retried));
-                retried += 1;
-            }
-            Retry::Soon | Retry::Throttled if retried > 0 => return Err(error.after_attempts(retried + 1)),
+            Again::AtOnce if corrected < MAX_CORRECTIONS => corrected += 1,
+            _ if pause(retries, &mut retried, &error) => {}
+            Again::Soon | Again::Throttled if retried > 0 => return Err(error.after_attempts(retried + 1)),
             _ => return Err(error),
         }
     }
 }
 
-pub(crate) fn wait(error: &Error, retried: u32) -> Duration {
-    let first = Duration::from_millis(if error.retry == Retry::Throttled { 1000 } else { 100 });
-    let longest = first.saturating_mul(2u32.saturating_pow(retried)).min(LONGEST_WAIT);
-    longest.mul_f64(fastrand::f64()).max(error.retry_after.unwrap_or_default().min(LONGEST_WAIT))
+/// As [`Retry::pause`]. A store that asks for a longer wait than ours is asked again all the same.
+pub(crate) fn pause(retries: u32, retried: &mut u32, error: &Error) -> bool {
+    let first_wait = Duration::from_millis(if error.retry == Again::Throttled { 1000 } else { 100 });
+    let asked = error.retry_after.map(|asked| asked.min(LONGEST_WAIT));
+    error.is_transient() && Retry { retries, first_wait, longest_wait: LONGEST_WAIT }.pause(retried, asked)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{HeaderName, HeaderValue};
@@ -11,6 +11,7 @@ use terrane_os::Context;
 use url::{Position, Url};
 
 use crate::error::NO_HEADERS;
+use crate::response::retry_after;
 use crate::upload::Activity;
 use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, look_up, no_thread, redacted, retry};
 
@@ -204,9 +205,8 @@ impl Exchange {
             match self.client.follow(request.clone(), self.timeout()) {
                 Ok(incoming) => {
                     let status = incoming.status().as_u16();
-                    let retry_after = incoming.headers().get("retry-after").and_then(|value| value.to_str().ok());
                     let harmless = request.is_repeatable() || status == 429;
-                    if !(harmless && retry::may_pass(status) && self.pause(retry_after)) {
+                    if !(harmless && retry::may_pass(status) && self.pause(retry_after(&incoming))) {
                         return Ok(incoming);
                     }
                 }
@@ -225,15 +225,9 @@ impl Exchange {
         if self.retried == 0 { error } else { error.noting(format!("tried {} times", u64::from(self.retried) + 1)) }
     }
 
-    fn pause(&mut self, retry_after: Option<&str>) -> bool {
-        let policy = &self.client.options.retry;
-        if self.retried >= self.request.retries.unwrap_or(policy.retries) {
-            return false;
-        }
-        let Some(wait) = policy.wait(self.retried, retry_after, SystemTime::now()) else { return false };
-        std::thread::sleep(wait);
-        self.retried += 1;
-        true
+    fn pause(&mut self, asked: Option<Duration>) -> bool {
+        let policy = self.client.options.retry;
+        Retry { retries: self.request.retries.unwrap_or(policy.retries), ..policy }.pause(&mut self.retried, asked)
     }
 }
 

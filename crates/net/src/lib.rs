@@ -27,6 +27,6 @@ pub use proxy::{Proxies, is_loopback};
 pub use request::Request;
 pub use reqwest::Method;
 pub use response::{MAX_DOWNLOAD_BYTES, MAX_JSON_BYTES, Response};
-pub use retry::Retry;
+pub use retry::{Retry, asked_wait};
 pub use tls::{Identity, Tls};
 pub use url::{Url, form_urlencoded};

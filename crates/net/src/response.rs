@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::time::{Duration, SystemTime};
 
 use bytes::{Buf, Bytes};
 use reqwest::{Method, StatusCode};
@@ -11,7 +12,7 @@ use url::Url;
 use crate::client::{Exchange, wait_for};
 use crate::error::NO_BODY;
 use crate::upload::Activity;
-use crate::{Error, ErrorKind, Progress};
+use crate::{Error, ErrorKind, Progress, asked_wait};
 
 pub const MAX_JSON_BYTES: u64 = 32 << 20;
 pub const MAX_DOWNLOAD_BYTES: u64 = 16 << 30;
@@ -60,6 +61,10 @@ impl Response {
 
     pub fn size(&self) -> Option<u64> {
         self.header("content-length")?.parse().ok()
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        retry_after(&self.incoming)
     }
 
     pub fn is_success(&self) -> bool {
@@ -204,6 +209,10 @@ impl Response {
             status => Err(self.exchange.given_up(status_error(self.incoming.url(), status))),
         }
     }
+}
+
+pub(crate) fn retry_after(incoming: &reqwest::Response) -> Option<Duration> {
+    asked_wait(incoming.headers().get("retry-after")?.to_str().ok()?, SystemTime::now())
 }
 
 fn status_error(url: &Url, status: u16) -> Error {

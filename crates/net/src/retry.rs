@@ -1,4 +1,4 @@
-//! When a request is repeated, and after how long.
+//! The one policy for trying again: how often, and after how long. What is worth another attempt is for the caller to say.
 
 use std::time::{Duration, SystemTime};
 
@@ -19,9 +19,17 @@ impl Default for Retry {
 }
 
 impl Retry {
-    /// The pause after this many earlier retries, or none if the server's `Retry-After` is too far off.
-    pub fn wait(&self, retried: u32, retry_after: Option<&str>, now: SystemTime) -> Option<Duration> {
-        if let Some(asked) = retry_after.and_then(|text| asked_wait(text.trim(), now)) {
+    /// Waits for the next attempt, and counts it. False, at once, if there is to be none.
+    pub fn pause(&self, retried: &mut u32, asked: Option<Duration>) -> bool {
+        let Some(wait) = self.wait(*retried, asked).filter(|_| *retried < self.retries) else { return false };
+        std::thread::sleep(wait);
+        *retried += 1;
+        true
+    }
+
+    /// The pause after this many earlier retries, or none if the one that the server has asked for is too long.
+    pub fn wait(&self, retried: u32, asked: Option<Duration>) -> Option<Duration> {
+        if let Some(asked) = asked {
             return (asked <= self.longest_wait).then_some(asked);
         }
         let full = self.first_wait.saturating_mul(2u32.saturating_pow(retried)).min(self.longest_wait);
@@ -30,7 +38,9 @@ impl Retry {
     }
 }
 
-fn asked_wait(text: &str, now: SystemTime) -> Option<Duration> {
+/// What a `Retry-After` header asks for, in seconds or as a date.
+pub fn asked_wait(header: &str, now: SystemTime) -> Option<Duration> {
+    let text = header.trim();
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(Duration::from_secs(text.parse().unwrap_or(u64::MAX)));
     }

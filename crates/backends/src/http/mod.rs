@@ -6,7 +6,7 @@ mod lock;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use md5::Md5;
 use parking_lot::Mutex;
@@ -163,7 +163,7 @@ impl Service for Http {
 /// A request that failed in a way that may pass, or got no answer. The server may have acted on it.
 struct Setback {
     error: terrane_net::Error,
-    retry_after: Option<String>,
+    retry_after: Option<Duration>,
 }
 
 impl Endpoints {
@@ -173,21 +173,14 @@ impl Endpoints {
         let request = request.header("content-md5", base64::encode(Md5::digest(body))).body(body.to_vec());
         let response = self.client.send(request).map_err(|error| Setback { error, retry_after: None })?;
         match response.status_error() {
-            error if error.may_pass() => {
-                Err(Setback { error, retry_after: response.header("retry-after").map(Into::into) })
-            }
+            error if error.may_pass() => Err(Setback { error, retry_after: response.retry_after() }),
             _ => Ok(response),
         }
     }
 
     /// Waits for the next attempt. False if there is to be none.
     fn pause(&self, setback: &Setback, retried: &mut u32) -> bool {
-        let policy = &self.client.options().retry;
-        let wait = policy.wait(*retried, setback.retry_after.as_deref(), SystemTime::now());
-        let Some(wait) = wait.filter(|_| setback.error.may_pass() && *retried < policy.retries) else { return false };
-        std::thread::sleep(wait);
-        *retried += 1;
-        true
+        setback.error.may_pass() && self.client.options().retry.pause(retried, setback.retry_after)
     }
 
     fn read(&self) -> Result<Stored, StoreError> {

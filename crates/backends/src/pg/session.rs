@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
+use terrane_net::Retry;
 use terrane_state::StoreError;
 use tokio_postgres::error::SqlState;
 
@@ -14,8 +15,8 @@ use super::lock::Claim;
 /// How long one outage is waited out, by all calls together. Before the first answer there is nothing to lose.
 const PATIENCE: Duration = Duration::from_secs(10);
 const FIRST_PATIENCE: Duration = Duration::from_secs(1);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const RETRY: Retry =
+    Retry { retries: u32::MAX, first_wait: Duration::from_millis(50), longest_wait: Duration::from_secs(1) };
 
 pub struct Session {
     database: Arc<Database>,
@@ -62,14 +63,14 @@ impl Session {
 
     /// `work` must be safe to repeat.
     pub fn run<T>(&mut self, work: impl Fn(&Connection, &mut Lock) -> Result<T, Fault>) -> Result<T, StoreError> {
-        let (mut pause, mut is_first) = (FIRST_PAUSE, true);
+        let mut retried = 0;
         loop {
             let fault = match self.attempt(&work) {
                 Ok(value) => return Ok(value),
                 Err(fault) => fault,
             };
             let patience = if self.has_answered { PATIENCE } else { FIRST_PATIENCE };
-            if !fault.may_pass || !is_first && self.failing_since.is_some_and(|since| since.elapsed() >= patience) {
+            if !fault.may_pass || retried > 0 && self.failing_since.is_some_and(|since| since.elapsed() >= patience) {
                 let text = format!("{}: {}", self.database.target.name, fault.text);
                 return Err(match fault.code {
                     Some(SqlState::INSUFFICIENT_PRIVILEGE) => StoreError::Denied(text),
@@ -78,8 +79,7 @@ impl Session {
                 });
             }
             self.failing_since.get_or_insert_with(Instant::now);
-            std::thread::sleep(pause);
-            (pause, is_first) = (LONGEST_PAUSE.min(pause * 2), false);
+            RETRY.pause(&mut retried, None);
         }
     }
 

@@ -102,7 +102,7 @@ impl Lock for LockFile {
                 {
                     is_conditional = false;
                 }
-                Err(error) if self.objects.bucket.pause_for_retry(&error, retried) => retried += 1,
+                Err(error) if self.objects.bucket.pause_for_retry(&error, &mut retried) => {}
                 Err(error) => return Err(failure(error)),
             }
         }

@@ -24,7 +24,7 @@ use serde_json::Value as Json;
 use terrane_net::{Client, Method, Options, Request, Url};
 use terrane_os::Context;
 
-use crate::error::Retry;
+use crate::error::Again;
 use crate::expiring::Expiring;
 use crate::retry::{DEFAULT_RETRIES, retrying};
 use crate::{Error, ErrorKind};
@@ -124,7 +124,7 @@ impl Aws {
             let mut answer = self.attempt(service, self.region(), call.clone(), Signer::Own)?;
             let body = answer.bytes()?;
             if answer.header("x-amz-crc32").is_some_and(|sum| sum.parse() != Ok(crc32fast::hash(&body))) {
-                let mut error = Error::garbled(&answer.host, "what its checksum says").with_retry(Retry::Soon);
+                let mut error = Error::garbled(&answer.host, "what its checksum says").with_retry(Again::Soon);
                 error.kind = ErrorKind::Connection;
                 return Err(error);
             }

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use terrane_net::Request;
 
 use super::{Aws, Service};
-use crate::error::Retry;
+use crate::error::Again;
 use crate::http::{Answer, send};
 use crate::{Error, ErrorKind};
 
@@ -105,12 +105,12 @@ impl Aws {
         }
         let refusal = read_refusal(&answer.error_text().map_err(|error| (error, None))?);
         let mut error = sort(&answer, &refusal);
-        pace.filter(|_| error.retry == Retry::Throttled).inspect(|pace| pace.slow_down());
+        pace.filter(|_| error.retry == Again::Throttled).inspect(|pace| pace.slow_down());
         if matches!(&*error.code, "ExpiredToken" | "ExpiredTokenException") && matches!(signer, Signer::Own) {
             self.0.credentials.forget();
-            error.retry = Retry::AtOnce;
+            error.retry = Again::AtOnce;
         } else if matches!(answer.status, 400 | 403) && self.correct_clock(&answer) {
-            error.retry = Retry::AtOnce;
+            error.retry = Again::AtOnce;
         }
         Err((error, answer.header("x-amz-bucket-region").map(str::to_owned).or(refusal.region)))
     }
@@ -188,7 +188,7 @@ pub(super) fn success_body(answer: &mut Answer) -> Result<Vec<u8>, Error> {
     }
     let mut error = sort(answer, &refusal);
     error.may_have_happened = true;
-    Err(if error.is_transient() { error } else { error.with_retry(Retry::Soon) })
+    Err(if error.is_transient() { error } else { error.with_retry(Again::Soon) })
 }
 
 fn read_refusal(body: &str) -> Refusal {
@@ -209,8 +209,8 @@ fn sort(answer: &Answer, refusal: &Refusal) -> Error {
         "NoSuchBucket" => error.kind = ErrorKind::NoSuchBucket,
         "AccessDeniedException" | "UnrecognizedClientException" => error.kind = ErrorKind::Denied,
         "ConditionalCheckFailedException" => error.kind = ErrorKind::ConditionFailed,
-        _ if THROTTLING.contains(&code) => error.retry = Retry::Throttled,
-        _ if TRANSIENT.contains(&code) => error.retry = Retry::Soon,
+        _ if THROTTLING.contains(&code) => error.retry = Again::Throttled,
+        _ if TRANSIENT.contains(&code) => error.retry = Again::Soon,
         _ => {}
     }
     error

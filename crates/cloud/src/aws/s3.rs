@@ -13,10 +13,10 @@ use terrane_net::{Method, Request, Url};
 use super::endpoint::is_label;
 use super::request::{Signer, from_xml, success_body};
 use super::{Aws, Service};
-use crate::error::Retry;
+use crate::error::Again;
 use crate::http::{Answer, encode, encode_query};
 use crate::paging::each_page;
-use crate::retry::{retrying, wait};
+use crate::retry::{pause, retrying};
 use crate::{CustomerKey, Error, ErrorKind};
 
 const MAX_KEY_BYTES: usize = 1024;
@@ -208,12 +208,8 @@ impl Bucket {
     }
 
     /// Waits as a retry does. False, at once, if the error or the number of retries so far rules out another.
-    pub fn pause_for_retry(&self, error: &Error, retried: u32) -> bool {
-        let goes_on = error.is_transient() && retried < self.aws.0.retries;
-        if goes_on {
-            std::thread::sleep(wait(error, retried));
-        }
-        goes_on
+    pub fn pause_for_retry(&self, error: &Error, retried: &mut u32) -> bool {
+        pause(self.aws.0.retries, retried, error)
     }
 
     fn send_delete(&self, mut request: Operation<'_>, if_etag: Option<&str>) -> Result<(), Error> {
@@ -271,7 +267,7 @@ impl Bucket {
                     if found != asked && is_label(&found) && matches!(error.status, Some(301 | 307 | 400)) =>
                 {
                     *region() = found;
-                    Err(error.with_retry(Retry::AtOnce))
+                    Err(error.with_retry(Again::AtOnce))
                 }
                 Err((error, _)) => Err(error),
             }

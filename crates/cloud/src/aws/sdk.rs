@@ -9,7 +9,7 @@ use aws_smithy_types::body::SdkBody;
 use terrane_net::{Client, Request, Url};
 
 use crate::Error;
-use crate::error::Retry;
+use crate::error::Again;
 use crate::http::send;
 
 /// The SDK's errors say what matters only in their sources. Their `Debug` form may hold whole answers.
@@ -44,7 +44,7 @@ impl HttpConnector for Connector {
         HttpConnectorFuture::new(async move {
             match terrane_net::unblocked(move || exchange(&connector, &request)).await {
                 Ok(Ok(response)) => Ok(response),
-                Ok(Err(error)) if error.retry == Retry::Never => Err(ConnectorError::other(error.into(), None)),
+                Ok(Err(error)) if error.retry == Again::Never => Err(ConnectorError::other(error.into(), None)),
                 Ok(Err(error)) => Err(ConnectorError::io(error.into())),
                 Err(error) => Err(ConnectorError::other(error.into(), None)),
             }

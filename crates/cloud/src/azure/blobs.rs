@@ -10,7 +10,7 @@ use terrane_net::{Method, Request};
 use super::Settings;
 use super::access::Access;
 use super::clouds::{below, secure};
-use crate::error::Retry;
+use crate::error::Again;
 use crate::http::{Answer, encode, encode_query, send};
 use crate::paging::each_page;
 use crate::{Error, ErrorKind};
@@ -213,7 +213,7 @@ impl Container {
             let error = self.refusal(answer)?;
             if error.kind == ErrorKind::Credentials && !std::mem::replace(&mut is_renewed, true) && self.access.renew()
             {
-                return Err(error.with_retry(Retry::AtOnce));
+                return Err(error.with_retry(Again::AtOnce));
             }
             Err(error)
         })
@@ -247,9 +247,9 @@ impl Container {
             _ => ErrorKind::Service,
         };
         Ok(match code {
-            "Md5Mismatch" => error.with_retry(Retry::Soon),
+            "Md5Mismatch" => error.with_retry(Again::Soon),
             // Azure's list of codes spells it without the second "s".
-            "SnapshotOperationRateExceeded" | "SnaphotOperationRateExceeded" => error.with_retry(Retry::Throttled),
+            "SnapshotOperationRateExceeded" | "SnaphotOperationRateExceeded" => error.with_retry(Again::Throttled),
             _ => error,
         })
     }

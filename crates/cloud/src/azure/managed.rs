@@ -8,7 +8,7 @@ use terrane_os::Context;
 
 use super::identity::grant;
 use super::{Caller, Settings, json_of};
-use crate::error::Retry;
+use crate::error::Again;
 use crate::expiring::Grant;
 use crate::http::{Answer, parse_endpoint, send};
 use crate::retry::DEFAULT_RETRIES;
@@ -53,14 +53,14 @@ pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>
             // Off Azure nothing answers, and the user should hear of it soon.
             unanswered += u32::from(error.kind == ErrorKind::Connection);
             let least_wait = match error.status {
-                None if unanswered > 1 => return error.with_retry(Retry::Never),
+                None if unanswered > 1 => return error.with_retry(Again::Never),
                 Some(410) => LONGEST_UPDATE / DEFAULT_RETRIES,
                 Some(404 | 429 | 500..) => least_wait(refused),
                 _ => return error,
             };
             refused += 1;
             error.retry_after = error.retry_after.or(Some(least_wait));
-            error.with_retry(Retry::Throttled)
+            error.with_retry(Again::Throttled)
         })
     })?;
     grant(&body)

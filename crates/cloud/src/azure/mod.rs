@@ -18,7 +18,7 @@ use terrane_os::Context;
 pub use self::blobs::{Blob, Condition, Container, MAX_NAME_CHARACTERS, Metadata, Write};
 pub use self::clouds::Cloud;
 use crate::Error;
-use crate::error::Retry;
+use crate::error::Again;
 use crate::http::{Answer, send};
 use crate::retry::{DEFAULT_RETRIES, retrying};
 
@@ -85,7 +85,7 @@ impl Caller {
         let started = Instant::now();
         retrying(DEFAULT_RETRIES, || {
             attempt().map_err(|error| match self.timeout {
-                Some(timeout) if started.elapsed() >= timeout => error.with_retry(Retry::Never),
+                Some(timeout) if started.elapsed() >= timeout => error.with_retry(Again::Never),
                 _ => error,
             })
         })

@@ -11,10 +11,10 @@ use terrane_os::Context;
 
 use super::external::External;
 use super::{DEFAULT_UNIVERSE, Google, attempt};
-use crate::error::Retry;
+use crate::error::Again;
 use crate::expiring::{Grant, parse_time};
 use crate::http::{metadata_client, parse_endpoint};
-use crate::retry::retrying;
+use crate::retry::{DEFAULT_RETRIES, retrying};
 use crate::{Error, ErrorKind, jwt};
 
 pub(super) const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
@@ -224,10 +224,10 @@ impl Google {
             (metadata_client(&self.0.context), Request::get(url).header("metadata-flavor", "Google"));
         // Off Google's machines nothing answers, and the user should hear of it soon.
         let mut unanswered = 0;
-        retrying(self.retries(), || {
+        retrying(DEFAULT_RETRIES, || {
             attempt(&client, request.clone()).and_then(read_token).map_err(|error| {
                 unanswered += u32::from(error.kind == ErrorKind::Connection);
-                if unanswered > 1 { error.with_retry(Retry::Never) } else { error }
+                if unanswered > 1 { error.with_retry(Again::Never) } else { error }
             })
         })
     }

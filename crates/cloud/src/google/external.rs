@@ -96,7 +96,7 @@ impl External {
     fn of_aws(&self, source: Fields<'_>, google: &Google) -> Result<String, Error> {
         let variable = |name| google.0.context.text(name).map(str::to_owned);
         let client = metadata_client(&google.0.context);
-        let fetch = |request: Request| retrying(google.retries().min(1), || attempt(&client, request.clone())?.text());
+        let fetch = |request: Request| retrying(1, || attempt(&client, request.clone())?.text());
         let metadata = |mut request: Request| {
             if source.optional("imdsv2_session_token_url").is_some() {
                 let open = Request::new(Method::PUT, source.url("imdsv2_session_token_url", "")?);

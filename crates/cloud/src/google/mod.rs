@@ -14,7 +14,7 @@ use terrane_net::{Client, Options, Request};
 use terrane_os::Context;
 
 use crate::Error;
-use crate::error::Retry;
+use crate::error::Again;
 use crate::expiring::Expiring;
 use crate::http::{Answer, send};
 use crate::retry::{DEFAULT_RETRIES, retrying};
@@ -37,8 +37,6 @@ pub struct Settings {
     pub storage_endpoint: Option<String>,
     /// In place of `googleapis.com`, or of `GOOGLE_CLOUD_UNIVERSE_DOMAIN`.
     pub universe_domain: Option<String>,
-    /// After the first attempt. Five by default.
-    pub max_retries: Option<u32>,
 }
 
 /// An identity. Clones share the token and connections.
@@ -77,14 +75,10 @@ impl Google {
         self.0.identity.get_or_init(|| self.find_identity()).as_ref().map_err(Error::clone)
     }
 
-    fn retries(&self) -> u32 {
-        self.0.settings.max_retries.unwrap_or(DEFAULT_RETRIES)
-    }
-
     /// Sends as the identity. A token that is refused is replaced once, since it may have been revoked.
     fn authorized<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
         let mut replaced = false;
-        retrying(self.retries(), || {
+        retrying(DEFAULT_RETRIES, || {
             let mut request = request.clone().bearer(&self.access_token()?);
             if let Some(project) = &self.identity()?.quota_project {
                 request = request.header("x-goog-user-project", project);
@@ -92,7 +86,7 @@ impl Google {
             match attempt(&self.0.client, request) {
                 Err(error) if error.status == Some(401) && !std::mem::replace(&mut replaced, true) => {
                     self.0.token.forget();
-                    Err(error.with_retry(Retry::AtOnce))
+                    Err(error.with_retry(Again::AtOnce))
                 }
                 answer => read(answer?),
             }
@@ -101,7 +95,7 @@ impl Google {
 
     /// Sends as it is.
     fn plain<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
-        retrying(self.retries(), || read(attempt(&self.0.client, request.clone())?))
+        retrying(DEFAULT_RETRIES, || read(attempt(&self.0.client, request.clone())?))
     }
 }
 
@@ -119,9 +113,9 @@ fn attempt(client: &Client, request: Request) -> Result<Answer, Error> {
     let plain = if text.contains(['<', '{']) { "" } else { &text };
     let error = answer.refusal(code, first(&["/error/message", "/error_description"]).unwrap_or(plain));
     Err(match code {
-        "rateLimitExceeded" | "userRateLimitExceeded" => error.with_retry(Retry::Throttled),
+        "rateLimitExceeded" | "userRateLimitExceeded" => error.with_retry(Again::Throttled),
         // Unlike AWS, Google counts every 5xx as transient.
-        _ if answer.status >= 500 && !error.is_transient() => error.with_retry(Retry::Soon),
+        _ if answer.status >= 500 && !error.is_transient() => error.with_retry(Again::Soon),
         _ => error,
     })
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use terrane_loopback::{Reply, Server};
-use terrane_net::{Client, ErrorKind, Method, Request, Retry};
+use terrane_net::{Client, ErrorKind, Method, Request, Retry, asked_wait};
 
 use crate::{client, fetch, get, options};
 
@@ -40,12 +40,12 @@ fn retry_after_takes_the_place_of_the_back_off() {
 #[test]
 fn waits_follow_the_server_or_double() {
     let (retry, now) = (Retry::default(), SystemTime::UNIX_EPOCH + Duration::from_secs(784_111_770));
-    let asked = |text| retry.wait(0, Some(text), now).map(|wait| wait.as_secs());
+    let asked = |text| retry.wait(0, asked_wait(text, now)).map(|wait| wait.as_secs());
     assert_eq!(asked(" 3"), Some(3));
     assert_eq!(asked("Sun, 06 Nov 1994 08:49:37 GMT"), Some(7));
     assert_eq!([asked("121"), asked("99999999999999999999999")], [None, None]);
     for (retried, longest) in [(0, 500), (1, 1000), (2, 2000), (u32::MAX, 120_000)] {
-        let wait = retry.wait(retried, Some("soon"), now).unwrap().as_millis();
+        let wait = retry.wait(retried, asked_wait("soon", now)).unwrap().as_millis();
         assert!((longest / 2..=longest).contains(&wait), "{retried}: {wait}");
     }
 }
