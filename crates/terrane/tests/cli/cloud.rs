@@ -316,3 +316,34 @@ fn impersonation_passes_through_its_delegates() {
         assert_eq!(body["delegates"], json!(["projects/-/serviceAccounts/between"]));
     });
 }
+
+#[test]
+fn each_run_of_a_process_signs_in_by_its_own_variables_and_folder() {
+    isolated(|| {
+        let (aws, google) = (state_store().serve(), Gcs::default().serve());
+        for name in ["one", "other"] {
+            let stack = Stack::empty();
+            let keys = json!({ "Version": 1, "AccessKeyId": name, "SecretAccessKey": "s" });
+            stack.write("keys.json", &keys.to_string()).write("config", "[default]\ncredential_process = cat $KEYS");
+            let account = json!({
+                "type": "external_account", "audience": "pool", "subject_token_type": "jwt",
+                "token_url": format!("{}/token", google.url()), "credential_source": { "file": "proof" },
+            });
+            stack.write("google.json", &account.to_string()).write("proof", name);
+            let variables = [
+                ("HOME", "/nonexistent"),
+                ("AWS_CONFIG_FILE", "config"),
+                ("KEYS", "keys.json"),
+                ("GOOGLE_APPLICATION_CREDENTIALS", "google.json"),
+            ];
+            let context = Context::new(stack.path(""), variables);
+
+            let signed_in = Aws::new(Settings { keys: None, ..settings(&aws) }, &context).unwrap();
+            Bucket::new(&signed_in, "state", Addressing::Path).unwrap().list("", None).unwrap();
+            let authorization = aws.requests().last().unwrap().header("authorization").unwrap().to_owned();
+            assert!(authorization.contains(&format!("Credential={name}/")), "{authorization}");
+            Google::new(Default::default(), &context).access_token().unwrap();
+            assert_eq!(google.requests().last().unwrap().field("subject_token").unwrap(), name);
+        }
+    });
+}
