@@ -5,6 +5,7 @@ mod blobs;
 mod certificate;
 mod cli;
 mod clouds;
+mod entra;
 mod identity;
 mod managed;
 mod shared_key;
@@ -70,6 +71,7 @@ pub struct Oidc {
 }
 
 /// A client, and how long to keep trying.
+#[derive(Clone)]
 struct Caller {
     client: Client,
     timeout: Option<Duration>,

@@ -230,6 +230,20 @@ fn a_pod_reads_its_rotated_token_for_each_refresh() {
 }
 
 #[test]
+fn a_token_serves_whatever_is_said_of_its_lifetime() {
+    isolated(|| {
+        for lifetime in [json!("3599"), json!(i64::MAX), Json::Null] {
+            let answer = Reply::json(json!({ "access_token": token(STORAGE_AUDIENCE), "expires_in": lifetime }));
+            let azure = Azure::with(APPLICATION, move |it| it.field("scope").map(|_| answer.clone()), |_| None);
+            azure.init("ARM_CLIENT_SECRET=hush").exits(0);
+            assert_eq!(azure.cloud.token_requests().len(), 1);
+        }
+        let azure = Azure::with(APPLICATION, |it| it.field("scope").map(|_| Reply::json(json!({}))), |_| None);
+        azure.init("ARM_CLIENT_SECRET=hush").exits(1).says("the answer has no token");
+    });
+}
+
+#[test]
 fn a_revoked_token_and_a_rotated_key_are_fetched_again_once() {
     isolated(|| {
         let variables = "ARM_TENANT_ID=t ARM_CLIENT_ID=c ARM_CLIENT_SECRET=s ARM_SUBSCRIPTION_ID=s1";
