@@ -15,6 +15,8 @@ use terrane_diag::Diagnostic;
 use terrane_plan::{Change, Plan};
 use terrane_secrets::Watch;
 
+pub use crate::kubernetes::FACTS;
+
 /// A kind of warning, which the user can switch off by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {

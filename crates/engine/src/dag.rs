@@ -1,70 +1,96 @@
-//! A directed graph over numbered vertices, and the few algorithms that the engine needs.
+//! A directed graph over ids, and the few algorithms that the engine needs.
 
 use rustc_hash::FxHashSet;
 
-#[derive(Clone, Default)]
-pub struct Dag {
-    waits: Vec<Vec<usize>>,
+use crate::ids::{Id, IdSet, IdVec};
+
+#[derive(Clone)]
+pub struct Dag<I> {
+    /// What each vertex waits for.
+    waits: IdVec<I, Vec<I>>,
 }
 
-impl Dag {
-    pub fn with_vertices(count: usize) -> Dag {
-        Dag { waits: vec![Vec::new(); count] }
+impl<I: Id> Dag<I> {
+    pub fn with_vertices(count: usize) -> Dag<I> {
+        Dag { waits: IdVec::of_defaults(count) }
     }
 
     pub fn len(&self) -> usize {
         self.waits.len()
     }
 
-    pub fn add_vertex(&mut self) -> usize {
-        self.waits.push(Vec::new());
-        self.waits.len() - 1
+    pub fn vertices(&self) -> impl Iterator<Item = I> + use<I> {
+        self.waits.ids()
+    }
+
+    pub fn add_vertex(&mut self) -> I {
+        self.waits.push(Vec::new())
     }
 
     /// Makes `then` wait for `first`.
-    pub fn order(&mut self, first: usize, then: usize) {
+    pub fn order(&mut self, first: I, then: I) {
         self.waits[then].push(first);
     }
 
     pub fn drop_repeated_edges(&mut self) {
-        for waits in &mut self.waits {
-            waits.sort_unstable();
-            waits.dedup();
+        for vertex in self.vertices() {
+            self.waits[vertex].sort_unstable();
+            self.waits[vertex].dedup();
         }
     }
 
-    pub fn waits_of(&self, vertex: usize) -> &[usize] {
+    pub fn waits_of(&self, vertex: I) -> &[I] {
         &self.waits[vertex]
     }
 
-    pub fn reversed(&self) -> Dag {
+    /// Each as the first vertex, and the one that waits for it.
+    pub fn edges(&self) -> impl Iterator<Item = (I, I)> {
+        self.waits.iter().flat_map(|(then, waits)| waits.iter().map(move |&first| (first, then)))
+    }
+
+    /// The same graph under other ids, to which more vertices can be added.
+    pub fn converted<J: Id + From<I>>(&self) -> Dag<J> {
+        let converted = |waits: &Vec<I>| waits.iter().copied().map(J::from).collect();
+        Dag { waits: self.waits.values().iter().map(converted).collect() }
+    }
+
+    pub fn reversed(&self) -> Dag<I> {
         let mut reversed = Dag::with_vertices(self.len());
-        for (then, waits) in self.waits.iter().enumerate() {
-            for &first in waits {
-                reversed.order(then, first);
-            }
+        for (first, then) in self.edges() {
+            reversed.order(then, first);
         }
         reversed
     }
 
-    /// Flags the given vertices and all that they wait for, however indirectly.
-    pub fn upstream(&self, from: impl IntoIterator<Item = usize>) -> Vec<bool> {
-        let mut seen = vec![false; self.len()];
-        let mut pending: Vec<usize> = from.into_iter().collect();
+    /// The given vertices and all that they wait for, however indirectly.
+    pub fn upstream(&self, from: impl IntoIterator<Item = I>) -> IdSet<I> {
+        let (mut seen, mut pending) = (IdSet::default(), Vec::from_iter(from));
         while let Some(vertex) = pending.pop() {
-            if !std::mem::replace(&mut seen[vertex], true) {
+            if seen.insert(vertex) {
                 pending.extend(&self.waits[vertex]);
             }
         }
         seen
     }
 
+    /// The given vertices and all that wait for them, however indirectly.
+    pub fn downstream(&self, from: impl IntoIterator<Item = I>) -> IdSet<I> {
+        let mut from = from.into_iter().peekable();
+        if from.peek().is_none() { IdSet::default() } else { self.reversed().upstream(from) }
+    }
+
+    /// All that wait for the given vertices. One of those is itself among them only if it waits for another.
+    pub fn dependents(&self, of: impl IntoIterator<Item = I>) -> IdSet<I> {
+        let reversed = self.reversed();
+        reversed.upstream(of.into_iter().flat_map(|vertex| reversed.waits_of(vertex)).copied())
+    }
+
     /// For each vertex, the most that `count` among it and any one chain of its dependents.
-    pub fn longest_chains_from(&self, counts: impl Fn(usize) -> bool) -> Vec<usize> {
-        let own: Vec<usize> = (0..self.len()).map(|vertex| counts(vertex).into()).collect();
+    pub fn longest_chains_from(&self, counts: impl Fn(I) -> bool) -> IdVec<I, usize> {
+        let own: IdVec<I, usize> = self.vertices().map(|vertex| counts(vertex).into()).collect();
         let mut longest = own.clone();
-        if own.contains(&1) {
-            for vertex in self.sorted().0.into_iter().rev() {
+        if own.values().contains(&1) {
+            for vertex in self.sorted().order.into_iter().rev() {
                 for &first in &self.waits[vertex] {
                     longest[first] = longest[first].max(own[first] + longest[vertex]);
                 }
@@ -74,7 +100,7 @@ impl Dag {
     }
 
     /// Whether `vertex` waits for `other` along a path that stays `inside`.
-    pub fn waits_within(&self, vertex: usize, other: usize, inside: impl Fn(usize) -> bool) -> bool {
+    pub fn waits_within(&self, vertex: I, other: I, inside: impl Fn(I) -> bool) -> bool {
         let (mut seen, mut pending) = (FxHashSet::default(), vec![vertex]);
         while let Some(at) = pending.pop() {
             if at == other {
@@ -86,14 +112,12 @@ impl Dag {
     }
 
     /// Numbers the strongly connected components so that a vertex waits only for its own or a lower one.
-    pub fn components(&self) -> Vec<usize> {
+    pub fn components(&self) -> IdVec<I, usize> {
         // Kosaraju's two passes, with explicit stacks: chains are as long as the user makes them.
         let dependents = self.reversed();
-        let mut finished = Vec::with_capacity(self.len());
-        let mut seen = vec![false; self.len()];
-        let mut path = Vec::new();
-        for root in 0..self.len() {
-            if !std::mem::replace(&mut seen[root], true) {
+        let (mut finished, mut seen, mut path) = (Vec::with_capacity(self.len()), IdSet::default(), Vec::new());
+        for root in self.vertices() {
+            if seen.insert(root) {
                 path.push((root, 0));
             }
             while let Some((vertex, edge)) = path.pop() {
@@ -102,45 +126,46 @@ impl Dag {
                     continue;
                 };
                 path.push((vertex, edge + 1));
-                if !std::mem::replace(&mut seen[next], true) {
+                if seen.insert(next) {
                     path.push((next, 0));
                 }
             }
         }
 
-        let mut component = vec![usize::MAX; self.len()];
-        let mut count = 0;
-        let mut pending = Vec::new();
-        for &root in finished.iter().rev() {
-            if component[root] != usize::MAX {
-                continue;
-            }
+        let (mut component, mut numbered, mut pending) = (IdVec::of_defaults(self.len()), IdSet::default(), Vec::new());
+        for (number, &root) in finished.iter().rev().enumerate() {
             pending.push(root);
             while let Some(vertex) = pending.pop() {
-                if component[vertex] == usize::MAX {
-                    component[vertex] = count;
+                if numbered.insert(vertex) {
+                    component[vertex] = number;
                     pending.extend(&self.waits[vertex]);
                 }
             }
-            count += 1;
         }
         component
     }
 
-    /// Every vertex after all that it waits for, and the groups of vertices that wait for each other.
-    pub fn sorted(&self) -> (Vec<usize>, Vec<Vec<usize>>) {
+    pub fn sorted(&self) -> Sorted<I> {
         let component = self.components();
-        let mut order: Vec<usize> = (0..self.len()).collect();
+        let mut order = Vec::from_iter(self.vertices());
         order.sort_by_key(|&vertex| component[vertex]);
         let groups = order.chunk_by(|&a, &b| component[a] == component[b]);
-        let cycles = groups.filter(|group| group.len() > 1).map(<[usize]>::to_vec).collect();
-        (order, cycles)
+        let cycles = groups.filter(|group| group.len() > 1).map(<[I]>::to_vec).collect();
+        Sorted { order, cycles }
     }
+}
+
+pub struct Sorted<I> {
+    /// Every vertex after all that it waits for, as far as the cycles allow.
+    pub order: Vec<I>,
+    /// The groups of vertices that wait for each other.
+    pub cycles: Vec<Vec<I>>,
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ids::NodeId;
 
     #[test]
     fn sorting_respects_edges_and_finds_exactly_the_cycles() {
@@ -148,13 +173,13 @@ mod tests {
         for _ in 0..200 {
             let mut dag = Dag::with_vertices(12);
             for _ in 0..random.usize(..20) {
-                dag.order(random.usize(..12), random.usize(..12));
+                dag.order(NodeId::new(random.usize(..12)), NodeId::new(random.usize(..12)));
             }
             let component = dag.components();
-            for a in 0..12 {
-                for b in (0..12).filter(|&b| dag.upstream([a])[b]) {
+            for a in dag.vertices() {
+                for b in dag.upstream([a]).iter() {
                     assert!(component[b] <= component[a]);
-                    assert_eq!(component[a] == component[b], dag.upstream([b])[a]);
+                    assert_eq!(component[a] == component[b], dag.upstream([b]).contains(a));
                 }
             }
         }

@@ -10,11 +10,12 @@ use terrane_plan::{Action, Change, Plan};
 use terrane_state::State;
 use terrane_value::{Marks, Value};
 
-use crate::Engine;
-use crate::graph::{NodeId, ROOT, Selection};
-use crate::object::decode_stored;
+use crate::engine::Engine;
+use crate::graph::{ROOT, Selection};
+use crate::ids::{IdSet, NodeId};
 use crate::schedule::{Jobs, Work};
-use crate::walk::{Phase, Setting, Walk};
+use crate::stored::decode_stored;
+use crate::walk::{Evaluation, Phase, Scope, Setting, Walk, now};
 
 /// Where the values of resources come from.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ pub struct Inspection<'a> {
 }
 
 struct Inspector<'w> {
-    walk: Walk<'w>,
+    evaluation: Evaluation<'w>,
     state: &'w State,
     changes: &'w [Change],
 }
@@ -45,38 +46,32 @@ pub fn inspect<T>(
     inputs: &BTreeMap<Name, Input>,
     look: impl FnOnce(Inspection<'_>) -> T,
 ) -> T {
-    let graph = &engine.graph;
+    let (graph, events, now) = (&engine.graph, engine.setup.events, now());
     let (state, changes, timestamp) = match subject {
-        Subject::State(state) => (state, &[][..], crate::planning::now().into()),
-        Subject::Plan(plan) => (&plan.prior_state, &plan.changes[..], plan.timestamp.as_str().into()),
+        Subject::State(state) => (state, &[][..], &now),
+        Subject::Plan(plan) => (&plan.prior_state, &plan.changes[..], &plan.timestamp),
     };
-    let used_providers = vec![false; graph.nodes.len()];
-    let setting = Setting {
-        phase: Phase::Inspect,
-        timestamp,
-        inputs,
-        events: engine.setup.events,
-        used_providers,
-        creates_first: Vec::new(),
-    };
-    let inspector = Inspector { walk: Walk::new(engine, setting), state, changes };
-    let walk = &inspector.walk;
-    let errors = walk.run(&graph.dag, &Selection::whole(graph).nodes, &inspector);
+    let setting = Setting { phase: Phase::Inspect, timestamp, events, used_providers: IdSet::default(), pinned: None };
+    let walk = Walk::new(engine, setting);
+    let inspector = Inspector { evaluation: Evaluation::new(&walk, inputs), state, changes };
+    let errors = inspector.evaluation.run(&graph.dag, &Selection::whole(graph).nodes, &inspector);
 
-    let output = |node| walk.value(node, walk.root()).cloned().unwrap_or_else(Value::dynamic);
-    let outputs = Value::object(graph.names(ROOT).outputs.iter().map(|(name, &node)| (name.clone(), output(node))));
-    let scope = walk.scope(walk.root());
-    look(Inspection { evaluator: scope.evaluator(), outputs, diagnostics: walk.diagnostics(errors) })
+    let root = walk.instances.root();
+    let output = |node| walk.instances.value(node, root).cloned().unwrap_or_else(Value::dynamic);
+    let outputs = Value::object(graph.names[ROOT].outputs.iter().map(|(name, &node)| (name.clone(), output(node))));
+    let scope = Scope::new(&walk, root);
+    look(Inspection { evaluator: scope.evaluator(), outputs, diagnostics: walk.report.finish(errors) })
 }
 
-impl Work for Inspector<'_> {
+impl Work<NodeId> for Inspector<'_> {
     fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
-        self.walk.start(node).map(|jobs| Jobs::compute(jobs.count))
+        self.evaluation.start(node).map(|jobs| Jobs::compute(jobs.count))
     }
 
     fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
-        let Some(resource) = self.walk.graph.nodes[node].as_resource() else { return self.walk.job(node, index) };
-        let (member, block) = (&self.walk.batch(node).members[index], &resource.schema.block);
+        let walk = self.evaluation.walk;
+        let Some(resource) = walk.graph().nodes[node].as_resource() else { return self.evaluation.job(node, index) };
+        let (member, block) = (walk.instances.member(node, index), &resource.schema.block);
         let found = self.changes.binary_search_by(|it| (&it.address, &it.deposed).cmp(&(&member.address, &None)));
         let change = found.ok().map(|at| &self.changes[at]);
         let stored = self.state.instances.get(&member.address).and_then(|instance| instance.current.as_ref());
@@ -94,10 +89,6 @@ impl Work for Inspector<'_> {
     }
 
     fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
-        self.walk.finish(node)
-    }
-
-    fn is_slow(&self, _: NodeId) -> bool {
-        false
+        self.evaluation.finish(node)
     }
 }

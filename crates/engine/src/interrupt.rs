@@ -28,7 +28,10 @@ impl Interrupt {
     }
 
     pub(crate) fn watch(&self, provider: &Arc<dyn Provider>) {
-        self.providers.lock().push(Arc::downgrade(provider));
+        let mut providers = self.providers.lock();
+        // One interrupt may serve many runs.
+        providers.retain(|earlier| earlier.strong_count() > 0);
+        providers.push(Arc::downgrade(provider));
     }
 
     pub(crate) fn error() -> Diagnostic {

@@ -10,21 +10,25 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_provider::{FunctionSignature, Provider, Providers};
 use terrane_value::{Marks, Value};
 
-use crate::Interrupt;
+use crate::interrupt::Interrupt;
 
 pub struct ProviderPool<'a> {
     /// These answer for schemas, validation and functions, and then serve the first configuration.
     first: &'a Providers,
     interrupt: &'a Interrupt,
     functions: Mutex<BTreeMap<addr::Provider, Functions>>,
+    /// The providers whose first handle has been given a configuration.
     taken: Mutex<BTreeSet<addr::Provider>>,
     configured: Mutex<BTreeMap<ProviderInstance, Configured>>,
 }
 
 type Functions = Arc<BTreeMap<addr::Name, FunctionSignature>>;
 
-/// A provider, the configuration that it was given, and when.
-type Configured = (Value, Arc<dyn Provider>, Instant);
+struct Configured {
+    provider: Arc<dyn Provider>,
+    config: Value,
+    since: Instant,
+}
 
 /// Credentials that a provider fetched may expire while a plan waits for approval.
 const REUSABLE_FOR: Duration = Duration::from_secs(60);
@@ -57,15 +61,13 @@ impl<'a> ProviderPool<'a> {
 
     /// Ends every configured plugin. One that has seen a cluster never learns of what was added to it since.
     pub fn start_afresh(&self) {
-        std::mem::take(&mut *self.configured.lock()).into_values().for_each(|(_, provider, _)| provider.close());
+        std::mem::take(&mut *self.configured.lock()).into_values().for_each(|it| it.provider.close());
     }
 
     /// Makes the next phase start the providers of this configuration anew.
     pub fn retire(&self, config: &ProviderConfig) {
         let mut configured = self.configured.lock();
-        configured
-            .extract_if(.., |address, _| address.config == *config)
-            .for_each(|(_, (_, provider, _))| provider.close());
+        configured.extract_if(.., |address, _| address.config == *config).for_each(|(_, it)| it.provider.close());
     }
 
     /// The provider that an earlier phase set up with this very configuration, or a new one after `configure`.
@@ -77,12 +79,12 @@ impl<'a> ProviderPool<'a> {
     ) -> Result<Arc<dyn Provider>, Diagnostics> {
         // What an ephemeral value points to, such as a tunnel, ended with the phase that opened it.
         let lasting = config.is_wholly_known() && !config.deep_marks().contains(Marks::EPHEMERAL);
-        if let Some((earlier, provider, since)) = self.configured.lock().get(address)
+        if let Some(earlier) = self.configured.lock().get(address)
             && lasting
-            && since.elapsed() < REUSABLE_FOR
-            && earlier == config
+            && earlier.since.elapsed() < REUSABLE_FOR
+            && earlier.config == *config
         {
-            return Ok(provider.clone());
+            return Ok(earlier.provider.clone());
         }
 
         let first = self.any(&address.config.provider)?;
@@ -94,8 +96,9 @@ impl<'a> ProviderPool<'a> {
             fresh
         };
         configure(&*provider)?;
-        let replaced =
-            self.configured.lock().insert(address.clone(), (config.clone(), provider.clone(), Instant::now()));
+        let configured = Configured { provider: provider.clone(), config: config.clone(), since: Instant::now() };
+        // Ending the plugin that it replaces takes time, so that comes after the lock is released.
+        let replaced = self.configured.lock().insert(address.clone(), configured);
         drop(replaced);
         Ok(provider)
     }

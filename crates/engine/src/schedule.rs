@@ -1,4 +1,7 @@
 //! Runs the vertices of a graph on a pool of threads, each after all that it waits for.
+//!
+//! It is given a [`Dag`], the vertices to run and the [`Work`] for each, and returns their errors. A failure holds back
+//! only what waits for it. After an interrupt nothing more starts, and what is running goes on to its end.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -6,10 +9,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use terrane_diag::{Diagnostic, Diagnostics, deep_thread, spare_threads};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_os::{deep_thread, spare_threads};
 
-use crate::Interrupt;
 use crate::dag::Dag;
+use crate::ids::{Id, IdSet, IdVec};
+use crate::interrupt::Interrupt;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lane {
@@ -35,13 +40,15 @@ impl Jobs {
 }
 
 /// A vertex starts, runs its jobs side by side and, if they all succeed, finishes. If it fails, what waits for it never starts.
-pub trait Work: Sync {
-    fn start(&self, vertex: usize) -> Result<Jobs, Diagnostics>;
-    fn job(&self, vertex: usize, index: usize) -> Result<(), Diagnostics>;
-    fn finish(&self, vertex: usize) -> Result<(), Diagnostics>;
+pub trait Work<I>: Sync {
+    fn start(&self, vertex: I) -> Result<Jobs, Diagnostics>;
+    fn job(&self, vertex: I, index: usize) -> Result<(), Diagnostics>;
+    fn finish(&self, vertex: I) -> Result<(), Diagnostics>;
 
     /// Whether a vertex is expected to wait for a provider. It decides only what goes first.
-    fn is_slow(&self, vertex: usize) -> bool;
+    fn is_slow(&self, _vertex: I) -> bool {
+        false
+    }
 }
 
 /// How many jobs may run at once in each lane.
@@ -52,17 +59,24 @@ pub struct Limits {
 }
 
 /// Runs the `live` vertices, which must include all that they wait for.
-pub fn run(dag: &Dag, live: &[bool], work: &dyn Work, limits: Limits, interrupt: &Interrupt) -> Diagnostics {
-    let chains = dag.longest_chains_from(|vertex| live[vertex] && work.is_slow(vertex));
-    let progress = |(vertex, rank)| Progress { rank, waiting: dag.waits_of(vertex).len(), ..Progress::default() };
+pub fn run<I: Id>(
+    dag: &Dag<I>,
+    live: &IdSet<I>,
+    work: &dyn Work<I>,
+    limits: Limits,
+    interrupt: &Interrupt,
+) -> Diagnostics {
+    let chains = dag.longest_chains_from(|vertex| live.contains(vertex) && work.is_slow(vertex));
+    let progress = |(vertex, &rank)| Progress { rank, waiting: dag.waits_of(vertex).len(), ..Progress::default() };
     let mut queue = Queue {
-        vertices: chains.into_iter().enumerate().map(progress).collect(),
-        lanes: [limits.compute, limits.provider].map(|limit| LaneQueue { limit: limit.max(1), ..LaneQueue::default() }),
+        vertices: chains.iter().map(progress).collect(),
+        compute: LaneQueue::new(limits.compute),
+        provider: LaneQueue::new(limits.provider),
         threads: 1,
         is_calling: false,
         errors: Diagnostics::new(),
     };
-    for vertex in (0..dag.len()).filter(|&v| live[v] && dag.waits_of(v).is_empty()) {
+    for vertex in live.iter().filter(|&vertex| dag.waits_of(vertex).is_empty()) {
         queue.push(Lane::Compute, Task::Start(vertex));
     }
     let pool =
@@ -76,16 +90,16 @@ pub fn cores() -> usize {
     *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from))
 }
 
-enum Task {
-    Start(usize),
-    Jobs(usize, Range<usize>),
-    Finish(usize),
+enum Task<I> {
+    Start(I),
+    Jobs(I, Range<usize>),
+    Finish(I),
     /// The one job of a vertex and its finish, which as a task of its own would wake another thread.
-    Only(usize),
+    Only(I),
 }
 
-impl Task {
-    fn vertex(&self) -> usize {
+impl<I: Id> Task<I> {
+    fn vertex(&self) -> I {
         let (Task::Start(vertex) | Task::Jobs(vertex, _) | Task::Finish(vertex) | Task::Only(vertex)) = self;
         *vertex
     }
@@ -102,22 +116,26 @@ enum Outcome {
 struct Progress {
     /// How many slow vertices the longest chain from here on has. A run ends soonest if the highest rank goes first.
     rank: usize,
+    /// How many of the vertices that it waits for have yet to finish.
     waiting: usize,
     tasks_left: usize,
     failed: bool,
 }
 
-#[derive(Default)]
-struct LaneQueue {
+struct LaneQueue<I> {
     /// By rank. No queue is empty.
-    tasks: BTreeMap<usize, VecDeque<Task>>,
+    tasks: BTreeMap<usize, VecDeque<Task<I>>>,
     /// The rank of each running task.
     running: Vec<usize>,
     limit: usize,
 }
 
-impl LaneQueue {
-    fn take(&mut self) -> Option<Task> {
+impl<I> LaneQueue<I> {
+    fn new(limit: usize) -> Self {
+        LaneQueue { tasks: BTreeMap::new(), running: Vec::new(), limit: limit.max(1) }
+    }
+
+    fn take(&mut self) -> Option<Task<I>> {
         let mut highest = self.tasks.last_entry()?;
         self.running.push(*highest.key());
         if highest.get().len() == 1 { highest.remove().pop_front() } else { highest.get_mut().pop_front() }
@@ -136,50 +154,60 @@ impl LaneQueue {
     }
 }
 
-struct Queue {
-    vertices: Vec<Progress>,
-    lanes: [LaneQueue; 2],
+struct Queue<I> {
+    vertices: IdVec<I, Progress>,
+    compute: LaneQueue<I>,
+    provider: LaneQueue<I>,
     threads: usize,
     /// A thread has been woken or started, and has not looked at the queue yet.
     is_calling: bool,
     errors: Diagnostics,
 }
 
-impl Queue {
-    fn push(&mut self, lane: Lane, task: Task) {
-        let tasks = self.lanes[lane as usize].tasks.entry(self.vertices[task.vertex()].rank).or_default();
+impl<I: Id> Queue<I> {
+    fn lane(&mut self, lane: Lane) -> &mut LaneQueue<I> {
+        match lane {
+            Lane::Compute => &mut self.compute,
+            Lane::Provider => &mut self.provider,
+        }
+    }
+
+    fn push(&mut self, lane: Lane, task: Task<I>) {
+        let rank = self.vertices[task.vertex()].rank;
+        let tasks = self.lane(lane).tasks.entry(rank).or_default();
         // Others wait for a vertex that is all but done.
         if matches!(task, Task::Finish(_)) { tasks.push_front(task) } else { tasks.push_back(task) }
     }
 
     /// Provider calls go first: they are what a run waits for.
-    fn ready_lane(&self) -> Option<usize> {
-        let [compute, provider] = &self.lanes;
+    fn ready_lane(&self) -> Option<Lane> {
+        let Queue { compute, provider, .. } = self;
         // Between two calls of a long chain lies a moment of evaluation. A shorter chain must not take its slot then.
         let has_slot = |(&rank, _)| provider.running.len() + compute.ahead_of(rank, provider.limit) < provider.limit;
         if provider.tasks.last_key_value().is_some_and(has_slot) {
-            return Some(Lane::Provider as usize);
+            return Some(Lane::Provider);
         }
-        (compute.running.len() < compute.limit && !compute.tasks.is_empty()).then_some(Lane::Compute as usize)
+        (compute.running.len() < compute.limit && !compute.tasks.is_empty()).then_some(Lane::Compute)
     }
 }
 
-struct Pool<'a> {
-    dependents: Dag,
-    live: &'a [bool],
-    work: &'a dyn Work,
+struct Pool<'a, I> {
+    dependents: Dag<I>,
+    live: &'a IdSet<I>,
+    work: &'a dyn Work<I>,
     interrupt: &'a Interrupt,
-    queue: Mutex<Queue>,
+    queue: Mutex<Queue<I>>,
     wake: Condvar,
 }
 
-impl Pool<'_> {
+impl<I: Id> Pool<'_, I> {
+    /// Takes tasks until none is left and none is running that could bring more. The caller's thread is the first to.
     fn serve<'scope>(&'scope self, scope: &'scope thread::Scope<'scope, '_>) {
         let mut queue = self.queue.lock();
         queue.is_calling = false;
         loop {
             let Some(lane) = queue.ready_lane().filter(|_| !self.interrupt.is_raised()) else {
-                if queue.lanes.iter().all(|lane| lane.running.is_empty()) {
+                if queue.compute.running.is_empty() && queue.provider.running.is_empty() {
                     self.wake.notify_all();
                     return;
                 }
@@ -187,10 +215,8 @@ impl Pool<'_> {
                 queue.is_calling = false;
                 continue;
             };
-            let task = queue.lanes[lane].take().expect("a ready lane has a task");
-
+            let task = queue.lane(lane).take().expect("a ready lane has a task");
             let grow = self.call_another(&mut queue);
-
             let vertex = task.vertex();
             let outcome = MutexGuard::unlocked(&mut queue, || {
                 let start = || deep_thread().spawn_scoped(scope, || self.serve(scope));
@@ -203,26 +229,26 @@ impl Pool<'_> {
                 self.perform(task)
             });
             let rank = queue.vertices[vertex].rank;
-            queue.lanes[lane].release(rank);
+            queue.lane(lane).release(rank);
             self.advance(&mut queue, vertex, outcome);
         }
     }
 
     /// Wakes a thread if more work is ready, or returns true if one must be started for it. That thread calls the next
     /// when it takes its task, so there are no more of them than have work.
-    fn call_another(&self, queue: &mut Queue) -> bool {
+    fn call_another(&self, queue: &mut Queue<I>) -> bool {
         if queue.is_calling || queue.ready_lane().is_none() {
             return false;
         }
         let woke = self.wake.notify_one();
-        let slots = queue.lanes[0].limit.saturating_add(queue.lanes[1].limit);
+        let slots = queue.compute.limit.saturating_add(queue.provider.limit);
         let grow = !woke && queue.threads < slots && queue.threads <= spare_threads();
         queue.threads += usize::from(grow);
         queue.is_calling = woke || grow;
         grow
     }
 
-    fn perform(&self, task: Task) -> Outcome {
+    fn perform(&self, task: Task<I>) -> Outcome {
         let finish = |vertex| self.work.finish(vertex).map(|()| Outcome::Finished);
         let only = |vertex| self.work.job(vertex, 0).and_then(|()| finish(vertex));
         let outcome = match task {
@@ -243,11 +269,13 @@ impl Pool<'_> {
         outcome.unwrap_or_else(Outcome::Failed)
     }
 
-    fn advance(&self, queue: &mut Queue, vertex: usize, outcome: Outcome) {
+    /// Queues whatever the end of a task has made ready.
+    fn advance(&self, queue: &mut Queue<I>, vertex: I, outcome: Outcome) {
         match outcome {
             Outcome::Forked(Jobs { count: 1, lane }) => queue.push(lane, Task::Only(vertex)),
             Outcome::Forked(Jobs { count, lane }) => {
-                let chunk = if lane == Lane::Compute { count.div_ceil(queue.lanes[0].limit * 4) } else { 1 };
+                // A few chunks for each core even out their lengths, at a few turns of the lock.
+                let chunk = if lane == Lane::Compute { count.div_ceil(queue.compute.limit * 4) } else { 1 };
                 queue.vertices[vertex].tasks_left = count.div_ceil(chunk);
                 for start in (0..count).step_by(chunk) {
                     queue.push(lane, Task::Jobs(vertex, start..count.min(start + chunk)));
@@ -265,7 +293,7 @@ impl Pool<'_> {
             Outcome::Finished => {
                 for &next in self.dependents.waits_of(vertex) {
                     queue.vertices[next].waiting -= 1;
-                    if queue.vertices[next].waiting == 0 && self.live[next] {
+                    if queue.vertices[next].waiting == 0 && self.live.contains(next) {
                         queue.push(Lane::Compute, Task::Start(next));
                     }
                 }
@@ -286,26 +314,31 @@ fn guarded<T>(work: impl FnOnce() -> Result<T, Diagnostics>) -> Result<T, Diagno
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ids::NodeId;
+
+    fn run_all(dag: &Dag<NodeId>, work: &dyn Work<NodeId>, limits: Limits) -> Diagnostics {
+        run(dag, &dag.vertices().collect(), work, limits, &Interrupt::default())
+    }
 
     /// Every even vertex is a call, and notes when its turn comes. An odd one only evaluates.
     struct Calls(Mutex<Vec<usize>>);
 
-    impl Work for Calls {
-        fn start(&self, vertex: usize) -> Result<Jobs, Diagnostics> {
+    impl Work<NodeId> for Calls {
+        fn start(&self, vertex: NodeId) -> Result<Jobs, Diagnostics> {
             Ok(if self.is_slow(vertex) { Jobs { count: 1, lane: Lane::Provider } } else { Jobs::NONE })
         }
 
-        fn job(&self, vertex: usize, _: usize) -> Result<(), Diagnostics> {
-            self.0.lock().push(vertex);
+        fn job(&self, vertex: NodeId, _: usize) -> Result<(), Diagnostics> {
+            self.0.lock().push(vertex.index());
             Ok(())
         }
 
-        fn finish(&self, _: usize) -> Result<(), Diagnostics> {
+        fn finish(&self, _: NodeId) -> Result<(), Diagnostics> {
             Ok(())
         }
 
-        fn is_slow(&self, vertex: usize) -> bool {
-            vertex.is_multiple_of(2)
+        fn is_slow(&self, vertex: NodeId) -> bool {
+            vertex.index().is_multiple_of(2)
         }
     }
 
@@ -316,22 +349,22 @@ mod tests {
         threads: Mutex<std::collections::HashSet<thread::ThreadId>>,
     }
 
-    impl Work for Crowd {
-        fn start(&self, _: usize) -> Result<Jobs, Diagnostics> {
+    impl Work<NodeId> for Crowd {
+        fn start(&self, _: NodeId) -> Result<Jobs, Diagnostics> {
             self.threads.lock().insert(thread::current().id());
             Ok(Jobs { count: 1, lane: self.lane })
         }
 
-        fn job(&self, _: usize, _: usize) -> Result<(), Diagnostics> {
+        fn job(&self, _: NodeId, _: usize) -> Result<(), Diagnostics> {
             self.together.wait();
             Ok(())
         }
 
-        fn finish(&self, _: usize) -> Result<(), Diagnostics> {
+        fn finish(&self, _: NodeId) -> Result<(), Diagnostics> {
             Ok(())
         }
 
-        fn is_slow(&self, _: usize) -> bool {
+        fn is_slow(&self, _: NodeId) -> bool {
             self.lane == Lane::Provider
         }
     }
@@ -342,7 +375,7 @@ mod tests {
         for (lane, slots, most_threads) in [(Lane::Provider, 10, 13), (Lane::Compute, 3, 3)] {
             let crowd = Crowd { lane, together: std::sync::Barrier::new(slots), threads: Mutex::default() };
             let limits = Limits { compute: 3, provider: 10 };
-            assert!(run(&Dag::with_vertices(600), &[true; 600], &crowd, limits, &Interrupt::default()).is_empty());
+            assert!(run_all(&Dag::with_vertices(600), &crowd, limits).is_empty());
             assert!(crowd.threads.into_inner().len() <= most_threads);
         }
     }
@@ -350,12 +383,10 @@ mod tests {
     #[test]
     fn the_longest_chain_goes_first_and_keeps_its_slot() {
         let mut dag = Dag::with_vertices(47);
-        (40..46).for_each(|vertex| dag.order(vertex, vertex + 1));
+        (40..46).for_each(|vertex| dag.order(NodeId::new(vertex), NodeId::new(vertex + 1)));
         for _ in 0..20 {
             let calls = Calls(Mutex::default());
-            assert!(
-                run(&dag, &[true; 47], &calls, Limits { compute: 2, provider: 1 }, &Interrupt::default()).is_empty()
-            );
+            assert!(run_all(&dag, &calls, Limits { compute: 2, provider: 1 }).is_empty());
             let order = calls.0.into_inner();
             assert_eq!((&order[..3], order.len()), (&[40, 42, 44][..], 24));
         }

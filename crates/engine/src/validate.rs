@@ -1,4 +1,6 @@
-//! Checks a configuration for any values of its variables, without configuring a provider.
+//! Validation: checks a configuration for any values of its variables, without configuring a provider.
+//!
+//! It takes the graph alone, and gives diagnostics. Each module and resource has one instance, whose key is unknown.
 
 use std::collections::BTreeMap;
 
@@ -8,83 +10,72 @@ use terrane_eval::apply_steps;
 use terrane_syntax::{StepKind, Traversal};
 use terrane_value::{Type, Value};
 
-use crate::graph::{NodeId, ResourceNode, Selection};
-use crate::object::{accept_problems, marked};
+use crate::engine::Engine;
+use crate::graph::{ResourceNode, Selection};
+use crate::ids::NodeId;
+use crate::object::accept_problems;
+use crate::provision;
 use crate::schedule::{Jobs, Work};
-use crate::walk::{Phase, Setting, Walk};
-use crate::{Engine, provision};
+use crate::stored::marked;
+use crate::walk::{Evaluation, InstanceBody, Member, Phase, Scope, Setting, Walk};
 
 pub fn validate(engine: &Engine<'_>) -> Diagnostics {
-    let live = Selection::whole(&engine.graph).nodes;
-    let inputs = BTreeMap::new();
-    let setting = Setting {
-        phase: Phase::Validate,
-        timestamp: Default::default(),
-        inputs: &inputs,
-        events: engine.setup.events,
-        used_providers: live.clone(),
-        creates_first: Vec::new(),
-    };
-    let validator = Validator { walk: Walk::new(engine, setting) };
-    let errors = validator.walk.run(&engine.graph.dag, &live, &validator);
-    validator.walk.diagnostics(errors)
+    let (live, inputs) = (Selection::whole(&engine.graph).nodes, BTreeMap::new());
+    let (events, used_providers) = (engine.setup.events, live.clone());
+    let walk =
+        Walk::new(engine, Setting { phase: Phase::Validate, timestamp: "", events, used_providers, pinned: None });
+    let validator = Validator(Evaluation::new(&walk, &inputs));
+    walk.report.finish(validator.0.run(&engine.graph.dag, &live, &validator))
 }
 
-struct Validator<'w> {
-    walk: Walk<'w>,
-}
+struct Validator<'w>(Evaluation<'w>);
 
-impl Work for Validator<'_> {
+impl Work<NodeId> for Validator<'_> {
     fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
-        self.walk.sift(self.walk.graph.nodes[node].faults.iter().cloned())?;
-        self.walk.start(node)
+        let walk = self.0.walk;
+        walk.report.sift(walk.graph().nodes[node].references.faults.iter().cloned())?;
+        self.0.start(node)
     }
 
     fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
-        match self.walk.graph.nodes[node].as_resource() {
-            Some(resource) => self.resource(node, resource),
-            None => self.walk.job(node, index),
+        let walk = self.0.walk;
+        match walk.graph().nodes[node].mode() {
+            Some(_) => validate_resource(walk, walk.instances.member(node, index)),
+            None => self.0.job(node, index),
         }
     }
 
     fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
-        self.walk.finish(node)
-    }
-
-    fn is_slow(&self, _: NodeId) -> bool {
-        false
+        self.0.finish(node)
     }
 }
 
-impl Validator<'_> {
-    fn resource(&self, node: NodeId, resource: &ResourceNode<'_>) -> Result<(), Diagnostics> {
-        let (walk, declaration) = (&self.walk, resource.declaration);
-        let member = &walk.batch(node).members[0];
-        let scope = walk.scope(walk.frame_of(node, member));
-        let mut evaluator = walk.evaluator_for(node, member, &scope);
-        let mut found = Diagnostics::new();
+/// Goes on after an error, to report all that is wrong with the block.
+fn validate_resource(walk: &Walk<'_>, member: &Member) -> Result<(), Diagnostics> {
+    let scope = Scope::of_member(walk, member);
+    let mut body = InstanceBody::new(&scope, member);
+    let (resource, declaration, mut found) = (body.resource, body.resource.declaration, Diagnostics::new());
 
-        if let Some(config) = found.keep(walk.decode_resource(node, &mut evaluator)) {
-            let provider = walk.engine.pool.any(&walk.graph.provider(resource.provider).address.provider)?;
-            let reply = provider.validate_resource(resource.mode(), &declaration.address.type_name, &config.unmarked());
-            if !reply.problems.is_empty() {
-                walk.engine.confide(Some(&member.address), &marked(&resource.schema.block, &config, &[]));
-            }
-            found.keep(accept_problems(walk, Some(declaration), &resource.address, reply.problems));
+    if let Some(config) = found.keep(body.arguments()) {
+        let provider = walk.engine.pool.any(&walk.graph().provider_of(member.node).provider)?;
+        let reply = provider.validate_resource(resource.mode(), resource.type_name(), &config.unmarked());
+        if !reply.problems.is_empty() {
+            walk.engine.secrets.note(Some(&member.address), &marked(&resource.schema.block, &config, &[]));
         }
-        if let IgnoreChanges::Paths(paths) = &declaration.lifecycle.ignore_changes {
-            found.extend(paths.iter().flat_map(|path| check_ignored(resource, path)));
-        }
-        found.keep(walk.check_preconditions(node, member, &mut evaluator));
-
-        let object = Value::unknown(resource.schema.block.ty());
-        found.keep(walk.conclude(node, member, &mut evaluator, object.clone()));
-        evaluator.bind("self", object);
-        for provisioner in &declaration.provisioners {
-            found.extend(provision::validate(provisioner, declaration.connection.as_ref(), &mut evaluator));
-        }
-        walk.sift(found)
+        found.keep(accept_problems(&walk.report, Some(declaration), &resource.address, reply.problems));
     }
+    if let IgnoreChanges::Paths(paths) = &declaration.lifecycle.ignore_changes {
+        found.extend(paths.iter().flat_map(|path| check_ignored(resource, path)));
+    }
+    found.keep(body.check_preconditions());
+
+    let object = Value::unknown(resource.schema.block.ty());
+    found.keep(body.conclude(object.clone()));
+    body.evaluator.bind("self", object);
+    for provisioner in &declaration.provisioners {
+        found.extend(provision::validate(provisioner, declaration.connection.as_ref(), &mut body.evaluator));
+    }
+    walk.report.sift(found)
 }
 
 fn check_ignored(resource: &ResourceNode<'_>, path: &Traversal) -> Diagnostics {

@@ -21,5 +21,4 @@ mod unicode;
 pub use environment::{Environment, Phase};
 pub use function::{CallError, Constraint, Function, Parameter};
 pub use library::{all, lookup};
-pub use terrane_formats::{time, yaml};
 pub use unicode::stable_prefix;

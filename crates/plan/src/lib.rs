@@ -10,4 +10,4 @@ pub use deferred::{DeferralReason, Deferred, Listed};
 pub use event::{Activity, Event, EventKind, EventSink, Link};
 pub use model::{Action, Change, Counts, ImportKey, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute};
 pub use saved::{SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};
-pub use secrets::{Confidant, Confided};
+pub use secrets::{NotedSecrets, SecretSink};

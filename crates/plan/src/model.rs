@@ -46,7 +46,7 @@ pub struct Plan {
     /// The changes of earlier rounds that some `replace_triggered_by` names.
     pub earlier_triggers: Vec<Change>,
     /// For whoever shows the plan. It has no part in what is applied.
-    pub secrets: crate::Confided,
+    pub secrets: crate::NotedSecrets,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,28 +8,28 @@ use crate::Plan;
 
 /// What the marks in a plan or a state do not tell. It holds nothing ephemeral or write-only.
 #[derive(Clone, Debug, Default)]
-pub struct Confided {
+pub struct NotedSecrets {
     /// What the configuration marked in arguments that their schemas call sensitive anyway.
     pub marked: Vec<Value>,
     /// Secrets that came in without a mark, as the sensitive outputs of another state do.
     pub unmarked: Vec<Value>,
 }
 
-impl Confided {
+impl NotedSecrets {
     pub fn is_empty(&self) -> bool {
         self.marked.is_empty() && self.unmarked.is_empty()
     }
 }
 
 /// Hears of each secret before an event or a diagnostic can quote it. Is called from many threads.
-pub trait Confidant: Send + Sync {
+pub trait SecretSink: Send + Sync {
     /// The secrets are the marked parts of `value`, which may be the configuration or the object of an instance.
-    fn confide(&self, owner: Option<&ResourceInstance>, value: &Value);
+    fn note(&self, owner: Option<&ResourceInstance>, value: &Value);
 
     /// A secret that may have been in the state for long, without a mark.
-    fn confide_unmarked(&self, secret: &Value);
+    fn note_unmarked(&self, secret: &Value);
 
-    fn confide_state(&self, state: &State);
+    fn note_state(&self, state: &State);
 
     /// Whether a secret is anywhere in the value, marked or not.
     fn is_in(&self, value: &Value) -> bool;
@@ -37,14 +37,14 @@ pub trait Confidant: Send + Sync {
     /// What a provider has said about an address, fit to be kept in a plan.
     fn scrub_about(&self, owner: &str, text: &str) -> String;
 
-    fn confide_plan(&self, plan: &Plan) {
-        self.confide_state(&plan.previous_state);
-        self.confide_state(&plan.prior_state);
+    fn note_plan(&self, plan: &Plan) {
+        self.note_state(&plan.previous_state);
+        self.note_state(&plan.prior_state);
         for change in plan.changes_with_deferred() {
-            self.confide(Some(&change.address), &change.after);
+            self.note(Some(&change.address), &change.after);
         }
         for secret in plan.secrets.marked.iter().chain(&plan.secrets.unmarked) {
-            self.confide_unmarked(secret);
+            self.note_unmarked(secret);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Calls block, and may come from many threads at once. Values carry no marks in either direction.
 
 mod calls;
+pub mod facts;
 pub mod remote;
 mod reply;
 

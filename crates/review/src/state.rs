@@ -3,7 +3,7 @@
 use terrane_addr::{DeposedKey, Name, ResourceInstance};
 use terrane_config::Config;
 use terrane_diag::Diagnostics;
-use terrane_plan::Confided;
+use terrane_plan::NotedSecrets;
 use terrane_provider::Providers;
 use terrane_secrets::Secrets;
 use terrane_state::State;
@@ -26,7 +26,12 @@ pub struct StoredEntry<'a> {
 }
 
 impl<'a> StateReview<'a> {
-    pub fn new(state: &'a State, config: Option<&'a Config>, noted: &'a Confided, providers: &'a Providers) -> Self {
+    pub fn new(
+        state: &'a State,
+        config: Option<&'a Config>,
+        noted: &'a NotedSecrets,
+        providers: &'a Providers,
+    ) -> Self {
         let censor = Censor::new(Secrets::of_state(state, noted, providers), config);
         StateReview { state, schemas: Schemas(providers), censor }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_addr::{Mode, Provider, ResourceInstance};
-use terrane_plan::Confided;
+use terrane_plan::NotedSecrets;
 use terrane_provider::Providers;
 use terrane_schema::{Schema, sensitive_paths};
 use terrane_state::{Attributes, Object, State};
@@ -20,7 +20,7 @@ pub fn may_have_copies(state: &State) -> bool {
 
 /// The secrets that a state took from others, for showing it without a run. It does not say which of their outputs
 /// are sensitive, so they are read again. Without `providers` they are left alone, and all their outputs count.
-pub fn borrowed_by(state: &State, providers: Option<&Providers>) -> Confided {
+pub fn borrowed_by(state: &State, providers: Option<&Providers>) -> NotedSecrets {
     let (built_in, mut unmarked) = (Provider::terraform(), Vec::new());
     for (address, instance) in state.instances.iter().filter(|(address, _)| address.resource.mode == Mode::Data) {
         let object = instance.current.as_ref().filter(|_| instance.provider.config.provider == built_in);
@@ -31,7 +31,7 @@ pub fn borrowed_by(state: &State, providers: Option<&Providers>) -> Confided {
                 .extend(result.get("outputs").and_then(Value::entries).into_iter().flatten().map(|it| it.1.clone())),
         }
     }
-    Confided { marked: Vec::new(), unmarked }
+    NotedSecrets { marked: Vec::new(), unmarked }
 }
 
 pub(crate) fn schema(providers: &Providers, provider: &Provider, address: &ResourceInstance) -> Option<Arc<Schema>> {

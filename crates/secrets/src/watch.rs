@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use terrane_addr::{Mode, ResourceInstance};
 use terrane_config::Config;
 use terrane_diag::{Diagnostic, Source, Span};
-use terrane_plan::{Change, Confidant, Plan};
+use terrane_plan::{Change, Plan, SecretSink};
 use terrane_state::{Attributes, Object, State};
 use terrane_value::{Marks, Name, Value};
 
@@ -44,8 +44,8 @@ struct Known {
     lines: Index,
 }
 
-impl Confidant for Watch {
-    fn confide(&self, owner: Option<&ResourceInstance>, value: &Value) {
+impl SecretSink for Watch {
+    fn note(&self, owner: Option<&ResourceInstance>, value: &Value) {
         if !value.deep_marks().is_empty() {
             self.0.lock().pending.push((owner.cloned(), value.clone()));
         } else if value.get(RENDERED).is_some() {
@@ -53,7 +53,7 @@ impl Confidant for Watch {
         }
     }
 
-    fn confide_unmarked(&self, secret: &Value) {
+    fn note_unmarked(&self, secret: &Value) {
         let known = &mut *self.0.lock();
         known.pending.push((None, secret.clone().with_marks(Marks::SENSITIVE)));
         members::telling(secret, &mut |text| {
@@ -72,17 +72,17 @@ impl Confidant for Watch {
         self.with(|known| index::scrubbed(&[&known.index, &known.own(Some(owner))], text))
     }
 
-    fn confide_state(&self, state: &State) {
+    fn note_state(&self, state: &State) {
         for (address, instance) in &state.instances {
             if address.resource.mode == Mode::Data {
                 self.0.lock().stored_results.extend(instance.current.clone());
             }
             let marked = instance.objects().filter(|(_, object)| !object.sensitive_paths.is_empty());
-            marked.filter_map(|(_, it)| stored::decode(it, None)).for_each(|it| self.confide(Some(address), &it));
+            marked.filter_map(|(_, it)| stored::decode(it, None)).for_each(|it| self.note(Some(address), &it));
         }
         for output in state.outputs.values().filter(|output| output.sensitive) {
             members::credentials(&output.value, &mut |text| {
-                self.confide(None, &Value::from_name(text).with_marks(Marks::SENSITIVE));
+                self.note(None, &Value::from_name(text).with_marks(Marks::SENSITIVE));
             });
         }
     }
@@ -132,10 +132,10 @@ impl Known {
 impl Watch {
     /// For a plan that was made earlier.
     pub fn learn(&self, plan: &Plan, config: Option<&Config>) {
-        self.confide_plan(plan);
+        self.note_plan(plan);
         for (name, value) in &plan.variables {
             if config.and_then(|config| config.root().variables.get(name)).is_some_and(|it| it.sensitive) {
-                self.confide(None, &value.clone().with_marks(Marks::SENSITIVE));
+                self.note(None, &value.clone().with_marks(Marks::SENSITIVE));
             }
         }
     }

@@ -12,7 +12,7 @@ use serde_json::{Value as Json, json};
 use tables::{PIECES, RENDERERS, USER_DATA};
 use terrane_addr::{Mode, Name, ResourceInstance};
 use terrane_formats::{base64, gzip};
-use terrane_plan::{Action, Confidant, Plan, PlanMode};
+use terrane_plan::{Action, Plan, PlanMode, SecretSink};
 use terrane_secrets::Watch;
 use terrane_state::{Attributes, Object};
 use terrane_value::{Path, Value};

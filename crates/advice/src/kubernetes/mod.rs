@@ -2,10 +2,12 @@
 
 mod deletion;
 mod document;
+mod facts;
 mod tables;
 
 pub use document::Document;
 use document::{Form, field, items, manifest_text};
+pub use facts::FACTS;
 use tables::{NETWORK_POLICY_GROUPS, REMOVALS, TYPED_PREFIX};
 use terrane_plan::Plan;
 use terrane_value::{Path, PathStep, Value};

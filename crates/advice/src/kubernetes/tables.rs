@@ -183,3 +183,48 @@ pub const HOLDERS: &[(&str, &str, Holder)] = &[
 
 /// Calico and others have a kind `NetworkPolicy` too, with other rules.
 pub const NETWORK_POLICY_GROUPS: &[&str] = &["networking.k8s.io", "extensions"];
+
+/// The API groups of Kubernetes itself. Others under `k8s.io`, such as that of the Gateway API, come as CRDs.
+pub const OWN_GROUPS: &[&str] = &[
+    "",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "apps",
+    "authentication.k8s.io",
+    "authorization.k8s.io",
+    "autoscaling",
+    "batch",
+    "certificates.k8s.io",
+    "coordination.k8s.io",
+    "discovery.k8s.io",
+    "events.k8s.io",
+    "extensions",
+    "flowcontrol.apiserver.k8s.io",
+    "internal.apiserver.k8s.io",
+    "networking.k8s.io",
+    "node.k8s.io",
+    "policy",
+    "rbac.authorization.k8s.io",
+    "resource.k8s.io",
+    "scheduling.k8s.io",
+    "storage.k8s.io",
+    "storagemigration.k8s.io",
+];
+
+/// The own kinds that add an API, or run a program that may. In lower case, as they stand in the names of types too.
+pub const ACTIVE_KINDS: &[&str] = &[
+    "apiservice",
+    "cronjob",
+    "daemonset",
+    "deployment",
+    "job",
+    "pod",
+    "replicaset",
+    "replicationcontroller",
+    "statefulset",
+];
+
+/// The providers whose objects are values or local files.
+pub const CLOSED_PROVIDERS: &[&str] =
+    &["archive", "cloudinit", "ignition", "local", "null", "random", "template", "terraform", "time", "tls"];

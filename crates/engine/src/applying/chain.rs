@@ -9,25 +9,26 @@ use terrane_plan::{Action, Activity, EventSink, Link, Plan};
 
 use super::order::{Order, Vertex};
 use crate::dag::Dag;
+use crate::ids::{IdVec, VertexId};
 use crate::schedule::{Jobs, Work};
 
 /// Does `work`, and notes when.
 pub struct Timed<'a> {
-    work: &'a dyn Work,
+    work: &'a dyn Work<VertexId>,
     order: &'a Order,
     events: &'a dyn EventSink,
     start: Instant,
-    /// By vertex, in nanoseconds from the start. Zero for never.
-    began: Vec<AtomicU64>,
-    ended: Vec<AtomicU64>,
+    /// In nanoseconds from the start. Zero for never.
+    began: IdVec<VertexId, AtomicU64>,
+    ended: IdVec<VertexId, AtomicU64>,
     done: AtomicUsize,
     total: usize,
 }
 
 impl<'a> Timed<'a> {
-    pub fn new(work: &'a dyn Work, order: &'a Order, events: &'a dyn EventSink) -> Timed<'a> {
-        let times = || order.vertices.iter().map(|_| AtomicU64::new(0)).collect();
-        let total = order.vertices.iter().filter(|vertex| vertex.is_operation()).count();
+    pub fn new(work: &'a dyn Work<VertexId>, order: &'a Order, events: &'a dyn EventSink) -> Timed<'a> {
+        let times = || IdVec::of_defaults(order.vertices.len());
+        let total = order.operations().count();
         events.tally(0, total);
         let (began, ended) = (times(), times());
         Timed { work, order, events, start: Instant::now(), began, ended, done: AtomicUsize::new(0), total }
@@ -39,9 +40,8 @@ impl<'a> Timed<'a> {
 
     pub fn slowest_chain(&self, plan: &Plan) -> Vec<Link> {
         let vertices = &self.order.vertices;
-        let operations = (0..vertices.len()).filter(|&at| vertices[at].is_operation());
         let mut previous_end = 0;
-        let link = |at: usize| {
+        let link = |at: VertexId| {
             let (change, activity) = match vertices[at] {
                 Vertex::Write { change, .. } => (&plan.changes[change], Activity::Create),
                 Vertex::Remove { change, .. } => (&plan.changes[change], Activity::Delete),
@@ -58,7 +58,7 @@ impl<'a> Timed<'a> {
             let took = Duration::from_nanos(ended.saturating_sub(began));
             Some(Link { address: change.address.clone(), deposed: change.deposed.clone(), activity, waited, took })
         };
-        path_to_last(&self.order.dag, operations, |at| self.ended[at].load(Relaxed))
+        path_to_last(&self.order.dag, self.order.operations(), |at| self.ended[at].load(Relaxed))
             .into_iter()
             .filter_map(link)
             .collect()
@@ -66,36 +66,40 @@ impl<'a> Timed<'a> {
 }
 
 /// Ends at the one of `goals` that ended last. Before each vertex comes the last to end of those that it waited for.
-fn path_to_last(dag: &Dag, goals: impl Iterator<Item = usize>, end: impl Fn(usize) -> u64) -> Vec<usize> {
+fn path_to_last(
+    dag: &Dag<VertexId>,
+    goals: impl Iterator<Item = VertexId>,
+    end: impl Fn(VertexId) -> u64,
+) -> Vec<VertexId> {
     let last = goals.filter(|&at| end(at) > 0).max_by_key(|&at| end(at));
-    let before = |&at: &usize| dag.waits_of(at).iter().copied().max_by_key(|&first| end(first));
-    let mut path: Vec<usize> = std::iter::successors(last, before).collect();
+    let before = |&at: &VertexId| dag.waits_of(at).iter().copied().max_by_key(|&first| end(first));
+    let mut path: Vec<VertexId> = std::iter::successors(last, before).collect();
     path.reverse();
     path
 }
 
-impl Work for Timed<'_> {
-    fn start(&self, vertex: usize) -> Result<Jobs, Diagnostics> {
+impl Work<VertexId> for Timed<'_> {
+    fn start(&self, vertex: VertexId) -> Result<Jobs, Diagnostics> {
         self.work.start(vertex)
     }
 
-    fn job(&self, vertex: usize, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, vertex: VertexId, index: usize) -> Result<(), Diagnostics> {
         if index == 0 {
             self.note(&self.began[vertex]);
         }
         self.work.job(vertex, index)
     }
 
-    fn finish(&self, vertex: usize) -> Result<(), Diagnostics> {
+    fn finish(&self, vertex: VertexId) -> Result<(), Diagnostics> {
         self.work.finish(vertex)?;
         self.note(&self.ended[vertex]);
-        if self.order.vertices[vertex].is_operation() {
+        if self.order.vertices[vertex].operation().is_some() {
             self.events.tally(self.done.fetch_add(1, Relaxed) + 1, self.total);
         }
         Ok(())
     }
 
-    fn is_slow(&self, vertex: usize) -> bool {
+    fn is_slow(&self, vertex: VertexId) -> bool {
         self.work.is_slow(vertex)
     }
 }
@@ -103,16 +107,22 @@ impl Work for Timed<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ids::Id;
 
     #[test]
     fn the_path_follows_dependencies_and_not_the_clock() {
         let mut dag = Dag::with_vertices(6);
         for (first, then) in [(0, 1), (0, 2), (1, 4), (2, 4), (4, 5)] {
-            dag.order(first, then);
+            dag.order(VertexId::new(first), VertexId::new(then));
         }
         // Vertex 3 ends just before 4, which does not wait for it. Vertex 5 failed.
         let ends = [1, 7, 3, 8, 9, 0];
-        assert_eq!(path_to_last(&dag, 0..6, |at| ends[at]), [0, 1, 4]);
-        assert_eq!(path_to_last(&dag, 5..6, |at| ends[at]), [0; 0]);
+        let path = |goals: std::ops::Range<usize>| {
+            Vec::from_iter(
+                path_to_last(&dag, goals.map(VertexId::new), |at| ends[at.index()]).into_iter().map(Id::index),
+            )
+        };
+        assert_eq!(path(0..6), [0, 1, 4]);
+        assert_eq!(path(5..6), [0; 0]);
     }
 }

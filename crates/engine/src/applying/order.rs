@@ -13,13 +13,15 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_addr::{ConfigResource, Mode, ModuleInstance, ProviderConfig};
+use terrane_addr::{ConfigResource, Mode, ModuleInstance, ProviderConfig, ResourceInstance};
 use terrane_plan::{Action, Change, Plan, PlanMode};
+use terrane_provider::facts::Facts;
 
 use crate::dag::Dag;
-use crate::graph::{Graph, NodeId};
-use crate::object::stored_object;
-use crate::planning::OutsideName;
+use crate::engine::outside_name;
+use crate::graph::Graph;
+use crate::ids::{ChangeId, IdVec, NodeId, VertexId, with_ids};
+use crate::stored::stored_object;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vertex {
@@ -27,30 +29,30 @@ pub enum Vertex {
     Node(NodeId),
     /// Makes the value of a managed resource or a data source from its instances.
     Publish(NodeId),
-    /// Creates, updates or reads. `change` is an index into the plan's changes.
-    Write {
-        node: NodeId,
-        change: usize,
-    },
+    /// Creates, updates or reads.
+    Write { node: NodeId, change: ChangeId },
     /// Deletes or forgets.
-    Remove {
-        node: Option<NodeId>,
-        change: usize,
-    },
+    Remove { node: Option<NodeId>, change: ChangeId },
+    /// Does nothing, but lets many vertices wait for many others.
     Join,
 }
 
 impl Vertex {
-    pub fn is_operation(&self) -> bool {
-        matches!(self, Vertex::Write { .. } | Vertex::Remove { .. })
+    /// The change that it makes, if any, with its resource if that is declared.
+    pub fn operation(self) -> Option<(Option<NodeId>, ChangeId)> {
+        match self {
+            Vertex::Write { node, change } => Some((Some(node), change)),
+            Vertex::Remove { node, change } => Some((node, change)),
+            Vertex::Node(_) | Vertex::Publish(_) | Vertex::Join => None,
+        }
     }
 }
 
 pub struct Order {
-    pub vertices: Vec<Vertex>,
-    pub dag: Dag,
-    /// By node: the vertex after which it has its value.
-    pub ends: Vec<usize>,
+    pub vertices: IdVec<VertexId, Vertex>,
+    pub dag: Dag<VertexId>,
+    /// The vertex after which a node has its value.
+    pub ends: IdVec<NodeId, VertexId>,
     /// The state's own dependencies contradict each other, so some delete comes earlier than they ask.
     pub contradicted: bool,
 }
@@ -78,8 +80,8 @@ enum Step {
 /// Operations that all come after `entry` and before `exit`.
 #[derive(Clone, Copy)]
 struct Bracket<'p> {
-    entry: usize,
-    exit: usize,
+    entry: VertexId,
+    exit: VertexId,
     provider: &'p ProviderConfig,
 }
 
@@ -96,64 +98,46 @@ struct Traits<'p> {
 
 type Brackets<'p> = FxHashMap<(&'p ConfigResource, Option<&'p ModuleInstance>, Step), Bracket<'p>>;
 
-pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
+type Groups<'p> = BTreeMap<ConfigResource, BTreeMap<Traits<'p>, Vec<VertexId>>>;
+
+/// An edge that is left out if it would close a cycle: its rank, the first vertex, and the one that waits.
+type Edge = (Rank, VertexId, VertexId);
+
+pub fn order(graph: &Graph<'_>, plan: &Plan, facts: &Facts) -> Order {
     let mut order = skeleton(graph);
-    let deletes = plan.changes.iter().any(|change| change.action.deletes());
-    let mut groups: BTreeMap<ConfigResource, BTreeMap<Traits<'_>, Vec<usize>>> = BTreeMap::new();
-    let mut operations = Vec::new();
+    // Without deletes, the graph alone gives the order.
+    let has_deletes = plan.changes.iter().any(|change| change.action.deletes());
+    let held = held_deletes(plan);
+    let (mut groups, mut changes) = (Groups::new(), with_ids(&plan.changes));
 
-    let held: FxHashSet<_> = plan
-        .deferred
-        .iter()
-        .filter(|item| item.is_removal())
-        .filter_map(|item| item.change.as_ref())
-        .filter(|change| change.deposed.is_none())
-        .map(|change| &change.address)
-        .collect();
-    let is_held = |change: &Change| change.action == Action::CreateThenDelete && held.contains(&change.address);
-
-    let mut next = 0;
-    for run in
-        plan.changes.chunk_by(|a, b| a.address.resource == b.address.resource && a.address.module == b.address.module)
-    {
+    let is_same_block =
+        |a: &Change, b: &Change| a.address.resource == b.address.resource && a.address.module == b.address.module;
+    for run in plan.changes.chunk_by(is_same_block) {
         let resource = run[0].address.config_resource();
         let node = graph.find_resource(&resource);
         let group = groups.entry(resource).or_default();
         let mut successor = None;
-        for (at, change) in (next..).zip(run) {
-            let mut add = |vertex, step| {
+        for (id, change) in changes.by_ref().take(run.len()) {
+            let mut add = |order: &mut Order, vertex: Vertex, step: Step| {
                 let vertex = order.add(vertex);
-                if deletes && change.action != Action::Forget {
+                if has_deletes && change.action != Action::Forget {
                     group.entry(traits(graph, node, plan, change, step)).or_default().push(vertex);
                 }
-                operations
-                    .extend(node.is_none_or(|node| graph.resource(node).declaration.check.is_none()).then_some(vertex));
                 vertex
             };
-            let write = node
-                .filter(|_| is_write(change.action))
-                .map(|node| (node, add(Vertex::Write { node, change: at }, Step::Write)));
-            let removal =
-                ((change.action.deletes() && !is_held(change)) || change.action == Action::Forget).then(|| {
-                    let step = delete_step(plan, change);
-                    (step, add(Vertex::Remove { node, change: at }, step))
-                });
-
-            if let Some((node, write)) = write {
-                order.dag.order(node, write);
+            if let Some(node) = node.filter(|_| is_write(change.action)) {
+                let write = add(&mut order, Vertex::Write { node, change: id }, Step::Write);
+                order.dag.order(node.into(), write);
                 order.dag.order(write, order.ends[node]);
                 successor = Some((&change.address, write));
             }
-            if let Some((step, removal)) = removal {
-                if let Some(&provider) =
-                    graph.providers.get(&change.provider.config).filter(|_| change.action != Action::Forget)
-                {
-                    order.dag.order(provider, removal);
-                }
-                // A failure that holds back a module keeps its objects in the state.
-                if change.action == Action::Forget && plan.mode == PlanMode::Normal {
-                    let call = graph.call_at(&change.address.module.path());
-                    call.into_iter().for_each(|call| order.dag.order(call, removal));
+
+            let is_held = change.action == Action::CreateThenDelete && held.contains(&change.address);
+            if (change.action.deletes() && !is_held) || change.action == Action::Forget {
+                let step = delete_step(plan, change);
+                let removal = add(&mut order, Vertex::Remove { node, change: id }, step);
+                if let Some(first) = needed_to_remove(graph, plan, change) {
+                    order.dag.order(first.into(), removal);
                 }
                 // The changes are sorted, so an instance's deposed objects follow its current one.
                 match successor.filter(|(address, _)| **address == change.address) {
@@ -163,16 +147,30 @@ pub fn order(graph: &Graph<'_>, plan: &Plan) -> Order {
                 }
             }
         }
-        next += run.len();
     }
 
-    order.put_checks_last(graph, &operations);
-    if deletes {
+    order.put_checks_last(graph);
+    if has_deletes {
         let mut edges = order.dependency_edges(graph, &groups);
-        edges.extend(order.namesake_edges(plan));
+        edges.extend(order.namesake_edges(plan, facts));
         order.add_unless_cyclic(edges);
     }
     order
+}
+
+/// The instances whose old object a later round deletes.
+fn held_deletes(plan: &Plan) -> FxHashSet<&ResourceInstance> {
+    let removals = plan.deferred.iter().filter(|item| item.is_removal()).filter_map(|item| item.change.as_ref());
+    removals.filter(|change| change.deposed.is_none()).map(|change| &change.address).collect()
+}
+
+fn needed_to_remove(graph: &Graph<'_>, plan: &Plan, change: &Change) -> Option<NodeId> {
+    match change.action {
+        // A failure that holds back a module keeps its objects in the state.
+        Action::Forget if plan.mode == PlanMode::Normal => graph.call_at(&change.address.module.path()),
+        Action::Forget => None,
+        _ => graph.providers.get(&change.provider.config).copied(),
+    }
 }
 
 fn is_write(action: Action) -> bool {
@@ -180,19 +178,18 @@ fn is_write(action: Action) -> bool {
 }
 
 fn skeleton(graph: &Graph<'_>) -> Order {
-    let nodes = 0..graph.nodes.len();
     let mut order = Order {
-        vertices: nodes.clone().map(Vertex::Node).collect(),
-        dag: Dag::with_vertices(nodes.len()),
-        ends: nodes.clone().collect(),
+        vertices: graph.nodes.ids().map(Vertex::Node).collect(),
+        dag: Dag::with_vertices(graph.nodes.len()),
+        ends: graph.nodes.ids().map(VertexId::from).collect(),
         contradicted: false,
     };
-    for &node in graph.resources.iter().filter(|&&node| graph.resource(node).mode() != Mode::Ephemeral) {
+    for node in graph.resources().filter(|&node| graph.resource(node).mode() != Mode::Ephemeral) {
         order.ends[node] = order.add(Vertex::Publish(node));
-        order.dag.order(node, order.ends[node]);
+        order.dag.order(node.into(), order.ends[node]);
     }
-    for node in nodes {
-        graph.dag.waits_of(node).iter().for_each(|&first| order.dag.order(order.ends[first], node));
+    for (first, then) in graph.dag.edges() {
+        order.dag.order(order.ends[first], then.into());
     }
     order
 }
@@ -246,7 +243,7 @@ fn taken_out_of_modules<'p>(
     let (mut taken_out, mut dependents) = (FxHashMap::<_, Vec<_>>::default(), None);
     for (call, orphans) in by_call {
         let waits = dependents.get_or_insert_with(|| graph.dag.reversed()).upstream([graph.call(call).end]);
-        for &node in graph.resources.iter().filter(|&&node| waits[node]) {
+        for node in graph.resources().filter(|&node| waits.contains(node)) {
             taken_out.entry(&graph.resource(node).address).or_default().extend(&orphans);
         }
     }
@@ -254,18 +251,28 @@ fn taken_out_of_modules<'p>(
 }
 
 impl Order {
-    fn add(&mut self, vertex: Vertex) -> usize {
+    pub fn operations(&self) -> impl Iterator<Item = VertexId> {
+        self.vertices.ids().filter(|&id| self.vertices[id].operation().is_some())
+    }
+
+    fn add(&mut self, vertex: Vertex) -> VertexId {
         self.vertices.push(vertex);
         self.dag.add_vertex()
     }
 
     /// A check's data source is read when all other work is done.
-    fn put_checks_last(&mut self, graph: &Graph<'_>, operations: &[usize]) {
-        for &node in graph.resources.iter().filter(|&&node| graph.resource(node).declaration.check.is_some()) {
+    fn put_checks_last(&mut self, graph: &Graph<'_>) {
+        let is_in_check = |node: NodeId| graph.resource(node).is_in_check();
+        for node in graph.resources().filter(|&node| is_in_check(node)) {
+            let is_other =
+                |&id: &VertexId| self.vertices[id].operation().is_some_and(|(it, _)| !it.is_some_and(is_in_check));
+            let others = Vec::from_iter(self.vertices.ids().filter(is_other));
             // Whatever waits for the check's whole module cannot come before it.
-            let after = self.dag.reversed().upstream([node]);
-            if operations.iter().all(|&operation| !after[operation]) {
-                operations.iter().for_each(|&operation| self.dag.order(operation, node));
+            let after = self.dag.downstream([node.into()]);
+            if others.iter().all(|&operation| !after.contains(operation)) {
+                for operation in others {
+                    self.dag.order(operation, node.into());
+                }
             }
         }
     }
@@ -274,16 +281,12 @@ impl Order {
         Bracket { entry: self.add(Vertex::Join), exit: self.add(Vertex::Join), provider }
     }
 
-    fn enclose(&mut self, bracket: Bracket<'_>, entry: usize, exit: usize) {
+    fn enclose(&mut self, bracket: Bracket<'_>, entry: VertexId, exit: VertexId) {
         self.dag.order(bracket.entry, entry);
         self.dag.order(exit, bracket.exit);
     }
 
-    fn dependency_edges<'p>(
-        &mut self,
-        graph: &'p Graph<'_>,
-        groups: &'p BTreeMap<ConfigResource, BTreeMap<Traits<'p>, Vec<usize>>>,
-    ) -> Vec<(Rank, usize, usize)> {
+    fn dependency_edges<'p>(&mut self, graph: &'p Graph<'_>, groups: &'p Groups<'p>) -> Vec<Edge> {
         // Each group is bracketed, and again within its module instance and within its whole resource.
         let mut wider = Brackets::default();
         let mut own = Vec::new();
@@ -291,7 +294,9 @@ impl Order {
             groups.iter().flat_map(|(resource, all)| all.iter().map(move |(t, m)| (resource, t, m)))
         {
             let bracket = self.bracket(traits.provider);
-            members.iter().for_each(|&member| self.enclose(bracket, member, member));
+            for &member in members {
+                self.enclose(bracket, member, member);
+            }
             for module in [Some(traits.module), None] {
                 let outer =
                     *wider.entry((resource, module, traits.step)).or_insert_with(|| self.bracket(traits.provider));
@@ -305,7 +310,8 @@ impl Order {
         for (resource, traits, dependent) in own {
             // Whatever waits for a whole module waits for the delete of what was taken out of it.
             if traits.step == Step::DeleteFirst && graph.find_resource(resource).is_none() {
-                edges.extend(graph.end_of_holder(resource).map(|end| (Rank::NotYetApplied, dependent.exit, end)));
+                edges
+                    .extend(graph.end_of_holder(resource).map(|end| (Rank::NotYetApplied, dependent.exit, end.into())));
             }
             let unchanged = traits.dependencies == traits.applied_dependencies && !taken_out.contains_key(resource);
             // A new object has never known them.
@@ -340,30 +346,33 @@ impl Order {
         edges
     }
 
-    fn namesake_edges(&mut self, plan: &Plan) -> Vec<(Rank, usize, usize)> {
+    /// A new object may be the very one that is deleted under another address. The delete must then come first.
+    fn namesake_edges(&mut self, plan: &Plan, facts: &Facts) -> Vec<Edge> {
         let (mut joins, mut edges) = (FxHashMap::default(), Vec::new());
-        for at in 0..self.vertices.len() {
+        for at in self.vertices.ids() {
             let Vertex::Remove { change, .. } = self.vertices[at] else { continue };
             let change = &plan.changes[change];
             let goes_first = change.action == Action::Delete && delete_step(plan, change) == Step::DeleteFirst;
-            if let Some(name) = goes_first.then(|| OutsideName::of(change, &change.before)).flatten() {
+            if let Some(name) = goes_first.then(|| outside_name(facts, change, &change.before)).flatten() {
                 let join = *joins.entry(name).or_insert_with(|| self.add(Vertex::Join));
                 self.dag.order(at, join);
             }
         }
-        for (at, vertex) in self.vertices.iter().enumerate().filter(|_| !joins.is_empty()) {
+        for (at, vertex) in self.vertices.iter().filter(|_| !joins.is_empty()) {
             let Vertex::Write { change, .. } = *vertex else { continue };
             let change = &plan.changes[change];
-            let name = (change.action == Action::Create).then(|| OutsideName::of(change, &change.after)).flatten();
+            let name = (change.action == Action::Create).then(|| outside_name(facts, change, &change.after)).flatten();
             edges.extend(name.and_then(|name| joins.get(&name)).map(|&join| (Rank::Namesakes, join, at)));
         }
         edges
     }
 
     /// The edges so far cannot form a cycle. Only within a component that the new ones would close is each one tried.
-    fn add_unless_cyclic(&mut self, mut edges: Vec<(Rank, usize, usize)>) {
+    fn add_unless_cyclic(&mut self, mut edges: Vec<Edge>) {
         let mut with_all = self.dag.clone();
-        edges.iter().for_each(|&(_, first, then)| with_all.order(first, then));
+        for &(_, first, then) in &edges {
+            with_all.order(first, then);
+        }
         let component = with_all.components();
         edges.sort_by_key(|&(rank, ..)| rank);
         for (rank, first, then) in edges {

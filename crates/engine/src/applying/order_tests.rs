@@ -12,11 +12,11 @@ use terrane_state::{Attributes, Instance, Object};
 use terrane_value::Value;
 
 use super::order::{Vertex, order};
-use crate::Interrupt;
 use crate::dag::Dag;
-use crate::graph::Graph;
-use crate::object::stored_object;
+use crate::graph::{self, Graph};
+use crate::interrupt::Interrupt;
 use crate::pool::ProviderPool;
+use crate::stored::stored_object;
 
 const RESOURCES: usize = 5;
 
@@ -108,12 +108,12 @@ fn joins_give_exactly_the_order_of_all_pairs_and_never_a_cycle() {
         )
         .0
         .unwrap();
-        let graph = Graph::build(&config, &providers, &pool).unwrap();
+        let graph = graph::build(&config, &providers, &pool).unwrap();
         let plan = random_plan(random);
-        let order = order(&graph, &plan);
-        assert!(order.dag.sorted().1.is_empty(), "seed {seed}");
+        let order = order(&graph, &plan, &terrane_advice::FACTS);
+        assert!(order.dag.sorted().cycles.is_empty(), "seed {seed}");
 
-        let operations = order.vertices.iter().enumerate().filter_map(|(at, vertex)| match *vertex {
+        let operations = order.vertices.iter().filter_map(|(at, vertex)| match *vertex {
             Vertex::Write { change, .. } => Some((at, (&plan.changes[change], false))),
             Vertex::Remove { change, .. } => Some((at, (&plan.changes[change], true))),
             _ => None,
@@ -124,14 +124,14 @@ fn joins_give_exactly_the_order_of_all_pairs_and_never_a_cycle() {
             let after = operations.iter().filter(|&&(then, b)| then != first && precedes(&graph, &plan, a, b));
             after.for_each(|&(then, _)| naive.order(first, then));
         }
-        if !naive.sorted().1.is_empty() {
+        if !naive.sorted().cycles.is_empty() {
             cyclic += 1;
             continue;
         }
         compared += 1;
         for &(then, _) in &operations {
             let (ours, theirs) = (order.dag.upstream([then]), naive.upstream([then]));
-            assert!(operations.iter().all(|&(first, _)| ours[first] == theirs[first]), "seed {seed}");
+            assert!(operations.iter().all(|&(first, _)| ours.contains(first) == theirs.contains(first)), "seed {seed}");
         }
     }
     assert!(compared > 50 && cyclic > 10, "{compared} plans were compared, and {cyclic} had a cycle to break");

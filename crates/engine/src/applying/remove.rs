@@ -4,121 +4,121 @@ use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Activity, Change, Event, EventKind, EventSink};
 use terrane_provider::{self as provider, ApplyChange};
 use terrane_state::{Object, Operation};
-use terrane_value::{Path, PathError, Value};
+use terrane_value::Value;
 
-use super::ledger::Entry;
-use super::{Applier, entry};
-use crate::graph::NodeId;
-use crate::object::{Loaded, Site, stored_object};
-use crate::provision;
-use crate::walk::{binding_of_key, missing_provider};
+use super::operation::{INCONSISTENT_RESULT, Operations, entry};
+use super::provisioners::run_provisioners;
+use super::recorder::Entry;
+use crate::ids::{ChangeId, NodeId};
+use crate::object::{Client, Loaded, load_identity, store};
+use crate::stored::stored_object;
+use crate::walk::{Scope, binding_of_key, client_of_stored, missing_provider};
 
-impl Applier<'_> {
-    pub(super) fn remove(&self, node: Option<NodeId>, at: usize) -> Result<(), Diagnostics> {
-        self.ledger.may_start()?;
-        let change = &self.plan.changes[at];
-        if change.action == Action::Forget {
-            self.forget(change);
-            return Ok(());
-        }
-        let provider = self.walk.graph.providers.get(&change.provider.config);
-        let provider = *provider.ok_or_else(|| missing_provider(&change.provider, &change.address))?;
-        let connection = self.walk.connection(provider, &change.provider.key, &change.address)?;
-        let deposed = change.deposed.as_ref().or(self.deposed[at].get()).cloned();
-        let site = Site::stored(&self.walk, node, &change.address, deposed, connection)?;
-        let stored = stored_object(&self.plan.prior_state, change);
-
-        let delete = || {
-            // As in OpenTofu, neither a tainted nor a deposed object runs its destroy provisioners.
-            if site.deposed.is_none() && stored.is_some_and(|object| !object.tainted) {
-                self.run_destroy_provisioners(&site, node, &change.before)?;
-            }
-            self.delete(&site, change, stored)
-        };
-        site.reported(Activity::Delete, &change.before, delete, |()| site.null())?;
-        self.counts.lock().destroy += 1;
-        Ok(())
+/// `node` is the object's resource, if that is still declared.
+pub fn remove(operations: &Operations<'_>, node: Option<NodeId>, id: ChangeId) -> Result<(), Diagnostics> {
+    operations.recorder.may_start()?;
+    let change = &operations.plan.changes[id];
+    if change.action == Action::Forget {
+        forget(operations, change);
+        return Ok(());
     }
+    let provider = operations.walk.graph().providers.get(&change.provider.config);
+    let provider = *provider.ok_or_else(|| missing_provider(&change.provider, &change.address))?;
+    let connection = operations.walk.connections.get(provider, &change.provider.key, &change.address)?;
+    let deposed = change.deposed.as_ref().or(operations.deposed[id].get());
+    let client = client_of_stored(operations.walk, connection, node, &change.address, deposed)?;
+    let stored = stored_object(&operations.plan.prior_state, change);
 
-    fn forget(&self, change: &Change) {
-        let Change { address, deposed, provider, .. } = change;
-        self.ledger.put(Entry { address, deposed: deposed.as_ref(), provider }, None, false);
-        let kind = EventKind::Finished {
-            activity: Activity::Forget,
-            object: change.after.clone(),
-            elapsed: Default::default(),
-        };
-        for kind in [EventKind::Started { activity: Activity::Forget, object: change.before.clone() }, kind] {
-            self.ledger.emit(Event { address: address.clone(), deposed: deposed.clone(), kind });
+    let delete = || {
+        // As in OpenTofu, neither a tainted nor a deposed object runs its destroy provisioners.
+        if client.deposed.is_none() && stored.is_some_and(|object| !object.tainted) {
+            run_destroy_provisioners(operations, &client, node, &change.before)?;
         }
-        self.counts.lock().forget += 1;
+        delete(operations, &client, change, stored)
+    };
+    client.reported(Activity::Delete, &change.before, delete, |()| client.null())?;
+    operations.counts.lock().destroy += 1;
+    Ok(())
+}
+
+fn forget(operations: &Operations<'_>, change: &Change) {
+    let Change { address, deposed, provider, .. } = change;
+    operations.recorder.put(Entry { address, deposed: deposed.as_ref(), provider }, None);
+    let kind =
+        EventKind::Finished { activity: Activity::Forget, object: change.after.clone(), elapsed: Default::default() };
+    for kind in [EventKind::Started { activity: Activity::Forget, object: change.before.clone() }, kind] {
+        operations.recorder.emit(Event { address: address.clone(), deposed: deposed.clone(), kind });
     }
+    operations.counts.lock().forget += 1;
+}
 
-    fn run_destroy_provisioners(
-        &self,
-        site: &Site<'_>,
-        node: Option<NodeId>,
-        object: &Value,
-    ) -> Result<(), Diagnostics> {
-        let graph = self.walk.graph;
-        let (module, provisioners, connection) = match node {
-            Some(node) => {
-                let declaration = graph.resource(node).declaration;
-                (graph.nodes[node].module, &declaration.provisioners, &declaration.connection)
-            }
-            None => match graph.removed_block(&site.address.config_resource()) {
-                Some((module, removed)) => (module, &removed.provisioners, &removed.connection),
-                None => return Ok(()),
-            },
-        };
-        let mut chosen = provisioners.iter().filter(|provisioner| provisioner.on_destroy).peekable();
-        if chosen.peek().is_none() {
-            return Ok(());
+fn run_destroy_provisioners(
+    operations: &Operations<'_>,
+    client: &Client<'_>,
+    node: Option<NodeId>,
+    object: &Value,
+) -> Result<(), Diagnostics> {
+    let graph = operations.walk.graph();
+    let (module, provisioners, connection) = match node {
+        Some(node) => {
+            let declaration = graph.resource(node).declaration;
+            (graph.nodes[node].module, &declaration.provisioners, &declaration.connection)
         }
-        self.ledger.sync()?;
-        let scope = self.walk.bare_scope(module);
-        let mut evaluator = scope.evaluator_with(&binding_of_key(&site.address.key));
-        evaluator.bind("self", object.clone());
-        provision::run(site, chosen, connection.as_ref(), &mut evaluator, || self.ledger.may_start())
+        None => match graph.removed_block(&client.address.config_resource()) {
+            Some((module, removed)) => (module, &removed.provisioners, &removed.connection),
+            None => return Ok(()),
+        },
+    };
+    let mut chosen = provisioners.iter().filter(|provisioner| provisioner.on_destroy).peekable();
+    if chosen.peek().is_none() {
+        return Ok(());
     }
+    operations.recorder.sync()?;
+    let scope = Scope::bare(operations.walk, module);
+    let mut evaluator = scope.evaluator_with(&binding_of_key(&client.address.key));
+    evaluator.bind("self", object.clone());
+    run_provisioners(client, chosen, connection.as_ref(), &mut evaluator, || operations.recorder.may_start())
+}
 
-    fn delete(&self, site: &Site<'_>, change: &Change, stored: Option<&Object>) -> Result<(), Diagnostics> {
-        // The protocol has no field for a prior identity here. Providers look for it in the planned one.
-        let identity = stored.map(|object| site.load_identity(object)).transpose()?.flatten();
-        self.announce(site, Operation::Delete, None).inspect_err(|_| self.ledger.settle(entry(site)))?;
-        let planned = provider::Object { value: site.null(), private: change.private.clone(), identity };
-        site.confide(&change.before);
-        let prior = &change.before.unmarked();
-        let request = ApplyChange {
-            type_name: site.type_name(),
-            prior,
-            planned: &planned,
-            config: &planned.value,
-            meta: site.meta,
-        };
-        let reply = site.connection.provider.apply(request);
-        let mut errors = site.accept_problems(reply.problems).err().unwrap_or_default();
+fn delete(
+    operations: &Operations<'_>,
+    client: &Client<'_>,
+    change: &Change,
+    stored: Option<&Object>,
+) -> Result<(), Diagnostics> {
+    // The protocol has no field for a prior identity here. Providers look for it in the planned one.
+    let identity = stored.map(|object| load_identity(client, object)).transpose()?.flatten();
+    operations.announce(client, Operation::Delete, None).inspect_err(|_| operations.recorder.settle(entry(client)))?;
+    let planned = provider::Object { value: client.null(), private: change.private.clone(), identity };
+    client.note_secrets(&change.before);
+    let prior = &change.before.unmarked();
+    let request = ApplyChange {
+        type_name: client.type_name(),
+        prior,
+        planned: &planned,
+        config: &planned.value,
+        meta: client.meta,
+    };
+    let reply = client.provider.apply(request);
+    let mut errors = client.accept_problems(reply.problems).err().unwrap_or_default();
 
-        let left = reply.value.map(|applied| applied.object);
-        let answered = left.is_some();
-        if !errors.has_errors() && !left.as_ref().is_some_and(|left| left.value.is_null()) {
-            let message = "the delete was reported as done, but the object is still there".to_owned();
-            errors.keep(site.blame(
-                "Provider produced inconsistent result after apply",
-                [PathError { path: Path::default(), message }],
-            ));
-        }
-        // Null with an error proves nothing, so the object stays as it was.
-        let remains = left.filter(|left| left.value.is_known() && !left.value.is_null()).and_then(|left| {
-            let value = site.marked_like(&left.value.unknown_as_null(), &change.before);
-            errors.keep(site.store(&Loaded { value, private: left.private, identity: planned.identity }, stored))
-        });
-        match remains {
-            None if !answered => {}
-            None if errors.has_errors() => self.ledger.settle(entry(site)),
-            remains => self.ledger.put(entry(site), remains, true),
-        }
-        errors.keep(self.secure(site));
-        errors.into_result(())
+    let left = reply.value.map(|applied| applied.object);
+    let answered = left.is_some();
+    if !errors.has_errors() && !left.as_ref().is_some_and(|left| left.value.is_null()) {
+        let message = "the delete was reported as done, but the object is still there";
+        errors.keep(client.blame_whole(INCONSISTENT_RESULT, message));
     }
+    // Null with an error proves nothing, so the object stays as it was.
+    let remains = left.filter(|left| left.value.is_known() && !left.value.is_null()).and_then(|left| {
+        let value = client.marked_like(&left.value.unknown_as_null(), &change.before);
+        errors.keep(store(client, &Loaded { value, private: left.private, identity: planned.identity }, stored))
+    });
+    match remains {
+        // Nobody knows what was done, so the operation stays unfinished for the next run to name.
+        None if !answered => {}
+        None if errors.has_errors() => operations.recorder.settle(entry(client)),
+        remains => operations.recorder.settle_with(entry(client), remains),
+    }
+    errors.keep(operations.secure(client));
+    errors.into_result(())
 }

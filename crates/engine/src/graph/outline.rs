@@ -1,6 +1,9 @@
 //! The graph as plain data, for drawing.
 
-use super::{Graph, Kind, Selection};
+use super::model::Graph;
+use super::node::Kind;
+use super::selection::Selection;
+use crate::ids::{IdVec, NodeId};
 
 pub struct OutlineNode {
     /// Such as `module.a.var.b`.
@@ -22,24 +25,22 @@ pub enum OutlineKind {
     Value,
 }
 
-impl Graph<'_> {
-    /// Each node comes after all that it needs. Unused providers are left out.
-    pub fn outline(&self) -> Vec<OutlineNode> {
-        let used = Selection::whole(self).nodes;
-        let mut index = vec![0; self.nodes.len()];
-        let mut outline = Vec::new();
-        for &node in self.order.iter().filter(|&&node| used[node]) {
-            let kind = match self.nodes[node].kind {
-                Kind::Resource(_) => OutlineKind::Resource,
-                Kind::Provider(_) => OutlineKind::Provider,
-                Kind::Call(_) => OutlineKind::ModuleStart,
-                Kind::CallEnd(_) => OutlineKind::ModuleEnd,
-                _ => OutlineKind::Value,
-            };
-            index[node] = outline.len();
-            let needs = self.dag.waits_of(node).iter().map(|&first| index[first]).collect();
-            outline.push(OutlineNode { name: self.name(node), kind, needs });
-        }
-        outline
+/// Each node comes after all that it needs. Unused providers are left out.
+pub fn outline(graph: &Graph<'_>) -> Vec<OutlineNode> {
+    let used = Selection::whole(graph).nodes;
+    let mut places: IdVec<NodeId, usize> = IdVec::of_defaults(graph.nodes.len());
+    let mut outline = Vec::new();
+    for &node in graph.order.iter().filter(|&&node| used.contains(node)) {
+        let kind = match graph.nodes[node].kind {
+            Kind::Resource(_) => OutlineKind::Resource,
+            Kind::Provider(_) => OutlineKind::Provider,
+            Kind::Call(_) => OutlineKind::ModuleStart,
+            Kind::CallEnd(_) => OutlineKind::ModuleEnd,
+            _ => OutlineKind::Value,
+        };
+        places[node] = outline.len();
+        let needs = graph.dag.waits_of(node).iter().map(|&first| places[first]).collect();
+        outline.push(OutlineNode { name: graph.name(node), kind, needs });
     }
+    outline
 }

@@ -1,4 +1,4 @@
-//! Turns the references of one declaration into edges, and checks what can be checked without values.
+//! Resolves the references in expressions to nodes, and checks what can be checked without values.
 
 use terrane_addr::{self as addr, InstanceKey, Name};
 use terrane_config::{Condition, ModuleId, Reference, Repetition};
@@ -8,8 +8,10 @@ use terrane_schema::Block;
 use terrane_syntax::{Body, Expr, Step, StepKind, Traversal};
 use terrane_value::{Path, PathStep, Value};
 
+use super::model::{FunctionSource, Graph};
+use super::node::{Kind, Mention, References, Volatility};
 use super::volatile::looks_outside;
-use super::{FunctionSource, Graph, Kind, Mention, NodeId, Volatility};
+use crate::ids::NodeId;
 use crate::pool::ProviderPool;
 
 /// Which of the names that depend on the place may be used.
@@ -32,7 +34,8 @@ impl Bound {
     }
 }
 
-pub struct Edges<'g, 'a> {
+/// Collects the references of one declaration.
+pub struct Collector<'g, 'a> {
     graph: &'g Graph<'a>,
     pool: &'g ProviderPool<'g>,
     node: NodeId,
@@ -40,42 +43,20 @@ pub struct Edges<'g, 'a> {
     pub module: ModuleId,
     /// The `check` block that the declaration is, or is in.
     pub check: Option<&'a Name>,
-    /// What it takes values from.
-    pub waits: Vec<NodeId>,
-    /// What its `depends_on` names.
-    pub explicit: Vec<NodeId>,
-    pub mentions: Vec<Mention>,
-    pub expansion_waits: Vec<NodeId>,
-    pub function_providers: Vec<NodeId>,
-    pub volatility: Volatility,
-    pub faults: Diagnostics,
+    pub found: References,
 }
 
-impl<'g, 'a> Edges<'g, 'a> {
+impl<'g, 'a> Collector<'g, 'a> {
     pub fn new(graph: &'g Graph<'a>, pool: &'g ProviderPool<'g>, node: NodeId) -> Self {
-        let (waits, explicit, mentions, expansion_waits, function_providers, faults) = Default::default();
-        Edges {
-            graph,
-            pool,
-            node,
-            module: graph.nodes[node].module,
-            check: None,
-            waits,
-            explicit,
-            mentions,
-            expansion_waits,
-            function_providers,
-            volatility: Volatility::default(),
-            faults,
-        }
+        Collector { graph, pool, node, module: graph.nodes[node].module, check: None, found: References::default() }
     }
 
     pub fn expr(&mut self, expr: &Expr, bound: Bound) {
-        uses(expr, &mut |found| self.note(found, bound));
+        uses(expr, &mut |used| self.note(used, bound));
     }
 
     pub fn body(&mut self, body: &Body, schema: &Block, bound: Bound) {
-        body_uses(body, schema, &mut |found| self.note(found, bound));
+        body_uses(body, schema, &mut |used| self.note(used, bound));
     }
 
     pub fn conditions(&mut self, conditions: &[Condition], bound: Bound) {
@@ -87,39 +68,40 @@ impl<'g, 'a> Edges<'g, 'a> {
 
     pub fn repetition(&mut self, repetition: &Repetition) {
         if let Repetition::Count(expr) | Repetition::ForEach(expr) | Repetition::Enabled(expr) = repetition {
-            let (first, elsewhere) = (self.waits.len(), std::mem::take(&mut self.volatility.value));
+            let (first, elsewhere) = (self.found.sources.len(), std::mem::take(&mut self.found.volatility.value));
             self.expr(expr, Bound::NOTHING);
-            self.volatility = Volatility { value: elsewhere, expansion: self.volatility.value, ..self.volatility };
-            self.expansion_waits = self.waits[first..].to_vec();
+            self.found.volatility =
+                Volatility { value: elsewhere, expansion: self.found.volatility.value, ..self.found.volatility };
+            self.found.expansion = self.found.sources[first..].to_vec();
         }
     }
 
     pub fn depends_on(&mut self, traversals: &[Traversal]) {
         for traversal in traversals {
-            let (waits, mentions) = (self.waits.len(), self.mentions.len());
+            let (sources, mentions) = (self.found.sources.len(), self.found.mentions.len());
             self.note(Use::Traversal(traversal), Bound::NOTHING);
-            self.explicit.extend(self.waits.drain(waits..));
-            if self.mentions.drain(mentions..).any(|mention| !mention.path.0.is_empty()) {
+            self.found.depends_on.extend(self.found.sources.drain(sources..));
+            if self.found.mentions.drain(mentions..).any(|mention| !mention.path.0.is_empty()) {
                 let detail = "depends_on takes whole objects. Leave out the attribute.";
-                self.faults.push(Diagnostic::error("Invalid depends_on reference", detail).at(&traversal.span()));
+                self.found.faults.push(Diagnostic::error("Invalid depends_on reference", detail).at(&traversal.span()));
             }
         }
     }
 
     pub fn resource_named(&mut self, address: &addr::Resource, span: &Span) {
         let found = self.find_resource(address, span).and_then(|node| self.wait_for(node, span, Bound::NOTHING));
-        self.faults.keep(found);
+        self.found.faults.keep(found);
     }
 
-    fn note(&mut self, found: Use<'_>, bound: Bound) {
-        self.volatility.value |= looks_outside(found);
-        let result = match found {
+    fn note(&mut self, used: Use<'_>, bound: Bound) {
+        self.found.volatility.value |= looks_outside(used);
+        let result = match used {
             Use::BuiltinFunction(_) => Ok(()),
             Use::Traversal(traversal) => self.traversal(traversal, bound),
             Use::OutputOfInstances { call, output } => {
                 if let (Some(&call), StepKind::Attribute(name)) =
-                    (self.graph.names(self.module).calls.get(call), &output.kind)
-                    && let Some(&node) = self.graph.names(self.graph.call(call).child).outputs.get(name)
+                    (self.graph.names[self.module].calls.get(call), &output.kind)
+                    && let Some(&node) = self.graph.names[self.graph.call(call).child].outputs.get(name)
                 {
                     self.warn_if_deprecated(node, &output.span);
                 }
@@ -127,17 +109,17 @@ impl<'g, 'a> Edges<'g, 'a> {
             }
             Use::ProviderFunction(name) => {
                 self.graph.function_source(self.module, name, self.pool).and_then(|FunctionSource { node, .. }| {
-                    self.function_providers.extend(node);
+                    self.found.function_providers.extend(node);
                     node.map_or(Ok(()), |node| self.wait_for(node, &name.span, Bound::NOTHING))
                 })
             }
         };
-        self.faults.keep(result);
+        self.found.faults.keep(result);
     }
 
     fn traversal(&mut self, traversal: &Traversal, bound: Bound) -> Result<(), Diagnostics> {
         let (reference, used) = Reference::parse(traversal)?;
-        let (names, span, rest) = (self.graph.names(self.module), traversal.span(), &traversal.steps[used..]);
+        let (names, span, rest) = (&self.graph.names[self.module], traversal.span(), &traversal.steps[used..]);
         let find = |what, name: &Name, among: &rustc_hash::FxHashMap<Name, NodeId>| {
             let known = || among.keys().map(Name::as_str).collect();
             among.get(name).copied().ok_or_else(|| self.undeclared(what, name, known(), &span))
@@ -179,7 +161,7 @@ impl<'g, 'a> Edges<'g, 'a> {
 
     fn wait_for(&mut self, node: NodeId, span: &Span, bound: Bound) -> Result<(), Diagnostics> {
         if node != self.node {
-            self.waits.push(node);
+            self.found.sources.push(node);
         } else if !bound.itself {
             let detail = format!("{} cannot refer to itself.", self.graph.name(node));
             return Err(Diagnostic::error("Self-reference", detail).at(span).into());
@@ -196,7 +178,7 @@ impl<'g, 'a> Edges<'g, 'a> {
     }
 
     fn find_resource(&self, address: &addr::Resource, span: &Span) -> Result<NodeId, Diagnostics> {
-        let resources = &self.graph.names(self.module).resources;
+        let resources = &self.graph.names[self.module].resources;
         let Some(&node) = resources.get(address) else {
             let known: Vec<String> = resources.keys().map(ToString::to_string).collect();
             let data = addr::Resource { mode: addr::Mode::Data, ..address.clone() };
@@ -242,10 +224,10 @@ impl<'g, 'a> Edges<'g, 'a> {
                 && block.attributes.get(first).is_some_and(|attribute| attribute.deprecated)
             {
                 let detail = format!("The provider has deprecated the attribute {first:?} of {}.", name.type_name);
-                self.faults.push(Diagnostic::warning("Deprecated attribute", detail).at(span));
+                self.found.faults.push(Diagnostic::warning("Deprecated attribute", detail).at(span));
             }
         }
-        self.mentions.push(Mention { resource: node, key, path });
+        self.found.mentions.push(Mention { resource: node, key, path });
         Ok(())
     }
 
@@ -253,11 +235,11 @@ impl<'g, 'a> Edges<'g, 'a> {
     fn module_call(&mut self, node: NodeId, steps: &[Step], span: &Span) -> Result<(), Diagnostics> {
         let call = self.graph.call(node);
         let output = match split_key(steps).1.first().map(|step| &step.kind) {
-            Some(StepKind::Attribute(name)) => self.graph.names(call.child).outputs.get(name),
+            Some(StepKind::Attribute(name)) => self.graph.names[call.child].outputs.get(name),
             _ => None,
         };
         let Some(&output) = output else {
-            self.waits.push(call.end);
+            self.found.sources.push(call.end);
             return Ok(());
         };
         self.warn_if_deprecated(output, span);
@@ -269,7 +251,7 @@ impl<'g, 'a> Edges<'g, 'a> {
             && let Some(message) = &declaration.deprecated
         {
             let detail = format!("{} is deprecated: {message}", self.graph.name(output));
-            self.faults.push(Diagnostic::warning("Deprecated output", detail).at(span));
+            self.found.faults.push(Diagnostic::warning("Deprecated output", detail).at(span));
         }
     }
 }

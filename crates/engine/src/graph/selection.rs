@@ -1,24 +1,39 @@
-//! What `-target` and `-exclude` leave of a configuration.
+//! The part of a configuration that a run takes: what `-target`, `-exclude` and earlier rounds leave of it.
+//!
+//! Most of the rules follow OpenTofu, whose graph also has a node for each orphan and each deposed object. Here those
+//! are called strays, and the module that holds one stands for it.
 
 use rustc_hash::FxHashSet;
-use terrane_addr::{ConfigResource, InstanceKey, ModuleInstance, ResourceInstance, Target};
+use terrane_addr::{ConfigResource, ResourceInstance, Target};
 use terrane_state::State;
 
-use super::{Graph, Kind, NodeId, Remainder};
+use super::model::{Graph, has_key, touches};
+use super::remainder::Remainder;
+use crate::ids::{IdSet, NodeId};
 
+#[derive(Default)]
 pub struct Selection<'a> {
     pub targets: &'a [Target],
     pub excludes: &'a [Target],
-    /// By node. A provider is left out unless a selected resource uses it.
-    pub nodes: Vec<bool>,
-    /// By node: the resources that a target names. All instances of any other selected resource take part.
-    named: Vec<bool>,
+    /// With all that they wait for. A provider is left out unless a selected resource uses it.
+    pub nodes: IdSet<NodeId>,
+    /// Where `create_before_destroy` holds: as declared, or because a selected resource that depends on it declares it.
+    pub creates_first: IdSet<NodeId>,
+    /// In a round after the first.
+    pub remainder: Option<Remainder<'a>>,
+    /// The resources that a target names. All instances of any other selected resource take part.
+    named: IdSet<NodeId>,
     /// Resources whose blocks are gone, and whose module or provider waits for something that is excluded.
     spared: FxHashSet<ConfigResource>,
     /// Resources whose blocks are gone from a module that a target refers to as a whole.
     swept: FxHashSet<ConfigResource>,
-    /// In a round after the first.
-    pub remainder: Option<Remainder<'a>>,
+}
+
+/// The calls of the modules that hold strays, by whether the options choose those.
+#[derive(Default)]
+struct Strays {
+    chosen: Vec<NodeId>,
+    others: Vec<NodeId>,
 }
 
 impl<'a> Selection<'a> {
@@ -27,60 +42,43 @@ impl<'a> Selection<'a> {
     }
 
     pub fn new(graph: &Graph<'_>, targets: &'a [Target], excludes: &'a [Target], state: &State) -> Selection<'a> {
-        let all = 0..graph.nodes.len();
-        let [strays_in, strays_out] = calls_with_strays(graph, targets, excludes, state);
-        let matching = |list: &[Target], node: NodeId| {
-            graph.nodes[node].as_resource().is_some_and(|found| list.iter().any(|t| touches(t, &found.address)))
+        let mut selection = Selection { targets, excludes, ..Selection::default() };
+        selection.nodes = match selection.is_partial() {
+            true => selection.choose(graph, state),
+            false => graph.dag.upstream(graph.nodes.ids().filter(|&node| !graph.nodes[node].is_provider())),
         };
-        let named: Vec<bool> = all.clone().map(|node| matching(targets, node)).collect();
-
-        let mut spared = FxHashSet::default();
-        let chosen: Vec<NodeId> = if !targets.is_empty() {
-            all.clone().filter(|&node| named[node]).chain(strays_in.iter().copied()).collect()
-        } else if !excludes.is_empty() {
-            let excluded: Vec<NodeId> = all.clone().filter(|&node| matching(excludes, node)).collect();
-            let dependents = graph.dag.reversed();
-            let holders = strays_out.iter().map(|&call| graph.call(call).end);
-            let waited_for = excluded.iter().copied().chain(holders);
-            let mut dropped = dependents.upstream(waited_for.flat_map(|node| dependents.waits_of(node)).copied());
-            // A resource stays, for its other instances, if only some are excluded.
-            for node in excluded {
-                let address = &graph.resource(node).address;
-                dropped[node] |= excludes.iter().any(|exclude| touches(exclude, address) && !has_key(exclude));
-            }
-            spared = undeclared_behind(graph, state, &dropped);
-            graph.resources.iter().copied().filter(|&node| !dropped[node]).collect()
-        } else {
-            all.clone().filter(|&node| !matches!(graph.nodes[node].kind, Kind::Provider(_))).collect()
+        let declares = |&node: &NodeId| {
+            selection.nodes.contains(node) && graph.resource(node).declaration.lifecycle.create_before_destroy
         };
-        // An output or a validation comes along if it depends on selected objects and on no others.
-        let needed = graph.dag.upstream(chosen);
-        let end = |call: NodeId| graph.call(call).end;
-        let behind = |ends: Vec<NodeId>| {
-            if ends.is_empty() { vec![false; graph.nodes.len()] } else { graph.dag.reversed().upstream(ends) }
-        };
-        // The orphans of a module that is used whole are selected with it.
-        let (used, unused): (Vec<_>, Vec<_>) = strays_out.into_iter().map(end).partition(|&end| needed[end]);
-        let behind_selected = behind(strays_in.into_iter().map(end).chain(used).collect());
-        let behind_others = behind(unused);
-        let is_validated = |node: NodeId| matches!(graph.nodes[node].kind, Kind::Variable(variable) if !variable.validations.is_empty());
-        let follows = |node: NodeId| {
-            let upstream = &graph.nodes[node].upstream;
-            (graph.nodes[node].is_root_output() || is_validated(node))
-                && (!upstream.is_empty() || behind_selected[node])
-                && !behind_others[node]
-                && graph.nodes_in(upstream).all(|it| needed[it])
-        };
-        let nodes = graph.dag.upstream(all.filter(|&node| needed[node] || follows(node)));
-        let swept = if targets.is_empty() { FxHashSet::default() } else { undeclared_within(graph, state, &needed) };
-        Selection { targets, excludes, nodes, named, spared, swept, remainder: None }
+        selection.creates_first = graph.dag.upstream(graph.resources().filter(declares));
+        selection
     }
 
-    /// By node: `create_before_destroy`, as declared or because a selected resource that depends on it declares it.
-    pub fn creates_first(&self, graph: &Graph<'_>) -> Vec<bool> {
-        let declares =
-            |&node: &NodeId| self.nodes[node] && graph.resource(node).declaration.lifecycle.create_before_destroy;
-        graph.dag.upstream(graph.resources.iter().copied().filter(declares))
+    /// The nodes of a partial plan. Also finds `named`, `spared` and `swept`.
+    fn choose(&mut self, graph: &Graph<'_>, state: &State) -> IdSet<NodeId> {
+        let strays = self.strays(graph, state);
+        let needed = if self.targets.is_empty() {
+            let dropped = dropped(graph, self.excludes, &strays);
+            self.spared = undeclared_behind(graph, state, &dropped);
+            graph.dag.upstream(graph.resources().filter(|&node| !dropped.contains(node)))
+        } else {
+            self.named = touched(graph, self.targets).collect();
+            let needed = graph.dag.upstream(self.named.iter().chain(strays.chosen.iter().copied()));
+            self.swept = undeclared_within(graph, state, &needed);
+            needed
+        };
+        graph.dag.upstream(needed.iter().chain(followers(graph, &needed, strays)))
+    }
+
+    fn strays(&self, graph: &Graph<'_>, state: &State) -> Strays {
+        let mut strays = Strays::default();
+        for (address, instance) in state.instances.iter().filter(|(address, _)| !address.module.is_empty()) {
+            if !instance.deposed.is_empty() || graph.block_of(address).is_none() {
+                let calls = if self.names(address) { &mut strays.chosen } else { &mut strays.others };
+                calls.extend(graph.call_at(&address.module.path()));
+            }
+        }
+        strays
     }
 
     pub fn is_partial(&self) -> bool {
@@ -100,8 +98,8 @@ impl<'a> Selection<'a> {
     /// The same, whatever the round.
     pub fn admits(&self, node: Option<NodeId>, address: &ResourceInstance) -> bool {
         match node {
-            Some(node) if !self.nodes[node] => false,
-            Some(node) if !self.targets.is_empty() && !self.named[node] => true,
+            Some(node) if !self.nodes.contains(node) => false,
+            Some(node) if !self.targets.is_empty() && !self.named.contains(node) => true,
             None if !self.spared.is_empty() && self.spared.contains(&address.config_resource()) => false,
             None if !self.swept.is_empty() && self.swept.contains(&address.config_resource()) => true,
             _ => self.names(address),
@@ -110,70 +108,58 @@ impl<'a> Selection<'a> {
 
     /// Whether the options themselves choose an instance, dependencies aside.
     pub fn names(&self, address: &ResourceInstance) -> bool {
-        chooses(self.targets, self.excludes, address)
+        (self.targets.is_empty() || self.targets.iter().any(|target| target.contains(address)))
+            && !self.excludes.iter().any(|exclude| exclude.contains(address))
     }
 }
 
-fn chooses(targets: &[Target], excludes: &[Target], address: &ResourceInstance) -> bool {
-    (targets.is_empty() || targets.iter().any(|target| target.contains(address)))
-        && !excludes.iter().any(|exclude| exclude.contains(address))
+/// The resources of which some instance could be within one of the addresses.
+fn touched(graph: &Graph<'_>, addresses: &[Target]) -> impl Iterator<Item = NodeId> {
+    graph.resources().filter(|&node| addresses.iter().any(|it| touches(it, &graph.resource(node).address)))
 }
 
-/// The calls of modules that hold objects with no node of their own, because they are deposed or their block is gone:
-/// first for the objects that a partial plan chooses, then for the others.
-fn calls_with_strays(graph: &Graph<'_>, targets: &[Target], excludes: &[Target], state: &State) -> [Vec<NodeId>; 2] {
-    let mut calls = [Vec::new(), Vec::new()];
-    if targets.is_empty() && excludes.is_empty() {
-        return calls;
-    }
-    for (address, instance) in state.instances.iter().filter(|(address, _)| !address.module.is_empty()) {
-        let resource = address.config_resource();
-        if !instance.deposed.is_empty() || graph.find_resource(&resource).is_none() {
-            let call = graph.call_at(&resource.module);
-            calls[usize::from(!chooses(targets, excludes, address))].extend(call);
-        }
-    }
-    calls
+/// What is excluded whole, and all that waits for anything excluded.
+fn dropped(graph: &Graph<'_>, excludes: &[Target], strays: &Strays) -> IdSet<NodeId> {
+    let holders = strays.others.iter().map(|&call| graph.call(call).end);
+    let mut dropped = graph.dag.dependents(touched(graph, excludes).chain(holders));
+    // A resource stays, for its other instances, if only some are excluded.
+    let whole = Vec::from_iter(excludes.iter().filter(|exclude| !has_key(exclude)).cloned());
+    dropped.extend(touched(graph, &whole));
+    dropped
 }
 
-fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &[bool]) -> FxHashSet<ConfigResource> {
+/// An output of the root or a validation comes along if it depends on selected objects and on no others.
+fn followers(graph: &Graph<'_>, needed: &IdSet<NodeId>, strays: Strays) -> impl Iterator<Item = NodeId> {
+    let end = |call: NodeId| graph.call(call).end;
+    // The strays of a module that is used whole are selected with it.
+    let (used, unused): (Vec<_>, Vec<_>) = strays.others.into_iter().map(end).partition(|&end| needed.contains(end));
+    let behind_selected = graph.dag.downstream(strays.chosen.into_iter().map(end).chain(used));
+    let behind_others = graph.dag.downstream(unused);
+    graph.nodes.ids().filter(move |&id| {
+        let node = &graph.nodes[id];
+        (node.is_root_output() || node.is_validated_variable())
+            && (!node.upstream.is_empty() || behind_selected.contains(id))
+            && !behind_others.contains(id)
+            && graph.nodes_in(&node.upstream).all(|resource| needed.contains(resource))
+    })
+}
+
+fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &IdSet<NodeId>) -> FxHashSet<ConfigResource> {
     let behind = state.instances.iter().filter_map(|(address, instance)| {
         let resource = address.config_resource();
         let call = graph.call_at(&resource.module);
         let provider = graph.providers.get(&instance.provider.config).copied();
-        let waits = call.into_iter().chain(provider).any(|node| dropped[node]);
+        let waits = call.into_iter().chain(provider).any(|node| dropped.contains(node));
         (waits && graph.find_resource(&resource).is_none()).then_some(resource)
     });
     behind.collect()
 }
 
-fn undeclared_within(graph: &Graph<'_>, state: &State, needed: &[bool]) -> FxHashSet<ConfigResource> {
+fn undeclared_within(graph: &Graph<'_>, state: &State, needed: &IdSet<NodeId>) -> FxHashSet<ConfigResource> {
     let in_modules = state.instances.keys().filter(|address| !address.module.is_empty());
     let within = in_modules.map(ResourceInstance::config_resource).filter(|resource| {
-        let call = graph.call_at(&resource.module);
-        call.is_some_and(|call| needed[graph.call(call).end]) && graph.find_resource(resource).is_none()
+        let is_used_whole = graph.end_at(&resource.module).is_some_and(|end| needed.contains(end));
+        is_used_whole && graph.find_resource(resource).is_none()
     });
     within.collect()
-}
-
-/// Whether some instance of the resource could be within the target.
-pub fn touches(target: &Target, address: &ConfigResource) -> bool {
-    let starts = |module: &ModuleInstance| {
-        module.len() <= address.module.len() && module.iter().zip(address.module.iter()).all(|(a, b)| a.name == *b)
-    };
-    let (module, resource) = match target {
-        Target::Module(module) => return starts(module),
-        Target::Resource(whole) => (&whole.module, &whole.resource),
-        Target::Instance(instance) => (&instance.module, &instance.resource),
-    };
-    *resource == address.resource && module.len() == address.module.len() && starts(module)
-}
-
-pub fn has_key(target: &Target) -> bool {
-    let keyed = |module: &ModuleInstance| module.iter().any(|step| step.key != InstanceKey::None);
-    match target {
-        Target::Module(module) => keyed(module),
-        Target::Resource(whole) => keyed(&whole.module),
-        Target::Instance(instance) => keyed(&instance.module) || instance.key != InstanceKey::None,
-    }
 }

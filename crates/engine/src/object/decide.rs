@@ -1,22 +1,24 @@
-//! Decides what must happen to one managed instance.
+//! Decides what must happen to one managed instance. Plan and apply both do, and must come to the same.
 
 use terrane_config::IgnoreChanges;
-use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Change, Reason};
 use terrane_provider::{Object, PlanChange, Planned};
-use terrane_schema::{Block, check_plan, proposed, without_computed_only, without_write_only};
-use terrane_value::{Marks, Path, PathError, Value};
+use terrane_schema::{Block, check_plan, msgpack, proposed, without_computed_only, without_write_only};
+use terrane_value::{Marks, Path, Value, View};
 
+use super::answer::Answer;
+use super::client::Client;
 use super::identity::is_telling;
 use super::ignore::revert_paths;
-use super::{Loaded, Site, as_planned, marked};
-use crate::graph::NodeId;
-use crate::walk::Walk;
+use super::lifecycle::Lifecycle;
+use super::read::Loaded;
+use crate::stored::marked;
 
 /// What the configuration and the user ask of an instance.
-pub struct Wish<'a> {
+pub struct ChangeRequest<'a> {
     /// With its marks.
     pub config: &'a Value,
+    pub lifecycle: Lifecycle<'a>,
     /// `None` to create.
     pub prior: Option<&'a Loaded>,
     pub tainted: bool,
@@ -32,106 +34,106 @@ pub struct Decided {
 
 const INVALID_PLAN: &str = "Provider produced an invalid plan";
 
-impl Site<'_> {
-    pub fn decide(&self, wish: Wish<'_>) -> Result<Decided, Diagnostics> {
-        let node = self.node.expect("only a declared resource has a configuration");
-        let lifecycle = &self.walk.graph.resource(node).declaration.lifecycle;
-        let before = wish.prior.map_or_else(|| self.null(), |prior| prior.value.clone());
-        let kept = wish.prior.filter(|_| !wish.tainted);
-        self.confide(&before);
-        self.validate(wish.config)?;
+/// Asks the provider to plan an update of the prior object, and for a new object if that will not do.
+pub fn decide(client: &Client<'_>, request: ChangeRequest<'_>) -> Answer<Decided> {
+    let ChangeRequest { config, lifecycle, prior, tainted, forced } = request;
+    let before = prior.map_or_else(|| client.null(), |prior| prior.value.clone());
+    client.note_secrets(&before);
+    client.validate(config)?;
 
-        let (mut replace_paths, mut private) = (Vec::new(), Vec::new());
-        let mut secrets = wish.config.marked_paths(Marks::SENSITIVE);
-        if let Some(prior) = kept {
-            let config = match &lifecycle.ignore_changes {
-                IgnoreChanges::None => wish.config.clone(),
-                IgnoreChanges::Paths(paths) => revert_paths(wish.config, &prior.value, paths),
-                IgnoreChanges::All => without_computed_only(self.block(), &prior.value.unmarked()),
-            };
-            let (plain, old) = (config.unmarked(), prior.for_provider());
-            let planned = self.plan(&old, &plain)?;
-            // The legacy SDK may rewrite ignored attributes, such as into a hash, so revert them again.
-            let value = match &lifecycle.ignore_changes {
-                IgnoreChanges::Paths(paths) if planned.legacy_type_system => {
-                    revert_paths(&planned.object.value, &old.value, paths)
-                }
-                IgnoreChanges::All if planned.legacy_type_system => old.value.clone(),
-                _ => planned.object.value,
-            };
-            replace_paths = changed_paths(self.block(), &old.value, &value, planned.requires_replace);
-            private = planned.object.private;
-            let marks_from = if matches!(lifecycle.ignore_changes, IgnoreChanges::All) { &before } else { &config };
-            secrets.extend(marks_from.marked_paths(Marks::SENSITIVE));
-
-            if wish.forced.is_none() && replace_paths.is_empty() {
-                let after = self.marked_like(&value, marks_from);
-                let same =
-                    value == old.value && after.marked_paths(Marks::SENSITIVE) == before.marked_paths(Marks::SENSITIVE);
-                let (action, after) = if same { (Action::NoOp, before.clone()) } else { (Action::Update, after) };
-                let change = Change { private, ..self.change(action, before, after) };
-                return Ok(Decided { change, identity: planned.object.identity });
-            }
+    let (mut replace_paths, mut private) = (Vec::new(), Vec::new());
+    let mut secrets = config.marked_paths(Marks::SENSITIVE);
+    if let Some(prior) = prior.filter(|_| !tainted) {
+        let update = plan_update(client, &lifecycle.declared.ignore_changes, prior, config)?;
+        let Object { value, private: planned_private, identity } = update.object;
+        if forced.is_none() && update.replace_paths.is_empty() {
+            let after = marked(client.block(), &value, &update.secrets);
+            // Values are equal whatever their marks, but a change of sensitivity alone is an update too.
+            let same = value == before && after.marked_paths(Marks::SENSITIVE) == before.marked_paths(Marks::SENSITIVE);
+            let (action, after) = if same { (Action::NoOp, before.clone()) } else { (Action::Update, after) };
+            let change = Change { private: planned_private, ..client.change(action, before, after) };
+            return Ok(Decided { change, identity });
         }
-
-        // A new object owes nothing to the old one, so nothing is ignored. What was secret stays so in this plan.
-        let config = wish.config.unmarked();
-        let planned = self.plan(&Object { value: self.null(), private, identity: None }, &config)?.object;
-        let (action, reason) = match wish.prior {
-            // OpenTofu names a trigger even where there is nothing to replace.
-            None => (Action::Create, wish.forced.filter(|&reason| reason == Reason::ReplaceByTriggers)),
-            Some(_) => (replacement(self.walk, node), wish.forced.or(Some(Reason::ReplaceBecauseCannotUpdate))),
-        };
-        let change = self.change(action, before, marked(self.block(), &planned.value, &secrets));
-        let change = Change { reason, replace_paths, private: planned.private, ..change };
-        Ok(Decided { change, identity: planned.identity })
+        (replace_paths, private) = (update.replace_paths, planned_private);
+        secrets.extend(update.secrets);
     }
 
-    fn plan(&self, prior: &Object, config: &Value) -> Result<Planned, Diagnostics> {
-        let proposed = &proposed(self.block(), &prior.value, config);
-        let request = PlanChange { type_name: self.type_name(), prior, proposed, config, meta: self.meta };
-        let mut planned = self.accept(self.connection.provider.plan(request))?;
-        let value = &planned.object.value;
-        self.check_type(INVALID_PLAN, value)?;
-        if value.is_null() || !value.is_known() {
-            let message = "the configuration asks for an object, but none was planned".to_owned();
-            self.blame(INVALID_PLAN, [PathError { path: Path::default(), message }])?;
-        }
-        // The legacy SDK cannot keep these rules, and everyone has come to rely on its answers.
-        if !planned.legacy_type_system {
-            self.blame(INVALID_PLAN, check_plan(self.block(), &prior.value, config, value))?;
-        }
-        planned.object.value = as_planned(without_write_only(self.block(), value));
-        planned.object.identity.take_if(|identity| !is_telling(identity));
-        Ok(planned)
-    }
-
-    /// Lets the provider check a delete and attach its private data.
-    pub fn plan_delete(&self, prior: &Loaded) -> Result<Change, Diagnostics> {
-        self.confide(&prior.value);
-        let null = &self.null();
-        let request = PlanChange {
-            type_name: self.type_name(),
-            prior: &prior.for_provider(),
-            proposed: null,
-            config: null,
-            meta: self.meta,
-        };
-        let planned = self.accept(self.connection.provider.plan(request))?.object;
-        if !planned.value.is_null() {
-            let message = "the object is to be destroyed, but a new value was planned".to_owned();
-            self.blame(INVALID_PLAN, [PathError { path: Path::default(), message }])?;
-        }
-        Ok(Change { private: planned.private, ..self.change(Action::Delete, prior.value.clone(), null.clone()) })
-    }
+    // A new object owes nothing to the old one, so nothing is ignored. What was secret stays so in this plan.
+    let planned = plan(client, &Object { value: client.null(), private, identity: None }, &config.unmarked())?.object;
+    let (action, reason) = match prior {
+        // OpenTofu names a trigger even where there is nothing to replace.
+        None => (Action::Create, forced.filter(|&reason| reason == Reason::ReplaceByTriggers)),
+        Some(_) => (lifecycle.replacement(), forced.or(Some(Reason::ReplaceBecauseCannotUpdate))),
+    };
+    let change = client.change(action, before, marked(client.block(), &planned.value, &secrets));
+    let change = Change { reason, replace_paths, private: planned.private, ..change };
+    Ok(Decided { change, identity: planned.identity })
 }
 
-pub fn replacement(walk: &Walk<'_>, node: NodeId) -> Action {
-    match (walk.graph.resource(node).declaration.lifecycle.forget, walk.creates_first[node]) {
-        (true, _) => Action::ForgetThenCreate,
-        (false, true) => Action::CreateThenDelete,
-        (false, false) => Action::DeleteThenCreate,
+/// What the prior object would become if it stayed.
+struct Update {
+    object: Object,
+    /// Its sensitive paths, but for those of the schema.
+    secrets: Vec<Path>,
+    /// What changes in it that the provider cannot change.
+    replace_paths: Vec<Path>,
+}
+
+fn plan_update(client: &Client<'_>, ignored: &IgnoreChanges, prior: &Loaded, config: &Value) -> Answer<Update> {
+    let config = match ignored {
+        IgnoreChanges::None => config.clone(),
+        IgnoreChanges::Paths(paths) => revert_paths(config, &prior.value, paths),
+        IgnoreChanges::All => without_computed_only(client.block(), &prior.value.unmarked()),
+    };
+    let old = prior.for_provider();
+    let Planned { mut object, requires_replace, legacy_type_system } = plan(client, &old, &config.unmarked())?;
+    // The legacy SDK may rewrite ignored attributes, such as into a hash, so revert them again.
+    match ignored {
+        IgnoreChanges::Paths(paths) if legacy_type_system => {
+            object.value = revert_paths(&object.value, &old.value, paths);
+        }
+        IgnoreChanges::All if legacy_type_system => object.value = old.value.clone(),
+        _ => {}
     }
+    let replace_paths = changed_paths(client.block(), &old.value, &object.value, requires_replace);
+    let marks_from = if matches!(ignored, IgnoreChanges::All) { &prior.value } else { &config };
+    Ok(Update { object, secrets: marks_from.marked_paths(Marks::SENSITIVE), replace_paths })
+}
+
+fn plan(client: &Client<'_>, prior: &Object, config: &Value) -> Answer<Planned> {
+    let proposed = &proposed(client.block(), &prior.value, config);
+    let request = PlanChange { type_name: client.type_name(), prior, proposed, config, meta: client.meta };
+    let mut planned = client.accept(client.provider.plan(request))?;
+    let value = &planned.object.value;
+    client.check_type(INVALID_PLAN, value)?;
+    if value.is_null() || !value.is_known() {
+        client.blame_whole(INVALID_PLAN, "the configuration asks for an object, but none was planned")?;
+    }
+    // The legacy SDK cannot keep these rules, and everyone has come to rely on its answers.
+    if !planned.legacy_type_system {
+        client.blame(INVALID_PLAN, check_plan(client.block(), &prior.value, config, value))?;
+    }
+    planned.object.value = as_planned(without_write_only(client.block(), value));
+    planned.object.identity.take_if(|identity| !is_telling(identity));
+    Ok(planned)
+}
+
+/// Lets the provider check a delete and attach its private data.
+pub fn plan_delete(client: &Client<'_>, prior: &Loaded) -> Answer<Change> {
+    client.note_secrets(&prior.value);
+    let null = &client.null();
+    let request = PlanChange {
+        type_name: client.type_name(),
+        prior: &prior.for_provider(),
+        proposed: null,
+        config: null,
+        meta: client.meta,
+    };
+    let planned = client.accept(client.provider.plan(request))?.object;
+    if !planned.value.is_null() {
+        client.blame_whole(INVALID_PLAN, "the object is to be destroyed, but a new value was planned")?;
+    }
+    Ok(Change { private: planned.private, ..client.change(Action::Delete, prior.value.clone(), null.clone()) })
 }
 
 /// Those of the provider's paths that do force a replacement: the ones that change, and write-only ones.
@@ -155,4 +157,23 @@ pub fn reach<'v>(value: &'v Value, path: &Path) -> Option<&'v Value> {
         reached = reached.step(step)?;
     }
     (!reached.is_null()).then_some(reached)
+}
+
+/// OpenTofu's plans hold numbers as the wire gives them back, which shows in how some print: `-0` becomes `0`.
+pub fn as_planned(value: Value) -> Value {
+    fn is_altered(value: &Value) -> bool {
+        match value.view() {
+            View::Number(number) => number
+                .to_i64()
+                .is_none_or(|whole| whole.unsigned_abs() > 1 << 53 || (whole == 0 && number.has_minus_sign())),
+            View::List(items) | View::Set(items) | View::Tuple(items) => items.iter().any(is_altered),
+            View::Map(entries) | View::Object(entries) => entries.iter().any(|entry| is_altered(&entry.1)),
+            _ => false,
+        }
+    }
+    if !is_altered(&value) {
+        return value;
+    }
+    let ty = value.ty();
+    msgpack::encode(&value, &ty).and_then(|bytes| msgpack::decode(&bytes, &ty)).unwrap_or(value)
 }

@@ -5,7 +5,7 @@ use terrane_schema::{Block, Nesting, proposed, without_write_only};
 use terrane_value::{Marks, Value};
 
 use super::ignore::revert_paths;
-use super::marked;
+use crate::stored::marked;
 
 /// The stored object with the configuration laid over it. Both have their marks, and so has the result.
 ///

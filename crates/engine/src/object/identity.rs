@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use terrane_diag::{Diagnostics, Severity};
+use terrane_diag::Severity;
 use terrane_provider::{self as provider, Problem, Read, Reply, StoredIdentity};
 use terrane_schema::Schema;
 use terrane_state::{Identity, Object};
 use terrane_value::{Value, json};
 
-use super::Site;
+use super::answer::Answer;
+use super::client::Client;
 
 /// How the provider libraries begin to refuse an object whose identity is not the one that they were sent.
 const IDENTITY_CHANGED: &str = "Unexpected Identity Change";
@@ -20,49 +21,46 @@ pub fn stored_identity(object: &Object) -> Option<StoredIdentity<'_>> {
     object.identity.as_ref().map(|identity| StoredIdentity { version: identity.schema_version, json: &identity.json })
 }
 
-impl Site<'_> {
-    fn identity_schema(&self) -> Option<Arc<Schema>> {
-        self.connection.provider.identity_schema(self.type_name()).ok().flatten()
-    }
+fn identity_schema(client: &Client<'_>) -> Option<Arc<Schema>> {
+    client.provider.identity_schema(client.type_name()).ok().flatten()
+}
 
-    /// The provider is asked only about an identity from an older schema. One from a newer schema is dropped.
-    pub fn load_identity(&self, object: &Object) -> Result<Option<Value>, Diagnostics> {
-        let Some(stored) = stored_identity(object) else { return Ok(None) };
-        let Some(schema) = self.identity_schema().filter(|schema| schema.version >= stored.version) else {
-            return Ok(None);
-        };
-        if stored.version == schema.version {
-            return Ok(json::decode_lenient(stored.json, &schema.block.ty()).ok().filter(is_telling));
-        }
-        let mut reply = self.connection.provider.upgrade_identity(self.type_name(), stored);
-        for problem in reply.problems.iter_mut().filter(|problem| problem.severity == Severity::Error) {
-            *problem = demoted("Cannot upgrade an identity", "The stored identity is dropped.", problem);
-        }
-        reply.value.get_or_insert(None);
-        Ok(self.accept_loaded(object, reply)?.filter(is_telling))
+/// The provider is asked only about an identity from an older schema. One from a newer schema is dropped.
+pub fn load_identity(client: &Client<'_>, object: &Object) -> Answer<Option<Value>> {
+    let Some(stored) = stored_identity(object) else { return Ok(None) };
+    let Some(schema) = identity_schema(client).filter(|schema| schema.version >= stored.version) else {
+        return Ok(None);
+    };
+    if stored.version == schema.version {
+        return Ok(json::decode_lenient(stored.json, &schema.block.ty()).ok().filter(is_telling));
     }
+    let mut reply = client.provider.upgrade_identity(client.type_name(), stored);
+    for problem in reply.problems.iter_mut().filter(|problem| problem.severity == Severity::Error) {
+        *problem = demoted("Cannot upgrade an identity", "The stored identity is dropped.", problem);
+    }
+    reply.value.get_or_insert(None);
+    Ok(client.accept_about(object, reply)?.filter(is_telling))
+}
 
-    pub(super) fn store_identity(&self, identity: Option<&Value>) -> Option<Identity> {
-        let (identity, schema) =
-            (identity.filter(|it| is_telling(it) && it.is_wholly_known())?, self.identity_schema()?);
-        let mut text = String::new();
-        json::encode(identity, &schema.block.ty(), &mut text).ok()?;
-        Some(Identity { json: text.into(), schema_version: schema.version })
-    }
+pub fn store_identity(client: &Client<'_>, identity: Option<&Value>) -> Option<Identity> {
+    let (identity, schema) = (identity.filter(|it| is_telling(it) && it.is_wholly_known())?, identity_schema(client)?);
+    let mut text = String::new();
+    json::encode(identity, &schema.block.ty(), &mut text).ok()?;
+    Some(Identity { json: text.into(), schema_version: schema.version })
+}
 
-    /// Reads an object. If the provider objects to nothing but its identity, reads it again without, and warns.
-    pub(super) fn read_object(&self, prior: provider::Object) -> Reply<provider::Object> {
-        let read = |prior| self.connection.provider.read(Read { type_name: self.type_name(), prior, meta: self.meta });
-        let first = read(&prior);
-        let refusal = first.problems.iter().find(|problem| is_refusal(problem));
-        let Some(refusal) = refusal.filter(|_| prior.identity.is_some()) else { return first };
-        let anonymous = provider::Object { identity: None, ..prior.clone() };
-        let mut second = read(&anonymous);
-        let outcome = "The object that was found has another identity than the stored one, so it may be another \
-                       object. The plan goes by what was found.";
-        second.problems.push(demoted("Identity has changed", outcome, refusal));
-        second
-    }
+/// Reads an object. If the provider objects to nothing but its identity, reads it again without, and warns.
+pub fn read_object(client: &Client<'_>, prior: provider::Object) -> Reply<provider::Object> {
+    let read = |prior| client.provider.read(Read { type_name: client.type_name(), prior, meta: client.meta });
+    let first = read(&prior);
+    let refusal = first.problems.iter().find(|problem| is_refusal(problem));
+    let Some(refusal) = refusal.filter(|_| prior.identity.is_some()) else { return first };
+    let anonymous = provider::Object { identity: None, ..prior.clone() };
+    let mut second = read(&anonymous);
+    let outcome = "The object that was found has another identity than the stored one, so it may be another \
+                   object. The plan goes by what was found.";
+    second.problems.push(demoted("Identity has changed", outcome, refusal));
+    second
 }
 
 /// Providers compare identities only after an update is made, so such an error becomes a warning. Tells if one did.
@@ -79,7 +77,7 @@ fn is_refusal(problem: &Problem) -> bool {
 
 /// The legacy SDK answers with nothing but nulls where it has no identity, as when it plans without a prior one. If
 /// it is sent those back, it refuses the real identity as a change.
-pub(super) fn is_telling(identity: &Value) -> bool {
+pub fn is_telling(identity: &Value) -> bool {
     identity.entries().is_some_and(|entries| entries.iter().any(|it| !it.1.is_null()))
 }
 

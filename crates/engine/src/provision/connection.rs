@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use terrane_diag::Diagnostics;
 use terrane_eval::Evaluator;
-use terrane_functions::time::parse_duration;
+use terrane_formats::time::parse_duration;
 use terrane_provider::remote::{Connection, Failure, Login, Observer, Platform, Proxy};
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_syntax::Body;
 use terrane_value::{Type, Value};
 
-use super::text;
+use super::argument::text;
 
 pub const NO_WINRM: &str = "terrane does not support WinRM connections. Run OpenSSH on the machine, and connect with \
                             type = \"ssh\" and target_platform = \"windows\".";

@@ -1,13 +1,13 @@
 //! The `file` provisioner.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use terrane_os::Context;
 use terrane_provider::remote::{Failure, Task};
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value};
 
-use super::text;
+use super::argument::text;
 
 pub const ONE_OF: &[&str] = &["source", "content"];
 
@@ -23,15 +23,15 @@ pub fn schema() -> &'static Block {
     &SCHEMA
 }
 
-pub fn task(config: &Value) -> Result<Task, Failure> {
+pub fn task(context: &Context, config: &Value) -> Result<Task, Failure> {
     let destination = text(config, "destination").ok_or_else(|| Failure::new("The `destination` is empty."))?.into();
     if let Some(content) = config.get("content").and_then(Value::as_str) {
         return Ok(Task::Write { content: content.into(), name: "tf-file-content", destination });
     }
     let written = text(config, "source").ok_or_else(|| Failure::new("The `source` is empty."))?;
-    let source = match (written.strip_prefix('~'), std::env::home_dir()) {
+    let source = match (written.strip_prefix('~'), context.home()) {
         (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => home.join(rest.trim_start_matches('/')),
-        _ => PathBuf::from(written),
+        _ => context.path(written),
     };
     // Found out now, and not after minutes of waiting for the machine.
     if let Err(error) = source.metadata() {

@@ -7,11 +7,12 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use terrane_os::Context;
 use terrane_provider::remote::{Failure, Observer};
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value};
 
-use super::text;
+use super::argument::text;
 
 /// How many of the last lines an error repeats.
 const TAIL_LINES: usize = 20;
@@ -30,7 +31,7 @@ pub fn schema() -> &'static Block {
     &SCHEMA
 }
 
-pub(super) fn run(config: &Value, observer: &dyn Observer) -> Result<(), Failure> {
+pub fn run(context: &Context, config: &Value, observer: &dyn Observer) -> Result<(), Failure> {
     let Some(script) = text(config, "command").filter(|_| config.is_wholly_known()) else {
         return Err(Failure::new("The command is empty, or an argument is unknown."));
     };
@@ -41,8 +42,11 @@ pub(super) fn run(config: &Value, observer: &dyn Observer) -> Result<(), Failure
     }
     words.push(script);
 
-    let mut command = Command::new(words[0]);
-    command.args(&words[1..]).current_dir(text(config, "working_dir").unwrap_or(".")).stdin(Stdio::null());
+    let mut command = context.command(words[0]);
+    command
+        .args(&words[1..])
+        .current_dir(context.path(text(config, "working_dir").unwrap_or(".")))
+        .stdin(Stdio::null());
     let environment = config.get("environment").and_then(Value::entries).unwrap_or_default();
     command.envs(environment.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))));
 

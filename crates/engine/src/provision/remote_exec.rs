@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use terrane_os::Context;
 use terrane_provider::remote::{Failure, Platform, Task};
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value};
@@ -21,7 +22,12 @@ pub fn schema() -> &'static Block {
 }
 
 /// Reads every script, so that none runs if another is missing.
-pub fn tasks(config: &Value, script_path: Option<&str>, platform: Platform) -> Result<Vec<Task>, Failure> {
+pub fn tasks(
+    context: &Context,
+    config: &Value,
+    script_path: Option<&str>,
+    platform: Platform,
+) -> Result<Vec<Task>, Failure> {
     let mut scripts = Vec::new();
     let commands = strings(config, "inline")?;
     if !commands.is_empty() {
@@ -30,7 +36,7 @@ pub fn tasks(config: &Value, script_path: Option<&str>, platform: Platform) -> R
     for path in strings(config, "script")?.into_iter().chain(strings(config, "scripts")?) {
         let unreadable =
             |error| Failure::new(format!("A script cannot be read: {error}.")).with(format!("Script: {path}"));
-        scripts.push(terrane_diag::read_file(path, terrane_diag::MAX_TEXT_FILE_BYTES).map_err(unreadable)?);
+        scripts.push(terrane_os::read_file(context.path(path), terrane_os::MAX_TEXT_FILE_BYTES).map_err(unreadable)?);
     }
 
     let pattern = script_path.unwrap_or(match platform {

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use terrane_diag::{Diagnostic, Diagnostics, Severity};
 use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus};
 
-use super::{Member, Walk};
-use crate::graph::{Graph, Kind, NodeId};
+use crate::graph::{Graph, Kind};
+use crate::ids::{FrameId, NodeId};
 
-#[derive(Default)]
-pub struct Checks {
+pub struct Checks<'w> {
+    graph: &'w Graph<'w>,
+    /// By the address of each object that a node has.
     tallies: Mutex<BTreeMap<NodeId, BTreeMap<String, Tally>>>,
-    /// By the node of a check's data source and the index of its frame.
-    failed_reads: Mutex<BTreeMap<(NodeId, usize), Vec<String>>>,
+    /// Why the data source of a `check` block could not be read.
+    failed_reads: Mutex<BTreeMap<(NodeId, FrameId), Vec<String>>>,
 }
 
 struct Tally {
@@ -23,8 +23,20 @@ struct Tally {
     failures: Vec<String>,
 }
 
-impl Checks {
-    pub(super) fn expect(&self, node: NodeId, objects: impl Iterator<Item = String>, awaited: usize) {
+impl<'w> Checks<'w> {
+    pub fn new(graph: &'w Graph<'w>) -> Checks<'w> {
+        Checks { graph, tallies: Mutex::default(), failed_reads: Mutex::default() }
+    }
+
+    /// Each of a node's objects is unknown until all of its conditions have reported.
+    pub(super) fn expect(&self, node: NodeId, objects: impl Iterator<Item = String>) {
+        if !self.graph.nodes[node].has_conditions() {
+            return;
+        }
+        let awaited = self.graph.nodes[node].as_resource().map_or(1, |resource| {
+            let lifecycle = &resource.declaration.lifecycle;
+            usize::from(!lifecycle.preconditions.is_empty()) + usize::from(!lifecycle.postconditions.is_empty())
+        });
         let tallies =
             objects.map(|object| (object, Tally { awaited, status: CheckStatus::Pass, failures: Vec::new() }));
         self.tallies.lock().insert(node, tallies.collect());
@@ -38,17 +50,17 @@ impl Checks {
         }
     }
 
-    pub(super) fn fail(&self, node: NodeId, object: String, failures: Vec<String>) {
-        self.report(node, object, CheckStatus::Fail, failures);
+    pub(super) fn fail_read(&self, data: NodeId, frame: FrameId, failures: Vec<String>) {
+        self.failed_reads.lock().insert((data, frame), failures);
     }
 
-    pub(super) fn failed_read(&self, data: NodeId, frame: usize) -> Option<Vec<String>> {
+    pub(super) fn failed_read(&self, data: NodeId, frame: FrameId) -> Option<Vec<String>> {
         self.failed_reads.lock().get(&(data, frame)).cloned()
     }
 
-    pub fn results(&self, graph: &Graph<'_>) -> Vec<CheckResult> {
-        let tallies = self.tallies.lock();
-        let checked = (0..graph.nodes.len()).filter(|&node| graph.nodes[node].has_conditions());
+    pub fn results(&self) -> Vec<CheckResult> {
+        let (graph, tallies) = (self.graph, self.tallies.lock());
+        let checked = graph.nodes.ids().filter(|&node| graph.nodes[node].has_conditions());
         let mut results: Vec<CheckResult> = checked
             .map(|node| {
                 let kind = match graph.nodes[node].kind {
@@ -71,15 +83,4 @@ impl Checks {
 fn object_result((address, tally): (&String, &Tally)) -> CheckObject {
     let least = if tally.awaited > 0 { CheckStatus::Unknown } else { CheckStatus::Pass };
     CheckObject { address: address.clone(), status: tally.status.max(least), failures: tally.failures.clone() }
-}
-
-impl Walk<'_> {
-    /// A data source inside a `check` block fails that check, never the run.
-    pub fn fail_scoped_read(&self, node: NodeId, member: &Member, errors: Diagnostics) {
-        let failures = errors.iter().map(|error| error.summary.clone()).collect();
-        self.checks.failed_reads.lock().insert((node, member.frame), failures);
-        for error in errors {
-            self.warn(Diagnostic { severity: Severity::Warning, ..error });
-        }
-    }
 }

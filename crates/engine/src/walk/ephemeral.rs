@@ -4,76 +4,80 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use terrane_addr::{Mode, ProviderInstance, ResourceInstance};
+use terrane_addr::Mode;
 use terrane_diag::Diagnostics;
 use terrane_plan::Activity;
-use terrane_provider::Provider;
+use terrane_provider::Reply;
 use terrane_schema::planned_data;
 use terrane_value::{Marks, Type, Value};
 
-use super::{Connection, Member, Phase, Readiness, Walk};
-use crate::graph::NodeId;
-use crate::object::Site;
+use super::body::InstanceBody;
+use super::instances::Member;
+use super::providers::client_of_member;
+use super::scope::Scope;
+use super::tables::{Phase, Walk};
+use crate::object::{Answer, Client, Readiness};
 
-#[derive(Default)]
-pub struct Leases {
-    held: Mutex<Held>,
+pub struct Leases<'w> {
+    walk: &'w Walk<'w>,
+    held: Mutex<Held<'w>>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Held {
+struct Held<'w> {
     /// In the order of opening.
-    leases: Vec<Lease>,
+    leases: Vec<Lease<'w>>,
     ending: bool,
 }
 
 #[derive(Clone)]
-struct Lease {
-    node: NodeId,
-    address: ResourceInstance,
-    provider: (Arc<ProviderInstance>, Arc<dyn Provider>),
+struct Lease<'w> {
+    client: Arc<Client<'w>>,
     /// Marked as a whole, so that an error in renewing or closing shows none of it.
     object: Value,
     private: Vec<u8>,
     renew_at: Option<SystemTime>,
 }
 
-impl Walk<'_> {
-    /// `pending` says that something which the resource depends on has yet to be applied.
-    pub fn open_ephemeral(&self, node: NodeId, member: &Member, pending: bool) -> Result<(), Diagnostics> {
-        let scope = self.scope(self.frame_of(node, member));
-        let mut evaluator = self.evaluator_for(node, member, &scope);
-        let connection = self.connection_for(node, member)?;
-        let site = Site::declared(self, node, &member.address, connection)?;
-        self.check_preconditions(node, member, &mut evaluator)?;
-        let config = self.decode_resource(node, &mut evaluator)?;
+impl<'w> Leases<'w> {
+    pub fn new(walk: &'w Walk<'w>) -> Leases<'w> {
+        Leases { walk, held: Mutex::default(), changed: Condvar::new() }
+    }
+
+    /// `pending` says that something which the resource depends on has yet to be applied. It then stays unknown.
+    pub fn open(&self, member: &'w Member, pending: bool) -> Result<(), Diagnostics> {
+        let client = Arc::new(client_of_member(self.walk, member)?);
+        let scope = Scope::of_member(self.walk, member);
+        let mut body = InstanceBody::new(&scope, member);
+        body.check_preconditions()?;
+        let config = body.arguments()?;
         let plain = config.unmarked();
 
-        let unready = matches!(connection.readiness, Readiness::Blind(_) | Readiness::Unusable(_));
-        let value = if pending || unready || !config.is_wholly_known() {
-            planned_data(site.block(), &plain)
+        let is_unready = matches!(client.connection.readiness, Readiness::Blind(_) | Readiness::Unusable(_));
+        let value = if pending || is_unready || !config.is_wholly_known() {
+            planned_data(client.block(), &plain)
         } else {
-            site.validate(&config)?;
-            let open = || site.accept(connection.provider.open_ephemeral(site.type_name(), &plain));
-            let opened = site.reported(Activity::Open, &nothing(), open, |_| nothing())?;
-            self.ephemerals.held.lock().leases.push(Lease {
-                node,
-                address: member.address.clone(),
-                provider: (connection.address.clone(), connection.provider.clone()),
+            client.validate(&config)?;
+            let opened = call(&client, Activity::Open, || client.provider.open_ephemeral(client.type_name(), &plain))?;
+            self.held.lock().leases.push(Lease {
+                client: client.clone(),
                 object: opened.object.value.clone().with_marks(Marks::EPHEMERAL),
                 private: opened.object.private,
                 renew_at: opened.renew_at,
             });
-            self.ephemerals.changed.notify_all();
+            self.changed.notify_all();
             opened.object.value
         };
-        self.conclude(node, member, &mut evaluator, site.marked_like(&value, &config).with_marks(Marks::EPHEMERAL))
+        body.conclude(client.marked_like(&value, &config).with_marks(Marks::EPHEMERAL))
     }
 
-    pub(super) fn with_leases(&self, work: impl FnOnce() -> Diagnostics) -> Diagnostics {
-        let any = self.graph.resources.iter().any(|&node| self.graph.resource(node).mode() == Mode::Ephemeral);
-        if !any || self.phase == Phase::Validate {
+    /// Renews what `work` opens for as long as it runs, and then closes it.
+    pub(super) fn keep_during(&self, work: impl FnOnce() -> Diagnostics) -> Diagnostics {
+        let graph = self.walk.graph();
+        if self.walk.phase == Phase::Validate
+            || graph.resources().all(|it| graph.resource(it).mode() != Mode::Ephemeral)
+        {
             return work();
         }
         let result = std::thread::scope(|scope| {
@@ -81,56 +85,47 @@ impl Walk<'_> {
                 return terrane_diag::no_thread(error).into();
             }
             let result = work();
-            self.ephemerals.held.lock().ending = true;
-            self.ephemerals.changed.notify_all();
+            self.held.lock().ending = true;
+            self.changed.notify_all();
             result
         });
         // In reverse, since a provider may be configured from one that was opened earlier.
-        let leases = std::mem::take(&mut self.ephemerals.held.lock().leases);
-        for lease in leases.iter().rev() {
-            self.with_lease(lease, Activity::Close, |site| {
-                site.accept(lease.provider.1.close_ephemeral(site.type_name(), &lease.private))
-            });
+        let leases = std::mem::take(&mut self.held.lock().leases);
+        for lease @ Lease { client, private, .. } in leases.iter().rev() {
+            lease.call(Activity::Close, || client.provider.close_ephemeral(client.type_name(), private));
         }
         result
     }
 
     fn renew_until_the_end(&self) {
-        let mut held = self.ephemerals.held.lock();
+        let mut held = self.held.lock();
         while !held.ending {
             let next = held.leases.iter().enumerate().filter_map(|(at, lease)| Some((lease.renew_at?, at))).min();
             match next.map(|(time, at)| (time.duration_since(SystemTime::now()), at)) {
-                None => self.ephemerals.changed.wait(&mut held),
-                Some((Ok(wait), _)) => drop(self.ephemerals.changed.wait_for(&mut held, wait)),
+                None => self.changed.wait(&mut held),
+                Some((Ok(wait), _)) => drop(self.changed.wait_for(&mut held, wait)),
                 Some((Err(_), at)) => {
                     let lease = held.leases[at].clone();
-                    let renewed = MutexGuard::unlocked(&mut held, || {
-                        self.with_lease(&lease, Activity::Renew, |site| {
-                            site.accept(lease.provider.1.renew_ephemeral(site.type_name(), &lease.private))
-                        })
-                    });
+                    let renew = || lease.client.provider.renew_ephemeral(lease.client.type_name(), &lease.private);
+                    let renewed = MutexGuard::unlocked(&mut held, || lease.call(Activity::Renew, renew));
                     (held.leases[at].private, held.leases[at].renew_at) = renewed.unwrap_or((lease.private, None));
                 }
             }
         }
     }
+}
 
+impl Lease<'_> {
     /// A failure here belongs to no vertex, so it joins the walk's own diagnostics.
-    fn with_lease<T>(
-        &self,
-        lease: &Lease,
-        activity: Activity,
-        call: impl FnOnce(&Site<'_>) -> Result<T, Diagnostics>,
-    ) -> Option<T> {
-        let connection =
-            Connection { address: &lease.provider.0, provider: &lease.provider.1, readiness: &Readiness::Ready };
-        let result = Site::declared(self, lease.node, &lease.address, connection)
-            .inspect(|site| site.confide(&lease.object))
-            .and_then(|site| site.reported(activity, &nothing(), || call(&site), |_| nothing()));
-        self.warnings.lock().keep(result)
+    fn call<T>(&self, activity: Activity, ask: impl FnOnce() -> Reply<T>) -> Option<T> {
+        self.client.note_secrets(&self.object);
+        let answer = call(&self.client, activity, ask);
+        answer.map_err(|unready| self.client.report.keep_all(Diagnostics::from(unready))).ok()
     }
 }
 
-fn nothing() -> Value {
-    Value::null(Type::Dynamic)
+/// The events of an ephemeral resource hold none of its value.
+fn call<T>(client: &Client<'_>, activity: Activity, ask: impl FnOnce() -> Reply<T>) -> Answer<T> {
+    let nothing = Value::null(Type::Dynamic);
+    client.reported(activity, &nothing, || client.accept(ask()), |_| nothing.clone())
 }

@@ -8,9 +8,11 @@ use terrane_config::Repetition;
 use terrane_state::{Object, State};
 use terrane_value::{Type, Value};
 
-use super::{Expansion, Walk};
-use crate::graph::{Graph, NodeId, Selection};
-use crate::object::decode_stored;
+use super::expansion::Expansion;
+use super::tables::Walk;
+use crate::graph::{Graph, Selection};
+use crate::ids::{FrameId, IdVec, NodeId};
+use crate::stored::decode_stored;
 
 /// No `count` gives an index beyond this, so a state that has one must not size a tuple.
 const MAX_INDEX: i64 = 1 << 20;
@@ -22,10 +24,13 @@ pub struct LeftOut<'s>(FxHashMap<NodeId, Vec<(&'s ResourceInstance, &'s Object)>
 impl<'s> LeftOut<'s> {
     pub fn new(graph: &Graph<'_>, selection: &Selection<'_>, state: &'s State) -> LeftOut<'s> {
         let mut left_out = LeftOut::default();
-        for (address, instance) in state.instances.iter().take_while(|_| selection.is_partial()) {
+        if !selection.is_partial() {
+            return left_out;
+        }
+        for (address, instance) in &state.instances {
             if address.resource.mode == Mode::Managed
                 && let Some(object) = &instance.current
-                && let Some(node) = graph.find_resource(&address.config_resource())
+                && let Some(node) = graph.block_of(address)
                 && !selection.admits(Some(node), address)
             {
                 left_out.0.entry(node).or_default().push((address, object));
@@ -37,40 +42,43 @@ impl<'s> LeftOut<'s> {
     /// An orphan among them goes on existing, so expressions go on seeing it, as in OpenTofu.
     pub fn publish(&self, walk: &Walk<'_>, node: NodeId) {
         let objects = self.0.get(&node).into_iter().flatten().copied();
-        let mut orphans = objects.filter(|(address, _)| matches!(walk.find_member(node, address), Ok(None))).peekable();
+        let mut orphans =
+            objects.filter(|(address, _)| walk.instances.find_member(node, address).is_absent()).peekable();
         if orphans.peek().is_some() {
-            walk.publish_existing(node, orphans);
+            publish_existing(walk, node, orphans);
         }
     }
 }
 
-impl Walk<'_> {
-    /// Publishes the instances that exist and these orphans, wherever those are not the configured instances. Returns
-    /// whether there was such a place.
-    pub fn publish_existing<'s>(
-        &self,
-        node: NodeId,
-        orphans: impl Iterator<Item = (&'s ResourceInstance, &'s Object)>,
-    ) -> bool {
-        let (resource, batch) = (self.graph.resource(node), self.batch(node));
-        let (block, mut differs) = (&resource.schema.block, false);
-        let mut by_frame = vec![BTreeMap::new(); batch.groups.len()];
-        for (address, object) in orphans {
-            if let Ok(Some(frame)) = self.find_frame(&address.module) {
-                by_frame[frame.index].insert(&address.key, decode_stored(block, object));
-            }
+/// Publishes the instances that exist and these orphans, wherever those are not the configured instances. Returns
+/// whether there was such a place.
+pub fn publish_existing<'s>(
+    walk: &Walk<'_>,
+    node: NodeId,
+    orphans: impl Iterator<Item = (&'s ResourceInstance, &'s Object)>,
+) -> bool {
+    let (resource, members) = (walk.graph().resource(node), walk.instances.members(node));
+    let (block, mut differs) = (&resource.schema.block, false);
+    let mut by_frame: IdVec<FrameId, BTreeMap<&InstanceKey, Value>> = IdVec::of_defaults(members.groups.len());
+    for (address, object) in orphans {
+        if let Some(frame) = walk.instances.find_frame(&address.module).found() {
+            by_frame[frame.id].insert(&address.key, decode_stored(block, object));
         }
-        for ((frame, group), mut existing) in self.frames_of(node).iter().zip(&batch.groups).zip(by_frame) {
-            let (members, has_orphans) = (&batch.members[group.members.clone()], !existing.is_empty());
-            let made = members.iter().filter_map(|it| Some((&it.address.key, it.value().filter(|it| it.is_known())?)));
-            existing.extend(made.map(|(key, value)| (key, value.clone())));
-            if (has_orphans || existing.len() < members.len()) && !matches!(group.expansion, Expansion::Unknown) {
-                differs = true;
-                self.publish(node, frame, assemble(&resource.declaration.repetition, existing, block.ty()));
-            }
-        }
-        differs
     }
+    for frame in walk.instances.frames_of(node) {
+        let (group, mut existing) = (&members.groups[frame.id], std::mem::take(&mut by_frame[frame.id]));
+        let (configured, has_orphans) = (members.all.range(&group.ids), !existing.is_empty());
+        for member in configured {
+            if let Some(value) = member.value.get().filter(|value| value.is_known()) {
+                existing.insert(&member.address.key, value.clone());
+            }
+        }
+        if (has_orphans || existing.len() < configured.len()) && !matches!(group.expansion, Expansion::Unknown) {
+            differs = true;
+            walk.instances.publish(node, frame, assemble(&resource.declaration.repetition, existing, block.ty()));
+        }
+    }
+    differs
 }
 
 /// An instance whose key is of the wrong kind is left out.

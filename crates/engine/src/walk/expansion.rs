@@ -1,31 +1,18 @@
 //! `count`, `for_each` and `enabled`: which instances a block has.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use terrane_addr::{InstanceKey, Name, Target};
+use terrane_addr::{InstanceKey, Name};
 use terrane_config::Repetition;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::Evaluator;
-use terrane_plan::PlanMode;
 use terrane_syntax::Expr;
 use terrane_value::{Marks, Type, Value, View, convert};
 
-use super::{Binding, Frame, Phase, Walk};
-use crate::graph::{Kind, NodeId};
-
 /// The most instances of modules and resources in one run.
-const MAX_INSTANCES: usize = 1_000_000;
+pub const MAX_INSTANCES: usize = 1_000_000;
 const MAX_COUNT: i64 = MAX_INSTANCES as i64;
 
-/// The most variables, locals, outputs and other named values in all instances of modules.
-const MAX_NAMED_VALUES: usize = 20_000_000;
-
-/// What a walk has expanded so far. The counts of nested modules multiply, so a limit for each block is not enough.
-#[derive(Default)]
-pub struct Census {
-    instances: AtomicUsize,
-    named_values: AtomicUsize,
-}
+/// The name `count` or `each`, and its value for one instance.
+pub type Binding = Option<(&'static str, Value)>;
 
 pub enum Expansion {
     Single,
@@ -37,7 +24,7 @@ pub enum Expansion {
 }
 
 impl Expansion {
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         match self {
             Expansion::Single => 1,
             Expansion::Disabled | Expansion::Unknown => 0,
@@ -57,7 +44,8 @@ impl Expansion {
         }
     }
 
-    pub fn members(&self) -> Vec<(InstanceKey, Binding)> {
+    /// The key of each instance, in order, with what its expressions see.
+    pub fn keys(&self) -> Vec<(InstanceKey, Binding)> {
         match self {
             Expansion::Single => vec![(InstanceKey::None, None)],
             Expansion::Disabled | Expansion::Unknown => Vec::new(),
@@ -104,84 +92,6 @@ pub fn unknown_each() -> Binding {
     each_object(Value::unknown(Type::String), Value::dynamic())
 }
 
-impl Walk<'_> {
-    /// `whole` names the block, should it have to be deferred.
-    pub(super) fn expand(
-        &self,
-        node: NodeId,
-        frame: &Frame,
-        repetition: &Repetition,
-        whole: impl FnOnce() -> Target,
-    ) -> Result<Expansion, Diagnostics> {
-        let scope = self.scope(frame);
-        type Evaluate = fn(&mut Evaluator<'_>, &Expr) -> Result<Expansion, Diagnostics>;
-        let (argument, expr, evaluate): (_, _, Evaluate) = match repetition {
-            Repetition::Single => return self.enrol(node, Expansion::Single),
-            Repetition::Count(expr) => ("count", expr, evaluate_count),
-            Repetition::ForEach(expr) => ("for_each", expr, evaluate_for_each),
-            // OpenTofu's `validate` does not evaluate it.
-            Repetition::Enabled(_) if self.phase == Phase::Validate => return Ok(Expansion::Unknown),
-            Repetition::Enabled(expr) => ("enabled", expr, evaluate_enabled),
-        };
-        let expansion = self.pinned_expansion(node, frame, expr, || evaluate(&mut scope.evaluator(), expr))?;
-        match (self.phase, expansion) {
-            (Phase::Validate, _) => Ok(Expansion::Unknown),
-            (Phase::Plan(PlanMode::Normal | PlanMode::RefreshOnly), Expansion::Unknown) => {
-                let detail = "It depends on values that exist only after apply, so the instances cannot be planned. \
-                    Use values that are known now, or first apply what it depends on with -target.";
-                let refusal = invalid(&mut scope.evaluator(), argument, expr, detail);
-                if matches!(repetition, Repetition::Enabled(_)) {
-                    return Err(refusal);
-                }
-                let found = Unexpanded { address: whole(), frame: frame.index, refusal };
-                self.unexpanded.lock().entry(node).or_default().push(found);
-                Ok(Expansion::Unknown)
-            }
-            // Elsewhere the state or the plan says which instances to work on, so only a value becomes unknown.
-            (_, expansion) => self.enrol(node, expansion),
-        }
-    }
-
-    /// Counts instances before they are made.
-    fn enrol(&self, node: NodeId, expansion: Expansion) -> Result<Expansion, Diagnostics> {
-        let total = |counter: &AtomicUsize, more: usize| counter.fetch_add(more, Ordering::Relaxed) + more;
-        let named_values = match &self.graph.nodes[node].kind {
-            Kind::Call(call) => self.graph.names(call.child).value_slots * expansion.size(),
-            _ => 0,
-        };
-        let limit = if total(&self.census.instances, expansion.size()) > MAX_INSTANCES {
-            format!("{MAX_INSTANCES} instances of modules and resources")
-        } else if total(&self.census.named_values, named_values) > MAX_NAMED_VALUES {
-            format!("{MAX_NAMED_VALUES} named values in all instances of modules")
-        } else {
-            return Ok(expansion);
-        };
-        let detail = format!(
-            "With {}, this run exceeds the limit of {limit}. The instances of nested modules multiply.",
-            self.graph.name(node)
-        );
-        Err(Diagnostic::error("Too many instances", detail).at(self.graph.nodes[node].span().as_ref()).into())
-    }
-
-    pub fn take_unexpanded(&self, node: NodeId) -> Vec<Unexpanded> {
-        self.unexpanded.lock().remove(&node).unwrap_or_default()
-    }
-
-    pub(super) fn members_of(&self, expansion: &Expansion, repetition: &Repetition) -> Vec<(InstanceKey, Binding)> {
-        match self.phase {
-            Phase::Validate => vec![(InstanceKey::None, unknown_binding(repetition))],
-            _ => expansion.members(),
-        }
-    }
-}
-
-/// A block whose instances a plan could not tell.
-pub struct Unexpanded {
-    pub address: Target,
-    pub frame: usize,
-    pub refusal: Diagnostics,
-}
-
 /// `count` or `each` for any one instance.
 pub fn unknown_binding(repetition: &Repetition) -> Binding {
     match repetition {
@@ -191,14 +101,14 @@ pub fn unknown_binding(repetition: &Repetition) -> Binding {
     }
 }
 
-fn invalid(evaluator: &mut Evaluator<'_>, argument: &str, expr: &Expr, detail: &str) -> Diagnostics {
+pub fn invalid(evaluator: &mut Evaluator<'_>, argument: &str, expr: &Expr, detail: &str) -> Diagnostics {
     let error = Diagnostic::error(format!("Invalid {argument} argument"), detail).at(&expr.span);
     Diagnostic { values: evaluator.value_notes(expr), ..error }.into()
 }
 
 const EPHEMERAL: &str = "It is ephemeral, and the instances that it decides would be stored.";
 
-fn evaluate_count(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansion, Diagnostics> {
+pub fn evaluate_count(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansion, Diagnostics> {
     let value = evaluator.evaluate(expr)?;
     let detail = match convert(&value, &Type::Number) {
         _ if value.marks().contains(Marks::EPHEMERAL) => EPHEMERAL.to_owned(),
@@ -213,7 +123,7 @@ fn evaluate_count(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansio
     Err(invalid(evaluator, "count", expr, &detail))
 }
 
-fn evaluate_enabled(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansion, Diagnostics> {
+pub fn evaluate_enabled(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansion, Diagnostics> {
     let value = evaluator.evaluate(expr)?;
     let detail = match convert(&value, &Type::Bool) {
         _ if value.marks().contains(Marks::EPHEMERAL) => EPHEMERAL,

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use terrane_addr::InstanceKey;
+use terrane_config::ModuleId;
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
-use terrane_eval::ProviderFunction;
-use terrane_functions::CallError;
+use terrane_eval::{CallError, ProviderFunction};
 use terrane_provider::{FunctionSignature, Provider};
 use terrane_syntax::Ident;
 use terrane_value::{Marks, Value, convert};
 
-use super::Scope;
+use super::tables::Walk;
 use crate::graph::FunctionSource;
 
 struct Function {
@@ -27,23 +28,23 @@ impl ProviderFunction for Unresolved {
     }
 }
 
-impl Scope<'_> {
-    pub(super) fn find_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction>, Diagnostics> {
-        let FunctionSource { function, provider, node } =
-            self.walk.graph.function_source(self.module, name, &self.walk.engine.pool)?;
-        let provider = match node.map(|node| self.walk.configured(node)) {
-            None => self.walk.engine.pool.any(&provider)?,
-            Some(Some(configured)) => configured,
-            Some(None) => return Ok(Box::new(Unresolved)),
-        };
-        let functions = provider.functions().map_err(|problem| Diagnostic::from(problem).at(&name.span))?;
-        let Some(signature) = functions.get(function) else {
-            let detail =
-                format!("The provider has no function {function:?}.{}", did_you_mean(function, functions.keys()));
-            return Err(Diagnostic::error("Unknown provider function", detail).at(&name.span).into());
-        };
-        Ok(Box::new(Function { provider: provider.clone(), name: function.to_owned(), signature: signature.clone() }))
-    }
+pub fn find_function(
+    walk: &Walk<'_>,
+    module: ModuleId,
+    name: &Ident,
+) -> Result<Box<dyn ProviderFunction>, Diagnostics> {
+    let FunctionSource { function, provider, node } = walk.graph().function_source(module, name, &walk.engine.pool)?;
+    let provider = match node.map(|node| walk.connections.find(node, &InstanceKey::None)) {
+        None => walk.engine.pool.any(&provider)?,
+        Some(Some(connection)) => &connection.provider,
+        Some(None) => return Ok(Box::new(Unresolved)),
+    };
+    let functions = provider.functions().map_err(|problem| Diagnostic::from(problem).at(&name.span))?;
+    let Some(signature) = functions.get(function) else {
+        let detail = format!("The provider has no function {function:?}.{}", did_you_mean(function, functions.keys()));
+        return Err(Diagnostic::error("Unknown provider function", detail).at(&name.span).into());
+    };
+    Ok(Box::new(Function { provider: provider.clone(), name: function.to_owned(), signature: signature.clone() }))
 }
 
 impl ProviderFunction for Function {

@@ -11,21 +11,26 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::Name;
 use terrane_diag::Diagnostics;
-use terrane_syntax::Expr;
 use terrane_value::{Marks, Value, View};
 
-use super::{Expansion, Frame, Phase, Walk};
-use crate::graph::{Demand, Kind, NodeId, Volatility};
+use super::expansion::Expansion;
+use crate::ids::{FrameId, NodeId};
 
-#[derive(Default)]
 pub struct Pins<'w> {
     /// Those of the plan that this walk follows, if it follows one.
     given: Option<&'w BTreeMap<Name, Value>>,
-    made: Mutex<Vec<(NodeId, Name, Value)>>,
-    /// By node and frame: why a local or a variable has no value.
-    failures: Mutex<FxHashMap<(NodeId, usize), Failure>>,
+    /// `None` unless this walk makes a plan.
+    made: Option<Mutex<Vec<Pin>>>,
+    failures: Mutex<FxHashMap<(NodeId, FrameId), Failure>>,
 }
 
+pub struct Pin {
+    pub node: NodeId,
+    pub address: Name,
+    pub value: Value,
+}
+
+/// Why a local or a variable that the plan could evaluate has no value now.
 #[derive(Clone)]
 pub struct Failure {
     pub errors: Diagnostics,
@@ -33,104 +38,77 @@ pub struct Failure {
     pub remains: Value,
 }
 
-impl<'w> Walk<'w> {
-    pub fn following(self, given: Option<&'w BTreeMap<Name, Value>>) -> Walk<'w> {
-        Walk { pins: Pins { given, ..Pins::default() }, ..self }
+impl<'w> Pins<'w> {
+    pub fn new(given: Option<&'w BTreeMap<Name, Value>>, makes_plan: bool) -> Pins<'w> {
+        Pins { given, made: makes_plan.then(Mutex::default), failures: Mutex::default() }
     }
 
-    /// The pins for the plan that this walk makes, each with its node.
-    pub fn take_pins(&self) -> Vec<(NodeId, Name, Value)> {
-        std::mem::take(&mut *self.pins.made.lock())
+    pub fn follows_plan(&self) -> bool {
+        self.given.is_some()
     }
 
-    pub(super) fn pinned_value(&self, node: NodeId, frame: &Frame, expr: &Expr) -> Result<Value, Diagnostics> {
-        let evaluate = || self.scope(frame).evaluator().evaluate(expr);
-        match self.graph.nodes[node].volatility {
-            Volatility { value: true, demand: Demand::Planned, .. } => {}
-            Volatility { value: true, demand: Demand::Unused, .. } if self.pins.given.is_some() => {
-                return evaluate().or_else(|_| Ok(Value::dynamic()));
-            }
-            _ => return evaluate(),
-        }
-        let name = self.object_name(node, frame);
-        let value = match self.pins.given.and_then(|pins| pins.get(name.as_str())) {
+    /// For the plan that this walk makes.
+    pub fn take(&self) -> Vec<Pin> {
+        self.made.as_ref().map(|made| std::mem::take(&mut *made.lock())).unwrap_or_default()
+    }
+
+    /// The value of an output. `past_errors` gives as much of it as the files that are still there do.
+    pub(super) fn value(
+        &self,
+        node: NodeId,
+        address: String,
+        evaluate: impl FnOnce() -> Result<Value, Diagnostics>,
+        past_errors: impl FnOnce() -> Value,
+    ) -> Result<Value, Diagnostics> {
+        let value = match self.planned(&address) {
             Some(planned) if planned.is_wholly_known() => planned.clone(),
             Some(planned) => evaluate().map(|now| filled_in(planned, &now)).or_else(|errors| {
-                let value = filled_in(planned, &self.past_errors(frame, &None, expr));
+                let value = filled_in(planned, &past_errors());
                 if value.is_wholly_known() { Ok(value) } else { Err(errors) }
             })?,
             None => evaluate()?,
         };
-        self.pin(node, name, || value.clone());
+        self.pin(node, address, || value.clone());
         Ok(value)
     }
 
-    pub(super) fn pinned_expansion(
+    /// The same for the instances of a block.
+    pub(super) fn expansion(
         &self,
         node: NodeId,
-        frame: &Frame,
-        expr: &Expr,
+        address: String,
         evaluate: impl FnOnce() -> Result<Expansion, Diagnostics>,
+        past_errors: impl FnOnce() -> Value,
     ) -> Result<Expansion, Diagnostics> {
-        if !self.graph.nodes[node].volatility.expansion {
-            return evaluate();
-        }
-        let name = self.object_name(node, frame);
-        let expansion = match self.pins.given.and_then(|pins| pins.get(name.as_str())) {
+        let expansion = match self.planned(&address) {
             Some(planned) if planned.is_wholly_known() => expansion_of(planned),
             Some(planned) => {
-                let now = evaluate().map_or_else(|_| self.past_errors(frame, &None, expr), |now| value_of(&now));
-                with_planned_keys(planned, &now)
+                with_planned_keys(planned, &evaluate().map_or_else(|_| past_errors(), |now| value_of(&now)))
             }
             None => evaluate()?,
         };
         if !matches!(expansion, Expansion::Unknown) {
-            self.pin(node, name, || value_of(&expansion));
+            self.pin(node, address, || value_of(&expansion));
         }
         Ok(expansion)
     }
 
-    fn pin(&self, node: NodeId, name: String, value: impl FnOnce() -> Value) {
-        if matches!(self.phase, Phase::Plan(_)) {
-            self.pins.made.lock().push((node, name.into(), without_ephemeral(&value())));
+    fn planned(&self, address: &str) -> Option<&'w Value> {
+        self.given?.get(address)
+    }
+
+    fn pin(&self, node: NodeId, address: String, value: impl FnOnce() -> Value) {
+        if let Some(made) = &self.made {
+            made.lock().push(Pin { node, address: address.into(), value: without_ephemeral(&value()) });
         }
     }
 
-    /// Keeps back the errors of a local or a variable that the plan could evaluate, until something needs its value.
-    pub(super) fn failing_on_use(
-        &self,
-        node: NodeId,
-        frame: &Frame,
-        result: Result<(), Diagnostics>,
-    ) -> Result<(), Diagnostics> {
-        let may_wait = self.pins.given.is_some() && self.graph.nodes[node].volatility.value;
-        match result {
-            Err(errors) if may_wait && self.value(node, frame).is_none() => {
-                let remains = self.remains_of(node, frame).unwrap_or_else(Value::dynamic);
-                self.pins.failures.lock().insert((node, frame.index), Failure { errors, remains });
-                Ok(())
-            }
-            result => result,
-        }
+    pub(super) fn keep_failure(&self, node: NodeId, frame: FrameId, failure: Failure) {
+        self.failures.lock().insert((node, frame), failure);
     }
 
-    pub(super) fn failure(&self, node: NodeId, frame: &Frame) -> Option<Failure> {
-        if self.pins.given.is_none() || self.value(node, frame).is_some() {
-            return None;
-        }
-        self.pins.failures.lock().get(&(node, frame.index)).cloned()
-    }
-
-    fn remains_of(&self, node: NodeId, frame: &Frame) -> Option<Value> {
-        match self.graph.nodes[node].kind {
-            Kind::Local(local) => Some(self.past_errors(frame, &None, &local.expr)),
-            Kind::Variable(variable) => {
-                let arguments = &self.graph.call(self.graph.call_of(frame.module)?).declaration.arguments;
-                let given = self.past_errors(self.parent(frame)?, &frame.binding, &arguments.get(&variable.name)?.expr);
-                variable.prepare(Some(&given)).ok()
-            }
-            _ => None,
-        }
+    pub(super) fn failure(&self, node: NodeId, frame: FrameId) -> Option<Failure> {
+        self.given.and_then(|_| self.failures.lock().get(&(node, frame)).cloned())
     }
 }
 

@@ -1,204 +1,141 @@
-//! Provider configurations: validating them, configuring each instance, and finding a resource's.
+//! Provider configurations: validating them, configuring each instance, and finding that of an object.
 
 use std::sync::{Arc, OnceLock};
 
-use terrane_addr::{InstanceKey, ProviderInstance, ResourceInstance};
+use terrane_addr::{DeposedKey, InstanceKey, ProviderInstance, ResourceInstance};
 use terrane_config::KeyIn;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::span_of_path;
 use terrane_plan::PlanMode;
-use terrane_provider::{Configure, Provider, Reply};
+use terrane_provider::{Configure, Reply};
+use terrane_schema::Block;
 use terrane_value::{Type, Value, convert};
 
-use super::expansion::unknown_each;
-use super::{Binding, Expansion, Member, Phase, Readiness, Scope, Walk, evaluate_for_each};
-use crate::graph::NodeId;
-use crate::object::marked;
+use super::connections::ProviderInstances;
+use super::expansion::{Binding, Expansion, evaluate_for_each, unknown_each};
+use super::instances::Member;
+use super::scope::Scope;
+use super::tables::{Phase, Walk};
+use crate::ids::NodeId;
+use crate::object::{Client, Connection, Readiness};
 use crate::schedule::{Jobs, Lane};
+use crate::stored::marked;
 
-/// The instances of one provider configuration.
-pub struct Connections {
-    expansion: Expansion,
-    instances: Vec<Instance>,
+/// Finds the instances of a configuration. Each is a job for [`configure_provider`].
+pub fn expand_provider(walk: &Walk<'_>, node: NodeId) -> Result<Jobs, Diagnostics> {
+    if !walk.connections.used.contains(node) {
+        return Ok(Jobs::NONE);
+    }
+    let for_each = walk.graph().provider(node).block.and_then(|block| block.for_each.as_ref());
+    let expansion = match for_each {
+        Some(expr) => evaluate_for_each(&mut scope_of(walk, node).evaluator(), expr)?,
+        None => Expansion::Single,
+    };
+    let keys = match (&expansion, for_each) {
+        (_, Some(_)) if walk.phase == Phase::Validate => vec![(InstanceKey::None, unknown_each())],
+        (Expansion::Unknown, Some(expr)) => {
+            let detail = "A provider's for_each must be known before anything is planned.";
+            return Err(Diagnostic::error("Invalid for_each argument", detail).at(&expr.span).into());
+        }
+        _ => expansion.keys(),
+    };
+    let jobs =
+        Jobs { count: keys.len(), lane: if is_left_unchecked(walk, node) { Lane::Compute } else { Lane::Provider } };
+    let all = keys.into_iter().map(|(key, each)| (key, each, OnceLock::new())).collect();
+    walk.connections.expanded[node].get_or_init(|| ProviderInstances { expansion, all });
+    Ok(jobs)
 }
 
-/// An address, its `each`, and the provider once it has been configured.
-type Instance = (Arc<ProviderInstance>, Binding, OnceLock<(Arc<dyn Provider>, Readiness)>);
-
-/// A configured provider.
-#[derive(Clone, Copy)]
-pub struct Connection<'w> {
-    pub address: &'w Arc<ProviderInstance>,
-    pub provider: &'w Arc<dyn Provider>,
-    pub readiness: &'w Readiness,
+/// An empty configuration is not validated: a module on its own gets its providers from a caller that is not there.
+fn is_left_unchecked(walk: &Walk<'_>, node: NodeId) -> bool {
+    let body = walk.graph().provider(node).block.map(|block| &block.body);
+    walk.phase == Phase::Validate && body.is_none_or(|body| body.attributes.is_empty() && body.blocks.is_empty())
 }
 
-impl Walk<'_> {
-    pub(super) fn start_provider(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
-        let provider = self.graph.provider(node);
-        if !self.used_providers[node] {
-            return Ok(Jobs::NONE);
-        }
-        let for_each = provider.block.and_then(|block| block.for_each.as_ref());
-        let expansion = match for_each {
-            Some(expr) => evaluate_for_each(&mut self.provider_scope(node).evaluator(), expr)?,
-            None => Expansion::Single,
-        };
-        let members = match (&expansion, for_each) {
-            (_, Some(_)) if self.phase == Phase::Validate => vec![(InstanceKey::None, unknown_each())],
-            (Expansion::Unknown, Some(expr)) => {
-                let detail = "A provider's for_each must be known before anything is planned.";
-                return Err(Diagnostic::error("Invalid for_each argument", detail).at(&expr.span).into());
-            }
-            _ => expansion.members(),
-        };
-        let address = |key| Arc::new(ProviderInstance { config: provider.address.clone(), key });
-        let instances: Vec<_> = members.into_iter().map(|(key, each)| (address(key), each, OnceLock::new())).collect();
-        let lane = if self.is_left_unchecked(node) { Lane::Compute } else { Lane::Provider };
-        let jobs = Jobs { count: instances.len(), lane };
-        self.connections[node].get_or_init(|| Connections { expansion, instances });
-        Ok(jobs)
+/// Only an empty block may stand in a module that has other than one instance.
+fn scope_of<'w>(walk: &'w Walk<'w>, node: NodeId) -> Scope<'w> {
+    match walk.instances.frames_of(node).first() {
+        Some(frame) => Scope::new(walk, frame),
+        None => Scope::bare(walk, walk.graph().nodes[node].module),
     }
+}
 
-    /// An empty configuration is not validated: a module on its own gets its providers from a caller that is not there.
-    fn is_left_unchecked(&self, node: NodeId) -> bool {
-        let body = self.graph.provider(node).block.map(|block| &block.body);
-        self.phase == Phase::Validate && body.is_none_or(|body| body.attributes.is_empty() && body.blocks.is_empty())
-    }
-
-    /// Only an empty block may stand in a module that has other than one instance.
-    fn provider_scope(&self, node: NodeId) -> Scope<'_> {
-        self.frames_of(node)
-            .first()
-            .map_or_else(|| self.bare_scope(self.graph.nodes[node].module), |frame| self.scope(frame))
-    }
-
-    /// `is_expected` says that the configuration draws on deferred work, so what seems known of it may be out of date.
-    pub fn configure_provider(&self, node: NodeId, index: usize, is_expected: bool) -> Result<(), Diagnostics> {
-        let block = self.graph.provider(node).block;
-        let (address, binding, cell) = &self.connections[node].get().expect("started before its jobs").instances[index];
-        if let Some(mock) = self.engine.overrides.providers.get(&address.config) {
-            cell.get_or_init(|| (mock.clone(), Readiness::Ready));
-            return Ok(());
-        }
-        if self.is_left_unchecked(node) {
-            return Ok(());
-        }
-
-        let any = self.engine.pool.any(&address.config.provider)?;
-        let decode = || -> Result<_, Diagnostics> {
-            let schema = any.provider_schema().map_err(Diagnostic::from)?;
-            let config = match block {
-                Some(block) => self.provider_scope(node).evaluator_with(binding).decode(&block.body, &schema.block)?,
-                None => implied_config(address, &schema.block)?,
-            };
-            Ok((schema, config))
-        };
-        // A schema from an earlier run may require what now has a default in the environment.
-        let (schema, config) = decode().or_else(|_| {
-            any.refresh_schemas();
-            decode()
-        })?;
-        let plain = config.unmarked();
-        self.engine.confide(None, &marked(&schema.block, &config, &[]));
-        let accept = |reply: Reply<()>| {
-            self.sift(reply.problems.into_iter().map(|problem| {
-                let span = block.map(|block| span_of_path(&block.body, &problem.path).unwrap_or(block.span.clone()));
-                Diagnostic::from(problem).at(span.as_ref()).about(address)
-            }))
-        };
-        if self.phase == Phase::Validate {
-            return accept(any.validate_provider(&plain));
-        }
-        let readiness = Readiness::of(&address.config.provider, &config);
-        if matches!((self.phase, &readiness), (Phase::Apply(_), Readiness::Blind(_))) {
-            let detail =
-                format!("The cluster of {address} is still not known, so its calls could reach the wrong one.");
-            return Err(Diagnostic::error("Provider configuration not known", detail)
-                .at(block.map(|block| block.span.clone()).as_ref())
-                .into());
-        }
-        if is_expected && matches!(readiness, Readiness::Ready) {
-            cell.get_or_init(|| (any.clone(), Readiness::Unusable(Diagnostics::new())));
-            return Ok(());
-        }
-        // Under an unknown configuration a provider that may defer defers everything, even what it could plan.
-        let known = matches!(readiness, Readiness::Ready);
-        let deferral_allowed = known && self.engine.defers && self.phase == Phase::Plan(PlanMode::Normal);
-        let configured = self.engine.pool.configured(address, &config, |provider| {
-            accept(provider.validate_provider(&plain))?;
-            accept(provider.configure(Configure { config: &plain, deferral_allowed }))
-        });
-        let link = match configured {
-            Ok(provider) => (provider, readiness),
-            Err(errors) if !known && matches!(self.phase, Phase::Plan(_)) => (any.clone(), Readiness::Unusable(errors)),
-            Err(errors) => return Err(errors),
-        };
-        cell.get_or_init(|| link);
+/// `is_expected` says that the configuration draws on deferred work, so what seems known of it may be out of date.
+pub fn configure_provider(walk: &Walk<'_>, node: NodeId, job: usize, is_expected: bool) -> Result<(), Diagnostics> {
+    let (engine, declared) = (walk.engine, walk.graph().provider(node));
+    let (key, each, cell) = &walk.connections.expanded[node].get().expect("it is expanded before its jobs").all[job];
+    let address = Arc::new(ProviderInstance { config: declared.address.clone(), key: key.clone() });
+    let connect = |provider, config, readiness| {
+        cell.get_or_init(|| Connection { address: address.clone(), provider, config, readiness });
         Ok(())
+    };
+    if let Some(mock) = engine.overrides.providers.get(&address.config) {
+        return connect(mock.clone(), Value::dynamic(), Readiness::Ready);
+    }
+    if is_left_unchecked(walk, node) {
+        return Ok(());
     }
 
-    /// The provider instance that the configuration gives to an instance of a resource.
-    pub fn connection_for(&self, node: NodeId, member: &Member) -> Result<Connection<'_>, Diagnostics> {
-        let resource = self.graph.resource(node);
-        let Some((module, place, expr)) = resource.provider_key else {
-            return self.connection(resource.provider, &InstanceKey::None, &member.address);
-        };
-        let own = self.frame_of(node, member);
-        let called = std::iter::successors(Some(own), |frame| self.parent(frame)).find(|frame| frame.module == module);
-        let (frame, binding) = match (place, called) {
-            (KeyIn::Call, Some(called)) => (self.parent(called).unwrap_or(own), &called.binding),
-            _ => (own, &member.binding),
-        };
-        let key = self.scope(frame).evaluator_with(binding).evaluate(expr)?;
-        match convert(&key, &Type::String).ok().filter(|key| key.marks().is_empty()).as_ref().and_then(Value::as_name) {
-            Some(key) => self.connection(resource.provider, &InstanceKey::String(key.clone()), &member.address),
-            None => {
-                let detail = "The key must be a string that is known now and is not sensitive.";
-                Err(Diagnostic::error("Invalid provider instance key", detail)
-                    .at(&expr.span)
-                    .about(&member.address)
-                    .into())
-            }
+    let unconfigured = engine.pool.any(&address.config.provider)?;
+    // A schema from an earlier run may require what now has a default in the environment.
+    let config = decode_config(walk, node, &address, each).or_else(|_| {
+        unconfigured.refresh_schemas();
+        decode_config(walk, node, &address, each)
+    })?;
+    let plain = config.unmarked();
+    let accept = |reply: Reply<()>| {
+        walk.report.sift(reply.problems.into_iter().map(|problem| {
+            let span =
+                declared.block.map(|it| span_of_path(&it.body, &problem.path).unwrap_or_else(|| it.span.clone()));
+            Diagnostic::from(problem).at(&span).about(&address)
+        }))
+    };
+    if walk.phase == Phase::Validate {
+        return accept(unconfigured.validate_provider(&plain));
+    }
+
+    let readiness = Readiness::of(engine.setup.facts, &address.config.provider, &config);
+    let is_known = matches!(readiness, Readiness::Ready);
+    if matches!((walk.phase, &readiness), (Phase::Apply(_), Readiness::Blind(_))) {
+        let detail = format!("The cluster of {address} is still not known, so its calls could reach the wrong one.");
+        let span = walk.graph().nodes[node].span();
+        return Err(Diagnostic::error("Provider configuration not known", detail).at(span).into());
+    }
+    if is_expected && is_known {
+        return connect(unconfigured.clone(), config, Readiness::Unusable(Diagnostics::new()));
+    }
+    // Under an unknown configuration a provider that may defer defers everything, even what it could plan.
+    let deferral_allowed = is_known && engine.defers && walk.phase == Phase::Plan(PlanMode::Normal);
+    let configured = engine.pool.configured(&address, &config, |provider| {
+        accept(provider.validate_provider(&plain))?;
+        accept(provider.configure(Configure { config: &plain, deferral_allowed }))
+    });
+    match configured {
+        Ok(provider) => connect(provider, config, readiness),
+        Err(errors) if !is_known && matches!(walk.phase, Phase::Plan(_)) => {
+            connect(unconfigured.clone(), config, Readiness::Unusable(errors))
         }
-    }
-
-    /// The one instance of a configuration, if this walk has configured it.
-    pub(super) fn configured(&self, node: NodeId) -> Option<&Arc<dyn Provider>> {
-        let connections = self.connections[node].get()?;
-        connections
-            .instances
-            .get(connections.expansion.position(&InstanceKey::None)?)?
-            .2
-            .get()
-            .map(|(provider, _)| provider)
-    }
-
-    pub fn connection(
-        &self,
-        node: NodeId,
-        key: &InstanceKey,
-        user: &ResourceInstance,
-    ) -> Result<Connection<'_>, Diagnostics> {
-        let found = self.connections[node].get().and_then(|connections| {
-            let (address, _, link) = connections.instances.get(connections.expansion.position(key)?)?;
-            link.get().map(|(provider, readiness)| Connection { address, provider, readiness })
-        });
-        let wanted = || ProviderInstance { config: self.graph.provider(node).address.clone(), key: key.clone() };
-        found.ok_or_else(|| missing_provider(&wanted(), user).into())
+        Err(errors) => Err(errors),
     }
 }
 
-pub fn missing_provider(provider: &ProviderInstance, user: &ResourceInstance) -> Diagnostic {
-    let detail = format!(
-        "{user} needs {provider}, which the configuration does not have. \
-         A provider's configuration must stay until all of its objects have been destroyed."
-    );
-    Diagnostic::error("Provider configuration not present", detail)
+fn decode_config(
+    walk: &Walk<'_>,
+    node: NodeId,
+    address: &ProviderInstance,
+    each: &Binding,
+) -> Result<Value, Diagnostics> {
+    let schema = walk.engine.pool.any(&address.config.provider)?.provider_schema().map_err(Diagnostic::from)?;
+    let config = match walk.graph().provider(node).block {
+        Some(block) => scope_of(walk, node).evaluator_with(each).decode(&block.body, &schema.block)?,
+        None => implied_config(address, &schema.block)?,
+    };
+    walk.engine.secrets.note(None, &marked(&schema.block, &config, &[]));
+    Ok(config)
 }
 
 /// The configuration of a provider that has no block.
-fn implied_config(address: &ProviderInstance, schema: &terrane_schema::Block) -> Result<Value, Diagnostics> {
+fn implied_config(address: &ProviderInstance, schema: &Block) -> Result<Value, Diagnostics> {
     let attributes = schema.attributes.iter().filter(|(_, attribute)| attribute.required).map(|(name, _)| name);
     let blocks = schema.blocks.iter().filter(|(_, block)| block.min_items > 0).map(|(name, _)| name);
     let missing: Vec<&str> = attributes.chain(blocks).map(|name| name.as_str()).collect();
@@ -207,4 +144,77 @@ fn implied_config(address: &ProviderInstance, schema: &terrane_schema::Block) ->
     }
     let detail = format!("{address} needs a provider block in the root module that sets: {}.", missing.join(", "));
     Err(Diagnostic::error("Provider needs a configuration", detail).into())
+}
+
+/// The provider instance that the configuration gives to an instance of a resource.
+pub fn connection_of_member<'w>(walk: &'w Walk<'w>, member: &Member) -> Result<&'w Connection, Diagnostics> {
+    let resource = walk.graph().resource(member.node);
+    let Some((module, place, expr)) = resource.provider_key else {
+        return walk.connections.get(resource.provider, &InstanceKey::None, &member.address);
+    };
+    // The key is written in the resource's block, or in the call of a module around it.
+    let own = walk.instances.frame(member.node, member.frame);
+    let mut around = std::iter::successors(Some(own), |frame| walk.instances.parent(frame));
+    let (frame, binding) = match (place, around.find(|frame| frame.module == module)) {
+        (KeyIn::Call, Some(called)) => (walk.instances.parent(called).unwrap_or(own), &called.binding),
+        _ => (own, &member.binding),
+    };
+    let key = Scope::new(walk, frame).evaluator_with(binding).evaluate(expr)?;
+    let key = convert(&key, &Type::String).ok().filter(|key| key.marks().is_empty());
+    let Some(key) = key.as_ref().and_then(Value::as_name) else {
+        let detail = "The key must be a string that is known now and is not sensitive.";
+        return Err(Diagnostic::error("Invalid provider instance key", detail)
+            .at(&expr.span)
+            .about(&member.address)
+            .into());
+    };
+    walk.connections.get(resource.provider, &InstanceKey::String(key.clone()), &member.address)
+}
+
+/// For the current object of an instance. `node` is its resource, if that is declared.
+pub fn client<'w>(
+    walk: &'w Walk<'w>,
+    connection: &'w Connection,
+    node: Option<NodeId>,
+    address: &'w ResourceInstance,
+) -> Result<Client<'w>, Diagnostics> {
+    let mut client = Client::new(walk.engine, &walk.report, connection, node, address)?;
+    if let Some(node) = node {
+        let meta = walk.graph().resource(node).provider_meta.get_or_init(|| provider_meta(walk, node, &client));
+        client.meta = meta.as_ref().map_err(Clone::clone)?.as_ref();
+    }
+    Ok(client)
+}
+
+pub fn client_of_member<'w>(walk: &'w Walk<'w>, member: &'w Member) -> Result<Client<'w>, Diagnostics> {
+    client(walk, connection_of_member(walk, member)?, Some(member.node), &member.address)
+}
+
+/// For an object that no configuration stands behind, and that may so come before any data source has been read.
+pub fn client_of_stored<'w>(
+    walk: &'w Walk<'w>,
+    connection: &'w Connection,
+    node: Option<NodeId>,
+    address: &'w ResourceInstance,
+    deposed: Option<&DeposedKey>,
+) -> Result<Client<'w>, Diagnostics> {
+    walk.engine.secrets.note_stored_results();
+    let mut client = client(walk, connection, node, address)?;
+    client.deposed = deposed.cloned();
+    Ok(client)
+}
+
+/// The `provider_meta` block that the resource's module has for its provider.
+fn provider_meta(walk: &Walk<'_>, node: NodeId, client: &Client<'_>) -> Result<Option<Value>, Diagnostics> {
+    let id = walk.graph().nodes[node].module;
+    let module = &walk.graph().config.node(id).module;
+    let provider = &client.connection.address.config.provider;
+    let Some((_, body)) = module.provider_metas.iter().find(|(name, _)| module.provider_for(name) == *provider) else {
+        return Ok(None);
+    };
+    let Some(schema) = client.provider.meta_schema().map_err(Diagnostic::from)? else {
+        let detail = format!("The provider {provider} takes no provider_meta block.");
+        return Err(Diagnostic::error("Unsupported provider_meta block", detail).at(&body.span).into());
+    };
+    Ok(Some(Scope::bare(walk, id).evaluator().decode(body, &schema.block)?.unmarked()))
 }

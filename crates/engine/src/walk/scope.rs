@@ -6,35 +6,37 @@ use terrane_eval::{Evaluator, ProviderFunction, apply_steps};
 use terrane_syntax::{Expr, Ident, Step, StepKind, Traversal};
 use terrane_value::{Marks, Type, Value};
 
-use super::{Binding, Frame, Phase, Walk};
-use crate::graph::{NodeId, split_key};
+use super::expansion::Binding;
+use super::functions::find_function;
+use super::instances::{Frame, Group, Member};
+use super::tables::{Phase, Walk};
+use crate::graph::split_key;
+use crate::ids::{Id, NodeId};
 
+/// The names of one instance of a module.
 pub struct Scope<'w> {
     pub(super) walk: &'w Walk<'w>,
-    pub(super) module: ModuleId,
+    module: ModuleId,
     /// `None` where the module instance may be gone, as for a destroy provisioner.
     frame: Option<&'w Frame>,
     /// Whether a local or a variable that has failed gives what is left of it.
     is_tolerant: bool,
 }
 
-impl Walk<'_> {
-    pub fn scope<'s>(&'s self, frame: &'s Frame) -> Scope<'s> {
-        Scope { walk: self, module: frame.module, frame: Some(frame), is_tolerant: false }
+impl<'w> Scope<'w> {
+    pub fn new(walk: &'w Walk<'w>, frame: &'w Frame) -> Scope<'w> {
+        Scope { frame: Some(frame), ..Scope::bare(walk, frame.module) }
     }
 
-    /// As much of the value as the files that are still there give.
-    pub(super) fn past_errors(&self, frame: &Frame, binding: &Binding, expr: &Expr) -> Value {
-        Scope { is_tolerant: true, ..self.scope(frame) }.evaluator_with(binding).evaluate_past_errors(expr)
+    pub fn of_member(walk: &'w Walk<'w>, member: &Member) -> Scope<'w> {
+        Scope::new(walk, walk.instances.frame(member.node, member.frame))
     }
 
     /// A scope with `path`, `terraform` and the functions alone.
-    pub fn bare_scope(&self, module: ModuleId) -> Scope<'_> {
-        Scope { walk: self, module, frame: None, is_tolerant: false }
+    pub fn bare(walk: &'w Walk<'w>, module: ModuleId) -> Scope<'w> {
+        Scope { walk, module, frame: None, is_tolerant: false }
     }
-}
 
-impl Scope<'_> {
     pub fn evaluator(&self) -> Evaluator<'_> {
         Evaluator::new(&self.walk.context, self)
     }
@@ -47,9 +49,21 @@ impl Scope<'_> {
         evaluator
     }
 
+    /// For one instance of a group, which evaluates only once what all of them have in common.
+    pub(super) fn evaluator_in<'e>(&'e self, group: &'e Group<impl Id>, binding: &Binding) -> Evaluator<'e> {
+        let evaluator = self.evaluator_with(binding);
+        if let Some(memo) = group.memo() { evaluator.with_memo(memo) } else { evaluator }
+    }
+
+    /// As much of the value as the files that are still there give.
+    pub(super) fn past_errors(&self, binding: &Binding, expr: &Expr) -> Value {
+        Scope { is_tolerant: true, ..*self }.evaluator_with(binding).evaluate_past_errors(expr)
+    }
+
+    /// The value that a reference starts with, and how many steps of `rest` it has taken.
     fn lookup(&self, reference: &Reference<'_>, rest: &[Step]) -> Option<(Value, usize)> {
-        let (walk, config) = (self.walk, self.walk.graph.config);
-        let names = walk.graph.names(self.module);
+        let (walk, config) = (self.walk, self.walk.graph().config);
+        let names = &walk.graph().names[self.module];
         let value = |node: Option<&NodeId>| Some(self.value_in(*node?, self.frame?));
         let value = match *reference {
             // A `count` may guard against the very value that a module is given, and validation knows no count.
@@ -79,7 +93,7 @@ impl Scope<'_> {
 
     /// A local or a variable may be unknown because it failed. That is no matter if `rest` leads to a part that did not.
     fn unless_failed(&self, reference: &Reference<'_>, rest: &[Step], unknown: Value) -> Result<Value, Diagnostics> {
-        let names = self.walk.graph.names(self.module);
+        let names = &self.walk.graph().names[self.module];
         let node = match *reference {
             Reference::Variable(name) => names.variables.get(name),
             Reference::Local(name) => names.locals.get(name),
@@ -87,7 +101,7 @@ impl Scope<'_> {
         };
         let is_whole =
             |remains: &Value| !rest.is_empty() && apply_steps(remains, rest).is_ok_and(|part| part.is_wholly_known());
-        match node.zip(self.frame).and_then(|(&node, frame)| self.walk.failure(node, frame)) {
+        match node.zip(self.frame).and_then(|(&node, frame)| self.walk.pins.failure(node, frame.id)) {
             Some(failure) if self.is_tolerant || is_whole(&failure.remains) => Ok(failure.remains),
             Some(failure) => Err(failure.errors),
             None => Ok(unknown),
@@ -95,13 +109,13 @@ impl Scope<'_> {
     }
 
     fn value_in(&self, node: NodeId, frame: &Frame) -> Value {
-        self.walk.value(node, frame).cloned().unwrap_or_else(Value::dynamic)
+        self.walk.instances.value(node, frame).cloned().unwrap_or_else(Value::dynamic)
     }
 
     /// Where the steps name one output, the others may not have been evaluated yet.
     fn module_call(&self, node: NodeId, steps: &[Step]) -> Option<(Value, usize)> {
-        let (walk, call) = (self.walk, self.walk.graph.call(node));
-        let outputs = &walk.graph.names(call.child).outputs;
+        let (walk, call) = (self.walk, self.walk.graph().call(node));
+        let outputs = &walk.graph().names[call.child].outputs;
         if walk.phase == Phase::Validate {
             let instance = Type::object(outputs.keys().map(|name| (name.clone(), Type::Dynamic)));
             let ty = match call.declaration.repetition {
@@ -112,20 +126,20 @@ impl Scope<'_> {
             return Some((Value::unknown(ty), 0));
         }
 
-        let Some(called) = self.frame?.calls[walk.graph.nodes[node].slot].get() else {
+        let Some(called) = walk.instances.called(node, self.frame?) else {
             return Some((Value::dynamic(), 0));
         };
-        let frames = &walk.frames(call.child)[called.frames.clone()];
+        let (frames, expansion) = (walk.instances.frames_called(node, called), &called.group.expansion);
         let whole = || {
             let instance =
                 |frame| Value::object(outputs.iter().map(|(name, &at)| (name.clone(), self.value_in(at, frame))));
-            called.expansion.assemble(frames.iter().map(instance), Type::Dynamic)
+            expansion.assemble(frames.iter().map(instance), Type::Dynamic)
         };
         let (key, rest) = split_key(steps);
         if let Some(Step { kind: StepKind::Attribute(name), .. }) = rest.first()
             && let Some(&output) = outputs.get(name)
         {
-            return Some(match called.expansion.position(&key.unwrap_or_default()) {
+            return Some(match expansion.position(&key.unwrap_or_default()) {
                 Some(at) => (self.value_in(output, &frames[at]), steps.len() - rest.len() + 1),
                 // Mostly on the way to an error. It is not kept, since it may lack outputs.
                 None => (whole(), 0),
@@ -135,6 +149,7 @@ impl Scope<'_> {
     }
 }
 
+/// What stands for every value that a variable could have.
 pub fn any_value(variable: &Variable) -> Value {
     let marks = [(variable.sensitive, Marks::SENSITIVE), (variable.ephemeral, Marks::EPHEMERAL)];
     let unknown = Value::unknown(variable.ty.ty.without_optional());
@@ -155,6 +170,6 @@ impl terrane_eval::Scope for Scope<'_> {
     }
 
     fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>, Diagnostics> {
-        self.find_function(name)
+        find_function(self.walk, self.module, name)
     }
 }

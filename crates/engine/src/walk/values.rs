@@ -1,150 +1,201 @@
-//! Variables, locals and outputs.
+//! Variables, locals, outputs and `check` blocks, each in one instance of its module.
 
-use terrane_config::{Check, Local, Output, Variable};
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_config::{Check, Input, Local, Output, Variable};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_state::CheckStatus;
+use terrane_syntax::Expr;
 use terrane_value::{Marks, Type, Value};
 
-use super::scope::any_value;
-use super::{Frame, Phase, Rules, Walk};
-use crate::graph::{NodeId, ROOT};
+use super::conditions::{Rules, check};
+use super::instances::Frame;
+use super::pins::Failure;
+use super::scope::{Scope, any_value};
+use super::tables::{Phase, Walk};
+use crate::graph::{Demand, ROOT, Volatility};
+use crate::ids::NodeId;
 
-impl Walk<'_> {
-    pub(super) fn evaluate_variable(
-        &self,
-        node: NodeId,
-        variable: &Variable,
-        frame: &Frame,
-    ) -> Result<(), Diagnostics> {
-        let lacking = variable.default.is_none() && !self.inputs.contains_key(&variable.name);
-        let unset = self.phase == Phase::Validate || (self.phase == Phase::Inspect && lacking);
-        let (given, argument) = match self.argument(variable, frame)? {
-            Some((value, span)) => (Some(value), Some(span)),
-            None if frame.module != ROOT => (None, None),
-            None if unset => (Some(any_value(variable)), None),
-            None => (self.inputs.get(&variable.name).map(|input| input.value.clone()), None),
+/// What the call of a module passes for one of its variables.
+struct Argument<'w> {
+    call: NodeId,
+    caller: &'w Frame,
+    expr: &'w Expr,
+}
+
+fn argument<'w>(walk: &'w Walk<'w>, variable: &Variable, frame: &Frame) -> Option<Argument<'w>> {
+    let call = walk.graph().call_of(frame.module)?;
+    let expr = &walk.graph().call(call).declaration.arguments.get(&variable.name)?.expr;
+    Some(Argument { call, caller: walk.instances.parent(frame)?, expr })
+}
+
+pub fn evaluate_variable(
+    walk: &Walk<'_>,
+    node: NodeId,
+    variable: &Variable,
+    frame: &Frame,
+    inputs: &BTreeMap<Name, Input>,
+) -> Result<(), Diagnostics> {
+    let argument = argument(walk, variable, frame);
+    let input = inputs.get(&variable.name).filter(|_| frame.module == ROOT);
+    let value = match variable_value(walk, node, variable, frame, argument.as_ref(), input) {
+        Ok(value) => value,
+        Err(errors) => {
+            return fail_on_use(walk, node, frame, errors, || {
+                let Argument { caller, expr, .. } = argument?;
+                variable.prepare(Some(&Scope::new(walk, caller).past_errors(&frame.binding, expr))).ok()
+            });
+        }
+    };
+
+    let scope = Scope::new(walk, frame);
+    let mut evaluator = scope.evaluator();
+    // While validating, only the variable's own rules see what it was given.
+    if walk.phase == Phase::Validate && !variable.validations.is_empty() && value.is_known() {
+        let all = walk.graph().config.node(frame.module).module.variables.iter();
+        let others = all.map(|(name, other)| (name.clone(), any_value(other)));
+        evaluator.bind("var", Value::object(others.chain([(variable.name.clone(), value.clone())])));
+    }
+    walk.instances.publish(node, frame, value);
+    let rules = Rules::Validation(argument.map_or(&variable.span, |it| &it.expr.span));
+    check(walk, node, rules, &variable.validations, &mut evaluator, || walk.instances.name(node, frame))
+}
+
+/// What a variable is given, or its default, in its type and with its marks.
+fn variable_value(
+    walk: &Walk<'_>,
+    node: NodeId,
+    variable: &Variable,
+    frame: &Frame,
+    argument: Option<&Argument<'_>>,
+    input: Option<&Input>,
+) -> Result<Value, Diagnostics> {
+    let is_lacking = variable.default.is_none() && input.is_none();
+    let given = match argument {
+        Some(&Argument { call, caller, expr }) => {
+            let called = walk.instances.called(call, caller).expect("a frame comes from the expansion of its call");
+            Some(Scope::new(walk, caller).evaluator_in(&called.group, &frame.binding).evaluate(expr)?)
+        }
+        None if frame.module != ROOT => None,
+        None if walk.phase == Phase::Validate || (walk.phase == Phase::Inspect && is_lacking) => {
+            Some(any_value(variable))
+        }
+        None => input.map(|input| input.value.clone()),
+    };
+    let argument: Option<&Span> = argument.map(|it| &it.expr.span);
+    let value = variable.prepare(given.as_ref()).map_err(|reason| {
+        let origin = match (argument, input) {
+            (Some(span), _) => format!("\n\nThe value is given at {span}."),
+            (None, Some(input)) => format!("\n\nThe value comes from {}.", input.origin),
+            (None, None) => String::new(),
         };
-        let value = variable.prepare(given.as_ref()).map_err(|reason| {
-            let origin = match (argument, self.inputs.get(&variable.name)) {
-                (Some(span), _) => format!("\n\nThe value is given at {span}."),
-                (None, Some(input)) if frame.module == ROOT => format!("\n\nThe value comes from {}.", input.origin),
-                _ => String::new(),
-            };
-            let summary = if given.is_some() { "Invalid value for variable" } else { "No value for required variable" };
-            // OpenTofu reports a forbidden null where it is written, and a wrong type at the declaration.
-            let written =
-                argument.or_else(|| self.inputs.get(&variable.name).filter(|_| frame.module == ROOT)?.span.as_ref());
-            let subject = written.filter(|_| !variable.nullable && given.as_ref().is_some_and(Value::is_null));
-            Diagnostic::error(summary, format!("{}: {reason}{origin}", self.object_name(node, frame)))
-                .at(subject.unwrap_or(&variable.span))
-        })?;
+        let summary = if given.is_some() { "Invalid value for variable" } else { "No value for required variable" };
+        // OpenTofu reports a forbidden null where it is written, and a wrong type at the declaration.
+        let written = argument.or_else(|| input?.span.as_ref());
+        let subject = written.filter(|_| !variable.nullable && given.as_ref().is_some_and(Value::is_null));
+        Diagnostic::error(summary, format!("{}: {reason}{origin}", walk.instances.name(node, frame)))
+            .at(subject.unwrap_or(&variable.span))
+    })?;
 
-        if variable.sensitive || variable.ephemeral {
-            self.engine.confide(None, &value);
-        }
-        let subject = argument.unwrap_or(&variable.span);
-        if !variable.ephemeral && value.deep_marks().contains(Marks::EPHEMERAL) {
-            let detail = format!("Declare {} with `ephemeral = true` to pass it this value.", self.graph.name(node));
-            return Err(Diagnostic::error("Ephemeral value for a lasting variable", detail).at(subject).into());
-        }
-        if let Some(message) = &variable.deprecated
-            && self.phase != Phase::Validate
-            && (argument.is_some() || given.is_some_and(|value| !value.is_null() && value.is_known()))
-        {
-            let detail = format!("{} is deprecated: {message}", self.graph.name(node));
-            self.warn(Diagnostic::warning("Deprecated variable", detail).at(subject));
-        }
-
-        let scope = self.scope(frame);
-        let mut evaluator = scope.evaluator();
-        // While validating, only the variable's own rules see what it was given.
-        if self.phase == Phase::Validate && !variable.validations.is_empty() && value.is_known() {
-            let all = self.graph.config.node(frame.module).module.variables.iter();
-            let others = all.map(|(name, other)| (name.clone(), any_value(other)));
-            evaluator.bind("var", Value::object(others.chain([(variable.name.clone(), value.clone())])));
-        }
-        self.publish(node, frame, value);
-        let name = || self.object_name(node, frame);
-        self.check(node, Rules::Validation(subject), &variable.validations, &mut evaluator, name)
+    if variable.sensitive || variable.ephemeral {
+        walk.engine.secrets.note(None, &value);
     }
-
-    /// What the module's call passes for a variable, and where.
-    fn argument(&self, variable: &Variable, frame: &Frame) -> Result<Option<(Value, &Span)>, Diagnostics> {
-        let (Some(call), Some(parent)) = (self.graph.call_of(frame.module), self.parent(frame)) else {
-            return Ok(None);
-        };
-        let Some(argument) = self.graph.call(call).declaration.arguments.get(&variable.name) else { return Ok(None) };
-        let scope = self.scope(parent);
-        let mut evaluator = scope.evaluator_with(&frame.binding);
-        if let Some(called) = parent.calls[self.graph.nodes[call].slot].get().filter(|called| called.frames.len() > 1) {
-            evaluator = evaluator.with_memo(&called.arguments);
-        }
-        Ok(Some((evaluator.evaluate(&argument.expr)?, &argument.expr.span)))
+    let subject = argument.unwrap_or(&variable.span);
+    if !variable.ephemeral && value.deep_marks().contains(Marks::EPHEMERAL) {
+        let detail = format!("Declare {} with `ephemeral = true` to pass it this value.", walk.graph().name(node));
+        return Err(Diagnostic::error("Ephemeral value for a lasting variable", detail).at(subject).into());
     }
-
-    pub(super) fn evaluate_local(&self, node: NodeId, local: &Local, frame: &Frame) -> Result<(), Diagnostics> {
-        let value = self.scope(frame).evaluator().evaluate(&local.expr)?;
-        self.publish(node, frame, value);
-        Ok(())
+    if let Some(message) = &variable.deprecated
+        && walk.phase != Phase::Validate
+        && (argument.is_some() || given.is_some_and(|value| !value.is_null() && value.is_known()))
+    {
+        let detail = format!("{} is deprecated: {message}", walk.graph().name(node));
+        walk.report.keep(Diagnostic::warning("Deprecated variable", detail).at(subject));
     }
+    Ok(value)
+}
 
-    pub(super) fn evaluate_output(&self, node: NodeId, output: &Output, frame: &Frame) -> Result<(), Diagnostics> {
-        if let Some(outputs) = self.engine.overrides.outputs.get(&self.graph.config.node(frame.module).path) {
-            self.publish(node, frame, outputs.get(&output.name).cloned().unwrap_or(Value::null(Type::Dynamic)));
-            return Ok(());
-        }
-        let scope = self.scope(frame);
-        let mut evaluator = scope.evaluator();
-        self.check(node, Rules::OutputPrecondition, &output.preconditions, &mut evaluator, || {
-            self.object_name(node, frame)
-        })?;
-        let mut value = self.pinned_value(node, frame, &output.expr)?;
-
-        let refuse = |summary, detail: &str| Err(Diagnostic::error(summary, detail).at(&output.span).into());
-        if output.ephemeral && frame.module == ROOT {
-            return refuse(
-                "Ephemeral root output",
-                "An output of the root module is stored, so it cannot be ephemeral.",
-            );
-        }
-        if value.deep_marks().contains(Marks::EPHEMERAL) && !output.ephemeral {
-            let detail = "Only an output of a child module, declared with `ephemeral = true`, may return this value.";
-            return refuse("Ephemeral value in an output", detail);
-        }
-        if value.deep_marks().contains(Marks::SENSITIVE) && !output.sensitive && frame.module == ROOT {
-            return refuse(
-                "Sensitive value in an output",
-                "Add `sensitive = true` to confirm that it may be exported.",
-            );
-        }
-        if frame.module == ROOT
-            && let Err(error) = terrane_state::Output::new(&value.unknown_as_null(), false)
-        {
-            return refuse("Output cannot be stored", &format!("{error}."));
-        }
-        if output.sensitive {
-            value = value.with_marks(Marks::SENSITIVE);
-        }
-        if output.ephemeral {
-            value = value.with_marks(Marks::EPHEMERAL);
-        }
-        self.publish(node, frame, value);
-        Ok(())
+pub fn evaluate_local(walk: &Walk<'_>, node: NodeId, local: &Local, frame: &Frame) -> Result<(), Diagnostics> {
+    let scope = Scope::new(walk, frame);
+    match scope.evaluator().evaluate(&local.expr) {
+        Ok(value) => walk.instances.publish(node, frame, value),
+        Err(errors) => fail_on_use(walk, node, frame, errors, || Some(scope.past_errors(&None, &local.expr)))?,
     }
+    Ok(())
+}
 
-    pub(super) fn evaluate_check(&self, node: NodeId, check: &Check, frame: &Frame) -> Result<(), Diagnostics> {
-        let name = || self.object_name(node, frame);
-        if let Some(data) = check.data.as_ref().and_then(|data| self.graph.names(frame.module).resources.get(data))
-            && let Some(failures) = self.checks.failed_read(*data, frame.index)
-        {
-            self.checks.fail(node, name(), failures);
-            return Ok(());
+/// Keeps back the errors of a local or a variable whose files may have changed since the plan, until something needs
+/// its value. `remains` gives the parts of it that have not failed.
+fn fail_on_use(
+    walk: &Walk<'_>,
+    node: NodeId,
+    frame: &Frame,
+    errors: Diagnostics,
+    remains: impl FnOnce() -> Option<Value>,
+) -> Result<(), Diagnostics> {
+    if !walk.pins.follows_plan() || !walk.graph().nodes[node].references.volatility.value {
+        return Err(errors);
+    }
+    walk.pins.keep_failure(node, frame.id, Failure { errors, remains: remains().unwrap_or_else(Value::dynamic) });
+    Ok(())
+}
+
+pub fn evaluate_output(walk: &Walk<'_>, node: NodeId, output: &Output, frame: &Frame) -> Result<(), Diagnostics> {
+    if let Some(outputs) = walk.engine.overrides.outputs.get(&walk.graph().config.node(frame.module).path) {
+        walk.instances.publish(node, frame, outputs.get(&output.name).cloned().unwrap_or(Value::null(Type::Dynamic)));
+        return Ok(());
+    }
+    let (scope, name) = (Scope::new(walk, frame), || walk.instances.name(node, frame));
+    check(walk, node, Rules::OutputPrecondition, &output.preconditions, &mut scope.evaluator(), name)?;
+    let evaluate = || scope.evaluator().evaluate(&output.expr);
+    let mut value = match walk.graph().nodes[node].references.volatility {
+        Volatility { value: true, demand: Demand::Planned, .. } => {
+            walk.pins.value(node, name(), evaluate, || scope.past_errors(&None, &output.expr))?
         }
-        self.check(node, Rules::Assertion, &check.asserts, &mut self.scope(frame).evaluator(), name)
-    }
+        // Nothing uses it, so a file that has gone since the plan is no matter.
+        Volatility { value: true, demand: Demand::Unused, .. } if walk.pins.follows_plan() => {
+            evaluate().unwrap_or_else(|_| Value::dynamic())
+        }
+        _ => evaluate()?,
+    };
 
-    /// Such as `module.a[0].output.b`.
-    pub(super) fn object_name(&self, node: NodeId, frame: &Frame) -> String {
-        let name = self.graph.local_name(node);
-        if frame.address.is_root() { name } else { format!("{}.{name}", frame.address) }
+    check_output(output, &value, frame.module == ROOT)?;
+    if output.sensitive {
+        value = value.with_marks(Marks::SENSITIVE);
     }
+    if output.ephemeral {
+        value = value.with_marks(Marks::EPHEMERAL);
+    }
+    walk.instances.publish(node, frame, value);
+    Ok(())
+}
+
+fn check_output(output: &Output, value: &Value, is_root: bool) -> Result<(), Diagnostic> {
+    let refuse = |summary, detail: &str| Err(Diagnostic::error(summary, detail).at(&output.span));
+    if output.ephemeral && is_root {
+        return refuse("Ephemeral root output", "An output of the root module is stored, so it cannot be ephemeral.");
+    }
+    if value.deep_marks().contains(Marks::EPHEMERAL) && !output.ephemeral {
+        let detail = "Only an output of a child module, declared with `ephemeral = true`, may return this value.";
+        return refuse("Ephemeral value in an output", detail);
+    }
+    if value.deep_marks().contains(Marks::SENSITIVE) && !output.sensitive && is_root {
+        return refuse("Sensitive value in an output", "Add `sensitive = true` to confirm that it may be exported.");
+    }
+    if is_root && let Err(error) = terrane_state::Output::new(&value.unknown_as_null(), false) {
+        return refuse("Output cannot be stored", &format!("{error}."));
+    }
+    Ok(())
+}
+
+pub fn evaluate_check(walk: &Walk<'_>, node: NodeId, block: &Check, frame: &Frame) -> Result<(), Diagnostics> {
+    let name = || walk.instances.name(node, frame);
+    if let Some(data) = block.data.as_ref().and_then(|data| walk.graph().names[frame.module].resources.get(data))
+        && let Some(failures) = walk.checks.failed_read(*data, frame.id)
+    {
+        walk.checks.report(node, name(), CheckStatus::Fail, failures);
+        return Ok(());
+    }
+    check(walk, node, Rules::Assertion, &block.asserts, &mut Scope::new(walk, frame).evaluator(), name)
 }

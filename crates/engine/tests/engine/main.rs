@@ -6,6 +6,7 @@ mod conditions;
 mod data;
 mod expectations;
 mod failures;
+mod layers;
 mod lifecycle;
 mod modules;
 mod order;

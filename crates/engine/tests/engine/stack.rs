@@ -157,6 +157,7 @@ impl Stack {
             config: &config,
             context: &terrane_os::Context::of_process().unwrap(),
             providers: &providers,
+            facts: &terrane_advice::FACTS,
             events: &Silence,
             interrupt: &Interrupt::default(),
             workspace: "default",

@@ -11,7 +11,7 @@ use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus, State};
 use super::codec::{Loaded, Reader, Stored, Writer, stored_enum, stored_struct, unknown_tag};
 use super::{SavedBackend, SavedModule, SavedPlan, SavedProvider};
 use crate::{
-    Action, Change, Confided, DeferralReason, Deferred, ImportKey, Opening, OutputChange, Plan, PlanMode, Reason,
+    Action, Change, DeferralReason, Deferred, ImportKey, NotedSecrets, Opening, OutputChange, Plan, PlanMode, Reason,
     RelevantAttribute,
 };
 
@@ -26,7 +26,7 @@ stored_struct!(Plan: mode, timestamp, variables, ephemeral_variables, targets, e
 stored_struct!(Change: address, moved_from, deposed, provider, action, reason, before, after, replace_paths, private,
     import, generated_config);
 stored_struct!(OutputChange: action, before, after, before_sensitive, after_sensitive);
-stored_struct!(Confided: marked, unmarked);
+stored_struct!(NotedSecrets: marked, unmarked);
 stored_struct!(Opening: address, provider);
 stored_struct!(Deferred: address, reason, waits_for, note, change);
 stored_struct!(RelevantAttribute: resource, key, path);

@@ -167,7 +167,7 @@ fn version_3_stays_as_it_is() {
     plan.pinned.insert("output.o".into(), Value::string("planned"));
     plan.expected_pins.insert("box_thing.b".into(), Value::int(2));
     plan.earlier_triggers = plan.changes.clone();
-    plan.secrets = crate::Confided { marked: vec![Value::string("m")], unmarked: vec![Value::string("u")] };
+    plan.secrets = crate::NotedSecrets { marked: vec![Value::string("m")], unmarked: vec![Value::string("u")] };
     plan.changes[0].reason = Some(Reason::ForgetBecauseStored);
     plan.deferred[0].reason = DeferralReason::ChangeUnchecked;
     let bytes = include_bytes!("sample-3.plan");

@@ -114,8 +114,9 @@ impl Plugins {
             workspace,
             parallelism: root.parallelism(),
             original_dir: &root.environment.launch_dir,
+            facts: &terrane_advice::FACTS,
         })?;
-        Ok(engine.with_transport(&self.ssh).deferring(defers).confiding_in(root.operator.secrets()))
+        Ok(engine.with_transport(&self.ssh).deferring(defers).with_secret_sink(root.operator.secrets()))
     }
 
     /// Ends their processes.

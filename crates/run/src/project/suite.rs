@@ -76,6 +76,6 @@ pub fn runner<'a>(root: &'a Root, project: &'a Project, plugins: &'a Plugins, wo
         parallelism: root.parallelism(),
         verbose: false,
         workbench,
-        confidant: root.operator.secrets(),
+        secret_sink: root.operator.secrets(),
     }
 }

@@ -184,8 +184,8 @@ impl<'a> Rounds<'a> {
         let session = &self.run.held().session;
         let mut outputs = session.outputs();
         if !self.run.root.operator.secrets().is_empty() && outputs.values().any(|output| !output.sensitive) {
-            let (state, confided) = (session.state(), self.engine.secrets());
-            mark_copies(&mut outputs, &Secrets::of_state(&state, &confided, &self.run.plugins.handles));
+            let (state, noted) = (session.state(), self.engine.secrets());
+            mark_copies(&mut outputs, &Secrets::of_state(&state, &noted, &self.run.plugins.handles));
         }
         outputs
     }

@@ -44,7 +44,7 @@ impl Secrets<'_> {
             for side in self.objects().iter().flat_map(|object| &object.sides).chain(&self.lost_marks()) {
                 members::each_marked(side, &mut |part| members::all(part, &mut add));
             }
-            let others = self.variables(true).chain(self.sensitive_outputs()).chain(&self.confided.unmarked);
+            let others = self.variables(true).chain(self.sensitive_outputs()).chain(&self.noted.unmarked);
             others.for_each(|value| members::all(value, &mut add));
             let flow = self.flow();
             flow.declared.texts().chain(flow.escaped.texts()).cloned().for_each(add);

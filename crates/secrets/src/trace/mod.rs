@@ -19,7 +19,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use terrane_addr::{ConfigResource, Mode, ResourceInstance};
 use terrane_config::Config;
-use terrane_plan::{Change, Confided, ImportKey, Plan};
+use terrane_plan::{Change, ImportKey, NotedSecrets, Plan};
 use terrane_provider::Providers;
 use terrane_schema::{Block, Schema};
 use terrane_state::State;
@@ -36,7 +36,7 @@ use crate::{members, stored};
 pub struct Secrets<'a> {
     plan: Option<(&'a Plan, &'a Config)>,
     states: Vec<&'a State>,
-    confided: &'a Confided,
+    noted: &'a NotedSecrets,
     providers: &'a Providers,
     objects: OnceCell<Vec<Object>>,
     flow: OnceCell<Flow>,
@@ -122,9 +122,9 @@ impl<'a> Secrets<'a> {
         Secrets { plan: Some((plan, config)), states, ..Secrets::of_state(&plan.prior_state, &plan.secrets, providers) }
     }
 
-    pub fn of_state(state: &'a State, confided: &'a Confided, providers: &'a Providers) -> Secrets<'a> {
+    pub fn of_state(state: &'a State, noted: &'a NotedSecrets, providers: &'a Providers) -> Secrets<'a> {
         let (objects, flow, marked, words, holders) = Default::default();
-        Secrets { plan: None, states: vec![state], confided, providers, objects, flow, marked, words, holders }
+        Secrets { plan: None, states: vec![state], noted, providers, objects, flow, marked, words, holders }
     }
 
     fn changes(&self) -> impl Iterator<Item = &'a Change> {
@@ -147,7 +147,7 @@ impl<'a> Secrets<'a> {
 
     fn has_any(&self) -> bool {
         let mut stored = self.states.iter().flat_map(|it| it.instances.values()).flat_map(|it| it.objects());
-        !self.confided.is_empty()
+        !self.noted.is_empty()
             || self.variables(true).next().is_some()
             || !self.sensitive_outputs().is_empty()
             || self.changes().any(|it| !(it.before.deep_marks() | it.after.deep_marks()).is_empty())
@@ -215,13 +215,13 @@ impl<'a> Secrets<'a> {
     }
 
     fn sources(&self) -> Flow {
-        let mut flow = Flow { given: self.confided.marked.iter().cloned().collect(), ..Flow::default() };
+        let mut flow = Flow { given: self.noted.marked.iter().cloned().collect(), ..Flow::default() };
         let Flow { given, vouched, declared, escaped, .. } = &mut flow;
         let lost = self.lost_marks();
         for value in &lost {
             members::each_marked(value, &mut |part| members::all(part, &mut |text| escaped.insert(&text)));
         }
-        for secret in &self.confided.unmarked {
+        for secret in &self.noted.unmarked {
             members::telling(secret, &mut |text| {
                 insert_with_credentials(escaped, &text);
                 // A string is often how one state hands a whole object to the next.

@@ -104,7 +104,7 @@ impl Secrets<'_> {
             let mut holders = Holders::default();
             // By their texts, since a value that was read without a schema has other types.
             let mut is_placed: FxHashMap<_, _> =
-                self.confided.unmarked.iter().map(|secret| (members::texts(secret), false)).collect();
+                self.noted.unmarked.iter().map(|secret| (members::texts(secret), false)).collect();
             for (at, object) in self.objects().iter().enumerate() {
                 holders.objects.entry(object.resource.clone()).or_default().push(at);
                 for (name, value) in object.sides.iter().flat_map(|side| outputs(&object.resource.resource, side)) {
@@ -143,7 +143,7 @@ impl Secrets<'_> {
     }
 
     pub(super) fn weigh_origins(&self, owner: Owner<'_>, block: &Block, sides: [&Value; 2], copies: &mut Copies<'_>) {
-        if self.confided.unmarked.is_empty() && self.flow().escaped.is_empty() {
+        if self.noted.unmarked.is_empty() && self.flow().escaped.is_empty() {
             return;
         }
         let holders = self.holders();

@@ -8,7 +8,7 @@ use std::fmt;
 use terrane_addr::{DeposedKey, Mode, Name, ResourceInstance};
 use terrane_config::Config;
 use terrane_diag::Diagnostics;
-use terrane_plan::{Confided, Plan};
+use terrane_plan::{NotedSecrets, Plan};
 use terrane_state::State;
 
 /// The status of a whole is the greatest of its parts.
@@ -38,7 +38,7 @@ pub struct RunReport {
 
 pub enum Product {
     Plan(Box<Plan>, Config),
-    State(State, Confided),
+    State(State, NotedSecrets),
 }
 
 /// The result of destroying one state.

@@ -18,7 +18,7 @@ pub fn run(report: &RunReport, style: Style) -> String {
 pub fn product(product: &Product, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
     let text = match product {
         Product::Plan(plan, config) => text::plan(&PlanReview::new(plan, config, providers), style)?,
-        Product::State(state, confided) => text::state(&StateReview::new(state, None, confided, providers), style)?,
+        Product::State(state, noted) => text::state(&StateReview::new(state, None, noted, providers), style)?,
     };
     Ok(format!("\n{}\n\n", text.trim_matches('\n')))
 }

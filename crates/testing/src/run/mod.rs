@@ -14,7 +14,7 @@ use terrane_addr::{Mode, Name};
 use terrane_config::{Config, Outside};
 use terrane_diag::Diagnostics;
 use terrane_engine::{Engine, Interrupt, PlanOptions, Setup, Subject};
-use terrane_plan::{Confidant, Event, EventSink, Plan, PlanMode};
+use terrane_plan::{Event, EventSink, Plan, PlanMode, SecretSink};
 use terrane_provider::Providers;
 use terrane_provider::remote::Transport;
 use terrane_secrets::Secrets;
@@ -43,7 +43,7 @@ pub struct Runner<'a> {
     pub verbose: bool,
     pub workbench: &'a Workbench,
     /// Hears of the secrets that the diagnostics in the reports may quote.
-    pub confidant: &'a dyn Confidant,
+    pub secret_sink: &'a dyn SecretSink,
 }
 
 /// The states of the file in progress. Another thread can look at them, and can stop the tests.
@@ -222,14 +222,14 @@ impl Runner<'_> {
         let stored = |name: &Name| state.outputs.get(name).map_or(Value::null(Type::Dynamic), |it| it.value.clone());
         let values = original.root().outputs.keys().map(|name| (name.clone(), stored(name)));
         legacy.outputs.insert(run.name.clone(), Value::object(values));
-        let confided = engine.secrets();
+        let noted = engine.secrets();
         // Member by member, so that the short ones count too.
         let texts = state.outputs.values().filter(|it| it.sensitive).flat_map(|it| terrane_secrets::texts(&it.value));
         legacy.secrets.extend(texts.map(Value::from_name));
-        legacy.secrets.extend(Secrets::of_state(&state, &confided, self.providers).escaped());
+        legacy.secrets.extend(Secrets::of_state(&state, &noted, self.providers).escaped());
         // The variables of the next run are evaluated before it has an engine, and their errors may quote these.
         engine.note_unmarked(legacy.secrets.iter().cloned());
-        report.product = self.verbose.then_some(Product::State(state, confided));
+        report.product = self.verbose.then_some(Product::State(state, noted));
         Some(status)
     }
 
@@ -242,12 +242,21 @@ impl Runner<'_> {
     ) -> Result<Engine<'e>, Diagnostics> {
         let Runner { outside: Outside { context, workspace, .. }, original_dir, parallelism, .. } = *self;
         let config = &stage.config;
-        let setup =
-            Setup { config, context, providers, events: &Silent, interrupt, workspace, parallelism, original_dir };
+        let setup = Setup {
+            config,
+            context,
+            providers,
+            facts: &terrane_advice::FACTS,
+            events: &Silent,
+            interrupt,
+            workspace,
+            parallelism,
+            original_dir,
+        };
         Ok(Engine::new(setup)?
             .with_overrides(stage.overrides())
             .with_transport(self.transport)
-            .confiding_in(self.confidant))
+            .with_secret_sink(self.secret_sink))
     }
 }
 

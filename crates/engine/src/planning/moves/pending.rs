@@ -8,18 +8,18 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::State;
 use terrane_state::edit::Move;
 
-use super::Moves;
+use super::apply::Moves;
 
 /// Makes those moves in `edited` that were pending in `before` and that the edit would block, and leaves the others.
 pub fn keep_moves(config: &Config, before: &State, edited: &mut State) -> Result<Vec<Move>, Diagnostics> {
     // No plan can be made while the moves contradict each other, so there is nothing to spoil.
-    let Ok(Moves { origins: mut pending, .. }) = Moves::apply(config, &mut before.clone()) else {
+    let Ok((_, Moves { origins: mut pending, .. })) = Moves::apply(config, before) else {
         return Ok(Vec::new());
     };
     let mut made = Vec::new();
     loop {
         pending.retain(|_, from| from.resource.mode == Mode::Managed && edited.instances.contains_key(from));
-        let later = Moves::apply(config, &mut edited.clone())?;
+        let (_, later) = Moves::apply(config, edited)?;
         let blocked: Vec<_> = pending.extract_if(.., |to, from| later.origin(to) != Some(from)).collect();
         if blocked.is_empty() {
             return Ok(made);

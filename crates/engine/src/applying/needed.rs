@@ -1,0 +1,46 @@
+//! Which vertices of an apply must run, and which providers they call. A provider with nothing to do is not started.
+
+use terrane_addr::Mode;
+use terrane_plan::{Action, Plan, PlanMode};
+
+use super::order::{Order, Vertex};
+use crate::graph::{Graph, Selection};
+use crate::ids::{IdSet, NodeId, VertexId};
+
+/// The operations, and what gives outputs and conditions their results. With all that those wait for.
+pub fn live_vertices(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &Selection<'_>) -> IdSet<VertexId> {
+    // What waits for deferred work has nothing to say yet.
+    let waiting = graph.behind_deferred(&plan.deferred);
+    let results = selection.nodes.iter().filter(|&node| {
+        let has_result = graph.nodes[node].is_root_output() || graph.nodes[node].has_conditions();
+        plan.mode == PlanMode::Normal && has_result && !waiting.contains(node)
+    });
+    order.dag.upstream(order.operations().chain(results.map(|node| order.ends[node])))
+}
+
+pub fn used_providers(graph: &Graph<'_>, plan: &Plan, order: &Order, live: &IdSet<VertexId>) -> IdSet<NodeId> {
+    let mut used = IdSet::default();
+    for vertex in live.iter() {
+        match order.vertices[vertex] {
+            Vertex::Write { node, .. } => used.extend([graph.resource(node).provider]),
+            Vertex::Remove { change, .. } if plan.changes[change].action != Action::Forget => {
+                used.extend(graph.providers.get(&plan.changes[change].provider.config).copied());
+            }
+            Vertex::Node(node) => {
+                let ephemeral = graph.nodes[node].as_resource().filter(|resource| resource.mode() == Mode::Ephemeral);
+                used.extend(ephemeral.map(|resource| resource.provider));
+                used.extend(graph.nodes[node].references.function_providers.iter().copied());
+            }
+            Vertex::Remove { .. } | Vertex::Publish(_) | Vertex::Join => {}
+        }
+    }
+    used
+}
+
+/// A change may alter what a provider has read, such as a kubeconfig file, and leave its arguments as they are. So a
+/// provider that depends on anything that changes cannot go on from the plan.
+pub fn outdated_providers(graph: &Graph<'_>, order: &Order) -> impl Iterator<Item = NodeId> {
+    let changing = IdSet::from_iter(order.vertices.values().iter().filter_map(|vertex| vertex.operation()?.0));
+    let providers = graph.providers.values().copied();
+    providers.filter(move |&provider| graph.nodes_in(&graph.nodes[provider].upstream).any(|it| changing.contains(it)))
+}

@@ -1,0 +1,64 @@
+//! What the operations of one apply share, and the steps around each call that keep the journal true.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+use terrane_addr::DeposedKey;
+use terrane_diag::Diagnostics;
+use terrane_plan::{Counts, Plan};
+use terrane_state::{Operation, Record};
+use terrane_value::{Value, json};
+
+use super::recorder::{Entry, Recorder};
+use crate::graph::Selection;
+use crate::ids::{ChangeId, IdVec};
+use crate::object::Client;
+use crate::walk::Walk;
+
+/// Terratest tries again when it sees these words.
+pub const INCONSISTENT_RESULT: &str = "Provider produced inconsistent result after apply";
+
+pub struct Operations<'w> {
+    pub walk: &'w Walk<'w>,
+    pub plan: &'w Plan,
+    pub selection: &'w Selection<'w>,
+    pub recorder: &'w Recorder<'w>,
+    /// Where the old object of a `CreateThenDelete` went.
+    pub deposed: IdVec<ChangeId, OnceLock<DeposedKey>>,
+    pub counts: Mutex<Counts>,
+}
+
+impl Operations<'_> {
+    /// Makes it durable that a provider is about to be called, along with every result so far.
+    pub fn announce(
+        &self,
+        client: &Client<'_>,
+        operation: Operation,
+        planned: Option<&Value>,
+    ) -> Result<(), Diagnostics> {
+        self.recorder.may_start()?;
+        if !client.provider.has_side_effects(client.type_name()) {
+            return Ok(());
+        }
+        let planned = planned.and_then(|value| {
+            let mut text = String::new();
+            json::encode_plain(&self.walk.engine.secrets.without_secrets(value).unknown_as_null(), &mut text).ok()?;
+            Some(text.into())
+        });
+        let (address, deposed) = (client.address.clone(), client.deposed.clone());
+        self.recorder.append(Record::Intent { address, operation, deposed, planned });
+        self.recorder.sync()?;
+        // This very sync may have found the disk full.
+        self.recorder.may_start()
+    }
+
+    /// Waits until a result is durable. One without an effect outside waits for the next that has one.
+    pub fn secure(&self, client: &Client<'_>) -> Result<(), Diagnostics> {
+        if client.provider.has_side_effects(client.type_name()) { self.recorder.sync() } else { Ok(()) }
+    }
+}
+
+/// The object that a client is about, for the journal.
+pub fn entry<'c>(client: &'c Client<'_>) -> Entry<'c> {
+    Entry { address: client.address, deposed: client.deposed.as_ref(), provider: &client.connection.address }
+}

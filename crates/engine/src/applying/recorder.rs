@@ -1,0 +1,224 @@
+//! Writes results to the journal, and holds each event back until all that came before it is durable.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use rustc_hash::FxHashMap;
+use terrane_addr::{DeposedKey, ProviderInstance, ResourceInstance};
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_plan::{Event, EventKind, EventSink};
+use terrane_state::{Instance, Journal, Object, Record, State, StateError, Ticket};
+
+use crate::stored::set_object;
+
+/// Too short to be seen, and long enough that fast changes share their syncs and their writes to the terminal.
+const REPORTING_PAUSE: Duration = Duration::from_millis(10);
+
+pub struct Recorder<'a> {
+    journal: &'a dyn Journal,
+    prior: &'a State,
+    events: &'a dyn EventSink,
+    recorded: Mutex<Recorded>,
+    waiting: Condvar,
+    closing: Condvar,
+}
+
+#[derive(Default)]
+struct Recorded {
+    /// The instances that differ from the prior state.
+    changed: FxHashMap<ResourceInstance, Option<Instance>>,
+    /// That of the latest record.
+    last: Option<Ticket>,
+    /// Those that have yet to be passed on.
+    events: Vec<Event>,
+    closed: bool,
+}
+
+/// Names one object of an instance, and the provider that manages it.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub address: &'a ResourceInstance,
+    pub deposed: Option<&'a DeposedKey>,
+    pub provider: &'a Arc<ProviderInstance>,
+}
+
+impl Entry<'_> {
+    fn set(self, instance: &mut Instance, object: Option<Object>) {
+        if self.deposed.is_none() && object.is_some() {
+            instance.provider = self.provider.clone();
+        }
+        set_object(instance, self.deposed.cloned(), object.map(Arc::new));
+    }
+}
+
+/// Ends the reporting, also after a panic, which would otherwise wait for it for ever with the state locked.
+struct Closer<'l, 'a>(&'l Recorder<'a>);
+
+impl Drop for Closer<'_, '_> {
+    fn drop(&mut self) {
+        self.0.recorded.lock().closed = true;
+        self.0.waiting.notify_one();
+        self.0.closing.notify_one();
+    }
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(journal: &'a dyn Journal, prior: &'a State, events: &'a dyn EventSink) -> Recorder<'a> {
+        Recorder {
+            journal,
+            prior,
+            events,
+            recorded: Mutex::default(),
+            waiting: Condvar::new(),
+            closing: Condvar::new(),
+        }
+    }
+
+    /// Passes events on, in order, for as long as `work` runs.
+    pub fn reporting(&self, work: impl FnOnce() -> Diagnostics) -> Diagnostics {
+        std::thread::scope(|scope| {
+            if let Err(error) = std::thread::Builder::new().spawn_scoped(scope, || self.report_until_closed()) {
+                return terrane_diag::no_thread(error).into();
+            }
+            let _closer = Closer(self);
+            work()
+        })
+    }
+
+    /// Whatever piles up during one sync shares the next.
+    fn report_until_closed(&self) {
+        loop {
+            let mut recorded = self.recorded.lock();
+            self.waiting.wait_while(&mut recorded, |recorded| recorded.events.is_empty() && !recorded.closed);
+            let (events, last) = (std::mem::take(&mut recorded.events), recorded.last);
+            drop(recorded);
+            if events.is_empty() {
+                return;
+            }
+            // If the sync fails, the run ends with that error, and must not have claimed a result.
+            let claims = events.iter().any(|event| matches!(event.kind, EventKind::Finished { .. }));
+            let durable = !claims || last.is_none_or(|ticket| self.journal.sync(ticket).is_ok());
+            for event in events.into_iter().filter(|event| durable || !matches!(event.kind, EventKind::Finished { .. }))
+            {
+                self.events.emit(event);
+            }
+            self.closing.wait_while_for(&mut self.recorded.lock(), |recorded| !recorded.closed, REPORTING_PAUSE);
+        }
+    }
+
+    pub fn append(&self, record: Record) {
+        let mut recorded = self.recorded.lock();
+        recorded.last = Some(self.journal.append(record));
+    }
+
+    /// Returns once everything so far is durable. After an error nothing more may start.
+    pub fn sync(&self) -> Result<(), Diagnostics> {
+        let last = self.recorded.lock().last;
+        last.map_or(Ok(()), |ticket| self.journal.sync(ticket)).map_err(unsaved)
+    }
+
+    /// Fails if the result of another operation might not be saved.
+    pub fn may_start(&self) -> Result<(), Diagnostics> {
+        self.journal.may_start().map_err(unsaved)
+    }
+
+    /// For the rest of a create that has begun. That is finished even on a full disk, but not beside another run.
+    pub fn may_go_on(&self) -> Result<(), Diagnostics> {
+        match self.journal.may_start() {
+            Err(error @ (StateError::LockLost { .. } | StateError::Superseded { .. })) => Err(unsaved(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Stores or removes an object for which no operation is under way.
+    pub fn put(&self, entry: Entry<'_>, object: Option<Object>) {
+        self.edit(entry, false, |instance| entry.set(instance, object));
+    }
+
+    /// Ends an announced operation with the object that it has left.
+    pub fn settle_with(&self, entry: Entry<'_>, object: Option<Object>) {
+        self.edit(entry, true, |instance| entry.set(instance, object));
+    }
+
+    /// Ends an announced operation that changed nothing.
+    pub fn settle(&self, entry: Entry<'_>) {
+        self.edit(entry, true, |_| {});
+    }
+
+    /// Sets the current object aside to make room for its successor.
+    pub fn depose(&self, entry: Entry<'_>) -> DeposedKey {
+        let mut key = DeposedKey(Default::default());
+        self.edit(entry, false, |instance| {
+            while key.0.is_empty() || instance.deposed.contains_key(&key) {
+                key = DeposedKey(format!("{:08x}", fastrand::u32(..)).into());
+            }
+            instance.deposed.extend(instance.current.take().map(|object| (key.clone(), object)));
+        });
+        key
+    }
+
+    /// Makes a deposed object current again, since it got no successor.
+    pub fn restore(&self, entry: Entry<'_>, key: &DeposedKey) {
+        self.edit(entry, false, |instance| instance.current = instance.deposed.remove(key));
+    }
+
+    /// A record holds a whole instance, so the edit and its place in the journal must be one step.
+    fn edit(&self, entry: Entry<'_>, settles: bool, edit: impl FnOnce(&mut Instance)) {
+        let mut recorded = self.recorded.lock();
+        let slot = recorded
+            .changed
+            .entry(entry.address.clone())
+            .or_insert_with(|| self.prior.instances.get(entry.address).cloned());
+        let empty = || Instance { provider: entry.provider.clone(), current: None, deposed: BTreeMap::new() };
+        let mut instance = slot.take().unwrap_or_else(empty);
+        edit(&mut instance);
+        *slot = (instance.current.is_some() || !instance.deposed.is_empty()).then_some(instance);
+        let settles = settles.then(|| entry.deposed.cloned());
+        let record = Record::Instance { address: entry.address.clone(), instance: slot.clone(), settles };
+        recorded.last = Some(self.journal.append(record));
+    }
+}
+
+fn unsaved(error: StateError) -> Diagnostics {
+    Diagnostic::error("Cannot save the state", format!("{error}\n\nNo further change was started.")).into()
+}
+
+impl EventSink for Recorder<'_> {
+    fn emit(&self, event: Event) {
+        self.recorded.lock().events.push(event);
+        self.waiting.notify_one();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use terrane_plan::Activity;
+    use terrane_state::MemoryJournal;
+
+    use super::*;
+
+    struct Heard(Mutex<Vec<String>>);
+
+    impl EventSink for Heard {
+        fn emit(&self, event: Event) {
+            self.0.lock().push(event.address.to_string());
+        }
+    }
+
+    #[test]
+    fn a_panic_ends_the_reporting_after_the_events_so_far() {
+        let (journal, prior, heard) = (MemoryJournal::new(State::default()), State::default(), Heard(Mutex::default()));
+        let recorder = Recorder::new(&journal, &prior, &heard);
+        let work = || {
+            let kind = EventKind::Failed { activity: Activity::Create, elapsed: Duration::ZERO };
+            recorder.emit(Event { address: "a.b".parse().unwrap(), deposed: None, kind });
+            panic!("a bug")
+        };
+        assert!(catch_unwind(AssertUnwindSafe(|| recorder.reporting(work))).is_err());
+        assert_eq!(*heard.0.lock(), ["a.b"]);
+    }
+}

@@ -1,0 +1,103 @@
+//! What the engine is given, and what it keeps from one phase of a run to the next.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig, ResourceInstance, Target};
+use terrane_config::Config;
+use terrane_diag::Diagnostics;
+use terrane_os::Context;
+use terrane_plan::{Change, EventSink, PlanMode, SecretSink};
+use terrane_provider::facts::{Facts, OutsideName};
+use terrane_provider::remote::Transport;
+use terrane_provider::{Provider, Providers};
+use terrane_value::Value;
+
+use crate::graph::{self, Graph};
+use crate::interrupt::Interrupt;
+use crate::pool::ProviderPool;
+use crate::secrets::Secrets;
+
+pub struct Setup<'a> {
+    pub config: &'a Config,
+    /// The folder and the variables that functions and provisioners see.
+    pub context: &'a Context,
+    /// Every provider that the configuration or the state names.
+    pub providers: &'a Providers,
+    pub facts: &'a Facts,
+    pub events: &'a dyn EventSink,
+    pub interrupt: &'a Interrupt,
+    pub workspace: &'a str,
+    /// How many provider calls may be in progress at once.
+    pub parallelism: usize,
+    /// The value of `path.cwd`.
+    pub original_dir: &'a Path,
+}
+
+#[derive(Default)]
+pub struct PlanOptions {
+    pub mode: PlanMode,
+    pub skip_refresh: bool,
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+    pub replace: Vec<ResourceInstance>,
+    /// An import without a resource block gets one, in its change's `generated_config`.
+    pub generate_config: bool,
+}
+
+/// What a test puts in place of parts of a configuration.
+#[derive(Default)]
+pub struct Overrides {
+    /// These serve as they are. Their blocks are not evaluated.
+    pub providers: BTreeMap<ProviderConfig, Arc<dyn Provider>>,
+    /// These take the calls for one resource from its provider.
+    pub resources: BTreeMap<ConfigResource, Arc<dyn Provider>>,
+    /// The outputs of a module. Any other output of that module is null.
+    pub outputs: BTreeMap<ModulePath, BTreeMap<Name, Value>>,
+}
+
+/// One configuration, ready to run. Providers that a plan has configured serve the apply that follows.
+pub struct Engine<'a> {
+    pub(crate) setup: Setup<'a>,
+    pub(crate) graph: Graph<'a>,
+    pub(crate) pool: ProviderPool<'a>,
+    pub(crate) secrets: Secrets<'a>,
+    pub(crate) overrides: Overrides,
+    pub(crate) transport: Option<&'a dyn Transport>,
+    pub(crate) defers: bool,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(setup: Setup<'a>) -> Result<Engine<'a>, Diagnostics> {
+        let pool = ProviderPool::new(setup.providers, setup.interrupt);
+        let graph = graph::build(setup.config, setup.providers, &pool)?;
+        let secrets = Secrets::new(setup.providers);
+        Ok(Engine { setup, graph, pool, secrets, overrides: Overrides::default(), transport: None, defers: false })
+    }
+
+    /// Lets a plan defer what it would otherwise refuse. The caller must then go on with [`Engine::plan_next`].
+    pub fn deferring(self, defers: bool) -> Engine<'a> {
+        Engine { defers, ..self }
+    }
+
+    pub fn with_overrides(self, overrides: Overrides) -> Engine<'a> {
+        Engine { overrides, ..self }
+    }
+
+    /// Without one, the `file` and `remote-exec` provisioners fail.
+    pub fn with_transport(self, transport: &'a dyn Transport) -> Engine<'a> {
+        Engine { transport: Some(transport), ..self }
+    }
+
+    /// Without one, events and diagnostics may quote secrets that nobody knows to be such.
+    pub fn with_secret_sink(mut self, sink: &'a dyn SecretSink) -> Engine<'a> {
+        self.secrets.sink = Some(sink);
+        self
+    }
+}
+
+/// What names the object on one `side` of a change where it lives.
+pub fn outside_name(facts: &Facts, change: &Change, side: &Value) -> Option<OutsideName> {
+    (facts.outside_name)(facts.family(&change.provider.config.provider), &change.address.resource.type_name, side)
+}

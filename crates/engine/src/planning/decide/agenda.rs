@@ -1,0 +1,70 @@
+//! The vertices of a walk that decides, and which of them run.
+
+use terrane_addr::ResourceInstance;
+use terrane_diag::Diagnostics;
+use terrane_state::Instance;
+
+use crate::dag::Dag;
+use crate::graph::Graph;
+use crate::ids::{IdSet, IdVec, NodeId, StoredId, VertexId};
+use crate::walk::missing_provider;
+
+#[derive(Clone, Copy)]
+pub enum Vertex {
+    /// Plans what the configuration asks for.
+    Node(NodeId),
+    /// Plans the objects of a resource that the configuration does not ask for.
+    Leftovers(StoredId),
+}
+
+pub struct Agenda {
+    pub vertices: IdVec<VertexId, Vertex>,
+    pub dag: Dag<VertexId>,
+    /// These run, with all that they wait for.
+    goals: Vec<VertexId>,
+    errors: Diagnostics,
+}
+
+impl Agenda {
+    pub fn new(graph: &Graph<'_>, is_goal: impl Fn(NodeId) -> bool) -> Agenda {
+        Agenda {
+            vertices: graph.nodes.ids().map(Vertex::Node).collect(),
+            dag: graph.dag.converted(),
+            goals: graph.nodes.ids().filter(|&node| is_goal(node)).map(VertexId::from).collect(),
+            errors: Diagnostics::new(),
+        }
+    }
+
+    pub fn add_goal(&mut self, node: NodeId) {
+        self.goals.push(node.into());
+    }
+
+    pub fn add_leftovers(&mut self, resource: StoredId) -> VertexId {
+        self.dag.add_vertex();
+        let vertex = self.vertices.push(Vertex::Leftovers(resource));
+        self.goals.push(vertex);
+        vertex
+    }
+
+    /// For a resource whose block is gone. Only the state says which providers its instances have.
+    pub fn wait_for_providers(
+        &mut self,
+        graph: &Graph<'_>,
+        vertex: VertexId,
+        instances: &[&(&ResourceInstance, &Instance)],
+    ) {
+        for run in instances.chunk_by(|(_, a), (_, b)| a.provider.config == b.provider.config) {
+            let (address, instance) = run[0];
+            match graph.providers.get(&instance.provider.config) {
+                Some(&provider) => self.dag.order(provider.into(), vertex),
+                None => self.errors.push(missing_provider(&instance.provider, address)),
+            }
+        }
+    }
+
+    /// The vertices that run.
+    pub fn live(&mut self) -> Result<IdSet<VertexId>, Diagnostics> {
+        self.dag.drop_repeated_edges();
+        std::mem::take(&mut self.errors).into_result(self.dag.upstream(self.goals.iter().copied()))
+    }
+}

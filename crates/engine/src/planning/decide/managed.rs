@@ -1,0 +1,82 @@
+//! Plans a managed instance that the configuration asks for.
+
+use terrane_diag::Diagnostics;
+use terrane_plan::{Action, Change, ImportKey, PlanMode};
+use terrane_value::Value;
+
+use super::expectation::defer_managed;
+use super::findings::Owner;
+use super::pass::Pass;
+use super::triggers::forced_replacement;
+use crate::object::{Answer, ChangeRequest, Client, Deferral, Loaded, Unready, decide};
+use crate::walk::{InstanceBody, Member, Scope, client_of_member};
+
+/// `import` is given only if the state has no object for the instance.
+pub fn plan_managed(pass: &Pass<'_>, member: &Member, import: Option<ImportKey>) -> Result<(), Diagnostics> {
+    if !pass.extent.selection.covers(member.node, &member.address) {
+        pass.keep_stored(member);
+        return Ok(());
+    }
+    if let Some(deferred) = pass.assumed.postponed.get(&member.address) {
+        let change = deferred.change.clone().expect("what was postponed is a change");
+        pass.share(member, &pass.changes.expect(member, change).after);
+        pass.deferrals.add_postponed(deferred.clone());
+        return Ok(());
+    }
+    if pass.deferrals.is_behind(member.node) {
+        return defer_managed(pass, member, import, Deferral::upstream());
+    }
+    match plan_with_provider(pass, member, import.as_ref()) {
+        Ok(()) => Ok(()),
+        Err(Unready::Deferred(deferral)) => defer_managed(pass, member, import, deferral),
+        Err(Unready::Failed(errors)) => Err(errors),
+    }
+}
+
+/// Reads the object, decides its change, and lets expressions see what it will be.
+fn plan_with_provider(pass: &Pass<'_>, member: &Member, import: Option<&ImportKey>) -> Answer<()> {
+    let (client, stored) = (client_of_member(pass.walk, member)?, pass.extent.stored.current(&member.address));
+    client.may_ask(import.is_some())?;
+    let prior = match (stored, import) {
+        (Some(object), _) => pass.refresh(&client, object)?,
+        (None, Some(key)) => Some(pass.reads.import(&client, key)?),
+        (None, None) => None,
+    };
+
+    let scope = Scope::of_member(pass.walk, member);
+    let mut body = InstanceBody::new(&scope, member);
+    let change = change_of(pass, &client, &mut body, prior.as_ref());
+    // What was read counts even if planning has failed. Only a deferred object stays as the state has it.
+    let owner = match &change {
+        Err(Unready::Deferred(_)) => return change.map(drop),
+        Ok(Some(change)) if change.action == Action::NoOp => Owner::Matches(member.node),
+        _ => Owner::Differs(member.node),
+    };
+    pass.findings.record(pass.extent, &client, owner, prior.as_ref(), stored.map(|object| &**object))?;
+
+    let value = match change? {
+        Some(change) => {
+            let moved_from = pass.extent.stored.moved_from(&member.address);
+            pass.changes.plan(member, Change { moved_from, import: import.cloned(), ..change }).after.clone()
+        }
+        None => prior.map_or_else(|| Value::unknown(client.block().ty()), |prior| prior.value),
+    };
+    Ok(body.conclude(value)?)
+}
+
+/// `None` in a plan that only refreshes.
+fn change_of(
+    pass: &Pass<'_>,
+    client: &Client<'_>,
+    body: &mut InstanceBody<'_>,
+    prior: Option<&Loaded>,
+) -> Answer<Option<Change>> {
+    body.check_preconditions()?;
+    if pass.extent.mode() == PlanMode::RefreshOnly {
+        return Ok(None);
+    }
+    let config = &body.arguments()?;
+    let tainted = pass.extent.stored.current(client.address).is_some_and(|object| object.tainted);
+    let (lifecycle, forced) = (pass.extent.lifecycle(body.member.node), forced_replacement(pass, body, tainted)?);
+    Ok(Some(decide(client, ChangeRequest { config, lifecycle, prior, tainted, forced })?.change))
+}

@@ -1,0 +1,45 @@
+//! The changes to the outputs of the root module.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_config as config;
+use terrane_plan::{Action, OutputChange};
+use terrane_state::Output;
+use terrane_value::{Type, Value};
+
+use super::pass::Pass;
+use crate::graph::ROOT;
+use crate::object::as_planned;
+
+/// Any stored output that is not `declared` is deleted. One that the walk has not reached has no change.
+pub fn plan_outputs(pass: &Pass<'_>, declared: &BTreeMap<Name, config::Output>) -> BTreeMap<Name, OutputChange> {
+    let (instances, stored) = (&pass.walk.instances, &pass.extent.stored.state.outputs);
+    let nothing = Output { value: Value::null(Type::Dynamic), sensitive: false };
+    let change = |action, before: &Output, after: Value, is_sensitive: bool| {
+        let hidden = before.sensitive || is_sensitive;
+        OutputChange { action, before: before.value.clone(), after, before_sensitive: hidden, after_sensitive: hidden }
+    };
+
+    let mut changes = BTreeMap::new();
+    for (name, declaration) in declared {
+        let node = pass.walk.graph().names[ROOT].outputs[name];
+        let Some(value) = instances.value(node, instances.root()) else { continue };
+        // What a plan shows of an output must come true, and deferred objects have not been refreshed.
+        let after = if pass.deferrals.is_expected(node) { Value::dynamic() } else { as_planned(value.unmarked()) };
+        let before = stored.get(name).unwrap_or(&nothing);
+        let action = match stored.get(name) {
+            _ if after.is_null() && before.value.is_null() => Action::NoOp,
+            None => Action::Create,
+            Some(_) if after == before.value && declaration.sensitive == before.sensitive => Action::NoOp,
+            Some(_) => Action::Update,
+        };
+        changes.insert(name.clone(), change(action, before, after, declaration.sensitive));
+    }
+    if !pass.extent.selection.is_partial() {
+        for (name, before) in stored.iter().filter(|(name, _)| !declared.contains_key(*name)) {
+            changes.insert(name.clone(), change(Action::Delete, before, nothing.value.clone(), false));
+        }
+    }
+    changes
+}

@@ -1,0 +1,72 @@
+//! What replaces an object whatever its provider says: `replace_triggered_by`, a taint and `-replace`.
+
+use terrane_addr::{InstanceKey, Mode};
+use terrane_config::Trigger;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_eval::index;
+use terrane_plan::{Action, Reason};
+use terrane_value::{Value, View};
+
+use super::pass::Pass;
+use crate::walk::InstanceBody;
+
+pub fn forced_replacement(
+    pass: &Pass<'_>,
+    body: &mut InstanceBody<'_>,
+    tainted: bool,
+) -> Result<Option<Reason>, Diagnostics> {
+    for trigger in &body.resource.declaration.lifecycle.replace_triggered_by {
+        if fires(pass, trigger, body)? {
+            return Ok(Some(Reason::ReplaceByTriggers));
+        }
+    }
+    if tainted {
+        return Ok(Some(Reason::ReplaceBecauseTainted));
+    }
+    Ok(pass.extent.request.options.replace.contains(&body.member.address).then_some(Reason::ReplaceByRequest))
+}
+
+/// Whether an action on an instance fires the triggers that name it.
+pub fn alters(action: Action) -> bool {
+    !matches!(action, Action::NoOp | Action::Create)
+}
+
+/// A resource or an instance fires when it is updated or replaced, and an attribute when it changes too.
+fn fires(pass: &Pass<'_>, trigger: &Trigger, body: &mut InstanceBody<'_>) -> Result<bool, Diagnostics> {
+    let (graph, member) = (pass.walk.graph(), body.member);
+    let invalid = |detail: &str| Diagnostic::error("Invalid replace_triggered_by", detail).at(&trigger.span);
+    if trigger.resource.mode != Mode::Managed {
+        let detail = "Only a managed resource can trigger a replacement. Pass the value through a terraform_data.";
+        return Err(invalid(detail).into());
+    }
+    let source = graph.names[graph.nodes[member.node].module].resources[&trigger.resource];
+    if trigger.key.is_none() && trigger.path.is_empty() {
+        return Ok(pass.changes.pending(source).is_some_and(|pending| pending.altered_in.contains(member.frame)));
+    }
+
+    let key = match &trigger.key {
+        Some(expr) => instance_key(&body.evaluator.evaluate(expr)?),
+        None => Some(InstanceKey::None),
+    };
+    let sources = pass.walk.instances.members(source);
+    let Some(named) = key.and_then(|key| sources.groups[member.frame].find(&key).found()) else {
+        return Err(invalid(&format!("{} has no such instance.", trigger.resource)).about(&member.address).into());
+    };
+    let named = &sources.all[named];
+    let change = pass.changes.get(named).or(pass.extent.earlier.change(&named.address));
+    let Some(change) = change.filter(|change| alters(change.action)) else { return Ok(false) };
+    let (mut before, mut after) = (Some(change.before.clone()), Some(change.after.clone()));
+    for step in &trigger.path {
+        let key = body.evaluator.evaluate(step)?;
+        let follow = |value: Option<Value>| index(&value?, &key, &step.span).ok();
+        (before, after) = (follow(before), follow(after));
+    }
+    Ok(trigger.path.is_empty() || before != after)
+}
+
+pub fn instance_key(value: &Value) -> Option<InstanceKey> {
+    match value.view() {
+        View::String(key) => Some(InstanceKey::String(key.clone())),
+        _ => value.as_i64().map(InstanceKey::Int),
+    }
+}

@@ -1,0 +1,82 @@
+//! The second stage: what a plan covers.
+//!
+//! It takes the moved state and what the user asks for, and gives an [`Extent`]. It evaluates nothing and calls no
+//! provider, so all later stages can rely on it however often they run.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::{Name, ResourceInstance};
+use terrane_config::Input;
+use terrane_diag::Diagnostics;
+use terrane_plan::{Plan, PlanMode};
+use terrane_state::State;
+
+use super::earlier::EarlierRounds;
+use super::moves::Moves;
+use super::resources::Stored;
+use crate::engine::{Engine, PlanOptions};
+use crate::graph::{Graph, Remainder, Selection};
+use crate::ids::NodeId;
+use crate::object::Lifecycle;
+use crate::walk::now;
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub inputs: &'a BTreeMap<Name, Input>,
+    pub options: &'a PlanOptions,
+    /// The instance and the id of the `import` command.
+    pub import: Option<(&'a ResourceInstance, &'a str)>,
+    /// The round before this one.
+    pub last: Option<&'a Plan>,
+}
+
+pub struct Extent<'p> {
+    pub engine: &'p Engine<'p>,
+    pub request: Request<'p>,
+    /// All rounds of one apply have the same.
+    pub timestamp: String,
+    pub stored: Stored<'p>,
+    pub selection: Selection<'p>,
+    pub earlier: EarlierRounds<'p>,
+}
+
+impl<'p> Extent<'p> {
+    pub fn new(
+        engine: &'p Engine<'p>,
+        state: &'p State,
+        moves: &'p Moves,
+        request: Request<'p>,
+    ) -> Result<Extent<'p>, Diagnostics> {
+        let (graph, Request { options, last, import, .. }) = (&engine.graph, request);
+        let mut selection = Selection::new(graph, &options.targets, &options.excludes, state);
+        selection.remainder = last.map(|last| Remainder::for_round(graph, &last.deferred));
+        // The `import` command takes the moves back.
+        if import.is_none() {
+            moves.check_selected(&selection)?;
+        }
+        let timestamp = last.map_or_else(now, |last| last.timestamp.clone());
+        let (stored, earlier) = (Stored::new(graph, state, moves), EarlierRounds::new(graph, last));
+        Ok(Extent { engine, request, timestamp, stored, selection, earlier })
+    }
+
+    pub fn graph(&self) -> &'p Graph<'p> {
+        &self.engine.graph
+    }
+
+    pub fn mode(&self) -> PlanMode {
+        self.request.options.mode
+    }
+
+    pub fn refreshes(&self) -> bool {
+        !self.request.options.skip_refresh
+    }
+
+    /// Whether another round can follow. Otherwise each deferral is an error.
+    pub fn is_in_rounds(&self) -> bool {
+        self.mode() == PlanMode::Normal && self.engine.defers
+    }
+
+    pub fn lifecycle(&self, node: NodeId) -> Lifecycle<'p> {
+        Lifecycle::of(self.graph(), &self.selection, node)
+    }
+}

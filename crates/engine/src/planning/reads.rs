@@ -1,0 +1,122 @@
+//! The third stage: reads the world. All that a plan learns of real objects comes through here.
+//!
+//! It takes one stored object, import or data source with a client for its provider, and gives what the provider finds.
+//! It evaluates nothing and decides nothing. A plan asks no question twice: if its deciding is done again, each read
+//! gives its first answer and warnings, unless its arguments or its provider's have changed.
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use terrane_addr::{DeposedKey, ResourceInstance};
+use terrane_diag::Diagnostics;
+use terrane_plan::ImportKey;
+use terrane_state::Object;
+use terrane_value::{Marks, Value};
+
+use super::extent::Extent;
+use crate::object::{self, Answer, Client, Loaded};
+use crate::report::Report;
+
+#[derive(Default)]
+pub struct Reads {
+    objects: Answers<Refreshed>,
+    /// Of imports and data sources.
+    results: Answers<Loaded>,
+}
+
+#[derive(Clone)]
+pub struct Refreshed {
+    /// What the state has, under the provider's current schema.
+    pub previous: Value,
+    /// `None` if the object is gone.
+    pub found: Option<Loaded>,
+    /// Whether it is gone or has another value.
+    pub has_drifted: bool,
+}
+
+impl Reads {
+    /// Upgrades a stored object and, unless the options forbid it, refreshes it.
+    pub fn object(&self, extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Refreshed> {
+        client.may_ask(extent.refreshes())?;
+        self.objects.once(client, Value::dynamic(), |client| {
+            let previous = upgrade(extent, client, stored)?;
+            let found = if extent.refreshes() { object::refresh(client, &previous)? } else { Some(previous.clone()) };
+            // Most objects are as they were, and then one copy is kept.
+            let same = found.as_ref().map(|found| found.value.clone()).filter(|value| *value == previous.value);
+            Ok(Refreshed { has_drifted: same.is_none(), previous: same.unwrap_or(previous.value), found })
+        })
+    }
+
+    pub fn import(&self, client: &Client<'_>, key: &ImportKey) -> Answer<Loaded> {
+        self.results.once(client, Value::string(key.to_string()), |client| object::import(client, key))
+    }
+
+    /// `config` is known, and has its marks.
+    pub fn data(&self, client: &Client<'_>, config: &Value) -> Answer<Loaded> {
+        client.may_ask(true)?;
+        self.results.once(client, config.clone(), |client| object::read_data(client, config))
+    }
+
+    pub fn keep_for_next_pass(&mut self) {
+        self.objects.keep();
+        self.results.keep();
+    }
+}
+
+/// Brings a stored object to its provider's schema, also from the type that it had before a move. This reads nothing.
+pub fn upgrade(extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Loaded> {
+    let origin = extent.stored.moves.origin(client.address).map(|origin| &origin.resource.type_name);
+    let origin = origin.filter(|&type_name| type_name != client.type_name());
+    let origin = origin
+        .and_then(|type_name| Some((&extent.stored.instance(client.address)?.provider.config.provider, type_name)));
+    object::load(client, stored, origin)
+}
+
+struct Answers<T> {
+    /// Those of earlier passes.
+    kept: FxHashMap<ObjectAddress, Read<T>>,
+    /// Those of this pass. Few plans have another, so they are indexed only then.
+    new: Mutex<Vec<(ObjectAddress, Read<T>)>>,
+}
+
+type ObjectAddress = (ResourceInstance, Option<DeposedKey>);
+
+struct Read<T> {
+    provider_config: Value,
+    arguments: Value,
+    answer: Answer<T>,
+    warnings: Diagnostics,
+}
+
+impl<T: Clone> Answers<T> {
+    fn once(&self, client: &Client<'_>, arguments: Value, read: impl FnOnce(&Client<'_>) -> Answer<T>) -> Answer<T> {
+        let (address, provider_config) = ((client.address.clone(), client.deposed.clone()), &client.connection.config);
+        let give = |read: &Read<T>| {
+            client.report.keep_all(read.warnings.iter().cloned());
+            read.answer.clone()
+        };
+        if let Some(earlier) = self.kept.get(&address)
+            && earlier.provider_config == *provider_config
+            && earlier.arguments == arguments
+            && earlier.arguments.marked_paths(Marks::SENSITIVE) == arguments.marked_paths(Marks::SENSITIVE)
+        {
+            return give(earlier);
+        }
+        let report = Report::new(client.report.events);
+        let answer = read(&client.reporting_to(&report));
+        let warnings = report.finish(Diagnostics::new());
+        let read = Read { provider_config: provider_config.clone(), arguments, answer, warnings };
+        let answer = give(&read);
+        self.new.lock().push((address, read));
+        answer
+    }
+
+    fn keep(&mut self) {
+        self.kept.extend(self.new.get_mut().drain(..));
+    }
+}
+
+impl<T> Default for Answers<T> {
+    fn default() -> Self {
+        Answers { kept: FxHashMap::default(), new: Mutex::default() }
+    }
+}

@@ -1,0 +1,92 @@
+//! The tables of one walk, and the phase that it belongs to.
+
+use std::collections::BTreeMap;
+
+use terrane_addr::Name;
+use terrane_diag::{Diagnostic, Diagnostics, Severity};
+use terrane_plan::{EventSink, PlanMode};
+use terrane_value::Value;
+
+use super::checks::Checks;
+use super::connections::Connections;
+use super::instances::{Instances, Member};
+use super::pins::Pins;
+use crate::engine::Engine;
+use crate::graph::Graph;
+use crate::ids::{IdSet, NodeId};
+use crate::report::Report;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// Each module and resource has one instance, which stands for any.
+    Validate,
+    Plan(PlanMode),
+    Apply(PlanMode),
+    /// Values are only looked at, and no condition is checked.
+    Inspect,
+}
+
+/// The form of a plan's timestamp.
+pub fn now() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+pub struct Setting<'w> {
+    pub phase: Phase,
+    /// The time of the plan. Empty while validating.
+    pub timestamp: &'w str,
+    pub events: &'w dyn EventSink,
+    /// Any other provider is not started.
+    pub used_providers: IdSet<NodeId>,
+    /// Those of the plan that this walk follows, if it follows one.
+    pub pinned: Option<&'w BTreeMap<Name, Value>>,
+}
+
+pub struct Walk<'w> {
+    pub engine: &'w Engine<'w>,
+    pub phase: Phase,
+    pub report: Report<'w>,
+    pub instances: Instances<'w>,
+    pub connections: Connections<'w>,
+    pub checks: Checks<'w>,
+    pub pins: Pins<'w>,
+    /// The caches of functions and templates.
+    pub(super) context: terrane_eval::Context,
+}
+
+impl<'w> Walk<'w> {
+    pub fn new(engine: &'w Engine<'w>, setting: Setting<'w>) -> Walk<'w> {
+        let Setting { phase, timestamp, events, used_providers, pinned } = setting;
+        let (graph, timestamp) = (&engine.graph, timestamp.into());
+        let for_functions = match phase {
+            Phase::Validate => terrane_eval::Phase::Validate,
+            Phase::Plan(_) => terrane_eval::Phase::Plan { timestamp },
+            Phase::Apply(_) | Phase::Inspect => terrane_eval::Phase::Apply { timestamp },
+        };
+        let mut context = terrane_eval::Context::new(for_functions, engine.setup.context);
+        // Providers and provisioners write files, but none does in a validation.
+        context.environment.files_may_change = phase != Phase::Validate;
+        Walk {
+            engine,
+            phase,
+            report: Report::new(events),
+            instances: Instances::new(graph),
+            connections: Connections::new(graph, used_providers),
+            checks: Checks::new(graph),
+            pins: Pins::new(pinned, matches!(phase, Phase::Plan(_))),
+            context,
+        }
+    }
+
+    pub fn graph(&self) -> &'w Graph<'w> {
+        &self.engine.graph
+    }
+
+    /// A data source inside a `check` block fails that check, never the run.
+    pub fn fail_check_of(&self, member: &Member, errors: Diagnostics) {
+        self.checks.fail_read(member.node, member.frame, errors.iter().map(|error| error.summary.clone()).collect());
+        for error in errors {
+            self.report.keep(Diagnostic { severity: Severity::Warning, ..error });
+        }
+    }
+}
