@@ -66,11 +66,25 @@ pub(crate) fn no_lock() -> StoreError {
     StoreError::Failed("it is not locked".into())
 }
 
-/// For an attempt to lock that got no answer, when the lock cannot be read either.
-pub(crate) fn lock_in_doubt(error: Error) -> StoreError {
-    match error.may_have_happened {
-        true => StoreError::Failed(format!("{error}; if the lock was taken all the same, it needs force-unlock")),
-        false => failure(error),
+/// What it means that creating a lock has failed. It may be ours all the same, if an answer was lost.
+///
+/// `confirm` reads the lock, and gives [`StoreError::Locked`] unless it is ours. `failure` says why there is none.
+pub(crate) fn settle_lock<T>(
+    error: Error,
+    confirm: impl FnOnce() -> Result<T, StoreError>,
+    failure: impl FnOnce(Error) -> StoreError,
+) -> Result<T, StoreError> {
+    let was_there = error.kind == ErrorKind::ConditionFailed;
+    if !was_there && !error.may_have_happened {
+        return Err(failure(error));
+    }
+    match confirm() {
+        Err(StoreError::Locked(None)) if !was_there => Err(failure(error)),
+        outcome @ (Ok(_) | Err(StoreError::Locked(_))) => outcome,
+        Err(_) if error.may_have_happened => {
+            Err(StoreError::Failed(format!("{error}; if the lock was taken all the same, it needs force-unlock")))
+        }
+        Err(_) => Err(StoreError::Locked(None)),
     }
 }
 

@@ -13,7 +13,7 @@ use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
 use terrane_value::Type;
 
 use crate::buckets::{
-    check_workspace, customer_key, failure, folder, if_present, journal_folder, lock_in_doubt, no_lock,
+    check_workspace, customer_key, failure, folder, if_present, journal_folder, no_lock, settle_lock,
 };
 use crate::{Service, SettingError, Settings};
 
@@ -214,19 +214,16 @@ impl Store for Workspace {
         // tofu reads the lock without a key.
         let content_type = Some("application/json".into());
         let options = Put { if_generation: Some(NO_GENERATION), content_type, ..Put::default() };
-        let error = match self.gcs.bucket.put(&self.lock, text.as_bytes(), &options) {
-            Ok(object) => return Ok(known(object.generation)?.to_string()),
-            Err(error) if error.kind == ErrorKind::ConditionFailed || error.may_have_happened => error,
-            Err(error) => return Err(failure(error)),
+        let confirm = || match self.holder()? {
+            Some((generation, holder)) if holder.id == info.id => Ok(generation),
+            Some((generation, holder)) => Err(locked(generation, holder)),
+            None => Err(StoreError::Locked(None)),
         };
-        match self.holder() {
-            Ok(Some((generation, holder))) if holder.id == info.id => Ok(generation.to_string()),
-            Ok(Some((generation, holder))) => Err(locked(generation, holder)),
-            Ok(None) if error.kind == ErrorKind::ConditionFailed => Err(StoreError::Locked(None)),
-            Ok(None) => Err(failure(error)),
-            Err(_) if error.may_have_happened => Err(lock_in_doubt(error)),
-            Err(_) => Err(StoreError::Locked(None)),
-        }
+        let generation = match self.gcs.bucket.put(&self.lock, text.as_bytes(), &options) {
+            Ok(object) => known(object.generation),
+            Err(error) => settle_lock(error, confirm, failure),
+        };
+        Ok(generation?.to_string())
     }
 
     fn holds(&self, id: &str) -> Result<bool, StoreError> {

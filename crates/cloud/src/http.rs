@@ -4,6 +4,7 @@
 //! code decides whether there is another.
 
 use std::io::{self, Read};
+use std::ops::Deref;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -23,9 +24,9 @@ const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct CustomerKey(pub [u8; 32]);
 
+/// A response whose body is read without retries, with the errors of this crate.
 pub(crate) struct Answer {
     pub host: String,
-    pub status: u16,
     response: Response,
 }
 
@@ -45,7 +46,7 @@ pub(crate) fn send(client: &Client, request: Request) -> Result<Answer, Error> {
             _ => Error::new(ErrorKind::Connection, error.to_string()),
         }
     })?;
-    Ok(Answer { host, status: response.status, response })
+    Ok(Answer { host, response })
 }
 
 fn broken(cause: impl ToString) -> Error {
@@ -54,23 +55,15 @@ fn broken(cause: impl ToString) -> Error {
     error
 }
 
+impl Deref for Answer {
+    type Target = Response;
+
+    fn deref(&self) -> &Response {
+        &self.response
+    }
+}
+
 impl Answer {
-    pub fn is_success(&self) -> bool {
-        self.response.is_success()
-    }
-
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.response.header(name)
-    }
-
-    pub fn headers(&self) -> Vec<(String, String)> {
-        self.response.headers.clone()
-    }
-
-    pub fn size(&self) -> Option<u64> {
-        self.response.size()
-    }
-
     pub fn bytes(&mut self) -> Result<Vec<u8>, Error> {
         let mut body = Vec::new();
         match (&mut self.response).take(MAX_JSON_BYTES + 1).read_to_end(&mut body).map_err(broken)? as u64 {
@@ -97,7 +90,7 @@ impl Answer {
 
     pub fn refusal(&self, code: &str, words: &str) -> Error {
         let mut error = Error::answered(&self.host, self.status, code, words);
-        error.retry_after = self.response.retry_after();
+        error.retry_after = self.retry_after();
         error
     }
 

@@ -133,7 +133,6 @@ fn role(settings: &Settings) -> Result<Option<AssumeRole>, SettingError> {
     Ok(Some(AssumeRole {
         session: session(&role, &[], &[])?,
         external_id: role.string("external_id", &[]),
-        source_identity: None,
         tags: role.map("tags"),
         transitive_tag_keys: role.list("transitive_tag_keys"),
     }))
@@ -152,7 +151,6 @@ fn old_role(settings: &Settings) -> Result<Option<AssumeRole>, SettingError> {
     Ok(Some(AssumeRole {
         session,
         external_id: settings.string("external_id", &[]),
-        source_identity: None,
         tags: settings.map("assume_role_tags"),
         transitive_tag_keys: settings.list("assume_role_transitive_tag_keys"),
     }))

@@ -10,7 +10,7 @@ use terrane_state::{LockInfo, StoreError};
 
 use super::objects::{Objects, is_unsupported};
 use super::workspace::Lock;
-use crate::buckets::{failure, lock_in_doubt};
+use crate::buckets::{failure, settle_lock};
 
 /// Where a store ignores the condition: the time for a rival that also saw no lock to have written its own.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
@@ -24,13 +24,6 @@ pub(super) struct LockFile {
 impl LockFile {
     pub fn new(objects: Arc<Objects>, state: &str, tags: BTreeMap<String, String>) -> LockFile {
         LockFile { objects, key: format!("{state}.tflock"), tags }
-    }
-
-    fn confirm(&self, id: &str) -> Result<(), StoreError> {
-        match self.holder()? {
-            Some(holder) if holder.id == id => Ok(()),
-            holder => Err(StoreError::Locked(holder.map(Box::new))),
-        }
     }
 
     fn describe(&self, text: &[u8]) -> LockInfo {
@@ -56,17 +49,7 @@ impl Lock for LockFile {
             Err(error) if error.status == Some(501) || error.code == "NotImplemented" => {
                 return Err(StoreError::Failed(format!("\"use_lockfile\" needs conditional writes, and {error}")));
             }
-            Err(error) if error.kind != ErrorKind::ConditionFailed && !error.may_have_happened => {
-                return Err(failure(error));
-            }
-            Err(error) => {
-                return match self.confirm(id) {
-                    Err(StoreError::Locked(None)) if error.kind != ErrorKind::ConditionFailed => Err(failure(error)),
-                    outcome @ (Ok(()) | Err(StoreError::Locked(_))) => outcome,
-                    Err(_) if error.may_have_happened => Err(lock_in_doubt(error)),
-                    Err(_) => Err(StoreError::Locked(None)),
-                };
-            }
+            Err(error) => return settle_lock(error, || self.confirm(id), failure),
         }
         // Only a store that refuses the same write a second time has kept others out.
         if create().is_err_and(|error| error.kind == ErrorKind::ConditionFailed) {

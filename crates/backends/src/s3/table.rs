@@ -9,7 +9,7 @@ use terrane_cloud::{Error, ErrorKind};
 use terrane_state::{LockInfo, StoreError};
 
 use super::workspace::Lock;
-use crate::buckets::{failure, lock_in_doubt};
+use crate::buckets::{failure, settle_lock};
 
 pub(super) struct Rows {
     aws: Aws,
@@ -93,18 +93,8 @@ impl Lock for Rows {
             "Item": { "LockID": { "S": self.lock }, "Info": { "S": description } },
             "ConditionExpression": "attribute_not_exists(LockID)",
         });
-        let error = match self.call("PutItem", input) {
-            Ok(_) => return Ok(()),
-            Err(error) if error.kind == ErrorKind::ConditionFailed || error.may_have_happened => error,
-            Err(error) => return Err(self.failure(error)),
-        };
-        match self.holder() {
-            Ok(Some(holder)) if holder.id == id => Ok(()),
-            Ok(None) if error.kind != ErrorKind::ConditionFailed => Err(self.failure(error)),
-            Ok(holder) => Err(StoreError::Locked(holder.map(Box::new))),
-            Err(_) if error.may_have_happened => Err(lock_in_doubt(error)),
-            Err(_) => Err(StoreError::Locked(None)),
-        }
+        let Err(error) = self.call("PutItem", input) else { return Ok(()) };
+        settle_lock(error, || self.confirm(id), |error| self.failure(error))
     }
 
     fn holder(&self) -> Result<Option<LockInfo>, StoreError> {

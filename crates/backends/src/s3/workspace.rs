@@ -19,6 +19,13 @@ pub(super) trait Lock {
 
     fn holder(&self) -> Result<Option<LockInfo>, StoreError>;
 
+    fn confirm(&self, id: &str) -> Result<(), StoreError> {
+        match self.holder()? {
+            Some(holder) if holder.id == id => Ok(()),
+            holder => Err(StoreError::Locked(holder.map(Box::new))),
+        }
+    }
+
     /// False if there was no lock.
     fn release(&self, id: &str) -> Result<bool, StoreError>;
 }

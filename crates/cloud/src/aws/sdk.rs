@@ -71,7 +71,7 @@ fn exchange(Connector { client, endpoints }: &Connector, request: &HttpRequest) 
     let mut answer = send(client, call)?;
     let status = answer.status.try_into().map_err(|_| Error::garbled(&answer.host, "HTTP"))?;
     let mut response = HttpResponse::new(status, SdkBody::from(answer.bytes()?));
-    for (name, value) in answer.headers() {
+    for (name, value) in answer.headers.clone() {
         response.headers_mut().try_append(name, value).map_err(|_| Error::garbled(&answer.host, "HTTP"))?;
     }
     Ok(response)

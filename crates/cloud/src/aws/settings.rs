@@ -71,7 +71,6 @@ pub struct Session {
 pub struct AssumeRole {
     pub session: Session,
     pub external_id: Option<String>,
-    pub source_identity: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub transitive_tag_keys: Vec<String>,
 }

@@ -51,7 +51,6 @@ impl Aws {
     pub(super) fn assume_role(&self, role: &AssumeRole, with: &Credentials) -> Result<Credentials, Error> {
         let mut fields = session_fields(&role.session);
         fields.extend(role.external_id.clone().map(|id| ("ExternalId".to_owned(), id)));
-        fields.extend(role.source_identity.clone().map(|name| ("SourceIdentity".to_owned(), name)));
         for (number, (key, value)) in (1..).zip(&role.tags) {
             fields.push((format!("Tags.member.{number}.Key"), key.clone()));
             fields.push((format!("Tags.member.{number}.Value"), value.clone()));

@@ -287,7 +287,7 @@ fn describe(answer: &Answer) -> Result<Blob, Error> {
         etag: etag(answer)?,
         size: answer.size(),
         is_leased: answer.header("x-ms-lease-status") == Some("locked"),
-        metadata: answer.headers().into_iter().filter_map(metadata).collect(),
+        metadata: answer.headers.iter().cloned().filter_map(metadata).collect(),
     })
 }
 

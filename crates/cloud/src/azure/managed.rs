@@ -10,7 +10,7 @@ use super::identity::{HOUR, lifetime};
 use super::{Caller, Settings, json_of, text_at};
 use crate::error::Again;
 use crate::expiring::Grant;
-use crate::http::{Answer, parse_endpoint, send};
+use crate::http::{parse_endpoint, send};
 use crate::retry::DEFAULT_RETRIES;
 use crate::{Error, ErrorKind};
 
@@ -45,7 +45,9 @@ pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>
     let (mut unanswered, mut refused) = (0, 0);
     let body = caller.retrying(|| {
         let mut answer = send(&caller.client, request.clone());
-        if let (Host::Arc, Ok(challenge @ Answer { status: 401, .. })) = (&host, &answer) {
+        if let (Host::Arc, Ok(challenge)) = (&host, &answer)
+            && challenge.status == 401
+        {
             let key = arc_key(challenge.header("www-authenticate").unwrap_or_default(), Path::new(ARC_KEYS))?;
             answer = send(&caller.client, request.clone().header("authorization", format!("Basic {key}")));
         }

@@ -1,6 +1,5 @@
 //! Objects in Google Cloud Storage, over its JSON API.
 
-use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use md5::Md5;
@@ -34,9 +33,6 @@ pub struct Object {
     /// Changes with every write. A download lacks it only if something on the way has dropped the header.
     #[serde(default, deserialize_with = "number")]
     pub generation: Option<u64>,
-    /// Not with a download.
-    #[serde(default)]
-    pub metadata: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,7 +54,6 @@ pub struct Put {
     pub if_generation: Option<u64>,
     pub content_type: Option<String>,
     pub encryption: Encryption,
-    pub metadata: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Default)]
@@ -113,7 +108,7 @@ impl Bucket {
     ) -> Result<T, Error> {
         self.on_object(&self.reading(name, "media", options)?, |answer| {
             let generation = answer.header("x-goog-generation").and_then(|text| text.parse().ok());
-            let object = Object { name: name.to_owned(), size: answer.size(), generation, ..Object::default() };
+            let object = Object { name: name.to_owned(), size: answer.size(), generation };
             answer.stream(|content| take(&object, content))
         })
     }
@@ -143,7 +138,7 @@ impl Bucket {
             return Err(Error::invalid(format!("{content_type:?} is no content type")));
         }
         let md5 = base64::encode(Md5::digest(content));
-        let about = json!({ "name": name, "contentType": content_type, "md5Hash": md5, "metadata": options.metadata });
+        let about = json!({ "name": name, "contentType": content_type, "md5Hash": md5 });
         let boundary = format!("{:032x}", fastrand::u128(..));
         let part = |kind: &str| format!("--{boundary}\r\nContent-Type: {kind}\r\n\r\n");
         let head = format!("{}{about}\r\n{}", part("application/json; charset=UTF-8"), part(content_type));

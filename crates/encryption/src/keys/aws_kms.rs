@@ -153,7 +153,6 @@ fn assume_role(object: &Value) -> Option<AssumeRole> {
     let role = AssumeRole {
         session: fields.session(None, None)?,
         external_id: fields.take("external_id", string)?,
-        source_identity: None,
         tags: fields.take("tags", tags)?.unwrap_or_default(),
         transitive_tag_keys: fields.take("transitive_tag_keys", strings)?.unwrap_or_default(),
     };

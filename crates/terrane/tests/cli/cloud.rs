@@ -195,7 +195,6 @@ fn roles_are_assumed_in_turn_and_again_when_they_expire() {
             external_id: Some("x".into()),
             tags: [("k".into(), "v w".into())].into(),
             transitive_tag_keys: vec!["k".into()],
-            ..AssumeRole::default()
         };
         let (profile, config_files) = (Some("p".into()), vec![home.path("config")]);
         let aws = Aws::new(
