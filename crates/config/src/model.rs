@@ -18,6 +18,12 @@ pub struct Config {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleId(pub u32);
 
+impl From<ModuleId> for usize {
+    fn from(id: ModuleId) -> usize {
+        id.0 as usize
+    }
+}
+
 /// A module at one place in the tree. Calls of the same folder share their `Module`.
 #[derive(Clone, Debug)]
 pub struct ModuleNode {

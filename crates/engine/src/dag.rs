@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ids::{Id, IdSet, IdVec};
+use crate::ids::{Id, IdSet, IdVec, defaults};
 
 #[derive(Clone)]
 pub struct Dag<I> {
@@ -12,7 +12,7 @@ pub struct Dag<I> {
 
 impl<I: Id> Dag<I> {
     pub fn with_vertices(count: usize) -> Dag<I> {
-        Dag { waits: IdVec::of_defaults(count) }
+        Dag { waits: defaults(count) }
     }
 
     pub fn len(&self) -> usize {
@@ -20,11 +20,11 @@ impl<I: Id> Dag<I> {
     }
 
     pub fn vertices(&self) -> impl Iterator<Item = I> + use<I> {
-        self.waits.ids()
+        (0..self.len()).map(I::from)
     }
 
     pub fn add_vertex(&mut self) -> I {
-        self.waits.push(Vec::new())
+        self.waits.push_and_get_key(Vec::new())
     }
 
     /// Makes `then` wait for `first`.
@@ -45,13 +45,13 @@ impl<I: Id> Dag<I> {
 
     /// Each as the first vertex, and the one that waits for it.
     pub fn edges(&self) -> impl Iterator<Item = (I, I)> {
-        self.waits.iter().flat_map(|(then, waits)| waits.iter().map(move |&first| (first, then)))
+        self.waits.iter_enumerated().flat_map(|(then, waits)| waits.iter().map(move |&first| (first, then)))
     }
 
     /// The same graph under other ids, to which more vertices can be added.
     pub fn converted<J: Id + From<I>>(&self) -> Dag<J> {
         let converted = |waits: &Vec<I>| waits.iter().copied().map(J::from).collect();
-        Dag { waits: self.waits.values().iter().map(converted).collect() }
+        Dag { waits: self.waits.iter().map(converted).collect() }
     }
 
     pub fn reversed(&self) -> Dag<I> {
@@ -89,7 +89,7 @@ impl<I: Id> Dag<I> {
     pub fn longest_chains_from(&self, counts: impl Fn(I) -> bool) -> IdVec<I, usize> {
         let own: IdVec<I, usize> = self.vertices().map(|vertex| counts(vertex).into()).collect();
         let mut longest = own.clone();
-        if own.values().contains(&1) {
+        if own.contains(&1) {
             for vertex in self.sorted().order.into_iter().rev() {
                 for &first in &self.waits[vertex] {
                     longest[first] = longest[first].max(own[first] + longest[vertex]);
@@ -132,7 +132,7 @@ impl<I: Id> Dag<I> {
             }
         }
 
-        let (mut component, mut numbered, mut pending) = (IdVec::of_defaults(self.len()), IdSet::default(), Vec::new());
+        let (mut component, mut numbered, mut pending) = (defaults(self.len()), IdSet::default(), Vec::new());
         for (number, &root) in finished.iter().rev().enumerate() {
             pending.push(root);
             while let Some(vertex) = pending.pop() {
@@ -173,7 +173,7 @@ mod tests {
         for _ in 0..200 {
             let mut dag = Dag::with_vertices(12);
             for _ in 0..random.usize(..20) {
-                dag.order(NodeId::new(random.usize(..12)), NodeId::new(random.usize(..12)));
+                dag.order(NodeId::from(random.usize(..12)), NodeId::from(random.usize(..12)));
             }
             let component = dag.components();
             for a in dag.vertices() {

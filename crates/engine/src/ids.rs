@@ -2,29 +2,16 @@
 
 use std::hash::Hash;
 use std::marker::PhantomData;
-use std::ops::{Index, IndexMut, Range};
+use std::ops::Index;
 
-use terrane_config::ModuleId;
 use terrane_plan::Change;
+pub use typed_index_collections::TiVec as IdVec;
 
 /// The ids of one kind count up from zero.
-pub trait Id: Copy + Ord + Hash + Send + Sync + 'static {
-    fn new(index: usize) -> Self;
-    fn index(self) -> usize;
-}
-
-macro_rules! impl_id {
-    ($name:ident) => {
-        impl Id for $name {
-            fn new(index: usize) -> Self {
-                $name(u32::try_from(index).expect("the limits on files and instances keep ids within 32 bits"))
-            }
-
-            fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-    };
+pub trait Id: Copy + Ord + Hash + Send + Sync + From<usize> + Into<usize> + 'static {
+    fn index(self) -> usize {
+        self.into()
+    }
 }
 
 macro_rules! ids {
@@ -32,11 +19,22 @@ macro_rules! ids {
         #[$doc]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(u32);
-        impl_id!($name);
+
+        impl Id for $name {}
+
+        impl From<usize> for $name {
+            fn from(index: usize) -> $name {
+                $name(u32::try_from(index).expect("the limits on files and instances keep ids within 32 bits"))
+            }
+        }
+
+        impl From<$name> for usize {
+            fn from(id: $name) -> usize {
+                id.0 as usize
+            }
+        }
     )*};
 }
-
-impl_id!(ModuleId);
 
 ids! {
     /// A declaration in the graph.
@@ -75,84 +73,12 @@ impl Index<ChangeId> for Vec<Change> {
 
 /// Gives each item its id.
 pub fn with_ids<I: Id, T>(items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (I, T)> {
-    items.into_iter().enumerate().map(|(index, item)| (I::new(index), item))
+    items.into_iter().enumerate().map(|(index, item)| (I::from(index), item))
 }
 
-/// One item for each id.
-#[derive(Clone)]
-pub struct IdVec<I, T>(Vec<T>, PhantomData<I>);
-
-impl<I: Id, T> IdVec<I, T> {
-    pub fn with_capacity(count: usize) -> Self {
-        IdVec(Vec::with_capacity(count), PhantomData)
-    }
-
-    pub fn of_defaults(count: usize) -> Self
-    where
-        T: Default,
-    {
-        std::iter::repeat_with(T::default).take(count).collect()
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// The id that the next item will get.
-    pub fn next_id(&self) -> I {
-        I::new(self.len())
-    }
-
-    pub fn push(&mut self, item: T) -> I {
-        self.0.push(item);
-        I::new(self.len() - 1)
-    }
-
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + Clone + use<I, T> {
-        (0..self.len()).map(I::new)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (I, &T)> {
-        with_ids(&self.0)
-    }
-
-    pub fn values(&self) -> &[T] {
-        &self.0
-    }
-
-    pub fn range(&self, ids: &Range<I>) -> &[T] {
-        &self.0[ids.start.index()..ids.end.index()]
-    }
-
-    pub fn into_values(self) -> Vec<T> {
-        self.0
-    }
-}
-
-impl<I, T> Default for IdVec<I, T> {
-    fn default() -> Self {
-        IdVec(Vec::new(), PhantomData)
-    }
-}
-
-impl<I, T> FromIterator<T> for IdVec<I, T> {
-    fn from_iter<Items: IntoIterator<Item = T>>(items: Items) -> Self {
-        IdVec(Vec::from_iter(items), PhantomData)
-    }
-}
-
-impl<I: Id, T> Index<I> for IdVec<I, T> {
-    type Output = T;
-
-    fn index(&self, id: I) -> &T {
-        &self.0[id.index()]
-    }
-}
-
-impl<I: Id, T> IndexMut<I> for IdVec<I, T> {
-    fn index_mut(&mut self, id: I) -> &mut T {
-        &mut self.0[id.index()]
-    }
+/// A table with the default for each of the first `count` ids.
+pub fn defaults<I, T: Default>(count: usize) -> IdVec<I, T> {
+    std::iter::repeat_with(T::default).take(count).collect()
 }
 
 /// A set of ids. It grows as they are added, so an empty one costs nothing.

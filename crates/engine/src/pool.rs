@@ -35,14 +35,11 @@ const REUSABLE_FOR: Duration = Duration::from_secs(60);
 
 impl<'a> ProviderPool<'a> {
     pub fn new(first: &'a Providers, interrupt: &'a Interrupt) -> ProviderPool<'a> {
-        first.values().for_each(|provider| interrupt.watch(provider));
-        ProviderPool {
-            first,
-            interrupt,
-            functions: Mutex::default(),
-            taken: Mutex::default(),
-            configured: Mutex::default(),
+        for provider in first.values() {
+            interrupt.watch(provider);
         }
+        let (functions, taken, configured) = Default::default();
+        ProviderPool { first, interrupt, functions, taken, configured }
     }
 
     /// For the calls that need no configuration.

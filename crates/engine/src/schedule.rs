@@ -69,7 +69,7 @@ pub fn run<I: Id>(
     let chains = dag.longest_chains_from(|vertex| live.contains(vertex) && work.is_slow(vertex));
     let progress = |(vertex, &rank)| Progress { rank, waiting: dag.waits_of(vertex).len(), ..Progress::default() };
     let mut queue = Queue {
-        vertices: chains.iter().map(progress).collect(),
+        vertices: chains.iter_enumerated().map(progress).collect(),
         compute: LaneQueue::new(limits.compute),
         provider: LaneQueue::new(limits.provider),
         threads: 1,
@@ -383,7 +383,7 @@ mod tests {
     #[test]
     fn the_longest_chain_goes_first_and_keeps_its_slot() {
         let mut dag = Dag::with_vertices(47);
-        (40..46).for_each(|vertex| dag.order(NodeId::new(vertex), NodeId::new(vertex + 1)));
+        (40..46).for_each(|vertex| dag.order(NodeId::from(vertex), NodeId::from(vertex + 1)));
         for _ in 0..20 {
             let calls = Calls(Mutex::default());
             assert!(run_all(&dag, &calls, Limits { compute: 2, provider: 1 }).is_empty());

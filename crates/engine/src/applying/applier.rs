@@ -20,7 +20,7 @@ use super::remove::remove;
 use super::write::write;
 use crate::engine::Engine;
 use crate::graph::{Graph, ROOT, Selection};
-use crate::ids::{IdVec, NodeId, VertexId};
+use crate::ids::{IdVec, NodeId, VertexId, defaults};
 use crate::schedule::{Jobs, Lane, Work};
 use crate::stored::{decode_stored, set_output};
 use crate::walk::{Evaluation, InstanceBody, LeftOut, Member, Phase, Scope, Setting, Walk, expand};
@@ -70,8 +70,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
     }
     // The imports are in the prior state already.
     let import = plan.changes.iter().filter(|change| change.import.is_some()).count();
-    let (deposed, counts) =
-        (IdVec::of_defaults(plan.changes.len()), Mutex::new(Counts { import, ..Counts::default() }));
+    let (deposed, counts) = (defaults(plan.changes.len()), Mutex::new(Counts { import, ..Counts::default() }));
     let operations = &Operations { walk, plan, selection, recorder, deposed, counts };
     let current = plan.changes.iter().filter(|change| change.deposed.is_none());
     let applier = Applier {

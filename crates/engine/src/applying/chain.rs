@@ -9,7 +9,7 @@ use terrane_plan::{Action, Activity, EventSink, Link, Plan};
 
 use super::order::{Order, Vertex};
 use crate::dag::Dag;
-use crate::ids::{IdVec, VertexId};
+use crate::ids::{IdVec, VertexId, defaults};
 use crate::schedule::{Jobs, Work};
 
 /// Does `work`, and notes when.
@@ -27,7 +27,7 @@ pub struct Timed<'a> {
 
 impl<'a> Timed<'a> {
     pub fn new(work: &'a dyn Work<VertexId>, order: &'a Order, events: &'a dyn EventSink) -> Timed<'a> {
-        let times = || IdVec::of_defaults(order.vertices.len());
+        let times = || defaults(order.vertices.len());
         let total = order.operations().count();
         events.tally(0, total);
         let (began, ended) = (times(), times());
@@ -113,13 +113,13 @@ mod tests {
     fn the_path_follows_dependencies_and_not_the_clock() {
         let mut dag = Dag::with_vertices(6);
         for (first, then) in [(0, 1), (0, 2), (1, 4), (2, 4), (4, 5)] {
-            dag.order(VertexId::new(first), VertexId::new(then));
+            dag.order(VertexId::from(first), VertexId::from(then));
         }
         // Vertex 3 ends just before 4, which does not wait for it. Vertex 5 failed.
         let ends = [1, 7, 3, 8, 9, 0];
         let path = |goals: std::ops::Range<usize>| {
             Vec::from_iter(
-                path_to_last(&dag, goals.map(VertexId::new), |at| ends[at.index()]).into_iter().map(Id::index),
+                path_to_last(&dag, goals.map(VertexId::from), |at| ends[at.index()]).into_iter().map(Id::index),
             )
         };
         assert_eq!(path(0..6), [0, 1, 4]);

@@ -40,7 +40,7 @@ pub fn used_providers(graph: &Graph<'_>, plan: &Plan, order: &Order, live: &IdSe
 /// A change may alter what a provider has read, such as a kubeconfig file, and leave its arguments as they are. So a
 /// provider that depends on anything that changes cannot go on from the plan.
 pub fn outdated_providers(graph: &Graph<'_>, order: &Order) -> impl Iterator<Item = NodeId> {
-    let changing = IdSet::from_iter(order.vertices.values().iter().filter_map(|vertex| vertex.operation()?.0));
+    let changing = IdSet::from_iter(order.vertices.iter().filter_map(|vertex| vertex.operation()?.0));
     let providers = graph.providers.values().copied();
     providers.filter(move |&provider| graph.nodes_in(&graph.nodes[provider].upstream).any(|it| changing.contains(it)))
 }

@@ -179,9 +179,9 @@ fn is_write(action: Action) -> bool {
 
 fn skeleton(graph: &Graph<'_>) -> Order {
     let mut order = Order {
-        vertices: graph.nodes.ids().map(Vertex::Node).collect(),
+        vertices: graph.nodes.keys().map(Vertex::Node).collect(),
         dag: Dag::with_vertices(graph.nodes.len()),
-        ends: graph.nodes.ids().map(VertexId::from).collect(),
+        ends: graph.nodes.keys().map(VertexId::from).collect(),
         contradicted: false,
     };
     for node in graph.resources().filter(|&node| graph.resource(node).mode() != Mode::Ephemeral) {
@@ -252,7 +252,7 @@ fn taken_out_of_modules<'p>(
 
 impl Order {
     pub fn operations(&self) -> impl Iterator<Item = VertexId> {
-        self.vertices.ids().filter(|&id| self.vertices[id].operation().is_some())
+        self.vertices.keys().filter(|&id| self.vertices[id].operation().is_some())
     }
 
     fn add(&mut self, vertex: Vertex) -> VertexId {
@@ -266,7 +266,7 @@ impl Order {
         for node in graph.resources().filter(|&node| is_in_check(node)) {
             let is_other =
                 |&id: &VertexId| self.vertices[id].operation().is_some_and(|(it, _)| !it.is_some_and(is_in_check));
-            let others = Vec::from_iter(self.vertices.ids().filter(is_other));
+            let others = Vec::from_iter(self.vertices.keys().filter(is_other));
             // Whatever waits for the check's whole module cannot come before it.
             let after = self.dag.downstream([node.into()]);
             if others.iter().all(|&operation| !after.contains(operation)) {
@@ -349,7 +349,7 @@ impl Order {
     /// A new object may be the very one that is deleted under another address. The delete must then come first.
     fn namesake_edges(&mut self, plan: &Plan, facts: &Facts) -> Vec<Edge> {
         let (mut joins, mut edges) = (FxHashMap::default(), Vec::new());
-        for at in self.vertices.ids() {
+        for at in self.vertices.keys() {
             let Vertex::Remove { change, .. } = self.vertices[at] else { continue };
             let change = &plan.changes[change];
             let goes_first = change.action == Action::Delete && delete_step(plan, change) == Step::DeleteFirst;
@@ -358,7 +358,7 @@ impl Order {
                 self.dag.order(at, join);
             }
         }
-        for (at, vertex) in self.vertices.iter().filter(|_| !joins.is_empty()) {
+        for (at, vertex) in self.vertices.iter_enumerated().filter(|_| !joins.is_empty()) {
             let Vertex::Write { change, .. } = *vertex else { continue };
             let change = &plan.changes[change];
             let name = (change.action == Action::Create).then(|| outside_name(facts, change, &change.after)).flatten();

@@ -113,7 +113,7 @@ fn joins_give_exactly_the_order_of_all_pairs_and_never_a_cycle() {
         let order = order(&graph, &plan, &terrane_advice::FACTS);
         assert!(order.dag.sorted().cycles.is_empty(), "seed {seed}");
 
-        let operations = order.vertices.iter().filter_map(|(at, vertex)| match *vertex {
+        let operations = order.vertices.iter_enumerated().filter_map(|(at, vertex)| match *vertex {
             Vertex::Write { change, .. } => Some((at, (&plan.changes[change], false))),
             Vertex::Remove { change, .. } => Some((at, (&plan.changes[change], true))),
             _ => None,

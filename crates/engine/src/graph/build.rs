@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use terrane_addr::{ConfigResource, Mode, ModulePath, ProviderConfig};
 use terrane_config::{self as config, Config, ModuleId};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_os::side_by_side;
 use terrane_provider::{Provider, Providers};
 use terrane_schema::Schema;
 
@@ -16,7 +17,7 @@ use super::node::{CallNode, Kind, Node, ProviderNode, ResourceNode};
 use super::stale::refresh_doubtful_schemas;
 use super::volatile::spread_volatility;
 use crate::dag::{Dag, Sorted};
-use crate::ids::{Id, IdVec, NodeId, Slot};
+use crate::ids::{IdVec, NodeId, Slot, defaults};
 use crate::pool::ProviderPool;
 
 /// Fails only if a provider gives no schema, or on a cycle. Any other fault is kept in its node, for validation.
@@ -35,7 +36,7 @@ fn declare<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool<'_
         ),
         dag: Dag::with_vertices(0),
         order: Vec::new(),
-        names: IdVec::of_defaults(config.modules.len()),
+        names: defaults(config.modules.len()),
         providers: Default::default(),
         resource_nodes: IdVec::default(),
     };
@@ -56,7 +57,7 @@ fn declare<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool<'_
 }
 
 fn connect<'a>(mut graph: Graph<'a>, pool: &ProviderPool<'_>) -> Result<Graph<'a>, Diagnostics> {
-    for node in graph.nodes.ids() {
+    for node in graph.nodes.keys() {
         let mut references = references_of(&graph, pool, node);
         for &first in references.sources.iter().chain(&references.depends_on) {
             graph.dag.order(first, node);
@@ -80,7 +81,7 @@ fn connect<'a>(mut graph: Graph<'a>, pool: &ProviderPool<'_>) -> Result<Graph<'a
 fn add<'a>(graph: &mut Graph<'a>, module: ModuleId, kind: Kind<'a>) -> NodeId {
     let names = &mut graph.names[module];
     let slots = if matches!(kind, Kind::Call(_)) { &mut names.call_slots } else { &mut names.value_slots };
-    let slot = Slot::new(*slots);
+    let slot = Slot::from(*slots);
     *slots += 1;
     graph.nodes.push(Node { module, slot, kind, references: Default::default(), upstream: Default::default() });
     graph.dag.add_vertex()
@@ -218,12 +219,8 @@ fn load_schemas(config: &Config, providers: &Providers) {
         }
     }
     if plugins.len() > 1 {
-        std::thread::scope(|scope| {
-            for provider in &plugins {
-                // After either failure the schema is loaded again when it is asked for.
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || drop(providers[provider].provider_schema()));
-            }
-        });
+        // After a failure the schema is loaded again when it is asked for.
+        side_by_side(&Vec::from_iter(plugins), usize::MAX, |provider| drop(providers[provider].provider_schema()));
     }
 }
 

@@ -5,15 +5,15 @@ use terrane_addr::Mode;
 use super::model::Graph;
 use super::node::{Kind, ReadWaits};
 use super::resource_set::ResourceSet;
-use crate::ids::{IdVec, NodeId, ResourceId};
+use crate::ids::{IdVec, NodeId, ResourceId, defaults};
 
 /// Numbers the resources, and gives each node its `upstream` and each read its `read_waits`.
 pub fn close_over_edges(graph: &mut Graph<'_>) {
-    let mut resources = Vec::from_iter(graph.nodes.ids().filter(|&node| graph.nodes[node].mode().is_some()));
+    let mut resources = Vec::from_iter(graph.nodes.keys().filter(|&node| graph.nodes[node].mode().is_some()));
     resources.sort_by_cached_key(|&node| graph.resource(node).address.to_string());
-    let mut ids: IdVec<NodeId, Option<ResourceId>> = IdVec::of_defaults(graph.nodes.len());
+    let mut ids: IdVec<NodeId, Option<ResourceId>> = defaults(graph.nodes.len());
     for &node in &resources {
-        ids[node] = Some(graph.resource_nodes.push(node));
+        ids[node] = Some(graph.resource_nodes.push_and_get_key(node));
     }
 
     for &node in &graph.order {

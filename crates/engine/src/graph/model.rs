@@ -52,7 +52,7 @@ pub struct FunctionSource<'n> {
 impl<'a> Graph<'a> {
     /// In the order in which a state lists dependencies.
     pub fn resources(&self) -> impl Iterator<Item = NodeId> {
-        self.resource_nodes.values().iter().copied()
+        self.resource_nodes.iter().copied()
     }
 
     pub fn resource(&self, node: NodeId) -> &ResourceNode<'a> {

@@ -3,7 +3,7 @@
 use super::model::Graph;
 use super::node::Kind;
 use super::selection::Selection;
-use crate::ids::{IdVec, NodeId};
+use crate::ids::{IdVec, NodeId, defaults};
 
 pub struct OutlineNode {
     /// Such as `module.a.var.b`.
@@ -28,7 +28,7 @@ pub enum OutlineKind {
 /// Each node comes after all that it needs. Unused providers are left out.
 pub fn outline(graph: &Graph<'_>) -> Vec<OutlineNode> {
     let used = Selection::whole(graph).nodes;
-    let mut places: IdVec<NodeId, usize> = IdVec::of_defaults(graph.nodes.len());
+    let mut places: IdVec<NodeId, usize> = defaults(graph.nodes.len());
     let mut outline = Vec::new();
     for &node in graph.order.iter().filter(|&&node| used.contains(node)) {
         let kind = match graph.nodes[node].kind {

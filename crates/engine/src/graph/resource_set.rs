@@ -20,7 +20,7 @@ impl ResourceSet {
             let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
             rests
                 .take_while(|&rest| rest != 0)
-                .map(move |rest| ResourceId::new(place * 64 + rest.trailing_zeros() as usize))
+                .map(move |rest| ResourceId::from(place * 64 + rest.trailing_zeros() as usize))
         })
     }
 
@@ -58,7 +58,7 @@ mod tests {
         for _ in 0..300 {
             let (mut set, mut plain) = sets[random.usize(..sets.len())].clone();
             let ((other, other_plain), index) =
-                (&sets[random.usize(..sets.len())], ResourceId::new(random.usize(..1000)));
+                (&sets[random.usize(..sets.len())], ResourceId::from(random.usize(..1000)));
             set.extend(other);
             set.insert(index);
             plain.extend(other_plain.iter().chain([&index]));

@@ -45,7 +45,7 @@ impl<'a> Selection<'a> {
         let mut selection = Selection { targets, excludes, ..Selection::default() };
         selection.nodes = match selection.is_partial() {
             true => selection.choose(graph, state),
-            false => graph.dag.upstream(graph.nodes.ids().filter(|&node| !graph.nodes[node].is_provider())),
+            false => graph.dag.upstream(graph.nodes.keys().filter(|&node| !graph.nodes[node].is_provider())),
         };
         let declares = |&node: &NodeId| {
             selection.nodes.contains(node) && graph.resource(node).declaration.lifecycle.create_before_destroy
@@ -135,7 +135,7 @@ fn followers(graph: &Graph<'_>, needed: &IdSet<NodeId>, strays: Strays) -> impl 
     let (used, unused): (Vec<_>, Vec<_>) = strays.others.into_iter().map(end).partition(|&end| needed.contains(end));
     let behind_selected = graph.dag.downstream(strays.chosen.into_iter().map(end).chain(used));
     let behind_others = graph.dag.downstream(unused);
-    graph.nodes.ids().filter(move |&id| {
+    graph.nodes.keys().filter(move |&id| {
         let node = &graph.nodes[id];
         (node.is_root_output() || node.is_validated_variable())
             && (!node.upstream.is_empty() || behind_selected.contains(id))

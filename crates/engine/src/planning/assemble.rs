@@ -13,19 +13,7 @@ use crate::graph::Remainder;
 use crate::ids::with_ids;
 
 pub fn assemble(extent: &Extent<'_>, decisions: Decisions, settled: &Settled) -> Plan {
-    let Decisions {
-        changes,
-        deferred: items,
-        mut prior_state,
-        mut drift,
-        outputs,
-        opened,
-        checks,
-        relevant,
-        pinned,
-        expected_pins,
-        ..
-    } = decisions;
+    let Decisions { changes, deferred: items, mut prior_state, mut drift, rest, .. } = decisions;
     let changes = Vec::from_iter(with_ids(changes).filter(|(id, it)| settled.holds.stays(*id, it)).map(|(_, it)| it));
 
     // A deferred object stays as the state has it. Its own round shows its drift and its move.
@@ -51,14 +39,8 @@ pub fn assemble(extent: &Extent<'_>, decisions: Decisions, settled: &Settled) ->
         prior_state,
         drift,
         changes,
-        outputs,
-        opened,
         deferred,
-        checks,
-        relevant,
-        pinned,
-        expected_pins,
-        ..Plan::default()
+        ..rest
     };
     for (name, variable) in &extent.graph().config.root().variables {
         let given = extent.request.inputs.get(name).map(|input| &input.value);

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terrane_addr::{Name, ResourceInstance};
+use terrane_addr::ResourceInstance;
 use terrane_diag::{Diagnostics, Span};
-use terrane_plan::{Change, Deferred, ImportKey, Opening, OutputChange, PlanMode, RelevantAttribute};
-use terrane_state::{CheckResult, State};
-use terrane_value::Value;
+use terrane_plan::{Change, Deferred, ImportKey, Plan, PlanMode};
+use terrane_state::State;
 
 use super::extent::Request;
 use crate::ids::NodeId;
@@ -60,12 +59,8 @@ pub struct Decisions {
     pub causes: BTreeSet<NodeId>,
     pub prior_state: State,
     pub drift: Vec<Change>,
-    pub outputs: BTreeMap<Name, OutputChange>,
-    pub opened: Vec<Opening>,
-    pub checks: Vec<CheckResult>,
-    pub relevant: Vec<RelevantAttribute>,
-    pub pinned: BTreeMap<Name, Value>,
-    pub expected_pins: BTreeMap<Name, Value>,
+    /// The parts of the plan that no later stage has a say in: outputs, checks, pins and the like.
+    pub rest: Plan,
     /// What waited for a node with one of these has no decision.
     pub errors: Diagnostics,
 }

@@ -70,6 +70,6 @@ fn remaining_work(graph: &Graph<'_>, last: &Plan) -> Vec<NodeId> {
         remaining.extend(item.change.as_ref().and_then(|change| graph.providers.get(&change.provider.config)));
     }
     // Every value is evaluated again, so any function may be called.
-    remaining.extend(graph.nodes.values().iter().flat_map(|node| &node.references.function_providers));
+    remaining.extend(graph.nodes.iter().flat_map(|node| &node.references.function_providers));
     remaining
 }

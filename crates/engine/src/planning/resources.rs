@@ -29,16 +29,16 @@ pub struct StoredResource<'s> {
 
 impl<'s> Stored<'s> {
     pub fn new(graph: &Graph<'_>, state: &'s State, moves: &'s Moves) -> Stored<'s> {
-        let (mut resources, mut ids) = (IdVec::default(), FxHashMap::default());
+        let (mut resources, mut ids) = (IdVec::<StoredId, StoredResource>::new(), FxHashMap::default());
         let instances = Vec::from_iter(&state.instances);
         for run in instances.chunk_by(|(a, _), (b, _)| a.resource == b.resource && a.module == b.module) {
             let id = *ids.entry(run[0].0.config_resource()).or_insert_with_key(|address| {
                 let node = graph.find_resource(address);
-                resources.push(StoredResource { address: address.clone(), node, instances: Vec::new() })
+                resources.push_and_get_key(StoredResource { address: address.clone(), node, instances: Vec::new() })
             });
             resources[id].instances.extend(run);
         }
-        let by_node = resources.iter().filter_map(|(id, resource)| Some((resource.node?, id))).collect();
+        let by_node = resources.iter_enumerated().filter_map(|(id, resource)| Some((resource.node?, id))).collect();
         Stored { state, moves, resources, by_node, by_address: instances.into_iter().collect() }
     }
 

@@ -7,7 +7,7 @@ use terrane_diag::Diagnostics;
 use terrane_eval::Evaluator;
 use terrane_formats::time::parse_duration;
 use terrane_provider::remote::{Connection, Failure, Login, Observer, Platform, Proxy};
-use terrane_schema::{Attribute, Block, NestedBlock};
+use terrane_schema::{Attribute, Block};
 use terrane_syntax::Body;
 use terrane_value::{Type, Value};
 
@@ -18,23 +18,20 @@ pub const NO_WINRM: &str = "terrane does not support WinRM connections. Run Open
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// The arguments of SSH and WinRM together, since the type may be unknown until the apply.
-fn schema() -> &'static Block {
-    static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
-        let strings = "type user password timeout script_path target_platform private_key certificate host_key \
+static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
+    let strings = "type user password timeout script_path target_platform private_key certificate host_key \
                        agent_identity proxy_scheme proxy_host proxy_user_name proxy_user_password bastion_host \
                        bastion_host_key bastion_user bastion_password bastion_private_key bastion_certificate cacert";
-        let groups = [
-            (strings, Type::String),
-            ("port proxy_port bastion_port", Type::Number),
-            ("agent https insecure use_ntlm", Type::Bool),
-        ];
-        let optional = groups
-            .into_iter()
-            .flat_map(|(names, ty)| names.split_whitespace().map(move |name| (name, Attribute::optional(ty.clone()))));
-        Block::new(optional.chain([("host", Attribute::required(Type::String))]), Vec::<(&str, NestedBlock)>::new())
-    });
-    &SCHEMA
-}
+    let groups = [
+        (strings, Type::String),
+        ("port proxy_port bastion_port", Type::Number),
+        ("agent https insecure use_ntlm", Type::Bool),
+    ];
+    let optional = groups
+        .into_iter()
+        .flat_map(|(names, ty)| names.split_whitespace().map(move |name| (name, Attribute::optional(ty.clone()))));
+    Block::of_attributes(optional.chain([("host", Attribute::required(Type::String))]))
+});
 
 /// Each argument of the provisioner's own block replaces that of the resource's.
 pub fn decode(
@@ -43,8 +40,8 @@ pub fn decode(
     evaluator: &mut Evaluator<'_>,
 ) -> Result<Option<Value>, Diagnostics> {
     match (inherited, own) {
-        (Some(inherited), Some(own)) => evaluator.decode(&Body::merged(inherited, own), schema()).map(Some),
-        _ => inherited.or(own).map(|body| evaluator.decode(body, schema())).transpose(),
+        (Some(inherited), Some(own)) => evaluator.decode(&Body::merged(inherited, own), &SCHEMA).map(Some),
+        _ => inherited.or(own).map(|body| evaluator.decode(body, &SCHEMA)).transpose(),
     }
 }
 

@@ -4,24 +4,20 @@ use std::sync::LazyLock;
 
 use terrane_os::Context;
 use terrane_provider::remote::{Failure, Task};
-use terrane_schema::{Attribute, Block, NestedBlock};
+use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
 use super::argument::text;
 
 pub const ONE_OF: &[&str] = &["source", "content"];
 
-pub fn schema() -> &'static Block {
-    static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
-        let attributes = [
-            ("source", Attribute::optional(Type::String)),
-            ("content", Attribute::optional(Type::String)),
-            ("destination", Attribute::required(Type::String)),
-        ];
-        Block::new(attributes, Vec::<(&str, NestedBlock)>::new())
-    });
-    &SCHEMA
-}
+pub static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
+    Block::of_attributes([
+        ("source", Attribute::optional(Type::String)),
+        ("content", Attribute::optional(Type::String)),
+        ("destination", Attribute::required(Type::String)),
+    ])
+});
 
 pub fn task(context: &Context, config: &Value) -> Result<Task, Failure> {
     let destination = text(config, "destination").ok_or_else(|| Failure::new("The `destination` is empty."))?.into();

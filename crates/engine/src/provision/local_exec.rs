@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use terrane_os::Context;
 use terrane_provider::remote::{Failure, Observer};
-use terrane_schema::{Attribute, Block, NestedBlock};
+use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
 use super::argument::text;
@@ -17,19 +17,15 @@ use super::argument::text;
 /// How many of the last lines an error repeats.
 const TAIL_LINES: usize = 20;
 
-pub fn schema() -> &'static Block {
-    static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
-        let attributes = [
-            ("command", Attribute::required(Type::String)),
-            ("interpreter", Attribute::optional(Type::list(Type::String))),
-            ("working_dir", Attribute::optional(Type::String)),
-            ("environment", Attribute::optional(Type::map(Type::String))),
-            ("quiet", Attribute::optional(Type::Bool)),
-        ];
-        Block::new(attributes, Vec::<(&str, NestedBlock)>::new())
-    });
-    &SCHEMA
-}
+pub static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
+    Block::of_attributes([
+        ("command", Attribute::required(Type::String)),
+        ("interpreter", Attribute::optional(Type::list(Type::String))),
+        ("working_dir", Attribute::optional(Type::String)),
+        ("environment", Attribute::optional(Type::map(Type::String))),
+        ("quiet", Attribute::optional(Type::Bool)),
+    ])
+});
 
 pub fn run(context: &Context, config: &Value, observer: &dyn Observer) -> Result<(), Failure> {
     let Some(script) = text(config, "command").filter(|_| config.is_wholly_known()) else {

@@ -44,9 +44,9 @@ impl Kind {
 
 pub fn schema(provisioner: &Provisioner) -> Result<&'static Block, Diagnostics> {
     Ok(match Kind::of(provisioner)? {
-        Kind::File => file::schema(),
-        Kind::LocalExec => local_exec::schema(),
-        Kind::RemoteExec => remote_exec::schema(),
+        Kind::File => &file::SCHEMA,
+        Kind::LocalExec => &local_exec::SCHEMA,
+        Kind::RemoteExec => &remote_exec::SCHEMA,
     })
 }
 

@@ -4,22 +4,18 @@ use std::sync::LazyLock;
 
 use terrane_os::Context;
 use terrane_provider::remote::{Failure, Platform, Task};
-use terrane_schema::{Attribute, Block, NestedBlock};
+use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
 pub const ONE_OF: &[&str] = &["inline", "script", "scripts"];
 
-pub fn schema() -> &'static Block {
-    static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
-        let attributes = [
-            ("inline", Attribute::optional(Type::list(Type::String))),
-            ("script", Attribute::optional(Type::String)),
-            ("scripts", Attribute::optional(Type::list(Type::String))),
-        ];
-        Block::new(attributes, Vec::<(&str, NestedBlock)>::new())
-    });
-    &SCHEMA
-}
+pub static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
+    Block::of_attributes([
+        ("inline", Attribute::optional(Type::list(Type::String))),
+        ("script", Attribute::optional(Type::String)),
+        ("scripts", Attribute::optional(Type::list(Type::String))),
+    ])
+});
 
 /// Reads every script, so that none runs if another is missing.
 pub fn tasks(

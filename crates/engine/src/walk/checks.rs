@@ -60,7 +60,7 @@ impl<'w> Checks<'w> {
 
     pub fn results(&self) -> Vec<CheckResult> {
         let (graph, tallies) = (self.graph, self.tallies.lock());
-        let checked = graph.nodes.ids().filter(|&node| graph.nodes[node].has_conditions());
+        let checked = graph.nodes.keys().filter(|&node| graph.nodes[node].has_conditions());
         let mut results: Vec<CheckResult> = checked
             .map(|node| {
                 let kind = match graph.nodes[node].kind {

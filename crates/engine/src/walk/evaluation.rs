@@ -63,8 +63,8 @@ impl<'w> Evaluation<'w> {
         let exists = |member: &Member| member.value.get().is_some();
         // An instance that a partial plan leaves unmade is not there to refer to.
         let skips_unmade = matches!(walk.phase, Phase::Plan(PlanMode::Normal) | Phase::Apply(PlanMode::Normal));
-        for (frame, group) in walk.instances.frames_of(node).iter().zip(members.groups.values()) {
-            let members = members.all.range(&group.ids);
+        for frame in walk.instances.frames_of(node) {
+            let (group, members) = (&members.groups[frame.id], members.in_frame(frame.id));
             let value = match &group.expansion {
                 _ if walk.phase == Phase::Validate && resource.mode() == Mode::Ephemeral => {
                     Value::dynamic().with_marks(Marks::EPHEMERAL)
@@ -111,7 +111,7 @@ impl Work<NodeId> for Evaluation<'_> {
 
     fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
         let walk = self.walk;
-        let frame = || walk.instances.frame(node, FrameId::new(index));
+        let frame = || walk.instances.frame(node, FrameId::from(index));
         match &walk.graph().nodes[node].kind {
             Kind::Variable(variable) => evaluate_variable(walk, node, variable, frame(), self.inputs),
             Kind::Local(local) => evaluate_local(walk, node, local, frame()),

@@ -11,7 +11,7 @@ use terrane_value::{Type, Value};
 use super::expansion::Expansion;
 use super::tables::Walk;
 use crate::graph::{Graph, Selection};
-use crate::ids::{FrameId, IdVec, NodeId};
+use crate::ids::{FrameId, IdVec, NodeId, defaults};
 use crate::stored::decode_stored;
 
 /// No `count` gives an index beyond this, so a state that has one must not size a tuple.
@@ -59,7 +59,7 @@ pub fn publish_existing<'s>(
 ) -> bool {
     let (resource, members) = (walk.graph().resource(node), walk.instances.members(node));
     let (block, mut differs) = (&resource.schema.block, false);
-    let mut by_frame: IdVec<FrameId, BTreeMap<&InstanceKey, Value>> = IdVec::of_defaults(members.groups.len());
+    let mut by_frame: IdVec<FrameId, BTreeMap<&InstanceKey, Value>> = defaults(members.groups.len());
     for (address, object) in orphans {
         if let Some(frame) = walk.instances.find_frame(&address.module).found() {
             by_frame[frame.id].insert(&address.key, decode_stored(block, object));
@@ -67,7 +67,7 @@ pub fn publish_existing<'s>(
     }
     for frame in walk.instances.frames_of(node) {
         let (group, mut existing) = (&members.groups[frame.id], std::mem::take(&mut by_frame[frame.id]));
-        let (configured, has_orphans) = (members.all.range(&group.ids), !existing.is_empty());
+        let (configured, has_orphans) = (members.in_frame(frame.id), !existing.is_empty());
         for member in configured {
             if let Some(value) = member.value.get().filter(|value| value.is_known()) {
                 existing.insert(&member.address.key, value.clone());

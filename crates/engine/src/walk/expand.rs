@@ -50,7 +50,7 @@ pub fn expand(walk: &Walk<'_>, node: NodeId) -> Result<Vec<Unexpanded>, Diagnost
         walk.instances.add_frames(node, expansions, keys);
     } else {
         walk.instances.add_members(node, expansions, keys);
-        walk.checks.expect(node, walk.instances.members(node).all.values().iter().map(|it| it.address.to_string()));
+        walk.checks.expect(node, walk.instances.members(node).all.iter().map(|it| it.address.to_string()));
     }
     Ok(unexpanded)
 }

@@ -12,7 +12,7 @@ use terrane_value::Value;
 
 use super::expansion::{Binding, Expansion, MAX_INSTANCES};
 use crate::graph::{Graph, Kind, ROOT};
-use crate::ids::{FrameId, Id, IdVec, MemberId, NodeId, Slot};
+use crate::ids::{FrameId, Id, IdVec, MemberId, NodeId, Slot, defaults};
 
 /// The most variables, locals, outputs and other named values in all instances of modules.
 const MAX_NAMED_VALUES: usize = 20_000_000;
@@ -44,7 +44,7 @@ pub struct Frame {
 /// The instances of one module call or resource block in one frame. Their ids follow each other, in key order.
 pub struct Group<I> {
     pub expansion: Expansion,
-    pub ids: Range<I>,
+    ids: Range<I>,
     /// What the expressions of these instances have in common.
     memo: Memo,
 }
@@ -82,22 +82,16 @@ pub enum Lookup<T> {
 
 impl<'w> Instances<'w> {
     pub fn new(graph: &'w Graph<'w>) -> Instances<'w> {
-        let mut frames: IdVec<ModuleId, OnceLock<_>> = IdVec::of_defaults(graph.names.len());
-        let root = Frame::new(graph, ROOT, FrameId::new(0), None, ModuleInstance::root(), None);
+        let mut frames: IdVec<ModuleId, OnceLock<_>> = defaults(graph.names.len());
+        let root = Frame::new(graph, ROOT, FrameId::from(0), None, ModuleInstance::root(), None);
         frames[ROOT] = IdVec::from_iter([root]).into();
         let (total_instances, total_named_values) = Default::default();
-        Instances {
-            graph,
-            frames,
-            resources: IdVec::of_defaults(graph.nodes.len()),
-            total_instances,
-            total_named_values,
-        }
+        Instances { graph, frames, resources: defaults(graph.nodes.len()), total_instances, total_named_values }
     }
 
     /// Empty until the module's call has been expanded.
     pub fn frames(&self, module: ModuleId) -> &[Frame] {
-        self.frames[module].get().map_or(&[], IdVec::values)
+        self.frames[module].get().map_or(&[], |frames| &frames.raw)
     }
 
     /// Those of the module that holds a node.
@@ -123,7 +117,7 @@ impl<'w> Instances<'w> {
     }
 
     pub fn frames_called(&self, call: NodeId, called: &Called) -> &[Frame] {
-        self.frames[self.graph.call(call).child].get().map_or(&[], |frames| frames.range(&called.group.ids))
+        &self.frames(self.graph.call(call).child)[called.group.positions()]
     }
 
     pub fn find_frame(&self, address: &ModuleInstance) -> Lookup<&Frame> {
@@ -146,7 +140,7 @@ impl<'w> Instances<'w> {
 
     /// The instance that the job with this index is for.
     pub fn member(&self, node: NodeId, job: usize) -> &Member {
-        &self.members(node).all[MemberId::new(job)]
+        &self.members(node).all[MemberId::from(job)]
     }
 
     pub fn find_member(&self, node: NodeId, address: &ResourceInstance) -> Lookup<&Member> {
@@ -197,12 +191,12 @@ impl<'w> Instances<'w> {
     pub(super) fn add_frames(&self, node: NodeId, expansions: Vec<Expansion>, keys: impl Fn(&Expansion) -> Keys) {
         let (call, mut frames) = (self.graph.call(node), IdVec::default());
         for (parent, expansion) in self.frames_of(node).iter().zip(expansions) {
-            let first = frames.next_id();
+            let first = frames.next_key();
             for (key, binding) in keys(&expansion) {
                 let address = parent.address.child(call.declaration.name.clone(), key);
-                frames.push(Frame::new(self.graph, call.child, frames.next_id(), Some(parent.id), address, binding));
+                frames.push(Frame::new(self.graph, call.child, frames.next_key(), Some(parent.id), address, binding));
             }
-            let group = Group { expansion, ids: first..frames.next_id(), memo: Memo::default() };
+            let group = Group { expansion, ids: first..frames.next_key(), memo: Memo::default() };
             parent.calls[self.graph.nodes[node].slot].get_or_init(|| Called { group, value: OnceLock::new() });
         }
         self.frames[call.child].get_or_init(|| frames);
@@ -213,12 +207,19 @@ impl<'w> Instances<'w> {
         let resource = &self.graph.resource(node).address.resource;
         let (mut groups, mut all) = (IdVec::with_capacity(expansions.len()), IdVec::with_capacity(expansions.len()));
         for (frame, expansion) in self.frames_of(node).iter().zip(expansions) {
-            let first = all.next_id();
+            let first = all.next_key();
             for (key, binding) in keys(&expansion) {
                 let address = ResourceInstance { module: frame.address.clone(), resource: resource.clone(), key };
-                all.push(Member { node, id: all.next_id(), frame: frame.id, address, binding, value: OnceLock::new() });
+                all.push(Member {
+                    node,
+                    id: all.next_key(),
+                    frame: frame.id,
+                    address,
+                    binding,
+                    value: OnceLock::new(),
+                });
             }
-            groups.push(Group { expansion, ids: first..all.next_id(), memo: Memo::default() });
+            groups.push(Group { expansion, ids: first..all.next_key(), memo: Memo::default() });
         }
         self.resources[node].get_or_init(|| Members { groups, all });
     }
@@ -236,7 +237,7 @@ impl Frame {
         binding: Binding,
     ) -> Frame {
         let names = &graph.names[module];
-        let (values, calls) = (IdVec::of_defaults(names.value_slots), IdVec::of_defaults(names.call_slots));
+        let (values, calls) = (defaults(names.value_slots), defaults(names.call_slots));
         Frame { id, module, address, parent, binding, values, calls }
     }
 }
@@ -244,15 +245,25 @@ impl Frame {
 impl<I: Id> Group<I> {
     pub fn find(&self, key: &InstanceKey) -> Lookup<I> {
         match self.expansion.position(key) {
-            Some(position) => Lookup::Found(I::new(self.ids.start.index() + position)),
+            Some(position) => Lookup::Found(I::from(self.ids.start.index() + position)),
             None if matches!(self.expansion, Expansion::Unknown) => Lookup::Unknown,
             None => Lookup::Absent,
         }
     }
 
+    fn positions(&self) -> Range<usize> {
+        self.ids.start.index()..self.ids.end.index()
+    }
+
     /// A lone instance has nobody to share with.
     pub fn memo(&self) -> Option<&Memo> {
-        (self.ids.end.index() - self.ids.start.index() > 1).then_some(&self.memo)
+        (self.positions().len() > 1).then_some(&self.memo)
+    }
+}
+
+impl Members {
+    pub fn in_frame(&self, frame: FrameId) -> &[Member] {
+        &self.all.raw[self.groups[frame].positions()]
     }
 }
 

@@ -16,6 +16,7 @@ pub struct World {
     /// Such as `create a`, or `create a at east` for a provider with an endpoint.
     pub calls: Vec<String>,
     pub configurations: usize,
+    pub refreshes: usize,
     made: usize,
 }
 
@@ -153,6 +154,7 @@ impl Provider for Cloud {
     }
 
     fn read(&self, request: Read<'_>) -> Reply<Object> {
+        self.world.lock().refreshes += 1;
         if self.is_lost() {
             self.log("blindly refresh", text(&request.prior.value, "name"));
         }

@@ -11,6 +11,7 @@ mod lifecycle;
 mod modules;
 mod order;
 mod providers;
+mod reading;
 mod refactoring;
 mod refreshing;
 mod rounds;

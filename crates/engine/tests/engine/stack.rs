@@ -140,6 +140,7 @@ impl Stack {
         let options = std::mem::take(&mut self.options);
         self.world.lock().calls.clear();
         self.world.lock().configurations = 0;
+        self.world.lock().refreshes = 0;
         self.stopped = false;
         let (config, diagnostics) = Config::load(
             self,

@@ -28,9 +28,9 @@ pub struct Agenda {
 impl Agenda {
     pub fn new(graph: &Graph<'_>, is_goal: impl Fn(NodeId) -> bool) -> Agenda {
         Agenda {
-            vertices: graph.nodes.ids().map(Vertex::Node).collect(),
+            vertices: graph.nodes.keys().map(Vertex::Node).collect(),
             dag: graph.dag.converted(),
-            goals: graph.nodes.ids().filter(|&node| is_goal(node)).map(VertexId::from).collect(),
+            goals: graph.nodes.keys().filter(|&node| is_goal(node)).map(VertexId::from).collect(),
             errors: Diagnostics::new(),
         }
     }
@@ -41,7 +41,7 @@ impl Agenda {
 
     pub fn add_leftovers(&mut self, resource: StoredId) -> VertexId {
         self.dag.add_vertex();
-        let vertex = self.vertices.push(Vertex::Leftovers(resource));
+        let vertex = self.vertices.push_and_get_key(Vertex::Leftovers(resource));
         self.goals.push(vertex);
         vertex
     }

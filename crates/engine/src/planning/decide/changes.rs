@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use terrane_plan::{Action, Change};
 
-use crate::ids::{FrameId, IdSet, IdVec, MemberId, NodeId};
+use crate::ids::{FrameId, IdSet, IdVec, MemberId, NodeId, defaults};
 use crate::walk::Member;
 
 pub struct Changes {
@@ -33,11 +33,11 @@ pub struct Pending {
 
 impl Changes {
     pub fn new(nodes: usize) -> Changes {
-        Changes { members: IdVec::of_defaults(nodes), pending: IdVec::of_defaults(nodes) }
+        Changes { members: defaults(nodes), pending: defaults(nodes) }
     }
 
     pub fn make_room(&self, node: NodeId, members: usize) {
-        self.members[node].get_or_init(|| IdVec::of_defaults(members));
+        self.members[node].get_or_init(|| defaults(members));
     }
 
     pub fn plan(&self, member: &Member, change: Change) -> &Change {
@@ -67,14 +67,13 @@ impl Changes {
 
     /// Whether one of its configured instances has something planned or expected.
     pub fn acts(&self, node: NodeId) -> bool {
-        let cells = self.members[node].get().map_or(&[][..], IdVec::values);
-        cells.iter().filter_map(OnceLock::get).any(|entry| entry.change.action != Action::NoOp)
+        let cells = self.members[node].get().into_iter().flatten();
+        cells.filter_map(OnceLock::get).any(|entry| entry.change.action != Action::NoOp)
     }
 
     /// Those of this round.
     pub fn into_planned(self) -> Vec<Change> {
-        let cells =
-            self.members.into_values().into_iter().filter_map(OnceLock::into_inner).flat_map(IdVec::into_values);
+        let cells = self.members.into_iter().filter_map(OnceLock::into_inner).flatten();
         cells.filter_map(OnceLock::into_inner).filter(|entry| !entry.is_deferred).map(|entry| entry.change).collect()
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use terrane_addr::{AbsResource, Name};
 use terrane_config::Output;
 use terrane_diag::Diagnostics;
-use terrane_plan::{Action, RelevantAttribute};
+use terrane_plan::{Action, Plan, RelevantAttribute};
 
 use super::outputs::plan_outputs;
 use super::pass::Pass;
@@ -78,21 +78,8 @@ pub fn collect(
     }
     opened.sort_by(|a, b| a.address.cmp(&b.address));
     let (deferred, causes) = if errors.is_empty() { pass.deferrals.into_items() } else { Default::default() };
-    let checks = checks.results();
-    Decisions {
-        changes,
-        deferred,
-        causes,
-        prior_state,
-        drift,
-        outputs,
-        opened,
-        checks,
-        relevant,
-        pinned,
-        expected_pins,
-        errors,
-    }
+    let rest = Plan { outputs, opened, checks: checks.results(), relevant, pinned, expected_pins, ..Plan::default() };
+    Decisions { changes, deferred, causes, prior_state, drift, rest, errors }
 }
 
 /// The resource attributes that the changing declarations draw on, however indirectly.

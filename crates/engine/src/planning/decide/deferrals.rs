@@ -13,7 +13,7 @@ use terrane_plan::{Change, DeferralReason, Deferred};
 
 use super::changes::Changes;
 use crate::graph::Graph;
-use crate::ids::{IdVec, NodeId};
+use crate::ids::{IdVec, NodeId, defaults};
 use crate::object::Deferral;
 use crate::planning::decisions::{DeferredItem, Doubt};
 
@@ -72,7 +72,7 @@ pub struct PutOff<'a> {
 
 impl<'p> Deferrals<'p> {
     pub fn new(graph: &'p Graph<'p>) -> Deferrals<'p> {
-        Deferrals { graph, nodes: IdVec::of_defaults(graph.nodes.len()), found: Mutex::default() }
+        Deferrals { graph, nodes: defaults(graph.nodes.len()), found: Mutex::default() }
     }
 
     /// When a node starts: takes over the flags of those that it has waited for.

@@ -48,7 +48,7 @@ pub fn decide_destroy<'p>(
     let walk = new_walk(extent, &live);
     let pass = Pass::new(extent, reads, assumed, &walk);
     let errors = {
-        let resources = extent.stored.resources.values().iter();
+        let resources = extent.stored.resources.iter();
         let destroyer = Destroyer {
             pass: &pass,
             evaluation: Evaluation::new(&walk, extent.request.inputs),
@@ -70,7 +70,7 @@ fn agenda(extent: &Extent<'_>, doomed: &Doomed<'_>) -> Agenda {
     let graph = extent.graph();
     let is_guard = |node| extent.selection.nodes.contains(node) && guards_destroy(graph, node);
     let mut agenda = Agenda::new(graph, |node| graph.nodes[node].is_root_variable() || is_guard(node));
-    for (id, resource) in extent.stored.resources.iter().filter(|(_, resource)| resource.is_managed()) {
+    for (id, resource) in extent.stored.resources.iter_enumerated().filter(|(_, resource)| resource.is_managed()) {
         let going = Vec::from_iter(resource.instances.iter().filter(|(address, _)| doomed.takes(address, true)));
         if going.is_empty() {
             continue;

@@ -30,7 +30,7 @@ struct Entry<'s> {
 type Place<'s> = (&'s ConfigResource, Option<&'s ModuleInstance>);
 
 pub fn doomed<'s>(graph: &Graph<'_>, selection: &Selection<'_>, stored: &'s Stored<'s>) -> Doomed<'s> {
-    let entries = Vec::from_iter(stored.resources.values().iter().flat_map(|resource| {
+    let entries = Vec::from_iter(stored.resources.iter().flat_map(|resource| {
         resource.instances.iter().map(move |&(address, instance)| Entry { resource, address, instance })
     }));
     let instances = entries.iter().map(|entry| entry.address).filter(|address| selection.names(address)).collect();

@@ -10,7 +10,7 @@ use terrane_plan::{Change, PlanMode, Reason};
 use super::findings::Owner;
 use super::leftovers::{Leftover, Removal, leftovers_of};
 use super::pass::Pass;
-use crate::ids::{IdSet, IdVec, NodeId, StoredId};
+use crate::ids::{IdSet, IdVec, NodeId, StoredId, defaults};
 use crate::object::{Answer, Client, Deferral, Unready};
 use crate::planning::extent::Extent;
 use crate::walk::Walk;
@@ -27,11 +27,11 @@ pub struct Orphans<'p> {
 impl<'p> Orphans<'p> {
     pub fn new(extent: &'p Extent<'p>, walk: &'p Walk<'p>) -> Orphans<'p> {
         let (graph, resources) = (extent.graph(), &extent.stored.resources);
-        let undeclared = resources.values().iter().filter(|it| it.node.is_none() && it.is_managed());
+        let undeclared = resources.iter().filter(|it| it.node.is_none() && it.is_managed());
         let planned =
             undeclared.filter(|it| it.instances.iter().any(|(at, _)| extent.selection.covers_leftover(None, at)));
         let behind = graph.dag.downstream(planned.filter_map(|resource| graph.end_of_holder(&resource.address)));
-        Orphans { extent, walk, leftovers: IdVec::of_defaults(resources.len()), behind }
+        Orphans { extent, walk, leftovers: defaults(resources.len()), behind }
     }
 
     pub fn leftovers(&self, id: StoredId) -> &[Leftover<'p>] {

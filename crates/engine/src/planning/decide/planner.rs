@@ -69,7 +69,7 @@ pub fn decide_changes<'p>(
 fn agenda(extent: &Extent<'_>) -> Agenda {
     let (graph, selection) = (extent.graph(), &extent.selection);
     let mut agenda = Agenda::new(graph, |node| selection.nodes.contains(node) || graph.nodes[node].is_root_variable());
-    for (id, resource) in extent.stored.resources.iter() {
+    for (id, resource) in extent.stored.resources.iter_enumerated() {
         let covered =
             Vec::from_iter(resource.instances.iter().filter(|(at, _)| selection.covers_leftover(resource.node, at)));
         if covered.is_empty() {
@@ -152,8 +152,7 @@ impl<'p> Planner<'p> {
             }
             Kind::Provider(_) => {
                 // Its functions are needed now, so it is configured even from what is only expected.
-                let serves_functions =
-                    || graph.nodes.values().iter().any(|it| it.references.function_providers.contains(&node));
+                let serves_functions = || graph.nodes.iter().any(|it| it.references.function_providers.contains(&node));
                 configure_provider(pass.walk, node, index, pass.deferrals.is_expected(node) && !serves_functions())
             }
             _ => self.evaluation.job(node, index),
@@ -205,7 +204,7 @@ impl<'p> Planner<'p> {
 
     fn pending(&self, node: NodeId) -> Pending {
         let (pass, mut pending) = (self.pass, Pending::default());
-        for member in pass.walk.instances.members(node).all.values() {
+        for member in &pass.walk.instances.members(node).all {
             let action = pass.changes.get(member).map_or(Action::NoOp, |change| change.action);
             if action != Action::NoOp {
                 pending.frames.insert(member.frame);

@@ -42,11 +42,11 @@ impl Moves {
         }
 
         let mentioned = |address: &ResourceInstance, depth: Option<usize>| {
-            statements.values().iter().any(|it| it.from.names(address, depth) || it.to.names(address, depth))
+            statements.iter().any(|it| it.from.names(address, depth) || it.to.names(address, depth))
         };
         let implied = state.instances.keys().filter_map(|from| Some((from.clone(), implied(config, from, mentioned)?)));
         for (from, to) in implied.collect::<Vec<_>>() {
-            if let Some(rival) = statements.values().iter().find(|it| it.to.is_entered(&from, &to)) {
+            if let Some(rival) = statements.iter().find(|it| it.to.is_entered(&from, &to)) {
                 let Moved { from: source, to: module, span, .. } = rival.block;
                 let detail = format!(
                     "This moves {source} to {module}. A change of count moves {from} there too. \

@@ -39,11 +39,11 @@ pub fn statements(config: &Config) -> IdVec<MoveId, Statement<'_>> {
 pub fn order(statements: &IdVec<MoveId, Statement<'_>>) -> Result<Vec<MoveId>, Diagnostics> {
     let (mut all, mut chains) = (Dag::with_vertices(statements.len()), Dag::with_vertices(statements.len()));
     let mut errors = Diagnostics::new();
-    for (a, first) in statements.iter() {
+    for (a, first) in statements.iter_enumerated() {
         if first.from == first.to {
             errors.push(Diagnostic::error("Redundant move", "Both ends are the same.").at(&first.block.span));
         }
-        for (b, then) in statements.iter().filter(|&(b, _)| a != b) {
+        for (b, then) in statements.iter_enumerated().filter(|&(b, _)| a != b) {
             if a < b && (first.from == then.from) != (first.to == then.to) {
                 let detail = format!("The move at {} has the same source or the same destination.", first.block.span);
                 errors.push(Diagnostic::error("Ambiguous moves", detail).at(&then.block.span));

@@ -8,7 +8,7 @@ use crate::walk::Walk;
 
 pub fn check_sources(walk: &Walk<'_>) -> Diagnostics {
     let mut errors = Diagnostics::new();
-    for statement @ Statement { block, module, .. } in statements(walk.graph().config).values() {
+    for statement @ Statement { block, module, .. } in &statements(walk.graph().config) {
         if walk.instances.frames(*module).iter().any(|holder| is_declared(walk, statement, &holder.address)) {
             let detail = format!("{} is still declared, so it cannot have moved to {}.", block.from, block.to);
             errors.push(Diagnostic::error("Moved object still exists", detail).at(&block.span));
