@@ -41,6 +41,7 @@ const RULES: &[Rule] = &[
     ("the peer does not ignore a map that is unknown", unknown_map),
     ("a replacement is sensitive where the configuration says so, also in an ignored argument", ignored_secret),
     ("an instance keeps its object when count comes or goes in or around a module", implied_move),
+    ("a partial plan must cover the move of a module that holds only modules", uncovered_move),
     ("a destroy honours a removed block that forgets", forgets),
     ("a destroy keeps all that an excluded resource needs", needed_by_excluded),
     ("a targeted destroy takes all dependents of its target", dependent_of_target),
@@ -280,6 +281,19 @@ fn implied_move(case: &Case) -> bool {
         && case.engine.is_null()
         && case.peer.as_str().is_some_and(|from| from.replace("[0]", "") == case.address.replace("[0]", ""));
     is_late || case.follows(pairs.flatten())
+}
+
+/// The peer refuses to leave out any move that it sees. It sees none in a module that has no object of its own.
+fn uncovered_move(case: &Case) -> bool {
+    let stored = || entries(&case.round.before["object"]).map(|(name, _)| name);
+    let holds_only_modules = |address: &str| {
+        let mut around = address.match_indices(".module.").map(|(end, _)| &address[..=end]);
+        around.any(|module| stored().filter_map(|it| it.strip_prefix(module)).all(|it| it.starts_with("module.")))
+    };
+    let listed = case.engine.as_str().unwrap_or_default().lines().map(str::trim);
+    let sources = Vec::from_iter(listed.filter(|line| stored().any(|it| it == *line)));
+    let is_refused = case.section == "refusal" && case.peer.is_null() && says(case.engine, "Moved objects outside");
+    case.round.is_partial() && is_refused && !sources.is_empty() && sources.into_iter().all(holds_only_modules)
 }
 
 /// The block says that the object must go on existing.

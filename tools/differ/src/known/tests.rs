@@ -11,6 +11,7 @@ const A: &str = "terraform_data.g0_1";
 const B: &str = "terraform_data.g0_2";
 const DEPOSED: &str = "terraform_data.g0_1 deposed 1";
 const DATA: &str = "data.null_data_source.g0_2";
+const NESTED: &str = "module.g0_3.module.g0_4.terraform_data.g0_5";
 const OTHER: &str = "terraform_data.g0_9";
 
 #[derive(Default)]
@@ -126,6 +127,11 @@ fn samples() -> Vec<Sample> {
         sample("")
             .with(&["change", "module.g0_3[0].t.g0_1"], [none(), change(&["delete"], "a")])
             .with(&["change", "module.g0_3.t.g0_1"], [moved(change(&["no-op"], "a")), change(&["create"], "")]),
+        sample(&target).and(|round| round.before["object"][NESTED] = object("n")).erring(
+            "refusal",
+            ENGINE,
+            &format!("Moved objects outside the plan:\n  {NESTED}"),
+        ),
         sample("-destroy").with(&["change", A], [change(&["forget"], "a"), change(&["delete"], "a")]),
         sample(&format!("-destroy -exclude={DATA}")).both(&["object", DATA], object("d")).deleting(PEER, A),
         sample(&format!("-destroy -target={A}"))
