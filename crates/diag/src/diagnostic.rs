@@ -1,6 +1,6 @@
 //! Errors and warnings for the user.
 
-use std::fmt;
+use std::{fmt, io};
 
 use crate::Span;
 
@@ -173,6 +173,15 @@ pub fn did_you_mean<S: AsRef<str>>(given: &str, candidates: impl IntoIterator<It
         .filter(|(distance, _)| (1..3).contains(distance) && *distance < given.len())
         .min_by_key(|(distance, _)| *distance)
         .map_or_else(String::new, |(_, name)| format!(" Did you mean {:?}?", name.as_ref()))
+}
+
+/// The error for a thread that the run cannot do without.
+pub fn no_thread(error: io::Error) -> Diagnostic {
+    let detail = format!(
+        "The system refused: {error}. Raise the limit on processes and threads (ulimit -u, or that of the container) \
+         or on memory (ulimit -v)."
+    );
+    Diagnostic::error("Cannot start a thread", detail)
 }
 
 #[cfg(test)]
