@@ -68,16 +68,12 @@ pub(crate) fn hash<D: Digest>(content: &mut dyn Read) -> io::Result<String> {
     let (mut digest, mut buffer) = (D::new(), vec![0; 128 * 1024]);
     loop {
         match content.read(&mut buffer) {
-            Ok(0) => return Ok(hex(&digest.finalize())),
+            Ok(0) => return Ok(hex::encode(digest.finalize())),
             Ok(length) => digest.update(&buffer[..length]),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }
     }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

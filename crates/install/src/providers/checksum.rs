@@ -14,7 +14,7 @@ use terrane_os::{Durability, RunPath, Status};
 
 use crate::Environment;
 use crate::archive::{MAX_UNPACKED_BYTES, place_of};
-use crate::digest::{hash, hex};
+use crate::digest::hash;
 use crate::files::{cannot, write_file};
 
 /// A smaller file is hashed about as quickly as it is looked up.
@@ -148,7 +148,7 @@ fn of_list(files: BTreeMap<String, String>) -> String {
 
 /// The SHA-256 of a text in hexadecimal, which any file system takes as a name.
 pub(super) fn fingerprint(text: &str) -> String {
-    hex(&Sha256::digest(text))
+    hex::encode(Sha256::digest(text))
 }
 
 /// Changes whenever the content may have: no program can set a file's ctime back.

@@ -35,7 +35,7 @@ pub fn path(plugin: &Plugin, context: &Context) -> Option<PathBuf> {
     let dir = plugin.cache_dir.as_ref().filter(|_| !plugin.checksum.is_empty())?;
     // A checksum may hold slashes.
     let digest = Sha256::digest(format!("{}\n{}{}", plugin.address, plugin.checksum, switches(context)));
-    let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+    let name = hex::encode(&digest[..16]);
     Some(context.path(dir).join(format!("{name}.schemas-v{VERSION}")))
 }
 
