@@ -8,9 +8,9 @@
 //! Credentials stay with the scheme, host and port that they were given for. An [`Error`] names the host and holds no
 //! password, header or query. Do not call any of this from an asynchronous task.
 
-mod background;
 mod client;
 mod error;
+mod names;
 mod progress;
 mod proxy;
 mod request;
@@ -19,9 +19,9 @@ mod retry;
 mod tls;
 mod upload;
 
-pub use background::{look_up, no_thread, unblocked};
 pub use client::{Client, Options};
 pub use error::{Error, ErrorKind, redacted};
+pub use names::{look_up, no_thread};
 pub use progress::{Progress, Silent, Transfer};
 pub use proxy::{Proxies, is_loopback};
 pub use request::Request;

@@ -93,6 +93,14 @@ pub fn runtime() -> io::Result<&'static Handle> {
     HANDLE.as_ref().map_err(|error| io::Error::new(error.kind(), error))
 }
 
+/// For a task of the [`runtime`]: runs work that blocks on a thread of its own, which is left behind if nobody waits
+/// for it any more.
+pub async fn unblocked<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    thread::Builder::new().spawn(move || drop(sender.send(work())))?;
+    receiver.await.map_err(io::Error::other)
+}
+
 fn stack_bytes() -> u64 {
     room_for_stacks().map_or(FULL_STACK_BYTES, |bytes| (bytes / STACKS).clamp(SMALLEST_STACK_BYTES, FULL_STACK_BYTES))
 }

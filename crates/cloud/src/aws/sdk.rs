@@ -42,11 +42,11 @@ impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let connector = self.clone();
         HttpConnectorFuture::new(async move {
-            match terrane_net::unblocked(move || exchange(&connector, &request)).await {
+            match terrane_os::unblocked(move || exchange(&connector, &request)).await {
                 Ok(Ok(response)) => Ok(response),
                 Ok(Err(error)) if error.retry == Again::Never => Err(ConnectorError::other(error.into(), None)),
                 Ok(Err(error)) => Err(ConnectorError::io(error.into())),
-                Err(error) => Err(ConnectorError::other(error.into(), None)),
+                Err(error) => Err(ConnectorError::other(terrane_net::no_thread(error).into(), None)),
             }
         })
     }

@@ -177,7 +177,7 @@ pub async fn drain_stdio(channel: Channel, output: Arc<Mutex<Output>>) {
     while let Ok(Some(message)) = answers.next().await {
         let Ok(StdioData { channel, data }) = decode(message) else { return };
         let source = if channel == CHANNEL_STDERR { Source::StreamedStderr } else { Source::StreamedStdout };
-        output.lock().push(source, &data);
+        super::output::feed(&output, source, &data).await;
     }
 }
 

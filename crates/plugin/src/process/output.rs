@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use terrane_os::{Context, write_options};
 
 use crate::Level;
@@ -63,6 +65,16 @@ pub struct Output {
     panicked: bool,
 }
 
+/// [`Output::push`] for a task. A log may be a pipe that nobody reads, which must hold up this plugin alone, and not the
+/// connections by which the state is saved.
+pub async fn feed(output: &Arc<Mutex<Output>>, source: Source, bytes: &[u8]) {
+    if let Some(mut output) = output.try_lock().filter(|output| !output.is_logged()) {
+        return output.push(source, bytes);
+    }
+    let (output, bytes) = (output.clone(), bytes.to_vec());
+    let _ = terrane_os::unblocked(move || output.lock().push(source, &bytes)).await;
+}
+
 impl Output {
     pub fn new(log: Option<Log>) -> Output {
         Output { log, ..Output::default() }
@@ -72,7 +84,7 @@ impl Output {
         self.log.is_some()
     }
 
-    pub fn push(&mut self, source: Source, bytes: &[u8]) {
+    fn push(&mut self, source: Source, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let line = &mut self.unfinished[source as usize];
             line.extend_from_slice(piece);
@@ -82,7 +94,7 @@ impl Output {
         }
     }
 
-    pub fn finish_line(&mut self, source: Source) {
+    fn finish_line(&mut self, source: Source) {
         let bytes = std::mem::take(&mut self.unfinished[source as usize]);
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim_end();
@@ -167,6 +179,17 @@ mod tests {
         let log = Log { threshold: Level::Trace, prefix: "p".into(), sink: Box::new(file.reopen().unwrap()) };
         Output::new(Some(log)).push(Source::Stderr, "a\x1b[2J\u{9b}b\tc\n".as_bytes());
         assert_eq!(std::fs::read_to_string(file.path()).unwrap(), "p: a [2J b\tc\n");
+    }
+
+    /// A runtime that waited for the log would hang this test.
+    #[test]
+    fn a_log_that_nobody_reads_holds_up_no_other_task() {
+        let (mut reader, sink) = std::io::pipe().unwrap();
+        let log = Log { threshold: Level::Trace, prefix: "p".into(), sink: Box::new(sink) };
+        let (output, runtime) = (Arc::new(Mutex::new(Output::new(Some(log)))), terrane_os::runtime().unwrap());
+        runtime.spawn(async move { feed(&output, Source::Stderr, &b"line\n".repeat(100_000)).await });
+        runtime.block_on(runtime.spawn(async {})).unwrap();
+        assert_eq!(std::io::copy(&mut reader, &mut std::io::sink()).unwrap(), 800_000);
     }
 
     #[test]

@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 
 use super::grpc::Channel;
 use super::handshake::{self, Handshake};
-use super::output::{Log, Output, Source};
+use super::output::{Log, Output, Source, feed};
 use super::{EXIT_PATIENCE, Owner, Process, Watched, complete, grpc};
 use crate::Plugin;
 use crate::wire::MAGIC_COOKIE;
@@ -166,9 +166,10 @@ fn explain_spawn_error(error: io::Error) -> String {
 async fn drain(mut pipe: impl AsyncRead + Unpin, source: Source, output: Arc<Mutex<Output>>) {
     let mut buffer = vec![0; 16 << 10];
     while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-        output.lock().push(source, &buffer[..count]);
+        feed(&output, source, &buffer[..count]).await;
     }
-    output.lock().finish_line(source);
+    // The last line may have no end.
+    feed(&output, source, b"\n").await;
 }
 
 async fn connect(
