@@ -102,7 +102,7 @@ impl Held {
         super::require(self.snapshot()).map(|()| self.snapshot().state.clone())
     }
 
-    pub(crate) fn replace(&self, new: &State) -> Result<(), Diagnostic> {
+    pub fn replace(&self, new: &State) -> Result<(), Diagnostic> {
         if let Some(source) = &self.source
             && !self.has_source_yet.swap(true, Ordering::SeqCst)
         {
