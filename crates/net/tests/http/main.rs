@@ -15,7 +15,7 @@ use terrane_os::Context;
 
 /// Only these variables are set, and a retry comes at once.
 fn options(variables: &[(&str, &str)]) -> Options {
-    let mut options = Options::new(&Context::new("/", variables.iter().copied()));
+    let mut options = Options::new(&Context::new(env!("CARGO_MANIFEST_DIR"), variables.iter().copied()));
     options.retry.first_wait = Duration::ZERO;
     options
 }
