@@ -47,7 +47,7 @@ pub struct PlanOptions {
 }
 
 /// What a test puts in place of parts of a configuration.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Overrides {
     /// These serve as they are. Their blocks are not evaluated.
     pub providers: BTreeMap<ProviderConfig, Arc<dyn Provider>>,

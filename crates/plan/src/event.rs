@@ -75,3 +75,8 @@ pub trait EventSink: Send + Sync {
     /// How many operations of an apply have succeeded. Calls from different threads may overtake each other.
     fn tally(&self, _done: usize, _total: usize) {}
 }
+
+/// Nobody hears them.
+impl EventSink for () {
+    fn emit(&self, _: Event) {}
+}

@@ -22,11 +22,11 @@ mod run;
 pub mod state;
 
 pub use operator::Operator;
-pub use options::{Assignment, Options, invalid_option, variable};
+pub use options::{Assignment, Options, variable};
 pub use project::Project;
 pub use project::providers::Plugins;
 pub use root::Root;
 pub use run::rounds::{Applied, Approval, Rounds};
 pub use run::saved::Saved;
-pub use run::{Operation, Run, generated, outputs};
+pub use run::{Run, RunKind, generated, outputs};
 pub use state::stop::Stop;

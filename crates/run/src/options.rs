@@ -24,6 +24,8 @@ pub struct Options {
     pub plan_out: Option<String>,
     /// Where the blocks go that a plan generates for its imports.
     pub generated_out: Option<String>,
+    /// `init` selects no other workspace, since a plan follows at once and must be for the one that the user thinks.
+    pub keep_workspace: bool,
     pub test_directory: Option<String>,
 }
 
@@ -34,7 +36,7 @@ pub enum Assignment {
 }
 
 /// `fault` completes "The option -NAME ...".
-pub fn invalid_option(name: &str, fault: &str) -> Diagnostic {
+pub(crate) fn invalid_option(name: &str, fault: &str) -> Diagnostic {
     Diagnostic::error("Invalid option", format!("The option -{name} {fault}."))
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use harness::{Folder, apply, init, wait_until};
 use terrane_engine::PlanOptions;
-use terrane_run::{Approval, Operation, Options, Root, Rounds, Run, Saved};
+use terrane_run::{Approval, Options, Root, Rounds, Run, RunKind, Saved};
 
 /// Less than one pointer for each run.
 const SLACK_BYTES: usize = 4096;
@@ -62,7 +62,7 @@ const OUTSIDE: &str = r#"
 
 fn plan_and_apply_saved(root: &Root) {
     let options = PlanOptions::default();
-    let planning = Run::open(root, Operation::Plan, options.mode).unwrap();
+    let planning = Run::open(root, RunKind::Plan, options.mode).unwrap();
     Rounds::new(&planning, &options).unwrap().plan().unwrap();
     drop(planning);
     let saved = Saved::read(root, "saved").unwrap();

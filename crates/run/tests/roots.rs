@@ -10,7 +10,7 @@ use terrane_diag::Diagnostics;
 use terrane_engine::PlanOptions;
 use terrane_loopback::http_backend::States;
 use terrane_plan::PlanMode;
-use terrane_run::{Applied, Approval, Assignment, Operation, Options, Root, Rounds, Run, state};
+use terrane_run::{Applied, Approval, Assignment, Options, Root, Rounds, Run, RunKind, state};
 
 /// It stays in the middle of its apply until there is a file `go`.
 const MAIN: &str = r#"
@@ -107,7 +107,7 @@ fn dropping_a_run_releases_its_lock_and_ends_its_plugins() {
     let folder = Folder::new(&[("main.tf", r#"resource "test_object" "a" { name = "a" }"#)]);
     let (launcher, root) = (folder.add_plugin(), folder.root(&[], Options::default()));
     init(&root);
-    let open = || Run::open(&root, Operation::Apply, PlanMode::Normal);
+    let open = || Run::open(&root, RunKind::Apply, PlanMode::Normal);
     let is_serving = || launcher.processes().iter().any(|(_, socket)| socket.exists());
 
     let run = open().unwrap();
@@ -122,7 +122,7 @@ fn dropping_a_run_releases_its_lock_and_ends_its_plugins() {
 fn an_operator_who_does_not_answer_approves_nothing() {
     let folder = Folder::new(&[("main.tf", r#"resource "terraform_data" "a" {}"#)]);
     let (root, options) = (folder.root(&[], Options::default()), PlanOptions::default());
-    let run = Run::open(&root, Operation::Apply, options.mode).unwrap();
+    let run = Run::open(&root, RunKind::Apply, options.mode).unwrap();
     let rounds = Rounds::new(&run, &options).unwrap();
     let plan = rounds.plan().unwrap();
     assert_eq!(rounds.apply(&plan, Approval::Ask).err().unwrap()[0].summary, "Not approved");
@@ -135,7 +135,7 @@ fn a_panic_releases_a_local_lock() {
     let folder = Folder::new(&[("main.tf", r#"resource "terraform_data" "a" {}"#)]);
     let root = folder.root(&[], Options::default());
     let panicked = catch_unwind(AssertUnwindSafe(|| {
-        let _run = Run::open(&root, Operation::Apply, PlanMode::Normal);
+        let _run = Run::open(&root, RunKind::Apply, PlanMode::Normal);
         panic!("a bug");
     }));
     assert!(panicked.is_err());

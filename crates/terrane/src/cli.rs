@@ -18,10 +18,10 @@ use terrane_run::{Operator, Root};
 use terrane_secrets::Watch;
 use terrane_state::DEFAULT_WORKSPACE;
 
-use crate::args::{Args, flags, options};
+use crate::args::{Args, flags};
 use crate::log::{self, Level};
-use crate::signals;
 use crate::ui::{self, Echo, Ui, downloads};
+use crate::{options, signals};
 
 /// What every command is given, beside its root.
 pub struct Cli {

@@ -1,6 +1,6 @@
 //! The `terrane` program: flags, prompts, signals and the terminal. How a run proceeds is for `terrane_run` to know.
 //!
-//! - `args` turns the command line into one of the `commands`, and its flags into plain options.
+//! - `args` turns the command line into one of the `commands` and its flags, and `options` those into plain data.
 //! - `cli` attends a run through `ui`, which carries everything to and from the user, and `signals` stop it.
 //! - `completion` answers the shell, and `log` writes what `TF_LOG` asks for.
 
@@ -10,6 +10,7 @@ mod commands;
 mod completion;
 mod files;
 mod log;
+mod options;
 mod signals;
 mod ui;
 

@@ -37,7 +37,6 @@ mod commands {
         pub summary: &'static str,
         pub description: &'static str,
         pub operands: &'static str,
-        pub max_operands: usize,
         pub flags: &'static [&'static [Flag]],
         pub lacks: &'static [&'static str],
     }
@@ -61,7 +60,6 @@ const COMMAND: Command = Command {
     summary: "",
     description: "",
     operands: "ADDRESS ID",
-    max_operands: 2,
     flags: &[flags::VARIABLES, flags::LOCKING, flags::RUNNING, flags::MODES],
     lacks: &["config"],
 };

@@ -45,10 +45,9 @@ pub mod parts {
     pub use super::chain::static_traversal;
     pub use super::condition::assertions;
     pub use super::items::{Items, check_name, duplicate, only_attributes, written_list};
-    pub use super::provider::{check_local_name, provider_block};
+    pub use super::provider::{alias_and_for_each, check_local_name, provider_block};
     pub use super::refactoring::endpoint as address;
     pub use super::settings::module_constraint;
-    pub use crate::files::parse_source;
 }
 
 /// Whether a file declares things, or changes what other files have declared.

@@ -1,6 +1,6 @@
 //! `provider` blocks and references to them.
 
-use terrane_addr::{Constraints, Provider};
+use terrane_addr::{Constraints, Name, Provider};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_syntax::{Block, Expr, Ident};
 
@@ -30,22 +30,13 @@ pub fn provider_block(block: Block, diagnostics: &mut Diagnostics) -> Option<Pro
     let name = block.labels[0].text.clone();
     diagnostics.keep(check_local_name(&name, &block.header))?;
     let mut items = Items::new(block.body);
-    let alias = items.text("alias", diagnostics).map(|(text, span)| {
-        let alias = Ident { text: text.into(), span };
-        check_name(&alias, diagnostics);
-        alias.text
-    });
+    let (alias, for_each) = alias_and_for_each(&mut items, diagnostics);
     let version = items.expr("version", diagnostics).and_then(|expr| {
         let detail = "Move this constraint to the provider's entry in required_providers.";
         diagnostics.push(Diagnostic::warning("Version in a provider block", detail).at(&expr.span));
         let text = super::settings::constraint_text(&expr, diagnostics)?;
         diagnostics.keep(version(text, &expr.span))
     });
-    let for_each = items.expr("for_each", diagnostics);
-    if let (Some(for_each), None) = (&for_each, &alias) {
-        let detail = "A provider's default configuration has exactly one instance. Give this block an alias.";
-        diagnostics.push(Diagnostic::error("Provider for_each without an alias", detail).at(&for_each.span));
-    }
     for reserved in ["count", "depends_on", "source"] {
         if let Some(argument) = items.attribute(reserved, diagnostics) {
             let detail = format!("The argument {reserved:?} is reserved and cannot be used in a provider block.");
@@ -55,6 +46,17 @@ pub fn provider_block(block: Block, diagnostics: &mut Diagnostics) -> Option<Pro
     items.reserve("lifecycle", 0, diagnostics);
     items.reserve("locals", 0, diagnostics);
     Some(ProviderBlock { name, alias, for_each, version, body: items.rest(diagnostics), span: block.header })
+}
+
+pub fn alias_and_for_each(items: &mut Items, diagnostics: &mut Diagnostics) -> (Option<Name>, Option<Expr>) {
+    let alias = items.text("alias", diagnostics).map(|(text, span)| Ident { text: text.into(), span });
+    alias.iter().for_each(|alias| check_name(alias, diagnostics));
+    let for_each = items.expr("for_each", diagnostics);
+    if let (Some(for_each), None) = (&for_each, &alias) {
+        let detail = "A provider's default configuration has exactly one instance. Give this block an alias.";
+        diagnostics.push(Diagnostic::error("Provider for_each without an alias", detail).at(&for_each.span));
+    }
+    (alias.map(|alias| alias.text), for_each)
 }
 
 /// Checks a constraint on a provider's version.

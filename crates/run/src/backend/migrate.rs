@@ -10,18 +10,11 @@ use crate::state::{Held, resolved, warnings};
 
 const OPERATION: &str = "OperationTypeMigrate";
 
-/// What becomes of a state once it is copied.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Source {
-    Kept,
-    /// Its backup still has the objects.
-    Cleared,
-}
-
 pub struct Migration<'a> {
     pub root: &'a Root,
     pub encryption: &'a Encryption,
-    pub source: Source,
+    /// Once a state is copied. Its backup still has the objects.
+    pub clears_source: bool,
     pub approved: bool,
 }
 
@@ -69,9 +62,10 @@ impl Migration<'_> {
         // Within one lineage a serial never goes back, or an older copy could be pushed over this one.
         let least = if state.lineage == present.lineage { present.serial.saturating_add(1) } else { 0 };
         new.overwrite(&State { serial: state.serial.max(least), ..state.clone() })?;
-        new.inherit(&old.snapshot().unfinished);
+        // What a crashed run left unfinished goes along.
+        old.snapshot().unfinished.iter().for_each(|intent| _ = new.session.append(intent.clone().into()));
         new.finish()?;
-        if self.source == Source::Cleared {
+        if self.clears_source {
             old.replace(&State::default())?;
             old.settle(|_| true);
         }

@@ -12,9 +12,10 @@ mod settings;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_state::{DEFAULT_WORKSPACE, Encryption, LocalPaths, Snapshot};
 
+use crate::project::init::InitOptions;
 use crate::project::{encryption, workspace};
 use crate::{Project, Root};
-use migrate::{Migration, Source};
+use migrate::Migration;
 pub(crate) use place::{Home, state_error};
 pub use place::{Medium, Place, Remote};
 pub(crate) use reader::Reader;
@@ -27,18 +28,10 @@ pub struct Location {
     pub place: Place,
 }
 
-/// How `init` sets up the backend.
-pub struct BackendOptions<'a> {
-    /// Each is `NAME=VALUE`, or a file of arguments.
-    pub overrides: Vec<&'a str>,
-    pub change: Change,
-    /// A plan follows at once, and must not be for another workspace than the user thinks.
-    pub keeps_workspace: bool,
-}
-
 /// What `init` does if the backend has changed.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Change {
+    #[default]
     Refuse,
     Reconfigure,
     Migrate,
@@ -100,12 +93,9 @@ pub(crate) fn warn_of_local_option(root: &Root, name: &str, place: &Place) {
 }
 
 /// Records the backend for later commands, and moves the state if that is asked for. Gives the state.
-pub(crate) fn initialize(
-    root: &Root,
-    project: &Project,
-    options: &BackendOptions<'_>,
-) -> Result<Snapshot, Diagnostics> {
-    let BackendOptions { ref overrides, change, keeps_workspace } = *options;
+pub(crate) fn initialize(root: &Root, project: &Project, options: &InitOptions<'_>) -> Result<Snapshot, Diagnostics> {
+    let (overrides, change) = (&options.backend_config, options.backend_change);
+    let home = |settings: &Settings| Home::new(settings, root.context());
     let encryption = &encryption::of(root, project)?.state;
     let declared = declared(root, project)?;
     let old = if change == Change::Reconfigure { None } else { Record::read(root)? };
@@ -116,17 +106,17 @@ pub(crate) fn initialize(
             root.report([Diagnostic::warning("No backend block", detail)]);
         }
         (Some(declared), Some(old)) if overrides.is_empty() && old.is_of(declared) => {
-            return read_current(root, &Home::new(&old.settings, root.context())?, encryption, keeps_workspace);
+            return read_current(root, &home(&old.settings)?, encryption);
         }
         _ => overrides.iter().filter(|text| !text.is_empty()).try_for_each(|text| new.add_override(root, text))?,
     }
 
     root.report(new.deprecations());
-    let to = Home::new(&new, root.context())?;
+    let to = home(&new)?;
     let former = old.as_ref().map_or_else(Settings::local, |old| old.settings.clone());
     let is_same = match &to {
         Home::Local(to) if former.kind.is_none() => {
-            matches!(Home::new(&former, root.context())?, Home::Local(from) if from == *to)
+            matches!(home(&former)?, Home::Local(from) if from == *to)
         }
         _ => former == new,
     };
@@ -137,30 +127,25 @@ pub(crate) fn initialize(
             return Err(Diagnostic::error("Backend changed", detail).into());
         }
         // A state in the default place is cleared once it is copied, or every fresh checkout would offer it again.
-        let source = if old.is_some() { Source::Kept } else { Source::Cleared };
-        let migration = Migration { root, encryption, source, approved: change == Change::ForceCopy };
-        migration.run(&Home::new(&former, root.context())?, &to, &project.workspace)?;
+        let migration =
+            Migration { root, encryption, clears_source: old.is_none(), approved: change == Change::ForceCopy };
+        migration.run(&home(&former)?, &to, &project.workspace)?;
     }
     // Settings that do not work are not recorded, so that mending them does not count as a change of backend.
-    let snapshot = read_current(root, &to, encryption, keeps_workspace)?;
+    let snapshot = read_current(root, &to, encryption)?;
     match declared {
-        Some(declared) => Record::new(&declared, new).write(root)?,
+        Some(declared) => Record::write(root, &declared, &new)?,
         None => Record::remove(root)?,
     }
     Ok(snapshot)
 }
 
 /// The workspace may have been selected for another backend, or deleted by a colleague.
-fn read_current(
-    root: &Root,
-    home: &Home,
-    encryption: &Encryption,
-    keeps_workspace: bool,
-) -> Result<Snapshot, Diagnostics> {
+fn read_current(root: &Root, home: &Home, encryption: &Encryption) -> Result<Snapshot, Diagnostics> {
     let mut current = workspace::current(root)?;
     if matches!(home, Home::Remote { .. }) && current != DEFAULT_WORKSPACE {
         let names = home.workspaces()?;
-        if names.len() == 1 && !workspace::is_overridden(root) && !keeps_workspace {
+        if names.len() == 1 && !workspace::is_overridden(root) && !root.options.keep_workspace {
             workspace::select(root, DEFAULT_WORKSPACE)?;
             root.operator.say(&format!("The backend has no workspace {current:?}, so the default one is selected."));
             current = DEFAULT_WORKSPACE.into();

@@ -8,8 +8,8 @@ use terrane_backends::Service;
 use terrane_diag::Diagnostic;
 use terrane_os::Context;
 use terrane_state::{
-    Backend, Backup, DEFAULT_WORKSPACE, Encryption, LocalBackend, LocalPaths, RemoteBackend, Snapshot, State,
-    StateError, Store, StoreError, Workspaces,
+    Backend, Backup, DEFAULT_WORKSPACE, Encryption, LocalBackend, LocalPaths, RemoteBackend, Snapshot, StateError,
+    Store, StoreError, Workspaces,
 };
 
 use super::settings::{Settings, invalid};
@@ -24,7 +24,7 @@ pub enum Home {
 #[derive(Clone)]
 pub struct Place {
     pub medium: Medium,
-    encryption: Encryption,
+    pub encryption: Encryption,
     /// From `TF_STATE_PERSIST_INTERVAL`.
     snapshot_interval: Option<Duration>,
 }
@@ -41,12 +41,6 @@ pub struct Remote {
     pub workspace: String,
     /// Where on this machine the state is kept before it is changed.
     pub keep: Backup,
-}
-
-impl Remote {
-    pub fn keeps_backup(&self) -> bool {
-        matches!(self.keep, Backup::Dated | Backup::At(_))
-    }
 }
 
 impl Home {
@@ -194,15 +188,6 @@ impl Place {
     /// Takes no lock.
     pub fn read(&self) -> Result<Snapshot, Diagnostic> {
         self.open().read().map_err(state_error)
-    }
-
-    pub fn encryption(&self) -> &Encryption {
-        &self.encryption
-    }
-
-    /// The text of a copy of this place's state, for a file on this machine.
-    pub fn encode(&self, state: &State) -> Result<Vec<u8>, Diagnostic> {
-        self.encryption.encode(state).map_err(state_error)
     }
 }
 

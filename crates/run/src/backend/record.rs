@@ -19,10 +19,6 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(declared: &Settings, settings: Settings) -> Record {
-        Record { settings, hash: declared.hash() }
-    }
-
     pub fn is_of(&self, declared: &Settings) -> bool {
         self.hash == declared.hash() && self.settings.name() == declared.name()
     }
@@ -54,11 +50,11 @@ impl Record {
     }
 
     /// For the owner only, since the arguments may be secrets.
-    pub fn write(&self, root: &Root) -> Result<(), Diagnostic> {
+    pub fn write(root: &Root, declared: &Settings, settings: &Settings) -> Result<(), Diagnostic> {
         let mut text = String::new();
-        let config = encode_plain(&self.settings.value, &mut text).ok().and_then(|()| text.parse::<Json>().ok());
+        let config = encode_plain(&settings.value, &mut text).ok().and_then(|()| text.parse::<Json>().ok());
         let config = config.ok_or_else(|| unwritable(&path(root), io::Error::other("a number is too large")))?;
-        let backend = json!({ "type": self.settings.name(), "config": config, "hash": self.hash });
+        let backend = json!({ "type": settings.name(), "config": config, "hash": declared.hash() });
         let (dir, path) = (root.environment.data_dir(), path(root));
         let text = format!("{:#}\n", json!({ "version": 3, "backend": backend }));
         let write = |()| replace_file(&path, text.as_bytes(), Access::Owner, Durability::Eventual);

@@ -8,7 +8,7 @@ use terrane_testing::{Purpose, Suite};
 use super::modules::OnDisk;
 use super::{Project, providers, suite, variables, workspace};
 use crate::Root;
-use crate::backend::{self, BackendOptions};
+use crate::backend::{self, Change};
 
 #[derive(Default)]
 pub struct InitOptions<'a> {
@@ -16,8 +16,10 @@ pub struct InitOptions<'a> {
     pub from_module: Option<&'a str>,
     /// Those that are installed must do.
     pub skip_modules: bool,
-    /// Without them, the backend is left as it is.
-    pub backend: Option<BackendOptions<'a>>,
+    pub skip_backend: bool,
+    /// Each is `NAME=VALUE`, or a file of arguments.
+    pub backend_config: Vec<&'a str>,
+    pub backend_change: Change,
     pub install: InstallOptions,
 }
 
@@ -34,12 +36,12 @@ pub fn initialize(root: &Root, mut options: InitOptions<'_>) -> Result<(), Diagn
         root.operator.say("This folder has no configuration files, so there is nothing to prepare.");
         return Ok(());
     }
-    let snapshot = match &options.backend {
-        Some(options) => Some(backend::initialize(root, &project, options)?),
+    let snapshot = match options.skip_backend {
+        false => Some(backend::initialize(root, &project, &options)?),
         // This is how a configuration is checked by those who have no keys.
-        None if config.root().encryption.is_some() => None,
+        true if config.root().encryption.is_some() => None,
         // A backend that is ready still tells which providers its state needs.
-        None => backend::locate(root, &project).ok().map(|backend| backend.place.read()).transpose()?,
+        true => backend::locate(root, &project).ok().map(|backend| backend.place.read()).transpose()?,
     };
     if root.stop.is_raised() {
         return Err(Diagnostic::error("Interrupted", "No provider was installed. Run \"terrane init\" again.").into());

@@ -9,7 +9,7 @@ use terrane_config::Config;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_engine::{Engine, Setup};
 use terrane_install::{BuiltIn, CliConfig, Executable, Hosts, Installer, Located, Requirements};
-use terrane_plan::{Event, EventSink, SavedProvider};
+use terrane_plan::{EventSink, SavedProvider};
 use terrane_plugin::{Attachment, Level, Plugin};
 use terrane_provider::Providers;
 use terrane_ssh::Ssh;
@@ -26,6 +26,7 @@ pub struct Plugins {
     pub identities: Vec<SavedProvider>,
     /// For the provisioners that work on other machines.
     pub(crate) ssh: Ssh,
+    root: Root,
 }
 
 impl Plugins {
@@ -48,8 +49,8 @@ impl Plugins {
             root.report(installer.dev_override_warning(&requirements));
             installer.locate(&requirements)
         })?;
-        let mut plugins =
-            Plugins { handles: Providers::new(), identities: Vec::new(), ssh: Ssh(root.context().clone()) };
+        let ssh = Ssh(root.context().clone());
+        let mut plugins = Plugins { handles: Providers::new(), identities: Vec::new(), ssh, root: root.clone() };
         // As in tofu, a command that opens no state of its own, such as `test`, has no ciphers.
         let ciphers = root.ciphers.get().cloned().unwrap_or_default();
         let states = Arc::new(Reader(root.context().clone(), ciphers));
@@ -71,10 +72,8 @@ impl Plugins {
                 Located::Plugin(version, executable) => (version.to_string(), plugin(executable)),
                 Located::Override(executable) => ("a development build".into(), plugin(executable)),
             };
-            root.operator.log(
-                Level::Info,
-                format_args!("Provider {address} {version}: {}", checksum.as_deref().unwrap_or("built in")),
-            );
+            let identity = checksum.as_deref().unwrap_or("built in");
+            root.operator.log(Level::Info, format_args!("Provider {address} {version}: {identity}"));
             plugins.handles.insert(address.clone(), handle);
             plugins.identities.push(SavedProvider { address, version, checksum });
         }
@@ -87,24 +86,13 @@ impl Plugins {
         Ok(plugins)
     }
 
-    /// For looking at a configuration or a plan. Nobody hears its events.
     pub fn engine<'a>(
         &'a self,
-        root: &'a Root,
-        config: &'a Config,
-        workspace: &'a str,
-    ) -> Result<Engine<'a>, Diagnostics> {
-        self.engine_with(root, config, workspace, &Silent)
-    }
-
-    pub(crate) fn engine_with<'a>(
-        &'a self,
-        root: &'a Root,
         config: &'a Config,
         workspace: &'a str,
         events: &'a dyn EventSink,
     ) -> Result<Engine<'a>, Diagnostics> {
-        let defers = deferral_is_on(root)?;
+        let (root, defers) = (&self.root, deferral_is_on(&self.root)?);
         let engine = Engine::new(Setup {
             config,
             context: root.context(),
@@ -129,12 +117,6 @@ impl Drop for Plugins {
     fn drop(&mut self) {
         self.close();
     }
-}
-
-struct Silent;
-
-impl EventSink for Silent {
-    fn emit(&self, _: Event) {}
 }
 
 fn deferral_is_on(root: &Root) -> Result<bool, Diagnostic> {

@@ -60,7 +60,7 @@ pub fn validate(root: &Root, project: &Project, suite: &Suite) -> Result<Diagnos
     let plugins = Plugins::for_tests(root, &project.config, suite)?;
     let mut diagnostics = suite.faults();
     for config in [&project.config].into_iter().chain(suite.local_modules()) {
-        let engine = plugins.engine(root, config, &project.workspace);
+        let engine = plugins.engine(config, &project.workspace, &());
         diagnostics.extend(engine.map_or_else(|errors| errors, |engine| engine.validate()));
     }
     Ok(diagnostics)

@@ -7,7 +7,8 @@ use terrane_config::{Input, Inputs, Module, Origin, Variable};
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_plugin::Level;
 
-use crate::{Assignment, Root, invalid_option};
+use crate::options::invalid_option;
+use crate::{Assignment, Root};
 
 /// From lowest to highest: the environment, `terraform.tfvars`, `*.auto.tfvars`, and the options in their order.
 pub fn gather(root: &Root) -> Result<Inputs, Diagnostics> {

@@ -20,7 +20,7 @@ use terrane_state::edit::Move;
 use crate::backend::{self, Location, state_error};
 use crate::project::providers::adopt_registry;
 use crate::project::{encryption, variables};
-use crate::state::{Access, Held};
+use crate::state::{Held, StateAccess};
 use crate::{Plugins, Project, Root, Saved};
 
 /// Dropping it ends its plugins, and then releases its lock.
@@ -30,14 +30,14 @@ pub struct Run {
     pub inputs: BTreeMap<Name, Input>,
     pub plugins: Plugins,
     backend: Location,
-    pub access: Access,
+    pub access: StateAccess,
     /// The state, if [`adopt_registry`] had to change it.
     adopted: Option<State>,
 }
 
 /// What a run is for. Whoever finds its state locked is told.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Operation {
+pub enum RunKind {
     Plan,
     Apply,
     Refresh,
@@ -45,7 +45,7 @@ pub enum Operation {
 
 impl Run {
     /// Of the configuration in the root's folder.
-    pub fn open(root: &Root, operation: Operation, mode: PlanMode) -> Result<Run, Diagnostics> {
+    pub fn open(root: &Root, kind: RunKind, mode: PlanMode) -> Result<Run, Diagnostics> {
         let project = Project::load(root)?;
         project.require_files(mode)?;
         let backend = backend::locate(root, &project)?;
@@ -53,16 +53,18 @@ impl Run {
             // A plan may take long, and must not then be lost for want of a key.
             encryption::of(root, &project)?.plan.prepare().map_err(state_error)?;
         }
-        let access = match operation {
-            Operation::Plan => Access::to_plan(root, &backend.place)?,
-            Operation::Apply => Access::Locked(Held::take_redirected(root, &backend.place, "OperationTypeApply")?),
-            Operation::Refresh => Access::Locked(Held::take_redirected(root, &backend.place, "OperationTypeRefresh")?),
+        let access = match kind {
+            RunKind::Plan => StateAccess::to_plan(root, &backend.place)?,
+            RunKind::Apply => StateAccess::Locked(Held::take_redirected(root, &backend.place, "OperationTypeApply")?),
+            RunKind::Refresh => {
+                StateAccess::Locked(Held::take_redirected(root, &backend.place, "OperationTypeRefresh")?)
+            }
         };
         Run::new(root, project, backend, access)
     }
 
     /// For a caller that takes the steps of [`Run::open`] one by one.
-    pub fn new(root: &Root, project: Project, backend: Location, access: Access) -> Result<Run, Diagnostics> {
+    pub fn new(root: &Root, project: Project, backend: Location, access: StateAccess) -> Result<Run, Diagnostics> {
         let state = adopt_registry(root, &access.snapshot().state, &project.config);
         let plugins = Plugins::locate(root, &project.config, &[&state])?;
         let inputs =
@@ -82,7 +84,15 @@ impl Run {
         let held = Held::take_redirected(root, &backend.place, "OperationTypeApply")?;
         saved.check_state(held.snapshot())?;
         let inputs = saved.inputs(root, &project.config)?;
-        Ok(Run { root: root.clone(), project, inputs, plugins, backend, access: Access::Locked(held), adopted: None })
+        Ok(Run {
+            root: root.clone(),
+            project,
+            inputs,
+            plugins,
+            backend,
+            access: StateAccess::Locked(held),
+            adopted: None,
+        })
     }
 
     /// Puts an object that exists into the state, by the root module in `dir`. Gives the moves that had to come first.
@@ -90,7 +100,7 @@ impl Run {
         let project = Project::load_from(root, dir, variables::gather(root)?)?;
         let backend = backend::locate(root, &project)?;
         let held = Held::take_redirected(root, &backend.place, "OperationTypeImport")?;
-        let run = Run::new(root, project, backend, Access::Locked(held))?;
+        let run = Run::new(root, project, backend, StateAccess::Locked(held))?;
         let (state, diagnostics) = run.engine()?.import(run.state(), &run.inputs, address, id);
         let mut state = root.accept((state.filter(|_| !diagnostics.has_errors()), diagnostics))?;
         let moves = keep_moves(&run.project.config, run.state(), &mut state)?;
@@ -111,15 +121,17 @@ impl Run {
     /// Leaves nothing but memory, so the process may end without dropping the run.
     pub fn finish(&self) -> Result<(), Diagnostic> {
         self.plugins.close();
-        if let Access::Locked(held) = &self.access { held.finish() } else { Ok(()) }
+        if let StateAccess::Locked(held) = &self.access { held.finish() } else { Ok(()) }
     }
 
     fn engine(&self) -> Result<Engine<'_>, Diagnostics> {
-        self.plugins.engine_with(&self.root, &self.project.config, &self.project.workspace, &*self.root.operator)
+        self.plugins.engine(&self.project.config, &self.project.workspace, &*self.root.operator)
     }
 
     fn held(&self) -> &Held {
-        let Access::Locked(held) = &self.access else { panic!("only a run that is opened to plan has no session") };
+        let StateAccess::Locked(held) = &self.access else {
+            panic!("only a run that is opened to plan has no session")
+        };
         held
     }
 }

@@ -11,8 +11,9 @@ use terrane_state::{Backup, Encryption, LocalPaths, Rescued};
 
 use super::{Held, files, recovery};
 use crate::backend::{self, Place};
+use crate::options::invalid_option;
 use crate::project::encryption;
-use crate::{Project, Root, invalid_option};
+use crate::{Project, Root};
 
 /// The state of the current workspace. If that is local, `-state` names another.
 pub fn current_place(root: &Root) -> Result<Place, Diagnostics> {

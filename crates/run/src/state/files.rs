@@ -6,8 +6,9 @@ use terrane_diag::Diagnostic;
 use terrane_os::RunPath;
 use terrane_state::{Backup, LocalPaths};
 
+use crate::Root;
 use crate::backend::Place;
-use crate::{Root, invalid_option};
+use crate::options::invalid_option;
 
 /// The file that `-state-out` names, unless that is the state's own.
 pub fn other_output(root: &Root, state: &Place) -> Option<Place> {

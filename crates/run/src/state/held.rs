@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use terrane_addr::ResourceInstance;
 use terrane_diag::Diagnostic;
 use terrane_plugin::Level;
-use terrane_state::{LockRequest, Session, Snapshot, State, StateError, Unfinished};
+use terrane_state::{Backup, LockRequest, Session, Snapshot, State, StateError};
 
 use super::stop::{Claim, Stage};
 use super::{files, recovery};
@@ -28,25 +28,25 @@ pub struct Held {
 
 /// How a run has its state.
 #[allow(clippy::large_enum_variant, reason = "a run has one")]
-pub enum Access {
+pub enum StateAccess {
     Locked(Held),
     /// Nothing at all is written: a journal that was found may be that of a live apply.
     Unlocked(Snapshot),
 }
 
-impl Access {
-    pub fn to_plan(root: &Root, place: &Place) -> Result<Access, Diagnostic> {
+impl StateAccess {
+    pub fn to_plan(root: &Root, place: &Place) -> Result<StateAccess, Diagnostic> {
         if !root.options.skip_lock {
-            return Held::take(root, place, "OperationTypePlan").map(Access::Locked);
+            return Held::take(root, place, "OperationTypePlan").map(StateAccess::Locked);
         }
         root.operator.before_work()?;
-        place.read().inspect(|snapshot| announce(root, snapshot)).map(Access::Unlocked)
+        place.read().inspect(|snapshot| announce(root, snapshot)).map(StateAccess::Unlocked)
     }
 
     pub fn snapshot(&self) -> &Snapshot {
         match self {
-            Access::Locked(held) => held.snapshot(),
-            Access::Unlocked(snapshot) => snapshot,
+            StateAccess::Locked(held) => held.snapshot(),
+            StateAccess::Unlocked(snapshot) => snapshot,
         }
     }
 }
@@ -127,11 +127,6 @@ impl Held {
         intents.filter(|intent| is_settled(&intent.address)).for_each(|intent| self.session.settle(intent));
     }
 
-    /// Takes over what a crashed run left unfinished in the state that this one is a copy of.
-    pub(crate) fn inherit(&self, intents: &[Unfinished]) {
-        intents.iter().for_each(|intent| _ = self.session.append(intent.clone().into()));
-    }
-
     /// Makes `new` the state and unlocks. Only then may a command report success.
     pub fn commit(&self, new: &State, is_settled: impl Fn(&ResourceInstance) -> bool) -> Result<(), Diagnostic> {
         self.require_no_interrupt()?;
@@ -153,11 +148,12 @@ impl Held {
     /// A local session keeps its own backup.
     pub(crate) fn back_up_before(&self, new: &State) -> Result<(), Diagnostic> {
         let (Claim { root, place, .. }, old) = (&*self.claim, &self.session.snapshot().state);
-        let Some(remote) = place.remote().filter(|remote| remote.keeps_backup()) else { return Ok(()) };
+        let keeps_backup = matches!(place.backup(), Backup::Dated | Backup::At(_));
+        let Some(remote) = place.remote().filter(|_| keeps_backup) else { return Ok(()) };
         if old.is_empty() || old.same_content(new) || self.is_backed_up.swap(true, Ordering::SeqCst) {
             return Ok(());
         }
-        let path = recovery::back_up(root, remote, &place.encode(old)?)?;
+        let path = recovery::back_up(root, remote, &place.encryption.encode(old).map_err(state_error)?)?;
         root.operator.say(&format!("The state as it was is kept in {}.", path.display()));
         Ok(())
     }

@@ -13,7 +13,7 @@ use crate::backend::{Place, state_error};
 use crate::project::encryption;
 use crate::{Project, Root};
 pub(crate) use files::resolved;
-pub use held::{Access, Held};
+pub use held::{Held, StateAccess};
 pub use recovery::warnings;
 
 /// For commands that only look. It takes no lock.

@@ -146,7 +146,7 @@ pub fn rescue(root: &Root, session: &dyn Session, place: &Place, error: &StateEr
     if matches!(error, StateError::TooLarge { .. }) && session.is_durable() {
         return failure(&format!("Nothing is lost: the latest changes are in the journal. {HOW_TO_SHRINK}"));
     }
-    let (rescued, encryption) = (session.rescued(), place.encryption());
+    let (rescued, encryption) = (session.rescued(), &place.encryption);
     let encoded = rescued.encode(encryption).map(|text| (text, "")).or_else(|_| {
         let note = " It is encrypted with a spare key, which only terrane opens, once the method works again.";
         rescued.encode_with_spare_key(encryption).map(|text| (text, note))

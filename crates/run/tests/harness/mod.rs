@@ -10,9 +10,8 @@ use terrane_engine::PlanOptions;
 use terrane_install::{Environment, platform};
 use terrane_os::Context;
 use terrane_plan::{Event, EventSink};
-use terrane_run::backend::{BackendOptions, Change};
 use terrane_run::project::init::{InitOptions, initialize};
-use terrane_run::{Applied, Approval, Operation, Operator, Options, Root, Rounds, Run, Stop};
+use terrane_run::{Applied, Approval, Operator, Options, Root, Rounds, Run, RunKind, Stop};
 use terrane_secrets::Watch;
 use terrane_testprovider::{Launcher, Protocol};
 
@@ -85,13 +84,12 @@ impl Folder {
 }
 
 pub fn init(root: &Root) {
-    let backend = BackendOptions { overrides: Vec::new(), change: Change::Refuse, keeps_workspace: true };
-    initialize(root, InitOptions { backend: Some(backend), ..InitOptions::default() }).unwrap();
+    initialize(root, InitOptions::default()).unwrap();
 }
 
 pub fn apply(root: &Root) -> Result<Applied, Diagnostics> {
     let options = PlanOptions::default();
-    let run = Run::open(root, Operation::Apply, options.mode)?;
+    let run = Run::open(root, RunKind::Apply, options.mode)?;
     let rounds = Rounds::new(&run, &options)?;
     let plan = rounds.plan()?;
     rounds.apply(&plan, Approval::All)

@@ -3,7 +3,6 @@
 pub mod flags;
 pub mod help;
 pub mod manual;
-pub mod options;
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -11,8 +10,6 @@ use std::time::Duration;
 
 use terrane_diag::{Diagnostic, did_you_mean};
 use terrane_formats::time::parse_duration;
-use terrane_os::Context;
-use terrane_run::{invalid_option, variable};
 
 use crate::commands::Command;
 
@@ -64,7 +61,7 @@ impl Args {
                 None => args.operands.push(word),
             }
         }
-        if let Some(extra) = args.operands.get(command.max_operands) {
+        if let Some(extra) = args.operands.get(max_operands(command)) {
             let detail = format!(
                 "\"terrane {}\" does not expect {extra:?}. To work in another folder, put -chdir=DIR before the command.",
                 command.name
@@ -78,7 +75,7 @@ impl Args {
     fn awaits_operand(&self, command: &Command, word: &str) -> bool {
         let name = word.split_once('=').map_or(word, |(name, _)| name);
         let is_flag = command.lacks.contains(&name) || command.flags().any(|flag| flag.name == name);
-        !is_flag && !self.operands.is_empty() && self.operands.len() + 1 == command.max_operands
+        !is_flag && !self.operands.is_empty() && self.operands.len() + 1 == max_operands(command)
     }
 
     fn add_flag(
@@ -143,6 +140,15 @@ impl Args {
     }
 }
 
+fn max_operands(command: &Command) -> usize {
+    match command.operands {
+        list if list.contains("...") => usize::MAX,
+        // It takes a plan only to explain what to do with it.
+        _ if command.name == "destroy" => 1,
+        list => list.split_whitespace().count(),
+    }
+}
+
 /// As Go spells them.
 pub fn parse_bool(text: &str) -> Option<bool> {
     match text {
@@ -154,7 +160,7 @@ pub fn parse_bool(text: &str) -> Option<bool> {
 
 /// `fault` completes "The option -NAME ...".
 pub fn invalid(flag: &Flag, fault: &str) -> Diagnostic {
-    invalid_option(flag.name, fault)
+    Diagnostic::error("Invalid option", format!("The option -{} {fault}.", flag.name))
 }
 
 pub fn conflict(one: &Flag, other: &Flag) -> Diagnostic {
@@ -173,22 +179,6 @@ fn unknown_flag(command: &Command, name: &str) -> Diagnostic {
     };
     let detail = format!("\"terrane {0}\" has no option -{name}.{hint} See \"terrane {0} -help\".", command.name);
     Diagnostic::error("Unknown option", detail)
-}
-
-/// The words of `TF_CLI_ARGS_command` and `TF_CLI_ARGS`. They go before those of the command line, which so win.
-pub fn from_environment(command: &Command, context: &Context) -> Result<Vec<String>, Diagnostic> {
-    let mut words = Vec::new();
-    // `compare` is about the plans that `plan` would make.
-    let inherited = (command.name == "compare").then(|| "TF_CLI_ARGS_plan".into());
-    let own = format!("TF_CLI_ARGS_{}", command.name.replace([' ', '-'], "_"));
-    for name in inherited.into_iter().chain([own, "TF_CLI_ARGS".into()]) {
-        let split = |text: &str| {
-            let detail = format!("{name} has a quotation mark that is never closed.");
-            shell_words::split(text).map_err(|_| Diagnostic::error("Invalid environment variable", detail))
-        };
-        words.extend(variable(context, &name)?.map(split).transpose()?.unwrap_or_default());
-    }
-    Ok(words)
 }
 
 pub fn address<T: FromStr<Err: Display>>(text: &str) -> Result<T, Diagnostic> {

@@ -4,10 +4,11 @@ use terrane_diag::Diagnostic;
 use terrane_engine::PlanOptions;
 use terrane_plan::PlanMode;
 use terrane_render::{slowest_chain, text};
-use terrane_run::{Applied, Approval, Operation, Root, Rounds, Run, Saved};
+use terrane_run::{Applied, Approval, Root, Rounds, Run, RunKind, Saved};
 
-use super::{Cli, Command, Exit, Outcome, Output, init};
-use crate::args::{flags, options};
+use super::{Cli, Command, Exit, Outcome, init};
+use crate::args::flags;
+use crate::options;
 
 pub const APPLY: Command = Command {
     name: "apply",
@@ -15,7 +16,6 @@ pub const APPLY: Command = Command {
     description: "It makes a plan and asks for approval. Given a saved plan, it applies that without asking, from the\n\
                   configuration and variables that the plan holds.",
     operands: "[PLAN]",
-    max_operands: 1,
     flags: &[
         &[flags::AUTO_APPROVE, flags::CONVERGE, flags::INIT, flags::SHOW_SENSITIVE, flags::DIFF, flags::NO_WARN],
         flags::MODES,
@@ -27,15 +27,13 @@ pub const APPLY: Command = Command {
         flags::DIAGNOSTICS,
     ],
     lacks: &["suppress-forget-errors"],
-    output: Output::Log,
-    run: apply,
+    ..Command::logging(apply)
 };
 
 pub const DESTROY: Command = Command {
     name: "destroy",
     summary: "Delete every object in the state.",
     description: "The same as \"terrane apply -destroy\".",
-    // A plan is taken only to explain what to do with it.
     operands: "",
     flags: &[
         &[flags::AUTO_APPROVE, flags::INIT, flags::REFRESH, flags::SHOW_SENSITIVE, flags::DIFF, flags::NO_WARN],
@@ -54,8 +52,6 @@ pub const REFRESH: Command = Command {
     name: "refresh",
     summary: "Bring the state up to date with the real objects.",
     description: "It does not ask for approval. \"terrane apply -refresh-only\" shows what would change first.",
-    operands: "",
-    max_operands: 0,
     flags: &[
         flags::TARGETING,
         flags::VARIABLES,
@@ -64,11 +60,9 @@ pub const REFRESH: Command = Command {
         flags::LOCKING,
         flags::DIAGNOSTICS,
     ],
-    lacks: &[],
-    output: Output::Log,
-    run: |cli, root| {
-        plan_and_apply(cli, root, &options::of_plan(cli, root, PlanMode::RefreshOnly)?, Operation::Refresh)
-    },
+    ..Command::logging(|cli, root| {
+        plan_and_apply(cli, root, &options::of_plan(cli, root, PlanMode::RefreshOnly)?, RunKind::Refresh)
+    })
 };
 
 fn apply(cli: &Cli, root: &Root) -> Outcome {
@@ -80,7 +74,7 @@ fn apply(cli: &Cli, root: &Root) -> Outcome {
             let detail = "-converge applies a saved plan. Without one, -auto-approve goes on to the end.";
             Err(Diagnostic::error("No saved plan", detail).into())
         }
-        None => plan_and_apply(cli, root, &options, Operation::Apply),
+        None => plan_and_apply(cli, root, &options, RunKind::Apply),
     }
 }
 
@@ -92,18 +86,18 @@ fn destroy(cli: &Cli, root: &Root) -> Outcome {
     }
     let options = options::of_plan(cli, root, PlanMode::Destroy)?;
     init::if_asked(cli, root)?;
-    plan_and_apply(cli, root, &options, Operation::Apply)
+    plan_and_apply(cli, root, &options, RunKind::Apply)
 }
 
 /// A refresh shows neither its plan nor its counts.
-fn plan_and_apply(cli: &Cli, root: &Root, options: &PlanOptions, operation: Operation) -> Outcome {
-    let is_apply = operation == Operation::Apply;
+fn plan_and_apply(cli: &Cli, root: &Root, options: &PlanOptions, kind: RunKind) -> Outcome {
+    let is_apply = kind == RunKind::Apply;
     let needs_approval = is_apply && !cli.args.is_on(&flags::AUTO_APPROVE);
     if needs_approval && cli.ui.stream.is_some() {
         let detail = "With -json, terrane cannot ask for approval. Add -auto-approve, or apply a saved plan.";
         return Err(Diagnostic::error("Approval needed", detail).into());
     }
-    let run = Run::open(root, operation, options.mode)?;
+    let run = Run::open(root, kind, options.mode)?;
     cli.ui.hide_deprecations(&cli.args, &run.project.config)?;
     let rounds = Rounds::new(&run, options)?;
     let plan = rounds.plan()?;

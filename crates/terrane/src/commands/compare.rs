@@ -15,23 +15,22 @@ use terrane_render::{json, text};
 use terrane_review::Schemas;
 use terrane_review::compare::{Comparison, Facts, Reading};
 use terrane_run::backend::{self, Location, Medium};
-use terrane_run::state::Access;
+use terrane_run::state::StateAccess;
 use terrane_run::{Plugins, Project, Root, Run};
 use terrane_secrets::Secrets;
 use terrane_state::{DEFAULT_WORKSPACE, State};
 
 use self::peer::{Brand, Peer};
 use self::stage::Stage;
-use super::{Cli, Command, Exit, Outcome, Output};
-use crate::args::{self, Flag, flags, options};
+use super::{Cli, Command, Exit, Outcome};
+use crate::args::{self, Flag, flags};
+use crate::options;
 use crate::ui::Ui;
 
 pub const COMMAND: Command = Command {
     name: "compare",
     summary: "Plan with terrane and with tofu or terraform, and list the differences.",
     description: "It changes no object, state or lock file. It exits with 0 if the plans agree, and with 2 if not.",
-    operands: "",
-    max_operands: 0,
     flags: &[
         &[WITH, flags::PARALLELISM, flags::STATE, flags::INPUT, flags::CONCISE, flags::DEPRECATION],
         flags::MODES,
@@ -40,9 +39,7 @@ pub const COMMAND: Command = Command {
         flags::LOCKING,
         flags::DIAGNOSTICS,
     ],
-    lacks: &[],
-    output: Output::Log,
-    run,
+    ..Command::logging(run)
 };
 
 const WITH: Flag = Flag::with_value("with", "PATH", "Compare with this program, instead of tofu or else terraform.");
@@ -52,7 +49,6 @@ const CLOCK_TICK: Duration = Duration::from_secs(1);
 
 /// What each of terrane's plans is made from.
 struct Question<'a> {
-    root: &'a Root,
     run: &'a Run,
     options: &'a PlanOptions,
     reading: Reading<'a>,
@@ -93,7 +89,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
     let loading = started.elapsed();
     require_settled(&project, &backend, &snapshot.state)?;
 
-    let access = Access::to_plan(root, &backend.place)?;
+    let access = StateAccess::to_plan(root, &backend.place)?;
     let run = Run::new(root, project, backend, access).map_err(our_failure)?;
     let config = &run.project.config;
     ui.hide_deprecations(args, config)?;
@@ -102,7 +98,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
         is_refresh_only: options.mode == PlanMode::RefreshOnly,
         with_ephemeral: peer.brand == Brand::OpenTofu,
     };
-    let question = Question { root, run: &run, options: &options, reading };
+    let question = Question { run: &run, options: &options, reading };
     let stage = Stage::new(root, &peer, config, &run.plugins.identities, &run.access.snapshot().state)?;
 
     ui.say("Planning with terrane...");
@@ -153,7 +149,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
 impl Question<'_> {
     fn plan(&self, plugins: &Plugins) -> Result<Answer, Diagnostics> {
         let (started, Project { config, workspace, .. }) = (Instant::now(), &self.run.project);
-        let engine = plugins.engine(self.root, config, workspace)?;
+        let engine = plugins.engine(config, workspace, &())?;
         let (plan, diagnostics) = engine.plan(self.run.state(), &self.run.inputs, self.options);
         let took = started.elapsed();
         let Some(plan) = plan.filter(|plan| !plan.errored && !diagnostics.has_errors()) else {
@@ -197,7 +193,7 @@ fn require_settled(project: &Project, backend: &Location, state: &State) -> Resu
             (text, would_be_created)
         }
     };
-    let stored = stored.and_then(|bytes| Some(place.encryption().decode(&bytes, place).ok()?.0)).unwrap_or_default();
+    let stored = stored.and_then(|bytes| Some(place.encryption.decode(&bytes, place).ok()?.0)).unwrap_or_default();
     if stored.instances != state.instances || stored.outputs != state.outputs {
         let detail = format!(
             "A run of terrane has made changes that are in its journal but not yet in {place}, and other engines do \

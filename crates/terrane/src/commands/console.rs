@@ -13,7 +13,7 @@ use terrane_run::project::providers::adopt_registry;
 use terrane_run::{Plugins, Project, Root, state};
 use terrane_syntax::{Expr, ExprKind, Traversal, is_unfinished, parse_expression};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::flags;
 use crate::ui::Ui;
 
@@ -21,12 +21,9 @@ pub const COMMAND: Command = Command {
     name: "console",
     summary: "Evaluate expressions against the configuration and the state.",
     description: "It reads the state once, without a lock, and changes nothing. Piped input ends at its first error.",
-    operands: "",
-    max_operands: 0,
     flags: &[&[flags::STATE, flags::INPUT], flags::VARIABLES, flags::DIAGNOSTICS],
     lacks: &["target", "exclude"],
-    output: Output::Data,
-    run,
+    ..Command::printing(run)
 };
 
 const HELP: &str = "\
@@ -53,7 +50,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
     let plugins = Plugins::locate(root, &project.config, &[&state])?;
     let inputs = project.given_inputs(root)?;
 
-    plugins.engine(root, &project.config, &project.workspace)?.inspect(Subject::State(&state), &inputs, |inspection| {
+    plugins.engine(&project.config, &project.workspace, &())?.inspect(Subject::State(&state), &inputs, |inspection| {
         // The console is where such errors get looked into, so it starts all the same.
         if inspection.diagnostics.has_errors() {
             let detail = "Values that depend on a faulty expression are shown as unknown.";

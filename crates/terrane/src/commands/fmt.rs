@@ -10,7 +10,7 @@ use terrane_os::Context;
 use terrane_os::{MAX_TEXT_FILE_BYTES, read_stream};
 use terrane_run::Root;
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{Flag, flags};
 use crate::files;
 
@@ -20,11 +20,8 @@ pub const COMMAND: Command = Command {
     description: "A PATH is a file or a folder, by default this one. With \"-\", standard input is formatted.\n\
                   The exit code is 2 if a file cannot be formatted, and 3 if -check finds one that would change.",
     operands: "[PATH...]",
-    max_operands: usize::MAX,
     flags: &[&[CHECK, DIFF, RECURSIVE, LIST, WRITE], flags::DIAGNOSTICS],
-    lacks: &[],
-    output: Output::Data,
-    run,
+    ..Command::printing(run)
 };
 
 const CHECK: Flag = Flag::switch("check", "Change nothing, and exit with 3 if a file would change.");

@@ -6,7 +6,7 @@ use terrane_run::backend::Medium;
 use terrane_run::state::edit;
 use terrane_state::{LocalBackend, LocalPaths, RemoteBackend, StateError};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{Flag, flags};
 use crate::ui::Echo;
 
@@ -16,11 +16,8 @@ pub const COMMAND: Command = Command {
     description: "The error of a locked state shows the id. The lock on a local state ends with the process that holds\n\
                   it and cannot be broken, so for one this command names the holder, if there is one, and fails.",
     operands: "LOCK_ID",
-    max_operands: 1,
     flags: &[&[FORCE], flags::VARIABLES],
-    lacks: &[],
-    output: Output::Log,
-    run,
+    ..Command::logging(run)
 };
 
 const FORCE: Flag = Flag::switch("force", "Do not ask for approval.");

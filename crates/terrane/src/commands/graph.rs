@@ -10,19 +10,16 @@ use terrane_plan::{Action, Plan};
 use terrane_run::{Plugins, Project, Root, Saved, state};
 use terrane_state::{Object, State};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{self, Flag, flags};
 
 pub const COMMAND: Command = Command {
     name: "graph",
     summary: "Print the dependency graph in the DOT language of Graphviz.",
     description: "An arrow leads from a node to one that it waits for. To draw it: terrane graph | dot -Tsvg",
-    operands: "",
-    max_operands: 0,
     flags: &[&[TYPE, PLAN, DRAW_CYCLES], flags::VARIABLES, flags::DIAGNOSTICS],
     lacks: &["module-depth", "verbose"],
-    output: Output::Data,
-    run,
+    ..Command::printing(run)
 };
 
 const TYPE: Flag = Flag::with_value("type", "TYPE", "plan (the default), plan-refresh-only, plan-destroy or apply.");
@@ -61,7 +58,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
 }
 
 fn outline(root: &Root, Project { config, workspace, .. }: &Project) -> Result<Vec<OutlineNode>, Diagnostics> {
-    Ok(Plugins::locate(root, config, &[])?.engine(root, config, workspace)?.outline())
+    Ok(Plugins::locate(root, config, &[])?.engine(config, workspace, &())?.outline())
 }
 
 impl Drawing {

@@ -1,20 +1,18 @@
-//! `terrane init`
+//! `terrane init`, and `terrane get`, which is its first part.
 
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_install::InstallOptions;
 use terrane_run::Root;
-use terrane_run::backend::{BackendOptions, Change};
-use terrane_run::project::init::{InitOptions, initialize};
+use terrane_run::backend::Change;
+use terrane_run::project::init::{InitOptions, initialize, install_modules};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{self, Args, Flag, flags};
 
-pub const COMMAND: Command = Command {
+pub const INIT: Command = Command {
     name: "init",
     summary: "Prepare a folder: its modules, its backend, its providers and their lock file.",
     description: "It is safe to run at any time, and changes no object.",
-    operands: "",
-    max_operands: 0,
     flags: &[
         &[UPGRADE, LOCKFILE, PLUGIN_DIR, GET, flags::TEST_DIRECTORY, FROM_MODULE],
         &[BACKEND, CLOUD, BACKEND_CONFIG, RECONFIGURE, MIGRATE_STATE, FORCE_COPY],
@@ -24,8 +22,7 @@ pub const COMMAND: Command = Command {
         flags::DIAGNOSTICS,
     ],
     lacks: &["ignore-remote-version"],
-    output: Output::Log,
-    run,
+    ..Command::logging(init)
 };
 
 const UPGRADE: Flag = Flag::switch("upgrade", "Choose the newest versions allowed, whatever is locked.");
@@ -41,7 +38,7 @@ const RECONFIGURE: Flag = Flag::switch("reconfigure", "Change the backend, and l
 const MIGRATE_STATE: Flag = Flag::switch("migrate-state", "Change the backend, and offer to copy the state.");
 const FORCE_COPY: Flag = Flag::switch("force-copy", "As -migrate-state, without asking.");
 
-fn run(cli: &Cli, root: &Root) -> Outcome {
+fn init(cli: &Cli, root: &Root) -> Outcome {
     initialize(root, options(&cli.args)?)?;
     let ui = &cli.ui;
     ui.show_diagnostics();
@@ -81,8 +78,29 @@ fn options(args: &Args) -> Result<InitOptions<'_>, Diagnostics> {
         let detail = "-backend and -cloud are two names for one option. Give only one.";
         return Err(Diagnostic::error("Conflicting options", detail).into());
     }
-    let overrides = args.values(&BACKEND_CONFIG).collect();
-    let backend = BackendOptions { overrides, change, keeps_workspace: args.is_on(&flags::INIT) };
-    let backend = (args.is_on(&BACKEND) && args.is_on(&CLOUD)).then_some(backend);
-    Ok(InitOptions { from_module: args.value(&FROM_MODULE), skip_modules: !args.is_on(&GET), backend, install })
+    Ok(InitOptions {
+        from_module: args.value(&FROM_MODULE),
+        skip_modules: !args.is_on(&GET),
+        skip_backend: !args.is_on(&BACKEND) || !args.is_on(&CLOUD),
+        backend_config: args.values(&BACKEND_CONFIG).collect(),
+        backend_change: change,
+        install,
+    })
+}
+
+pub const GET_MODULES: Command = Command {
+    name: "get",
+    summary: "Install the modules that the configuration calls.",
+    description: "\"terrane init\" does this too.",
+    flags: &[&[UPDATE, flags::JSON, flags::TEST_DIRECTORY], flags::VARIABLES, flags::DIAGNOSTICS],
+    ..Command::logging(get)
+};
+
+const UPDATE: Flag = Flag::switch("update", "Install again those that are installed already.");
+
+fn get(cli: &Cli, root: &Root) -> Outcome {
+    let mut options = InitOptions::default();
+    options.install.upgrade = cli.args.is_on(&UPDATE);
+    install_modules(root, &options)?;
+    Ok(Exit::Success)
 }

@@ -9,7 +9,7 @@ use terrane_net::Url;
 use terrane_run::Root;
 use terrane_run::project::providers;
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::flags;
 use crate::signals;
 use crate::ui::Echo;
@@ -20,11 +20,8 @@ pub const LOGIN: Command = Command {
     description: "The token goes to the credentials helper if there is one, and otherwise in the clear to\n\
                   credentials.tfrc.json, which only you can read. OpenTofu uses the same places.",
     operands: "HOST",
-    max_operands: 1,
     flags: &[&[flags::INPUT]],
-    lacks: &[],
-    output: Output::Log,
-    run: login,
+    ..Command::logging(login)
 };
 
 pub const LOGOUT: Command = Command {
@@ -32,11 +29,8 @@ pub const LOGOUT: Command = Command {
     summary: "Remove the stored token for a host.",
     description: "The token itself stays valid until you revoke it at the host.",
     operands: "HOST",
-    max_operands: 1,
     flags: &[],
-    lacks: &[],
-    output: Output::Log,
-    run: logout,
+    ..Command::logging(logout)
 };
 
 fn login(cli: &Cli, root: &Root) -> Outcome {

@@ -1,34 +1,23 @@
 //! The table of commands, and the way from a command line to one of them.
 
+mod about;
 mod apply;
 mod compare;
 mod console;
 mod fmt;
 mod force_unlock;
-mod get;
 mod graph;
-mod import;
 mod init;
 mod login;
-mod metadata_functions;
 mod output;
+mod packages;
 mod plan;
 mod providers;
-mod providers_lock;
-mod providers_mirror;
-mod providers_schema;
 mod show;
-mod state_list;
-mod state_mv;
-mod state_pull;
-mod state_push;
-mod state_replace_provider;
-mod state_rm;
-mod state_show;
-mod taint;
+mod state;
+mod state_edits;
 mod test;
 mod validate;
-mod version;
 mod workspace;
 
 use std::ffi::OsString;
@@ -36,16 +25,16 @@ use std::path::PathBuf;
 
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_os::Context;
-use terrane_run::Root;
+use terrane_run::{Root, variable};
 
-use crate::args::{self, Args, Flag, flags, help, manual};
+use crate::args::{Args, Flag, flags, help, manual};
 use crate::cli::Cli;
 use crate::completion::{self, shells};
 use crate::log::{self, log};
 use crate::ui::{Output, Ui};
 
 const COMMANDS: &[&Command] = &[
-    &init::COMMAND,
+    &init::INIT,
     &validate::COMMAND,
     &plan::COMMAND,
     &apply::APPLY,
@@ -54,16 +43,16 @@ const COMMANDS: &[&Command] = &[
     &compare::COMMAND,
     &output::COMMAND,
     &show::COMMAND,
-    &state_list::COMMAND,
-    &state_show::COMMAND,
-    &state_mv::COMMAND,
-    &state_rm::COMMAND,
-    &state_pull::COMMAND,
-    &state_push::COMMAND,
-    &state_replace_provider::COMMAND,
-    &import::COMMAND,
-    &taint::TAINT,
-    &taint::UNTAINT,
+    &state::LIST,
+    &state::SHOW,
+    &state_edits::MV,
+    &state_edits::RM,
+    &state::PULL,
+    &state_edits::PUSH,
+    &state_edits::REPLACE_PROVIDER,
+    &state_edits::IMPORT,
+    &state_edits::TAINT,
+    &state_edits::UNTAINT,
     &force_unlock::COMMAND,
     &workspace::LIST,
     &workspace::SHOW,
@@ -73,16 +62,16 @@ const COMMANDS: &[&Command] = &[
     &fmt::COMMAND,
     &console::COMMAND,
     &graph::COMMAND,
-    &get::COMMAND,
-    &providers::COMMAND,
-    &providers_lock::COMMAND,
-    &providers_mirror::COMMAND,
-    &providers_schema::COMMAND,
-    &metadata_functions::COMMAND,
+    &init::GET_MODULES,
+    &providers::LIST,
+    &packages::LOCK,
+    &packages::MIRROR,
+    &providers::SCHEMA,
+    &about::FUNCTIONS,
     &test::COMMAND,
     &login::LOGIN,
     &login::LOGOUT,
-    &version::COMMAND,
+    &about::VERSION,
 ];
 
 /// Other spellings of a command or a group.
@@ -98,9 +87,8 @@ pub struct Command {
     pub name: &'static str,
     pub summary: &'static str,
     pub description: &'static str,
-    /// As help shows them.
+    /// As help shows them. No more may be given.
     pub operands: &'static str,
-    pub max_operands: usize,
     pub flags: &'static [&'static [Flag]],
     /// The flags that OpenTofu's command has and ours does not.
     pub lacks: &'static [&'static str],
@@ -109,6 +97,16 @@ pub struct Command {
 }
 
 impl Command {
+    /// What a command has unless it says otherwise.
+    const fn logging(run: fn(&Cli, &Root) -> Outcome) -> Command {
+        let (name, summary, description, operands) = ("", "", "", "");
+        Command { name, summary, description, operands, flags: &[], lacks: &[], output: Output::Log, run }
+    }
+
+    const fn printing(run: fn(&Cli, &Root) -> Outcome) -> Command {
+        Command { output: Output::Data, ..Command::logging(run) }
+    }
+
     pub fn flags(&self) -> impl Iterator<Item = &'static Flag> {
         self.flags.iter().copied().flatten().chain([&flags::NO_COLOR])
     }
@@ -228,11 +226,8 @@ fn request(mut context: Context, words: Vec<OsString>) -> Result<Request, Diagno
     let named = COMMANDS.iter().filter(|command| is_named(command.name)).max_by_key(|command| command.name.len());
     if let Some(command) = named {
         let own = words.split_off(command.name.split(' ').count());
-        return Ok(Request::Run(
-            command,
-            [passed_on, args::from_environment(command, &context)?, own].concat(),
-            context,
-        ));
+        let words = [passed_on, words_from_environment(command, &context)?, own].concat();
+        return Ok(Request::Run(command, words, context));
     }
 
     let wants_help = passed_on.iter().chain(&words).any(|word| matches!(word.trim_start_matches('-'), "h" | "help"));
@@ -252,6 +247,22 @@ fn request(mut context: Context, words: Vec<OsString>) -> Result<Request, Diagno
     };
     let hint = did_you_mean(&name, COMMANDS.iter().map(|command| command.name));
     Err(Diagnostic::error("Unknown command", format!("terrane has no command {name:?}.{hint} See \"terrane -help\".")))
+}
+
+/// The words of `TF_CLI_ARGS_command` and `TF_CLI_ARGS`. They go before those of the command line, which so win.
+fn words_from_environment(command: &Command, context: &Context) -> Result<Vec<String>, Diagnostic> {
+    let mut words = Vec::new();
+    // `compare` is about the plans that `plan` would make.
+    let inherited = (command.name == "compare").then(|| "TF_CLI_ARGS_plan".into());
+    let own = format!("TF_CLI_ARGS_{}", command.name.replace([' ', '-'], "_"));
+    for name in inherited.into_iter().chain([own, "TF_CLI_ARGS".into()]) {
+        let split = |text: &str| {
+            let detail = format!("{name} has a quotation mark that is never closed.");
+            shell_words::split(text).map_err(|_| Diagnostic::error("Invalid environment variable", detail))
+        };
+        words.extend(variable(context, &name)?.map(split).transpose()?.unwrap_or_default());
+    }
+    Ok(words)
 }
 
 fn changed_files(paths: Vec<PathBuf>) -> String {

@@ -4,7 +4,7 @@ use terrane_diag::{Diagnostic, did_you_mean};
 use terrane_render::{json, text};
 use terrane_run::{Root, outputs, state};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{self, Flag, flags};
 
 pub const COMMAND: Command = Command {
@@ -12,18 +12,14 @@ pub const COMMAND: Command = Command {
     summary: "Show the outputs of the root module.",
     description: "It reads them from the state. A sensitive output, or a copy of a secret, is shown only by name, or as JSON.",
     operands: "[NAME]",
-    max_operands: 1,
     flags: &[&[flags::JSON, RAW, SHOW_SENSITIVE, flags::STATE], flags::VARIABLES],
-    lacks: &[],
-    output: Output::Data,
-    run,
+    ..Command::printing(run)
 };
 
 const RAW: Flag = Flag::switch("raw", "Print a string, number or bool as it is, with no newline.");
 const SHOW_SENSITIVE: Flag = Flag::switch("show-sensitive", "Show sensitive values in the list too.");
 
-fn run(cli: &Cli, root: &Root) -> Outcome {
-    let Cli { args, ui, .. } = cli;
+fn run(Cli { args, ui, .. }: &Cli, root: &Root) -> Outcome {
     let (as_json, raw, name) = (args.is_on(&flags::JSON), args.is_on(&RAW), args.operands.first());
     if as_json && raw {
         return Err(args::conflict(&flags::JSON, &RAW).into());
@@ -48,10 +44,8 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
     };
     let output = outputs.get(name.as_str()).ok_or_else(|| {
         let hint = did_you_mean(name, outputs.keys());
-        Diagnostic::error(
-            "Output not found",
-            format!("The state has no output {name:?}.{hint} An apply saves new ones."),
-        )
+        let detail = format!("The state has no output {name:?}.{hint} An apply saves new ones.");
+        Diagnostic::error("Output not found", detail)
     })?;
     match (as_json, raw) {
         (true, _) => ui.print(&json::value(&output.value)),

@@ -1,16 +1,15 @@
 //! `terrane plan`
 
-use terrane_run::{Operation, Root, Rounds, Run, generated};
+use terrane_run::{Root, Rounds, Run, RunKind, generated};
 
-use super::{Cli, Command, Exit, Outcome, Output, init};
-use crate::args::{Flag, flags, options};
+use super::{Cli, Command, Exit, Outcome, init};
+use crate::args::{Flag, flags};
+use crate::options;
 
 pub const COMMAND: Command = Command {
     name: "plan",
     summary: "Show the changes that an apply would make.",
     description: "It changes no object. To apply exactly what was shown, save the plan with -out.",
-    operands: "",
-    max_operands: 0,
     flags: &[
         &[flags::OUT, DETAILED_EXITCODE, flags::GENERATE_CONFIG_OUT],
         &[flags::INIT, flags::SHOW_SENSITIVE, flags::DIFF, flags::NO_WARN],
@@ -22,8 +21,7 @@ pub const COMMAND: Command = Command {
         flags::DIAGNOSTICS,
     ],
     lacks: &["state-out", "backup"],
-    output: Output::Log,
-    run,
+    ..Command::logging(run)
 };
 
 const DETAILED_EXITCODE: Flag = Flag::switch("detailed-exitcode", "Exit with 2 instead of 0 if there are changes.");
@@ -33,7 +31,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
     let options = options::of_plan(cli, root, options::mode(args)?)?;
     generated::check_free(root)?;
     init::if_asked(cli, root)?;
-    let run = Run::open(root, Operation::Plan, options.mode)?;
+    let run = Run::open(root, RunKind::Plan, options.mode)?;
     ui.hide_deprecations(args, &run.project.config)?;
     let plan = Rounds::new(&run, &options)?.plan()?;
     run.show(&plan)?;

@@ -10,7 +10,7 @@ use terrane_run::project::providers::adopt_registry;
 use terrane_run::{Plugins, Project, Root, Saved, state};
 use terrane_state::State;
 
-use super::{Cli, Command, Exit, Outcome, Output, print_only};
+use super::{Cli, Command, Exit, Outcome, print_only};
 use crate::args::{self, Flag, flags};
 
 pub const COMMAND: Command = Command {
@@ -18,14 +18,11 @@ pub const COMMAND: Command = Command {
     summary: "Show the state, a saved plan or the configuration.",
     description: "FILE is a saved plan or a state file. The JSON form holds sensitive values.",
     operands: "[FILE]",
-    max_operands: 1,
     flags: &[
         &[flags::JSON, HTML, STATE, PLAN, CONFIG, MODULE, flags::SHOW_SENSITIVE, flags::DIFF, flags::NO_WARN],
         flags::VARIABLES,
     ],
-    lacks: &[],
-    output: Output::Data,
-    run,
+    ..Command::printing(run)
 };
 
 const HTML: Flag = Flag::switch("html", "Show a saved plan as one web page that needs nothing else.");
@@ -106,7 +103,7 @@ fn show_plan(cli: &Cli, root: &Root, saved: &Saved) -> Outcome {
     let (Project { config, workspace, .. }, plan) = (&saved.project(root)?, saved.plan());
     let plugins = Plugins::locate(root, config, &[&plan.previous_state, &plan.prior_state])?;
     let text = if cli.args.is_on(&HTML) {
-        let graph = plugins.engine(root, config, workspace)?.outline().into_iter().map(node_of_page).collect();
+        let graph = plugins.engine(config, workspace, &())?.outline().into_iter().map(node_of_page).collect();
         let setting = html::Setting { workspace, graph, warnings: &cli.advice(plan, config)? };
         html::plan(&PlanReview::new(plan, config, &plugins.handles), cli.ui.style, setting)?
     } else if cli.args.is_on(&flags::JSON) {

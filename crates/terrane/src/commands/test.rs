@@ -12,7 +12,7 @@ use terrane_state::State;
 use terrane_testing::report::{CleanUp, FileReport, Leftover, Status, Summary, events, text};
 use terrane_testing::{Runner, Suite, Workbench};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{Flag, flags};
 use crate::signals;
 use crate::ui::Ui;
@@ -22,12 +22,8 @@ pub const COMMAND: Command = Command {
     summary: "Run the module's test files.",
     description: "A run that applies creates real objects, unless their provider is mocked. They are destroyed at the \
                   end of each file. The workspace's state is neither read nor changed.",
-    operands: "",
-    max_operands: 0,
     flags: &[&[flags::TEST_DIRECTORY, FILTER, VERBOSE, flags::JSON], flags::VARIABLES, flags::DIAGNOSTICS],
-    lacks: &[],
-    output: Output::Log,
-    run,
+    ..Command::logging(run)
 };
 
 const FILTER: Flag = Flag::with_value("filter", "PATH", "Run only this test file. May be repeated.");

@@ -6,7 +6,7 @@ use terrane_run::project::suite;
 use terrane_run::{Project, Root};
 use terrane_testing::Suite;
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{Flag, flags};
 use crate::ui::is_deprecation;
 
@@ -14,12 +14,8 @@ pub const COMMAND: Command = Command {
     name: "validate",
     summary: "Check that the configuration is valid.",
     description: "It needs the providers and modules that \"terrane init\" installs, but no state and no variables.",
-    operands: "",
-    max_operands: 0,
     flags: &[&[flags::JSON, NO_TESTS, flags::TEST_DIRECTORY], flags::VARIABLES, flags::DIAGNOSTICS],
-    lacks: &[],
-    output: Output::Data,
-    run,
+    ..Command::printing(run)
 };
 
 const NO_TESTS: Flag = Flag::switch("no-tests", "Do not check test files and their local modules.");

@@ -6,19 +6,15 @@ use terrane_run::project::workspace::{self, Known};
 use terrane_run::state::edit;
 use terrane_state::{State, Workspaces};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{Flag, flags};
 
 pub const LIST: Command = Command {
     name: "workspace list",
     summary: "List the workspaces.",
     description: "The current one has an asterisk.",
-    operands: "",
-    max_operands: 0,
     flags: &[flags::VARIABLES],
-    lacks: &[],
-    output: Output::Data,
-    run: list,
+    ..Command::printing(list)
 };
 
 pub const SHOW: Command = Command {
@@ -34,11 +30,8 @@ pub const NEW: Command = Command {
     summary: "Create a workspace and select it.",
     description: "Each workspace has a state of its own.",
     operands: "NAME",
-    max_operands: 1,
     flags: &[&[STATE], flags::LOCKING, flags::VARIABLES],
-    lacks: &[],
-    output: Output::Log,
-    run: new,
+    ..Command::logging(new)
 };
 
 pub const SELECT: Command = Command {

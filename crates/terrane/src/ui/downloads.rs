@@ -5,42 +5,32 @@ use std::sync::{Arc, OnceLock};
 
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use terrane_net::{Progress, Silent, Transfer};
-use terrane_render::{Printer, Stream, text};
+use terrane_render::text;
 
 use super::Ui;
 
 const BAR: &str = "{wide_msg} [{bar:16}] {bytes:>10} of {total_bytes:<10}";
 const BAR_WITHOUT_END: &str = "{wide_msg} {bytes:>10}";
 
-pub fn progress(ui: &Ui) -> Arc<dyn Progress> {
-    let printer = ui.printer.clone();
+pub fn progress(ui: &Arc<Ui>) -> Arc<dyn Progress> {
     let can_redraw = std::env::var_os("TERM").is_some_and(|name| name != "dumb");
     if ui.stream.is_none() && can_redraw && io::stdout().is_terminal() && io::stderr().is_terminal() {
-        return Arc::new(Bars { printer, bars: OnceLock::new() });
+        return Arc::new(Bars { ui: ui.clone(), bars: OnceLock::new() });
     }
-    Arc::new(Lines { stream: ui.stream.is_some().then(|| Stream::new(printer.clone(), ui.secrets.clone())), printer })
+    ui.clone()
 }
 
-struct Lines {
-    printer: Printer,
-    stream: Option<Stream>,
-}
-
-impl Progress for Lines {
+impl Progress for Ui {
     fn start(&self, name: &str, size: Option<u64>) -> Box<dyn Transfer> {
         let size = size.map(|size| format!(" ({})", HumanBytes(size))).unwrap_or_default();
-        let line = format!("Downloading {name}{size}");
-        match &self.stream {
-            Some(stream) => stream.log(&line),
-            None => self.printer.print(&format!("{}\n", text::printable(&line))),
-        }
+        self.say(&format!("Downloading {name}{size}"));
         Box::new(Silent)
     }
 }
 
 /// A bar goes away when its download ends, and leaves the screen to the lines that report the result.
 struct Bars {
-    printer: Printer,
+    ui: Arc<Ui>,
     bars: OnceLock<MultiProgress>,
 }
 
@@ -48,7 +38,7 @@ struct Bar(ProgressBar);
 
 impl Progress for Bars {
     fn start(&self, name: &str, size: Option<u64>) -> Box<dyn Transfer> {
-        self.printer.flush();
+        self.ui.printer.flush();
         let (bar, template) = match size {
             Some(size) => (ProgressBar::new(size), BAR),
             None => (ProgressBar::no_length(), BAR_WITHOUT_END),

@@ -15,9 +15,10 @@ use terrane_review::DiffForm;
 use terrane_run::Stop;
 use terrane_secrets::Watch;
 
-use crate::args::{Args, flags, options, parse_bool};
+use crate::args::{Args, flags, parse_bool};
 use crate::commands::Exit;
 use crate::log::log;
+use crate::options;
 
 /// What a command's standard output is for.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,15 +7,14 @@ use terrane_addr::{ConfigResource, InstanceKey, Mode, ModulePath, Name, Target};
 use terrane_config::ProviderBlock;
 use terrane_config::parts::{self, Items};
 use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_engine::PlanOptions;
 use terrane_plan::PlanMode;
-use terrane_syntax::{Block, Body, Expr, ExprKind, Ident, StepKind, Traversal};
+use terrane_syntax::{Block, Body, Expr, ExprKind, StepKind, Traversal};
 
-use super::{
-    Checkable, MockBlocks, ModuleBlock, Options, Override, OverrideBlocks, Run, TestFile, TestProvider, Values,
-};
+use super::{Checkable, MockBlocks, ModuleBlock, Override, OverrideBlocks, Run, TestFile, TestProvider, Values};
 
 pub fn decode(source: &Source, diagnostics: &mut Diagnostics) -> TestFile {
-    let (body, faults) = parts::parse_source(source);
+    let (body, faults) = terrane_config::parse_source(source);
     diagnostics.extend(faults);
     let (mut items, mut faults) = (Items::new(body), Diagnostics::new());
     let file = TestFile {
@@ -109,9 +108,9 @@ fn checkable(traversal: &Traversal) -> Result<Checkable, Diagnostics> {
     })
 }
 
-fn options(run: &mut Items, faults: &mut Diagnostics, diagnostics: &mut Diagnostics) -> Options {
-    let Some(block) = run.block("plan_options", diagnostics) else { return Options::default() };
-    let (mut items, mut options) = (Items::new(block.body), Options::default());
+fn options(run: &mut Items, faults: &mut Diagnostics, diagnostics: &mut Diagnostics) -> PlanOptions {
+    let Some(block) = run.block("plan_options", diagnostics) else { return PlanOptions::default() };
+    let (mut items, mut options) = (Items::new(block.body), PlanOptions::default());
     options.skip_refresh = items.flag("refresh", diagnostics) == Some(false);
     if keyword(&mut items, "mode", ["normal", "refresh-only"], diagnostics) == "refresh-only" {
         options.mode = PlanMode::RefreshOnly;
@@ -184,13 +183,7 @@ fn mock_provider(block: Block, diagnostics: &mut Diagnostics) -> TestProvider {
     let (name, body) = (block.labels[0].text.clone(), Body::empty(&block.body.span));
     diagnostics.keep(parts::check_local_name(&name, &block.header));
     let mut items = Items::new(block.body);
-    let alias = items.text("alias", diagnostics).map(|(text, span)| Ident { text: text.into(), span });
-    alias.iter().for_each(|alias| parts::check_name(alias, diagnostics));
-    let for_each = items.expr("for_each", diagnostics);
-    if let (Some(for_each), None) = (&for_each, &alias) {
-        let detail = "A provider's default configuration has exactly one instance. Give this block an alias.";
-        diagnostics.push(Diagnostic::error("Provider for_each without an alias", detail).at(&for_each.span));
-    }
+    let (alias, for_each) = parts::alias_and_for_each(&mut items, diagnostics);
 
     let (mut defaults, mut repeats) = (BTreeMap::new(), Diagnostics::new());
     for (kind, mode) in [("mock_resource", Mode::Managed), ("mock_data", Mode::Data)] {
@@ -206,7 +199,6 @@ fn mock_provider(block: Block, diagnostics: &mut Diagnostics) -> TestProvider {
     let resources = resource_overrides(&mut items, &mut repeats, diagnostics);
     diagnostics.extend(repeats);
     items.finish(diagnostics);
-    let alias = alias.map(|alias| alias.text);
     let block = ProviderBlock { name, alias, for_each, version: None, body, span: block.header };
     TestProvider { block, mock: Some(MockBlocks { defaults, resources }) }
 }

@@ -5,10 +5,10 @@ mod decode;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_addr::{ConfigResource, Mode, ModulePath, Name, ResourceInstance, Target};
+use terrane_addr::{ConfigResource, Mode, ModulePath, Name, Target};
 use terrane_config::{Condition, Config, PassedProvider, ProviderBlock};
 use terrane_diag::{Diagnostics, Span};
-use terrane_plan::PlanMode;
+use terrane_engine::PlanOptions;
 use terrane_syntax::Expr;
 use terrane_value::Value;
 
@@ -53,7 +53,7 @@ pub struct TestFile {
 pub struct Run {
     pub name: Name,
     pub(crate) applies: bool,
-    pub(crate) options: Options,
+    pub(crate) options: PlanOptions,
     pub(crate) module: Option<ModuleBlock>,
     pub(crate) variables: BTreeMap<Name, Expr>,
     pub(crate) providers: Vec<PassedProvider>,
@@ -62,15 +62,6 @@ pub struct Run {
     pub(crate) expected_failures: Vec<(Checkable, Span)>,
     /// Errors that fail this run when its turn comes.
     pub(crate) faults: Diagnostics,
-}
-
-/// A `plan_options` block.
-#[derive(Default)]
-pub(crate) struct Options {
-    pub mode: PlanMode,
-    pub skip_refresh: bool,
-    pub replace: Vec<ResourceInstance>,
-    pub targets: Vec<Target>,
 }
 
 /// The module that a run uses instead of the one under test.

@@ -40,7 +40,28 @@ fn map<T, U>(reply: Reply<T>, change: impl FnOnce(T) -> U) -> Reply<U> {
     Reply { value: reply.value.map(change), problems: reply.problems, deferred: reply.deferred }
 }
 
+/// Methods that the real provider answers.
+macro_rules! real {
+    ($(fn $method:ident($($argument:ident: $ty:ty),*) -> $reply:ty;)*) => {$(
+        fn $method(&self, $($argument: $ty),*) -> $reply {
+            self.real.$method($($argument),*)
+        }
+    )*};
+}
+
 impl Provider for Mock {
+    real! {
+        fn provider_schema() -> Result<Arc<Schema>, Problem>;
+        fn meta_schema() -> Result<Option<Arc<Schema>>, Problem>;
+        fn resource_schema(mode: Mode, type_name: &str) -> Result<Option<Arc<Schema>>, Problem>;
+        fn identity_schema(type_name: &str) -> Result<Option<Arc<Schema>>, Problem>;
+        fn type_names(mode: Mode) -> Result<Vec<Name>, Problem>;
+        fn functions() -> Result<Arc<BTreeMap<Name, FunctionSignature>>, Problem>;
+        fn validate_resource(mode: Mode, type_name: &str, config: &Value) -> Reply<()>;
+        fn upgrade(request: Upgrade<'_>) -> Reply<Value>;
+        fn call_function(name: &str, arguments: &[Value]) -> Result<Value, FunctionError>;
+    }
+
     fn fresh(&self) -> Arc<dyn Provider> {
         Arc::new(self.clone())
     }
@@ -49,44 +70,12 @@ impl Provider for Mock {
         false
     }
 
-    fn provider_schema(&self) -> Result<Arc<Schema>, Problem> {
-        self.real.provider_schema()
-    }
-
-    fn meta_schema(&self) -> Result<Option<Arc<Schema>>, Problem> {
-        self.real.meta_schema()
-    }
-
-    fn resource_schema(&self, mode: Mode, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
-        self.real.resource_schema(mode, type_name)
-    }
-
-    fn identity_schema(&self, type_name: &str) -> Result<Option<Arc<Schema>>, Problem> {
-        self.real.identity_schema(type_name)
-    }
-
-    fn type_names(&self, mode: Mode) -> Result<Vec<Name>, Problem> {
-        self.real.type_names(mode)
-    }
-
-    fn functions(&self) -> Result<Arc<BTreeMap<Name, FunctionSignature>>, Problem> {
-        self.real.functions()
-    }
-
     fn validate_provider(&self, _: &Value) -> Reply<()> {
         Reply::ok(())
     }
 
     fn configure(&self, _: Configure<'_>) -> Reply<()> {
         Reply::ok(())
-    }
-
-    fn validate_resource(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()> {
-        self.real.validate_resource(mode, type_name, config)
-    }
-
-    fn upgrade(&self, request: Upgrade<'_>) -> Reply<Value> {
-        self.real.upgrade(request)
     }
 
     fn read(&self, request: Read<'_>) -> Reply<Object> {
@@ -121,9 +110,5 @@ impl Provider for Mock {
 
     fn open_ephemeral(&self, type_name: &str, config: &Value) -> Reply<Opened> {
         map(self.object(Mode::Ephemeral, type_name, config, None), |object| Opened { object, renew_at: None })
-    }
-
-    fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {
-        self.real.call_function(name, arguments)
     }
 }

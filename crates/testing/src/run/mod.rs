@@ -14,7 +14,7 @@ use terrane_addr::{Mode, Name};
 use terrane_config::{Config, Outside};
 use terrane_diag::Diagnostics;
 use terrane_engine::{Engine, Interrupt, PlanOptions, Setup, Subject};
-use terrane_plan::{Event, EventSink, Plan, PlanMode, SecretSink};
+use terrane_plan::{Plan, PlanMode, SecretSink};
 use terrane_provider::Providers;
 use terrane_provider::remote::Transport;
 use terrane_secrets::Secrets;
@@ -72,12 +72,6 @@ struct Legacy {
     outputs: Outputs,
     /// As in OpenTofu, these are passed on without their marks, which would make errors of some plans.
     secrets: Vec<Value>,
-}
-
-struct Silent;
-
-impl EventSink for Silent {
-    fn emit(&self, _: Event) {}
 }
 
 impl Workbench {
@@ -247,14 +241,14 @@ impl Runner<'_> {
             context,
             providers,
             facts: &terrane_advice::FACTS,
-            events: &Silent,
+            events: &(),
             interrupt,
             workspace,
             parallelism,
             original_dir,
         };
         Ok(Engine::new(setup)?
-            .with_overrides(stage.overrides())
+            .with_overrides(stage.overrides.clone())
             .with_transport(self.transport)
             .with_secret_sink(self.secret_sink))
     }
@@ -262,14 +256,7 @@ impl Runner<'_> {
 
 /// The plan, unless it has errors that the run cannot go on after.
 fn plan(engine: &Engine<'_>, stage: &Stage, run: &Run, state: &State, diagnostics: &mut Diagnostics) -> Option<Plan> {
-    let options = PlanOptions {
-        mode: run.options.mode,
-        skip_refresh: run.options.skip_refresh,
-        targets: run.options.targets.clone(),
-        replace: run.options.replace.clone(),
-        ..PlanOptions::default()
-    };
-    let (plan, mut found) = engine.plan(state, &stage.inputs, &options);
+    let (plan, mut found) = engine.plan(state, &stage.inputs, &run.options);
     let Some(plan) = plan else {
         diagnostics.extend(found);
         return None;

@@ -21,7 +21,7 @@ use crate::mock::Mock;
 pub struct Stage {
     pub config: Config,
     pub inputs: BTreeMap<Name, Input>,
-    overrides: Overrides,
+    pub overrides: Overrides,
 }
 
 impl Stage {
@@ -45,11 +45,6 @@ impl Stage {
         let mocks = stage.add_providers(chosen, names, diagnostics);
         stage.add_mocks(&mocks, &resources, real);
         (!diagnostics.has_errors()).then_some(stage)
-    }
-
-    pub fn overrides(&self) -> Overrides {
-        let Overrides { providers, resources, outputs } = &self.overrides;
-        Overrides { providers: providers.clone(), resources: resources.clone(), outputs: outputs.clone() }
     }
 
     /// A provider is configured once, so each use of the engine gets new handles. One that is mocked everywhere is

@@ -1,38 +1,34 @@
-//! `terrane providers lock`
+//! `terrane providers lock` and `terrane providers mirror`: the packages of providers, for any platforms.
 
 use terrane_addr::Provider;
 use terrane_diag::Diagnostic;
 use terrane_install::{Platform, Requirements, Source, Verified};
-use terrane_run::project::{init, providers};
+use terrane_run::project::init::lock_file_news;
+use terrane_run::project::providers::with_installer;
 use terrane_run::{Project, Root};
 
-use super::{Cli, Command, Exit, Outcome, Output};
+use super::{Cli, Command, Exit, Outcome};
 use crate::args::{self, Args, Flag, flags};
 use crate::ui::Ui;
 
-pub const COMMAND: Command = Command {
+pub const LOCK: Command = Command {
     name: "providers lock",
     summary: "Record the checksums of providers in the lock file, for any platforms.",
     description: "It covers the named providers, or all that the configuration needs. It asks their own registries, \
                   whatever the CLI configuration says, and installs nothing.",
     operands: "[PROVIDER...]",
-    max_operands: usize::MAX,
     flags: &[&[PLATFORM, FS_MIRROR, NET_MIRROR], flags::VARIABLES],
-    lacks: &[],
-    output: Output::Log,
-    run,
+    ..Command::logging(lock)
 };
 
-pub const PLATFORM: Flag =
+const PLATFORM: Flag =
     Flag::with_value("platform", "OS_ARCH", "Take the packages for this platform, not the current. May be repeated.");
 const FS_MIRROR: Flag = Flag::with_value("fs-mirror", "DIR", "Take the packages from this filesystem mirror.");
 const NET_MIRROR: Flag = Flag::with_value("net-mirror", "URL", "Take the packages from this network mirror.");
 
-fn run(cli: &Cli, root: &Root) -> Outcome {
-    let Cli { args, ui, .. } = cli;
+fn lock(Cli { args, ui, .. }: &Cli, root: &Root) -> Outcome {
     let platforms = platforms(args)?;
-    let given = |flag| args.value(flag).filter(|value| !value.is_empty());
-    let source = match (given(&FS_MIRROR), given(&NET_MIRROR)) {
+    let source = match (args.value(&FS_MIRROR), args.value(&NET_MIRROR)) {
         (Some(_), Some(_)) => return Err(args::conflict(&FS_MIRROR, &NET_MIRROR).into()),
         (Some(dir), None) => Source::FilesystemMirror(dir.into()),
         (None, Some(url)) => {
@@ -41,16 +37,15 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
         (None, None) => Source::Registry,
     };
     let requirements = named(Project::load(root)?.config.requirements(), &args.operands)?;
-    let locking =
-        providers::with_installer(root, &requirements, |installer| installer.lock(&requirements, &platforms, &source))?;
+    let locking = with_installer(root, &requirements, |installer| installer.lock(&requirements, &platforms, &source))?;
     announce_packages(ui, &locking.packages);
-    ui.say(init::lock_file_news(locking.lock_file).unwrap_or("The lock file needs no change."));
+    ui.say(lock_file_news(locking.lock_file).unwrap_or("The lock file needs no change."));
     ui.report(locking.warnings);
     Ok(Exit::Success)
 }
 
 /// Those of `-platform`, each once.
-pub fn platforms(args: &Args) -> Result<Vec<Platform>, Diagnostic> {
+fn platforms(args: &Args) -> Result<Vec<Platform>, Diagnostic> {
     let invalid = |text| args::invalid(&PLATFORM, &format!("takes a name such as linux_amd64, not {text:?}"));
     let parsed = args.values(&PLATFORM).map(|text| text.parse().map_err(|()| invalid(text)));
     let mut platforms = parsed.collect::<Result<Vec<Platform>, _>>()?;
@@ -59,7 +54,7 @@ pub fn platforms(args: &Args) -> Result<Vec<Platform>, Diagnostic> {
     Ok(if platforms.is_empty() { vec![Platform::current()] } else { platforms })
 }
 
-pub fn announce_packages(ui: &Ui, packages: &[Verified]) {
+fn announce_packages(ui: &Ui, packages: &[Verified]) {
     for Verified { provider, version, platform, origin } in packages {
         ui.say(&format!("Provider {} {version} for {platform}: {origin}", provider.short()));
     }
@@ -74,4 +69,28 @@ fn named(all: Requirements, addresses: &[String]) -> Result<Requirements, Diagno
         named.insert(provider, constraints.clone());
     }
     Ok(if addresses.is_empty() { all } else { named })
+}
+
+pub const MIRROR: Command = Command {
+    name: "providers mirror",
+    summary: "Download the providers that the configuration needs into a folder.",
+    description: "The folder serves as a filesystem mirror or, on a web server, as a network mirror. \
+                  What it already holds is kept.",
+    operands: "DIR",
+    flags: &[&[PLATFORM], flags::VARIABLES],
+    ..Command::logging(mirror)
+};
+
+fn mirror(cli: &Cli, root: &Root) -> Outcome {
+    let Some(dir) = cli.args.operands.first().filter(|dir| !dir.is_empty()) else {
+        let detail = "Name the folder to fill, as in \"terrane providers mirror ./mirror\".";
+        return Err(Diagnostic::error("Missing argument", detail).into());
+    };
+    let platforms = platforms(&cli.args)?;
+    let requirements = Project::load(root)?.config.requirements();
+    let (packages, warnings) =
+        with_installer(root, &requirements, |installer| installer.mirror(&requirements, &platforms, dir.as_ref()))?;
+    announce_packages(&cli.ui, &packages);
+    cli.ui.report(warnings);
+    Ok(Exit::Success)
 }

@@ -31,6 +31,7 @@ pub fn of_root(args: &Args) -> Result<Options, Diagnostic> {
         parallelism: args.number(&flags::PARALLELISM)?.unwrap_or_default(),
         plan_out: path(&flags::OUT),
         generated_out: path(&flags::GENERATE_CONFIG_OUT),
+        keep_workspace: args.is_on(&flags::INIT),
         test_directory: path(&flags::TEST_DIRECTORY),
     })
 }
