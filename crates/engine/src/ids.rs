@@ -41,8 +41,10 @@ ids! {
     NodeId,
     /// A resource block, by its place in the order in which a state lists dependencies.
     ResourceId,
-    /// Where each instance of a module keeps what belongs to one of its nodes.
-    Slot,
+    /// Where each instance of a module keeps the value of one of its nodes.
+    ValueSlot,
+    /// Where it keeps the instances that one of its calls has made.
+    CallSlot,
     /// An instance of one module.
     FrameId,
     /// An instance of one resource block, in any instance of its module.

@@ -15,7 +15,7 @@ use crate::graph::{ROOT, Selection};
 use crate::ids::{IdSet, NodeId};
 use crate::schedule::{Jobs, Work};
 use crate::stored::decode_stored;
-use crate::walk::{Evaluation, Phase, Scope, Setting, Walk, now};
+use crate::walk::{Evaluation, Phase, Scope, Walk, WalkSetup, now};
 
 /// Where the values of resources come from.
 #[derive(Clone, Copy)]
@@ -51,8 +51,8 @@ pub fn inspect<T>(
         Subject::State(state) => (state, &[][..], &now),
         Subject::Plan(plan) => (&plan.prior_state, &plan.changes[..], &plan.timestamp),
     };
-    let setting = Setting { phase: Phase::Inspect, timestamp, events, used_providers: IdSet::default(), pinned: None };
-    let walk = Walk::new(engine, setting);
+    let setup = WalkSetup { phase: Phase::Inspect, timestamp, events, used_providers: IdSet::default(), pinned: None };
+    let walk = Walk::new(engine, setup);
     let inspector = Inspector { evaluation: Evaluation::new(&walk, inputs), state, changes };
     let errors = inspector.evaluation.run(&graph.dag, &Selection::whole(graph).nodes, &inspector);
 

@@ -14,13 +14,11 @@ impl<'a> Report<'a> {
         Report { events, kept: Mutex::default() }
     }
 
-    /// Keeps a warning, or an error that holds nothing back.
-    pub fn keep(&self, diagnostic: Diagnostic) {
-        self.kept.lock().push(diagnostic);
-    }
-
-    pub fn keep_all(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
-        self.kept.lock().extend(diagnostics);
+    /// Keeps warnings, or errors that hold nothing back.
+    pub fn keep(&self, diagnostics: impl Into<Diagnostics>) {
+        for diagnostic in diagnostics.into() {
+            self.kept.lock().push(diagnostic);
+        }
     }
 
     /// Keeps the warnings, and fails with the errors.

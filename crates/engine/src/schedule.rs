@@ -105,7 +105,7 @@ impl<I: Id> Task<I> {
     }
 }
 
-enum Outcome {
+enum TaskEnd {
     Forked(Jobs),
     JobsDone(Diagnostics),
     Finished,
@@ -218,7 +218,7 @@ impl<I: Id> Pool<'_, I> {
             let task = queue.lane(lane).take().expect("a ready lane has a task");
             let grow = self.call_another(&mut queue);
             let vertex = task.vertex();
-            let outcome = MutexGuard::unlocked(&mut queue, || {
+            let end = MutexGuard::unlocked(&mut queue, || {
                 let start = || deep_thread().spawn_scoped(scope, || self.serve(scope));
                 // Without the new thread the work is only slower.
                 if grow && start().is_err() {
@@ -230,7 +230,7 @@ impl<I: Id> Pool<'_, I> {
             });
             let rank = queue.vertices[vertex].rank;
             queue.lane(lane).release(rank);
-            self.advance(&mut queue, vertex, outcome);
+            self.advance(&mut queue, vertex, end);
         }
     }
 
@@ -248,32 +248,32 @@ impl<I: Id> Pool<'_, I> {
         grow
     }
 
-    fn perform(&self, task: Task<I>) -> Outcome {
-        let finish = |vertex| self.work.finish(vertex).map(|()| Outcome::Finished);
+    fn perform(&self, task: Task<I>) -> TaskEnd {
+        let finish = |vertex| self.work.finish(vertex).map(|()| TaskEnd::Finished);
         let only = |vertex| self.work.job(vertex, 0).and_then(|()| finish(vertex));
-        let outcome = match task {
+        let end = match task {
             Task::Start(vertex) => guarded(|| {
                 let jobs = self.work.start(vertex)?;
                 match jobs {
                     Jobs { count: 0, .. } => finish(vertex),
                     Jobs { count: 1, lane: Lane::Compute } => only(vertex),
-                    _ => Ok(Outcome::Forked(jobs)),
+                    _ => Ok(TaskEnd::Forked(jobs)),
                 }
             }),
-            Task::Jobs(vertex, range) => Ok(Outcome::JobsDone(
+            Task::Jobs(vertex, range) => Ok(TaskEnd::JobsDone(
                 range.filter_map(|index| guarded(|| self.work.job(vertex, index)).err()).flatten().collect(),
             )),
             Task::Finish(vertex) => guarded(|| finish(vertex)),
             Task::Only(vertex) => guarded(|| only(vertex)),
         };
-        outcome.unwrap_or_else(Outcome::Failed)
+        end.unwrap_or_else(TaskEnd::Failed)
     }
 
     /// Queues whatever the end of a task has made ready.
-    fn advance(&self, queue: &mut Queue<I>, vertex: I, outcome: Outcome) {
-        match outcome {
-            Outcome::Forked(Jobs { count: 1, lane }) => queue.push(lane, Task::Only(vertex)),
-            Outcome::Forked(Jobs { count, lane }) => {
+    fn advance(&self, queue: &mut Queue<I>, vertex: I, end: TaskEnd) {
+        match end {
+            TaskEnd::Forked(Jobs { count: 1, lane }) => queue.push(lane, Task::Only(vertex)),
+            TaskEnd::Forked(Jobs { count, lane }) => {
                 // A few chunks for each core even out their lengths, at a few turns of the lock.
                 let chunk = if lane == Lane::Compute { count.div_ceil(queue.compute.limit * 4) } else { 1 };
                 queue.vertices[vertex].tasks_left = count.div_ceil(chunk);
@@ -281,7 +281,7 @@ impl<I: Id> Pool<'_, I> {
                     queue.push(lane, Task::Jobs(vertex, start..count.min(start + chunk)));
                 }
             }
-            Outcome::JobsDone(errors) => {
+            TaskEnd::JobsDone(errors) => {
                 let progress = &mut queue.vertices[vertex];
                 progress.tasks_left -= 1;
                 progress.failed |= !errors.is_empty();
@@ -290,7 +290,7 @@ impl<I: Id> Pool<'_, I> {
                 }
                 queue.errors.extend(errors);
             }
-            Outcome::Finished => {
+            TaskEnd::Finished => {
                 for &next in self.dependents.waits_of(vertex) {
                     queue.vertices[next].waiting -= 1;
                     if queue.vertices[next].waiting == 0 && self.live.contains(next) {
@@ -298,7 +298,7 @@ impl<I: Id> Pool<'_, I> {
                     }
                 }
             }
-            Outcome::Failed(errors) => queue.errors.extend(errors),
+            TaskEnd::Failed(errors) => queue.errors.extend(errors),
         }
     }
 }

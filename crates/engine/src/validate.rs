@@ -17,13 +17,13 @@ use crate::object::accept_problems;
 use crate::provision;
 use crate::schedule::{Jobs, Work};
 use crate::stored::marked;
-use crate::walk::{Evaluation, InstanceBody, Member, Phase, Scope, Setting, Walk};
+use crate::walk::{Evaluation, InstanceBody, Member, Phase, Scope, Walk, WalkSetup};
 
 pub fn validate(engine: &Engine<'_>) -> Diagnostics {
     let (live, inputs) = (Selection::whole(&engine.graph).nodes, BTreeMap::new());
     let (events, used_providers) = (engine.setup.events, live.clone());
     let walk =
-        Walk::new(engine, Setting { phase: Phase::Validate, timestamp: "", events, used_providers, pinned: None });
+        Walk::new(engine, WalkSetup { phase: Phase::Validate, timestamp: "", events, used_providers, pinned: None });
     let validator = Validator(Evaluation::new(&walk, &inputs));
     walk.report.finish(validator.0.run(&engine.graph.dag, &live, &validator))
 }
@@ -62,7 +62,12 @@ fn validate_resource(walk: &Walk<'_>, member: &Member) -> Result<(), Diagnostics
         if !reply.problems.is_empty() {
             walk.engine.secrets.note(Some(&member.address), &marked(&resource.schema.block, &config, &[]));
         }
-        found.keep(accept_problems(&walk.report, Some(declaration), &resource.address, reply.problems));
+        found.keep(accept_problems(
+            &walk.report,
+            Some((&declaration.body, &declaration.span)),
+            &resource.address,
+            reply.problems,
+        ));
     }
     if let IgnoreChanges::Paths(paths) = &declaration.lifecycle.ignore_changes {
         found.extend(paths.iter().flat_map(|path| check_ignored(resource, path)));

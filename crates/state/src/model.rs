@@ -177,6 +177,7 @@ impl Object {
 /// Engines list paths and dependencies in different orders, and that is not a change.
 impl PartialEq for Object {
     fn eq(&self, other: &Object) -> bool {
+        // A new field belongs here too, or a plan would keep the stored object in place of one that differs in it.
         self.attributes == other.attributes
             && self.schema_version == other.schema_version
             && self.private == other.private

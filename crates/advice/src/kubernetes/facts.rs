@@ -96,7 +96,8 @@ fn installs(provider: &Provider, type_name: &str, object: &Value) -> Installs {
 fn outside_name(family: &str, type_name: &str, object: &Value) -> Option<OutsideName> {
     let manifest = manifest_of(object);
     let own = ["filename", "name"].into_iter().find_map(|name| manifest.get(name));
-    let name = own.or_else(|| field(&manifest, &["metadata", "name"]))?.as_name()?.clone();
+    let metadata = manifest.get("metadata").map(|it| it.elements().and_then(<[Value]>::first).unwrap_or(it));
+    let name = own.or_else(|| metadata?.get("name"))?.as_name()?.clone();
     let type_name = type_name.trim_end_matches(|c: char| c.is_ascii_digit());
     let sort = match (family, manifest.get("kind").and_then(Value::as_str)) {
         (FAMILY, Some(kind)) => kind.to_lowercase(),

@@ -9,7 +9,7 @@ use terrane_plan::{Counts, Plan};
 use terrane_state::{Operation, Record};
 use terrane_value::{Value, json};
 
-use super::recorder::{Entry, Recorder};
+use super::recorder::{ObjectRef, Recorder};
 use crate::graph::Selection;
 use crate::ids::{ChangeId, IdVec};
 use crate::object::Client;
@@ -59,6 +59,6 @@ impl Operations<'_> {
 }
 
 /// The object that a client is about, for the journal.
-pub fn entry<'c>(client: &'c Client<'_>) -> Entry<'c> {
-    Entry { address: client.address, deposed: client.deposed.as_ref(), provider: &client.connection.address }
+pub fn object_ref<'c>(client: &'c Client<'_>) -> ObjectRef<'c> {
+    ObjectRef { address: client.address, deposed: client.deposed.as_ref(), provider: &client.connection.address }
 }

@@ -38,13 +38,13 @@ struct Recorded {
 
 /// Names one object of an instance, and the provider that manages it.
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct ObjectRef<'a> {
     pub address: &'a ResourceInstance,
     pub deposed: Option<&'a DeposedKey>,
     pub provider: &'a Arc<ProviderInstance>,
 }
 
-impl Entry<'_> {
+impl ObjectRef<'_> {
     fn set(self, instance: &mut Instance, object: Option<Object>) {
         if self.deposed.is_none() && object.is_some() {
             instance.provider = self.provider.clone();
@@ -133,24 +133,24 @@ impl<'a> Recorder<'a> {
     }
 
     /// Stores or removes an object for which no operation is under way.
-    pub fn put(&self, entry: Entry<'_>, object: Option<Object>) {
-        self.edit(entry, false, |instance| entry.set(instance, object));
+    pub fn put(&self, place: ObjectRef<'_>, object: Option<Object>) {
+        self.edit(place, false, |instance| place.set(instance, object));
     }
 
     /// Ends an announced operation with the object that it has left.
-    pub fn settle_with(&self, entry: Entry<'_>, object: Option<Object>) {
-        self.edit(entry, true, |instance| entry.set(instance, object));
+    pub fn settle_with(&self, place: ObjectRef<'_>, object: Option<Object>) {
+        self.edit(place, true, |instance| place.set(instance, object));
     }
 
     /// Ends an announced operation that changed nothing.
-    pub fn settle(&self, entry: Entry<'_>) {
-        self.edit(entry, true, |_| {});
+    pub fn settle(&self, place: ObjectRef<'_>) {
+        self.edit(place, true, |_| {});
     }
 
     /// Sets the current object aside to make room for its successor.
-    pub fn depose(&self, entry: Entry<'_>) -> DeposedKey {
+    pub fn depose(&self, place: ObjectRef<'_>) -> DeposedKey {
         let mut key = DeposedKey(Default::default());
-        self.edit(entry, false, |instance| {
+        self.edit(place, false, |instance| {
             while key.0.is_empty() || instance.deposed.contains_key(&key) {
                 key = DeposedKey(format!("{:08x}", fastrand::u32(..)).into());
             }
@@ -160,23 +160,23 @@ impl<'a> Recorder<'a> {
     }
 
     /// Makes a deposed object current again, since it got no successor.
-    pub fn restore(&self, entry: Entry<'_>, key: &DeposedKey) {
-        self.edit(entry, false, |instance| instance.current = instance.deposed.remove(key));
+    pub fn restore(&self, place: ObjectRef<'_>, key: &DeposedKey) {
+        self.edit(place, false, |instance| instance.current = instance.deposed.remove(key));
     }
 
     /// A record holds a whole instance, so the edit and its place in the journal must be one step.
-    fn edit(&self, entry: Entry<'_>, settles: bool, edit: impl FnOnce(&mut Instance)) {
+    fn edit(&self, place: ObjectRef<'_>, settles: bool, edit: impl FnOnce(&mut Instance)) {
         let mut recorded = self.recorded.lock();
         let slot = recorded
             .changed
-            .entry(entry.address.clone())
-            .or_insert_with(|| self.prior.instances.get(entry.address).cloned());
-        let empty = || Instance { provider: entry.provider.clone(), current: None, deposed: BTreeMap::new() };
+            .entry(place.address.clone())
+            .or_insert_with(|| self.prior.instances.get(place.address).cloned());
+        let empty = || Instance { provider: place.provider.clone(), current: None, deposed: BTreeMap::new() };
         let mut instance = slot.take().unwrap_or_else(empty);
         edit(&mut instance);
         *slot = (instance.current.is_some() || !instance.deposed.is_empty()).then_some(instance);
-        let settles = settles.then(|| entry.deposed.cloned());
-        let record = Record::Instance { address: entry.address.clone(), instance: slot.clone(), settles };
+        let settles = settles.then(|| place.deposed.cloned());
+        let record = Record::Instance { address: place.address.clone(), instance: slot.clone(), settles };
         recorded.last = Some(self.journal.append(record));
     }
 }

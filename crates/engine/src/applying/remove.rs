@@ -6,9 +6,9 @@ use terrane_provider::{self as provider, ApplyChange};
 use terrane_state::{Object, Operation};
 use terrane_value::Value;
 
-use super::operation::{INCONSISTENT_RESULT, Operations, entry};
+use super::operation::{INCONSISTENT_RESULT, Operations, object_ref};
 use super::provisioners::run_provisioners;
-use super::recorder::Entry;
+use super::recorder::ObjectRef;
 use crate::ids::{ChangeId, NodeId};
 use crate::object::{Client, Loaded, load_identity, store};
 use crate::stored::stored_object;
@@ -43,7 +43,7 @@ pub fn remove(operations: &Operations<'_>, node: Option<NodeId>, id: ChangeId) -
 
 fn forget(operations: &Operations<'_>, change: &Change) {
     let Change { address, deposed, provider, .. } = change;
-    operations.recorder.put(Entry { address, deposed: deposed.as_ref(), provider }, None);
+    operations.recorder.put(ObjectRef { address, deposed: deposed.as_ref(), provider }, None);
     let kind =
         EventKind::Finished { activity: Activity::Forget, object: change.after.clone(), elapsed: Default::default() };
     for kind in [EventKind::Started { activity: Activity::Forget, object: change.before.clone() }, kind] {
@@ -88,7 +88,9 @@ fn delete(
 ) -> Result<(), Diagnostics> {
     // The protocol has no field for a prior identity here. Providers look for it in the planned one.
     let identity = stored.map(|object| load_identity(client, object)).transpose()?.flatten();
-    operations.announce(client, Operation::Delete, None).inspect_err(|_| operations.recorder.settle(entry(client)))?;
+    operations
+        .announce(client, Operation::Delete, None)
+        .inspect_err(|_| operations.recorder.settle(object_ref(client)))?;
     let planned = provider::Object { value: client.null(), private: change.private.clone(), identity };
     client.note_secrets(&change.before);
     let prior = &change.before.unmarked();
@@ -116,8 +118,8 @@ fn delete(
     match remains {
         // Nobody knows what was done, so the operation stays unfinished for the next run to name.
         None if !answered => {}
-        None if errors.has_errors() => operations.recorder.settle(entry(client)),
-        remains => operations.recorder.settle_with(entry(client), remains),
+        None if errors.has_errors() => operations.recorder.settle(object_ref(client)),
+        remains => operations.recorder.settle_with(object_ref(client), remains),
     }
     errors.keep(operations.secure(client));
     errors.into_result(())

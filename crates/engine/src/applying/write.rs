@@ -7,7 +7,7 @@ use terrane_schema::{check_compatible, without_write_only};
 use terrane_state::{Object, Operation};
 use terrane_value::{Path, PathError, Value};
 
-use super::operation::{INCONSISTENT_RESULT, Operations, entry};
+use super::operation::{INCONSISTENT_RESULT, Operations, object_ref};
 use super::provisioners::run_provisioners;
 use crate::ids::{ChangeId, NodeId};
 use crate::object::{
@@ -50,7 +50,7 @@ fn read(
 ) -> Result<Value, Diagnostics> {
     match read_data(client, config) {
         Ok(found) => {
-            operations.recorder.put(entry(client), Some(store(client, &found, None)?));
+            operations.recorder.put(object_ref(client), Some(store(client, &found, None)?));
             Ok(found.value)
         }
         Err(unready) if body.resource.is_in_check() => {
@@ -75,7 +75,7 @@ struct Write<'w> {
 }
 
 /// How a call that makes a change has ended.
-struct Made {
+struct CallResult {
     /// The new value, and its form for the state.
     result: Option<(Value, Object)>,
     errors: Diagnostics,
@@ -116,7 +116,7 @@ impl<'w> Write<'w> {
             // What was unknown has turned out the same, or only the sensitivity changes. The provider has no part in it.
             Some((stored, prior)) if before == after => {
                 let object = store(client, &Loaded { value: after.clone(), ..prior.clone() }, Some(stored))?;
-                self.operations.recorder.put(entry(client), Some(self.as_declared(object)));
+                self.operations.recorder.put(object_ref(client), Some(self.as_declared(object)));
                 if *action == Action::Update {
                     client.reported(Activity::Update, before, || Ok::<_, Diagnostics>(()), |()| after.clone())?;
                     counts.lock().change += 1;
@@ -147,15 +147,15 @@ impl<'w> Write<'w> {
     }
 
     fn update(&self) -> Result<Value, Diagnostics> {
-        let (recorder, entry) = (self.operations.recorder, entry(self.client));
-        self.operations.announce(self.client, Operation::Update, None).inspect_err(|_| recorder.settle(entry))?;
-        let Made { result, mut errors, was_answered } = self.call();
+        let (recorder, place) = (self.operations.recorder, object_ref(self.client));
+        self.operations.announce(self.client, Operation::Update, None).inspect_err(|_| recorder.settle(place))?;
+        let CallResult { result, mut errors, was_answered } = self.call();
         let (value, object) = result.unzip();
         match object {
             // After a failure the object may still depend on what it did before.
-            Some(object) if errors.has_errors() => recorder.settle_with(entry, Some(object)),
-            Some(object) => recorder.settle_with(entry, Some(self.as_declared(object))),
-            None if was_answered => recorder.settle(entry),
+            Some(object) if errors.has_errors() => recorder.settle_with(place, Some(object)),
+            Some(object) => recorder.settle_with(place, Some(self.as_declared(object))),
+            None if was_answered => recorder.settle(place),
             None => {}
         }
         errors.keep(self.operations.secure(self.client));
@@ -163,21 +163,21 @@ impl<'w> Write<'w> {
     }
 
     fn create(&self, body: &mut InstanceBody<'_>) -> Result<Value, Diagnostics> {
-        let (operations, recorder, entry) = (self.operations, self.operations.recorder, entry(self.client));
+        let (operations, recorder, place) = (self.operations, self.operations.recorder, object_ref(self.client));
         let deletes_later = operations.plan.changes[self.id].action == Action::CreateThenDelete;
-        let deposed = deletes_later.then(|| operations.deposed[self.id].get_or_init(|| recorder.depose(entry)));
+        let deposed = deletes_later.then(|| operations.deposed[self.id].get_or_init(|| recorder.depose(place)));
         let give_up = |is_certain: bool| {
             if let Some(key) = deposed {
-                recorder.restore(entry, key);
+                recorder.restore(place, key);
             }
             if is_certain {
-                recorder.settle(entry);
+                recorder.settle(place);
             }
         };
         let planned = Some(&self.decided.change.after);
         operations.announce(self.client, Operation::Create, planned).inspect_err(|_| give_up(true))?;
 
-        let Made { result, mut errors, was_answered } = self.call();
+        let CallResult { result, mut errors, was_answered } = self.call();
         let Some((value, object)) = result else {
             give_up(was_answered);
             errors.keep(operations.secure(self.client));
@@ -187,7 +187,7 @@ impl<'w> Write<'w> {
         let (declaration, object) = (body.resource.declaration, self.as_declared(object));
         let provisioners = declaration.provisioners.iter().filter(|provisioner| !provisioner.on_destroy);
         let untainted = provisioners.clone().next().map(|_| object.clone());
-        recorder.settle_with(entry, Some(Object { tainted: errors.has_errors() || untainted.is_some(), ..object }));
+        recorder.settle_with(place, Some(Object { tainted: errors.has_errors() || untainted.is_some(), ..object }));
         errors.keep(operations.secure(self.client));
         errors.into_result(())?;
 
@@ -196,14 +196,14 @@ impl<'w> Write<'w> {
             body.evaluator.bind("self", value.clone());
             let connection = declaration.connection.as_ref();
             run_provisioners(self.client, provisioners, connection, &mut body.evaluator, || recorder.may_go_on())?;
-            recorder.put(entry, untainted);
+            recorder.put(place, untainted);
             recorder.sync()?;
         }
         Ok(value)
     }
 
     /// Asks the provider to make the change. Whatever object it returns must be saved, errors or not.
-    fn call(&self) -> Made {
+    fn call(&self) -> CallResult {
         let (client, Decided { change, identity }) = (self.client, &self.decided);
         let stored = self.prior.as_ref().map(|&(stored, _)| stored);
         let planned = &provider::Object {
@@ -234,7 +234,7 @@ impl<'w> Write<'w> {
             unless_failed(
                 client.blame_whole(INCONSISTENT_RESULT, "the change was reported as made, but no object came back"),
             );
-            return Made { result: None, errors, was_answered };
+            return CallResult { result: None, errors, was_answered };
         };
         let value = without_write_only(client.block(), &applied.object.value);
         if !value.is_wholly_known() {
@@ -250,7 +250,7 @@ impl<'w> Write<'w> {
         if let Some(object) = object.as_mut().filter(|_| has_failed) {
             object.identity = stored.and_then(|stored| stored.identity.clone());
         }
-        Made { result: object.map(|object| (found.value, object)), errors, was_answered }
+        CallResult { result: object.map(|object| (found.value, object)), errors, was_answered }
     }
 }
 

@@ -17,10 +17,11 @@ use super::node::{CallNode, Kind, Node, ProviderNode, ResourceNode};
 use super::stale::refresh_doubtful_schemas;
 use super::volatile::spread_volatility;
 use crate::dag::{Dag, Sorted};
-use crate::ids::{IdVec, NodeId, Slot, defaults};
+use crate::ids::{CallSlot, IdVec, NodeId, ValueSlot, defaults};
 use crate::pool::ProviderPool;
 
-/// Fails only if a provider gives no schema, or on a cycle. Any other fault is kept in its node, for validation.
+/// Fails on a cycle, and if a resource has no provider to give its schema. Any other fault is kept in its node, for
+/// validation.
 pub fn build<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool<'_>) -> Result<Graph<'a>, Diagnostics> {
     let build = || connect(declare(config, providers, pool)?, pool);
     let graph = build()?;
@@ -79,10 +80,9 @@ fn connect<'a>(mut graph: Graph<'a>, pool: &ProviderPool<'_>) -> Result<Graph<'a
 }
 
 fn add<'a>(graph: &mut Graph<'a>, module: ModuleId, kind: Kind<'a>) -> NodeId {
-    let names = &mut graph.names[module];
-    let slots = if matches!(kind, Kind::Call(_)) { &mut names.call_slots } else { &mut names.value_slots };
-    let slot = Slot::from(*slots);
-    *slots += 1;
+    let slot = ValueSlot::from(graph.names[module].value_slots);
+    // A call has instances in place of a value.
+    graph.names[module].value_slots += usize::from(!matches!(kind, Kind::Call(_)));
     graph.nodes.push(Node { module, slot, kind, references: Default::default(), upstream: Default::default() });
     graph.dag.add_vertex()
 }
@@ -133,7 +133,8 @@ fn declare_values(graph: &mut Graph<'_>, id: ModuleId) {
     for (name, &child) in &tree.children {
         let declaration = &tree.module.calls[name];
         let end = add(graph, id, Kind::CallEnd(declaration));
-        let node = add(graph, id, Kind::Call(CallNode { declaration, child, end }));
+        let slot = CallSlot::from(graph.names[id].calls.len());
+        let node = add(graph, id, Kind::Call(CallNode { declaration, child, end, slot }));
         graph.dag.order(node, end);
         graph.names[id].calls.insert(name.clone(), node);
     }

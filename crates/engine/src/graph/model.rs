@@ -39,7 +39,6 @@ pub struct Names {
     pub resources: FxHashMap<addr::Resource, NodeId>,
     pub calls: FxHashMap<Name, NodeId>,
     pub value_slots: usize,
-    pub call_slots: usize,
 }
 
 pub struct FunctionSource<'n> {

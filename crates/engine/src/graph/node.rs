@@ -10,12 +10,11 @@ use terrane_syntax::Expr;
 use terrane_value::{Path, Value};
 
 use super::resource_set::ResourceSet;
-use crate::ids::{NodeId, Slot};
+use crate::ids::{CallSlot, NodeId, ValueSlot};
 
 pub struct Node<'a> {
     pub module: ModuleId,
-    /// Where an instance of the module keeps this node's value. For a call, the instances that it makes.
-    pub slot: Slot,
+    pub slot: ValueSlot,
     pub kind: Kind<'a>,
     pub references: References,
     /// The resources that it depends on, however indirectly.
@@ -67,6 +66,7 @@ pub struct CallNode<'a> {
     pub declaration: &'a config::ModuleCall,
     pub child: ModuleId,
     pub end: NodeId,
+    pub slot: CallSlot,
 }
 
 /// What the expressions of a declaration refer to.

@@ -7,12 +7,13 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use terrane_addr::{DeposedKey, ResourceInstance};
 use terrane_config::Resource;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Span};
 use terrane_eval::span_of_path;
 use terrane_plan::{Action, Activity, Change, DeferralReason, Event, EventKind};
 use terrane_provider::{self as provider, Problem, Provider, Reply};
 use terrane_schema::{Block, Schema};
 use terrane_state::Object;
+use terrane_syntax::Body;
 use terrane_value::{Marks, Path, PathError, Value};
 
 use super::answer::{Answer, Deferral, Unready};
@@ -145,7 +146,7 @@ impl<'w> Client<'w> {
     /// Keeps the warnings, and fails with the errors.
     pub fn accept_problems(&self, problems: Vec<Problem>) -> Result<(), Diagnostics> {
         self.note_secrets_before(&problems);
-        accept_problems(self.report, self.declaration, self.address, problems)
+        accept_problems(self.report, self.declaration.map(|it| (&it.body, &it.span)), self.address, problems)
     }
 
     /// The value of a reply that has no errors. Errors that only mean that the provider cannot answer yet defer.
@@ -228,15 +229,15 @@ fn undeclared_schema(connection: &Connection, address: &ResourceInstance) -> Res
     })
 }
 
-/// Places a provider's problems in the source, keeps the warnings and fails with the errors.
+/// Places a provider's problems in a block, by its body and its header. Keeps the warnings and fails with the errors.
 pub fn accept_problems(
     report: &Report<'_>,
-    declaration: Option<&Resource>,
+    block: Option<(&Body, &Span)>,
     address: &dyn Display,
     problems: Vec<Problem>,
 ) -> Result<(), Diagnostics> {
     report.sift(problems.into_iter().map(|problem| {
-        let span = declaration.map(|it| span_of_path(&it.body, &problem.path).unwrap_or_else(|| it.span.clone()));
+        let span = block.map(|(body, header)| span_of_path(body, &problem.path).unwrap_or_else(|| header.clone()));
         Diagnostic::from(problem).at(&span).about(address)
     }))
 }

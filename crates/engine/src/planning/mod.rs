@@ -1,7 +1,7 @@
 //! Planning: finds what exists, and decides a change for every instance.
 //!
 //! It takes the graph, the stored state, the variables and the options, and gives a plan. It changes nothing outside,
-//! and leaves the stored state as it is. [`stages`] joins these, each of which takes and gives plain data:
+//! and leaves the stored state as it is. [`plan_moved`] joins these stages:
 //!
 //! | Stage | Takes | Gives |
 //! | --- | --- | --- |
@@ -14,7 +14,7 @@
 //! | [`verify`] | The plan | The errors and warnings that only the whole plan shows |
 //!
 //! A provider may be configured from what is planned for another object, so `decide` asks for each read when it gets
-//! there. No stage edits what an earlier one gave.
+//! there. It is the only stage with threads and shared tables. The later ones are functions of the data that it gives.
 
 mod assemble;
 mod decide;
@@ -27,9 +27,145 @@ mod moves;
 mod reads;
 mod resources;
 mod settle;
-mod stages;
 mod verify;
 
+use std::collections::BTreeMap;
+
+use terrane_addr::{Mode, Name, ResourceInstance, Target};
+use terrane_config::Input;
+use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_plan::{Plan, PlanMode, Reason};
+use terrane_state::State;
+
+use self::assemble::assemble;
+use self::decide::{FinishedPass, Outcome, check_import_targets, decide_changes, decide_destroy, unused_imports};
+use self::decisions::{Assumptions, Revision};
 pub use self::departures::departures;
+use self::extent::{Extent, Request};
 pub use self::moves::keep_moves;
-pub use self::stages::{import, plan, plan_next};
+use self::moves::{Moves, in_the_way};
+use self::reads::Reads;
+use self::settle::{Settled, settle};
+use self::verify::{forgetting_warning, verify};
+use crate::engine::{Engine, PlanOptions};
+
+/// A plan, which is partial if it comes with errors. Or the errors alone, if planning could not begin.
+type Planned = Result<(Plan, Diagnostics), Diagnostics>;
+
+pub fn plan(engine: &Engine<'_>, stored: &State, inputs: &BTreeMap<Name, Input>, options: &PlanOptions) -> Planned {
+    check_options(options)?;
+    let (state, moves) = Moves::apply(engine.setup.config, stored)?;
+    check_import_targets(&engine.graph, &state, options)?;
+    plan_moved(engine, state, &moves, Request { inputs, options, import: None, last: None })
+}
+
+/// A round after the first, which plans only what `last` deferred.
+pub fn plan_next(
+    engine: &Engine<'_>,
+    stored: &State,
+    inputs: &BTreeMap<Name, Input>,
+    options: &PlanOptions,
+    last: &Plan,
+) -> Planned {
+    // A saved plan is applied without the flags that it was made with.
+    let expected = last.deferred.iter().filter_map(|item| item.change.as_ref());
+    let requested = expected.filter(|change| change.reason == Some(Reason::ReplaceByRequest));
+    let options = &PlanOptions {
+        skip_refresh: options.skip_refresh,
+        targets: last.targets.clone(),
+        excludes: last.excludes.clone(),
+        replace: requested.map(|change| &change.address).chain(&options.replace).cloned().collect(),
+        ..PlanOptions::default()
+    };
+    let (state, moves) = Moves::apply(engine.setup.config, stored)?;
+    plan_moved(engine, state, &moves, Request { inputs, options, import: None, last: Some(last) })
+}
+
+/// The `import` command: a plan that refreshes and changes nothing, and looks only at one instance and what it needs.
+pub fn import(
+    engine: &Engine<'_>,
+    stored: &State,
+    inputs: &BTreeMap<Name, Input>,
+    address: &ResourceInstance,
+    id: &str,
+) -> Result<State, Diagnostics> {
+    let refuse = |detail: String| Err(Diagnostic::error("Cannot import", detail).into());
+    let has_object = |state: &State| state.instances.get(address).is_some_and(|instance| instance.current.is_some());
+    if address.resource.mode != Mode::Managed {
+        return refuse(format!("{address} is not a managed resource."));
+    }
+    if has_object(stored) {
+        return refuse(format!("The state has an object at {address} already. Remove it with `state rm` first."));
+    }
+    // What the instance refers to may be about to move. The moves are taken back afterwards, for a plan to show.
+    let (state, moves) = Moves::apply(engine.setup.config, stored)?;
+    if let Some(from) = moves.origin(address) {
+        return Err(in_the_way(from, address));
+    }
+    let targets = vec![Target::Instance(address.clone())];
+    let options = &PlanOptions { mode: PlanMode::RefreshOnly, skip_refresh: true, targets, ..PlanOptions::default() };
+    let request = Request { inputs, options, import: Some((address, id)), last: None };
+    let (plan, diagnostics) = plan_moved(engine, state, &moves, request)?;
+    let mut imported = diagnostics.into_result(plan.prior_state)?;
+    if !has_object(&imported) {
+        return refuse(format!("{address} cannot be planned yet. Apply what it depends on first."));
+    }
+    moves.undo(&mut imported, stored);
+    Ok(imported)
+}
+
+fn check_options(options: &PlanOptions) -> Result<(), Diagnostics> {
+    let detail = if !options.targets.is_empty() && !options.excludes.is_empty() {
+        "Use either -target or -exclude."
+    } else if !options.replace.is_empty() && options.mode != PlanMode::Normal {
+        "-replace cannot be used with -destroy or -refresh-only."
+    } else if options.skip_refresh && options.mode == PlanMode::RefreshOnly {
+        "-refresh-only with -refresh=false would do nothing."
+    } else {
+        return Ok(());
+    };
+    Err(Diagnostic::error("Incompatible plan options", detail).into())
+}
+
+/// The stages after the moves. Where an assumption proves wrong the deciding is done again, with the same reads.
+///
+/// Each revision only takes something away from what is assumed, so this ends. Nearly all plans need none.
+fn plan_moved(engine: &Engine<'_>, state: State, moves: &Moves, request: Request<'_>) -> Planned {
+    let extent = Extent::new(engine, &state, moves, request)?;
+    let decide = if extent.mode() == PlanMode::Destroy { decide_destroy } else { decide_changes };
+    let (mut reads, mut assumed) = (Reads::default(), Assumptions::first(&request));
+    let (plan, diagnostics) = loop {
+        let revision = match decide(&extent, &reads, &assumed)? {
+            Outcome::Revise(revision) => revision,
+            Outcome::Decided(decided) => {
+                let settled = settle(&extent, &decided.decisions);
+                let (plan, diagnostics) = finish(&extent, *decided, &settled);
+                if settled.holds.postponed.is_empty() || plan.errored {
+                    break (plan, diagnostics);
+                }
+                Revision::Postpone(settled.holds.postponed)
+            }
+        };
+        assumed.revise(revision);
+        reads.keep_for_next_pass();
+    };
+    Ok((Plan { previous_state: state, ..plan }, diagnostics))
+}
+
+fn finish(
+    extent: &Extent<'_>,
+    FinishedPass { decisions, walk, imports }: FinishedPass<'_>,
+    settled: &Settled,
+) -> (Plan, Diagnostics) {
+    let mut found = decisions.errors.clone();
+    let plan = assemble(extent, decisions, settled);
+    // A walk that has failed has not reached everything, and much would seem to be missing.
+    if found.is_empty() {
+        found.extend(settled.refusals.iter().chain(settled.holds.warnings.iter()).cloned());
+        found.extend(unused_imports(&walk, &imports));
+        found.extend(verify(extent, &walk, &plan));
+    }
+    found.extend(forgetting_warning(&plan));
+    let diagnostics = walk.report.finish(found);
+    (Plan { errored: diagnostics.has_errors(), ..plan }, diagnostics)
+}

@@ -1,8 +1,8 @@
 //! The third stage: reads the world. All that a plan learns of real objects comes through here.
 //!
 //! It takes one stored object, import or data source with a client for its provider, and gives what the provider finds.
-//! It evaluates nothing and decides nothing. A plan asks no question twice: if its deciding is done again, each read
-//! gives its first answer and warnings, unless its arguments or its provider's have changed.
+//! It evaluates nothing and decides nothing. If the deciding is done again, [`Reads`] gives each result and its
+//! warnings again without asking, unless the read's arguments or its provider's have changed.
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -34,16 +34,9 @@ pub struct Refreshed {
 }
 
 impl Reads {
-    /// Upgrades a stored object and, unless the options forbid it, refreshes it.
     pub fn object(&self, extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Refreshed> {
         client.may_ask(extent.refreshes())?;
-        self.objects.once(client, Value::dynamic(), |client| {
-            let previous = upgrade(extent, client, stored)?;
-            let found = if extent.refreshes() { object::refresh(client, &previous)? } else { Some(previous.clone()) };
-            // Most objects are as they were, and then one copy is kept.
-            let same = found.as_ref().map(|found| found.value.clone()).filter(|value| *value == previous.value);
-            Ok(Refreshed { has_drifted: same.is_none(), previous: same.unwrap_or(previous.value), found })
-        })
+        self.objects.once(client, Value::dynamic(), |client| read_object(extent, client, stored))
     }
 
     pub fn import(&self, client: &Client<'_>, key: &ImportKey) -> Answer<Loaded> {
@@ -62,6 +55,16 @@ impl Reads {
     }
 }
 
+/// Upgrades a stored object and, unless the options forbid it, refreshes it.
+pub fn read_object(extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Refreshed> {
+    client.may_ask(extent.refreshes())?;
+    let previous = upgrade(extent, client, stored)?;
+    let found = if extent.refreshes() { object::refresh(client, &previous)? } else { Some(previous.clone()) };
+    // Most objects are as they were, and then one copy is kept.
+    let same = found.as_ref().map(|found| found.value.clone()).filter(|value| *value == previous.value);
+    Ok(Refreshed { has_drifted: same.is_none(), previous: same.unwrap_or(previous.value), found })
+}
+
 /// Brings a stored object to its provider's schema, also from the type that it had before a move. This reads nothing.
 pub fn upgrade(extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Loaded> {
     let origin = extent.stored.moves.origin(client.address).map(|origin| &origin.resource.type_name);
@@ -71,6 +74,7 @@ pub fn upgrade(extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Ans
     object::load(client, stored, origin)
 }
 
+/// The reads that have succeeded. One that has not is tried again.
 struct Answers<T> {
     /// Those of earlier passes.
     kept: FxHashMap<ObjectAddress, Read<T>>,
@@ -83,29 +87,26 @@ type ObjectAddress = (ResourceInstance, Option<DeposedKey>);
 struct Read<T> {
     provider_config: Value,
     arguments: Value,
-    answer: Answer<T>,
+    result: T,
     warnings: Diagnostics,
 }
 
 impl<T: Clone> Answers<T> {
     fn once(&self, client: &Client<'_>, arguments: Value, read: impl FnOnce(&Client<'_>) -> Answer<T>) -> Answer<T> {
         let (address, provider_config) = ((client.address.clone(), client.deposed.clone()), &client.connection.config);
-        let give = |read: &Read<T>| {
-            client.report.keep_all(read.warnings.iter().cloned());
-            read.answer.clone()
-        };
         if let Some(earlier) = self.kept.get(&address)
             && earlier.provider_config == *provider_config
             && earlier.arguments == arguments
             && earlier.arguments.marked_paths(Marks::SENSITIVE) == arguments.marked_paths(Marks::SENSITIVE)
         {
-            return give(earlier);
+            client.report.keep(earlier.warnings.clone());
+            return Ok(earlier.result.clone());
         }
         let report = Report::new(client.report.events);
         let answer = read(&client.reporting_to(&report));
         let warnings = report.finish(Diagnostics::new());
-        let read = Read { provider_config: provider_config.clone(), arguments, answer, warnings };
-        let answer = give(&read);
+        client.report.keep(warnings.clone());
+        let read = Read { provider_config: provider_config.clone(), arguments, result: answer.clone()?, warnings };
         self.new.lock().push((address, read));
         answer
     }

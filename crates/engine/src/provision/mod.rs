@@ -6,7 +6,127 @@ mod argument;
 mod connection;
 mod file;
 mod local_exec;
-mod provisioner;
 mod remote_exec;
 
-pub use self::provisioner::{decode, schema, validate};
+use terrane_config::Provisioner;
+use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_eval::Evaluator;
+use terrane_os::Context;
+use terrane_provider::remote::{Failure, Observer, Transport};
+use terrane_schema::Block;
+use terrane_syntax::Body;
+use terrane_value::Value;
+
+use self::argument::text;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    File,
+    LocalExec,
+    RemoteExec,
+}
+
+impl Kind {
+    const NAMES: [(&str, Kind); 3] =
+        [("file", Kind::File), ("local-exec", Kind::LocalExec), ("remote-exec", Kind::RemoteExec)];
+
+    fn of(provisioner: &Provisioner) -> Result<Kind, Diagnostics> {
+        let written = provisioner.kind.as_str();
+        Kind::NAMES.iter().find(|(name, _)| *name == written).map(|(_, kind)| *kind).ok_or_else(|| {
+            let hint = did_you_mean(written, Kind::NAMES.map(|(name, _)| name));
+            let detail = format!("There is no provisioner {written:?}.{hint}");
+            Diagnostic::error("Unsupported provisioner", detail).at(&provisioner.span).into()
+        })
+    }
+
+    /// The arguments of which exactly one must be set.
+    fn one_of(self) -> &'static [&'static str] {
+        match self {
+            Kind::File => file::ONE_OF,
+            Kind::LocalExec => &[],
+            Kind::RemoteExec => remote_exec::ONE_OF,
+        }
+    }
+}
+
+pub fn schema(provisioner: &Provisioner) -> Result<&'static Block, Diagnostics> {
+    Ok(match Kind::of(provisioner)? {
+        Kind::File => &file::SCHEMA,
+        Kind::LocalExec => &local_exec::SCHEMA,
+        Kind::RemoteExec => &remote_exec::SCHEMA,
+    })
+}
+
+pub struct Decoded {
+    kind: Kind,
+    config: Value,
+    connection: Option<Value>,
+}
+
+/// `inherited` is the `connection` block of the resource.
+pub fn decode(
+    provisioner: &Provisioner,
+    inherited: Option<&Body>,
+    evaluator: &mut Evaluator<'_>,
+) -> Result<Decoded, Diagnostics> {
+    let kind = Kind::of(provisioner)?;
+    let mut errors = Diagnostics::new();
+    let config = errors.keep(evaluator.decode(&provisioner.body, schema(provisioner)?));
+    let connection = errors.keep(connection::decode(inherited, provisioner.connection.as_ref(), evaluator));
+    let (Some(config), Some(connection)) = (config, connection) else { return Err(errors) };
+
+    let choices = kind.one_of();
+    let set = choices.iter().filter(|name| config.get(name).is_some_and(|value| !value.is_null())).count();
+    if !choices.is_empty() && set != 1 {
+        let detail = format!("The {:?} provisioner needs exactly one of: {}.", provisioner.kind, choices.join(", "));
+        return Err(Diagnostic::error("Invalid provisioner", detail).at(&provisioner.span).into());
+    }
+    Ok(Decoded { kind, config, connection })
+}
+
+pub fn validate(provisioner: &Provisioner, inherited: Option<&Body>, evaluator: &mut Evaluator<'_>) -> Diagnostics {
+    match decode(provisioner, inherited, evaluator) {
+        Err(errors) => errors,
+        // Not an error yet: the object may exist already, or never be created.
+        Ok(Decoded { kind, connection: Some(block), .. })
+            if kind != Kind::LocalExec && connection::is_winrm(&block) =>
+        {
+            Diagnostic::warning("This provisioner will fail if it runs", connection::NO_WINRM)
+                .at(&provisioner.span)
+                .into()
+        }
+        Ok(_) => Diagnostics::new(),
+    }
+}
+
+impl Decoded {
+    /// Whether its output must be hidden. A command may print any argument, but of the connection only its own path.
+    pub fn is_secret(&self) -> bool {
+        let script_path = self.connection.as_ref().and_then(|block| block.get("script_path"));
+        let script_path = script_path.filter(|_| self.kind == Kind::RemoteExec);
+        script_path.into_iter().chain([&self.config]).any(|value| !value.deep_marks().is_empty())
+    }
+
+    pub fn run(
+        &self,
+        context: &Context,
+        transport: Option<&dyn Transport>,
+        observer: &dyn Observer,
+    ) -> Result<(), Failure> {
+        if self.kind == Kind::LocalExec {
+            return local_exec::run(context, &self.config, observer);
+        }
+        let Some(block) = &self.connection else {
+            return Err(Failure::new("This provisioner needs a connection block, in itself or in its resource."));
+        };
+        if !block.is_wholly_known() || !self.config.is_wholly_known() {
+            return Err(Failure::new("An argument of the provisioner or of its connection is unknown."));
+        }
+        let connection = connection::resolve(block, observer)?;
+        let tasks = match self.kind {
+            Kind::File => vec![file::task(context, &self.config)?],
+            _ => remote_exec::tasks(context, &self.config, text(block, "script_path"), connection.platform)?,
+        };
+        transport.ok_or_else(|| Failure::new("This run has no SSH transport."))?.run(&connection, &tasks, observer)
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use terrane_addr::{InstanceKey, ProviderInstance, ResourceInstance};
 use terrane_diag::{Diagnostic, Diagnostics};
 
-use super::expansion::{Binding, Expansion};
+use super::repetition::{Binding, Expansion};
 use crate::graph::Graph;
 use crate::ids::{Id, IdSet, IdVec, NodeId, defaults};
 use crate::object::Connection;

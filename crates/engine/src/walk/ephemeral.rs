@@ -120,7 +120,7 @@ impl Lease<'_> {
     fn call<T>(&self, activity: Activity, ask: impl FnOnce() -> Reply<T>) -> Option<T> {
         self.client.note_secrets(&self.object);
         let answer = call(&self.client, activity, ask);
-        answer.map_err(|unready| self.client.report.keep_all(Diagnostics::from(unready))).ok()
+        answer.map_err(|unready| self.client.report.keep(unready)).ok()
     }
 }
 

@@ -10,9 +10,9 @@ use terrane_value::{Marks, Value};
 
 use super::ephemeral::Leases;
 use super::expand::expand;
-use super::expansion::Expansion;
 use super::instances::Member;
 use super::providers::{configure_provider, expand_provider};
+use super::repetition::Expansion;
 use super::tables::{Phase, Walk};
 use super::values::{evaluate_check, evaluate_local, evaluate_output, evaluate_variable};
 use crate::dag::Dag;

@@ -8,7 +8,7 @@ use terrane_config::Repetition;
 use terrane_state::{Object, State};
 use terrane_value::{Type, Value};
 
-use super::expansion::Expansion;
+use super::repetition::Expansion;
 use super::tables::Walk;
 use crate::graph::{Graph, Selection};
 use crate::ids::{FrameId, IdVec, NodeId, defaults};

@@ -7,8 +7,8 @@ use terrane_eval::Evaluator;
 use terrane_plan::PlanMode;
 use terrane_syntax::Expr;
 
-use super::expansion::{Expansion, evaluate_count, evaluate_enabled, evaluate_for_each, invalid, unknown_binding};
 use super::instances::Frame;
+use super::repetition::{Expansion, evaluate_count, evaluate_enabled, evaluate_for_each, invalid, unknown_binding};
 use super::scope::Scope;
 use super::tables::{Phase, Walk};
 use crate::graph::Kind;

@@ -10,9 +10,9 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_eval::Memo;
 use terrane_value::Value;
 
-use super::expansion::{Binding, Expansion, MAX_INSTANCES};
+use super::repetition::{Binding, Expansion, MAX_INSTANCES};
 use crate::graph::{Graph, Kind, ROOT};
-use crate::ids::{FrameId, Id, IdVec, MemberId, NodeId, Slot, defaults};
+use crate::ids::{CallSlot, FrameId, Id, IdVec, MemberId, NodeId, ValueSlot, defaults};
 
 /// The most variables, locals, outputs and other named values in all instances of modules.
 const MAX_NAMED_VALUES: usize = 20_000_000;
@@ -37,8 +37,8 @@ pub struct Frame {
     parent: Option<FrameId>,
     /// `count` or `each`, for the arguments of its call.
     pub binding: Binding,
-    values: IdVec<Slot, OnceLock<Value>>,
-    calls: IdVec<Slot, OnceLock<Called>>,
+    values: IdVec<ValueSlot, OnceLock<Value>>,
+    calls: IdVec<CallSlot, OnceLock<Called>>,
 }
 
 /// The instances of one module call or resource block in one frame. Their ids follow each other, in key order.
@@ -113,7 +113,7 @@ impl<'w> Instances<'w> {
 
     /// `None` until the call has been expanded.
     pub fn called<'f>(&self, call: NodeId, frame: &'f Frame) -> Option<&'f Called> {
-        frame.calls[self.graph.nodes[call].slot].get()
+        frame.calls[self.graph.call(call).slot].get()
     }
 
     pub fn frames_called(&self, call: NodeId, called: &Called) -> &[Frame] {
@@ -197,7 +197,7 @@ impl<'w> Instances<'w> {
                 frames.push(Frame::new(self.graph, call.child, frames.next_key(), Some(parent.id), address, binding));
             }
             let group = Group { expansion, ids: first..frames.next_key(), memo: Memo::default() };
-            parent.calls[self.graph.nodes[node].slot].get_or_init(|| Called { group, value: OnceLock::new() });
+            parent.calls[call.slot].get_or_init(|| Called { group, value: OnceLock::new() });
         }
         self.frames[call.child].get_or_init(|| frames);
     }
@@ -237,7 +237,7 @@ impl Frame {
         binding: Binding,
     ) -> Frame {
         let names = &graph.names[module];
-        let (values, calls) = (defaults(names.value_slots), defaults(names.call_slots));
+        let (values, calls) = (defaults(names.value_slots), defaults(names.calls.len()));
         Frame { id, module, address, parent, binding, values, calls }
     }
 }
@@ -276,11 +276,6 @@ impl Member {
 impl<T> Lookup<T> {
     pub fn found(self) -> Option<T> {
         if let Lookup::Found(it) = self { Some(it) } else { None }
-    }
-
-    /// `None` if that is not known.
-    pub fn is_found(&self) -> Option<bool> {
-        (!matches!(self, Lookup::Unknown)).then_some(!self.is_absent())
     }
 
     pub fn is_absent(&self) -> bool {

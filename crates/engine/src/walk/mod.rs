@@ -2,7 +2,7 @@
 //!
 //! A [`Walk`] is the tables that such a pass fills: the instances of modules and resources with their values, the
 //! configured providers, and the results of conditions. Each cell is set once, by the node that it belongs to, and is
-//! read only by nodes that wait for that one. So the threads share the tables without locks.
+//! read only by nodes that wait for that one. So values are shared between threads without locks.
 //!
 //! [`Evaluation`] does the work of every node that is the same in all phases. Each phase handles managed resources and
 //! data sources itself, through an [`InstanceBody`] for their expressions and a client for their provider.
@@ -15,11 +15,11 @@ mod ephemeral;
 mod evaluation;
 mod existing;
 mod expand;
-mod expansion;
 mod functions;
 mod instances;
 mod pins;
 mod providers;
+mod repetition;
 mod scope;
 mod tables;
 mod values;
@@ -30,9 +30,9 @@ pub use self::connections::missing_provider;
 pub use self::evaluation::{Evaluation, lane_of};
 pub use self::existing::{LeftOut, publish_existing};
 pub use self::expand::{Unexpanded, expand};
-pub use self::expansion::{Binding, Expansion, binding_of_key, each_object, evaluate_for_each, unknown_binding};
-pub use self::instances::Member;
+pub use self::instances::{Lookup, Member};
 pub use self::pins::Pin;
 pub use self::providers::{client, client_of_member, client_of_stored, configure_provider, connection_of_member};
+pub use self::repetition::{Binding, Expansion, binding_of_key, each_object, evaluate_for_each, unknown_binding};
 pub use self::scope::Scope;
-pub use self::tables::{Phase, Setting, Walk, now};
+pub use self::tables::{Phase, Walk, WalkSetup, now};

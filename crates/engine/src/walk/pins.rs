@@ -13,7 +13,7 @@ use terrane_addr::Name;
 use terrane_diag::Diagnostics;
 use terrane_value::{Marks, Value, View};
 
-use super::expansion::Expansion;
+use super::repetition::Expansion;
 use crate::ids::{FrameId, NodeId};
 
 pub struct Pins<'w> {

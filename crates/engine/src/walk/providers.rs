@@ -5,19 +5,18 @@ use std::sync::{Arc, OnceLock};
 use terrane_addr::{DeposedKey, InstanceKey, ProviderInstance, ResourceInstance};
 use terrane_config::KeyIn;
 use terrane_diag::{Diagnostic, Diagnostics};
-use terrane_eval::span_of_path;
 use terrane_plan::PlanMode;
 use terrane_provider::{Configure, Reply};
 use terrane_schema::Block;
 use terrane_value::{Type, Value, convert};
 
 use super::connections::ProviderInstances;
-use super::expansion::{Binding, Expansion, evaluate_for_each, unknown_each};
 use super::instances::Member;
+use super::repetition::{Binding, Expansion, evaluate_for_each, unknown_each};
 use super::scope::Scope;
 use super::tables::{Phase, Walk};
 use crate::ids::NodeId;
-use crate::object::{Client, Connection, Readiness};
+use crate::object::{Client, Connection, Readiness, accept_problems};
 use crate::schedule::{Jobs, Lane};
 use crate::stored::marked;
 
@@ -83,13 +82,8 @@ pub fn configure_provider(walk: &Walk<'_>, node: NodeId, job: usize, is_expected
         decode_config(walk, node, &address, each)
     })?;
     let plain = config.unmarked();
-    let accept = |reply: Reply<()>| {
-        walk.report.sift(reply.problems.into_iter().map(|problem| {
-            let span =
-                declared.block.map(|it| span_of_path(&it.body, &problem.path).unwrap_or_else(|| it.span.clone()));
-            Diagnostic::from(problem).at(&span).about(&address)
-        }))
-    };
+    let block = declared.block.map(|block| (&block.body, &block.span));
+    let accept = |reply: Reply<()>| accept_problems(&walk.report, block, &address, reply.problems);
     if walk.phase == Phase::Validate {
         return accept(unconfigured.validate_provider(&plain));
     }

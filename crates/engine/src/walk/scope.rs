@@ -6,9 +6,9 @@ use terrane_eval::{Evaluator, ProviderFunction, apply_steps};
 use terrane_syntax::{Expr, Ident, Step, StepKind, Traversal};
 use terrane_value::{Marks, Type, Value};
 
-use super::expansion::Binding;
 use super::functions::find_function;
 use super::instances::{Frame, Group, Member};
+use super::repetition::Binding;
 use super::tables::{Phase, Walk};
 use crate::graph::split_key;
 use crate::ids::{Id, NodeId};

@@ -31,7 +31,7 @@ pub fn now() -> String {
     jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
-pub struct Setting<'w> {
+pub struct WalkSetup<'w> {
     pub phase: Phase,
     /// The time of the plan. Empty while validating.
     pub timestamp: &'w str,
@@ -55,8 +55,8 @@ pub struct Walk<'w> {
 }
 
 impl<'w> Walk<'w> {
-    pub fn new(engine: &'w Engine<'w>, setting: Setting<'w>) -> Walk<'w> {
-        let Setting { phase, timestamp, events, used_providers, pinned } = setting;
+    pub fn new(engine: &'w Engine<'w>, setup: WalkSetup<'w>) -> Walk<'w> {
+        let WalkSetup { phase, timestamp, events, used_providers, pinned } = setup;
         let (graph, timestamp) = (&engine.graph, timestamp.into());
         let for_functions = match phase {
             Phase::Validate => terrane_eval::Phase::Validate,

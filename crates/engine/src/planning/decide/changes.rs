@@ -9,12 +9,12 @@ use crate::walk::Member;
 
 pub struct Changes {
     /// Set when the resource is expanded.
-    members: IdVec<NodeId, OnceLock<IdVec<MemberId, OnceLock<Entry>>>>,
+    members: IdVec<NodeId, OnceLock<IdVec<MemberId, OnceLock<MemberChange>>>>,
     /// Set when a managed resource has finished.
     pending: IdVec<NodeId, OnceLock<Pending>>,
 }
 
-struct Entry {
+struct MemberChange {
     change: Change,
     /// It is only expected of a later round. Triggers and reads go by it all the same.
     is_deferred: bool,
@@ -41,14 +41,14 @@ impl Changes {
     }
 
     pub fn plan(&self, member: &Member, change: Change) -> &Change {
-        self.set(member, Entry { change, is_deferred: false })
+        self.set(member, MemberChange { change, is_deferred: false })
     }
 
     pub fn expect(&self, member: &Member, change: Change) -> &Change {
-        self.set(member, Entry { change, is_deferred: true })
+        self.set(member, MemberChange { change, is_deferred: true })
     }
 
-    fn set(&self, member: &Member, entry: Entry) -> &Change {
+    fn set(&self, member: &Member, entry: MemberChange) -> &Change {
         let cells = self.members[member.node].get().expect("room is made when a resource is expanded");
         &cells[member.id].get_or_init(|| entry).change
     }

@@ -17,11 +17,11 @@ use crate::stored::set_output;
 use crate::walk::{Checks, Pin, Walk};
 
 pub enum Outcome<'p> {
-    Decided(Box<Decided<'p>>),
+    Decided(Box<FinishedPass<'p>>),
     Revise(Revision),
 }
 
-pub struct Decided<'p> {
+pub struct FinishedPass<'p> {
     pub decisions: Decisions,
     /// These two are for verifying the plan. The walk has the instances, their values and the warnings.
     pub walk: Walk<'p>,
@@ -30,7 +30,7 @@ pub struct Decided<'p> {
 
 impl<'p> Outcome<'p> {
     pub fn decided(walk: Walk<'p>, decisions: Decisions, imports: Imports) -> Outcome<'p> {
-        Outcome::Decided(Box::new(Decided { decisions, walk, imports }))
+        Outcome::Decided(Box::new(FinishedPass { decisions, walk, imports }))
     }
 }
 

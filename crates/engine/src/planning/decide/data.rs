@@ -12,7 +12,7 @@ use crate::object::{Answer, Client, Deferral, Unready};
 use crate::walk::{InstanceBody, Member, Scope, client_of_member};
 
 /// `must_wait` says that something which it depends on is about to change.
-pub fn plan_data(pass: &Pass<'_>, member: &Member, must_wait: bool) -> Result<(), Diagnostics> {
+pub fn plan_data(pass: &Pass<'_>, member: &Member, must_wait: impl FnOnce() -> bool) -> Result<(), Diagnostics> {
     let (extent, address) = (pass.extent, &member.address);
     let (is_covered, will_apply) = (extent.selection.covers(member.node, address), extent.mode() == PlanMode::Normal);
     if !is_covered && !extent.earlier.rereads(member.node) {
@@ -30,7 +30,7 @@ pub fn plan_data(pass: &Pass<'_>, member: &Member, must_wait: bool) -> Result<()
     let config = body.arguments()?;
     let put_off = match config.is_wholly_known() {
         false => Some(Reason::ReadBecauseConfigUnknown),
-        true => must_wait.then_some(Reason::ReadBecauseDependencyPending),
+        true => must_wait().then_some(Reason::ReadBecauseDependencyPending),
     };
 
     let value = match put_off {

@@ -20,7 +20,7 @@ use crate::planning::decisions::{DeferredItem, Doubt};
 pub struct Deferrals<'p> {
     graph: &'p Graph<'p>,
     nodes: IdVec<NodeId, Flags>,
-    found: Mutex<Found>,
+    collected: Mutex<Collected>,
 }
 
 /// Only the node's own work raises them, and only its dependents read them afterwards.
@@ -52,7 +52,7 @@ impl Flag {
 }
 
 #[derive(Default)]
-struct Found {
+struct Collected {
     items: Vec<DeferredItem>,
     causes: BTreeSet<NodeId>,
     /// The instances of one block all wait for the same, so it is looked for once.
@@ -60,7 +60,7 @@ struct Found {
 }
 
 /// One instance or block that is put off.
-pub struct PutOff<'a> {
+pub struct DeferredWork<'a> {
     pub address: Target,
     /// What it cannot be planned without.
     pub needs: &'a [NodeId],
@@ -72,7 +72,7 @@ pub struct PutOff<'a> {
 
 impl<'p> Deferrals<'p> {
     pub fn new(graph: &'p Graph<'p>) -> Deferrals<'p> {
-        Deferrals { graph, nodes: defaults(graph.nodes.len()), found: Mutex::default() }
+        Deferrals { graph, nodes: defaults(graph.nodes.len()), collected: Mutex::default() }
     }
 
     /// When a node starts: takes over the flags of those that it has waited for.
@@ -122,7 +122,7 @@ impl<'p> Deferrals<'p> {
         self.graph.deciding_instances(node).any(|first| self.is_expected(first))
     }
 
-    pub fn add(&self, changes: &Changes, PutOff { address, needs, expected, deferral, doubt }: PutOff<'_>) {
+    pub fn add(&self, changes: &Changes, DeferredWork { address, needs, expected, deferral, doubt }: DeferredWork<'_>) {
         let doubt = if deferral.is_lacking() { Some(Doubt::Lacking) } else { doubt };
         let Deferral { reason, refusal } = deferral;
         let by_provider = matches!(reason, DeferralReason::ResourceConfigUnknown | DeferralReason::AbsentPrerequisite);
@@ -132,18 +132,18 @@ impl<'p> Deferrals<'p> {
             }
             None => String::new(),
         };
-        let mut found = self.found.lock();
-        let waits_for = found.awaited.entry(needs.to_vec()).or_insert_with(|| self.awaited(changes, needs)).clone();
+        let mut collected = self.collected.lock();
+        let waits_for = collected.awaited.entry(needs.to_vec()).or_insert_with(|| self.awaited(changes, needs)).clone();
         if reason != DeferralReason::DependencyDeferred {
-            found.causes.extend(needs);
+            collected.causes.extend(needs);
         }
         let deferred = Deferred { address, reason, waits_for, note, change: expected };
-        found.items.push(DeferredItem { deferred, refusal, doubt });
+        collected.items.push(DeferredItem { deferred, refusal, doubt });
     }
 
-    /// For what an earlier pass has planned, and found must wait.
+    /// For what an earlier pass has planned, and collected must wait.
     pub fn add_postponed(&self, deferred: Deferred) {
-        self.found.lock().items.push(DeferredItem { deferred, refusal: Default::default(), doubt: None });
+        self.collected.lock().items.push(DeferredItem { deferred, refusal: Default::default(), doubt: None });
     }
 
     /// The nearest resources and modules behind `needs` that are deferred or have a change planned.
@@ -165,7 +165,7 @@ impl<'p> Deferrals<'p> {
 
     /// In address order, and what those of them need that wait for no other.
     pub fn into_items(self) -> (Vec<DeferredItem>, BTreeSet<NodeId>) {
-        let Found { mut items, causes, .. } = self.found.into_inner();
+        let Collected { mut items, causes, .. } = self.collected.into_inner();
         items.sort_by_cached_key(|DeferredItem { deferred, .. }| {
             (deferred.address.to_string(), deferred.change.as_ref().and_then(|change| change.deposed.clone()))
         });

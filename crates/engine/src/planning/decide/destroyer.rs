@@ -12,19 +12,19 @@ use terrane_diag::Diagnostics;
 use terrane_eval::constant;
 use terrane_value::Value;
 
-use super::agenda::{Agenda, Vertex};
 use super::collect::{Outcome, collect};
 use super::data;
 use super::doomed::{Doomed, doomed};
 use super::findings::Owner;
 use super::leftovers::{Leftover, Removal, jobs_of_leftovers, leftovers_of};
 use super::pass::{Pass, new_walk};
+use super::vertices::{PlanGraph, Vertex};
 use crate::graph::Graph;
 use crate::ids::{IdVec, NodeId, StoredId, VertexId};
 use crate::object::{Answer, Client, Unready};
 use crate::planning::decisions::{Assumptions, Imports};
 use crate::planning::extent::Extent;
-use crate::planning::reads::Reads;
+use crate::planning::reads::{Reads, read_object};
 use crate::schedule::{Jobs, Work};
 use crate::walk::{Checks, Evaluation, InstanceBody, Member, Scope, client_of_member};
 
@@ -43,8 +43,8 @@ pub fn decide_destroy<'p>(
     assumed: &Assumptions,
 ) -> Result<Outcome<'p>, Diagnostics> {
     let doomed = doomed(extent.graph(), &extent.selection, &extent.stored);
-    let mut agenda = agenda(extent, &doomed);
-    let live = agenda.live()?;
+    let mut plan_graph = plan_graph(extent, &doomed);
+    let live = plan_graph.live()?;
     let walk = new_walk(extent, &live);
     let pass = Pass::new(extent, reads, assumed, &walk);
     let errors = {
@@ -52,13 +52,13 @@ pub fn decide_destroy<'p>(
         let destroyer = Destroyer {
             pass: &pass,
             evaluation: Evaluation::new(&walk, extent.request.inputs),
-            vertices: &agenda.vertices,
+            vertices: &plan_graph.vertices,
             leftovers: resources
                 .map(|it| leftovers_of(it, |address, is_deposed| doomed.takes(address, is_deposed)))
                 .collect(),
             refreshed: Mutex::default(),
         };
-        destroyer.evaluation.run(&agenda.dag, &live, &destroyer)
+        destroyer.evaluation.run(&plan_graph.dag, &live, &destroyer)
     };
     // No output stays. And as in OpenTofu, a destroy shows no verdicts.
     let decisions = collect(pass, &BTreeMap::new(), &Checks::new(extent.graph()), errors);
@@ -66,28 +66,28 @@ pub fn decide_destroy<'p>(
 }
 
 /// A resource waits for its leftovers, so that what is configured from it sees them refreshed.
-fn agenda(extent: &Extent<'_>, doomed: &Doomed<'_>) -> Agenda {
+fn plan_graph(extent: &Extent<'_>, doomed: &Doomed<'_>) -> PlanGraph {
     let graph = extent.graph();
     let is_guard = |node| extent.selection.nodes.contains(node) && guards_destroy(graph, node);
-    let mut agenda = Agenda::new(graph, |node| graph.nodes[node].is_root_variable() || is_guard(node));
+    let mut plan_graph = PlanGraph::new(graph, |node| graph.nodes[node].is_root_variable() || is_guard(node));
     for (id, resource) in extent.stored.resources.iter_enumerated().filter(|(_, resource)| resource.is_managed()) {
         let going = Vec::from_iter(resource.instances.iter().filter(|(address, _)| doomed.takes(address, true)));
         if going.is_empty() {
             continue;
         }
-        let vertex = agenda.add_leftovers(id);
+        let vertex = plan_graph.add_leftovers(id);
         let Some(node) = resource.node else {
-            agenda.wait_for_providers(graph, vertex, &going);
+            plan_graph.wait_for_providers(graph, vertex, &going);
             continue;
         };
-        agenda.dag.order(graph.resource(node).provider.into(), vertex);
-        agenda.dag.order(vertex, node.into());
+        plan_graph.dag.order(graph.resource(node).provider.into(), vertex);
+        plan_graph.dag.order(vertex, node.into());
         let prevent_destroy = &graph.resource(node).declaration.lifecycle.prevent_destroy;
         if prevent_destroy.as_ref().is_some_and(|expr| constant(expr).is_err()) {
-            agenda.add_goal(node);
+            plan_graph.add_goal(node);
         }
     }
-    agenda
+    plan_graph
 }
 
 /// A variable's validation may be what keeps a module from being destroyed in the wrong account or workspace.
@@ -154,8 +154,8 @@ impl<'p> Destroyer<'p> {
         declared: Option<NodeId>,
         removal: Removal,
     ) -> Answer<()> {
-        let Pass { extent, reads, findings, .. } = self.pass;
-        let prior = reads.object(extent, client, leftover.object)?.found;
+        let Pass { extent, findings, .. } = self.pass;
+        let prior = read_object(extent, client, leftover.object)?.found;
         // A `depends_on` that was added since the last apply orders a destroy too.
         findings.record(
             extent,

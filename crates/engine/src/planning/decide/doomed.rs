@@ -20,7 +20,7 @@ pub struct Doomed<'s> {
 
 /// One instance in the state.
 #[derive(Clone, Copy)]
-struct Entry<'s> {
+struct StoredInstance<'s> {
     resource: &'s StoredResource<'s>,
     address: &'s ResourceInstance,
     instance: &'s Instance,
@@ -31,7 +31,7 @@ type Place<'s> = (&'s ConfigResource, Option<&'s ModuleInstance>);
 
 pub fn doomed<'s>(graph: &Graph<'_>, selection: &Selection<'_>, stored: &'s Stored<'s>) -> Doomed<'s> {
     let entries = Vec::from_iter(stored.resources.iter().flat_map(|resource| {
-        resource.instances.iter().map(move |&(address, instance)| Entry { resource, address, instance })
+        resource.instances.iter().map(move |&(address, instance)| StoredInstance { resource, address, instance })
     }));
     let instances = entries.iter().map(|entry| entry.address).filter(|address| selection.names(address)).collect();
     let mut doomed = Doomed { instances, deposed: FxHashSet::default() };
@@ -53,7 +53,7 @@ impl<'s> Doomed<'s> {
         self.instances.contains(address) || (is_deposed && self.deposed.contains(address))
     }
 
-    fn take_dependents(&mut self, graph: &Graph<'_>, selection: &Selection<'_>, entries: &[Entry<'s>]) {
+    fn take_dependents(&mut self, graph: &Graph<'_>, selection: &Selection<'_>, entries: &[StoredInstance<'s>]) {
         let going = entries.iter().filter(|entry| self.instances.contains(entry.address));
         let going: FxHashSet<Place<'_>> = going.flat_map(|entry| entry.places()).collect();
         let selected = |node: Option<_>| node.filter(|&node| selection.nodes.contains(node));
@@ -77,7 +77,7 @@ impl<'s> Doomed<'s> {
         }
     }
 
-    fn spare_dependencies(&mut self, graph: &Graph<'_>, entries: &[Entry<'s>]) {
+    fn spare_dependencies(&mut self, graph: &Graph<'_>, entries: &[StoredInstance<'s>]) {
         let mut needed: FxHashSet<Place<'_>> = FxHashSet::default();
         for entry in entries.iter().filter(|entry| !self.instances.contains(entry.address)) {
             let stored = entry.instance.objects().map(|(_, object)| &object.dependencies);
@@ -99,7 +99,7 @@ impl<'s> Doomed<'s> {
     }
 }
 
-impl<'s> Entry<'s> {
+impl<'s> StoredInstance<'s> {
     /// The names under which others may depend on it.
     fn places(self) -> [Place<'s>; 2] {
         [(&self.resource.address, None), (&self.resource.address, Some(&self.address.module))]

@@ -12,7 +12,7 @@ use terrane_plan::{Action, Change, DeferralReason, ImportKey, Reason};
 use terrane_schema::{planned_data, without_write_only};
 use terrane_value::{Marks, Value};
 
-use super::deferrals::PutOff;
+use super::deferrals::DeferredWork;
 use super::pass::Pass;
 use super::triggers::forced_replacement;
 use crate::graph::Graph;
@@ -97,7 +97,7 @@ pub fn defer_unexpanded(pass: &Pass<'_>, node: NodeId, Unexpanded { address, fra
     pass.deferrals.set_deferred(node);
     pass.deferrals.set_vague(node);
     let deferral = Deferral { reason: DeferralReason::InstanceCountUnknown, refusal };
-    pass.defer(PutOff { address, needs: &graph.nodes[node].references.expansion, expected, deferral, doubt });
+    pass.defer(DeferredWork { address, needs: &graph.nodes[node].references.expansion, expected, deferral, doubt });
 }
 
 fn defer_instance(pass: &Pass<'_>, node: NodeId, change: Change, deferral: Deferral, doubt: Option<Doubt>) {
@@ -107,7 +107,7 @@ fn defer_instance(pass: &Pass<'_>, node: NodeId, change: Change, deferral: Defer
         _ => graph.dag.waits_of(node),
     };
     let address = Target::Instance(change.address.clone());
-    pass.defer(PutOff { address, needs, expected: Some(change), deferral, doubt });
+    pass.defer(DeferredWork { address, needs, expected: Some(change), deferral, doubt });
 }
 
 /// Has the provider plan against the stored object.

@@ -5,7 +5,7 @@ use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Change, Reason};
 use terrane_state::{Instance, Object};
 
-use super::deferrals::PutOff;
+use super::deferrals::DeferredWork;
 use super::pass::Pass;
 use crate::engine::Engine;
 use crate::graph::Graph;
@@ -88,7 +88,13 @@ impl<'s> Leftover<'s> {
         let change = client.change(removal.action, decode_stored(client.block(), self.object), client.null());
         let moved_from = pass.extent.stored.moved_from(self.address);
         let expected = Some(Change { reason: removal.reason, moved_from, ..change });
-        pass.defer(PutOff { address: Target::Instance(self.address.clone()), needs, expected, deferral, doubt: None });
+        pass.defer(DeferredWork {
+            address: Target::Instance(self.address.clone()),
+            needs,
+            expected,
+            deferral,
+            doubt: None,
+        });
     }
 }
 

@@ -7,7 +7,6 @@
 //! There are two such walks. [`planner`] goes by the configuration, and [`destroyer`] by the state. Both have a vertex
 //! for each node and one for the [`leftovers`] of each stored resource, and both fill the tables of a [`pass`].
 
-mod agenda;
 mod changes;
 mod collect;
 mod data;
@@ -24,8 +23,9 @@ mod outputs;
 mod pass;
 mod planner;
 mod triggers;
+mod vertices;
 
-pub use self::collect::{Decided, Outcome};
+pub use self::collect::{FinishedPass, Outcome};
 pub use self::destroyer::decide_destroy;
 pub use self::imports::{check_import_targets, unused_imports};
 pub use self::planner::decide_changes;

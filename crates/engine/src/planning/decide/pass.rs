@@ -5,7 +5,7 @@ use terrane_state::Object;
 use terrane_value::Value;
 
 use super::changes::Changes;
-use super::deferrals::{Deferrals, PutOff};
+use super::deferrals::{Deferrals, DeferredWork};
 use super::findings::Findings;
 use crate::ids::{IdSet, VertexId};
 use crate::object::{Answer, Client, Loaded};
@@ -13,7 +13,7 @@ use crate::planning::decisions::Assumptions;
 use crate::planning::extent::Extent;
 use crate::planning::reads::{Reads, Refreshed};
 use crate::stored::decode_stored;
-use crate::walk::{Member, Phase, Setting, Walk};
+use crate::walk::{Member, Phase, Walk, WalkSetup};
 
 pub struct Pass<'p> {
     pub extent: &'p Extent<'p>,
@@ -28,14 +28,14 @@ pub struct Pass<'p> {
 /// The walk for a pass in which the `live` vertices run.
 pub fn new_walk<'p>(extent: &'p Extent<'p>, live: &IdSet<VertexId>) -> Walk<'p> {
     let providers = extent.graph().providers.values().copied();
-    let setting = Setting {
+    let setup = WalkSetup {
         phase: Phase::Plan(extent.mode()),
         timestamp: &extent.timestamp,
         events: extent.engine.setup.events,
         used_providers: providers.filter(|&node| live.contains(node.into()) && extent.earlier.needs(node)).collect(),
         pinned: extent.request.last.map(|last| &last.pinned),
     };
-    Walk::new(extent.engine, setting)
+    Walk::new(extent.engine, setup)
 }
 
 impl<'p> Pass<'p> {
@@ -78,7 +78,7 @@ impl<'p> Pass<'p> {
         }
     }
 
-    pub fn defer(&self, work: PutOff<'_>) {
+    pub fn defer(&self, work: DeferredWork<'_>) {
         self.deferrals.add(&self.changes, work);
     }
 }

@@ -5,7 +5,6 @@ use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Opening, PlanMode};
 use terrane_value::{Marks, Value};
 
-use super::agenda::{Agenda, Vertex};
 use super::changes::Pending;
 use super::collect::{Outcome, collect};
 use super::data::plan_data;
@@ -17,6 +16,7 @@ use super::managed::plan_managed;
 use super::orphans::{Orphans, plan_leftover};
 use super::pass::{Pass, new_walk};
 use super::triggers::alters;
+use super::vertices::{PlanGraph, Vertex};
 use crate::graph::Kind;
 use crate::ids::{IdVec, NodeId, VertexId};
 use crate::planning::decisions::{Assumptions, Revision};
@@ -43,21 +43,21 @@ pub fn decide_changes<'p>(
     reads: &Reads,
     assumed: &Assumptions,
 ) -> Result<Outcome<'p>, Diagnostics> {
-    let mut agenda = agenda(extent);
-    let live = agenda.live()?;
+    let mut plan_graph = plan_graph(extent);
+    let live = plan_graph.live()?;
     let (walk, imports) = (new_walk(extent, &live), ImportKeys::new(extent.request.import));
     let pass = Pass::new(extent, reads, assumed, &walk);
     let planner = Planner {
         pass: &pass,
         evaluation: Evaluation::new(&walk, extent.request.inputs),
-        vertices: &agenda.vertices,
+        vertices: &plan_graph.vertices,
         imports: &imports,
         orphans: Orphans::new(extent, &walk),
         left_out: LeftOut::new(extent.graph(), &extent.selection, extent.stored.state),
         was_misled: Flag::default(),
         showed_others: Flag::default(),
     };
-    let errors = planner.evaluation.run(&agenda.dag, &live, &planner);
+    let errors = planner.evaluation.run(&plan_graph.dag, &live, &planner);
     if let Some(revision) = planner.into_revision(&errors) {
         return Ok(Outcome::Revise(revision));
     }
@@ -66,23 +66,24 @@ pub fn decide_changes<'p>(
 }
 
 /// The leftovers of a resource wait for it, since only its instances tell which they are.
-fn agenda(extent: &Extent<'_>) -> Agenda {
+fn plan_graph(extent: &Extent<'_>) -> PlanGraph {
     let (graph, selection) = (extent.graph(), &extent.selection);
-    let mut agenda = Agenda::new(graph, |node| selection.nodes.contains(node) || graph.nodes[node].is_root_variable());
+    let mut plan_graph =
+        PlanGraph::new(graph, |node| selection.nodes.contains(node) || graph.nodes[node].is_root_variable());
     for (id, resource) in extent.stored.resources.iter_enumerated() {
         let covered =
             Vec::from_iter(resource.instances.iter().filter(|(at, _)| selection.covers_leftover(resource.node, at)));
         if covered.is_empty() {
             continue;
         }
-        let vertex = agenda.add_leftovers(id);
+        let vertex = plan_graph.add_leftovers(id);
         match resource.node {
-            Some(node) => agenda.dag.order(node.into(), vertex),
-            None if resource.is_managed() => agenda.wait_for_providers(graph, vertex, &covered),
+            Some(node) => plan_graph.dag.order(node.into(), vertex),
+            None if resource.is_managed() => plan_graph.wait_for_providers(graph, vertex, &covered),
             None => {}
         }
     }
-    agenda
+    plan_graph
 }
 
 impl Work<VertexId> for Planner<'_> {
@@ -146,7 +147,7 @@ impl<'p> Planner<'p> {
                 let member = pass.walk.instances.member(node, index);
                 match resource.mode() {
                     Mode::Managed => plan_managed(pass, member, self.imports.key(pass, &member.address)),
-                    Mode::Data => plan_data(pass, member, self.must_wait(member)),
+                    Mode::Data => plan_data(pass, member, || self.must_wait(member)),
                     Mode::Ephemeral => self.open_ephemeral(member),
                 }
             }

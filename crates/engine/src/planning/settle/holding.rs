@@ -38,7 +38,7 @@ impl Holds {
 type Wait = (DeferralReason, String);
 
 /// What the deferred work means for any change of this round.
-struct DeferredWork<'d> {
+struct Holder<'d> {
     extent: &'d Extent<'d>,
     remainder: Remainder<'d>,
     /// For each resource that a deferred object depends on, one such object.
@@ -59,7 +59,7 @@ pub fn hold(extent: &Extent<'_>, decisions: &Decisions, essential: &IdSet<NodeId
     }
     let doubtful = decisions.deferred.iter().find(|item| item.doubt.is_some());
     let doubt = doubtful.map(|item| (DeferralReason::ChangeUnchecked, item.deferred.subject()));
-    let work = DeferredWork { extent, remainder, users, doubt, essential };
+    let work = Holder { extent, remainder, users, doubt, essential };
 
     let mut holds = Holds::default();
     let replaced = work.hold_replacements(decisions, &mut holds);
@@ -68,7 +68,7 @@ pub fn hold(extent: &Extent<'_>, decisions: &Decisions, essential: &IdSet<NodeId
     holds
 }
 
-impl DeferredWork<'_> {
+impl Holder<'_> {
     fn is_essential(&self, change: &Change) -> bool {
         self.extent.graph().block_of(&change.address).is_some_and(|node| self.essential.contains(node))
     }
@@ -123,12 +123,13 @@ impl DeferredWork<'_> {
     fn hold_creates(&self, decisions: &Decisions, holds: &mut Holds) {
         let (engine, facts) = (self.extent.engine, self.extent.engine.setup.facts);
         let staying = with_ids(&decisions.changes).filter(|&(id, change)| holds.stays(id, change));
-        let staying: FxHashSet<_> = staying.map(|(_, change)| &change.address).collect();
+        let staying = Vec::from_iter(staying.map(|(_, change)| &change.address));
         let leaves_a_place = |change: &&Change| {
-            let provider = engine.pool.any(&change.provider.config.provider);
-            let reaches_outside = provider.is_ok_and(|it| it.has_side_effects(&change.address.resource.type_name));
-            let is_whole = change.deposed.is_none() && !staying.contains(&change.address);
-            change.action == Action::Delete && is_whole && reaches_outside
+            let provider = || engine.pool.any(&change.provider.config.provider);
+            change.action == Action::Delete
+                && change.deposed.is_none()
+                && staying.binary_search(&&change.address).is_err()
+                && provider().is_ok_and(|it| it.has_side_effects(&change.address.resource.type_name))
         };
         let waiting = decisions.deferred.iter().map(|item| &item.deferred).chain(holds.deletes.values());
         let mut first_of_family = FxHashMap::default();

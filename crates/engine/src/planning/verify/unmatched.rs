@@ -7,7 +7,7 @@ use terrane_plan::{Plan, PlanMode};
 
 use crate::graph::{ROOT, has_key, touches};
 use crate::planning::extent::Extent;
-use crate::walk::Walk;
+use crate::walk::{Lookup, Walk};
 
 /// A warning for each. An exclusion that was likely meant to keep an object that the plan deletes is an error.
 pub fn unmatched_addresses(extent: &Extent<'_>, walk: &Walk<'_>, plan: &Plan) -> Diagnostics {
@@ -79,11 +79,11 @@ fn is_declared(extent: &Extent<'_>, walk: &Walk<'_>, given: &Target) -> bool {
         Target::Instance(address) if !can_give(&graph.resource(node).declaration.repetition, &address.key) => {
             return false;
         }
-        Target::Instance(address) => walk.instances.find_member(node, address).is_found(),
-        _ => walk.instances.find_frame(&ModuleInstance(steps.into())).is_found(),
+        Target::Instance(address) => walk.instances.find_member(node, address).and_then(|_| Lookup::Found(())),
+        _ => walk.instances.find_frame(&ModuleInstance(steps.into())).and_then(|_| Lookup::Found(())),
     };
     // A destroy expands little, and deletes by the keys of the state.
-    if has_key(given) { exists.unwrap_or(!destroying) } else { true }
+    !has_key(given) || matches!((exists, destroying), (Lookup::Found(()), _) | (Lookup::Unknown, false))
 }
 
 fn can_give(repetition: &Repetition, key: &InstanceKey) -> bool {

@@ -17,7 +17,7 @@ pub enum Vertex {
     Leftovers(StoredId),
 }
 
-pub struct Agenda {
+pub struct PlanGraph {
     pub vertices: IdVec<VertexId, Vertex>,
     pub dag: Dag<VertexId>,
     /// These run, with all that they wait for.
@@ -25,9 +25,9 @@ pub struct Agenda {
     errors: Diagnostics,
 }
 
-impl Agenda {
-    pub fn new(graph: &Graph<'_>, is_goal: impl Fn(NodeId) -> bool) -> Agenda {
-        Agenda {
+impl PlanGraph {
+    pub fn new(graph: &Graph<'_>, is_goal: impl Fn(NodeId) -> bool) -> PlanGraph {
+        PlanGraph {
             vertices: graph.nodes.keys().map(Vertex::Node).collect(),
             dag: graph.dag.converted(),
             goals: graph.nodes.keys().filter(|&node| is_goal(node)).map(VertexId::from).collect(),
