@@ -4,6 +4,19 @@
 //! This is public so that the test provider speaks through the same definitions: OpenTofu accepting that
 //! provider then vouches for every field number.
 
+/// Declares messages. Each field is `NAME: TYPE = NUMBER (ENCODING)`, with the encoding in prost's words.
+macro_rules! messages {
+    ($($(#[$doc:meta])* $name:ident {
+        $($(#[$field_doc:meta])* $field:ident: $ty:ty = $number:tt ($($encoding:tt)*),)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, PartialEq, prost::Message)]
+        pub struct $name {
+            $($(#[$field_doc])* #[prost($($encoding)*, tag = $number)] pub $field: $ty,)*
+        }
+    )*};
+}
+
 mod calls;
 mod method;
 mod schema;

@@ -2,116 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use prost::Message;
 use prost::bytes::Bytes;
 
 use super::Diagnostic;
 
-#[derive(Clone, PartialEq, Message)]
-pub struct SchemasResponse {
-    /// A [`Schema`].
-    #[prost(bytes = "bytes", tag = "1")]
-    pub provider: Bytes,
-    #[prost(message, repeated, tag = "2")]
-    pub resources: Vec<NamedSchema>,
-    #[prost(message, repeated, tag = "3")]
-    pub data_sources: Vec<NamedSchema>,
-    #[prost(message, repeated, tag = "4")]
-    pub diagnostics: Vec<Diagnostic>,
-    /// A [`Schema`].
-    #[prost(bytes = "bytes", optional, tag = "5")]
-    pub provider_meta: Option<Bytes>,
-    #[prost(message, optional, tag = "6")]
-    pub capabilities: Option<ServerCapabilities>,
-    #[prost(btree_map = "string, message", tag = "7")]
-    pub functions: BTreeMap<String, Function>,
-    #[prost(message, repeated, tag = "8")]
-    pub ephemeral_resources: Vec<NamedSchema>,
-}
-
-/// An entry of a protobuf map.
-#[derive(Clone, PartialEq, Message)]
-pub struct NamedSchema {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    /// A [`Schema`], or an [`IdentitySchema`].
-    #[prost(bytes = "bytes", tag = "2")]
-    pub schema: Bytes,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct ServerCapabilities {
-    #[prost(bool, tag = "1")]
-    pub plan_destroy: bool,
-    #[prost(bool, tag = "2")]
-    pub get_provider_schema_optional: bool,
-    #[prost(bool, tag = "3")]
-    pub move_resource_state: bool,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Schema {
-    #[prost(int64, tag = "1")]
-    pub version: i64,
-    /// A [`Block`].
-    #[prost(bytes = "bytes", tag = "2")]
-    pub block: Bytes,
-}
-
 pub const DESCRIPTION_MARKDOWN: i32 = 1;
-
-#[derive(Clone, PartialEq, Message)]
-pub struct Block {
-    /// Each is an [`Attribute`] and at once an [`AttributeV5`] or [`AttributeV6`].
-    #[prost(bytes = "bytes", repeated, tag = "2")]
-    pub attributes: Vec<Bytes>,
-    #[prost(message, repeated, tag = "3")]
-    pub blocks: Vec<NestedBlock>,
-    #[prost(string, tag = "4")]
-    pub description: String,
-    #[prost(int32, tag = "5")]
-    pub description_kind: i32,
-    #[prost(bool, tag = "6")]
-    pub deprecated: bool,
-}
-
-/// The fields on which both protocols agree.
-#[derive(Clone, PartialEq, Message)]
-pub struct Attribute {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    /// As JSON.
-    #[prost(bytes = "bytes", tag = "2")]
-    pub ty: Bytes,
-    #[prost(string, tag = "3")]
-    pub description: String,
-    #[prost(bool, tag = "4")]
-    pub required: bool,
-    #[prost(bool, tag = "5")]
-    pub optional: bool,
-    #[prost(bool, tag = "6")]
-    pub computed: bool,
-    #[prost(bool, tag = "7")]
-    pub sensitive: bool,
-    #[prost(int32, tag = "8")]
-    pub description_kind: i32,
-    #[prost(bool, tag = "9")]
-    pub deprecated: bool,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct AttributeV5 {
-    #[prost(bool, tag = "10")]
-    pub write_only: bool,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct AttributeV6 {
-    #[prost(message, optional, tag = "10")]
-    pub nested: Option<NestedType>,
-    #[prost(bool, tag = "11")]
-    pub write_only: bool,
-}
 
 pub const NESTING_SINGLE: i32 = 1;
 pub const NESTING_LIST: i32 = 2;
@@ -119,99 +14,128 @@ pub const NESTING_SET: i32 = 3;
 pub const NESTING_MAP: i32 = 4;
 pub const NESTING_GROUP: i32 = 5;
 
-#[derive(Clone, PartialEq, Message)]
-pub struct NestedType {
-    /// As in a [`Block`].
-    #[prost(bytes = "bytes", repeated, tag = "1")]
-    pub attributes: Vec<Bytes>,
-    #[prost(int32, tag = "3")]
-    pub nesting: i32,
-}
+messages! {
+    SchemasResponse {
+        /// A [`Schema`].
+        provider: Bytes = 1 (bytes = "bytes"),
+        resources: Vec<NamedSchema> = 2 (message, repeated),
+        data_sources: Vec<NamedSchema> = 3 (message, repeated),
+        diagnostics: Vec<Diagnostic> = 4 (message, repeated),
+        /// A [`Schema`].
+        provider_meta: Option<Bytes> = 5 (bytes = "bytes", optional),
+        capabilities: Option<ServerCapabilities> = 6 (message, optional),
+        functions: BTreeMap<String, Function> = 7 (btree_map = "string, message"),
+        ephemeral_resources: Vec<NamedSchema> = 8 (message, repeated),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct NestedBlock {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    /// A [`Block`].
-    #[prost(bytes = "bytes", tag = "2")]
-    pub block: Bytes,
-    #[prost(int32, tag = "3")]
-    pub nesting: i32,
-    #[prost(int64, tag = "4")]
-    pub min_items: i64,
-    #[prost(int64, tag = "5")]
-    pub max_items: i64,
-}
+    /// An entry of a protobuf map.
+    NamedSchema {
+        name: String = 1 (string),
+        /// A [`Schema`], or an [`IdentitySchema`].
+        schema: Bytes = 2 (bytes = "bytes"),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct IdentitySchemasResponse {
-    #[prost(message, repeated, tag = "1")]
-    pub schemas: Vec<NamedSchema>,
-    #[prost(message, repeated, tag = "2")]
-    pub diagnostics: Vec<Diagnostic>,
-}
+    ServerCapabilities {
+        plan_destroy: bool = 1 (bool),
+        get_provider_schema_optional: bool = 2 (bool),
+        move_resource_state: bool = 3 (bool),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct IdentitySchema {
-    #[prost(int64, tag = "1")]
-    pub version: i64,
-    #[prost(message, repeated, tag = "2")]
-    pub attributes: Vec<IdentityAttribute>,
-}
+    Schema {
+        version: i64 = 1 (int64),
+        /// A [`Block`].
+        block: Bytes = 2 (bytes = "bytes"),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct IdentityAttribute {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    /// As JSON.
-    #[prost(bytes = "bytes", tag = "2")]
-    pub ty: Bytes,
-    #[prost(bool, tag = "3")]
-    pub required_for_import: bool,
-}
+    Block {
+        /// Each is an [`Attribute`] and at once an [`AttributeV5`] or [`AttributeV6`].
+        attributes: Vec<Bytes> = 2 (bytes = "bytes", repeated),
+        blocks: Vec<NestedBlock> = 3 (message, repeated),
+        description: String = 4 (string),
+        description_kind: i32 = 5 (int32),
+        deprecated: bool = 6 (bool),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct FunctionsResponse {
-    #[prost(btree_map = "string, message", tag = "1")]
-    pub functions: BTreeMap<String, Function>,
-    #[prost(message, repeated, tag = "2")]
-    pub diagnostics: Vec<Diagnostic>,
-}
+    /// The fields on which both protocols agree.
+    Attribute {
+        name: String = 1 (string),
+        /// As JSON.
+        ty: Bytes = 2 (bytes = "bytes"),
+        description: String = 3 (string),
+        required: bool = 4 (bool),
+        optional: bool = 5 (bool),
+        computed: bool = 6 (bool),
+        sensitive: bool = 7 (bool),
+        description_kind: i32 = 8 (int32),
+        deprecated: bool = 9 (bool),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct Function {
-    #[prost(message, repeated, tag = "1")]
-    pub parameters: Vec<Parameter>,
-    #[prost(message, optional, tag = "2")]
-    pub variadic: Option<Parameter>,
-    #[prost(message, optional, tag = "3")]
-    pub returns: Option<Return>,
-    #[prost(string, tag = "4")]
-    pub summary: String,
-    #[prost(string, tag = "5")]
-    pub description: String,
-    #[prost(string, tag = "7")]
-    pub deprecation: String,
-}
+    AttributeV5 {
+        write_only: bool = 10 (bool),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct Parameter {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    /// As JSON.
-    #[prost(bytes = "bytes", tag = "2")]
-    pub ty: Bytes,
-    #[prost(bool, tag = "3")]
-    pub allow_null: bool,
-    #[prost(bool, tag = "4")]
-    pub allow_unknown: bool,
-    #[prost(string, tag = "5")]
-    pub description: String,
-}
+    AttributeV6 {
+        nested: Option<NestedType> = 10 (message, optional),
+        write_only: bool = 11 (bool),
+    }
 
-#[derive(Clone, PartialEq, Message)]
-pub struct Return {
-    /// As JSON.
-    #[prost(bytes = "bytes", tag = "1")]
-    pub ty: Bytes,
+    NestedType {
+        /// As in a [`Block`].
+        attributes: Vec<Bytes> = 1 (bytes = "bytes", repeated),
+        nesting: i32 = 3 (int32),
+    }
+
+    NestedBlock {
+        name: String = 1 (string),
+        /// A [`Block`].
+        block: Bytes = 2 (bytes = "bytes"),
+        nesting: i32 = 3 (int32),
+        min_items: i64 = 4 (int64),
+        max_items: i64 = 5 (int64),
+    }
+
+    IdentitySchemasResponse {
+        schemas: Vec<NamedSchema> = 1 (message, repeated),
+        diagnostics: Vec<Diagnostic> = 2 (message, repeated),
+    }
+
+    IdentitySchema {
+        version: i64 = 1 (int64),
+        attributes: Vec<IdentityAttribute> = 2 (message, repeated),
+    }
+
+    IdentityAttribute {
+        name: String = 1 (string),
+        /// As JSON.
+        ty: Bytes = 2 (bytes = "bytes"),
+        required_for_import: bool = 3 (bool),
+    }
+
+    FunctionsResponse {
+        functions: BTreeMap<String, Function> = 1 (btree_map = "string, message"),
+        diagnostics: Vec<Diagnostic> = 2 (message, repeated),
+    }
+
+    Function {
+        parameters: Vec<Parameter> = 1 (message, repeated),
+        variadic: Option<Parameter> = 2 (message, optional),
+        returns: Option<Return> = 3 (message, optional),
+        summary: String = 4 (string),
+        description: String = 5 (string),
+        deprecation: String = 7 (string),
+    }
+
+    Parameter {
+        name: String = 1 (string),
+        /// As JSON.
+        ty: Bytes = 2 (bytes = "bytes"),
+        allow_null: bool = 3 (bool),
+        allow_unknown: bool = 4 (bool),
+        description: String = 5 (string),
+    }
+
+    Return {
+        /// As JSON.
+        ty: Bytes = 1 (bytes = "bytes"),
+    }
 }
