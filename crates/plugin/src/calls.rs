@@ -1,6 +1,7 @@
 //! The provider trait in terms of the protocol's calls.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name};
@@ -59,7 +60,7 @@ impl Provider for Handle {
 
     fn configure(&self, request: Configure<'_>) -> Reply<()> {
         attempt(|| {
-            self.allow_deferral(request.deferral_allowed);
+            self.deferral_allowed.store(request.deferral_allowed, Ordering::Release);
             let request = wire::ConfigureRequest {
                 terraform_version: COMPATIBILITY_VERSION.into(),
                 config: send(request.config, &self.provider_schema()?.block.ty())?,
@@ -377,10 +378,8 @@ impl Handle {
     }
 
     fn capabilities(&self) -> Option<wire::ClientCapabilities> {
-        Some(wire::ClientCapabilities {
-            deferral_allowed: self.deferral_allowed(),
-            write_only_attributes_allowed: true,
-        })
+        let deferral_allowed = self.deferral_allowed.load(Ordering::Acquire);
+        Some(wire::ClientCapabilities { deferral_allowed, write_only_attributes_allowed: true })
     }
 
     /// A plugin with a schema for `provider_meta` expects a value, if only null.
@@ -426,7 +425,7 @@ impl Handle {
         if reply.has_errors() {
             return reply;
         }
-        if deferred.is_some() && !self.deferral_allowed() {
+        if deferred.is_some() && !self.deferral_allowed.load(Ordering::Acquire) {
             reply.problems.push(self.invalid_answer("deferred its answer, though it was told not to"));
             return reply;
         }

@@ -11,7 +11,7 @@ use terrane_os::Context;
 use terrane_provider::Problem;
 use tokio::sync::Notify;
 
-use crate::process::{self, Process};
+use crate::process::{Launch, Process};
 use crate::schemas::{Functions, Schemas, cache};
 use crate::wire::{self, Method};
 use crate::{Attachment, Plugin, convert};
@@ -39,24 +39,29 @@ pub struct Handle {
     life: Mutex<Arc<Life>>,
     /// Whether `configure` was called in any life.
     was_configured: AtomicBool,
-    deferral_allowed: AtomicBool,
+    pub deferral_allowed: AtomicBool,
 }
 
 /// What lasts as long as one process.
 #[derive(Default)]
 struct Life {
     process: OnceLock<Result<Process, Problem>>,
-    interrupt_start: Arc<Notify>,
+    interrupt_start: Notify,
     schemas_requested: OnceLock<Result<(), Problem>>,
     configured: AtomicBool,
     functions: OnceLock<Result<Functions, Problem>>,
 }
 
 impl Life {
+    fn running(&self) -> Option<&Process> {
+        self.process.get()?.as_ref().ok()
+    }
+
     fn process(&self, Shared { origin, context, .. }: &Shared) -> Result<&Process, Problem> {
+        let launch = Launch { context, patience: START_PATIENCE, interrupt: &self.interrupt_start };
         let started = self.process.get_or_init(|| match origin {
-            Origin::Installed(plugin) => process::start(plugin, context, START_PATIENCE, &self.interrupt_start),
-            Origin::Attached(attachment) => attachment.connect(context, START_PATIENCE, &self.interrupt_start),
+            Origin::Installed(plugin) => launch.start(plugin),
+            Origin::Attached(attachment) => launch.attach(attachment),
         });
         started.as_ref().map_err(Problem::clone)
     }
@@ -129,11 +134,7 @@ impl Handle {
         Ok(Schemas::new(self.address().clone(), process.protocol, response, identities))
     }
 
-    pub fn call<Q, A>(&self, method: Method, request: Q) -> Result<A, Problem>
-    where
-        Q: Message,
-        A: Message + Default,
-    {
+    pub fn call<A: Message + Default>(&self, method: Method, request: impl Message) -> Result<A, Problem> {
         let schemas = self.schemas()?;
         let life = self.life();
         if method == Method::Configure {
@@ -173,27 +174,14 @@ impl Handle {
         life.functions.get_or_init(ask).clone()
     }
 
-    pub fn allow_deferral(&self, allowed: bool) {
-        self.deferral_allowed.store(allowed, Ordering::Release);
-    }
-
-    pub fn deferral_allowed(&self) -> bool {
-        self.deferral_allowed.load(Ordering::Acquire)
-    }
-
     pub fn error_output(&self) -> String {
-        self.life()
-            .process
-            .get()
-            .and_then(|started| started.as_ref().ok())
-            .map(Process::error_output)
-            .unwrap_or_default()
+        self.life().running().map(Process::error_output).unwrap_or_default()
     }
 
     pub fn interrupt(&self) {
         let life = self.life();
         life.interrupt_start.notify_waiters();
-        if let Some(Ok(process)) = life.process.get() {
+        if let Some(process) = life.running() {
             process.stop();
         }
     }
@@ -202,7 +190,7 @@ impl Handle {
         let life = std::mem::take(&mut *self.life.lock());
         life.interrupt_start.notify_waiters();
         // One that is still starting ends when its caller lets go of it.
-        if let Some(Ok(process)) = life.process.get() {
+        if let Some(process) = life.running() {
             process.close();
         }
     }

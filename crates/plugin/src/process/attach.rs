@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value as Json};
-use terrane_os::Context;
 use terrane_provider::Problem;
 use tokio::net::TcpStream;
-use tokio::sync::Notify;
 
 use super::output::{Log, Output};
-use super::{Owner, Process, complete, grpc};
+use super::{GaveUp, Launch, Owner, Process, grpc};
 use crate::wire::Protocol;
 
 /// Where a running plugin listens.
@@ -58,16 +55,12 @@ impl Attachment {
         let endpoint = field(socket, "String").as_str().ok_or("Addr.String must be the plugin's address")?.to_owned();
         Ok(Attachment { address, protocol, is_tcp, endpoint })
     }
+}
 
-    /// Gives up after `patience`, or when `interrupt` is notified.
-    pub(crate) fn connect(
-        &self,
-        context: &Context,
-        patience: Duration,
-        interrupt: &Arc<Notify>,
-    ) -> Result<Process, Problem> {
-        self.attempt(context, patience, interrupt).map_err(|cause| {
-            let Attachment { address, endpoint, .. } = self;
+impl Launch<'_> {
+    pub fn attach(&self, attachment: &Attachment) -> Result<Process, Problem> {
+        self.try_to_attach(attachment).map_err(|cause| {
+            let Attachment { address, endpoint, .. } = attachment;
             let cause = cause.trim_end_matches('.');
             let detail =
                 format!("TF_REATTACH_PROVIDERS says that the plugin of {address} listens at {endpoint}: {cause}.");
@@ -75,31 +68,31 @@ impl Attachment {
         })
     }
 
-    fn attempt(&self, context: &Context, patience: Duration, interrupt: &Arc<Notify>) -> Result<Process, String> {
+    fn try_to_attach(&self, attachment: &Attachment) -> Result<Process, String> {
+        let Attachment { address, protocol, is_tcp, endpoint } = attachment.clone();
         let runtime = terrane_os::runtime().map_err(|error| format!("there is no thread to talk to it: {error}"))?;
-        let output = Arc::new(Mutex::new(Output::new(Log::of(context, &self.address.name)?)));
-        let Attachment { address, protocol, is_tcp, endpoint } = self.clone();
-        let (printed, socket) = (output.clone(), context.path(&endpoint));
-        let connecting = async move {
-            let channel = if is_tcp {
-                let stream = TcpStream::connect(endpoint).await.map_err(|error| error.to_string())?;
-                stream.set_nodelay(true).map_err(|error| error.to_string())?;
-                grpc::over(stream).await?
-            } else {
-                grpc::connect(&socket).await?
-            };
-            Ok((channel.clone(), tokio::spawn(grpc::drain_stdio(channel, printed)).abort_handle()))
-        };
-        let interrupted = interrupt.clone().notified_owned();
-        let (channel, reader) = complete(runtime, async move {
-            tokio::select! {
-                result = connecting => result,
-                () = interrupted => Err("the run was interrupted".to_owned()),
-                () = tokio::time::sleep(patience) => Err(format!("it did not answer within {patience:?}")),
+        let output = Arc::new(Mutex::new(Output::new(Log::of(self.context, &address.name)?)));
+        let connecting = async {
+            if !is_tcp {
+                return grpc::connect(&self.context.path(endpoint)).await;
             }
-        })?;
-        let owner = Owner::Other { output, reader };
-        Ok(Process { address, protocol, runtime, channel, owner, closed: false.into() })
+            let stream = TcpStream::connect(endpoint).await.map_err(|error| error.to_string())?;
+            stream.set_nodelay(true).map_err(|error| error.to_string())?;
+            grpc::over(stream).await
+        };
+        let channel = self.wait_for(runtime, connecting).map_err(|why| match why {
+            GaveUp::Interrupted => "the run was interrupted".to_owned(),
+            GaveUp::Late => format!("it did not answer within {:?}", self.patience),
+        })??;
+        let reader = runtime.spawn(grpc::drain_stdio(channel.clone(), output.clone())).abort_handle();
+        Ok(Process {
+            address,
+            protocol,
+            runtime,
+            channel,
+            owner: Owner::Other { output, reader },
+            closed: false.into(),
+        })
     }
 }
 

@@ -12,21 +12,45 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use prost::Message;
-use terrane_os::{Detached, Scratch};
+use terrane_os::{Context, Detached, Scratch};
 use terrane_provider::Problem;
 use tokio::runtime::Handle;
+use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
 use crate::wire::{Method, Protocol, SHUTDOWN_PATH};
 pub use attach::Attachment;
 use grpc::{CallError, Channel, Framed};
 use output::Output;
-pub use start::start;
 
 /// How long a plugin gets to end by itself, once it was asked to or has dropped the connection.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 /// How long the error output of a dead plugin may stay open, as it does if a child of the plugin lives on.
 const OUTPUT_PATIENCE: Duration = Duration::from_millis(500);
+
+/// One attempt to get a [`Process`], by [`Launch::start`] or [`Launch::attach`].
+pub struct Launch<'a> {
+    pub context: &'a Context,
+    pub patience: Duration,
+    pub interrupt: &'a Notify,
+}
+
+enum GaveUp {
+    Interrupted,
+    Late,
+}
+
+impl Launch<'_> {
+    fn wait_for<T>(&self, runtime: &Handle, connecting: impl Future<Output = T>) -> Result<T, GaveUp> {
+        runtime.block_on(async {
+            tokio::select! {
+                result = connecting => Ok(result),
+                () = self.interrupt.notified() => Err(GaveUp::Interrupted),
+                () = tokio::time::sleep(self.patience) => Err(GaveUp::Late),
+            }
+        })
+    }
+}
 
 pub struct Process {
     address: terrane_addr::Provider,
@@ -69,22 +93,18 @@ impl Watched {
 }
 
 impl Process {
-    pub fn call<Q, A>(&self, method: Method, request: Q) -> Result<A, Problem>
-    where
-        Q: Message,
-        A: Message + Default,
-    {
+    pub fn call<A: Message + Default>(&self, method: Method, request: impl Message) -> Result<A, Problem> {
         self.call_if_implemented(method, request)?.ok_or_else(|| {
             let detail = format!("The plugin of {} does not implement the call {}.", self.address, method.name());
             Problem::error("Not supported by the provider", detail)
         })
     }
 
-    pub fn call_if_implemented<Q, A>(&self, method: Method, request: Q) -> Result<Option<A>, Problem>
-    where
-        Q: Message,
-        A: Message + Default,
-    {
+    pub fn call_if_implemented<A: Message + Default>(
+        &self,
+        method: Method,
+        request: impl Message,
+    ) -> Result<Option<A>, Problem> {
         let exchange = |request| self.channel.call(method.path(self.protocol), request);
         match Framed::new(&request).and_then(exchange).and_then(grpc::decode) {
             Ok(response) => Ok(Some(response)),

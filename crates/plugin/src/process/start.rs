@@ -4,22 +4,19 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Once};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use terrane_os::{Context, Detached, Scratch, Status};
 use terrane_provider::Problem;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::sync::Notify;
 
 use super::grpc::Channel;
-use super::handshake::{self, Handshake};
+use super::handshake;
 use super::output::{Log, Output, Source, feed};
-use super::{EXIT_PATIENCE, Owner, Process, Watched, complete, grpc};
+use super::{EXIT_PATIENCE, GaveUp, Launch, Owner, Process, Watched, complete, grpc};
 use crate::Plugin;
-use crate::wire::MAGIC_COOKIE;
+use crate::wire::{MAGIC_COOKIE, Protocol};
 
 /// A socket's path has room for 103 bytes on some systems, and our folder and the plugin's name for it take 37.
 const MAX_TEMP_DIR_BYTES: usize = 65;
@@ -42,79 +39,62 @@ enum Failure {
     Silent,
     /// The socket is outside the private folder, and other users may connect to it.
     Exposed(PathBuf),
+    GaveUp(GaveUp),
     Other(String),
 }
 
-/// Starts the plugin and connects to it. Gives up after `patience`, or when `interrupt` is notified.
-pub fn start(
-    plugin: &Plugin,
-    context: &Context,
-    patience: Duration,
-    interrupt: &Arc<Notify>,
-) -> Result<Process, Problem> {
-    let temp = if usable_temp_dir(context).is_some() { Temp::Inherited } else { Temp::Private };
-    attempt(plugin, context, temp, patience, interrupt).map_err(|cause| {
-        let (address, path) = (&plugin.address, plugin.executable.display());
-        let detail = format!("The plugin of {address} at {path} did not start. {cause}");
-        Problem::error("Cannot start the provider plugin", detail)
-    })
-}
+impl Launch<'_> {
+    /// Starts the plugin and connects to it.
+    pub fn start(&self, plugin: &Plugin) -> Result<Process, Problem> {
+        let temp = if usable_temp_dir(self.context).is_some() { Temp::Inherited } else { Temp::Private };
+        self.try_to_start(plugin, temp).map_err(|cause| {
+            let (address, path) = (&plugin.address, plugin.executable.display());
+            let detail = format!("The plugin of {address} at {path} did not start. {cause}");
+            Problem::error("Cannot start the provider plugin", detail)
+        })
+    }
 
-fn attempt(
-    plugin: &Plugin,
-    context: &Context,
-    temp: Temp,
-    patience: Duration,
-    interrupt: &Arc<Notify>,
-) -> Result<Process, String> {
-    let runtime = terrane_os::runtime().map_err(|error| format!("There is no thread to talk to it: {error}."))?;
-    let folder = socket_folder(context).map_err(|error| format!("No folder can be made for its socket: {error}."))?;
-    let output = Output::new(Log::of(context, &plugin.address.name)?);
-    let command = command(plugin, context, folder.path(), temp, output.is_logged());
-    let (child, pipes) = complete(runtime, Detached::spawn(command)).map_err(explain_spawn_error)?;
+    fn try_to_start(&self, plugin: &Plugin, temp: Temp) -> Result<Process, String> {
+        let Launch { context, patience, .. } = self;
+        let runtime = terrane_os::runtime().map_err(|error| format!("There is no thread to talk to it: {error}."))?;
+        let folder =
+            socket_folder(context).map_err(|error| format!("No folder can be made for its socket: {error}."))?;
+        let output = Output::new(Log::of(context, &plugin.address.name)?);
+        let command = command(plugin, context, folder.path(), temp, output.is_logged());
+        let (child, pipes) = complete(runtime, Detached::spawn(command)).map_err(explain_spawn_error)?;
 
-    let output = Arc::new(Mutex::new(output));
-    let (drained, stderr_open) = std::sync::mpsc::channel::<()>();
-    let stderr = drain(pipes.stderr, Source::Stderr, output.clone());
-    runtime.spawn(async move {
-        stderr.await;
-        drop(drained);
-    });
-    let watched = Watched { child, output: output.clone(), stderr_open: Mutex::new(stderr_open) };
+        let output = Arc::new(Mutex::new(output));
+        let (drained, stderr_open) = std::sync::mpsc::channel::<()>();
+        let stderr = drain(pipes.stderr, Source::Stderr, output.clone());
+        runtime.spawn(async move {
+            stderr.await;
+            drop(drained);
+        });
+        let watched = Watched { child, output: output.clone(), stderr_open: Mutex::new(stderr_open) };
 
-    let connecting = connect(pipes.stdout, folder.path().to_owned(), context.clone(), output);
-    let interrupted = interrupt.clone().notified_owned();
-    let connected = complete(runtime, async move {
-        tokio::select! {
-            result = connecting => result,
-            () = interrupted => Err(Failure::Other("The run was interrupted.".into())),
-            () = tokio::time::sleep(patience) => Err(Failure::Other(format!("It did not answer within {patience:?} ({LATE})."))),
-        }
-    });
-    let cause = match connected {
-        Ok((Handshake { protocol, .. }, channel)) => {
-            return Ok(Process {
-                address: plugin.address.clone(),
-                protocol,
-                runtime,
-                channel,
-                closed: AtomicBool::new(false),
-                owner: Owner::Us { watched, folder: Mutex::new(Some(folder)) },
-            });
-        }
-        Err(Failure::Exposed(_)) if temp == Temp::Inherited => {
-            drop(watched);
-            return attempt(plugin, context, Temp::Private, patience, interrupt);
-        }
-        Err(Failure::Exposed(socket)) => format!("Other users could connect to its socket {}.", socket.display()),
-        Err(Failure::Silent) => match watched.child.wait(EXIT_PATIENCE) {
-            Some(status) => format!("It {} before its handshake.", terrane_os::ending(status)),
-            None => "It closed its output before its handshake.".into(),
-        },
-        Err(Failure::Other(cause)) => cause,
-    };
-    watched.child.kill();
-    Err(cause + &watched.last_words())
+        let connected = self.wait_for(runtime, connect(pipes.stdout, folder.path(), context, output));
+        let cause = match connected.unwrap_or_else(|why| Err(Failure::GaveUp(why))) {
+            Ok((protocol, channel)) => {
+                let (address, owner) =
+                    (plugin.address.clone(), Owner::Us { watched, folder: Mutex::new(Some(folder)) });
+                return Ok(Process { address, protocol, runtime, channel, owner, closed: false.into() });
+            }
+            Err(Failure::Exposed(_)) if temp == Temp::Inherited => {
+                drop(watched);
+                return self.try_to_start(plugin, Temp::Private);
+            }
+            Err(Failure::Exposed(socket)) => format!("Other users could connect to its socket {}.", socket.display()),
+            Err(Failure::Silent) => match watched.child.wait(EXIT_PATIENCE) {
+                Some(status) => format!("It {} before its handshake.", terrane_os::ending(status)),
+                None => "It closed its output before its handshake.".into(),
+            },
+            Err(Failure::GaveUp(GaveUp::Interrupted)) => "The run was interrupted.".into(),
+            Err(Failure::GaveUp(GaveUp::Late)) => format!("It did not answer within {patience:?} ({LATE})."),
+            Err(Failure::Other(cause)) => cause,
+        };
+        watched.child.kill();
+        Err(cause + &watched.last_words())
+    }
 }
 
 fn socket_folder(context: &Context) -> io::Result<Scratch> {
@@ -174,10 +154,10 @@ async fn drain(mut pipe: impl AsyncRead + Unpin, source: Source, output: Arc<Mut
 
 async fn connect(
     stdout: impl AsyncRead + Unpin + Send + 'static,
-    folder: PathBuf,
-    context: Context,
+    folder: &Path,
+    context: &Context,
     output: Arc<Mutex<Output>>,
-) -> Result<(Handshake, Channel), Failure> {
+) -> Result<(Protocol, Channel), Failure> {
     let mut stdout = BufReader::new(stdout);
     let mut line = Vec::new();
     let Ok(1..) = (&mut stdout).take(MAX_HANDSHAKE_BYTES).read_until(b'\n', &mut line).await else {
@@ -193,7 +173,7 @@ async fn connect(
         return Err(unreachable("it is not a socket".into()));
     }
     // Connecting takes the permission to write.
-    let channel = if socket.starts_with(&folder) || status.mode & 0o022 == 0 {
+    let channel = if socket.starts_with(folder) || status.mode & 0o022 == 0 {
         grpc::connect(socket).await.map_err(unreachable)
     } else {
         Err(Failure::Exposed(handshake.socket.clone()))
@@ -203,7 +183,7 @@ async fn connect(
     }
     let channel = channel?;
     tokio::spawn(grpc::drain_stdio(channel.clone(), output));
-    Ok((handshake, channel))
+    Ok((handshake.protocol, channel))
 }
 
 #[cfg(test)]
@@ -218,8 +198,8 @@ mod tests {
         fs::set_permissions(&executable, terrane_os::permissions(0o755)).unwrap();
         let address = terrane_addr::Provider::implied("mute");
         let plugin = Plugin { address, executable, checksum: String::new(), cache_dir: None };
-        let problem =
-            start(&plugin, &Context::of_process().unwrap(), Duration::from_millis(1), &Arc::default()).err().unwrap();
+        let (context, patience) = (&Context::of_process().unwrap(), std::time::Duration::from_millis(1));
+        let problem = Launch { context, patience, interrupt: &Default::default() }.start(&plugin).err().unwrap();
         assert!(
             problem.detail.ends_with("within 1ms (timeout while waiting for plugin to start)."),
             "{}",
