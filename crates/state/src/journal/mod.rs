@@ -93,17 +93,17 @@ pub(crate) struct Intents(BTreeMap<(ResourceInstance, Option<DeposedKey>), Unfin
 impl Intents {
     /// Returns whether the record opened or ended an intent.
     pub fn track(&mut self, record: &Record) -> bool {
-        match record.clone_intent() {
-            Some(intent) => {
-                self.0.insert((intent.address.clone(), intent.deposed.clone()), intent);
+        match record {
+            Record::Intent { address, operation, deposed, planned } => {
+                let (address, deposed, planned) = (address.clone(), deposed.clone(), planned.clone());
+                let key = (address.clone(), deposed.clone());
+                self.0.insert(key, Unfinished { address, operation: *operation, deposed, planned });
                 true
             }
-            None => match record {
-                Record::Instance { address, settles: Some(deposed), .. } => {
-                    self.0.remove(&(address.clone(), deposed.clone())).is_some()
-                }
-                _ => false,
-            },
+            Record::Instance { address, settles: Some(deposed), .. } => {
+                self.0.remove(&(address.clone(), deposed.clone())).is_some()
+            }
+            _ => false,
         }
     }
 
@@ -117,12 +117,6 @@ impl Intents {
 }
 
 impl Record {
-    fn clone_intent(&self) -> Option<Unfinished> {
-        let Record::Intent { address, operation, deposed, planned } = self else { return None };
-        let (address, deposed, planned) = (address.clone(), deposed.clone(), planned.clone());
-        Some(Unfinished { address, operation: *operation, deposed, planned })
-    }
-
     pub(crate) fn changes(&self, state: &State) -> bool {
         match self {
             Record::Intent { .. } => false,

@@ -24,6 +24,7 @@ use crate::{Backend, Encryption, LockRequest, Session, Snapshot, StateError};
 const READ_ATTEMPTS: u32 = 20;
 const READ_PAUSE: Duration = Duration::from_millis(25);
 
+#[derive(Clone)]
 pub struct LocalBackend {
     paths: LocalPaths,
     encryption: Encryption,
@@ -55,7 +56,7 @@ impl LocalBackend {
         loop {
             // Also beforehand, since the run may end while its files are read.
             let was_live = is_live();
-            let mut loaded = load::load(&self.paths, &self.encryption, origin());
+            let mut loaded = self.load(origin());
             let settled = loaded.as_ref().is_ok_and(|loaded| !loaded.has_journal && loaded.snapshot.notices.is_empty());
             if !settled && (was_live || is_live()) {
                 if attempts < READ_ATTEMPTS && !loaded.as_ref().is_ok_and(|loaded| !loaded.moved_on) {

@@ -9,23 +9,20 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use terrane_os::{Durability, Inode, room_beside};
 
+use super::LocalBackend;
 use super::disk::{self, DISK};
-use super::load::load;
 use super::lock::{self, StateFile};
-use super::store::{back_up, journal_start, leave_backup, recover, reset_journal, write_state};
-use super::{LocalBackend, LocalPaths};
 use crate::journal::format::Entry;
 use crate::journal::{Draft, sealed};
 use crate::session::{Medium, Published, Revision};
-use crate::{Encryption, LockRequest, Notice, State, StateError, StateVersion, Ticket};
+use crate::{LockRequest, Notice, State, StateError, StateVersion, Ticket};
 
 /// Disk space that is kept ahead of the journal. When no more can be had, nothing new starts, and the results of what
 /// is running still fit.
 const RESERVE: u64 = 256 * 1024;
 
 pub(super) struct Files {
-    paths: LocalPaths,
-    encryption: Encryption,
+    backend: LocalBackend,
     /// The state file that is locked, if one is.
     locked: Option<Inode>,
     draft: Draft,
@@ -62,20 +59,19 @@ struct Publisher {
 
 impl Files {
     pub fn open(backend: &LocalBackend, request: &LockRequest<'_>) -> Result<Files, StateError> {
-        let LocalBackend { paths, encryption, .. } = backend;
+        let paths = &backend.paths;
         let file = StateFile::open(paths, request)?;
         let is_live = || if file.locked { lock::is_journal_live(paths) } else { backend.has_live_run() };
         let (base, recovery) = if file.locked && !is_live() {
-            let loaded = load(paths, encryption, file.origin)?;
-            (recover(paths, encryption, &file, loaded)?, Recovery::Done(Vec::new()))
+            let loaded = backend.load(file.origin)?;
+            (backend.recover(&file, loaded)?, Recovery::Done(Vec::new()))
         } else {
             let loaded = backend.read_beside(|| file.origin, is_live)?;
             let is_clean = !file.locked && !loaded.has_journal && !paths.copy().exists();
             (loaded.snapshot, if is_clean { Recovery::Done(Vec::new()) } else { Recovery::PutOff })
         };
         Ok(Files {
-            paths: paths.clone(),
-            encryption: encryption.clone(),
+            backend: backend.clone(),
             locked: lock::inode(file.file.metadata()).filter(|_| file.locked),
             origin: Mutex::new(base.origin()),
             publisher: Mutex::new(Publisher { file: Some(file), stored: Published::new(&base), backed_up: false }),
@@ -91,23 +87,23 @@ impl Files {
 
     /// Once the state file is deleted or replaced, the lock keeps nobody out, and nobody would read our writes.
     fn check_lock(&self) -> Result<(), StateError> {
-        match self.locked.is_none_or(|locked| lock::inode(self.paths.state.metadata()) == Some(locked)) {
+        match self.locked.is_none_or(|locked| lock::inode(self.backend.paths.state.metadata()) == Some(locked)) {
             true => Ok(()),
-            false => Err(StateError::LockLost { place: self.paths.state.display().to_string() }),
+            false => Err(StateError::LockLost { place: self.backend.paths.state.display().to_string() }),
         }
     }
 
     fn write_batch(&self, log: &mut Log, batch: &[Entry]) -> Result<(), StateError> {
-        let path = self.paths.journal();
+        let path = self.backend.paths.journal();
         let mut text = Vec::new();
         if let Some(file) = &log.file {
-            sealed::append(batch, &self.encryption, &mut text)?;
+            sealed::append(batch, &self.backend.encryption, &mut text)?;
             let written = DISK.write_at(file, &text, log.length).and_then(|()| DISK.sync(file));
             written.map_err(StateError::io("write", &path))?;
         } else {
             let version = self.origin.lock().clone();
-            text = journal_start(version, &self.draft.base.unfinished, &self.encryption)?;
-            sealed::append(batch, &self.encryption, &mut text)?;
+            text = self.backend.journal_start(version, &self.draft.base.unfinished)?;
+            sealed::append(batch, &self.backend.encryption, &mut text)?;
             lock::claim_journal(log.file.insert(disk::install(&path, &text, Durability::Synced)?));
         }
         log.length += text.len() as u64;
@@ -122,7 +118,7 @@ impl Files {
         if is_probe || log.reserved < log.length + RESERVE {
             log.probed |= is_probe;
             DISK.reserve(file, log.length, end - log.length)
-                .map_err(StateError::io("set disk space aside for", &self.paths.journal()))?;
+                .map_err(StateError::io("set disk space aside for", &self.backend.paths.journal()))?;
             log.reserved = end;
         }
         Ok(())
@@ -152,7 +148,7 @@ impl Files {
         let Some(next) = publisher.stored.next(&self.draft.base, state, self.lineage()) else { return Ok(false) };
         self.check_lock()?;
         if !publisher.backed_up {
-            back_up(&self.paths, &self.encryption)?;
+            self.backend.back_up()?;
             publisher.backed_up = true;
         }
         if let Some(covers) = covers {
@@ -160,7 +156,7 @@ impl Files {
             let _ = self.note(Entry::Writing { version: next.version.clone(), covers });
         }
         publisher.stored.in_doubt.push(next.version.checksum);
-        write_state(&self.paths, &self.encryption, file, &next.text, &next.version)?;
+        self.backend.write_state(file, &next.text, &next.version)?;
         publisher.stored.confirm(next);
         Ok(true)
     }
@@ -176,17 +172,17 @@ impl Medium for Files {
         if let Recovery::Done(_) = recovery {
             return Ok(());
         }
-        let place = self.paths.state.display().to_string();
+        let place = self.backend.paths.state.display().to_string();
         let publisher = self.publisher.lock();
         let Some(file) = &publisher.file else { return Err(StateError::LockLost { place }) };
-        if file.locked && lock::is_journal_live(&self.paths) {
+        if file.locked && lock::is_journal_live(&self.backend.paths) {
             return Err(StateError::InUse { place });
         }
-        let loaded = load(&self.paths, &self.encryption, file.origin)?;
+        let loaded = self.backend.load(file.origin)?;
         if loaded.snapshot.version != self.draft.base.version {
             return Err(StateError::Superseded { place });
         }
-        let mut notices = recover(&self.paths, &self.encryption, file, loaded)?.notices;
+        let mut notices = self.backend.recover(file, loaded)?.notices;
         notices.retain(|notice| matches!(notice, Notice::Conflict { .. }));
         *recovery = Recovery::Done(notices);
         Ok(())
@@ -196,7 +192,7 @@ impl Medium for Files {
         let mut log = self.log.lock();
         if log.is_over {
             let released = std::io::Error::other("the lock was released");
-            return Err(StateError::io("write", &self.paths.journal())(released));
+            return Err(StateError::io("write", &self.backend.paths.journal())(released));
         }
         let (batch, last) = self.draft.take_batch();
         self.write_batch(&mut log, &batch)?;
@@ -217,14 +213,14 @@ impl Medium for Files {
             || !new.same_content(&base.state)
             || base.by_fallback
         {
-            back_up(&self.paths, &self.encryption)?;
+            self.backend.back_up()?;
             publisher.backed_up = true;
         }
-        write_state(&self.paths, &self.encryption, file, &next.text, &next.version)?;
+        self.backend.write_state(file, &next.text, &next.version)?;
         self.draft.start_from(next.state.clone());
         *self.origin.lock() = next.version.clone();
         publisher.stored.confirm(next);
-        reset_journal(&self.paths, &self.encryption, &publisher.stored.version, &base.unfinished)
+        self.backend.reset_journal(&publisher.stored.version, &base.unfinished)
     }
 
     fn checkpoint(&self) -> Result<(), StateError> {
@@ -264,17 +260,17 @@ impl Medium for Files {
         }
         if let Some(written) = &publisher.stored.written {
             self.check_lock()?;
-            leave_backup(&self.paths, &self.encryption, written);
+            self.backend.leave_backup(written);
         }
         if last == Ticket::default() {
             return Ok(());
         }
         let (intents, is_behind) = (self.draft.intents(), self.draft.durable() < last);
-        let must_stay_gone = is_behind && intents.is_empty() && self.paths.journal().exists();
-        reset_journal(&self.paths, &self.encryption, &publisher.stored.version, &intents)?;
+        let must_stay_gone = is_behind && intents.is_empty() && self.backend.paths.journal().exists();
+        self.backend.reset_journal(&publisher.stored.version, &intents)?;
         if must_stay_gone {
             // Brought back by a power cut, a journal without the last records could undo them.
-            let folder = &self.paths.state.folder();
+            let folder = &self.backend.paths.state.folder();
             DISK.sync_folder(folder).map_err(StateError::io("sync", folder))?;
         }
         self.draft.mark_durable(self.draft.last(), None);
