@@ -110,16 +110,9 @@ struct Members<R, D> {
 }
 
 /// What follows a complete stream is not another.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the compressed data end before the archive does")]
 struct Trailer;
-
-impl std::fmt::Display for Trailer {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("the compressed data end before the archive does")
-    }
-}
-
-impl std::error::Error for Trailer {}
 
 impl<R, D> Members<R, D> {
     fn new(file: R, first_byte: u8, open: fn(R) -> D, close: fn(D) -> R) -> Members<R, D> {

@@ -25,10 +25,10 @@ const REGISTRY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Making one does no work. Threads may share it.
 pub struct Hosts {
-    environment: Environment,
-    config: CliConfig,
-    client: Client,
-    progress: Arc<dyn Progress>,
+    pub(crate) environment: Environment,
+    pub(crate) config: CliConfig,
+    pub(crate) client: Client,
+    pub(crate) progress: Arc<dyn Progress>,
     services: Answers<Result<Arc<discovery::Services>, Diagnostic>>,
     helper_tokens: Answers<Result<Option<Secret>, Diagnostic>>,
 }
@@ -44,22 +44,6 @@ impl Hosts {
             services: Answers::new(),
             helper_tokens: Answers::new(),
         }
-    }
-
-    pub fn client(&self) -> &Client {
-        &self.client
-    }
-
-    pub fn progress(&self) -> &dyn Progress {
-        &*self.progress
-    }
-
-    pub fn environment(&self) -> &Environment {
-        &self.environment
-    }
-
-    pub fn config(&self) -> &CliConfig {
-        &self.config
     }
 
     /// Adds the token of the host that the request goes to, if it goes by https and there is one.

@@ -12,8 +12,8 @@ use terrane_net::{MAX_DOWNLOAD_BYTES, Progress, Silent, Transfer, Url};
 use terrane_os::Context;
 
 use super::address::decode;
+use crate::Hosts;
 use crate::archive::Tree;
-use crate::{Environment, Hosts};
 
 /// How many objects of a folder are fetched at once.
 const SIDE_BY_SIDE: usize = 8;
@@ -48,19 +48,13 @@ struct S3Address {
 }
 
 /// The error is a clause, free of secrets.
-pub(super) fn fetch(
-    store: Store,
-    url: &Url,
-    target: Target<'_>,
-    environment: &Environment,
-    hosts: &Hosts,
-) -> Result<(), String> {
+pub(super) fn fetch(store: Store, url: &Url, target: Target<'_>, hosts: &Hosts) -> Result<(), String> {
     let (bucket, key) = match store {
-        Store::S3 => open_s3(url, &environment.context)?,
-        Store::Gcs => open_gcs(url, &environment.context)?,
+        Store::S3 => open_s3(url, &hosts.environment.context)?,
+        Store::Gcs => open_gcs(url, &hosts.environment.context)?,
     };
     match target {
-        Target::File(path) => bucket.download(&key, &mut File::create(path).map_err(unwritable)?, hosts.progress()),
+        Target::File(path) => bucket.download(&key, &mut File::create(path).map_err(unwritable)?, &*hosts.progress),
         Target::Folder(_) if matches!(bucket, Bucket::S3(_, Some(_)) | Bucket::Gcs(_, Some(_))) => {
             Err("only an archive can have a version or a generation".into())
         }

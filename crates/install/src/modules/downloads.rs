@@ -10,9 +10,10 @@ use terrane_diag::Diagnostic;
 use terrane_os::{RunPath, side_by_side, symlink};
 
 use super::address::Address;
-use super::fetch::{Fetcher, unwritable};
+use super::fetch::{fetch, unwritable};
 use super::source::{ModuleSource, clean};
 use super::{folder, registry};
+use crate::Hosts;
 use crate::answers::Answers;
 use crate::files::{StagedDir, cannot, lock_dir, names_in};
 
@@ -23,7 +24,7 @@ const MAX_AT_ONCE: usize = 8;
 const SCRATCH_PREFIX: &str = ".download-";
 
 pub(super) struct Downloads<'a> {
-    fetcher: Fetcher<'a>,
+    hosts: &'a Hosts,
     versions: Answers<Result<Vec<Version>, String>>,
     locations: Answers<Result<(String, String), String>>,
     packages: Answers<Result<Arc<Package>, String>>,
@@ -55,7 +56,7 @@ impl Package {
 impl<'a> Downloads<'a> {
     /// Also removes what an interrupted `init` has left in the folder of modules. `held` is the folder's lock, if the
     /// caller has it already.
-    pub fn begin(fetcher: Fetcher<'a>, dir: &RunPath, held: Option<File>) -> Result<Downloads<'a>, Diagnostic> {
+    pub fn begin(hosts: &'a Hosts, dir: &RunPath, held: Option<File>) -> Result<Downloads<'a>, Diagnostic> {
         let failed = |error| cannot("write", dir, error);
         fs::create_dir_all(dir).map_err(failed)?;
         let lock = held.or_else(|| lock_dir(dir));
@@ -67,7 +68,7 @@ impl<'a> Downloads<'a> {
         }
         let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(dir).map_err(failed)?;
         let (versions, locations, packages) = (Answers::new(), Answers::new(), Answers::new());
-        Ok(Downloads { fetcher, versions, locations, packages, scratch, _lock: lock })
+        Ok(Downloads { hosts, versions, locations, packages, scratch, _lock: lock })
     }
 
     /// The results are in the order of `wanted`. An error is the end of a sentence that starts "… installed from".
@@ -76,7 +77,7 @@ impl<'a> Downloads<'a> {
     }
 
     pub fn get(&self, source: &ModuleSource, constraints: Option<&Constraints>) -> Result<Download, String> {
-        let hosts = self.fetcher.hosts;
+        let hosts = self.hosts;
         match source {
             ModuleSource::Local(path) => Err(format!("{path}: a local folder is not downloaded")),
             ModuleSource::Remote { package, subdir } => self.get_package(package, subdir),
@@ -97,11 +98,11 @@ impl<'a> Downloads<'a> {
     }
 
     fn get_package(&self, address: &str, subdir: &str) -> Result<Download, String> {
-        let fetch = || {
-            let fetched = self.fetcher.fetch(address, &self.new_folder()?)?;
+        let fetch_once = || {
+            let fetched = fetch(self.hosts, address, &self.new_folder()?)?;
             Ok(Arc::new(Package { fetched, installed: OnceLock::new() }))
         };
-        let download = self.packages.get(address, fetch).and_then(|package| {
+        let download = self.packages.get(address, fetch_once).and_then(|package| {
             Ok(Download { subdir: folder::subdirectory(package.dir(), subdir)?, package, version: None })
         });
         let prefix = format!("{}: ", Address::new(address).shown());

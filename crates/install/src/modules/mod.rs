@@ -25,7 +25,6 @@ use terrane_os::RunPath;
 use crate::files::{StagedDir, lock_dir, same_place};
 use crate::{Environment, Hosts};
 use downloads::Downloads;
-use fetch::Fetcher;
 use manifest::{Manifest, Record};
 use source::{ModuleSource, clean};
 pub use template::copy_module;
@@ -86,7 +85,7 @@ impl<'a> ModuleFolder<'a> {
     }
 
     pub fn for_init(hosts: &'a Hosts, upgrade: bool) -> ModuleFolder<'a> {
-        ModuleFolder { hosts: Some(hosts), upgrade, ..ModuleFolder::installed(hosts.environment()) }
+        ModuleFolder { hosts: Some(hosts), upgrade, ..ModuleFolder::installed(&hosts.environment) }
     }
 
     /// The called module's folder, as `path.module` gives it. A caller must be located before the modules it calls.
@@ -204,7 +203,7 @@ impl<'a> ModuleFolder<'a> {
         let Some(hosts) = self.hosts.filter(|_| !calls.is_empty()) else { return Ok(Vec::new()) };
         let downloads = match &mut progress.downloads {
             Some(downloads) => downloads,
-            none => none.insert(Downloads::begin(Fetcher { hosts }, &self.dir(), progress.lock.take())?),
+            none => none.insert(Downloads::begin(hosts, &self.dir(), progress.lock.take())?),
         };
         let fetched = downloads.get_all(wanted);
 

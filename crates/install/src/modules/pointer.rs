@@ -14,7 +14,7 @@ pub(super) fn follow(hosts: &Hosts, mut request: Request) -> Result<String, Stri
     // OpenTofu's documentation says `tofu-get`, but this is what it sends.
     request.url.query_pairs_mut().append_pair("terraform-get", "1");
     let asked = request.url.clone();
-    let response = hosts.client().send(request).and_then(|it| it.success()).map_err(|error| error.to_string())?;
+    let response = hosts.client.send(request).and_then(|it| it.success()).map_err(|error| error.to_string())?;
     let url = base_of_links(&asked, &response);
     let location = match response.header(HEADER).filter(|location| !location.is_empty()) {
         Some(location) => Some(location.to_owned()),

@@ -67,7 +67,7 @@ fn get(hosts: &Hosts, module: &str, endpoint: &str, if_absent: &str) -> Result<R
     let mut url = hosts.service(host, "modules.v1").map_err(|error| error.detail)?;
     url.set_path(&format!("{}/{path}/{endpoint}", url.path().trim_end_matches('/')));
     let request = hosts.registry_request(host, Request::get(url)).map_err(|error| error.detail)?;
-    let response = hosts.client().send(request).map_err(|error| error.to_string())?;
+    let response = hosts.client.send(request).map_err(|error| error.to_string())?;
     match response.status {
         404 => Err(if_absent.to_owned()),
         401 | 403 => {

@@ -6,7 +6,6 @@ use std::{fs, io};
 use terrane_diag::Diagnostic;
 
 use super::downloads::{Downloads, failure};
-use super::fetch::Fetcher;
 use super::folder;
 use super::source::ModuleSource;
 use crate::Hosts;
@@ -19,7 +18,7 @@ pub fn copy_module(hosts: &Hosts, source: &str) -> Result<(), Diagnostic> {
             "-from-module takes a registry address, a URL, or a path that starts with \"./\", \"../\" or \"/\".";
         Diagnostic::error("Invalid module source", detail)
     })?;
-    let context = &hosts.environment().context;
+    let context = &hosts.environment.context;
     let here = context.locate(context.dir());
     let failed = |error: io::Error| {
         Diagnostic::error("Cannot copy the module", format!("The module cannot be copied here: {error}."))
@@ -33,7 +32,7 @@ pub fn copy_module(hosts: &Hosts, source: &str) -> Result<(), Diagnostic> {
     }
     // Not in TF_DATA_DIR, which may be on another file system.
     let hidden = here.join(".terraform/modules");
-    let copied = Downloads::begin(Fetcher { hosts }, &hidden, None).and_then(|downloads| {
+    let copied = Downloads::begin(hosts, &hidden, None).and_then(|downloads| {
         let from = match &source {
             ModuleSource::Local(path) => context.path(path),
             _ => downloads.get(&source, None).map_err(|why| failure("The module", &why))?.module_dir(),

@@ -39,7 +39,7 @@ struct HelperAnswer {
 /// The longest prefix of the repository wins, and among equals the first. An empty prefix covers every host.
 /// A helper is asked, and its answer is the result.
 pub(super) fn find(hosts: &Hosts, repository: &Repository) -> Result<Option<OciCredentials>, String> {
-    let (environment, config) = (hosts.environment(), hosts.config());
+    let (environment, config) = (&hosts.environment, &hosts.config);
     let mut candidates: Vec<_> = config.oci_credentials.iter().map(|(label, it)| (prefix(label), it.clone())).collect();
     let defaults = config.oci_defaults.clone().unwrap_or_default();
     candidates.extend(defaults.helper.map(|helper| (String::new(), OciCredentials::Helper(helper))));

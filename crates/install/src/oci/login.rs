@@ -72,7 +72,7 @@ fn fetch_token(
             _ => Request::get(realm),
         }
     };
-    let response = hosts.client().send(request).map_err(|error| error.to_string())?;
+    let response = hosts.client.send(request).map_err(|error| error.to_string())?;
     if matches!(response.status, 400 | 401 | 403) {
         return Err(refused(repository));
     }

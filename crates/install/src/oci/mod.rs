@@ -77,7 +77,7 @@ impl<'a> Session<'a> {
         let response = self.get(self.url(&format!("blobs/{}", blob.0))?, "*/*", "the artifact's archive")?;
         let mut file = File::create(path).map_err(|error| format!("{} cannot be written: {error}", path.display()))?;
         let limit = layer.size.min(terrane_net::MAX_DOWNLOAD_BYTES);
-        response.save_at_most(limit, &mut file, name, self.hosts.progress()).map_err(|error| error.to_string())?;
+        response.save_at_most(limit, &mut file, name, &*self.hosts.progress).map_err(|error| error.to_string())?;
         Checksum::parse(&layer.digest)?.verify(path)
     }
 
@@ -118,7 +118,7 @@ impl<'a> Session<'a> {
         let send = |login: Option<&login::Login>| {
             let request = Request::get(url.clone()).header("accept", accept);
             let request = if let Some(login) = login { login.add_to(request) } else { request };
-            self.hosts.client().send(request).map_err(|error| error.to_string())
+            self.hosts.client.send(request).map_err(|error| error.to_string())
         };
         let known = || self.login.lock().unwrap_or_else(PoisonError::into_inner);
         let login = known().clone();

@@ -121,7 +121,7 @@ pub(super) fn package(
         Diagnostic::error("Provider signature not valid", detail)
     };
     let is_enforced =
-        |variable: &str| hosts.environment().context.variable(variable).is_some_and(|value| value == "true");
+        |variable: &str| hosts.environment.context.variable(variable).is_some_and(|value| value == "true");
     let keys = download.signing_keys.and_then(|keys| keys.gpg_public_keys).unwrap_or_default();
     let keys = Vec::from_iter(keys.iter().map(|key| key.ascii_armor.as_str()));
     let mut warning = None;

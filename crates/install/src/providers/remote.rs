@@ -32,7 +32,7 @@ impl Remote<'_> {
         let mut url = self.base.clone();
         url.path_segments_mut().map_err(|()| self.invalid("its address has no path"))?.pop_if_empty().extend(path);
         let request = self.hosts.registry_request(&self.token_host, Request::get(url.clone()))?;
-        let response = self.hosts.client().send(request).map_err(|error| self.failed(error))?;
+        let response = self.hosts.client.send(request).map_err(|error| self.failed(error))?;
         match response.status {
             404 => Ok(None),
             401 | 403 => {
@@ -55,7 +55,7 @@ impl Remote<'_> {
     }
 
     pub fn file(&self, url: Url, what: &str) -> Result<Vec<u8>, Diagnostic> {
-        let response = self.hosts.client().send(Request::get(url)).and_then(Response::success);
+        let response = self.hosts.client.send(Request::get(url)).and_then(Response::success);
         let bytes = response.and_then(|response| response.bytes(MAX_FILE_BYTES));
         bytes.map_err(|error| self.failed(format!("the {what} cannot be fetched: {error}")))
     }
@@ -87,7 +87,7 @@ pub(super) fn download(
     let file = File::options().read(true).write(true).create_new(true).open(path);
     let mut file = file.map_err(|error| cannot("write", path, error))?;
     let request = Request { retries, ..Request::get(url.clone()) };
-    hosts.client().download(request, &mut file, label, hosts.progress()).map(drop).map_err(|error| {
+    hosts.client.download(request, &mut file, label, &*hosts.progress).map(drop).map_err(|error| {
         // Terratest and Terragrunt try again when they see this summary.
         Diagnostic::error("Error installing provider", format!("The download of {label} failed: {error}."))
     })

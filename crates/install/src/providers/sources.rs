@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
             let (hosts, provider) = (self.hosts, self.provider);
             let package = match &source {
                 Source::FilesystemMirror(dir) => {
-                    filesystem_mirror::package(&hosts.environment().context.locate(dir), provider, version, platform)?
+                    filesystem_mirror::package(&hosts.environment.context.locate(dir), provider, version, platform)?
                 }
                 Source::NetworkMirror(url) => network_mirror::package(hosts, url, provider, version, platform)?,
                 Source::OciMirror(repository) => oci_mirror::package(hosts, repository, version, platform)?,
@@ -152,7 +152,7 @@ impl<'a> Search<'a> {
             };
             if let Some(mut package) = package {
                 self.warnings.extend(package.warning.take());
-                package.retries = download_retries(hosts.config(), provider, &source);
+                package.retries = download_retries(&hosts.config, provider, &source);
                 return Ok(package);
             }
         }
@@ -176,7 +176,7 @@ impl<'a> Search<'a> {
         }
         Ok(listing.insert(match source {
             Source::FilesystemMirror(dir) => {
-                filesystem_mirror::listing(&hosts.environment().context.locate(&*dir), provider, self.platforms)?
+                filesystem_mirror::listing(&hosts.environment.context.locate(&*dir), provider, self.platforms)?
             }
             Source::NetworkMirror(url) => network_mirror::listing(hosts, url, provider)?,
             Source::OciMirror(repository) => oci_mirror::listing(hosts, repository)?,
