@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value as Json;
 use terrane_os::{Capture, Errors};
 
-use super::identity::lifetime;
+use super::identity::expiry;
 use super::{Settings, text_at};
 use crate::Error;
 use crate::expiring::Grant;
@@ -26,7 +26,7 @@ pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>
     }
     let printed = account(settings, &arguments)?;
     let token = text_at(&printed, "/accessToken").ok_or_else(|| Error::credentials("az printed no token"))?;
-    Ok((token.into(), Some(SystemTime::now() + lifetime(&printed).unwrap_or(LEAST_LIFETIME))))
+    Ok((token.into(), Some(expiry(&printed).unwrap_or_else(|| SystemTime::now() + LEAST_LIFETIME))))
 }
 
 pub(super) fn current_subscription(settings: &Settings) -> Result<String, Error> {

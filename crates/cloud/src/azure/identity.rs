@@ -8,13 +8,12 @@ use terrane_os::Context;
 
 use super::certificate::Certificate;
 use super::clouds::below;
-use super::entra::Entra;
 use super::{Caller, Given, Oidc, Settings, cli, managed, text_at};
 use crate::Error;
 use crate::expiring::Grant;
 use crate::http::parse_endpoint;
 
-pub(super) const HOUR: Duration = Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_secs(3600);
 const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) struct Identity {
@@ -118,16 +117,8 @@ impl Identity {
             Source::Application { tenant, client, proof } => {
                 // The directory of an Azure Stack that is cut off from Entra ID has no versions.
                 let path = if tenant == "adfs" { "oauth2/token" } else { "oauth2/v2.0/token" };
-                let token_url = below(login, &format!("{tenant}/{path}"), None);
-                let entra = Entra { caller: caller.clone(), token_url, tenant: tenant.clone(), client: client.clone() };
-                match proof {
-                    Proof::Secret(secret) => entra.with_secret(secret.clone(), resource),
-                    Proof::Certificate(certificate) => certificate
-                        .assertion(client, &entra.token_url)
-                        .and_then(|assertion| entra.with_assertion(assertion, resource)),
-                    Proof::Federated(oidc) => federated_token(&settings.context, oidc, caller)
-                        .and_then(|assertion| entra.with_assertion(assertion, resource)),
-                }
+                let url = below(login, &format!("{tenant}/{path}"), None);
+                trade(&settings.context, caller, url, client, proof, resource)
             }
             Source::Managed => managed::token(settings, resource),
             Source::Cli => cli::token(settings, resource),
@@ -177,6 +168,28 @@ fn workload(settings: &Settings) -> Result<Source, Error> {
     )
 }
 
+fn trade(
+    context: &Context,
+    caller: &Caller,
+    url: Url,
+    client: &str,
+    proof: &Proof,
+    resource: &str,
+) -> Result<Grant<String>, Error> {
+    let (field, value) = match proof {
+        Proof::Secret(secret) => ("client_secret", secret.clone()),
+        Proof::Certificate(certificate) => ("client_assertion", certificate.assertion(client, &url)?),
+        Proof::Federated(oidc) => ("client_assertion", federated_token(context, oidc, caller)?),
+    };
+    let scope = format!("{resource}/.default");
+    let mut form =
+        vec![("grant_type", "client_credentials"), ("client_id", client), ("scope", &scope), (field, &value)];
+    if !matches!(proof, Proof::Secret(_)) {
+        form.push(("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"));
+    }
+    grant(&caller.json(&Request::form(url, &form), "a token")?)
+}
+
 fn federated_token(context: &Context, oidc: &Oidc, caller: &Caller) -> Result<String, Error> {
     if oidc.token.is_set() {
         return oidc.token.required(context, "the OIDC token");
@@ -204,10 +217,16 @@ fn federated_token(context: &Context, oidc: &Oidc, caller: &Caller) -> Result<St
         .ok_or_else(|| Error::credentials("the answer to the request has no OIDC token"))
 }
 
+pub(super) fn grant(body: &Json) -> Result<Grant<String>, Error> {
+    let token = text_at(body, "/access_token").ok_or_else(|| Error::credentials("the answer has no token"))?;
+    Ok((token.into(), Some(expiry(body).unwrap_or_else(|| SystemTime::now() + HOUR))))
+}
+
 /// The sooner of the two that an answer may have, as numbers or as strings: a cached token keeps its first `expires_in`.
-pub(super) fn lifetime(body: &Json) -> Option<Duration> {
+pub(super) fn expiry(body: &Json) -> Option<SystemTime> {
     let seconds = |name| body[name].as_u64().or_else(|| body[name].as_str()?.parse().ok()).map(Duration::from_secs);
+    let now = SystemTime::now();
     let left =
         seconds("expires_on").map(|end| end.saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()));
-    left.into_iter().chain(seconds("expires_in")).min().map(|left| left.min(LONGEST_LIFETIME))
+    left.into_iter().chain(seconds("expires_in")).min().map(|left| now + left.min(LONGEST_LIFETIME))
 }

@@ -1,13 +1,13 @@
 //! The identity that Azure gives a machine. Each kind of host hands out its tokens in a way of its own.
 
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use terrane_net::{Options, Proxies, Request};
 use terrane_os::Context;
 
-use super::identity::{HOUR, lifetime};
-use super::{Caller, Settings, json_of, text_at};
+use super::identity::grant;
+use super::{Caller, Settings, json_of};
 use crate::error::Again;
 use crate::expiring::Grant;
 use crate::http::{parse_endpoint, send};
@@ -65,8 +65,7 @@ pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>
             error.with_retry(Again::Throttled)
         })
     })?;
-    let token = text_at(&body, "/access_token").ok_or_else(|| Error::credentials("the answer has no token"))?;
-    Ok((token.into(), Some(SystemTime::now() + lifetime(&body).unwrap_or(HOUR))))
+    grant(&body)
 }
 
 /// Azure asks for a second at least, and for most of a minute over five retries: the service may be restarting.

@@ -5,7 +5,6 @@ mod blobs;
 mod certificate;
 mod cli;
 mod clouds;
-mod entra;
 mod identity;
 mod managed;
 mod shared_key;
@@ -71,7 +70,6 @@ pub struct Oidc {
 }
 
 /// A client, and how long to keep trying.
-#[derive(Clone)]
 struct Caller {
     client: Client,
     timeout: Option<Duration>,
