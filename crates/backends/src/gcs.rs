@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use terrane_cloud::ErrorKind;
-use terrane_cloud::google::storage::{Bucket, Encryption, Get, Put};
+use terrane_cloud::google::storage::{Bucket, Get, Put};
 use terrane_cloud::google::{self, Google};
+use terrane_cloud::{Encryption, ErrorKind};
 use terrane_schema::{Attribute, Block};
 use terrane_state::{LockInfo, Segments, Store, StoreError, Stored, Tag};
 use terrane_value::Type;
@@ -132,8 +132,7 @@ impl Gcs {
     }
 
     fn reading(&self) -> Get<'_> {
-        let customer_key = if let Encryption::Customer(key) = &self.encryption { Some(key) } else { None };
-        Get { customer_key, generation: None }
+        Get { customer_key: self.encryption.customer_key(), generation: None }
     }
 
     fn writing(&self, if_generation: Option<u64>) -> Put {

@@ -38,6 +38,8 @@ pub struct Error {
     message: String,
     pub(crate) retry: Again,
     pub(crate) retry_after: Option<Duration>,
+    /// The one that AWS says to ask instead.
+    pub(crate) region: Option<String>,
 }
 
 /// When another attempt may succeed.
@@ -65,6 +67,7 @@ impl Error {
             message: message.into(),
             retry: Again::Never,
             retry_after: None,
+            region: None,
         }
     }
 

@@ -20,10 +20,6 @@ const MAX_ERROR_BYTES: u64 = 64 << 10;
 /// A metadata service is on the machine, or it is not there at all.
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// An AES-256 key that the store encrypts an object with, and does not keep.
-#[derive(Clone)]
-pub struct CustomerKey(pub [u8; 32]);
-
 /// A response whose body is read without retries, with the errors of this crate.
 pub(crate) struct Answer {
     pub host: String,

@@ -10,8 +10,9 @@ mod expiring;
 pub mod google;
 mod http;
 mod jwt;
+mod objects;
 mod paging;
 mod retry;
 
 pub use error::{Error, ErrorKind};
-pub use http::CustomerKey;
+pub use objects::{CustomerKey, Encryption, Listing};

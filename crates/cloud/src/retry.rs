@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use terrane_net::Retry;
 
-use crate::error::{Again, Error};
+use crate::error::{Again, Error, ErrorKind};
 
 pub(crate) const DEFAULT_RETRIES: u32 = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -26,6 +26,17 @@ pub(crate) fn retrying<T>(retries: u32, mut attempt: impl FnMut() -> Result<T, E
             Again::Soon | Again::Throttled if retried > 0 => return Err(error.after_attempts(retried + 1)),
             _ => return Err(error),
         }
+    }
+}
+
+/// For a metadata service. Off its cloud nothing answers, and the user should hear of that after the second attempt.
+pub(crate) fn unless_absent<T>(mut attempt: impl FnMut() -> Result<T, Error>) -> impl FnMut() -> Result<T, Error> {
+    let mut unanswered = 0;
+    move || {
+        attempt().map_err(|error| {
+            unanswered += u32::from(error.kind == ErrorKind::Connection);
+            if unanswered > 1 && error.status.is_none() { error.with_retry(Again::Never) } else { error }
+        })
     }
 }
 

@@ -8,6 +8,8 @@ use terrane_formats::base64;
 use terrane_os::RunPath;
 use terrane_value::Value;
 
+use crate::Settings;
+
 /// In order of precedence: the first file that defines a name, or the current context, decides.
 pub struct Kubeconfig(Vec<Section>);
 
@@ -16,13 +18,6 @@ pub struct Kubeconfig(Vec<Section>);
 pub struct Section {
     value: Option<Value>,
     file: PathBuf,
-}
-
-/// What the backend's arguments choose, in place of the files' own choice.
-pub struct Choice {
-    pub context: Option<String>,
-    pub cluster: Option<String>,
-    pub user: Option<String>,
 }
 
 impl Kubeconfig {
@@ -47,12 +42,13 @@ impl Kubeconfig {
         Ok(Kubeconfig(files))
     }
 
-    /// The cluster and the user.
-    pub fn choose(&self, choice: Choice) -> Result<(Section, Section), String> {
+    /// The cluster and the user. The backend's arguments choose before the files do.
+    pub fn choose(&self, settings: &Settings) -> Result<(Section, Section), String> {
         let current = self.0.iter().find_map(|file| file.string("current-context").transpose()).transpose()?;
-        let context = self.named("context", choice.context.or(current))?;
-        let cluster = self.named("cluster", choice.cluster.or(context.string("cluster")?))?;
-        let user = match choice.user {
+        let context = self.named("context", settings.string("config_context", &["KUBE_CTX"]).or(current))?;
+        let cluster = settings.string("config_context_cluster", &["KUBE_CTX_CLUSTER"]);
+        let cluster = self.named("cluster", cluster.or(context.string("cluster")?))?;
+        let user = match settings.string("config_context_auth_info", &["KUBE_CTX_AUTH_INFO"]) {
             Some(name) => self.named("user", Some(name))?,
             // The arguments may give the credentials that a context's user would.
             None => self.find("user", context.string("user")?.as_deref())?.unwrap_or_default(),
@@ -78,6 +74,13 @@ impl Kubeconfig {
 }
 
 impl Section {
+    pub fn of<const N: usize>(fields: [(&str, String); N]) -> Section {
+        Section {
+            value: Some(Value::object(fields.map(|(key, text)| (key, Value::string(text))))),
+            ..Section::default()
+        }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.value.as_ref()?.get(key).filter(|value| !value.is_null())
     }

@@ -122,7 +122,7 @@ fn journal_name(table: &str) -> String {
         return format!("{table}{JOURNAL_SUFFIX}");
     }
     let digest = Sha256::digest(&table[..table.floor_char_boundary(MAX_NAME_BYTES)]);
-    let hash: String = digest[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex::encode(&digest[..4]);
     format!("{}_{hash}{JOURNAL_SUFFIX}", &table[..table.floor_char_boundary(room - 1 - hash.len())])
 }
 

@@ -10,8 +10,9 @@ mod workspace;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use terrane_cloud::Encryption;
 use terrane_cloud::aws::Aws;
-use terrane_cloud::aws::s3::{Addressing, Bucket, Checksum, Encryption, Put};
+use terrane_cloud::aws::s3::{Addressing, Bucket, Put};
 use terrane_state::{Store, StoreError};
 
 use self::access::{access, is_on, only_one};
@@ -54,7 +55,7 @@ pub(crate) fn connect(settings: &Settings) -> Result<Box<dyn Service>, SettingEr
         encryption: encryption(settings)?,
         acl: settings.string("acl", &[]),
         tags: settings.map("state_tags"),
-        checksum: if is_on(settings, "skip_s3_checksum")? { Checksum::None } else { Checksum::Sha256 },
+        skips_checksum: is_on(settings, "skip_s3_checksum")?,
         ..Put::default()
     };
     let aws = Aws::new(access(settings)?, &settings.context)
@@ -78,7 +79,7 @@ fn encryption(settings: &Settings) -> Result<Encryption, SettingError> {
     let invalid = |detail| settings.error("sse_customer_key", detail);
     let own = settings.string("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"]);
     let chosen = match (own, settings.string("kms_key_id", &[])) {
-        (None, None) => Encryption::S3Managed,
+        (None, None) => Encryption::Managed,
         (None, Some(id)) => Encryption::Kms(id),
         (Some(text), None) => customer_key(&text)
             .map(Encryption::Customer)

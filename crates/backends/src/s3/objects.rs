@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use md5::{Digest, Md5};
-use terrane_cloud::aws::s3::{Bucket, Condition, Encryption, Get, Object, Put};
+use terrane_cloud::aws::s3::{Bucket, Condition, Get, Object, Put};
 use terrane_cloud::{Error, ErrorKind};
 use terrane_state::{StoreError, Stored, Tag};
 
@@ -129,7 +129,6 @@ impl Objects {
     }
 
     fn reading(&self) -> Get<'_> {
-        let customer_key = if let Encryption::Customer(key) = &self.writing.encryption { Some(key) } else { None };
-        Get { customer_key, version: None }
+        Get { customer_key: self.writing.encryption.customer_key(), version: None }
     }
 }

@@ -107,11 +107,6 @@ impl Aws {
         &self.0.region
     }
 
-    /// Signs in now rather than at the first request.
-    pub fn sign_in(&self) -> Result<(), Error> {
-        self.credentials().map(drop)
-    }
-
     /// Calls an operation of a service that speaks JSON, such as DynamoDB's `PutItem`.
     pub fn call(&self, service: Service, operation: &str, input: &Json) -> Result<Json, Error> {
         let no_json = || Error::invalid(format!("{} does not speak JSON", service.name));

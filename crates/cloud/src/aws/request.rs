@@ -79,40 +79,36 @@ struct Wrapped {
 
 impl Aws {
     /// Any answer but a success is an error.
-    pub(super) fn attempt(&self, to: Service, region: &str, call: Request, by: Signer<'_>) -> Result<Answer, Error> {
-        self.attempt_and_locate(to, region, call, by).map_err(|(error, _)| error)
-    }
-
-    /// A refusal comes with the region that it says to ask.
-    pub(super) fn attempt_and_locate(
+    pub(super) fn attempt(
         &self,
         service: Service,
         region: &str,
         call: Request,
-        signer: Signer<'_>,
-    ) -> Result<Answer, (Error, Option<String>)> {
+        by: Signer<'_>,
+    ) -> Result<Answer, Error> {
         let pace = self.0.pace.as_ref();
         pace.inspect(|pace| std::thread::sleep(pace.book(Instant::now())));
-        let signed = match signer {
-            Signer::Own => self.credentials().and_then(|credentials| self.sign(service, region, call, credentials)),
-            Signer::With(credentials) => self.sign(service, region, call, credentials.clone()),
-            Signer::Nobody => Ok(call),
+        let signed = match by {
+            Signer::Own => self.sign(service, region, call, self.credentials()?)?,
+            Signer::With(credentials) => self.sign(service, region, call, credentials.clone())?,
+            Signer::Nobody => call,
         };
-        let mut answer = signed.and_then(|call| send(&self.0.client, call)).map_err(|error| (error, None))?;
+        let mut answer = send(&self.0.client, signed)?;
         if answer.is_success() {
             pace.inspect(|pace| pace.speed_up());
             return Ok(answer);
         }
-        let refusal = read_refusal(&answer.error_text().map_err(|error| (error, None))?);
+        let refusal = read_refusal(&answer.error_text()?);
         let mut error = sort(&answer, &refusal);
         pace.filter(|_| error.retry == Again::Throttled).inspect(|pace| pace.slow_down());
-        if matches!(&*error.code, "ExpiredToken" | "ExpiredTokenException") && matches!(signer, Signer::Own) {
+        if matches!(&*error.code, "ExpiredToken" | "ExpiredTokenException") && matches!(by, Signer::Own) {
             self.0.credentials.forget();
             error.retry = Again::AtOnce;
         } else if matches!(answer.status, 400 | 403) && self.correct_clock(&answer) {
             error.retry = Again::AtOnce;
         }
-        Err((error, answer.header("x-amz-bucket-region").map(str::to_owned).or(refusal.region)))
+        error.region = answer.header("x-amz-bucket-region").map(str::to_owned).or(refusal.region);
+        Err(error)
     }
 
     fn now(&self) -> Timestamp {

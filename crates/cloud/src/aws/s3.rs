@@ -17,7 +17,7 @@ use crate::error::Again;
 use crate::http::{Answer, encode, encode_query};
 use crate::paging::each_page;
 use crate::retry::{pause, retrying};
-use crate::{CustomerKey, Error, ErrorKind};
+use crate::{CustomerKey, Encryption, Error, ErrorKind, Listing};
 
 const MAX_KEY_BYTES: usize = 1024;
 
@@ -43,15 +43,6 @@ pub struct Object {
     pub size: Option<u64>,
     /// With its quotes, as a condition wants it.
     pub etag: String,
-    /// Only in a bucket with versioning, and never in a listing.
-    pub version: Option<String>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Listing {
-    pub objects: Vec<Object>,
-    /// The keys' beginnings up to the delimiter.
-    pub prefixes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -68,7 +59,8 @@ pub struct Put {
     /// A canned ACL, such as `private`.
     pub acl: Option<String>,
     pub tags: BTreeMap<String, String>,
-    pub checksum: Checksum,
+    /// A bucket with Object Lock wants one, and some imitations of S3 refuse it.
+    pub skips_checksum: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -77,24 +69,6 @@ pub enum Condition {
     None,
     Absent,
     Etag(String),
-}
-
-#[derive(Clone, Default)]
-pub enum Encryption {
-    #[default]
-    BucketDefault,
-    S3Managed,
-    Kms(String),
-    Customer(CustomerKey),
-}
-
-/// A bucket with Object Lock wants one. Some imitations of S3 know only MD5.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Checksum {
-    #[default]
-    Sha256,
-    Md5,
-    None,
 }
 
 #[derive(Deserialize)]
@@ -172,20 +146,16 @@ impl Bucket {
         }
         match &options.encryption {
             Encryption::BucketDefault => {}
-            Encryption::S3Managed => request.add("x-amz-server-side-encryption", "AES256"),
+            Encryption::Managed => request.add("x-amz-server-side-encryption", "AES256"),
             Encryption::Customer(key) => request.add_customer_key(key),
             Encryption::Kms(key) => {
                 request.add("x-amz-server-side-encryption", "aws:kms");
                 request.add("x-amz-server-side-encryption-aws-kms-key-id", key);
             }
         }
-        match options.checksum {
-            Checksum::Sha256 => {
-                request.add("x-amz-sdk-checksum-algorithm", "SHA256");
-                request.add("x-amz-checksum-sha256", base64::encode(Sha256::digest(content)));
-            }
-            Checksum::Md5 => request.add("content-md5", base64::encode(Md5::digest(content))),
-            Checksum::None => {}
+        if !options.skips_checksum {
+            request.add("x-amz-sdk-checksum-algorithm", "SHA256");
+            request.add("x-amz-checksum-sha256", base64::encode(Sha256::digest(content)));
         }
         request.add("content-type", options.content_type.as_deref().unwrap_or("application/octet-stream"));
         request.headers.extend(options.acl.clone().map(|acl| ("x-amz-acl", acl)));
@@ -221,7 +191,7 @@ impl Bucket {
     }
 
     /// All pages, in the order of the keys.
-    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing, Error> {
+    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing<Object>, Error> {
         let mut listing = Listing::default();
         each_page(|token| {
             // XML cannot carry every character of a key, hence the encoding.
@@ -234,7 +204,7 @@ impl Bucket {
                 Some("url") => percent_encoding::percent_decode_str(&key.replace('+', " ")).decode_utf8_lossy().into(),
                 _ => key,
             };
-            let object = |it: Entry| Object { key: decode(it.key), size: it.size, etag: it.e_tag, version: None };
+            let object = |it: Entry| Object { key: decode(it.key), size: it.size, etag: it.e_tag };
             listing.objects.extend(page.contents.into_iter().map(object));
             listing.prefixes.extend(page.common_prefixes.into_iter().map(|entry| decode(entry.key)));
             Ok(page.is_truncated.then(|| page.next_continuation_token.unwrap_or_default()))
@@ -260,17 +230,15 @@ impl Bucket {
             for (name, value) in &request.headers {
                 call = call.header(name, value);
             }
-            match self.aws.attempt_and_locate(Service::S3, &asked, call, Signer::Own) {
-                Ok(answer) => read(answer),
+            read(self.aws.attempt(Service::S3, &asked, call, Signer::Own).map_err(|mut error| {
                 // Only the region is taken from a redirect, so nothing signed goes to a host of the server's choice.
-                Err((error, Some(found)))
-                    if found != asked && is_label(&found) && matches!(error.status, Some(301 | 307 | 400)) =>
+                let is_moved = matches!(error.status, Some(301 | 307 | 400));
+                if let Some(found) = error.region.take().filter(|found| is_moved && *found != asked && is_label(found))
                 {
-                    *region() = found;
-                    Err(error.with_retry(Again::AtOnce))
+                    (*region(), error.retry) = (found, Again::AtOnce);
                 }
-                Err((error, _)) => Err(error),
-            }
+                error
+            })?)
         })
     }
 
@@ -349,10 +317,5 @@ fn confirmed(mut answer: Answer) -> Result<Answer, Error> {
 }
 
 fn describe(key: &str, answer: &Answer) -> Object {
-    Object {
-        key: key.to_owned(),
-        size: answer.size(),
-        etag: answer.header("etag").unwrap_or_default().to_owned(),
-        version: answer.header("x-amz-version-id").map(str::to_owned),
-    }
+    Object { key: key.to_owned(), size: answer.size(), etag: answer.header("etag").unwrap_or_default().to_owned() }
 }

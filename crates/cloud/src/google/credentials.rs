@@ -11,41 +11,23 @@ use terrane_os::Context;
 
 use super::external::External;
 use super::{DEFAULT_UNIVERSE, Google, attempt};
-use crate::error::Again;
 use crate::expiring::{Grant, parse_time};
 use crate::http::{metadata_client, parse_endpoint};
-use crate::retry::{DEFAULT_RETRIES, retrying};
-use crate::{Error, ErrorKind, jwt};
+use crate::retry::{DEFAULT_RETRIES, retrying, unless_absent};
+use crate::{Error, jwt};
 
 pub(super) const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const METADATA_HOST: &str = "169.254.169.254";
 pub(super) const HOUR: u64 = 3600;
 
+type Fetch = Box<dyn Fn(&Google) -> Result<Grant<String>, Error> + Send + Sync>;
+
 pub(super) struct Identity {
-    pub source: Source,
+    /// Gets a fresh token.
+    pub fetch: Fetch,
     /// The project that pays for requests, if not the bucket's.
     pub quota_project: Option<String>,
-}
-
-pub(super) enum Source {
-    Token(String),
-    ServiceAccount {
-        email: String,
-        key_id: Option<String>,
-        key: RsaKeyPair,
-        token_url: Url,
-    },
-    /// A request that trades a person's refresh token.
-    User(Request),
-    External(External),
-    Metadata,
-    Impersonated {
-        by: Box<Identity>,
-        url: Url,
-        delegates: Vec<String>,
-        seconds: u64,
-    },
 }
 
 /// A credentials file, or an object in it. Messages name its fields and never quote them.
@@ -70,11 +52,11 @@ impl<'a> Fields<'a> {
 impl Google {
     pub(super) fn find_identity(&self) -> Result<Identity, Error> {
         let (settings, context) = (&self.0.settings, &self.0.context);
-        let mut identity = match (&settings.access_token, &settings.credentials, default_file(context)) {
-            (Some(token), ..) => Identity { source: Source::Token(token.trim().to_owned()), quota_project: None },
+        let mut identity = match (settings.access_token.clone(), &settings.credentials, default_file(context)) {
+            (Some(token), ..) => Identity::new(move |_| Ok((token.trim().to_owned(), None))),
             (_, Some(text), _) => self.parse(text, "the Google credentials")?,
             (.., Some(path)) => self.read(&path)?,
-            (.., None) => Identity { source: Source::Metadata, quota_project: None },
+            (.., None) => Identity::new(of_machine),
         };
         identity.quota_project = context.text("GOOGLE_CLOUD_QUOTA_PROJECT").map(Into::into).or(identity.quota_project);
         let Some(account) = &settings.impersonate else {
@@ -85,8 +67,7 @@ impl Google {
         };
         let mut url = parse_endpoint(&format!("iamcredentials.{}", self.0.universe), "https")?;
         url.set_path(&format!("v1/{}:generateAccessToken", resource_name(account)));
-        let (by, delegates) = (Box::new(identity), settings.delegates.clone());
-        Ok(Identity { source: Source::Impersonated { by, url, delegates, seconds: HOUR }, quota_project: None })
+        Ok(impersonated(identity, url, settings.delegates.iter().map(String::as_str), HOUR))
     }
 
     fn read(&self, path: &Path) -> Result<Identity, Error> {
@@ -108,129 +89,113 @@ impl Google {
             return Err(Error::credentials(format!("they are for the universe {theirs:?}, not {universe:?}")));
         }
         let impersonation_url = || file.url("service_account_impersonation_url", "");
-        let source = match file.required("type")? {
-            "service_account" => Source::ServiceAccount {
-                email: file.required("client_email")?.to_owned(),
-                key_id: file.optional("private_key_id").map(str::to_owned),
-                key: private_key(file.required("private_key")?)?,
-                token_url: file.url("token_uri", TOKEN_URL)?,
-            },
+        let identity = match file.required("type")? {
+            "service_account" => service_account(file)?,
             "authorized_user" => {
                 let mut form = vec![("grant_type", "refresh_token")];
                 for name in ["refresh_token", "client_id", "client_secret"] {
                     form.push((name, file.required(name)?));
                 }
-                Source::User(Request::form(file.url("token_uri", TOKEN_URL)?, &form))
+                user(Request::form(file.url("token_uri", TOKEN_URL)?, &form))
             }
             "external_account_authorized_user" => {
                 let form = [("grant_type", "refresh_token"), ("refresh_token", file.required("refresh_token")?)];
                 let request = Request::form(file.url("token_url", "")?, &form);
-                Source::User(request.basic(file.required("client_id")?, file.required("client_secret")?))
+                user(request.basic(file.required("client_id")?, file.required("client_secret")?))
             }
             "external_account" if file.optional("service_account_impersonation_url").is_some() => {
-                let source = Source::External(External::read(file, universe)?);
-                Source::Impersonated {
-                    by: Box::new(Identity { source, quota_project: None }),
-                    url: impersonation_url()?,
-                    delegates: Vec::new(),
-                    seconds: file.0["service_account_impersonation"]["token_lifetime_seconds"].as_u64().unwrap_or(HOUR),
-                }
+                let seconds = file.0["service_account_impersonation"]["token_lifetime_seconds"].as_u64();
+                impersonated(external(file, universe)?, impersonation_url()?, [], seconds.unwrap_or(HOUR))
             }
-            "external_account" => Source::External(External::read(file, universe)?),
+            "external_account" => external(file, universe)?,
             "impersonated_service_account" => {
-                let delegates = file.0["delegates"].as_array().into_iter().flatten();
-                Source::Impersonated {
-                    by: Box::new(self.identity_of(Fields(&file.0["source_credentials"]))?),
-                    url: impersonation_url()?,
-                    delegates: delegates.filter_map(Json::as_str).map(str::to_owned).collect(),
-                    seconds: HOUR,
-                }
+                let by = self.identity_of(Fields(&file.0["source_credentials"]))?;
+                let delegates = file.0["delegates"].as_array().into_iter().flatten().filter_map(Json::as_str);
+                impersonated(by, impersonation_url()?, delegates, HOUR)
             }
             other => return Err(Error::credentials(format!("the type {other:?} is not supported"))),
         };
-        Ok(Identity { source, quota_project: file.optional("quota_project_id").map(str::to_owned) })
+        Ok(Identity { quota_project: file.optional("quota_project_id").map(str::to_owned), ..identity })
+    }
+}
+
+impl Identity {
+    fn new(fetch: impl Fn(&Google) -> Result<Grant<String>, Error> + Send + Sync + 'static) -> Identity {
+        Identity { fetch: Box::new(fetch), quota_project: None }
     }
 
-    pub(super) fn fetch_token(&self, source: &Source) -> Result<Grant<String>, Error> {
-        match source {
-            Source::Token(token) => Ok((token.clone(), None)),
-            Source::User(request) => self
-                .trade(request)
-                .map_err(|error| error.signing_in("using the login of \"gcloud auth application-default login\"")),
-            Source::ServiceAccount { email, key_id, key, token_url } => {
-                let token = self.as_service_account(email, key_id.as_deref(), key, token_url);
-                token.map_err(|error| error.signing_in(&format!("signing in as {email}")))
-            }
-            Source::External(external) => (external.exchange(self).and_then(|request| self.trade(&request)))
-                .map_err(|error| error.signing_in("signing in to Google with an external account")),
-            Source::Metadata => self.of_machine().map_err(|error| {
-                error.signing_in(
-                    "no Google credentials are in GOOGLE_APPLICATION_CREDENTIALS or from \"gcloud auth \
-                     application-default login\", and asking the metadata server",
-                )
-            }),
-            Source::Impersonated { by, url, delegates, seconds } => {
-                let delegates: Vec<String> = delegates.iter().map(|account| resource_name(account)).collect();
-                let body = json!({ "scope": [SCOPE], "delegates": delegates, "lifetime": format!("{seconds}s") });
-                let mut request = Request::new(Method::POST, url.clone()).bearer(&self.fetch_token(&by.source)?.0);
-                if let Some(project) = &by.quota_project {
-                    request = request.header("x-goog-user-project", project);
-                }
-                let request = request.header("content-type", "application/json").body(body.to_string());
-                let token = self.plain(&request, |mut answer| {
-                    let body: Json = answer.json("a token")?;
-                    let grant = body["accessToken"].as_str().zip(body["expireTime"].as_str().and_then(parse_time));
-                    let (token, expires) = grant.ok_or_else(|| Error::garbled(&answer.host, "a token"))?;
-                    Ok((token.to_owned(), Some(expires)))
-                });
-                token.map_err(|error| error.signing_in(&format!("impersonating {}", account_in(url))))
-            }
-        }
+    pub fn authorize(&self, request: Request, token: &str) -> Request {
+        let paid = |request: Request, project| request.header("x-goog-user-project", project);
+        self.quota_project.iter().fold(request.bearer(token), paid)
     }
+}
 
-    fn trade(&self, request: &Request) -> Result<Grant<String>, Error> {
-        self.plain(request, read_token)
-    }
+/// The request trades a person's refresh token.
+fn user(request: Request) -> Identity {
+    let doing = "using the login of \"gcloud auth application-default login\"";
+    Identity::new(move |google| google.plain(&request, read_token).map_err(|error| error.signing_in(doing)))
+}
 
-    fn as_service_account(
-        &self,
-        email: &str,
-        key_id: Option<&str>,
-        key: &RsaKeyPair,
-        token_url: &Url,
-    ) -> Result<Grant<String>, Error> {
-        let signed = |claims| {
-            jwt::signed(claims, key_id.map(|id| ("kid", id)), key)
-                .ok_or(Error::credentials("the private key cannot sign"))
-        };
+fn external(file: Fields<'_>, universe: &str) -> Result<Identity, Error> {
+    let external = External::read(file, universe)?;
+    Ok(Identity::new(move |google| {
+        let token = external.exchange(google).and_then(|request| google.plain(&request, read_token));
+        token.map_err(|error| error.signing_in("signing in to Google with an external account"))
+    }))
+}
+
+fn impersonated<'a>(by: Identity, url: Url, delegates: impl IntoIterator<Item = &'a str>, seconds: u64) -> Identity {
+    let delegates = Vec::from_iter(delegates.into_iter().map(resource_name));
+    let body = json!({ "scope": [SCOPE], "delegates": delegates, "lifetime": format!("{seconds}s") });
+    let request = Request::new(Method::POST, url).header("content-type", "application/json").body(body.to_string());
+    Identity::new(move |google| {
+        let token = google.plain(&by.authorize(request.clone(), &(by.fetch)(google)?.0), |mut answer| {
+            let body: Json = answer.json("a token")?;
+            let grant = body["accessToken"].as_str().zip(body["expireTime"].as_str().and_then(parse_time));
+            let (token, expires) = grant.ok_or_else(|| Error::garbled(&answer.host, "a token"))?;
+            Ok((token.to_owned(), Some(expires)))
+        });
+        token.map_err(|error| error.signing_in(&format!("impersonating {}", account_in(&request.url))))
+    })
+}
+
+fn service_account(file: Fields<'_>) -> Result<Identity, Error> {
+    let (email, key) = (file.required("client_email")?.to_owned(), private_key(file.required("private_key")?)?);
+    let (key_id, token_url) = (file.optional("private_key_id").map(str::to_owned), file.url("token_uri", TOKEN_URL)?);
+    let doing = format!("signing in as {email}");
+    let signed = move |claims| {
+        let assertion = jwt::signed(claims, key_id.as_deref().map(|id| ("kid", id)), &key);
+        assertion.ok_or(Error::credentials("the private key cannot sign"))
+    };
+    let fetch = move |google: &Google| {
         // A little early, since a token from the future is refused.
         let issued = jiff::Timestamp::now().as_second() - 10;
         let mut claims = json!({ "iss": email, "scope": SCOPE, "iat": issued, "exp": issued + HOUR as i64 });
         // Other universes have no token service for keys, and take the signed claims themselves.
-        if self.0.universe != DEFAULT_UNIVERSE {
-            claims["sub"] = email.into();
+        if google.0.universe != DEFAULT_UNIVERSE {
+            claims["sub"] = email.as_str().into();
             return Ok((signed(claims)?, Some(SystemTime::now() + Duration::from_secs(HOUR - 10))));
         }
         claims["aud"] = token_url.as_str().into();
-        let assertion = signed(claims)?;
-        let form = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)];
-        self.trade(&Request::form(token_url.clone(), &form))
-    }
+        let form = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &signed(claims)?)];
+        google.plain(&Request::form(token_url.clone(), &form), read_token)
+    };
+    Ok(Identity::new(move |google| fetch(google).map_err(|error| error.signing_in(&doing))))
+}
 
-    fn of_machine(&self) -> Result<Grant<String>, Error> {
-        let mut url = parse_endpoint(self.0.context.text("GCE_METADATA_HOST").unwrap_or(METADATA_HOST), "http")?;
-        url.set_path("computeMetadata/v1/instance/service-accounts/default/token");
-        let (client, request) =
-            (metadata_client(&self.0.context), Request::get(url).header("metadata-flavor", "Google"));
-        // Off Google's machines nothing answers, and the user should hear of it soon.
-        let mut unanswered = 0;
-        retrying(DEFAULT_RETRIES, || {
-            attempt(&client, request.clone()).and_then(read_token).map_err(|error| {
-                unanswered += u32::from(error.kind == ErrorKind::Connection);
-                if unanswered > 1 { error.with_retry(Again::Never) } else { error }
-            })
-        })
-    }
+fn of_machine(google: &Google) -> Result<Grant<String>, Error> {
+    let (context, client) = (&google.0.context, metadata_client(&google.0.context));
+    let token = retrying(
+        DEFAULT_RETRIES,
+        unless_absent(|| {
+            let mut url = parse_endpoint(context.text("GCE_METADATA_HOST").unwrap_or(METADATA_HOST), "http")?;
+            url.set_path("computeMetadata/v1/instance/service-accounts/default/token");
+            attempt(&client, Request::get(url).header("metadata-flavor", "Google")).and_then(read_token)
+        }),
+    );
+    let doing = "no Google credentials are in GOOGLE_APPLICATION_CREDENTIALS or from \"gcloud auth \
+                 application-default login\", and asking the metadata server";
+    token.map_err(|error| error.signing_in(doing))
 }
 
 fn default_file(context: &Context) -> Option<PathBuf> {

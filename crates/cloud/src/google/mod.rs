@@ -68,7 +68,7 @@ impl Google {
 
     /// An OAuth token for all of Google Cloud.
     pub fn access_token(&self) -> Result<String, Error> {
-        self.0.token.get(SystemTime::now(), || self.fetch_token(&self.identity()?.source))
+        self.0.token.get(SystemTime::now(), || (self.identity()?.fetch)(self))
     }
 
     fn identity(&self) -> Result<&Identity, Error> {
@@ -79,10 +79,7 @@ impl Google {
     fn authorized<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
         let mut replaced = false;
         retrying(DEFAULT_RETRIES, || {
-            let mut request = request.clone().bearer(&self.access_token()?);
-            if let Some(project) = &self.identity()?.quota_project {
-                request = request.header("x-goog-user-project", project);
-            }
+            let request = self.identity()?.authorize(request.clone(), &self.access_token()?);
             match attempt(&self.0.client, request) {
                 Err(error) if error.status == Some(401) && !std::mem::replace(&mut replaced, true) => {
                     self.0.token.forget();

@@ -12,7 +12,7 @@ use terrane_net::{Method, Request, Url};
 use super::Google;
 use crate::http::{Answer, encode, encode_query, parse_endpoint};
 use crate::paging::each_page;
-use crate::{CustomerKey, Error, ErrorKind};
+use crate::{CustomerKey, Encryption, Error, ErrorKind, Listing};
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -35,13 +35,6 @@ pub struct Object {
     pub generation: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Listing {
-    pub objects: Vec<Object>,
-    /// The names' beginnings up to the delimiter.
-    pub prefixes: Vec<String>,
-}
-
 #[derive(Clone, Copy, Default)]
 pub struct Get<'a> {
     pub generation: Option<u64>,
@@ -54,15 +47,6 @@ pub struct Put {
     pub if_generation: Option<u64>,
     pub content_type: Option<String>,
     pub encryption: Encryption,
-}
-
-#[derive(Clone, Default)]
-pub enum Encryption {
-    #[default]
-    BucketDefault,
-    /// `projects/P/locations/L/keyRings/R/cryptoKeys/K`
-    Kms(String),
-    Customer(CustomerKey),
 }
 
 #[derive(Deserialize)]
@@ -162,7 +146,7 @@ impl Bucket {
     }
 
     /// All pages, in the order of the names.
-    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing, Error> {
+    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing<Object>, Error> {
         let mut listing = Listing::default();
         each_page(|token| {
             let mut query = vec![("prefix", prefix)];

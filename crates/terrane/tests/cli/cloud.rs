@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
-use terrane_cloud::aws::s3::{Addressing, Bucket, Condition, Encryption, Get, Put};
+use terrane_cloud::aws::s3::{Addressing, Bucket, Condition, Get, Put};
 use terrane_cloud::aws::{AssumeRole, Aws, Keys, Service, Session, Settings, WebIdentity, WebToken};
 use terrane_cloud::google::{self, Google, storage};
-use terrane_cloud::{CustomerKey, ErrorKind};
+use terrane_cloud::{CustomerKey, Encryption, ErrorKind};
 use terrane_loopback::gcs::{self, Gcs};
 use terrane_loopback::s3::{self, S3, signer};
 use terrane_loopback::{Reply, Server, isolated};
@@ -285,9 +285,9 @@ fn gcs_writes_hold_to_their_conditions() {
 
         let key = CustomerKey([7; 32]);
         let with = |encryption| state.put("secret", b"3", &storage::Put { encryption, ..Default::default() }).unwrap();
-        with(storage::Encryption::Kms("projects/p".into()));
+        with(Encryption::Kms("projects/p".into()));
         assert_eq!(server.requests().last().unwrap().parameter("kmsKeyName").as_deref(), Some("projects/p"));
-        with(storage::Encryption::Customer(key.clone()));
+        with(Encryption::Customer(key.clone()));
         assert_eq!(failure(&state, "secret"), ErrorKind::Service);
         assert_eq!(state.read("secret", storage::Get { customer_key: Some(&key), generation: None }).unwrap().1, b"3");
     });

@@ -3,7 +3,7 @@
 use std::process::{Child, Command, Stdio};
 
 use terrane_cloud::ErrorKind;
-use terrane_cloud::aws::s3::{Addressing, Bucket, Checksum, Condition, Get, Put};
+use terrane_cloud::aws::s3::{Addressing, Bucket, Condition, Get, Put};
 use terrane_cloud::aws::{AssumeRole, Aws, Keys, Session, Settings};
 use terrane_loopback::gcs::Gcs;
 use terrane_loopback::isolated;
@@ -139,7 +139,7 @@ fn minio_accepts_our_signatures() {
         let bucket = open("terrane-secret", vec![AssumeRole { session, ..AssumeRole::default() }]);
         let first = bucket.put("env:/lock", b"1", &create).unwrap();
         assert_eq!(bucket.put("env:/lock", b"2", &create).unwrap_err().kind, ErrorKind::ConditionFailed);
-        let replace = Put { condition: Condition::Etag(first.etag), checksum: Checksum::Md5, ..Put::default() };
+        let replace = Put { condition: Condition::Etag(first.etag), skips_checksum: true, ..Put::default() };
         let second = bucket.put("env:/lock", b"2", &replace).unwrap();
         assert_eq!(bucket.put("env:/lock", b"3", &replace).unwrap_err().kind, ErrorKind::ConditionFailed);
         assert_eq!(bucket.head("env:/lock", Get::default()).unwrap(), second);
