@@ -20,9 +20,10 @@ const MAX_ERRORS_PER_PLACE: usize = 3;
 const MAX_WORDED_FAILURES: usize = 100;
 
 /// Where free names get their values.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) enum Names<'a> {
     /// A constant has neither names nor functions.
+    #[default]
     None,
     Scope(&'a dyn Scope),
     /// The variables of a template: a map or an object.
@@ -37,7 +38,8 @@ pub(crate) struct Failures {
     pub errors: Vec<Diagnostic>,
 }
 
-/// Evaluates expressions and decodes bodies for one instance. Cheap to make.
+/// Evaluates expressions and decodes bodies for one instance. Cheap to make. The default one takes only constants.
+#[derive(Default)]
 pub struct Evaluator<'a> {
     pub(crate) context: Option<&'a Context>,
     pub(crate) names: Names<'a>,
@@ -64,30 +66,12 @@ pub struct Evaluator<'a> {
 
 /// The value of an expression that may use no names and no functions. A JSON string is plain text.
 pub fn constant(expr: &Expr) -> Result<Value, Diagnostics> {
-    Evaluator::with_names(None, Names::None).evaluate(expr)
+    Evaluator::default().evaluate(expr)
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(context: &'a Context, scope: &'a dyn Scope) -> Self {
-        Evaluator::with_names(Some(context), Names::Scope(scope))
-    }
-
-    pub(crate) fn with_names(context: Option<&'a Context>, names: Names<'a>) -> Self {
-        Evaluator {
-            context,
-            names,
-            bindings: Bindings::default(),
-            reuse: Reuse::default(),
-            failures: Failures::default(),
-            fatal: Vec::new(),
-            quiet: false,
-            hide_everything: false,
-            depth: 0,
-            template_depth: 0,
-            limits_met: 0,
-            work: 0,
-            given_up: false,
-        }
+        Evaluator { context: Some(context), names: Names::Scope(scope), ..Evaluator::default() }
     }
 
     /// Shares what does not depend on a bound name with the other evaluators that use `memo`.
@@ -135,12 +119,15 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Records a failure. `word` runs only if someone may read the result.
-    pub(crate) fn fail(&mut self, word: impl FnOnce(&Self) -> Diagnostic) {
+    ///
+    /// Like the other ways to fail, it gives the value of a failed expression whose type is not known.
+    pub(crate) fn fail(&mut self, word: impl FnOnce(&Self) -> Diagnostic) -> Value {
         if self.words_failures() {
             let error = word(self);
             record(&mut self.failures.errors, error);
         }
         self.failures.count += 1;
+        Value::dynamic()
     }
 
     pub(crate) fn words_failures(&self) -> bool {
@@ -155,13 +142,17 @@ impl<'a> Evaluator<'a> {
         });
     }
 
-    pub(crate) fn fail_with(&mut self, errors: Diagnostics) {
-        errors.into_iter().for_each(|error| self.fail(|_| error));
+    pub(crate) fn fail_with(&mut self, errors: Diagnostics) -> Value {
+        for error in errors {
+            self.fail(|_| error);
+        }
+        Value::dynamic()
     }
 
-    pub(crate) fn fail_fatally(&mut self, errors: impl IntoIterator<Item = Diagnostic>) {
+    pub(crate) fn fail_fatally(&mut self, errors: impl IntoIterator<Item = Diagnostic>) -> Value {
         self.reuse.note_volatile();
         errors.into_iter().for_each(|error| record(&mut self.fatal, error));
+        Value::dynamic()
     }
 
     /// Runs `work` and hands its failures to the caller, who may [`Evaluator::adopt`] them.

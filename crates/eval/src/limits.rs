@@ -110,14 +110,13 @@ mod tests {
     use terrane_diag::Source;
 
     use super::*;
-    use crate::evaluator::Names;
 
     fn steps(text: &str) -> usize {
         let expr = terrane_syntax::parse_expression(&Source::new("test", text)).unwrap();
-        let mut evaluator = Evaluator::with_names(None, Names::None);
+        let mut evaluator = Evaluator::default();
         evaluator.eval(&expr);
         let steps = std::mem::replace(&mut evaluator.work, 0);
-        evaluator = Evaluator::with_names(None, Names::None);
+        evaluator = Evaluator::default();
         evaluator.work = MAX_STEPS - steps + 1;
         assert!(evaluator.evaluate(&expr).unwrap_err().to_string().contains("limit of 100000000 steps"));
         steps

@@ -101,7 +101,8 @@ pub fn render_template(context: &Context, name: &str, text: &str, variables: &Va
     if !variables.is_known() {
         return Ok(Value::dynamic().with_marks(variables.marks()));
     }
-    let mut evaluator = Evaluator::with_names(Some(context), Names::Variables(variables));
+    let mut evaluator =
+        Evaluator { context: Some(context), names: Names::Variables(variables), ..Evaluator::default() };
     let value = evaluator.render(&template, variables);
     evaluator.finish(value)
 }
@@ -123,8 +124,7 @@ impl Evaluator<'_> {
     pub(crate) fn call_template(&mut self, context: &Context, call: &Call, source: TemplateSource) -> Value {
         let Some(arguments) = self.arguments(call) else { return Value::dynamic() };
         let [first, variables] = arguments.values.as_slice() else {
-            self.fail_arity(call, "2 arguments", arguments.values.len());
-            return Value::dynamic();
+            return self.fail_arity(call, "2 arguments", arguments.values.len());
         };
         self.run_template(context, &arguments, source, first, variables)
             .unwrap_or_else(|error| self.fail_call(&arguments, &call.name.span, error))
@@ -171,17 +171,14 @@ impl Evaluator<'_> {
             })?,
         };
 
-        let mut inner = Evaluator::with_names(Some(context), Names::Variables(&visible));
+        let mut inner = Evaluator { context: Some(context), names: Names::Variables(&visible), ..Evaluator::default() };
         inner.quiet = !self.words_failures();
         inner.hide_everything = self.among_secrets() || !variable_marks.is_empty();
         (inner.depth, inner.template_depth, inner.work) = (self.depth, self.template_depth + 1, self.work);
         inner.limits_met = if self.template_depth == 0 { 0 } else { self.limits_met };
         let value = match compiled {
             Ok(template) => inner.render(&template, &visible),
-            Err(errors) => {
-                inner.fail_with(errors);
-                Value::dynamic()
-            }
+            Err(errors) => inner.fail_with(errors),
         };
         let failed = inner.failures.count > 0;
         self.absorb(inner, arguments.call, secret_source);

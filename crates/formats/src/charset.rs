@@ -1,11 +1,10 @@
 //! Character encodings by their IANA names.
 //!
 //! `encoding_rs` follows the web's rules, under which `latin1` means Windows-1252 and UTF-16 cannot be written. So
-//! the names and those few encodings are ours, and the large tables are the crate's.
+//! the names and those few encodings are ours, and the large tables are the crate's. Those of DOS are `yore`'s.
 
 use encoding_rs::{self as web, Encoding};
-
-use crate::code_pages::*;
+use yore::code_pages::{CP437, CP850, CP852, CP855, CP860, CP862, CP863, CP865};
 
 #[derive(Clone, Copy)]
 pub enum Charset {
@@ -16,15 +15,15 @@ pub enum Charset {
     /// A Windows code page, whose unassigned bytes the web reads as control codes.
     Windows(&'static Encoding),
     Web(&'static Encoding),
-    CodePage(&'static str),
-    Variant(&'static str, Changes),
+    /// The character of each byte in an IBM code page, and the bytes in which this variant of it differs.
+    CodePage(fn(u8) -> char, &'static [(u8, char)]),
     /// Big-endian with a byte order mark; when read, the mark decides.
     Utf16,
     Utf16Big,
     Utf16Little,
 }
 
-use Charset::{CodePage, Iso, Variant, Web, Windows};
+use Charset::{CodePage, Iso, Web, Windows};
 
 /// Each encoding's names and aliases, separated by spaces.
 static NAMES: &[(&str, Charset)] = &[
@@ -68,19 +67,19 @@ static NAMES: &[(&str, Charset)] = &[
     ("KOI8-R csKOI8R", Web(&web::KOI8_R_INIT)),
     ("KOI8-U csKOI8U", Web(&web::KOI8_U_INIT)),
     ("macintosh mac csMacintosh", Web(&web::MACINTOSH_INIT)),
-    ("IBM037 cp037 ebcdic-cp-us ebcdic-cp-ca ebcdic-cp-wt ebcdic-cp-nl csIBM037", CodePage(IBM037)),
-    ("IBM437 cp437 437 csPC8CodePage437", CodePage(IBM437)),
-    ("IBM850 cp850 850 csPC850Multilingual", CodePage(IBM850)),
-    ("IBM852 cp852 852 csPCp852", CodePage(IBM852)),
-    ("IBM855 cp855 855 csIBM855", CodePage(IBM855)),
-    ("IBM00858 CCSID00858 CP00858 PC-Multilingual-850+euro csIBM00858", Variant(IBM850, IBM850_TO_858)),
-    ("IBM860 cp860 860 csIBM860", CodePage(IBM860)),
-    ("IBM862 cp862 862 csPC862LatinHebrew", CodePage(IBM862)),
-    ("IBM863 cp863 863 csIBM863", CodePage(IBM863)),
-    ("IBM865 cp865 865 csIBM865", Variant(IBM437, IBM437_TO_865)),
+    ("IBM037 cp037 ebcdic-cp-us ebcdic-cp-ca ebcdic-cp-wt ebcdic-cp-nl csIBM037", CodePage(ebcdic, &[])),
+    ("IBM437 cp437 437 csPC8CodePage437", CodePage(|byte| CP437.decode_byte(byte), &[])),
+    ("IBM850 cp850 850 csPC850Multilingual", CodePage(|byte| CP850.decode_byte(byte), &[])),
+    ("IBM852 cp852 852 csPCp852", CodePage(|byte| CP852.decode_byte(byte), &[])),
+    ("IBM855 cp855 855 csIBM855", CodePage(|byte| CP855.decode_byte(byte), &[])),
+    ("IBM00858 CCSID00858 CP00858 PC-Multilingual-850+euro csIBM00858", IBM858),
+    ("IBM860 cp860 860 csIBM860", CodePage(|byte| CP860.decode_byte(byte), &[])),
+    ("IBM862 cp862 862 csPC862LatinHebrew", CodePage(|byte| CP862.decode_byte(byte), &[])),
+    ("IBM863 cp863 863 csIBM863", CodePage(|byte| CP863.decode_byte(byte), &[])),
+    ("IBM865 cp865 865 csIBM865", CodePage(|byte| CP865.decode_byte(byte), &[])),
     ("IBM866 cp866 866 csIBM866", Web(&web::IBM866_INIT)),
-    ("IBM1047 IBM-1047 csIBM1047", Variant(IBM037, IBM037_TO_1047)),
-    ("IBM01140 CCSID01140 CP01140 ebcdic-us-37+euro csIBM01140", Variant(IBM037, IBM037_TO_1140)),
+    ("IBM1047 IBM-1047 csIBM1047", CodePage(ebcdic, IBM037_TO_1047)),
+    ("IBM01140 CCSID01140 CP01140 ebcdic-us-37+euro csIBM01140", CodePage(ebcdic, &[(0x9f, '€')])),
     ("Shift_JIS MS_Kanji csShiftJIS", Web(&web::SHIFT_JIS_INIT)),
     ("EUC-JP Extended_UNIX_Code_Packed_Format_for_Japanese csEUCPkdFmtJapanese", Web(&web::EUC_JP_INIT)),
     ("ISO-2022-JP csISO2022JP", Web(&web::ISO_2022_JP_INIT)),
@@ -89,6 +88,33 @@ static NAMES: &[(&str, Charset)] = &[
     ("GB18030 csGB18030", Web(&web::GB18030_INIT)),
     ("Big5 csBig5", Web(&web::BIG5_INIT)),
 ];
+
+/// EBCDIC: the character of each byte, in order.
+const IBM037: &str = concat!(
+    "\u{0}\u{1}\u{2}\u{3}\u{9c}\u{9}\u{86}\u{7f}\u{97}\u{8d}\u{8e}\u{b}\u{c}\u{d}\u{e}\u{f}",
+    "\u{10}\u{11}\u{12}\u{13}\u{9d}\u{85}\u{8}\u{87}\u{18}\u{19}\u{92}\u{8f}\u{1c}\u{1d}\u{1e}\u{1f}",
+    "\u{80}\u{81}\u{82}\u{83}\u{84}\u{a}\u{17}\u{1b}\u{88}\u{89}\u{8a}\u{8b}\u{8c}\u{5}\u{6}\u{7}",
+    "\u{90}\u{91}\u{16}\u{93}\u{94}\u{95}\u{96}\u{4}\u{98}\u{99}\u{9a}\u{9b}\u{14}\u{15}\u{9e}\u{1a}",
+    " \u{a0}âäàáãåçñ¢.<(+|",
+    "&éêëèíîïìß!$*);¬",
+    "-/ÂÄÀÁÃÅÇÑ¦,%_>?",
+    "øÉÊËÈÍÎÏÌ`:#@'=\"",
+    "Øabcdefghi«»ðýþ±",
+    "°jklmnopqrªºæ¸Æ¤",
+    "µ~stuvwxyz¡¿ÐÝÞ®",
+    "^£¥·©§¶¼½¾[]¯¨´×",
+    "{ABCDEFGHI\u{ad}ôöòóõ",
+    "}JKLMNOPQR¹ûüùúÿ",
+    "\\÷STUVWXYZ²ÔÖÒÓÕ",
+    "0123456789³ÛÜÙÚ\u{9f}",
+);
+
+const IBM037_TO_1047: &[(u8, char)] = &[(0x5f, '^'), (0xad, '['), (0xb0, '¬'), (0xba, 'Ý'), (0xbb, '¨'), (0xbd, ']')];
+const IBM858: Charset = CodePage(|byte| CP850.decode_byte(byte), &[(0xd5, '€')]);
+
+fn ebcdic(byte: u8) -> char {
+    IBM037.chars().nth(byte.into()).expect("the table has every byte")
+}
 
 impl Charset {
     pub fn named(name: &str) -> Option<Charset> {
@@ -137,12 +163,10 @@ impl Charset {
     /// The character of each byte, for an encoding with one byte per character.
     fn characters(self) -> Vec<Option<char>> {
         let character = |byte: u8| match self {
-            Variant(_, changes) if let Some((_, changed)) = changes.iter().find(|(at, _)| *at == byte) => {
+            CodePage(_, changes) if let Some((_, changed)) = changes.iter().find(|(at, _)| *at == byte) => {
                 Some(*changed)
             }
-            CodePage(table) | Variant(table, _) => {
-                table.chars().nth_back(usize::from(u8::MAX - byte)).or(Some(byte.into()))
-            }
+            CodePage(character, _) => Some(character(byte)),
             _ if byte.is_ascii() => Some(byte.into()),
             Charset::Latin1 => Some(byte.into()),
             Iso(_) if byte < 0xa0 => Some(byte.into()),

@@ -1,14 +1,15 @@
-//! Ways to write data as text or bytes: YAML, CSV, gzip, Base64, data URLs, character sets, timestamps and durations.
+//! Ways to write data as text or bytes: YAML, CSV, gzip, Base64, data URLs, character sets, paths, timestamps and
+//! durations.
 //!
 //! Each is read and written as OpenTofu and its providers do it, since other bytes in a result show as a change. Knows
 //! values, and nothing of the language, of providers or of secrets.
 
 pub mod base64;
 pub mod charset;
-mod code_pages;
 pub mod csv;
 mod data_url;
 pub mod gzip;
+pub mod path;
 pub mod time;
 pub mod yaml;
 

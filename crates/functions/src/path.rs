@@ -1,4 +1,4 @@
-//! Paths as text with `/` separators, and the glob patterns of `fileset`.
+//! Which files a path stands for: `~`, and the glob patterns of `fileset`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,36 +7,11 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::str::Chars;
 
+use terrane_formats::path::{clean, join, parts};
 use terrane_os::Context;
 
 /// How many patterns the `{a,b}` groups of one glob may stand for.
 const MAX_GLOB_ALTERNATIVES: usize = 10_000;
-
-/// The shortest spelling of a path, found without looking at the disk.
-pub fn clean(path: &str) -> String {
-    let absolute = path.starts_with('/');
-    let mut kept: Vec<&str> = Vec::new();
-    for part in parts(path) {
-        match (part, kept.last()) {
-            ("..", None) if absolute => {}
-            ("..", Some(&last)) if last != ".." => drop(kept.pop()),
-            _ => kept.push(part),
-        }
-    }
-    match (absolute, kept.is_empty()) {
-        (true, _) => format!("/{}", kept.join("/")),
-        (false, true) => ".".into(),
-        (false, false) => kept.join("/"),
-    }
-}
-
-fn parts(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|part| !matches!(*part, "" | "."))
-}
-
-pub fn join(directory: &str, path: &str) -> String {
-    if directory.is_empty() { clean(&format!("./{path}")) } else { clean(&format!("{directory}/{path}")) }
-}
 
 /// Replaces a leading `~`, and leaves any other path as it is.
 pub fn expand_home(context: &Context, path: &str) -> Result<String, String> {
@@ -51,13 +26,6 @@ pub fn expand_home(context: &Context, path: &str) -> Result<String, String> {
 /// The path that the file functions open. `..` is resolved in the text, so `link/../a` and `missing/../a` are `a`.
 pub fn resolve(context: &Context, path: &str) -> Result<PathBuf, String> {
     Ok(context.path(clean(&expand_home(context, path)?)))
-}
-
-/// The way from `base` to `target`. Both are clean, and both absolute or both relative.
-pub fn relative(base: &str, target: &str) -> String {
-    let shared = parts(base).zip(parts(target)).take_while(|(a, b)| a == b).count();
-    let steps: Vec<&str> = parts(base).skip(shared).map(|_| "..").chain(parts(target).skip(shared)).collect();
-    if steps.is_empty() { ".".into() } else { steps.join("/") }
 }
 
 /// The regular files that match a pattern with `*`, `**`, `?`, `[class]` and `{alternatives}`.

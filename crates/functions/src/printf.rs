@@ -1,6 +1,6 @@
 //! The `%` verbs of `format` and `formatlist`.
 
-use terrane_value::{Digits, MAX_STRING_BYTES, Number, Rounding, Type, Value, View, convert, json};
+use terrane_value::{MAX_STRING_BYTES, Number, Type, Value, View, convert, json};
 
 use crate::unicode::{grapheme_count, grapheme_offset};
 
@@ -128,7 +128,7 @@ impl<'a> Verb<'a> {
             (_, View::Number(number)) if !self.has('#') => {
                 let sign = if number.is_infinite() && !number.is_negative() { "+" } else { "" };
                 let sign = if number.has_minus_sign() { "-" } else { sign };
-                self.pad_text(&format!("{sign}{}", magnitude(number, 'g', None)), out);
+                self.pad_text(&format!("{sign}{}", number.magnitude('g', None)), out);
             }
             _ => {
                 let mut text = String::new();
@@ -203,48 +203,7 @@ impl<'a> Verb<'a> {
             true => "+",
             false => self.sign(number.has_minus_sign()),
         };
-        let digits = magnitude(number, self.letter, self.precision);
+        let digits = number.magnitude(self.letter, self.precision);
         self.pad_number(sign, &digits, self.has('0') && !number.is_infinite(), out);
     }
-}
-
-/// A number without its sign, in the style of `%e`, `%f` or `%g`.
-fn magnitude(number: &Number, letter: char, precision: Option<usize>) -> String {
-    let places = precision.unwrap_or(6);
-    let rounding = match letter {
-        'f' => Rounding::Places(places),
-        'e' | 'E' => Rounding::Significant(places + 1),
-        _ => precision.map_or(Rounding::Shortest, |digits| Rounding::Significant(digits.max(1))),
-    };
-    let Some(mut digits) = number.digits(rounding) else { return "Inf".into() };
-    if digits.digits.is_empty() {
-        digits.point = 1;
-    }
-    let marker = if letter.is_ascii_uppercase() { 'E' } else { 'e' };
-    let count = digits.digits.len() as i64;
-    match letter {
-        'f' => positional(&digits, digits.point, places as i64),
-        'e' | 'E' => scientific(&digits, places as i64, marker),
-        _ if (-4..places.max(1) as i64).contains(&(digits.point - 1)) => {
-            positional(&digits, digits.point, count - digits.point)
-        }
-        _ => scientific(&digits, count - 1, marker),
-    }
-}
-
-/// The digits with the decimal point after the first `point` of them, filled up with zeros.
-fn positional(digits: &Digits, point: i64, places: i64) -> String {
-    let digit = |index: i64| {
-        usize::try_from(index).ok().and_then(|index| digits.digits.as_bytes().get(index)).map_or('0', |&d| d.into())
-    };
-    let mut text: String = (point.min(1) - 1..point).map(digit).collect();
-    if places > 0 {
-        text.push('.');
-        text.extend((point..point + places).map(digit));
-    }
-    text
-}
-
-fn scientific(digits: &Digits, places: i64, marker: char) -> String {
-    format!("{}{marker}{:+03}", positional(digits, 1, places), digits.point - 1)
 }

@@ -32,7 +32,7 @@ pub(crate) struct Summary {
     pub has_write_only: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Attribute {
     /// With `nested`, the type that it implies.
     pub ty: Type,
@@ -155,34 +155,20 @@ fn any_attribute(attributes: &BTreeMap<Name, Attribute>, test: fn(&Attribute) ->
 }
 
 impl Attribute {
-    fn new(ty: Type, optional: bool, computed: bool) -> Attribute {
-        Attribute {
-            ty,
-            nested: None,
-            required: !optional && !computed,
-            optional,
-            computed,
-            sensitive: false,
-            write_only: false,
-            deprecated: false,
-            description: Description::default(),
-        }
-    }
-
     pub fn required(ty: Type) -> Attribute {
-        Attribute::new(ty, false, false)
+        Attribute { ty, required: true, ..Attribute::default() }
     }
 
     pub fn optional(ty: Type) -> Attribute {
-        Attribute::new(ty, true, false)
+        Attribute { ty, optional: true, ..Attribute::default() }
     }
 
     pub fn computed(ty: Type) -> Attribute {
-        Attribute::new(ty, false, true)
+        Attribute { ty, computed: true, ..Attribute::default() }
     }
 
     pub fn optional_computed(ty: Type) -> Attribute {
-        Attribute::new(ty, true, true)
+        Attribute { computed: true, ..Attribute::optional(ty) }
     }
 
     pub fn sensitive(self) -> Attribute {

@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 use terrane_value::{Name, PathError, PathStep, Value, View};
 
 use crate::plan_check::{fault, within};
-use crate::shape::{Shape, items};
+use crate::shape::Shape;
 use crate::{Block, Nesting};
 
 /// Compares a plan with the final plan, or the final plan with the result. Messages never show a value.
@@ -86,12 +86,12 @@ fn check_blocks(nesting: Nesting, shape: Shape<'_>, planned: &Value, actual: &Va
 
 fn check_items(planned: &Value, actual: &Value, check: impl Fn(&Value, &Value) -> Vec<PathError>) -> Vec<PathError> {
     let mut errors = Vec::new();
-    for (step, item) in items(planned) {
+    for (step, item) in planned.children() {
         let found =
             actual.step(&step).map_or_else(|| fault("this was planned, but is now missing"), |a| check(item, a));
         errors.extend(within(found, || step.clone()));
     }
-    let added = items(actual).filter(|(step, _)| planned.step(step).is_none());
+    let added = actual.children().filter(|(step, _)| planned.step(step).is_none());
     errors.extend(added.map(|(step, _)| PathError::new("this was not in the plan").within(step)));
     errors
 }

@@ -2,7 +2,7 @@
 
 use terrane_value::{Name, PathError, Value, View, convert};
 
-use crate::shape::{Shape, items, map_objects};
+use crate::shape::{Shape, map_objects};
 use crate::{Block, NestedBlock, Nesting};
 
 /// Replaces the null and unknown blocks that providers of the legacy SDK return. Marks are kept.
@@ -68,7 +68,10 @@ fn named(name: &Name, value: Result<Value, PathError>) -> Result<(Name, Value), 
 
 fn coerce_blocks(nested: &NestedBlock, value: &Value) -> Result<Value, PathError> {
     let objects = || -> Result<Vec<Value>, PathError> {
-        items(value).map(|(step, object)| coerce(&nested.block, object).map_err(|error| error.within(step))).collect()
+        value
+            .children()
+            .map(|(step, object)| coerce(&nested.block, object).map_err(|error| error.within(step)))
+            .collect()
     };
     let coerced = match (nested.nesting, value.elements(), value.entries()) {
         (Nesting::Single | Nesting::Group, ..) => return coerce(&nested.block, value),

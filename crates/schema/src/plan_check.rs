@@ -2,7 +2,7 @@
 
 use terrane_value::{PathError, PathStep, Value};
 
-use crate::shape::{Shape, items};
+use crate::shape::Shape;
 use crate::{Attribute, Block, Nesting};
 
 /// A provider may fill computed attributes that are not set, and may keep a prior value in place of a configured one.
@@ -83,11 +83,11 @@ fn check_nested(
     if let Some(verdict) = check_presence(config, planned).filter(|_| !null_is_empty) {
         return verdict;
     }
-    let (wanted, found) = (items(config).count(), items(planned).count());
+    let (wanted, found) = (config.children().count(), planned.children().count());
     let wrong_count = || fault(format!("the configuration has {wanted} of these, but the plan has {found}"));
     match nesting {
         // Elements of a set have no identity to pair them by, so the provider is largely taken at its word.
-        Nesting::Set if is_block && items(planned).any(|(_, object)| !object.is_known()) => {
+        Nesting::Set if is_block && planned.children().any(|(_, object)| !object.is_known()) => {
             fault("the plan has a block that is unknown as a whole")
         }
         Nesting::Set => {
@@ -95,7 +95,8 @@ fn check_nested(
             if is_block || overlap { Vec::new() } else { wrong_count() }
         }
         _ if wanted != found => wrong_count(),
-        _ => items(planned)
+        _ => planned
+            .children()
             .flat_map(|(step, planned)| {
                 let errors = match config.step(&step) {
                     Some(config) => check_object(shape, prior.and_then(|prior| prior.step(&step)), config, planned),

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHasher};
 use terrane_value::{Type, Value};
 
-use crate::shape::{Member, Shape, items, map_objects};
+use crate::shape::{Member, Shape, map_objects};
 use crate::{Block, Nesting};
 
 /// The configuration, in which each computed attribute that is not set has its prior value.
@@ -60,7 +60,7 @@ fn holds_configured_values(member: Member<'_>, value: &Value) -> bool {
                 && (member.attribute.is_some_and(|a| !a.computed) || holds_configured_values(member, value))
         })
     };
-    if nesting.is_collection() { items(value).any(|(_, object)| in_object(object)) } else { in_object(value) }
+    if nesting.is_collection() { value.children().any(|(_, object)| in_object(object)) } else { in_object(value) }
 }
 
 /// The prior elements of a set that no configured element has claimed, grouped so that pairing is not quadratic.
@@ -103,7 +103,8 @@ fn could_come_from(shape: Shape<'_>, prior: &Value, config: &Value) -> bool {
         (Some(value), _) if value == before => true,
         (Some(value), _) if matches!(value.ty(), Type::Set(_)) => false,
         (Some(value), None) => value.is_null() && member.attribute.is_some_and(|attribute| attribute.computed),
-        (Some(value), Some((nesting, inner))) if nesting.is_collection() => items(before)
+        (Some(value), Some((nesting, inner))) if nesting.is_collection() => before
+            .children()
             .all(|(step, before)| value.step(&step).is_some_and(|object| could_come_from(inner, before, object))),
         (Some(value), Some((_, inner))) => could_come_from(inner, before, value),
     })

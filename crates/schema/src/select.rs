@@ -2,7 +2,7 @@
 
 use terrane_value::{Path, PathStep, Value};
 
-use crate::shape::{Shape, items, map_objects};
+use crate::shape::{Shape, map_objects};
 use crate::{Attribute, Block, Nesting};
 
 /// The paths to mark as sensitive, in order. A set takes the place of anything sensitive within it.
@@ -32,7 +32,8 @@ fn flagged_paths(shape: Shape<'_>, object: &Value, flag: fn(&Attribute) -> bool)
         let within = match member.nested {
             None => Vec::new(),
             Some((Nesting::Single | Nesting::Group, inner)) => flagged_paths(inner, value, flag),
-            Some((_, inner)) => items(value)
+            Some((_, inner)) => value
+                .children()
                 .flat_map(|(step, object)| {
                     flagged_paths(inner, object, flag).into_iter().map(move |p| prefixed(&step, p))
                 })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terrane_value::{Name, PathStep, Value, View};
+use terrane_value::{Name, PathStep, Value};
 
 use crate::{Attribute, Block, NestedBlock, Nesting};
 
@@ -55,13 +55,6 @@ impl<'a> Shape<'a> {
     }
 }
 
-/// The items of any container, each with the step that leads to it.
-pub(crate) fn items(container: &Value) -> impl Iterator<Item = (PathStep, &Value)> {
-    let named = if let View::Map(_) = container.view() { PathStep::Key } else { PathStep::Attribute };
-    let elements = (0..).map(PathStep::Index).zip(container.elements().unwrap_or_default());
-    elements.chain(container.entries().unwrap_or_default().iter().map(move |(name, item)| (named(name.clone()), item)))
-}
-
 /// Replaces each object of a nested value. The step is None where there is a single one.
 pub(crate) fn map_objects(
     nesting: Nesting,
@@ -71,7 +64,7 @@ pub(crate) fn map_objects(
     if !nesting.is_collection() {
         return change(None, value);
     }
-    let objects: Vec<Value> = items(value).map(|(step, object)| change(Some(&step), object)).collect();
+    let objects: Vec<Value> = value.children().map(|(step, object)| change(Some(&step), object)).collect();
     match value.entries() {
         _ if objects.is_empty() => value.clone(),
         Some(entries) => value.with_entries(entries.iter().map(|(key, _)| key.clone()).zip(objects).collect()),

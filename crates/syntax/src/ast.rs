@@ -243,14 +243,7 @@ impl Expr {
     /// Visits the expressions directly inside this one. That of a JSON string is its template, if it parses.
     pub fn children<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         match &self.kind {
-            ExprKind::Null
-            | ExprKind::Bool(_)
-            | ExprKind::Number(_)
-            | ExprKind::String(_)
-            | ExprKind::Traversal(_)
-            | ExprKind::SplatItem
-            | ExprKind::Invalid => {}
-            ExprKind::JsonString(string) => string.template().into_iter().for_each(visit),
+            ExprKind::JsonString(string) if let Ok(template) = string.template() => visit(template),
             ExprKind::Template(parts) => template_children(parts, visit),
             ExprKind::TemplateWrap(inner)
             | ExprKind::Steps(inner, _)
@@ -269,6 +262,14 @@ impl Expr {
                 .into_iter()
                 .flatten()
                 .for_each(visit),
+            ExprKind::Null
+            | ExprKind::Bool(_)
+            | ExprKind::Number(_)
+            | ExprKind::String(_)
+            | ExprKind::JsonString(_)
+            | ExprKind::Traversal(_)
+            | ExprKind::SplatItem
+            | ExprKind::Invalid => {}
         }
     }
 }

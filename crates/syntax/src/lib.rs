@@ -10,7 +10,7 @@ mod parser;
 mod text;
 
 pub use ast::*;
-pub use format::format;
+pub use format::{format, lay_out};
 pub use json::parse_json_file;
 pub use lexer::{ends_in_heredoc, is_identifier, is_unfinished};
 pub use outline::enclosing_block;

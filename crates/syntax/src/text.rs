@@ -1,8 +1,7 @@
 //! From the bytes of a file to source text, and from a string back to its quoted form.
 
-use std::fmt::Write;
-
 use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_escapes::for_hcl;
 
 use crate::lexer::{self, Kind, Start};
 
@@ -70,21 +69,5 @@ pub(crate) fn is_native_file(name: &str) -> bool {
 
 /// The quoted string that HCL reads as exactly `text`.
 pub fn quote(text: &str) -> String {
-    let mut out = String::with_capacity(text.len() + 2);
-    out.push('"');
-    for (at, c) in text.char_indices() {
-        match c {
-            '\n' => out.push_str("\\n"),
-            '\r' => out.push_str("\\r"),
-            '\t' => out.push_str("\\t"),
-            '"' | '\\' => out.extend(['\\', c]),
-            '$' | '%' if text[at + 1..].starts_with('{') => out.extend([c, c]),
-            _ if c.is_control() || (c.is_whitespace() && c != ' ') => {
-                write!(out, "\\u{:04x}", u32::from(c)).expect("writing to a string cannot fail")
-            }
-            _ => out.push(c),
-        }
-    }
-    out.push('"');
-    out
+    format!("\"{}\"", for_hcl(text, |c| c == ' ' || !(c.is_control() || c.is_whitespace())))
 }

@@ -9,12 +9,12 @@ mod quote;
 mod types;
 mod value;
 
-pub use convert::{conforms, convert, is_convertible, unify};
+pub use convert::{check_one_type, conforms, convert, is_convertible, unify};
 pub use dashu_int::{IBig, UBig};
 pub use marks::Marks;
 pub use number::{Digits, Number, NumberError, Rounding};
 pub use path::{Path, PathError, PathStep};
-pub use quote::{go_quote, is_printable};
+pub use quote::go_quote;
 pub use types::{ObjectType, Type};
 pub use value::{Excess, Extent, MAX_STRING_BYTES, MAX_VALUES, Refinement, Value, View, normalize};
 

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use terrane_escapes::is_printable;
+
 /// Appends `text` as Go's `%q` prints it.
 pub fn go_quote(text: &str, out: &mut String) {
     out.push('"');
@@ -23,10 +25,4 @@ pub fn go_quote(text: &str, out: &mut String) {
         }
     }
     out.push('"');
-}
-
-/// Go's `unicode.IsPrint`.
-pub fn is_printable(c: char) -> bool {
-    // Rust agrees with Go, except that it escapes a combining mark at the start of a string.
-    if c.is_ascii() { !c.is_ascii_control() } else { String::from_iter(['a', c]).escape_debug().count() == 2 }
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use crate::Name;
 use crate::value::{position_of, sorted_entries};
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub enum Type {
     /// In a constraint, any type. In a value, a type that is not known yet.
+    #[default]
     Dynamic,
     Bool,
     Number,
@@ -16,7 +17,8 @@ pub enum Type {
     List(Arc<Type>),
     Set(Arc<Type>),
     Map(Arc<Type>),
-    Tuple(Arc<[Type]>),
+    /// Not a slice, whose length would make every type a word longer, and with it every value.
+    Tuple(Arc<Vec<Type>>),
     Object(Arc<ObjectType>),
 }
 
@@ -82,7 +84,7 @@ impl Type {
     }
 
     pub fn tuple(elements: impl IntoIterator<Item = Type>) -> Type {
-        Type::Tuple(elements.into_iter().collect())
+        Type::Tuple(Arc::new(elements.into_iter().collect()))
     }
 
     pub fn object(attributes: impl IntoIterator<Item = (impl Into<Name>, Type)>) -> Type {

@@ -102,7 +102,7 @@ impl Evaluator<'_> {
             } else if let Some(nested) = schema.blocks.get(name).filter(|_| attribute.is_json()) {
                 match attribute.as_blocks(label_count(nested.nesting)) {
                     Ok(blocks) => content.blocks.entry(name).or_default().extend(blocks.iter().map(Written::Static)),
-                    Err(errors) => self.fail_with(errors),
+                    Err(errors) => _ = self.fail_with(errors),
                 }
             } else {
                 self.refuse_argument(attribute, schema);
@@ -192,7 +192,7 @@ impl Evaluator<'_> {
                         value: self.decode_body(&block.body, &nested.block, Setting { marks: Marks::NONE, ..setting }),
                         header: block.header.clone(),
                     }),
-                    Err(error) => self.fail(|_| error),
+                    Err(error) => _ = self.fail(|_| error),
                 },
             }
         }

@@ -8,7 +8,6 @@ use terrane_value::{Extent, Marks, Name, Type, Value};
 use super::decode::{Decoded, Item, Setting};
 use super::label_count;
 use crate::bindings::{turn_count, turns};
-use crate::expr::Iterable;
 use crate::limits::BODY_STEPS;
 use crate::{Evaluator, Use, uses};
 
@@ -27,41 +26,32 @@ impl Evaluator<'_> {
     pub(super) fn expand_dynamic(&mut self, block: &Block, nested: &NestedBlock, outer: Setting, into: &mut Decoded) {
         let dynamic = match parse(block, label_count(nested.nesting) == 1) {
             Ok(dynamic) => dynamic,
-            Err(errors) => return self.fail_with(errors),
+            Err(errors) => return drop(self.fail_with(errors)),
         };
         let before = self.failures.count;
-        let (collection, marks) = match self.iterable(dynamic.for_each, "The for_each of a dynamic block") {
-            _ if self.failures.count > before => return,
-            Iterable::Failed => return,
-            Iterable::Unknown(marks) | Iterable::Untyped(marks) => (None, marks),
-            Iterable::Known(collection) => {
-                // Each has been counted as one turn already.
-                if !self.take_steps(turn_count(&collection).unwrap_or(0) * BODY_STEPS, &dynamic.for_each.span) {
-                    return;
-                }
-                let marks = collection.marks();
-                (Some(collection), marks)
-            }
-        };
-        let setting = Setting { marks, placeholder: outer.placeholder || collection.is_none(), ..outer };
+        let collection = self.iterable(dynamic.for_each, "The for_each of a dynamic block");
+        let Some(collection) = collection.filter(|_| self.failures.count == before) else { return };
+        // Each has been counted as one turn already.
+        if turn_count(&collection).is_some_and(|turns| !self.take_steps(turns * BODY_STEPS, &dynamic.for_each.span)) {
+            return;
+        }
+        let marks = collection.marks();
+        let setting = Setting { marks, placeholder: outer.placeholder || !collection.is_known(), ..outer };
         let mut extent = Extent::default();
-        let mut generate = |this: &mut Self, key, value| {
-            if this.given_up {
-                return;
+        self.bindings.enter(None, dynamic.iterator.clone(), marks | self.iterator_marks(dynamic.for_each));
+        let placeholder = (!collection.is_known()).then(|| (Value::dynamic(), Value::dynamic()));
+        for (key, value) in turns(&collection).chain(placeholder) {
+            if self.given_up {
+                break;
             }
-            this.bindings.turn(Value::dynamic(), Value::object([("key", key), ("value", value)]));
+            self.bindings.turn(Value::dynamic(), Value::object([("key", key), ("value", value)]));
             let label = match dynamic.label.filter(|_| !setting.placeholder) {
-                Some(expr) => this.label(expr),
+                Some(expr) => self.label(expr),
                 None => Some(Name::new()),
             };
-            let value = this.decode_body(dynamic.content, &nested.block, setting);
-            let value = this.counted(value, &mut extent, &block.header);
+            let value = self.decode_body(dynamic.content, &nested.block, setting);
+            let value = self.counted(value, &mut extent, &block.header);
             into.items.extend(label.map(|label| Item { label: Some(label), value, header: block.header.clone() }));
-        };
-        self.bindings.enter(None, dynamic.iterator.clone(), marks | self.iterator_marks(dynamic.for_each));
-        match &collection {
-            Some(collection) => turns(collection).for_each(|(key, value)| generate(self, key, value)),
-            None => generate(self, Value::dynamic(), Value::dynamic()),
         }
         self.bindings.leave();
         into.open_ended |= setting.placeholder;

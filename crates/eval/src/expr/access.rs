@@ -54,8 +54,7 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn fail_access(&mut self, fault: &Fault, notes: impl FnOnce(&Self) -> Vec<ValueNote>) -> Value {
-        self.fail(|this| Diagnostic { values: notes(this), ..fault.diagnostic(this.among_secrets()) });
-        Value::dynamic()
+        self.fail(|this| Diagnostic { values: notes(this), ..fault.diagnostic(this.among_secrets()) })
     }
 }
 

@@ -68,16 +68,12 @@ impl Evaluator<'_> {
         };
         match scope.provider_function(&call.name) {
             Ok(function) => self.invoke(call, 0, |values| function.call(values)),
-            Err(errors) => {
-                self.fail_fatally(errors);
-                Value::dynamic()
-            }
+            Err(errors) => self.fail_fatally(errors),
         }
     }
 
     fn fail_name(&mut self, call: &Call, summary: &str, detail: impl FnOnce() -> String) -> Value {
-        self.fail(|_| Diagnostic::error(summary, detail()).at(&call.name.span).within(&whole(call)));
-        Value::dynamic()
+        self.fail(|_| Diagnostic::error(summary, detail()).at(&call.name.span).within(&whole(call)))
     }
 
     fn invoke(&mut self, call: &Call, required: usize, run: impl Fn(&[Value]) -> Result<Value, CallError>) -> Value {
@@ -115,8 +111,7 @@ impl Evaluator<'_> {
                 }
             };
             Diagnostic { values, ..error.within(&whole(call)) }
-        });
-        Value::dynamic()
+        })
     }
 
     /// Nothing if an argument fails, or if it is not known how many there are.
@@ -151,15 +146,14 @@ impl Evaluator<'_> {
         let Some((plain, expanded)) = self.expand(call) else { return Value::dynamic() };
         let first_success = plain.iter().find_map(|argument| self.quietly(|this| this.eval_checked(argument)).0);
         match first_success.or(expanded.into_iter().next()) {
-            Some(value) if value.is_wholly_known() => return value,
-            Some(_) => {}
+            Some(value) if value.is_wholly_known() => value,
+            Some(_) => Value::dynamic(),
             None if plain.is_empty() => self.fail_arity(call, "at least 1 argument", 0),
             None => self.fail_try(call, plain),
         }
-        Value::dynamic()
     }
 
-    fn fail_try(&mut self, call: &Call, attempts: &[Expr]) {
+    fn fail_try(&mut self, call: &Call, attempts: &[Expr]) -> Value {
         let mut detail = String::from("Each argument of try failed:");
         let mut values = Vec::new();
         if self.words_failures() {
@@ -172,7 +166,7 @@ impl Evaluator<'_> {
             values.dedup();
         }
         let error = Diagnostic::error("Nothing left to try", detail).at(&call.name.span).within(&whole(call));
-        self.fail(|_| Diagnostic { values, ..error });
+        self.fail(|_| Diagnostic { values, ..error })
     }
 
     fn can(&mut self, call: &Call) -> Value {
@@ -180,10 +174,7 @@ impl Evaluator<'_> {
             None => return Value::dynamic(),
             Some(([argument], expanded)) if expanded.is_empty() => self.quietly(|this| this.eval_checked(argument)).0,
             Some(([], mut expanded)) if expanded.len() == 1 => expanded.pop(),
-            Some((plain, expanded)) => {
-                self.fail_arity(call, "1 argument", plain.len() + expanded.len());
-                return Value::dynamic();
-            }
+            Some((plain, expanded)) => return self.fail_arity(call, "1 argument", plain.len() + expanded.len()),
         };
         match result {
             Some(value) if !value.is_wholly_known() => Value::unknown(Type::Bool),
@@ -191,10 +182,10 @@ impl Evaluator<'_> {
         }
     }
 
-    pub(crate) fn fail_arity(&mut self, call: &Call, wanted: &str, given: usize) {
+    pub(crate) fn fail_arity(&mut self, call: &Call, wanted: &str, given: usize) -> Value {
         self.fail_name(call, "Wrong number of arguments", || {
             format!("{} takes {wanted}, but this call has {}.", call.name.text, counted(given, "argument"))
-        });
+        })
     }
 }
 

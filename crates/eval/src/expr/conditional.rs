@@ -34,8 +34,7 @@ impl Evaluator<'_> {
             }
         });
         let Some(ty) = result_type(&then, &otherwise) else {
-            self.fail(|this| this.mismatch(conditional, &then, &otherwise));
-            return Value::dynamic();
+            return self.fail(|this| this.mismatch(conditional, &then, &otherwise));
         };
         if !ty.is_primitive() {
             self.reuse.note_costly();

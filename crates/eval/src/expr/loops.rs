@@ -11,16 +11,6 @@ use crate::bindings::{turn_count, turns};
 use crate::limits::TURN_STEPS;
 use crate::notes::kind_of;
 
-/// What a loop is asked to go over.
-pub(crate) enum Iterable {
-    Known(Value),
-    /// A collection whose elements are not known, with its marks.
-    Unknown(Marks),
-    /// A value of which not even the type is known, with its marks.
-    Untyped(Marks),
-    Failed,
-}
-
 /// What holds for the result of a loop as a whole.
 struct Outcome {
     known: bool,
@@ -50,50 +40,38 @@ impl Outcome {
 }
 
 impl Evaluator<'_> {
-    pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Iterable {
+    /// What a loop is asked to go over: a collection, or an unknown that may become one.
+    pub(crate) fn iterable(&mut self, expr: &Expr, looper: &str) -> Option<Value> {
         let value = self.eval(expr);
         if let Some(turns) = turn_count(&value) {
-            return if self.take_steps(turns * TURN_STEPS, &expr.span) {
-                Iterable::Known(value)
-            } else {
-                Iterable::Failed
-            };
+            return self.take_steps(turns * TURN_STEPS, &expr.span).then_some(value);
         }
-        match value.ty() {
-            ty if ty.is_primitive() || value.is_null() => {
-                self.fail_at(expr, "Nothing to loop over", |_| {
-                    format!("{looper} needs a list, set, tuple, map or object, but this is {}.", kind_of(&value))
-                });
-                Iterable::Failed
-            }
-            Type::Dynamic => Iterable::Untyped(value.marks()),
-            _ => Iterable::Unknown(value.marks()),
+        if value.is_null() || value.ty().is_primitive() {
+            self.fail_at(expr, "Nothing to loop over", |_| {
+                format!("{looper} needs a list, set, tuple, map or object, but this is {}.", kind_of(&value))
+            });
+            return None;
         }
+        Some(value)
     }
 
     pub(super) fn for_expression(&mut self, each: &For) -> Value {
-        let (collection, marks) = match self.iterable(&each.collection, "A for expression") {
-            Iterable::Known(collection) => {
-                let marks = collection.marks();
-                (Some(collection), marks)
-            }
-            Iterable::Unknown(marks) => (None, marks),
-            Iterable::Untyped(_) | Iterable::Failed => return Value::dynamic(),
-        };
-        let mut outcome = Outcome::new(marks);
-        self.bindings.enter(each.key_name.clone(), each.value_name.clone(), marks);
+        let collection = self.iterable(&each.collection, "A for expression");
+        let Some(collection) = collection.filter(|it| !it.is_untyped()) else { return Value::dynamic() };
+        let mut outcome = Outcome::new(collection.marks());
+        self.bindings.enter(each.key_name.clone(), each.value_name.clone(), collection.marks());
         let before = self.failures.count;
-        let result = match (&collection, &each.key) {
-            (None, _) => {
+        let result = match &each.key {
+            _ if !collection.is_known() => {
                 self.probe_filter(each, &mut outcome);
                 Value::dynamic()
             }
-            (Some(collection), None) => self.collect_tuple(each, collection, &mut outcome),
-            (Some(collection), Some(key)) => self.collect_object(each, key, collection, &mut outcome),
+            None => self.collect_tuple(each, &collection, &mut outcome),
+            Some(key) => self.collect_object(each, key, &collection, &mut outcome),
         };
         // A filter that no element could satisfy is an error even when there are no elements.
         let is_unproven = outcome.excused && self.failures.count == before;
-        let sound = if is_unproven || collection.as_ref().and_then(turn_count) == Some(0) {
+        let sound = if is_unproven || turn_count(&collection) == Some(0) {
             self.has_sound_filter(each)
         } else {
             self.failures.count == before || self.quietly(|this| this.has_sound_filter(each)).0
@@ -200,6 +178,6 @@ impl Evaluator<'_> {
         if !outcome.known && outcome.excuses(&key, &Type::String) {
             return Value::dynamic();
         }
-        self.require(expr, key, &Type::String, "Unsuitable key", "The key of an object").unwrap_or_else(Value::dynamic)
+        self.as_key(expr, key)
     }
 }

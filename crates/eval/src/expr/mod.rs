@@ -16,7 +16,6 @@ use terrane_value::{Extent, Marks, Number, Type, Value, convert};
 pub(crate) use access::follow;
 pub use access::{apply_steps, index};
 pub(crate) use call::{Arguments, PROVIDER_NAMESPACE};
-pub(crate) use loops::Iterable;
 
 use crate::Evaluator;
 use crate::bindings::SPLAT_ITEM;
@@ -68,10 +67,7 @@ impl Evaluator<'_> {
     }
 
     fn invalid(&mut self, expr: &Expr) -> Value {
-        self.fail_fatally(
-            [Diagnostic::error("Malformed expression", "This text is not an expression.").at(&expr.span)],
-        );
-        Value::dynamic()
+        self.fail_fatally([Diagnostic::error("Malformed expression", "This text is not an expression.").at(&expr.span)])
     }
 
     fn number(&mut self, expr: &Expr, text: &str) -> Value {
@@ -88,10 +84,7 @@ impl Evaluator<'_> {
         }
         match string.template() {
             Ok(template) => self.eval(template),
-            Err(errors) => {
-                self.fail_with(errors);
-                Value::dynamic()
-            }
+            Err(errors) => self.fail_with(errors),
         }
     }
 
@@ -114,21 +107,17 @@ impl Evaluator<'_> {
             (None, Names::Scope(scope)) => match scope.resolve(traversal) {
                 Ok((value, taken)) if taken >= steps.len() => Ok(value),
                 Ok((value, taken)) => follow(&value, &steps[taken..]),
-                Err(errors) => {
-                    self.fail_fatally(errors);
-                    return Value::dynamic();
-                }
+                Err(errors) => return self.fail_fatally(errors),
             },
             // A template is not rendered unless it has all its variables.
             (None, Names::Variables(variables)) => {
                 follow(&child(variables, &root.text).unwrap_or_else(Value::dynamic), steps)
             }
             (None, Names::None) => {
-                self.fail(|_| {
+                return self.fail(|_| {
                     let detail = format!("Only a constant is allowed here, so {traversal} cannot be used.");
                     Diagnostic::error("Reference in a constant", detail).at(&traversal.span())
                 });
-                return Value::dynamic();
             }
         };
         result.unwrap_or_else(|fault| self.fail_access(&fault, |this| this.note(traversal).into_iter().collect()))
@@ -169,17 +158,16 @@ impl Evaluator<'_> {
         if let ExprKind::Traversal(traversal) = &expr.kind
             && !traversal.steps.is_empty()
         {
-            self.fail(|_| {
+            return self.fail(|_| {
                 let detail = format!("Write ({traversal}) to use its value as the key, or quote it to use the text.");
                 Diagnostic::error("Key could be a reference or text", detail).at(&expr.span)
             });
-            return Value::dynamic();
         }
-        match self.eval_checked(expr) {
-            Some(key) => self.require(expr, key, &Type::String, "Unsuitable key", "The key of an object"),
-            None => None,
-        }
-        .unwrap_or_else(Value::dynamic)
+        self.eval_checked(expr).map_or_else(Value::dynamic, |key| self.as_key(expr, key))
+    }
+
+    fn as_key(&mut self, expr: &Expr, key: Value) -> Value {
+        self.require(expr, key, &Type::String, "Unsuitable key", "The key of an object").unwrap_or_else(Value::dynamic)
     }
 
     /// ` "key"`, or nothing for a secret.

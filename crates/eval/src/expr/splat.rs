@@ -24,17 +24,11 @@ impl Evaluator<'_> {
         }
         let ty = source.ty();
         match &ty {
-            Type::List(_) | Type::Set(_) | Type::Tuple(_) if source.is_null() => {
-                self.fail(|this| {
-                    let detail = format!("This should be {}, but it is null.", with_article(&ty));
-                    let error = Diagnostic::error("Splat of a null sequence", detail).at(&splat.source.span);
-                    Diagnostic {
-                        values: this.notes([&splat.source]),
-                        ..error.within(&splat.source.span.to(&splat.marker))
-                    }
-                });
-                Value::dynamic()
-            }
+            Type::List(_) | Type::Set(_) | Type::Tuple(_) if source.is_null() => self.fail(|this| {
+                let detail = format!("This should be {}, but it is null.", with_article(&ty));
+                let error = Diagnostic::error("Splat of a null sequence", detail).at(&splat.source.span);
+                Diagnostic { values: this.notes([&splat.source]), ..error.within(&splat.source.span.to(&splat.marker)) }
+            }),
             Type::List(element) | Type::Set(element) => self.splat_to_list(splat, &source, element),
             Type::Tuple(types) => {
                 let types: Vec<_> = types.iter().map(|ty| self.each(splat, Value::unknown(ty.clone())).ty()).collect();

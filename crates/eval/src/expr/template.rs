@@ -4,7 +4,6 @@ use terrane_functions::stable_prefix;
 use terrane_syntax::{Expr, TemplateFor, TemplateIf, TemplatePart};
 use terrane_value::{Excess, MAX_STRING_BYTES, Marks, Refinement, Type, Value, normalize};
 
-use super::Iterable;
 use crate::Evaluator;
 use crate::bindings::turns;
 
@@ -104,7 +103,7 @@ impl Evaluator<'_> {
     }
 
     fn write_for(&mut self, directive: &TemplateFor, text: &mut String) -> Written {
-        let Iterable::Known(collection) = self.iterable(&directive.collection, "A for directive") else {
+        let Some(collection) = self.iterable(&directive.collection, "A for directive").filter(Value::is_known) else {
             return Written::UNKNOWN;
         };
         let own_marks = collection.marks();

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use terrane_formats::base64;
+use terrane_formats::path::{clean, join, relative};
 use terrane_os::{MAX_TEXT_FILE_BYTES, read_file};
 use terrane_value::{Type, Value};
 
@@ -43,7 +44,7 @@ fn as_text(bytes: &[u8]) -> Outcome {
 fn abspath(call: &Call) -> Outcome {
     let given = call.string(0);
     let start = if given.starts_with('/') { "/".into() } else { call.environment.context.dir_as_spelled() };
-    Ok(Value::string(path::join(&start.to_string_lossy(), given)))
+    Ok(Value::string(join(&start.to_string_lossy(), given)))
 }
 
 fn basename(call: &Call) -> Outcome {
@@ -52,7 +53,7 @@ fn basename(call: &Call) -> Outcome {
 }
 
 fn dirname(call: &Call) -> Outcome {
-    Ok(Value::string(path::clean(call.string(0).trim_end_matches(|c| c != '/'))))
+    Ok(Value::string(clean(call.string(0).trim_end_matches(|c| c != '/'))))
 }
 
 fn fileexists(call: &Call) -> Outcome {
@@ -69,9 +70,9 @@ fn fileexists(call: &Call) -> Outcome {
 
 fn fileset(call: &Call) -> Outcome {
     // As in OpenTofu, wildcards work in the directory too, and `~` does not.
-    let directory = path::clean(call.string(0));
-    let files = path::glob(&call.environment.context, &path::join(&directory, call.string(1)))
+    let directory = clean(call.string(0));
+    let files = path::glob(&call.environment.context, &join(&directory, call.string(1)))
         .map_err(|fault| Failure::at(1, "the pattern is not valid").because(fault))?;
-    let files = files.iter().map(|file| Value::string(path::relative(&directory, file)));
+    let files = files.iter().map(|file| Value::string(relative(&directory, file)));
     Ok(Value::set(Type::String, files.collect()).with_marks(call[0].marks() | call[1].marks()))
 }

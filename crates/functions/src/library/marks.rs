@@ -23,7 +23,7 @@ fn is_sensitive(call: &Call) -> Outcome {
 }
 
 fn ephemeral_as_null(value: &Value) -> Value {
-    let kept = value.marks().without(Marks::EPHEMERAL);
+    let kept = value.marks() - Marks::EPHEMERAL;
     if value.is_wholly_known() && !value.deep_marks().contains(Marks::EPHEMERAL) {
         value.clone()
     } else if !value.is_known() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rmp::Marker;
 use terrane_value::json::{self, MAX_DEPTH};
-use terrane_value::{Name, Number, ObjectType, PathError, Refinement, Type, Value, normalize};
+use terrane_value::{Name, Number, ObjectType, PathError, Refinement, Type, Value, check_one_type, normalize};
 
 use super::{IS_NULL, MAX, MAX_LENGTH, MIN, MIN_LENGTH, PREFIX, REFINED_UNKNOWN};
 
@@ -30,14 +30,6 @@ enum Token<'a> {
 
 fn text(bytes: &[u8]) -> Name {
     Name::from(&*String::from_utf8_lossy(bytes))
-}
-
-fn check_one_type<'a>(element: &Type, items: impl Iterator<Item = &'a Value>) -> Result<(), PathError> {
-    let mut types = items.filter(|item| !item.is_untyped()).map(Value::ty);
-    if element.has_dynamic() && types.next().is_some_and(|first| types.any(|ty| ty != first)) {
-        return Err(PathError::new("the elements have different types"));
-    }
-    Ok(())
 }
 
 impl<'a> Reader<'a> {

@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use terrane_diag::{Diagnostics, Source};
 
-use crate::lexer::Kind;
+use crate::lexer::{self, Kind, Start};
 use crate::parse_file;
 
 /// A token of the output.
@@ -30,14 +30,27 @@ impl<'a> Word<'a> {
 pub fn format(source: &Source) -> Result<String, Diagnostics> {
     let (body, diagnostics) = parse_file(source);
     let body = diagnostics.into_result(body)?;
-    let mut words = rewrite::words(source.text(), &body);
+    Ok(spaced(rewrite::words(source.text(), &body)))
+}
+
+/// Generated text in the canonical style, whether it parses or not. Each word is a bracket, a brace, `=`, a comma, a
+/// line break, or else a whole name or literal.
+pub fn lay_out(words: &[Cow<'_, str>]) -> String {
+    let words = words.iter().map(|word| match &**word {
+        "[" | "]" | "{" | "}" | "=" | "," | "\n" => Word::new(lexer::tokens(word, Start::Code)[0].kind, &**word),
+        whole => Word::new(Kind::Ident, whole),
+    });
+    spaced(words.chain([Word::new(Kind::End, "")]).collect())
+}
+
+fn spaced(mut words: Vec<Word<'_>>) -> String {
     layout::set_spaces(&mut words);
-    let mut out = String::with_capacity(source.text().len());
+    let mut out = String::new();
     for word in words {
         out.extend(std::iter::repeat_n(' ', word.spaces_before));
         out.push_str(&word.text);
     }
-    Ok(out)
+    out
 }
 
 /// 1 for a token that opens brackets of any shape, -1 for one that closes them, and otherwise 0.

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use ecow::EcoString;
 use terrane_diag::{Source, Span};
+use terrane_escapes::read_json;
 
 use crate::lexer::BYTE_ORDER_MARK;
 use crate::parser::{Parsed, SyntaxError};
@@ -28,36 +29,13 @@ pub(super) fn anchors(string: &Span) -> Vec<(u32, u32)> {
     let mut anchors = vec![(0, string.start + 1)];
     let (mut in_raw, mut in_text) = (1, 0);
     while let Some(plain) = raw[in_raw..].find('\\')
-        && let Some((meaning, length)) = escape(&raw[in_raw + plain..])
+        && let Some((meaning, length)) = read_json(&raw[in_raw + plain..])
     {
         in_raw += plain + length;
         in_text += plain + meaning.len_utf8();
         anchors.push((in_text as u32, string.start + in_raw as u32));
     }
     anchors
-}
-
-/// The character that the escape at the start of `text` stands for, and the escape's length.
-fn escape(text: &str) -> Option<(char, usize)> {
-    let unit = |at: usize| {
-        let digits = text.get(at..at + 6)?.strip_prefix("\\u")?;
-        digits.chars().try_fold(0u16, |unit, digit| Some(unit << 4 | digit.to_digit(16)? as u16))
-    };
-    let meaning = match text.as_bytes().get(1)? {
-        &same @ (b'"' | b'\\' | b'/') => char::from(same),
-        b'b' => '\u{8}',
-        b'f' => '\u{c}',
-        b'n' => '\n',
-        b'r' => '\r',
-        b't' => '\t',
-        b'u' => {
-            let decoded = char::decode_utf16(std::iter::once(unit(0)?).chain(unit(6))).next()?;
-            // Half a surrogate pair reads as U+FFFD, as it does in OpenTofu.
-            return Some(decoded.map_or((char::REPLACEMENT_CHARACTER, 6), |c| (c, 6 * c.len_utf16())));
-        }
-        _ => return None,
-    };
-    Some((meaning, 2))
 }
 
 struct Reader<'a> {
@@ -180,7 +158,7 @@ impl<'a> Reader<'a> {
             match self.rest().as_bytes() {
                 [b'"', ..] => break,
                 [b'\\', ..] => {
-                    let escape = escape(self.rest());
+                    let escape = read_json(self.rest());
                     let (meaning, length) = escape.ok_or_else(|| self.expected("a JSON escape such as \\n or \\\\"))?;
                     text.push(meaning);
                     self.at += length;

@@ -85,14 +85,6 @@ impl SyntaxError {
     pub fn new(summary: &str, detail: impl Into<String>, at: &Span) -> SyntaxError {
         SyntaxError(Box::new(Diagnostic::error(summary, detail).at(at)))
     }
-
-    pub fn too_deep(at: &Span) -> SyntaxError {
-        let detail = format!(
-            "Brackets, blocks and chained operators may nest at most {MAX_NESTING} levels deep. \
-             Split this into several values."
-        );
-        SyntaxError::new("Nesting too deep", detail, at)
-    }
 }
 
 impl From<SyntaxError> for Diagnostics {
@@ -217,7 +209,11 @@ impl<'a> Parser<'a> {
     }
 
     fn too_deep(&self) -> SyntaxError {
-        SyntaxError::too_deep(&self.span(self.tokens[self.next]))
+        let detail = format!(
+            "Brackets, blocks and chained operators may nest at most {MAX_NESTING} levels deep. \
+             Split this into several values."
+        );
+        SyntaxError::new("Nesting too deep", detail, &self.span(self.tokens[self.next]))
     }
 
     fn unclosed(&self, open: Token) -> SyntaxError {

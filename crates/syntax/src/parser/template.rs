@@ -242,7 +242,18 @@ fn fold(mut pieces: Vec<Piece<'_>>) -> Parsed<ExprKind> {
             Piece::Directive(ending, span) => {
                 let Unfinished { opening, before, then, .. } = open.pop().ok_or_else(|| misplaced(&span))?;
                 let inside = std::mem::replace(&mut parts, before);
-                parts.push(finish(opening, ending, then, inside).ok_or_else(|| misplaced(&span))?);
+                parts.push(match (opening, ending) {
+                    (Directive::If(condition), Directive::EndIf) => {
+                        let (then, otherwise) =
+                            if let Some(then) = then { (then, inside) } else { (inside, Vec::new()) };
+                        TemplatePart::If(Box::new(TemplateIf { condition: *condition, then, otherwise }))
+                    }
+                    (Directive::For(clause), Directive::EndFor) => {
+                        let ForClause { key_name, value_name, collection } = *clause;
+                        TemplatePart::For(Box::new(TemplateFor { key_name, value_name, collection, body: inside }))
+                    }
+                    _ => return Err(misplaced(&span)),
+                });
             }
         }
     }
@@ -256,28 +267,6 @@ fn fold(mut pieces: Vec<Piece<'_>>) -> Parsed<ExprKind> {
         [TemplatePart::Text(text)] => ExprKind::String(text.clone()),
         _ => ExprKind::Template(fitted(parts)),
     })
-}
-
-fn finish(
-    opening: Directive,
-    ending: Directive,
-    then: Option<Vec<TemplatePart>>,
-    last: Vec<TemplatePart>,
-) -> Option<TemplatePart> {
-    match (opening, ending) {
-        (Directive::If(condition), Directive::EndIf) => {
-            let (then, otherwise) = match then {
-                Some(then) => (then, last),
-                None => (last, Vec::new()),
-            };
-            Some(TemplatePart::If(Box::new(TemplateIf { condition: *condition, then, otherwise })))
-        }
-        (Directive::For(clause), Directive::EndFor) => {
-            let ForClause { key_name, value_name, collection } = *clause;
-            Some(TemplatePart::For(Box::new(TemplateFor { key_name, value_name, collection, body: last })))
-        }
-        _ => None,
-    }
 }
 
 fn misplaced(span: &Span) -> SyntaxError {

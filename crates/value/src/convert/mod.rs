@@ -93,9 +93,15 @@ fn convert_items<'a>(
 }
 
 /// Whether the values can be the items of one collection.
-pub(crate) fn have_one_type<'a>(items: impl IntoIterator<Item = &'a Value>) -> bool {
+fn have_one_type<'a>(items: impl IntoIterator<Item = &'a Value>) -> bool {
     let mut types = items.into_iter().filter(|item| !item.is_untyped()).map(Value::ty);
     types.next().is_none_or(|first| types.all(|ty| ty == first))
+}
+
+/// For a decoder: where the element type leaves room, the items must still fill it in the same way.
+pub fn check_one_type<'a>(element: &Type, items: impl IntoIterator<Item = &'a Value>) -> Result<(), PathError> {
+    let fits = !element.has_dynamic() || have_one_type(items);
+    if fits { Ok(()) } else { Err(PathError::new("the elements have different types")) }
 }
 
 fn to_object(value: &Value, object: &Arc<ObjectType>) -> Result<Value, PathError> {

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::scanner::{Scanner, Token};
-use crate::convert::have_one_type;
-use crate::{Name, Number, ObjectType, PathError, Type, Value, convert, normalize};
+use crate::{Name, Number, ObjectType, PathError, Type, Value, check_one_type, convert, normalize};
 
 /// Reads the form of state files. Attributes that are missing become null.
 pub fn decode(text: &str, ty: &Type) -> Result<Value, PathError> {
@@ -60,7 +59,6 @@ fn implied(scanner: &mut Scanner<'_>) -> Result<Value, PathError> {
 }
 
 fn typed(scanner: &mut Scanner<'_>, ty: &Type, extra: Extra) -> Result<Value, PathError> {
-    let mixed = || PathError::new("the elements have different types");
     match (scanner.token()?, ty) {
         (Token::Null, _) => Ok(Value::null(ty.clone())),
         (Token::String(text), Type::String) => Ok(Value::string(text)),
@@ -76,9 +74,7 @@ fn typed(scanner: &mut Scanner<'_>, ty: &Type, extra: Extra) -> Result<Value, Pa
                 items.push(typed(scanner, element, extra).map_err(|error| error.in_element(items.len()))?);
                 Ok(())
             })?;
-            if element.has_dynamic() && !have_one_type(&items) {
-                return Err(mixed());
-            }
+            check_one_type(element, &items)?;
             Ok(Value::sequence_of(ty.clone(), items))
         }
         (Token::Array, Type::Tuple(types)) => {
@@ -99,9 +95,7 @@ fn typed(scanner: &mut Scanner<'_>, ty: &Type, extra: Extra) -> Result<Value, Pa
                 entries.push((key, item));
                 Ok(())
             })?;
-            if element.has_dynamic() && !have_one_type(entries.iter().map(|(_, item)| item)) {
-                return Err(mixed());
-            }
+            check_one_type(element, entries.iter().map(|(_, item)| item))?;
             Ok(Value::mapping_of(ty.clone(), entries))
         }
         (Token::Object, Type::Object(object)) => typed_object(scanner, object, extra),

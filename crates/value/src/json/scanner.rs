@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use terrane_escapes::read_json;
+
 use super::MAX_DEPTH;
 use super::search::plain_to_read;
 use crate::PathError;
@@ -163,47 +165,15 @@ impl<'a> Scanner<'a> {
             if self.take(b'"') {
                 return Ok(if unescaped.is_empty() { plain.into() } else { (unescaped + plain).into() });
             }
+            let escape = &rest[plain.len()..];
             if !self.take(b'\\') {
                 return Err(self.expected("a closing quote"));
             }
+            let (meaning, length) =
+                read_json(escape).ok_or_else(|| self.expected("an escape such as \\n or \\u00e9"))?;
             unescaped.push_str(plain);
-            unescaped.push(self.escape()?);
+            unescaped.push(meaning);
+            self.offset += length - 1;
         }
-    }
-
-    fn escape(&mut self) -> Result<char, PathError> {
-        let simple = match self.peek() {
-            Some(byte @ (b'"' | b'\\' | b'/')) => char::from(byte),
-            Some(b'n') => '\n',
-            Some(b'r') => '\r',
-            Some(b't') => '\t',
-            Some(b'b') => '\x08',
-            Some(b'f') => '\x0c',
-            _ => return self.unicode_escape(),
-        };
-        self.offset += 1;
-        Ok(simple)
-    }
-
-    /// As in Go, half a surrogate pair becomes the replacement character.
-    fn unicode_escape(&mut self) -> Result<char, PathError> {
-        let first = self.code_unit().ok_or_else(|| self.expected("an escape such as \\n or \\u00e9"))?;
-        let mut ahead = self.clone();
-        if (0xd800..0xdc00).contains(&first)
-            && ahead.take(b'\\')
-            && let Some(second) = ahead.code_unit()
-            && let Some(Ok(pair)) = char::decode_utf16([first, second]).next()
-        {
-            *self = ahead;
-            return Ok(pair);
-        }
-        Ok(char::from_u32(first.into()).unwrap_or(char::REPLACEMENT_CHARACTER))
-    }
-
-    fn code_unit(&mut self) -> Option<u16> {
-        let digits = self.text.get(self.offset..self.offset + 5)?.strip_prefix('u')?;
-        let unit = u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))?;
-        self.offset += 5;
-        Some(unit)
     }
 }

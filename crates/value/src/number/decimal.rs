@@ -81,21 +81,33 @@ impl Number {
         })
     }
 
+    /// The number without its sign, as Go's `%e`, `%f` or `%g` prints it, or one of their capitals.
+    pub fn magnitude(&self, verb: char, precision: Option<usize>) -> String {
+        let places = precision.unwrap_or(6);
+        let rounding = match verb {
+            'f' => Rounding::Places(places),
+            'e' | 'E' => Rounding::Significant(places + 1),
+            _ => precision.map_or(Rounding::Shortest, |digits| Rounding::Significant(digits.max(1))),
+        };
+        let Some(digits) = self.digits(rounding) else { return "Inf".into() };
+        let exponent = if digits.digits.is_empty() { 0 } else { digits.point - 1 };
+        let marker = if verb.is_ascii_uppercase() { 'E' } else { 'e' };
+        let scientific = |places| format!("{}{marker}{exponent:+03}", digits.positional(1, places));
+        match verb {
+            'f' => digits.positional(digits.point, places as i64),
+            'e' | 'E' => scientific(places as i64),
+            _ if (-4..places.max(1) as i64).contains(&exponent) => digits.to_string(),
+            _ => scientific(digits.digits.len() as i64 - 1),
+        }
+    }
+
     /// Appends the number as Go's `%.10g` prints it.
     pub(crate) fn write_ten_digits(&self, out: &mut String) {
         let is_short = matches!(self.0, Repr::Small { value, .. } if value.unsigned_abs() < 10_000_000_000);
-        let Some(digits) = (!is_short).then(|| self.digits(Rounding::Significant(10))).flatten() else {
+        if is_short || self.is_infinite() {
             _ = write!(out, "{self}");
-            return;
-        };
-        if self.has_minus_sign() {
-            out.push('-');
-        }
-        let exponent = digits.point - 1;
-        if (-4..10).contains(&exponent) {
-            _ = write!(out, "{digits}");
         } else {
-            _ = write!(out, "{}e{exponent:+03}", Digits { point: 1, ..digits });
+            out.extend([if self.has_minus_sign() { "-" } else { "" }, &self.magnitude('g', Some(10))]);
         }
     }
 
@@ -179,22 +191,25 @@ impl Digits {
             Err(_) => Digits { digits: String::new(), point: 0 },
         }
     }
+
+    /// The digits with the decimal point after the first `point` of them, filled up with zeros.
+    fn positional(&self, point: i64, places: i64) -> String {
+        let digit = |index: i64| {
+            usize::try_from(index).ok().and_then(|index| self.digits.as_bytes().get(index)).map_or('0', |&d| d.into())
+        };
+        let mut text: String = (point.min(1) - 1..point).map(digit).collect();
+        if places > 0 {
+            text.push('.');
+            text.extend((point..point + places).map(digit));
+        }
+        text
+    }
 }
 
 /// Plain decimal, without an exponent.
 impl fmt::Display for Digits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Digits { digits, point } = self;
-        let offset = point.unsigned_abs() as usize;
-        if digits.is_empty() {
-            f.write_str("0")
-        } else if *point <= 0 {
-            write!(f, "0.{}{digits}", "0".repeat(offset))
-        } else if offset >= digits.len() {
-            write!(f, "{digits}{}", "0".repeat(offset - digits.len()))
-        } else {
-            write!(f, "{}.{}", &digits[..offset], &digits[offset..])
-        }
+        f.write_str(&self.positional(self.point, self.digits.len() as i64 - self.point))
     }
 }
 

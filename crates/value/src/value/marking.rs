@@ -54,7 +54,7 @@ impl Value {
 
     /// Takes marks off the value itself, and leaves those on its parts.
     pub fn without_marks(mut self, marks: Marks) -> Value {
-        *self.marks_mut() = self.marks().without(marks);
+        self.marks_mut().remove(marks);
         self
     }
 
@@ -85,20 +85,10 @@ impl Value {
         if !self.inner_marks().intersects(marks) {
             return;
         }
-        let mut visit = |step, item: &Value| {
+        for (step, item) in self.children() {
             path.0.push(step);
             item.find_marked(marks, path, found);
             path.0.pop();
-        };
-        match self.view() {
-            View::List(items) | View::Tuple(items) => {
-                (0..).zip(items).for_each(|(index, item)| visit(PathStep::Index(index), item));
-            }
-            View::Map(entries) => entries.iter().for_each(|(key, item)| visit(PathStep::Key(key.clone()), item)),
-            View::Object(entries) => {
-                entries.iter().for_each(|(name, item)| visit(PathStep::Attribute(name.clone()), item));
-            }
-            _ => {}
         }
     }
 

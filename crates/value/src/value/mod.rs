@@ -25,8 +25,8 @@ pub struct Value(Repr);
 /// The marks sit in each variant, beside the tag, so that a value takes three words.
 #[derive(Clone)]
 enum Repr {
-    Null(Marks, SlimType),
-    Unknown(Marks, SlimType),
+    Null(Marks, Type),
+    Unknown(Marks, Type),
     Refined(Marks, Arc<(Type, Refinement)>),
     Bool(Marks, bool),
     Number(Marks, Number),
@@ -46,20 +46,6 @@ enum SequenceKind {
 enum MappingKind {
     Map,
     Object,
-}
-
-/// A type in two words.
-#[derive(Clone)]
-enum SlimType {
-    Dynamic,
-    Bool,
-    Number,
-    String,
-    List(Arc<Type>),
-    Set(Arc<Type>),
-    Map(Arc<Type>),
-    Tuple(Arc<Arc<[Type]>>),
-    Object(Arc<ObjectType>),
 }
 
 /// The content of a container, with the facts that would otherwise take a walk to learn.
@@ -88,36 +74,10 @@ pub enum View<'a> {
     Object(&'a [(Name, Value)]),
 }
 
-impl SlimType {
-    fn new(ty: Type) -> SlimType {
-        match ty {
-            Type::Dynamic => SlimType::Dynamic,
-            Type::Bool => SlimType::Bool,
-            Type::Number => SlimType::Number,
-            Type::String => SlimType::String,
-            _ if ty.has_optional() => SlimType::new(ty.without_optional()),
-            Type::List(element) => SlimType::List(element),
-            Type::Set(element) => SlimType::Set(element),
-            Type::Map(element) => SlimType::Map(element),
-            Type::Tuple(elements) => SlimType::Tuple(Arc::new(elements)),
-            Type::Object(object) => SlimType::Object(object),
-        }
-    }
-
-    #[inline]
-    fn get(&self) -> Type {
-        match self {
-            SlimType::Dynamic => Type::Dynamic,
-            SlimType::Bool => Type::Bool,
-            SlimType::Number => Type::Number,
-            SlimType::String => Type::String,
-            SlimType::List(element) => Type::List(element.clone()),
-            SlimType::Set(element) => Type::Set(element.clone()),
-            SlimType::Map(element) => Type::Map(element.clone()),
-            SlimType::Tuple(elements) => Type::Tuple(Arc::clone(elements)),
-            SlimType::Object(object) => Type::Object(object.clone()),
-        }
-    }
+/// [`Type::without_optional`], with no copy of a type that has no optional attributes.
+#[inline]
+fn of_value(ty: Type) -> Type {
+    if ty.is_primitive() || !ty.has_optional() { ty } else { ty.without_optional() }
 }
 
 impl<T> Items<T> {
@@ -185,17 +145,17 @@ fn collection_type<T>(declared: Type, items: &mut [T], value: impl Fn(&mut T) ->
 
 impl Value {
     pub fn null(ty: Type) -> Value {
-        Value(Repr::Null(Marks::NONE, SlimType::new(ty)))
+        Value(Repr::Null(Marks::NONE, of_value(ty)))
     }
 
     pub fn unknown(ty: Type) -> Value {
-        Value(Repr::Unknown(Marks::NONE, SlimType::new(ty)))
+        Value(Repr::Unknown(Marks::NONE, of_value(ty)))
     }
 
     /// An unknown value of an unknown type.
     #[inline]
     pub fn dynamic() -> Value {
-        Value::unknown(Type::Dynamic)
+        Value(Repr::Unknown(Marks::NONE, Type::Dynamic))
     }
 
     pub fn bool(value: bool) -> Value {
@@ -301,7 +261,7 @@ impl Value {
 
     pub fn ty(&self) -> Type {
         match &self.0 {
-            Repr::Null(_, ty) | Repr::Unknown(_, ty) => ty.get(),
+            Repr::Null(_, ty) | Repr::Unknown(_, ty) => ty.clone(),
             Repr::Refined(_, refined) => refined.0.clone(),
             Repr::Bool(..) => Type::Bool,
             Repr::Number(..) => Type::Number,
@@ -348,7 +308,7 @@ impl Value {
 
     /// Whether this is a null or unknown whose type is `Dynamic`.
     pub fn is_untyped(&self) -> bool {
-        matches!(self.0, Repr::Null(_, SlimType::Dynamic) | Repr::Unknown(_, SlimType::Dynamic))
+        matches!(self.0, Repr::Null(_, Type::Dynamic) | Repr::Unknown(_, Type::Dynamic))
     }
 
     pub fn is_null(&self) -> bool {
@@ -399,6 +359,13 @@ impl Value {
     /// The items of a map or object, in order of name.
     pub fn entries(&self) -> Option<&[(Name, Value)]> {
         if let Repr::Mapping(_, _, content) = &self.0 { Some(&content.items) } else { None }
+    }
+
+    /// The items of any container, each with the step that leads to it.
+    pub fn children(&self) -> impl Iterator<Item = (PathStep, &Value)> {
+        let named = if let View::Map(_) = self.view() { PathStep::Key } else { PathStep::Attribute };
+        let elements = (0..).map(PathStep::Index).zip(self.elements().unwrap_or_default());
+        elements.chain(self.entries().unwrap_or_default().iter().map(move |(name, item)| (named(name.clone()), item)))
     }
 
     #[inline]

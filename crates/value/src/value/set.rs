@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::{Items, Repr, SequenceKind, Value, View};
-use crate::{Marks, Type, go_quote};
+use crate::{Marks, PathStep, Type, go_quote};
 
 pub(super) fn new(ty: Type, mut items: Vec<Value>) -> Value {
     let mut marks = Marks::NONE;
@@ -69,39 +69,24 @@ impl Value {
 
 /// tofu orders containers by this text, so `{a = 10}` comes before `{a = 9}`. Even the punctuation takes part.
 fn write_sort_text(value: &Value, out: &mut String) {
-    let item = |value: &Value, out: &mut String| {
-        write_sort_text(value, out);
-        out.push(';');
+    let [open, close] = match value.view() {
+        View::Null => return out.push('~'),
+        View::Unknown => return out.push('?'),
+        View::Bool(value) => return out.push(if value { 'T' } else { 'F' }),
+        View::Number(number) => return number.write_ten_digits(out),
+        View::String(text) => return go_quote(text, out),
+        View::List(_) | View::Set(_) => ['[', ']'],
+        View::Tuple(_) | View::Object(_) => ['<', '>'],
+        View::Map(_) => ['{', '}'],
     };
-    match value.view() {
-        View::Null => out.push('~'),
-        View::Unknown => out.push('?'),
-        View::Bool(value) => out.push(if value { 'T' } else { 'F' }),
-        View::Number(number) => number.write_ten_digits(out),
-        View::String(text) => go_quote(text, out),
-        View::List(items) | View::Set(items) => {
-            out.push('[');
-            items.iter().for_each(|value| item(value, out));
-            out.push(']');
+    out.push(open);
+    for (step, item) in value.children() {
+        if let PathStep::Key(key) = step {
+            go_quote(&key, out);
+            out.push(':');
         }
-        View::Tuple(items) => {
-            out.push('<');
-            items.iter().for_each(|value| item(value, out));
-            out.push('>');
-        }
-        View::Object(entries) => {
-            out.push('<');
-            entries.iter().for_each(|(_, value)| item(value, out));
-            out.push('>');
-        }
-        View::Map(entries) => {
-            out.push('{');
-            for (key, value) in entries {
-                go_quote(key, out);
-                out.push(':');
-                item(value, out);
-            }
-            out.push('}');
-        }
+        write_sort_text(item, out);
+        out.push(';');
     }
+    out.push(close);
 }
