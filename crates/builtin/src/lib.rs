@@ -20,7 +20,6 @@ use terrane_addr::{self as addr, Version};
 use terrane_os::Context;
 use terrane_provider::Provider;
 
-use host::Host;
 pub use terraform::StateReader;
 
 #[derive(Clone, Debug)]
@@ -39,15 +38,14 @@ pub fn versions(address: &addr::Provider) -> Option<Versions> {
 /// An unconfigured handle. None unless a built-in reproduces that version or, without one, any version.
 pub fn provider(address: &addr::Provider, version: Option<&Version>, context: &Context) -> Option<Arc<dyn Provider>> {
     if *address == addr::Provider::terraform() {
-        return Some(terraform(Arc::new(terraform::NoBackends)));
+        return Some(host::serve(|| terraform::catalog(None)));
     }
     let releases =
         releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?;
-    let context = context.clone();
-    Some(Arc::new(Host::new(move || (releases.catalog)(&context))))
+    Some((releases.serve)(context.clone()))
 }
 
 /// The `terraform` provider, with the backends that `terraform_remote_state` can read. From [`provider`] it has none.
 pub fn terraform(states: Arc<dyn StateReader>) -> Arc<dyn Provider> {
-    Arc::new(Host::new(move || terraform::catalog(states)))
+    host::serve(|| terraform::catalog(Some(states)))
 }

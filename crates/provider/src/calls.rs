@@ -109,7 +109,7 @@ pub struct Opened {
     pub renew_at: Option<SystemTime>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct FunctionSignature {
     pub parameters: Vec<Parameter>,
     pub variadic: Option<Parameter>,
@@ -119,7 +119,7 @@ pub struct FunctionSignature {
     pub deprecation: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Parameter {
     pub name: Name,
     pub ty: Type,

@@ -64,7 +64,8 @@ impl fmt::Display for Path {
 }
 
 /// What is wrong with a part of a value. The message is a lower-case phrase that never shows a value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}{message}", if path.is_empty() { String::new() } else { format!("at {path}: ") })]
 pub struct PathError {
     pub path: Path,
     pub message: String,
@@ -93,14 +94,3 @@ impl PathError {
         self.within(PathStep::Index(index as i64))
     }
 }
-
-impl fmt::Display for PathError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.path.is_empty() {
-            write!(f, "at {}: ", self.path)?;
-        }
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for PathError {}

@@ -1,4 +1,4 @@
-//! What a built-in provider consists of.
+//! What a built-in provider consists of. `S` is what its types share, such as the folder of the run.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,121 +10,88 @@ use terrane_value::{Name, Type, Value};
 
 use super::{Checks, Draft, Outcome, Plan, Stop};
 
-/// A managed resource type. By default an object exists only in the state.
-pub(crate) trait Resource: Send + Sync {
-    fn block(&self) -> Block;
-
-    fn schema_version(&self) -> u64 {
-        0
-    }
-
+/// A managed resource type, a data source or an ephemeral resource type. Each is written as what it changes of
+/// [`ResourceType::PLAIN`]. The last two are only validated and then read with `create`.
+pub(crate) struct ResourceType<S = ()> {
+    pub block: fn() -> Block,
+    pub schema_version: u64,
     /// Whether the plugin is built on the legacy SDK, whose results may stray from its plans.
-    fn is_legacy(&self) -> bool {
-        false
-    }
-
-    fn is_instant(&self) -> bool {
-        true
-    }
-
-    fn has_side_effects(&self) -> bool {
-        false
-    }
-
+    pub is_legacy: bool,
+    pub is_instant: bool,
+    pub has_side_effects: bool,
     /// Adds to the checks that the schema implies.
-    fn validate(&self, _checks: &mut Checks<'_>) {}
-
+    pub validate: fn(&mut Checks<'_>, &S),
     /// Completes an object of an older schema version, already read with today's attributes. None refuses it.
-    fn upgrade(&self, _version: u64, _stored: &Value) -> Option<Outcome> {
-        None
-    }
-
+    pub upgrade: fn(u64, &Value) -> Option<Outcome>,
     /// None if the object is gone.
-    fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
-        Ok(Some(prior.clone()))
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()>;
-
-    fn create(&self, planned: &Value, stop: &Stop) -> Outcome;
-
-    fn update(&self, planned: &Value) -> Outcome {
-        Ok(planned.clone())
-    }
-
-    fn delete(&self, _prior: &Value, _stop: &Stop) -> Outcome<()> {
-        Ok(())
-    }
-
-    /// Fills in an empty object. None if the type cannot be imported.
-    fn import(&self, _id: &str, _empty: Draft) -> Option<Outcome> {
-        None
-    }
-
+    pub refresh: fn(&Value, &Call<'_, S>) -> Outcome<Option<Value>>,
+    pub plan: fn(&mut Plan<'_>) -> Outcome<()>,
+    /// Makes the object from its plan or, where there is none, from its configuration.
+    pub create: fn(&Value, &Call<'_, S>) -> Outcome,
+    pub update: fn(&Value) -> Outcome,
+    pub delete: fn(&Value, &Call<'_, S>) -> Outcome<()>,
+    /// Fills in an empty object from an ID.
+    pub import: Option<fn(&str, Draft) -> Outcome>,
     /// Fills in an empty object from one of another type. None if that move is not possible.
-    fn adopt(&self, _request: &MoveObject<'_>, _empty: Draft) -> Option<Outcome> {
-        None
-    }
+    pub adopt: fn(&MoveObject<'_>, Draft) -> Option<Outcome>,
+    /// Of the result of a data source.
+    pub unmarked_secrets: fn(&Value, &Call<'_, S>) -> Vec<Value>,
 }
 
-/// A data source or an ephemeral resource type.
-pub(crate) trait Source: Send + Sync {
-    fn block(&self) -> Block;
+impl<S> ResourceType<S> {
+    /// Its objects exist only in the state, and are what was configured.
+    pub const PLAIN: Self = ResourceType {
+        block: Block::default,
+        schema_version: 0,
+        is_legacy: false,
+        is_instant: true,
+        has_side_effects: false,
+        validate: |_, _| {},
+        upgrade: |_, _| None,
+        refresh: |prior, _| Ok(Some(prior.clone())),
+        plan: |_| Ok(()),
+        create: |planned, _| Ok(planned.clone()),
+        update: |planned| Ok(planned.clone()),
+        delete: |_, _| Ok(()),
+        import: None,
+        adopt: |_, _| None,
+        unmarked_secrets: |_, _| Vec::new(),
+    };
+}
 
-    fn is_instant(&self) -> bool {
-        true
-    }
-
-    /// Adds to the checks that the schema implies.
-    fn validate(&self, _checks: &mut Checks<'_>) {}
-
-    fn read(&self, config: &Value, stop: &Stop) -> Outcome;
-
-    /// For a data source whose result depends on its own address.
-    fn read_at(&self, _address: Option<&ResourceInstance>, config: &Value, stop: &Stop) -> Outcome {
-        self.read(config, stop)
-    }
-
-    fn unmarked_secrets(&self, _address: &ResourceInstance, _result: &Value) -> Vec<Value> {
-        Vec::new()
-    }
+/// What a type has at hand besides its object.
+pub(crate) struct Call<'a, S = ()> {
+    pub shared: &'a S,
+    pub stop: &'a Stop,
+    /// Given only to a data source, whose result may depend on it.
+    pub address: Option<&'a ResourceInstance>,
 }
 
 /// Every function of a built-in takes one argument, which is known and not null.
 type Function = Box<dyn Fn(&Value) -> Result<Value, String> + Send + Sync>;
 
-pub(super) struct Entry<T: ?Sized> {
+pub(super) struct Entry<S> {
+    pub mode: Mode,
     pub name: &'static str,
     pub schema: Arc<Schema>,
-    pub behaviour: Box<T>,
+    pub behaviour: ResourceType<S>,
 }
 
-#[derive(Default)]
-pub(crate) struct Catalog {
-    pub(super) resources: Vec<Entry<dyn Resource>>,
-    pub(super) sources: Vec<(Mode, Entry<dyn Source>)>,
+pub(crate) struct Catalog<S = ()> {
+    pub(super) shared: S,
+    pub(super) entries: Vec<Entry<S>>,
     pub(super) signatures: Arc<BTreeMap<Name, FunctionSignature>>,
     functions: Vec<(&'static str, Function)>,
 }
 
-impl Catalog {
-    pub fn resource(mut self, name: &'static str, resource: impl Resource + 'static) -> Catalog {
-        let schema = Arc::new(Schema { version: resource.schema_version(), block: resource.block() });
-        self.resources.push(Entry { name, schema, behaviour: Box::new(resource) });
-        self
+impl<S> Catalog<S> {
+    pub fn new(shared: S) -> Self {
+        Catalog { shared, entries: Vec::new(), signatures: Arc::default(), functions: Vec::new() }
     }
 
-    pub fn data(self, name: &'static str, source: impl Source + 'static) -> Catalog {
-        self.source(Mode::Data, name, Box::new(source))
-    }
-
-    pub fn ephemeral(self, name: &'static str, source: impl Source + 'static) -> Catalog {
-        self.source(Mode::Ephemeral, name, Box::new(source))
-    }
-
-    fn source(mut self, mode: Mode, name: &'static str, behaviour: Box<dyn Source>) -> Catalog {
-        self.sources
-            .push((mode, Entry { name, schema: Arc::new(Schema { version: 0, block: behaviour.block() }), behaviour }));
+    pub fn with(mut self, mode: Mode, name: &'static str, behaviour: ResourceType<S>) -> Self {
+        let schema = Arc::new(Schema { version: behaviour.schema_version, block: (behaviour.block)() });
+        self.entries.push(Entry { mode, name, schema, behaviour });
         self
     }
 
@@ -134,32 +101,22 @@ impl Catalog {
         parameter: (&str, Type),
         returns: Type,
         run: impl Fn(&Value) -> Result<Value, String> + Send + Sync + 'static,
-    ) -> Catalog {
-        let (parameter, ty) = (parameter.0.into(), parameter.1);
-        let parameter =
-            Parameter { name: parameter, ty, allow_null: false, allow_unknown: false, description: String::new() };
-        let signature = FunctionSignature {
-            parameters: vec![parameter],
-            variadic: None,
-            returns,
-            summary: String::new(),
-            description: String::new(),
-            deprecation: None,
-        };
+    ) -> Self {
+        let parameter = Parameter { name: parameter.0.into(), ty: parameter.1, ..Parameter::default() };
+        let signature = FunctionSignature { parameters: vec![parameter], returns, ..FunctionSignature::default() };
         Arc::make_mut(&mut self.signatures).insert(name.into(), signature);
         self.functions.push((name, Box::new(run)));
         self
     }
 
-    pub(super) fn find_resource(&self, name: &str) -> Outcome<&Entry<dyn Resource>> {
-        let found = self.resources.iter().find(|entry| entry.name == name);
-        found.ok_or_else(|| Problem::unsupported(format!("the resource type {name}")))
-    }
-
-    pub(super) fn find_source(&self, mode: Mode, name: &str) -> Outcome<&Entry<dyn Source>> {
-        let found = self.sources.iter().find(|(kind, entry)| *kind == mode && entry.name == name);
-        let kind = if mode == Mode::Data { "data source" } else { "ephemeral resource type" };
-        found.map(|(_, entry)| entry).ok_or_else(|| Problem::unsupported(format!("the {kind} {name}")))
+    pub(super) fn find(&self, mode: Mode, name: &str) -> Outcome<&Entry<S>> {
+        let kind = match mode {
+            Mode::Managed => "resource type",
+            Mode::Data => "data source",
+            Mode::Ephemeral => "ephemeral resource type",
+        };
+        let found = self.entries.iter().find(|entry| entry.mode == mode && entry.name == name);
+        found.ok_or_else(|| Problem::unsupported(format!("the {kind} {name}")))
     }
 
     pub(super) fn call(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

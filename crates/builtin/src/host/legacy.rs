@@ -3,7 +3,11 @@
 use terrane_schema::{Attribute, Block, NestedBlock, Nesting};
 use terrane_value::{Type, Value, View};
 
-use super::{Checks, Draft, Fields};
+use super::{Checks, Draft, Fields, ResourceType};
+
+impl<S> ResourceType<S> {
+    pub const LEGACY: Self = ResourceType { is_legacy: true, validate: |checks, _| validate(checks), ..Self::PLAIN };
+}
 
 /// The attributes and blocks, with the `id` that the SDK adds to every type.
 pub(crate) fn block<'a>(

@@ -1,4 +1,4 @@
-//! Serves a catalog of resource types as a provider, as a plugin's SDK does.
+//! Serves a catalog of resource types as a provider, as a plugin's SDK does. No built-in keeps private data.
 
 mod catalog;
 mod checks;
@@ -19,7 +19,7 @@ use terrane_provider::{
 use terrane_schema::Schema;
 use terrane_value::{Name, Type, Value, json};
 
-pub(crate) use catalog::{Catalog, Resource, Source};
+pub(crate) use catalog::{Call, Catalog, ResourceType};
 pub(crate) use checks::{Checks, invalid};
 pub(crate) use object::{Draft, Fields, string_list, string_map};
 pub(crate) use plan::Plan;
@@ -27,21 +27,22 @@ pub(crate) use stop::Stop;
 
 pub(crate) type Outcome<T = Value> = Result<T, Problem>;
 
-pub(crate) struct Host {
+pub(crate) fn serve<S: Send + Sync + 'static>(
+    catalog: impl FnOnce() -> Catalog<S> + Send + 'static,
+) -> Arc<dyn Provider> {
+    Arc::new(Host { catalog: Arc::new(LazyLock::new(catalog)), stop: Stop::default() })
+}
+
+struct Host<S> {
     /// Made on first use.
-    catalog: Arc<dyn Deref<Target = Catalog> + Send + Sync>,
+    catalog: Arc<dyn Deref<Target = Catalog<S>> + Send + Sync>,
     stop: Stop,
 }
 
-impl Host {
-    pub fn new(catalog: impl FnOnce() -> Catalog + Send + 'static) -> Host {
-        Host { catalog: Arc::new(LazyLock::new(catalog)), stop: Stop::default() }
+impl<S> Host<S> {
+    fn call<'a>(&'a self, address: Option<&'a ResourceInstance>) -> Call<'a, S> {
+        Call { shared: &self.catalog.shared, stop: &self.stop, address }
     }
-}
-
-/// No built-in keeps private data.
-fn object(value: Value) -> Object {
-    Object::bare(value)
 }
 
 fn reply<T>(work: impl FnOnce() -> Outcome<T>) -> Reply<T> {
@@ -64,19 +65,17 @@ fn needs_plugin(what: String) -> Problem {
     Problem::error("Stored object cannot be read", detail)
 }
 
-impl Provider for Host {
+impl<S: Send + Sync + 'static> Provider for Host<S> {
     fn fresh(&self) -> Arc<dyn Provider> {
         Arc::new(Host { catalog: self.catalog.clone(), stop: Stop::default() })
     }
 
     fn is_instant(&self, type_name: &str) -> bool {
-        let Catalog { resources, sources, .. } = &**self.catalog;
-        resources.iter().all(|entry| entry.name != type_name || entry.behaviour.is_instant())
-            && sources.iter().all(|(_, entry)| entry.name != type_name || entry.behaviour.is_instant())
+        self.catalog.entries.iter().all(|entry| entry.name != type_name || entry.behaviour.is_instant)
     }
 
     fn has_side_effects(&self, type_name: &str) -> bool {
-        self.catalog.find_resource(type_name).map_or(true, |entry| entry.behaviour.has_side_effects())
+        self.catalog.find(Mode::Managed, type_name).map_or(true, |entry| entry.behaviour.has_side_effects)
     }
 
     fn provider_schema(&self) -> Outcome<Arc<Schema>> {
@@ -84,16 +83,11 @@ impl Provider for Host {
     }
 
     fn resource_schema(&self, mode: Mode, type_name: &str) -> Outcome<Option<Arc<Schema>>> {
-        Ok(match mode {
-            Mode::Managed => self.catalog.find_resource(type_name).ok().map(|entry| entry.schema.clone()),
-            _ => self.catalog.find_source(mode, type_name).ok().map(|entry| entry.schema.clone()),
-        })
+        Ok(self.catalog.find(mode, type_name).ok().map(|entry| entry.schema.clone()))
     }
 
     fn type_names(&self, mode: Mode) -> Outcome<Vec<Name>> {
-        let resources = self.catalog.resources.iter().map(|entry| (Mode::Managed, entry.name));
-        let all = resources.chain(self.catalog.sources.iter().map(|(kind, entry)| (*kind, entry.name)));
-        Ok(all.filter(|(kind, _)| *kind == mode).map(|(_, name)| name.into()).collect())
+        Ok(self.catalog.entries.iter().filter(|entry| entry.mode == mode).map(|entry| entry.name.into()).collect())
     }
 
     fn functions(&self) -> Outcome<Arc<BTreeMap<Name, FunctionSignature>>> {
@@ -109,22 +103,15 @@ impl Provider for Host {
     }
 
     fn validate_resource(&self, mode: Mode, type_name: &str, config: &Value) -> Reply<()> {
-        let checked = match mode {
-            Mode::Managed => self
-                .catalog
-                .find_resource(type_name)
-                .map(|entry| Checks::run(&entry.schema.block, config, |checks| entry.behaviour.validate(checks))),
-            _ => self
-                .catalog
-                .find_source(mode, type_name)
-                .map(|entry| Checks::run(&entry.schema.block, config, |checks| entry.behaviour.validate(checks))),
-        };
+        let checked = self.catalog.find(mode, type_name).map(|entry| {
+            Checks::run(&entry.schema.block, config, |checks| (entry.behaviour.validate)(checks, &self.catalog.shared))
+        });
         checked.map_or_else(Reply::from, |problems| Reply { problems, ..Reply::ok(()) })
     }
 
     fn upgrade(&self, request: Upgrade<'_>) -> Reply<Value> {
         reply(|| {
-            let entry = self.catalog.find_resource(request.type_name)?;
+            let entry = self.catalog.find(Mode::Managed, request.type_name)?;
             let refusal = || needs_plugin(format!("{} of schema version {}", request.type_name, request.version));
             if request.version > entry.schema.version {
                 return Err(refusal());
@@ -133,80 +120,81 @@ impl Provider for Host {
             if request.version == entry.schema.version {
                 return Ok(stored);
             }
-            entry.behaviour.upgrade(request.version, &stored).ok_or_else(refusal)?
+            (entry.behaviour.upgrade)(request.version, &stored).ok_or_else(refusal)?
         })
     }
 
     fn read(&self, request: Read<'_>) -> Reply<Object> {
         reply(|| {
-            let (entry, prior) = (self.catalog.find_resource(request.type_name)?, &request.prior.value);
-            let found = if prior.is_null() { None } else { entry.behaviour.refresh(prior)? };
-            Ok(object(found.unwrap_or_else(|| Value::null(entry.schema.block.ty()))))
+            let (entry, prior) = (self.catalog.find(Mode::Managed, request.type_name)?, &request.prior.value);
+            let found = if prior.is_null() { None } else { (entry.behaviour.refresh)(prior, &self.call(None))? };
+            Ok(Object::bare(found.unwrap_or_else(|| Value::null(entry.schema.block.ty()))))
         })
     }
 
     fn plan(&self, request: PlanChange<'_>) -> Reply<Planned> {
         reply(|| {
-            let entry = self.catalog.find_resource(request.type_name)?;
+            let entry = self.catalog.find(Mode::Managed, request.type_name)?;
             let (value, requires_replace) = if request.proposed.is_null() {
                 (request.proposed.clone(), Vec::new())
             } else {
                 let mut plan = Plan::new(&entry.schema.block, &request);
-                entry.behaviour.plan(&mut plan)?;
+                (entry.behaviour.plan)(&mut plan)?;
                 plan.finish()
             };
-            Ok(Planned { object: object(value), requires_replace, legacy_type_system: entry.behaviour.is_legacy() })
+            Ok(Planned { object: Object::bare(value), requires_replace, legacy_type_system: entry.behaviour.is_legacy })
         })
     }
 
     fn apply(&self, request: ApplyChange<'_>) -> Reply<Applied> {
         let answer = reply(|| {
-            let resource = &self.catalog.find_resource(request.type_name)?.behaviour;
+            let resource = &self.catalog.find(Mode::Managed, request.type_name)?.behaviour;
             let (prior, planned) = (request.prior, &request.planned.value);
             let value = match (prior.is_null(), planned.is_null()) {
                 (true, true) => planned.clone(),
-                (true, false) => resource.create(planned, &self.stop)?,
-                (false, false) => resource.update(planned)?,
-                (false, true) => resource.delete(prior, &self.stop).map(|()| planned.clone())?,
+                (true, false) => (resource.create)(planned, &self.call(None))?,
+                (false, false) => (resource.update)(planned)?,
+                (false, true) => (resource.delete)(prior, &self.call(None)).map(|()| planned.clone())?,
             };
-            Ok(Applied { object: object(value), legacy_type_system: resource.is_legacy() })
+            Ok(Applied { object: Object::bare(value), legacy_type_system: resource.is_legacy })
         });
-        let nothing = || Applied { object: object(Value::null(request.prior.ty())), legacy_type_system: false };
+        let nothing = || Applied { object: Object::bare(Value::null(request.prior.ty())), legacy_type_system: false };
         Reply { value: answer.value.or_else(|| Some(nothing())), ..answer }
     }
 
     fn read_data(&self, request: ReadData<'_>) -> Reply<Value> {
-        let source = self.catalog.find_source(Mode::Data, request.type_name);
-        source.and_then(|source| source.behaviour.read_at(request.address, request.config, &self.stop)).into()
+        let source = self.catalog.find(Mode::Data, request.type_name);
+        source.and_then(|source| (source.behaviour.create)(request.config, &self.call(request.address))).into()
     }
 
     fn unmarked_secrets(&self, address: &ResourceInstance, result: &Value) -> Vec<Value> {
-        let source = self.catalog.find_source(Mode::Data, &address.resource.type_name);
-        source.map(|source| source.behaviour.unmarked_secrets(address, result)).unwrap_or_default()
+        let source = self.catalog.find(Mode::Data, &address.resource.type_name);
+        source.map(|source| (source.behaviour.unmarked_secrets)(result, &self.call(Some(address)))).unwrap_or_default()
     }
 
     fn import(&self, type_name: &str, id: &str) -> Reply<Vec<(Name, Object)>> {
         reply(|| {
-            let entry = self.catalog.find_resource(type_name)?;
-            let imported = entry.behaviour.import(id, Draft::of(&entry.schema.block.empty_value()));
-            let value = imported.ok_or_else(|| Problem::unsupported(format!("importing {type_name}")))??;
-            Ok(vec![(type_name.into(), object(value))])
+            let entry = self.catalog.find(Mode::Managed, type_name)?;
+            let import =
+                entry.behaviour.import.ok_or_else(|| Problem::unsupported(format!("importing {type_name}")))?;
+            let value = import(id, Draft::of(&entry.schema.block.empty_value()))?;
+            Ok(vec![(type_name.into(), Object::bare(value))])
         })
     }
 
     fn move_object(&self, request: MoveObject<'_>) -> Reply<Object> {
         reply(|| {
             let (from, to) = (request.source.type_name, request.target_type);
-            let entry = self.catalog.find_resource(to)?;
-            let moved = entry.behaviour.adopt(&request, Draft::of(&entry.schema.block.empty_value()));
-            moved.ok_or_else(|| Problem::unsupported(format!("moving {from} to {to}")))?.map(object)
+            let entry = self.catalog.find(Mode::Managed, to)?;
+            let moved = (entry.behaviour.adopt)(&request, Draft::of(&entry.schema.block.empty_value()));
+            moved.ok_or_else(|| Problem::unsupported(format!("moving {from} to {to}")))?.map(Object::bare)
         })
     }
 
     fn open_ephemeral(&self, type_name: &str, config: &Value) -> Reply<Opened> {
-        let source = self.catalog.find_source(Mode::Ephemeral, type_name);
-        let value = source.and_then(|source| source.behaviour.read(config, &self.stop));
-        value.map(|value| Opened { object: object(value), renew_at: None }).into()
+        let source = self.catalog.find(Mode::Ephemeral, type_name);
+        let value = source.and_then(|source| (source.behaviour.create)(config, &self.call(None)));
+        value.map(|value| Opened { object: Object::bare(value), renew_at: None }).into()
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionError> {

@@ -2,38 +2,40 @@
 
 use terrane_value::{Path, PathStep, Type, Value, json};
 
-use super::{Piece, arguments, block, reference, single_block, spec};
-use crate::host::{Draft, Fields, Outcome, invalid, legacy, string_list};
+use super::{arguments, block, reference, render, single_block, spec};
+use crate::host::{Draft, Fields, Outcome, ResourceType, invalid, legacy, string_list};
 
-pub(super) const CONFIG: Piece = Piece {
+pub(super) const CONFIG: ResourceType = ResourceType {
     block: || {
         let lists = ["arrays", "directories", "disks", "files", "filesystems", "groups", "links", "systemd", "users"];
         let reference = || arguments(&["source"], &[(Type::String, &["verification"])]);
         let blocks = [("merge", legacy::block_list(reference())), ("replace", single_block(reference()))];
         block(arguments(&[], &[(string_list(), &lists)]), blocks)
     },
-    build: |config| {
-        let others = Value::object([
-            ("merge", Value::tuple(config.items("merge").iter().map(reference).collect())),
-            ("replace", config.items("replace").first().map_or_else(|| Value::null(Type::Dynamic), reference)),
-        ]);
-        let storage = [
-            ("directories", "directories"),
-            ("disks", "disks"),
-            ("files", "files"),
-            ("filesystems", "filesystems"),
-            ("links", "links"),
-            ("raid", "arrays"),
-        ];
-        Ok(Value::object([
-            ("ignition", Value::object([("config", others), ("version", Value::string(spec::VERSION))])),
-            ("passwd", section(config, &[("groups", "groups"), ("users", "users")])?),
-            ("storage", section(config, &storage)?),
-            ("systemd", section(config, &[("units", "systemd")])?),
-        ]))
-    },
-    kind: &spec::CONFIG,
+    create: |config, _| render(config, &spec::CONFIG, build_config),
+    ..ResourceType::LEGACY
 };
+
+fn build_config(config: &mut Draft) -> Outcome {
+    let others = Value::object([
+        ("merge", Value::tuple(config.items("merge").iter().map(reference).collect())),
+        ("replace", config.items("replace").first().map_or_else(|| Value::null(Type::Dynamic), reference)),
+    ]);
+    let storage = [
+        ("directories", "directories"),
+        ("disks", "disks"),
+        ("files", "files"),
+        ("filesystems", "filesystems"),
+        ("links", "links"),
+        ("raid", "arrays"),
+    ];
+    Ok(Value::object([
+        ("ignition", Value::object([("config", others), ("version", Value::string(spec::VERSION))])),
+        ("passwd", section(config, &[("groups", "groups"), ("users", "users")])?),
+        ("storage", section(config, &storage)?),
+        ("systemd", section(config, &[("units", "systemd")])?),
+    ]))
+}
 
 /// Each key with the pieces in the argument beside it.
 fn section(config: &Draft, keys: &[(&str, &str)]) -> Outcome {

@@ -8,54 +8,37 @@ mod storage;
 mod systemd;
 
 use sha2::{Digest, Sha256};
-use terrane_os::Context;
+use terrane_addr::Mode;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block, NestedBlock};
 use terrane_value::{Type, Value, View};
 
-use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Source, Stop, invalid, legacy};
+use crate::host::{Catalog, Draft, Fields, Outcome, invalid, legacy};
 
-pub(crate) fn catalog(_: &Context) -> Catalog {
-    Catalog::default()
-        .data("ignition_config", config::CONFIG)
-        .data("ignition_directory", nodes::DIRECTORY)
-        .data("ignition_disk", storage::DISK)
-        .data("ignition_file", nodes::FILE)
-        .data("ignition_filesystem", storage::FILESYSTEM)
-        .data("ignition_group", passwd::GROUP)
-        .data("ignition_link", nodes::LINK)
-        .data("ignition_raid", storage::RAID)
-        .data("ignition_systemd_unit", systemd::UNIT)
-        .data("ignition_user", passwd::USER)
+pub(crate) fn catalog() -> Catalog {
+    Catalog::new(())
+        .with(Mode::Data, "ignition_config", config::CONFIG)
+        .with(Mode::Data, "ignition_directory", nodes::DIRECTORY)
+        .with(Mode::Data, "ignition_disk", storage::DISK)
+        .with(Mode::Data, "ignition_file", nodes::FILE)
+        .with(Mode::Data, "ignition_filesystem", storage::FILESYSTEM)
+        .with(Mode::Data, "ignition_group", passwd::GROUP)
+        .with(Mode::Data, "ignition_link", nodes::LINK)
+        .with(Mode::Data, "ignition_raid", storage::RAID)
+        .with(Mode::Data, "ignition_systemd_unit", systemd::UNIT)
+        .with(Mode::Data, "ignition_user", passwd::USER)
 }
 
-/// One data source.
-struct Piece {
-    block: fn() -> Block,
-    /// Fills in defaults, checks the arguments, and arranges them as `kind` describes.
-    build: fn(&mut Draft) -> Outcome,
-    kind: &'static spec::Kind,
-}
-
-impl Source for Piece {
-    fn block(&self) -> Block {
-        (self.block)()
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
-        legacy::validate(checks);
-    }
-
-    fn read(&self, config: &Value, _: &Stop) -> Outcome {
-        let mut arguments = Draft::of(config);
-        let piece = (self.build)(&mut arguments)?;
-        let mut rendered = String::new();
-        self.kind.write(Some(&piece), &mut rendered).map_err(|error| {
-            Problem::error("Invalid Ignition entry", format!("The configuration is not valid {error}."))
-        })?;
-        let object = legacy::stored_arguments(&arguments.finish());
-        Ok(object.with_text("id", hex::encode(Sha256::digest(&rendered))).with_text("rendered", rendered).finish())
-    }
+/// Reads a data source. `build` fills in defaults, checks the arguments, and arranges them as `kind` describes.
+fn render(config: &Value, kind: &spec::Kind, build: fn(&mut Draft) -> Outcome) -> Outcome {
+    let mut arguments = Draft::of(config);
+    let piece = build(&mut arguments)?;
+    let mut rendered = String::new();
+    kind.write(Some(&piece), &mut rendered).map_err(|error| {
+        Problem::error("Invalid Ignition entry", format!("The configuration is not valid {error}."))
+    })?;
+    let object = legacy::stored_arguments(&arguments.finish());
+    Ok(object.with_text("id", hex::encode(Sha256::digest(&rendered))).with_text("rendered", rendered).finish())
 }
 
 /// The required arguments, which are all strings, and the optional ones by type.

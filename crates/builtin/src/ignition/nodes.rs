@@ -4,42 +4,48 @@ use terrane_formats::base64;
 use terrane_provider::Problem;
 use terrane_value::{Type, Value};
 
-use super::{Piece, arguments, block, check_path, given, reference, renamed, single_block, spec};
-use crate::host::{Draft, Fields, Outcome, invalid};
+use super::{arguments, block, check_path, given, reference, renamed, render, single_block, spec};
+use crate::host::{Draft, Fields, Outcome, ResourceType, invalid};
 
-pub(super) const DIRECTORY: Piece = Piece {
+pub(super) const DIRECTORY: ResourceType = ResourceType {
     block: || block(arguments(&["path"], &[(Type::Bool, &["overwrite"]), (Type::Number, &["gid", "mode", "uid"])]), []),
-    build: |directory| node(directory).map(Value::object),
-    kind: &spec::DIRECTORY,
+    create: |config, _| render(config, &spec::DIRECTORY, |directory| node(directory).map(Value::object)),
+    ..ResourceType::LEGACY
 };
 
-pub(super) const LINK: Piece = Piece {
+pub(super) const LINK: ResourceType = ResourceType {
     block: || {
         block(
             arguments(&["path", "target"], &[(Type::Bool, &["hard", "overwrite"]), (Type::Number, &["gid", "uid"])]),
             [],
         )
     },
-    build: |link| Ok(Value::object([node(link)?, renamed(link, &[("hard", "hard"), ("target", "target")])].concat())),
-    kind: &spec::LINK,
+    create: |config, _| render(config, &spec::LINK, build_link),
+    ..ResourceType::LEGACY
 };
 
-pub(super) const FILE: Piece = Piece {
+fn build_link(link: &mut Draft) -> Outcome {
+    Ok(Value::object([node(link)?, renamed(link, &[("hard", "hard"), ("target", "target")])].concat()))
+}
+
+pub(super) const FILE: ResourceType = ResourceType {
     block: || {
         let content = single_block(arguments(&["content"], &[(Type::String, &["mime"])]));
         let source = single_block(arguments(&[], &[(Type::String, &["compression", "source", "verification"])]));
         let own = arguments(&["path"], &[(Type::Bool, &["overwrite"]), (Type::Number, &["gid", "mode", "uid"])]);
         block(own, [("content", content), ("source", source)])
     },
-    build: |file| {
-        let contents = contents(file)?;
-        if file.flag("overwrite") && !contents.is_set("source") {
-            return Err(invalid("overwrite", "not be true for a file without content or a source URL"));
-        }
-        Ok(Value::object(node(file)?.into_iter().chain([("contents", contents)])))
-    },
-    kind: &spec::FILE,
+    create: |config, _| render(config, &spec::FILE, build_file),
+    ..ResourceType::LEGACY
 };
+
+fn build_file(file: &mut Draft) -> Outcome {
+    let contents = contents(file)?;
+    if file.flag("overwrite") && !contents.is_set("source") {
+        return Err(invalid("overwrite", "not be true for a file without content or a source URL"));
+    }
+    Ok(Value::object(node(file)?.into_iter().chain([("contents", contents)])))
+}
 
 fn node(object: &mut Draft) -> Outcome<Vec<(&'static str, Value)>> {
     check_path(object, "path")?;

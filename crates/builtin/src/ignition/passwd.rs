@@ -2,16 +2,16 @@
 
 use terrane_value::Type;
 
-use super::{Piece, arguments, as_given, block, spec};
-use crate::host::string_list;
+use super::{arguments, as_given, block, render, spec};
+use crate::host::{ResourceType, string_list};
 
-pub(super) const GROUP: Piece = Piece {
+pub(super) const GROUP: ResourceType = ResourceType {
     block: || block(arguments(&["name"], &[(Type::Number, &["gid"]), (Type::String, &["password_hash"])]), []),
-    build: as_given,
-    kind: &spec::GROUP,
+    create: |config, _| render(config, &spec::GROUP, as_given),
+    ..ResourceType::LEGACY
 };
 
-pub(super) const USER: Piece = Piece {
+pub(super) const USER: ResourceType = ResourceType {
     block: || {
         let optional: [(Type, &[&str]); 4] = [
             (Type::Bool, &["no_create_home", "no_log_init", "no_user_group", "system"]),
@@ -21,6 +21,6 @@ pub(super) const USER: Piece = Piece {
         ];
         block(arguments(&["name"], &optional), [])
     },
-    build: as_given,
-    kind: &spec::USER,
+    create: |config, _| render(config, &spec::USER, as_given),
+    ..ResourceType::LEGACY
 };

@@ -2,15 +2,15 @@
 
 use terrane_value::{Type, Value};
 
-use super::{Piece, arguments, block, renamed, spec};
-use crate::host::{Fields, Outcome, invalid, legacy};
+use super::{arguments, block, renamed, render, spec};
+use crate::host::{Draft, Fields, Outcome, ResourceType, invalid, legacy};
 
 const UNIT_SUFFIXES: &str =
     ".automount .device .mount .path .scope .service .slice .snapshot .socket .swap .target .timer";
 
 const MAX_LINE: usize = 2048;
 
-pub(super) const UNIT: Piece = Piece {
+pub(super) const UNIT: ResourceType = ResourceType {
     block: || {
         let dropin = legacy::block_list(arguments(&["name"], &[(Type::String, &["content"])]));
         block(
@@ -18,17 +18,19 @@ pub(super) const UNIT: Piece = Piece {
             [("dropin", dropin)],
         )
     },
-    build: |unit| {
-        unit.set_if_null("enabled", Value::bool(true));
-        let dropins = unit.items("dropin").iter().map(|dropin| file(dropin, "dropin", ".conf").map(Value::object));
-        let dropins = Value::tuple(dropins.collect::<Outcome<_>>()?);
-        let mut entries = file(unit, "name", UNIT_SUFFIXES)?;
-        entries.extend(renamed(unit, &[("mask", "mask")]));
-        entries.extend([("dropins", dropins), ("enabled", unit.field("enabled").clone())]);
-        Ok(Value::object(entries))
-    },
-    kind: &spec::UNIT,
+    create: |config, _| render(config, &spec::UNIT, build_unit),
+    ..ResourceType::LEGACY
 };
+
+fn build_unit(unit: &mut Draft) -> Outcome {
+    unit.set_if_null("enabled", Value::bool(true));
+    let dropins = unit.items("dropin").iter().map(|dropin| file(dropin, "dropin", ".conf").map(Value::object));
+    let dropins = Value::tuple(dropins.collect::<Outcome<_>>()?);
+    let mut entries = file(unit, "name", UNIT_SUFFIXES)?;
+    entries.extend(renamed(unit, &[("mask", "mask")]));
+    entries.extend([("dropins", dropins), ("enabled", unit.field("enabled").clone())]);
+    Ok(Value::object(entries))
+}
 
 /// The name and content of a unit or a drop-in. `argument` takes the blame for the name.
 fn file(object: &impl Fields, argument: &str, suffixes: &str) -> Outcome<Vec<(&'static str, Value)>> {

@@ -13,7 +13,7 @@ use terrane_schema::{Attribute, Block};
 use terrane_value::{Path, Type, Value};
 
 use super::lossy_text;
-use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, invalid};
+use crate::host::{Call, Checks, Draft, Fields, Outcome, Plan, ResourceType, invalid};
 
 const CHECKSUMS: [&str; 7] = [
     "content_base64sha256",
@@ -27,36 +27,73 @@ const CHECKSUMS: [&str; 7] = [
 const PERMISSIONS: [&str; 2] = ["directory_permission", "file_permission"];
 const PERMISSION_RULE: &str = "be three or four octal digits, up to 0777";
 
-pub(super) struct File {
-    pub is_sensitive: bool,
-    pub context: Context,
+/// The arguments that can give the content. Only `local_file` has `sensitive_content`.
+const CONTENTS: [&str; 4] = ["content", "content_base64", "sensitive_content", "source"];
+const SENSITIVE_CONTENTS: [&str; 3] = ["content", "content_base64", "source"];
+
+pub(super) const FILE: ResourceType<Context> = ResourceType {
+    block: || {
+        let old = ("sensitive_content", Attribute::optional(Type::String).sensitive().deprecated());
+        Block::of_attributes(managed_attributes(Attribute::optional(Type::String)).chain([old]))
+    },
+    is_instant: false,
+    has_side_effects: true,
+    validate: |checks, _| validate(checks, &CONTENTS),
+    // A file with other content counts as gone, so the plan writes it anew.
+    refresh: |prior, call| match fs::read(call.shared.path(prior.text("filename"))) {
+        Ok(content) => Ok((hex::encode(Sha1::digest(content)) == prior.text("id")).then(|| prior.clone())),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(failure("File cannot be read", prior, "filename", &error)),
+    },
+    plan: |plan| plan_with_mode(plan, "0777"),
+    create,
+    delete: |prior, call| {
+        // The plugin forgets the object whether or not the file can be removed, and configurations rely on that.
+        _ = fs::remove_file(call.shared.path(prior.text("filename")));
+        Ok(())
+    },
+    ..ResourceType::PLAIN
+};
+
+pub(super) const SENSITIVE_FILE: ResourceType<Context> = ResourceType {
+    block: || Block::of_attributes(managed_attributes(Attribute::optional(Type::String).sensitive())),
+    validate: |checks, _| validate(checks, &SENSITIVE_CONTENTS),
+    plan: |plan| plan_with_mode(plan, "0700"),
+    ..FILE
+};
+
+pub(super) const READ_FILE: ResourceType<Context> = ResourceType {
+    block: || Block::of_attributes(attributes(Attribute::computed(Type::String))),
+    is_instant: false,
+    create: |config, call| {
+        let content = read(config, "filename", call.shared)?;
+        let object = with_checksums(config, &content).with_text("content", lossy_text(&content));
+        Ok(object.with_text("content_base64", base64::encode(&content)).finish())
+    },
+    ..ResourceType::PLAIN
+};
+
+pub(super) const READ_SENSITIVE_FILE: ResourceType<Context> = ResourceType {
+    block: || Block::of_attributes(attributes(Attribute::computed(Type::String).sensitive())),
+    ..READ_FILE
+};
+
+/// The attributes of every form. `content` stands for the two that hold the file's content.
+fn attributes(content: Attribute) -> impl Iterator<Item = (&'static str, Attribute)> {
+    let own =
+        [("content", content.clone()), ("content_base64", content), ("filename", Attribute::required(Type::String))];
+    CHECKSUMS.map(|name| (name, Attribute::computed(Type::String))).into_iter().chain(own)
 }
 
-impl File {
-    /// The attributes of every form. `content` makes the two that hold the file's content.
-    fn attributes(&self, content: fn(Type) -> Attribute) -> Vec<(&'static str, Attribute)> {
-        let content = Attribute { sensitive: self.is_sensitive, ..content(Type::String) };
-        let mut all = CHECKSUMS.map(|name| (name, Attribute::computed(Type::String))).to_vec();
-        all.extend([
-            ("content", content.clone()),
-            ("content_base64", content),
-            ("filename", Attribute::required(Type::String)),
-        ]);
-        all
-    }
+fn managed_attributes(content: Attribute) -> impl Iterator<Item = (&'static str, Attribute)> {
+    let permissions = PERMISSIONS.map(|name| (name, Attribute::optional_computed(Type::String)));
+    attributes(content).chain(permissions).chain([("source", Attribute::optional(Type::String))])
+}
 
-    fn content_arguments(&self) -> &'static [&'static str] {
-        match self.is_sensitive {
-            false => &["content", "content_base64", "sensitive_content", "source"],
-            true => &["content", "content_base64", "source"],
-        }
-    }
-
-    /// Reads the file that an argument names.
-    fn content(&self, object: &Value, name: &str) -> Outcome<Vec<u8>> {
-        read_file(self.context.path(object.text(name)), MAX_TEXT_FILE_BYTES)
-            .map_err(|error| failure("File cannot be read", object, name, &error))
-    }
+/// Reads the file that an argument names.
+fn read(object: &Value, name: &str, context: &Context) -> Outcome<Vec<u8>> {
+    read_file(context.path(object.text(name)), MAX_TEXT_FILE_BYTES)
+        .map_err(|error| failure("File cannot be read", object, name, &error))
 }
 
 fn with_checksums(object: &Value, content: &[u8]) -> Draft {
@@ -89,89 +126,30 @@ fn write(path: &std::path::Path, content: &[u8], [directory_mode, file_mode]: [u
     write_options(file_mode).create(true).truncate(true).open(path)?.write_all(content)
 }
 
-impl Resource for File {
-    fn block(&self) -> Block {
-        let mut all = self.attributes(Attribute::optional);
-        all.push(("source", Attribute::optional(Type::String)));
-        all.extend(PERMISSIONS.map(|name| (name, Attribute::optional_computed(Type::String))));
-        if !self.is_sensitive {
-            all.push(("sensitive_content", Attribute::optional(Type::String).sensitive().deprecated()));
-        }
-        Block::of_attributes(all)
-    }
-
-    fn is_instant(&self) -> bool {
-        false
-    }
-
-    fn has_side_effects(&self) -> bool {
-        true
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
-        checks.exactly_one(self.content_arguments());
-        checks.deprecated_argument("sensitive_content", "Use local_sensitive_file.");
-        PERMISSIONS.iter().for_each(|name| checks.text(name, |text| permission(text).is_some(), PERMISSION_RULE));
-    }
-
-    /// A file with other content counts as gone, so the plan writes it anew.
-    fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
-        match fs::read(self.context.path(prior.text("filename"))) {
-            Ok(content) => Ok((hex::encode(Sha1::digest(content)) == prior.text("id")).then(|| prior.clone())),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(failure("File cannot be read", prior, "filename", &error)),
-        }
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
-        let mode = if self.is_sensitive { "0700" } else { "0777" };
-        plan.compute_on_change(&PERMISSIONS.map(|name| (name, Value::string(mode))));
-        plan.replace_on_change(self.content_arguments());
-        plan.replace_on_change(&PERMISSIONS);
-        plan.replace_on_change(&["filename"]);
-        Ok(())
-    }
-
-    fn create(&self, planned: &Value, _: &Stop) -> Outcome {
-        let content = match *self.content_arguments().iter().find(|name| planned.is_set(name)).unwrap_or(&"content") {
-            name @ "content_base64" => {
-                base64::decode(planned.text(name)).map_err(|_| invalid(name, "be valid Base64"))?
-            }
-            name @ "source" => self.content(planned, name)?,
-            name => planned.text(name).into(),
-        };
-        let [directory, file] =
-            PERMISSIONS.map(|name| permission(planned.text(name)).ok_or_else(|| invalid(name, PERMISSION_RULE)));
-        let path = self.context.path(planned.text("filename"));
-        write(&path, &content, [directory?, file?]).map_err(|error| Problem {
-            path: Path::default(),
-            ..failure("File cannot be written", planned, "filename", &error)
-        })?;
-        Ok(with_checksums(planned, &content).finish())
-    }
-
-    fn delete(&self, prior: &Value, _: &Stop) -> Outcome<()> {
-        // The plugin forgets the object whether or not the file can be removed, and configurations rely on that.
-        _ = fs::remove_file(self.context.path(prior.text("filename")));
-        Ok(())
-    }
+fn validate(checks: &mut Checks<'_>, contents: &[&str]) {
+    checks.exactly_one(contents);
+    checks.deprecated_argument("sensitive_content", "Use local_sensitive_file.");
+    PERMISSIONS.iter().for_each(|name| checks.text(name, |text| permission(text).is_some(), PERMISSION_RULE));
 }
 
-impl Source for File {
-    fn block(&self) -> Block {
-        Block::of_attributes(self.attributes(Attribute::computed))
-    }
+fn plan_with_mode(plan: &mut Plan<'_>, mode: &str) -> Outcome<()> {
+    plan.compute_on_change(&PERMISSIONS.map(|name| (name, Value::string(mode))));
+    plan.replace_on_change(&[&CONTENTS[..], &PERMISSIONS, &["filename"]].concat());
+    Ok(())
+}
 
-    fn is_instant(&self) -> bool {
-        false
-    }
-
-    fn read(&self, config: &Value, _: &Stop) -> Outcome {
-        let content = self.content(config, "filename")?;
-        let object = with_checksums(config, &content);
-        Ok(object
-            .with_text("content", lossy_text(&content))
-            .with_text("content_base64", base64::encode(&content))
-            .finish())
-    }
+fn create(planned: &Value, call: &Call<'_, Context>) -> Outcome {
+    let content = match *CONTENTS.iter().find(|name| planned.is_set(name)).unwrap_or(&"content") {
+        name @ "content_base64" => base64::decode(planned.text(name)).map_err(|_| invalid(name, "be valid Base64"))?,
+        name @ "source" => read(planned, name, call.shared)?,
+        name => planned.text(name).into(),
+    };
+    let [directory, file] =
+        PERMISSIONS.map(|name| permission(planned.text(name)).ok_or_else(|| invalid(name, PERMISSION_RULE)));
+    let path = call.shared.path(planned.text("filename"));
+    write(&path, &content, [directory?, file?]).map_err(|error| Problem {
+        path: Path::default(),
+        ..failure("File cannot be written", planned, "filename", &error)
+    })?;
+    Ok(with_checksums(planned, &content).finish())
 }

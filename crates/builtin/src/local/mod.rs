@@ -5,24 +5,20 @@ mod file;
 
 use std::io::ErrorKind;
 
+use terrane_addr::Mode;
 use terrane_os::Context;
 use terrane_value::{Type, Value};
 
 use crate::host::Catalog;
-use command::Command;
-use file::File;
 
-pub(crate) fn catalog(context: &Context) -> Catalog {
-    let file = |is_sensitive| File { is_sensitive, context: context.clone() };
-    let command = || Command(context.clone());
-    let context = context.clone();
-    Catalog::default()
-        .resource("local_file", file(false))
-        .resource("local_sensitive_file", file(true))
-        .data("local_command", command())
-        .data("local_file", file(false))
-        .data("local_sensitive_file", file(true))
-        .ephemeral("local_command", command())
+pub(crate) fn catalog(context: Context) -> Catalog<Context> {
+    Catalog::new(context.clone())
+        .with(Mode::Managed, "local_file", file::FILE)
+        .with(Mode::Managed, "local_sensitive_file", file::SENSITIVE_FILE)
+        .with(Mode::Data, "local_command", command::COMMAND)
+        .with(Mode::Data, "local_file", file::READ_FILE)
+        .with(Mode::Data, "local_sensitive_file", file::READ_SENSITIVE_FILE)
+        .with(Mode::Ephemeral, "local_command", command::COMMAND)
         .function("direxists", ("path", Type::String), Type::Bool, move |path| direxists(&context, path))
 }
 

@@ -4,9 +4,9 @@ use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
-use super::{block, length};
+use super::{block, length, plan_once};
 use crate::entropy::Dice;
-use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, invalid};
+use crate::host::{Checks, Draft, Fields, Outcome, Plan, ResourceType, invalid};
 
 /// Each kind of character: the argument that allows it, the one that demands some, and the characters.
 const KINDS: [(&str, &str, &str); 4] = [
@@ -18,15 +18,44 @@ const KINDS: [(&str, &str, &str); 4] = [
 
 const BCRYPT_COST: u32 = 10;
 
-#[derive(PartialEq)]
-pub(super) enum Characters {
-    String,
-    Password,
+pub(super) const STRING: ResourceType = ResourceType {
+    block: || managed_block(attributes([("result", Attribute::computed(Type::String))])),
+    schema_version: 2,
+    validate: |checks, _| validate(checks),
+    upgrade: |version, stored| (version > 0).then(|| Ok(upgraded(stored).finish())),
+    plan,
+    create: |planned, _| with_string(Draft::of(planned), &generate(planned)?),
+    import: Some(|id, empty| with_string(imported(id, empty), id)),
+    ..ResourceType::PLAIN
+};
+
+pub(super) const PASSWORD: ResourceType = ResourceType {
+    block: || managed_block(password_attributes()),
+    schema_version: 3,
+    is_instant: false,
+    upgrade: |version, stored| Some(upgrade_password(version, stored)),
+    create: |planned, _| with_password(Draft::of(planned), &generate(planned)?),
+    import: Some(|id, empty| with_password(imported(id, empty), id)),
+    ..STRING
+};
+
+pub(super) const EPHEMERAL_PASSWORD: ResourceType = ResourceType {
+    block: || Block::of_attributes(password_attributes()),
+    is_instant: false,
+    validate: PASSWORD.validate,
+    create: |config, call| (PASSWORD.create)(&with_defaults(Draft::of(config)).finish(), call),
+    ..ResourceType::PLAIN
+};
+
+fn managed_block(attributes: Vec<(&'static str, Attribute)>) -> Block {
+    block(attributes.into_iter().chain([("number", Attribute::optional_computed(Type::Bool).deprecated())]))
 }
 
-pub(super) struct EphemeralPassword;
+fn password_attributes() -> Vec<(&'static str, Attribute)> {
+    attributes(["bcrypt_hash", "result"].map(|name| (name, Attribute::computed(Type::String).sensitive())))
+}
 
-fn attributes(kind: &Characters) -> Vec<(&'static str, Attribute)> {
+fn attributes<const N: usize>(results: [(&'static str, Attribute); N]) -> Vec<(&'static str, Attribute)> {
     let mut all =
         vec![("length", Attribute::required(Type::Number)), ("override_special", Attribute::optional(Type::String))];
     for (switch, minimum, _) in KINDS {
@@ -35,12 +64,7 @@ fn attributes(kind: &Characters) -> Vec<(&'static str, Attribute)> {
             (minimum, Attribute::optional_computed(Type::Number)),
         ]);
     }
-    match kind {
-        Characters::String => all.push(("result", Attribute::computed(Type::String))),
-        Characters::Password => {
-            all.extend(["bcrypt_hash", "result"].map(|name| (name, Attribute::computed(Type::String).sensitive())))
-        }
-    }
+    all.extend(results);
     all
 }
 
@@ -104,96 +128,49 @@ fn hash(password: &str) -> Outcome<String> {
     Ok(parts.format_for_version(bcrypt::Version::TwoA))
 }
 
-impl Characters {
-    fn with_result(&self, object: Draft, result: &str) -> Outcome {
-        let object = match self {
-            Characters::String => object.with_text("id", result),
-            Characters::Password => object.with_text("id", "none").with_text("bcrypt_hash", hash(result)?),
-        };
-        Ok(object.with_text("result", result).finish())
-    }
+fn with_string(object: Draft, result: &str) -> Outcome {
+    Ok(object.with_text("id", result).with_text("result", result).finish())
 }
 
-impl Resource for Characters {
-    fn block(&self) -> Block {
-        block(attributes(self).into_iter().chain([("number", Attribute::optional_computed(Type::Bool).deprecated())]))
-    }
-
-    fn schema_version(&self) -> u64 {
-        if *self == Characters::Password { 3 } else { 2 }
-    }
-
-    fn is_instant(&self) -> bool {
-        *self == Characters::String
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
-        validate(checks);
-    }
-
-    fn upgrade(&self, version: u64, stored: &Value) -> Option<Outcome> {
-        if (self, version) == (&Characters::String, 0) {
-            return None;
-        }
-        let (mut object, result) = (with_defaults(Draft::of(stored)), stored.text("result"));
-        object.set("numeric", object.field("number").clone());
-        object.set_if_null("length", Value::int(result.len() as i64));
-        // Version 0 had no hash, and some releases of version 2 stored a wrong one.
-        let needs_hash =
-            version == 0 || version == 2 && !bcrypt::verify(result, stored.text("bcrypt_hash")).unwrap_or(false);
-        Some(if needs_hash {
-            hash(result).map(|hash| object.with_text("bcrypt_hash", hash).finish())
-        } else {
-            Ok(object.finish())
-        })
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
-        // `number` is the old name of `numeric`, and each follows the other.
-        let (old, new) = (plan.config.field("number"), plan.config.field("numeric"));
-        if old.as_bool().zip(new.as_bool()).is_some_and(|(old, new)| old != new) {
-            return Err(invalid("number", "agree with numeric, which replaces it"));
-        }
-        let digits = [old, new].into_iter().find(|value| !value.is_null());
-        let mut defaults: Vec<_> = defaults().collect();
-        defaults
-            .extend(digits.into_iter().flat_map(|digits| [("number", digits.clone()), ("numeric", digits.clone())]));
-        plan.compute_once(&defaults);
-
-        plan.replace_on_trigger("keepers");
-        plan.replace_on_change(&["length", "number"]);
-        KINDS.iter().for_each(|(switch, minimum, _)| plan.replace_on_change(&[switch, minimum]));
-        // Some releases stored "" for an argument that was not set.
-        let special = plan.config.field("override_special");
-        if special.is_known() && !(special.is_null() && plan.prior.text("override_special").is_empty()) {
-            plan.replace_on_change(&["override_special"]);
-        }
-        Ok(())
-    }
-
-    fn create(&self, planned: &Value, _: &Stop) -> Outcome {
-        self.with_result(Draft::of(planned), &generate(planned)?)
-    }
-
-    fn import(&self, id: &str, empty: Draft) -> Option<Outcome> {
-        Some(self.with_result(with_defaults(empty).with("length", Value::int(id.len() as i64)), id))
-    }
+fn with_password(object: Draft, result: &str) -> Outcome {
+    Ok(object.with_text("id", "none").with_text("bcrypt_hash", hash(result)?).with_text("result", result).finish())
 }
 
-impl Source for EphemeralPassword {
-    fn block(&self) -> Block {
-        Block::of_attributes(attributes(&Characters::Password))
-    }
+fn imported(id: &str, empty: Draft) -> Draft {
+    with_defaults(empty).with("length", Value::int(id.len() as i64))
+}
 
-    fn is_instant(&self) -> bool {
-        false
-    }
+fn upgraded(stored: &Value) -> Draft {
+    let mut object = with_defaults(Draft::of(stored));
+    object.set("numeric", object.field("number").clone());
+    object.set_if_null("length", Value::int(stored.text("result").len() as i64));
+    object
+}
 
-    fn validate(&self, checks: &mut Checks<'_>) {
-        validate(checks);
+fn upgrade_password(version: u64, stored: &Value) -> Outcome {
+    let (mut object, result) = (upgraded(stored), stored.text("result"));
+    // Version 0 had no hash, and some releases of version 2 stored a wrong one.
+    if version == 0 || version == 2 && !bcrypt::verify(result, stored.text("bcrypt_hash")).unwrap_or(false) {
+        object.set("bcrypt_hash", Value::string(hash(result)?));
     }
+    Ok(object.finish())
+}
 
-    fn read(&self, config: &Value, stop: &Stop) -> Outcome {
-        Characters::Password.create(&with_defaults(Draft::of(config)).finish(), stop)
+fn plan(plan: &mut Plan<'_>) -> Outcome<()> {
+    // `number` is the old name of `numeric`, and each follows the other.
+    let (old, new) = (plan.config.field("number"), plan.config.field("numeric"));
+    if old.as_bool().zip(new.as_bool()).is_some_and(|(old, new)| old != new) {
+        return Err(invalid("number", "agree with numeric, which replaces it"));
     }
+    let digits = [old, new].into_iter().find(|value| !value.is_null());
+    let mut defaults: Vec<_> = defaults().collect();
+    defaults.extend(digits.into_iter().flat_map(|digits| [("number", digits.clone()), ("numeric", digits.clone())]));
+    plan_once(plan, &defaults, &["length", "number"])?;
+    KINDS.iter().for_each(|(switch, minimum, _)| plan.replace_on_change(&[switch, minimum]));
+    // Some releases stored "" for an argument that was not set.
+    let special = plan.config.field("override_special");
+    if special.is_known() && !(special.is_null() && plan.prior.text("override_special").is_empty()) {
+        plan.replace_on_change(&["override_special"]);
+    }
+    Ok(())
 }

@@ -6,29 +6,27 @@ mod go_rand;
 mod names;
 mod seeded;
 
-use terrane_os::Context;
+use terrane_addr::Mode;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
-use crate::host::{Catalog, Fields, Outcome, invalid, string_map};
-use characters::Characters;
-use names::Uuid;
+use crate::host::{Catalog, Fields, Outcome, Plan, invalid, string_map};
 
-pub(crate) fn catalog(_: &Context) -> Catalog {
-    Catalog::default()
-        .resource("random_bytes", bytes::Bytes)
-        .resource("random_id", bytes::Id)
-        .resource("random_integer", seeded::Integer)
-        .resource("random_password", Characters::Password)
-        .resource("random_pet", names::Pet)
-        .resource("random_shuffle", seeded::Shuffle)
-        .resource("random_string", Characters::String)
-        .resource("random_uuid", Uuid::Unversioned)
-        .resource("random_uuid4", Uuid::Version4)
-        .resource("random_uuid7", Uuid::Version7)
-        .ephemeral("random_bytes", bytes::Bytes)
-        .ephemeral("random_password", characters::EphemeralPassword)
+pub(crate) fn catalog() -> Catalog {
+    Catalog::new(())
+        .with(Mode::Managed, "random_bytes", bytes::BYTES)
+        .with(Mode::Managed, "random_id", bytes::ID)
+        .with(Mode::Managed, "random_integer", seeded::INTEGER)
+        .with(Mode::Managed, "random_password", characters::PASSWORD)
+        .with(Mode::Managed, "random_pet", names::PET)
+        .with(Mode::Managed, "random_shuffle", seeded::SHUFFLE)
+        .with(Mode::Managed, "random_string", characters::STRING)
+        .with(Mode::Managed, "random_uuid", names::UUID)
+        .with(Mode::Managed, "random_uuid4", names::UUID4)
+        .with(Mode::Managed, "random_uuid7", names::UUID7)
+        .with(Mode::Ephemeral, "random_bytes", bytes::EPHEMERAL_BYTES)
+        .with(Mode::Ephemeral, "random_password", characters::EPHEMERAL_PASSWORD)
 }
 
 /// The most bytes, characters, words or elements in one result. A slip of the keyboard must not use up the memory.
@@ -38,6 +36,14 @@ const MAX_LENGTH: i64 = 1 << 24;
 fn block<'a>(attributes: impl IntoIterator<Item = (&'a str, Attribute)>) -> Block {
     let shared = [("id", Attribute::computed(Type::String)), ("keepers", Attribute::optional(string_map()))];
     Block::of_attributes(attributes.into_iter().chain(shared))
+}
+
+/// A result is drawn once, and again only when the `keepers` or one of the `arguments` change.
+fn plan_once(plan: &mut Plan<'_>, defaults: &[(&str, Value)], arguments: &[&str]) -> Outcome<()> {
+    plan.compute_once(defaults);
+    plan.replace_on_trigger("keepers");
+    plan.replace_on_change(arguments);
+    Ok(())
 }
 
 /// An argument that says how many of something to make. Null counts as zero.

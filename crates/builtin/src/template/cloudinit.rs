@@ -1,29 +1,23 @@
 //! `template_cloudinit_config`: a multipart MIME message for cloud-init.
 
 use terrane_formats::{base64, gzip};
-use terrane_schema::{Attribute, Block, NestedBlock};
+use terrane_schema::{Attribute, NestedBlock};
 use terrane_value::{Type, Value};
 
-use crate::host::{Checks, Fields, Outcome, Source, Stop, invalid, legacy};
+use super::Renderer;
+use crate::host::{Fields, ResourceType, invalid, legacy};
 
 pub(super) const ON_BY_DEFAULT: [&str; 2] = ["base64_encode", "gzip"];
 
-pub(super) struct CloudInit;
-
-impl Source for CloudInit {
-    fn block(&self) -> Block {
+pub(super) const CLOUD_INIT: ResourceType<Renderer> = ResourceType {
+    block: || {
         let headers = ["content_type", "filename", "merge_type"].map(|name| (name, Attribute::optional(Type::String)));
         let part = legacy::block_list(headers.into_iter().chain([("content", Attribute::required(Type::String))]));
         let switches = ON_BY_DEFAULT.map(|name| (name, Attribute::optional(Type::Bool)));
         let attributes = switches.into_iter().chain([("rendered", Attribute::computed(Type::String))]);
         legacy::block(attributes, [("part", NestedBlock { min_items: 1, ..part })])
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
-        legacy::validate(checks);
-    }
-
-    fn read(&self, config: &Value, _: &Stop) -> Outcome {
+    },
+    create: |config, _| {
         let mut object = legacy::stored_arguments(config);
         ON_BY_DEFAULT.iter().for_each(|name| object.set_if_null(name, Value::bool(true)));
         let parts = config.items("part");
@@ -40,8 +34,9 @@ impl Source for CloudInit {
             .with_text("id", crc32fast::hash(rendered.as_bytes()).to_string())
             .with_text("rendered", rendered)
             .finish())
-    }
-}
+    },
+    ..ResourceType::LEGACY
+};
 
 fn message(parts: &[Value]) -> String {
     // The first line does end without a carriage return.

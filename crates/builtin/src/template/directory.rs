@@ -3,104 +3,76 @@
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use sha1::{Digest, Sha1};
-use terrane_os::{Context, RunPath, Status, write_options};
+use terrane_os::{RunPath, Status, write_options};
 use terrane_provider::Problem;
-use terrane_schema::{Attribute, Block};
+use terrane_schema::Attribute;
 use terrane_value::{Type, Value};
 
 use super::archive::Archive;
+use super::plan_without_update;
 use super::render::Renderer;
-use super::replace_on_any_change;
-use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Stop, invalid, legacy, string_map};
+use crate::host::{Call, Draft, Fields, Outcome, ResourceType, invalid, legacy, string_map};
 
-pub(super) struct Directory {
-    pub context: Context,
-    pub renderer: Arc<Renderer>,
-}
+pub(super) const DIRECTORY: ResourceType<Renderer> = ResourceType {
+    block: || {
+        let paths = ["destination_dir", "source_dir"].map(|name| (name, Attribute::required(Type::String)));
+        legacy::block(paths.into_iter().chain([("vars", Attribute::optional(string_map()))]), [])
+    },
+    is_instant: false,
+    has_side_effects: true,
+    // Any change to either tree, even of a time, makes the object count as gone.
+    refresh: |prior, call| {
+        let trees @ [_, destination] = &trees(prior, call);
+        let exists = destination.try_exists().map_err(failure(destination))?;
+        Ok((exists && id(trees)? == prior.text("id")).then(|| prior.clone()))
+    },
+    plan: |plan| plan_without_update(plan, &[]),
+    create,
+    delete,
+    ..ResourceType::LEGACY
+};
 
-impl Directory {
-    /// The source and the destination.
-    fn trees(&self, object: &Value) -> [RunPath; 2] {
-        ["source_dir", "destination_dir"].map(|name| self.context.locate(object.text(name)))
-    }
+/// The source and the destination.
+fn trees(object: &Value, call: &Call<'_, Renderer>) -> [RunPath; 2] {
+    ["source_dir", "destination_dir"].map(|name| call.shared.run_context().locate(object.text(name)))
 }
 
 fn failure(path: &RunPath) -> impl Fn(io::Error) -> Problem {
     move |error| Problem::error("Template directory cannot be used", format!("{}: {error}.", path.display()))
 }
 
-impl Resource for Directory {
-    fn block(&self) -> Block {
-        let paths = ["destination_dir", "source_dir"].map(|name| (name, Attribute::required(Type::String)));
-        legacy::block(paths.into_iter().chain([("vars", Attribute::optional(string_map()))]), [])
+fn create(planned: &Value, call: &Call<'_, Renderer>) -> Outcome {
+    let trees @ [source, destination] = &trees(planned, call);
+    // Render first, so that a faulty template leaves the destination as it was.
+    let mut files = Vec::new();
+    for (name, metadata) in tree(source)?.into_iter().filter(|(_, metadata)| !metadata.is_dir()) {
+        let path = source.join(&name);
+        let text = fs::read_to_string(&path).map_err(failure(&path))?;
+        let rendered = call.shared.render(&path.written().to_string_lossy(), &text, planned.field("vars"))?;
+        files.push((destination.join(name), Status::of(&metadata).mode, rendered));
     }
+    delete(planned, call)?;
+    fs::create_dir_all(destination).map_err(failure(destination))?;
+    for (path, mode, rendered) in files {
+        write(&path, mode, rendered.as_str().unwrap_or_default()).map_err(failure(&path))?;
+    }
+    Ok(Draft::of(planned).with_text("id", id(trees)?).finish())
+}
 
-    fn is_legacy(&self) -> bool {
-        true
+fn delete(prior: &Value, call: &Call<'_, Renderer>) -> Outcome<()> {
+    let [source, destination] = &trees(prior, call);
+    let doomed = match destination.canonicalize() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        other => other.map_err(failure(destination))?,
+    };
+    let is_doomed = |kept: &Path| kept.canonicalize().is_ok_and(|kept| kept.starts_with(&doomed));
+    if is_doomed(source) || is_doomed(call.shared.run_context().dir()) {
+        return Err(invalid("destination_dir", "not hold source_dir or the working directory, since it is emptied"));
     }
-
-    fn is_instant(&self) -> bool {
-        false
-    }
-
-    fn has_side_effects(&self) -> bool {
-        true
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
-        legacy::validate(checks);
-    }
-
-    /// Any change to either tree, even of a time, makes the object count as gone.
-    fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
-        let trees @ [_, destination] = &self.trees(prior);
-        let exists = destination.try_exists().map_err(failure(destination))?;
-        Ok((exists && id(trees)? == prior.text("id")).then(|| prior.clone()))
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
-        plan.compute_once(&[]);
-        replace_on_any_change(plan);
-        Ok(())
-    }
-
-    fn create(&self, planned: &Value, stop: &Stop) -> Outcome {
-        let trees @ [source, destination] = &self.trees(planned);
-        // Render first, so that a faulty template leaves the destination as it was.
-        let mut files = Vec::new();
-        for (name, metadata) in tree(source)?.into_iter().filter(|(_, metadata)| !metadata.is_dir()) {
-            let path = source.join(&name);
-            let text = fs::read_to_string(&path).map_err(failure(&path))?;
-            let rendered = self.renderer.render(&path.written().to_string_lossy(), &text, planned.field("vars"))?;
-            files.push((destination.join(name), Status::of(&metadata).mode, rendered));
-        }
-        self.delete(planned, stop)?;
-        fs::create_dir_all(destination).map_err(failure(destination))?;
-        for (path, mode, rendered) in files {
-            write(&path, mode, rendered.as_str().unwrap_or_default()).map_err(failure(&path))?;
-        }
-        Ok(Draft::of(planned).with_text("id", id(trees)?).finish())
-    }
-
-    fn delete(&self, prior: &Value, _: &Stop) -> Outcome<()> {
-        let [source, destination] = &self.trees(prior);
-        let doomed = match destination.canonicalize() {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            other => other.map_err(failure(destination))?,
-        };
-        let is_doomed = |kept: &Path| kept.canonicalize().is_ok_and(|kept| kept.starts_with(&doomed));
-        if is_doomed(source) || is_doomed(self.context.dir()) {
-            return Err(invalid(
-                "destination_dir",
-                "not hold source_dir or the working directory, since it is emptied",
-            ));
-        }
-        if doomed.is_dir() { fs::remove_dir_all(destination) } else { fs::remove_file(destination) }
-            .map_err(failure(destination))
-    }
+    if doomed.is_dir() { fs::remove_dir_all(destination) } else { fs::remove_file(destination) }
+        .map_err(failure(destination))
 }
 
 fn write(path: &Path, mode: u32, text: &str) -> io::Result<()> {

@@ -6,32 +6,43 @@ mod dialect;
 mod directory;
 mod render;
 
-use std::sync::Arc;
-
 use sha2::{Digest, Sha256};
+use terrane_addr::Mode;
 use terrane_os::Context;
-use terrane_schema::{Attribute, Block};
+use terrane_schema::Attribute;
 use terrane_value::{Path, PathStep, Type, Value};
 
-use crate::host::{Catalog, Checks, Draft, Fields, Outcome, Plan, Resource, Source, Stop, legacy, string_map};
-use cloudinit::CloudInit;
-use directory::Directory;
+use crate::host::{Catalog, Draft, Fields, Outcome, Plan, ResourceType, legacy, string_map};
+use cloudinit::CLOUD_INIT;
 use render::Renderer;
 
-pub(crate) fn catalog(context: &Context) -> Catalog {
-    let renderer = Arc::new(Renderer::new(context));
-    Catalog::default()
-        .resource("template_cloudinit_config", AsResource(CloudInit, &cloudinit::ON_BY_DEFAULT))
-        .resource("template_dir", Directory { context: context.clone(), renderer: renderer.clone() })
-        .resource("template_file", AsResource(File(renderer.clone()), &[]))
-        .data("template_cloudinit_config", CloudInit)
-        .data("template_file", File(renderer))
+/// A data source in its deprecated form of a resource, with the arguments that default to true.
+macro_rules! as_resource {
+    ($source:expr, $switches:expr) => {
+        ResourceType {
+            validate: |checks, renderer| {
+                ($source.validate)(checks, renderer);
+                checks.deprecated_type("Use the data source of the same name.");
+            },
+            refresh: |prior, call| Ok(Some(with_results(prior, &($source.create)(prior, call)?))),
+            plan: |plan| plan_without_update(plan, &$switches.map(|name| (name, Value::bool(true)))),
+            create: |planned, call| Ok(with_results(planned, &($source.create)(planned, call)?)),
+            ..$source
+        }
+    };
 }
 
-struct File(Arc<Renderer>);
+pub(crate) fn catalog(context: Context) -> Catalog<Renderer> {
+    Catalog::new(Renderer::new(&context))
+        .with(Mode::Managed, "template_cloudinit_config", as_resource!(CLOUD_INIT, cloudinit::ON_BY_DEFAULT))
+        .with(Mode::Managed, "template_dir", directory::DIRECTORY)
+        .with(Mode::Managed, "template_file", as_resource!(FILE, []))
+        .with(Mode::Data, "template_cloudinit_config", CLOUD_INIT)
+        .with(Mode::Data, "template_file", FILE)
+}
 
-impl Source for File {
-    fn block(&self) -> Block {
+const FILE: ResourceType<Renderer> = ResourceType {
+    block: || {
         let attributes = [
             ("filename", Attribute::optional(Type::String)),
             ("rendered", Attribute::computed(Type::String)),
@@ -39,57 +50,28 @@ impl Source for File {
             ("vars", Attribute::optional(string_map())),
         ];
         legacy::block(attributes, [])
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
+    },
+    validate: |checks, _| {
         legacy::validate(checks);
         checks.require(!checks.config.is_set("filename"), "filename", "give way to template = file(...)");
-    }
-
-    fn read(&self, config: &Value, _: &Stop) -> Outcome {
-        let rendered = self.0.render("the template", config.text("template"), config.field("vars"));
+    },
+    create: |config, call| {
+        let rendered = call.shared.render("the template", config.text("template"), config.field("vars"));
         let rendered = rendered.map_err(|problem| problem.at(Path::attribute("template")))?;
         let id = hex::encode(Sha256::digest(rendered.as_str().unwrap_or_default()));
         Ok(legacy::stored_arguments(config).with_text("id", id).with("rendered", rendered).finish())
-    }
-}
+    },
+    ..ResourceType::LEGACY
+};
 
-/// A data source in its deprecated form of a resource, with the arguments that default to true.
-struct AsResource<S>(S, &'static [&'static str]);
-
-impl<S: Source> Resource for AsResource<S> {
-    fn block(&self) -> Block {
-        self.0.block()
-    }
-
-    fn is_legacy(&self) -> bool {
-        true
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
-        self.0.validate(checks);
-        checks.deprecated_type("Use the data source of the same name.");
-    }
-
-    fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
-        self.create(prior, &Stop::default()).map(Some)
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
-        plan.compute_once(&self.1.iter().map(|name| (*name, Value::bool(true))).collect::<Vec<_>>());
-        replace_on_any_change(plan);
-        Ok(())
-    }
-
-    fn create(&self, planned: &Value, stop: &Stop) -> Outcome {
-        let read = self.0.read(planned, stop)?;
-        let results = ["id", "part", "rendered"].into_iter();
-        Ok(results.fold(Draft::of(planned), |object, name| object.with(name, read.field(name).clone())).finish())
-    }
+fn with_results(planned: &Value, read: &Value) -> Value {
+    let results = ["id", "part", "rendered"].into_iter();
+    results.fold(Draft::of(planned), |object, name| object.with(name, read.field(name).clone())).finish()
 }
 
 /// No resource of this provider can be updated. If nothing changes but between null and empty, the prior object stays.
-fn replace_on_any_change(plan: &mut Plan<'_>) {
+fn plan_without_update(plan: &mut Plan<'_>, defaults: &[(&str, Value)]) -> Outcome<()> {
+    plan.compute_once(defaults);
     for (name, prior) in plan.prior.entries().unwrap_or_default() {
         let (path, planned) = (Path::attribute(name.clone()), plan.planned.field(name));
         match (prior.elements(), planned.elements()) {
@@ -108,4 +90,5 @@ fn replace_on_any_change(plan: &mut Plan<'_>) {
     if !plan.is_create() && plan.replace.is_empty() {
         plan.planned = Draft::of(plan.prior);
     }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use terrane_value::{Name, Type, Value, convert};
 use super::dialect;
 use crate::host::Outcome;
 
-pub(super) struct Renderer {
+pub(crate) struct Renderer {
     context: Context,
     /// By their text, which many instances share.
     parsed: RwLock<FxHashMap<Name, Arc<Expr>>>,
@@ -38,6 +38,10 @@ impl Renderer {
     pub fn new(context: &terrane_os::Context) -> Renderer {
         // The plugin knows no phases: `uuid` and `timestamp` have values even during a plan.
         Renderer { context: Context::new(Phase::Apply { timestamp: Name::new() }, context), parsed: RwLock::default() }
+    }
+
+    pub fn run_context(&self) -> &terrane_os::Context {
+        &self.context.environment.context
     }
 
     fn parse(&self, text: &str) -> Result<Arc<Expr>, Diagnostics> {

@@ -1,25 +1,22 @@
 //! `terraform_data`, which keeps a value in the state.
 
-use terrane_provider::MoveObject;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
+use super::RemoteStates;
 use crate::entropy;
-use crate::host::{Draft, Fields, Outcome, Plan, Resource, Stop, decode_stored, string_map};
+use crate::host::{Draft, Fields, ResourceType, decode_stored, string_map};
 
-pub(super) struct Data;
-
-impl Resource for Data {
-    fn block(&self) -> Block {
+pub(super) const DATA: ResourceType<RemoteStates> = ResourceType {
+    block: || {
         Block::of_attributes([
             ("id", Attribute::computed(Type::String)),
             ("input", Attribute::optional(Type::Dynamic)),
             ("output", Attribute::computed(Type::Dynamic)),
             ("triggers_replace", Attribute::optional(Type::Dynamic)),
         ])
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
+    },
+    plan: |plan| {
         plan.replace_on_change(&["triggers_replace"]);
         let is_new = plan.is_create() || !plan.replace.is_empty();
         if is_new {
@@ -32,23 +29,15 @@ impl Resource for Data {
             plan.planned.set("output", output);
         }
         Ok(())
-    }
-
-    fn create(&self, planned: &Value, _: &Stop) -> Outcome {
+    },
+    create: |planned, _| {
         let mut buffer = uuid::Uuid::encode_buffer();
         let id = entropy::unversioned_uuid()?.hyphenated().encode_lower(&mut buffer);
         Ok(with_output(planned).with_text("id", id).finish())
-    }
-
-    fn update(&self, planned: &Value) -> Outcome {
-        Ok(with_output(planned).finish())
-    }
-
-    fn import(&self, id: &str, empty: Draft) -> Option<Outcome> {
-        Some(Ok(empty.with_text("id", id).finish()))
-    }
-
-    fn adopt(&self, request: &MoveObject<'_>, mut object: Draft) -> Option<Outcome> {
+    },
+    update: |planned| Ok(with_output(planned).finish()),
+    import: Some(|id, empty| Ok(empty.with_text("id", id).finish())),
+    adopt: |request, mut object| {
         (request.source.type_name == "null_resource").then(|| {
             let old =
                 decode_stored(&request.source, &Type::object([("id", Type::String), ("triggers", string_map())]))?;
@@ -57,8 +46,9 @@ impl Resource for Data {
             }
             Ok(object.with("id", old.field("id").clone()).finish())
         })
-    }
-}
+    },
+    ..ResourceType::PLAIN
+};
 
 fn with_output(planned: &Value) -> Draft {
     let mut object = Draft::of(planned);

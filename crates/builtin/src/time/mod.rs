@@ -5,19 +5,19 @@ mod functions;
 mod moments;
 mod sleep;
 
-use terrane_os::Context;
+use terrane_addr::Mode;
 use terrane_provider::Problem;
 use terrane_schema::{Attribute, Block};
 use terrane_value::{Type, Value};
 
 use crate::host::{Catalog, Draft, string_map};
 
-pub(crate) fn catalog(_: &Context) -> Catalog {
-    let catalog = Catalog::default()
-        .resource("time_offset", moments::Offset)
-        .resource("time_rotating", moments::Rotating)
-        .resource("time_sleep", sleep::Sleep)
-        .resource("time_static", moments::Static);
+pub(crate) fn catalog() -> Catalog {
+    let catalog = Catalog::new(())
+        .with(Mode::Managed, "time_offset", moments::OFFSET)
+        .with(Mode::Managed, "time_rotating", moments::ROTATING)
+        .with(Mode::Managed, "time_sleep", sleep::SLEEP)
+        .with(Mode::Managed, "time_static", moments::STATIC);
     functions::add_to(catalog)
 }
 

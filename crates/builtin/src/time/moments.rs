@@ -8,7 +8,7 @@ use terrane_value::{Type, Value};
 
 use super::calendar::{self, PART_NAMES, Unit};
 use super::{bad_id, block, imported};
-use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Stop, invalid};
+use crate::host::{Checks, Draft, Fields, Outcome, ResourceType, invalid};
 
 const TIMESTAMP_RULE: &str = "be an RFC 3339 timestamp, like 2024-01-31T08:30:00Z";
 
@@ -44,6 +44,18 @@ fn fill_parts(object: &mut Draft, moment: Timestamp) {
     calendar::parts(moment).for_each(|(name, part)| object.set_if_unknown(name, Value::int(part)));
 }
 
+/// Works out the rest of an object from the moment that it starts from.
+type Fill = fn(&mut Draft, Timestamp) -> Outcome<()>;
+
+fn filled(mut object: Draft, base: Timestamp, fill: Fill) -> Outcome {
+    fill(&mut object, base).map(|()| object.finish())
+}
+
+/// Starts from the moment in the attribute `base`, or from now if that has none yet.
+fn applied(planned: &Value, base: &str, fill: Fill) -> Outcome {
+    filled(Draft::of(planned), moment(planned, base)?.unwrap_or_else(Timestamp::now), fill)
+}
+
 /// An object to import, in which all that can be worked out is unknown.
 fn to_import(empty: Draft) -> Draft {
     let names = PART_NAMES.into_iter().chain(["id", "base_rfc3339", "rfc3339", "rotation_rfc3339"]);
@@ -60,50 +72,33 @@ fn import_amounts(id: &str, names: &[&str], object: &mut Draft) -> Option<Timest
     calendar::parse(base).filter(|_| amounts.len() == names.len() && names.iter().any(|name| object.is_set(name)))
 }
 
-pub(super) struct Static;
-
-fn static_at(object: &mut Draft, moment: Timestamp) {
+fn static_at(object: &mut Draft, moment: Timestamp) -> Outcome<()> {
     fill_timestamps(object, &["id", "rfc3339"], moment);
     fill_parts(object, moment);
+    Ok(())
 }
 
-impl Resource for Static {
-    fn block(&self) -> Block {
-        block_with_parts([timestamp_argument("rfc3339")])
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
-        check_timestamp(checks, "rfc3339");
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
+pub(super) const STATIC: ResourceType = ResourceType {
+    block: || block_with_parts([timestamp_argument("rfc3339")]),
+    validate: |checks, _| check_timestamp(checks, "rfc3339"),
+    plan: |plan| {
         plan.compute_on_change(&[]);
         plan.replace_on_change(&["rfc3339", "triggers"]);
         if !plan.is_create() {
             plan.planned.set("id", plan.prior.field("id").clone());
         } else if let Some(moment) = moment(plan.config, "rfc3339")? {
             plan.planned.set("id", plan.config.field("rfc3339").clone());
-            static_at(&mut plan.planned, moment);
+            static_at(&mut plan.planned, moment)?;
         }
         Ok(())
-    }
-
-    fn create(&self, planned: &Value, _: &Stop) -> Outcome {
-        let mut object = Draft::of(planned);
-        static_at(&mut object, moment(planned, "rfc3339")?.unwrap_or_else(Timestamp::now));
-        Ok(object.finish())
-    }
-
-    fn import(&self, id: &str, empty: Draft) -> Option<Outcome> {
-        Some(calendar::parse(id).ok_or_else(|| bad_id("2024-01-31T08:30:00Z")).map(|moment| {
-            let mut object = to_import(empty);
-            static_at(&mut object, moment);
-            object.finish()
-        }))
-    }
-}
-
-pub(super) struct Offset;
+    },
+    create: |planned, _| applied(planned, "rfc3339", static_at),
+    import: Some(|id, empty| {
+        let moment = calendar::parse(id).ok_or_else(|| bad_id("2024-01-31T08:30:00Z"))?;
+        filled(to_import(empty), moment, static_at)
+    }),
+    ..ResourceType::PLAIN
+};
 
 /// In the order in which the plugin adds them, which matters at the end of a month.
 const OFFSETS: [(&str, Unit); 6] = [
@@ -125,19 +120,17 @@ fn offset_from(object: &mut Draft, base: Timestamp) -> Outcome<()> {
     Ok(())
 }
 
-impl Resource for Offset {
-    fn block(&self) -> Block {
+pub(super) const OFFSET: ResourceType = ResourceType {
+    block: || {
         let offsets = OFFSETS.map(|(name, _)| (name, Attribute::optional(Type::Number)));
         let timestamps = [timestamp_argument("base_rfc3339"), ("rfc3339", Attribute::computed(Type::String))];
         block_with_parts(offsets.into_iter().chain(timestamps))
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
+    },
+    validate: |checks, _| {
         check_timestamp(checks, "base_rfc3339");
         checks.at_least_one(&OFFSETS.map(|(name, _)| name));
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
+    },
+    plan: |plan| {
         plan.compute_on_change(&[]);
         plan.replace_on_change(&["triggers"]);
         if !plan.is_create() && OFFSETS.iter().any(|(name, _)| plan.changes(name)) {
@@ -149,29 +142,19 @@ impl Resource for Offset {
             }
         }
         Ok(())
-    }
-
-    fn create(&self, planned: &Value, _: &Stop) -> Outcome {
-        self.update(planned)
-    }
-
-    fn update(&self, planned: &Value) -> Outcome {
-        let mut object = Draft::of(planned);
-        offset_from(&mut object, moment(planned, "base_rfc3339")?.unwrap_or_else(Timestamp::now))?;
-        Ok(object.finish())
-    }
-
-    fn import(&self, id: &str, empty: Draft) -> Option<Outcome> {
+    },
+    create: |planned, _| applied(planned, "base_rfc3339", offset_from),
+    update: |planned| applied(planned, "base_rfc3339", offset_from),
+    import: Some(|id, empty| {
         let names =
             ["offset_years", "offset_months", "offset_days", "offset_hours", "offset_minutes", "offset_seconds"];
         let mut object = to_import(empty);
         let base = import_amounts(id, &names, &mut object);
         let base = base.ok_or_else(|| bad_id("BASE,YEARS,MONTHS,DAYS,HOURS,MINUTES,SECONDS, with at least one amount"));
-        Some(base.and_then(|base| offset_from(&mut object, base)).map(|()| object.finish()))
-    }
-}
-
-pub(super) struct Rotating;
+        filled(object, base?, offset_from)
+    }),
+    ..ResourceType::PLAIN
+};
 
 /// Periods do not add up: the first of these that is set decides.
 const PERIODS: [(&str, Unit); 5] = [
@@ -201,24 +184,19 @@ fn is_due(object: &Value) -> Outcome<bool> {
     Ok(moment(object, DEADLINE)?.is_some_and(|deadline| Timestamp::now().unix_nanoseconds > deadline.unix_nanoseconds))
 }
 
-impl Resource for Rotating {
-    fn block(&self) -> Block {
+pub(super) const ROTATING: ResourceType = ResourceType {
+    block: || {
         let periods = PERIODS.map(|(name, _)| (name, Attribute::optional(Type::Number)));
         block_with_parts(periods.into_iter().chain(["rfc3339", DEADLINE].map(timestamp_argument)))
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
+    },
+    validate: |checks, _| {
         ["rfc3339", DEADLINE].into_iter().for_each(|name| check_timestamp(checks, name));
         PERIODS.iter().for_each(|(name, _)| checks.at_least(name, 1));
         checks.at_least_one(&[&PERIODS.map(|(name, _)| name)[..], &[DEADLINE]].concat());
-    }
-
-    /// An object whose time has come counts as gone, so the plan creates its successor.
-    fn refresh(&self, prior: &Value) -> Outcome<Option<Value>> {
-        Ok((!is_due(prior)?).then(|| prior.clone()))
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
+    },
+    // An object whose time has come counts as gone, so the plan creates its successor.
+    refresh: |prior, _| Ok((!is_due(prior)?).then(|| prior.clone())),
+    plan: |plan| {
         plan.compute_on_change(&[]);
         let names = || PERIODS.iter().map(|(name, _)| *name).chain([DEADLINE]);
         if is_due(plan.prior)? {
@@ -235,19 +213,10 @@ impl Resource for Rotating {
         }
         plan.replace_on_change(&["rfc3339", "triggers"]);
         Ok(())
-    }
-
-    fn create(&self, planned: &Value, _: &Stop) -> Outcome {
-        self.update(planned)
-    }
-
-    fn update(&self, planned: &Value) -> Outcome {
-        let mut object = Draft::of(planned);
-        rotate_from(&mut object, moment(planned, "rfc3339")?.unwrap_or_else(Timestamp::now))?;
-        Ok(object.finish())
-    }
-
-    fn import(&self, id: &str, empty: Draft) -> Option<Outcome> {
+    },
+    create: |planned, _| applied(planned, "rfc3339", rotate_from),
+    update: |planned| applied(planned, "rfc3339", rotate_from),
+    import: Some(|id, empty| {
         let names = ["rotation_years", "rotation_months", "rotation_days", "rotation_hours", "rotation_minutes"];
         let mut object = to_import(empty);
         let base = match id.split_once(',').and_then(|(base, rest)| calendar::parse(base).zip(calendar::parse(rest))) {
@@ -258,6 +227,7 @@ impl Resource for Rotating {
             None => import_amounts(id, &names, &mut object),
         };
         let base = base.ok_or_else(|| bad_id("BASE,ROTATION or BASE,YEARS,MONTHS,DAYS,HOURS,MINUTES"));
-        Some(base.and_then(|base| rotate_from(&mut object, base)).map(|()| object.finish()))
-    }
-}
+        filled(object, base?, rotate_from)
+    }),
+    ..ResourceType::PLAIN
+};

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use terrane_formats::time::{Timestamp, parse_duration};
-use terrane_schema::{Attribute, Block};
+use terrane_schema::Attribute;
 use terrane_value::{Type, Value};
 
 use super::{bad_id, block, imported};
-use crate::host::{Checks, Draft, Fields, Outcome, Plan, Resource, Stop, invalid};
+use crate::host::{Draft, Fields, Outcome, ResourceType, Stop, invalid};
 
 const DURATIONS: [&str; 2] = ["create_duration", "destroy_duration"];
-
-pub(super) struct Sleep;
 
 /// One number and one unit, which is less than `parse_duration` accepts.
 fn is_simple_duration(text: &str) -> bool {
@@ -29,44 +27,33 @@ fn wait(object: &Value, name: &str, stop: &Stop) -> Outcome<()> {
     stop.sleep(Duration::from_nanos(nanoseconds.try_into().unwrap_or(0)))
 }
 
-impl Resource for Sleep {
-    fn block(&self) -> Block {
-        block(DURATIONS.map(|name| (name, Attribute::optional(Type::String))))
-    }
-
-    fn is_instant(&self) -> bool {
-        false
-    }
-
-    fn validate(&self, checks: &mut Checks<'_>) {
+pub(super) const SLEEP: ResourceType = ResourceType {
+    block: || block(DURATIONS.map(|name| (name, Attribute::optional(Type::String)))),
+    is_instant: false,
+    validate: |checks, _| {
         checks.at_least_one(&DURATIONS);
         for name in DURATIONS {
             checks.text(name, is_simple_duration, "be a number followed by ms, s, m or h, like 30s");
         }
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) -> Outcome<()> {
+    },
+    plan: |plan| {
         plan.compute_once(&[]);
         plan.replace_on_change(&["triggers"]);
         Ok(())
-    }
-
-    fn create(&self, planned: &Value, stop: &Stop) -> Outcome {
-        wait(planned, "create_duration", stop)?;
+    },
+    create: |planned, call| {
+        wait(planned, "create_duration", call.stop)?;
         Ok(Draft::of(planned).with_text("id", Timestamp::now().to_string()).finish())
-    }
-
-    fn delete(&self, prior: &Value, stop: &Stop) -> Outcome<()> {
-        wait(prior, "destroy_duration", stop)
-    }
-
-    fn import(&self, id: &str, empty: Draft) -> Option<Outcome> {
+    },
+    delete: |prior, call| wait(prior, "destroy_duration", call.stop),
+    import: Some(|id, empty| {
         let parts: Vec<&str> = id.split(',').collect();
         if parts.len() != 2 || id == "," || parts.iter().any(|part| !part.is_empty() && parse_duration(part).is_err()) {
-            return Some(Err(bad_id("CREATE_DURATION,DESTROY_DURATION, where one of the two may be empty")));
+            return Err(bad_id("CREATE_DURATION,DESTROY_DURATION, where one of the two may be empty"));
         }
         let given = DURATIONS.into_iter().zip(parts).filter(|(_, part)| !part.is_empty());
         let object = given.fold(imported(empty), |object, (name, part)| object.with_text(name, part));
-        Some(Ok(object.with_text("id", Timestamp::now().to_string()).finish()))
-    }
-}
+        Ok(object.with_text("id", Timestamp::now().to_string()).finish())
+    }),
+    ..ResourceType::PLAIN
+};
