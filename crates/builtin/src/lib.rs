@@ -20,6 +20,7 @@ use terrane_addr::{self as addr, Version};
 use terrane_os::Context;
 use terrane_provider::Provider;
 
+use releases::versions_in;
 pub use terraform::StateReader;
 
 #[derive(Clone, Debug)]
@@ -32,7 +33,8 @@ pub struct Versions {
 
 /// None if no built-in stands in for this provider. The `terraform` provider has no releases, and so gives None too.
 pub fn versions(address: &addr::Provider) -> Option<Versions> {
-    releases::find(address).map(|releases| Versions { reproduced: releases.reproduced(), known: releases.known() })
+    let releases = releases::find(address)?;
+    Some(Versions { reproduced: versions_in(releases.reproduced), known: versions_in(releases.known) })
 }
 
 /// An unconfigured handle. None unless a built-in reproduces that version or, without one, any version.
@@ -40,8 +42,8 @@ pub fn provider(address: &addr::Provider, version: Option<&Version>, context: &C
     if *address == addr::Provider::terraform() {
         return Some(host::serve(|| terraform::catalog(None)));
     }
-    let releases =
-        releases::find(address).filter(|releases| version.is_none_or(|v| releases.reproduced().contains(v)))?;
+    let releases = releases::find(address)
+        .filter(|releases| version.is_none_or(|v| versions_in(releases.reproduced).contains(v)))?;
     Some((releases.serve)(context.clone()))
 }
 

@@ -15,8 +15,8 @@ pub(crate) struct Releases {
     namespace: &'static str,
     name: &'static str,
     pub serve: fn(Context) -> Arc<dyn terrane_provider::Provider>,
-    reproduced: &'static str,
-    known: &'static str,
+    pub reproduced: &'static str,
+    pub known: &'static str,
 }
 
 static ALL: [Releases; 6] = [
@@ -73,16 +73,6 @@ pub(crate) fn find(address: &Provider) -> Option<&'static Releases> {
     found.filter(|_| REGISTRIES.contains(&address.host.as_str()))
 }
 
-fn parse(list: &str) -> Vec<Version> {
+pub(crate) fn versions_in(list: &str) -> Vec<Version> {
     list.split_whitespace().map(|version| version.parse().expect("the table holds valid versions")).collect()
-}
-
-impl Releases {
-    pub fn reproduced(&self) -> Vec<Version> {
-        parse(self.reproduced)
-    }
-
-    pub fn known(&self) -> Vec<Version> {
-        parse(self.known)
-    }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode;
 
-use crate::base64;
+use crate::{base64, percent};
 
 pub struct DataUrl<'a> {
     /// All before the data, such as `data:text/plain;base64,`.
@@ -27,10 +27,7 @@ impl<'a> DataUrl<'a> {
         if self.is_base64() {
             return base64::decode(self.data).ok();
         }
-        let is_escape = |rest: &[u8]| rest.get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
-        let mut escapes = self.data.split(|byte| *byte == b'%').skip(1);
-        let is_valid = self.data.iter().all(u8::is_ascii_graphic) && escapes.all(is_escape);
-        is_valid.then(|| percent_decode(self.data).collect())
+        percent::decode(self.data).filter(|_| self.data.iter().all(u8::is_ascii_graphic))
     }
 
     /// What a forgiving reader, such as a browser, makes of the data.

@@ -1,4 +1,4 @@
-//! Ways to write data as text or bytes: YAML, CSV, gzip, Base64, data URLs, character sets, paths, timestamps and
+//! Ways to write data as text or bytes: YAML, CSV, gzip, Base64, URLs, character sets, paths, timestamps and
 //! durations.
 //!
 //! Each is read and written as OpenTofu and its providers do it, since other bytes in a result show as a change. Knows
@@ -10,6 +10,7 @@ pub mod csv;
 mod data_url;
 pub mod gzip;
 pub mod path;
+pub mod percent;
 pub mod time;
 pub mod yaml;
 

@@ -51,9 +51,10 @@ pub(super) const UUID4: ResourceType = ResourceType {
 
 pub(super) const UUID: ResourceType = ResourceType {
     create: |planned, _| with_uuid(Draft::of(planned), entropy::unversioned_uuid()?),
-    import: Some(
-        |id, empty| if id.len() == Hyphenated::LENGTH { import_uuid(id, empty) } else { Err(bad_id("a UUID")) },
-    ),
+    import: Some(|id, empty| match id.len() {
+        Hyphenated::LENGTH => import_uuid(id, empty),
+        _ => Err(bad_id("a UUID")),
+    }),
     ..UUID4
 };
 

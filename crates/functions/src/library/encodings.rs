@@ -1,9 +1,7 @@
 //! Base64, gzip, URL and character encodings.
 
-use std::fmt::Write;
-
 use terrane_formats::charset::Charset;
-use terrane_formats::{base64, gzip};
+use terrane_formats::{base64, gzip, percent};
 use terrane_value::{Excess, MAX_STRING_BYTES, Value};
 
 use super::{STRING, string};
@@ -19,7 +17,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("textdecodebase64", &[string("source"), string("encoding")], STRING, textdecodebase64),
     Function::new("textencodebase64", &[string("string"), string("encoding")], STRING, textencodebase64),
     Function::new("urldecode", &[STR], STRING, urldecode),
-    Function::new("urlencode", &[STR], STRING, urlencode),
+    Function::new("urlencode", &[STR], STRING, |call| Ok(Value::string(percent::encode_query(call.string(0))))),
 ];
 
 fn encoded(bytes: &[u8]) -> Outcome {
@@ -57,30 +55,7 @@ fn textdecodebase64(call: &Call) -> Outcome {
     text.map(Value::string).ok_or_else(|| Failure::at(0, "the decoded bytes are not text in this encoding"))
 }
 
-fn urlencode(call: &Call) -> Outcome {
-    let mut out = String::new();
-    for byte in call.string(0).bytes() {
-        match byte {
-            b' ' => out.push('+'),
-            _ if byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) => out.push(byte.into()),
-            _ => _ = write!(out, "%{byte:02X}"),
-        }
-    }
-    Ok(Value::string(out))
-}
-
 fn urldecode(call: &Call) -> Outcome {
-    let (mut input, mut bytes) = (call.string(0).bytes(), Vec::new());
-    while let Some(byte) = input.next() {
-        let mut digit = || {
-            let digit = input.next().and_then(|digit| char::from(digit).to_digit(16));
-            digit.map(|digit| digit as u8).ok_or_else(|| Failure::at(0, "a % must be followed by two hex digits"))
-        };
-        bytes.push(match byte {
-            b'+' => b' ',
-            b'%' => digit()? << 4 | digit()?,
-            _ => byte,
-        });
-    }
-    as_text(call, bytes)
+    let bytes = percent::decode(call.string(0).replace('+', " ").as_bytes());
+    as_text(call, bytes.ok_or_else(|| Failure::at(0, "a % must be followed by two hex digits"))?)
 }
