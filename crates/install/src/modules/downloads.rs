@@ -7,11 +7,12 @@ use std::sync::{Arc, OnceLock};
 use tempfile::TempDir;
 use terrane_addr::{Constraints, Version};
 use terrane_diag::Diagnostic;
+use terrane_formats::path::clean;
 use terrane_os::{RunPath, side_by_side, symlink};
 
 use super::address::Address;
 use super::fetch::{fetch, unwritable};
-use super::source::{ModuleSource, clean};
+use super::source::ModuleSource;
 use super::{folder, registry};
 use crate::Hosts;
 use crate::answers::Answers;

@@ -20,13 +20,14 @@ use std::sync::{Mutex, PoisonError};
 
 use terrane_addr::{Constraints, ModulePath};
 use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_formats::path::clean;
 use terrane_os::RunPath;
 
 use crate::files::{StagedDir, lock_dir, same_place};
 use crate::{Environment, Hosts};
 use downloads::Downloads;
 use manifest::{Manifest, Record};
-use source::{ModuleSource, clean};
+use source::ModuleSource;
 pub use template::copy_module;
 
 /// As many as Linux follows in one path.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use terrane_addr::DEFAULT_REGISTRY;
+use terrane_formats::path::clean;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum ModuleSource {
@@ -62,24 +63,6 @@ impl fmt::Display for ModuleSource {
                 write!(f, "{address}{}{subdir}{query}", if subdir.is_empty() { "" } else { "//" })
             }
         }
-    }
-}
-
-/// Removes `.`, `..` and repeated slashes without looking at the file system.
-pub(super) fn clean(path: &str) -> String {
-    let absolute = path.starts_with('/');
-    let mut parts: Vec<&str> = Vec::new();
-    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        match parts.last() {
-            Some(&last) if part == ".." && last != ".." => drop(parts.pop()),
-            None if part == ".." && absolute => {}
-            _ => parts.push(part),
-        }
-    }
-    match (absolute, parts.join("/")) {
-        (true, path) => format!("/{path}"),
-        (false, path) if path.is_empty() => ".".to_owned(),
-        (false, path) => path,
     }
 }
 
