@@ -3,6 +3,7 @@
 //! Every call that is particular to Unix is here, so no other crate needs `libc` or `std::os`.
 
 mod capture;
+#[allow(clippy::disallowed_methods, reason = "it stands between the process and a run")]
 mod context;
 mod detached;
 mod disk;

@@ -7,11 +7,13 @@
 mod args;
 mod cli;
 mod commands;
+#[allow(clippy::disallowed_methods, reason = "the shell that asks is the process's")]
 mod completion;
 mod files;
 mod log;
 mod options;
 mod signals;
+#[allow(clippy::disallowed_methods, reason = "the terminal is the process's")]
 mod ui;
 
 use std::io::Write;

@@ -23,7 +23,8 @@ pub struct InitOptions<'a> {
     pub install: InstallOptions,
 }
 
-pub fn initialize(root: &Root, mut options: InitOptions<'_>) -> Result<(), Diagnostics> {
+/// Gives the project that it prepared the folder for.
+pub fn initialize(root: &Root, mut options: InitOptions<'_>) -> Result<Project, Diagnostics> {
     options.install.attached = providers::attached(root)?.into_keys().collect();
     if let Some(source) = options.from_module {
         terrane_install::copy_module(&providers::hosts(root)?.1, source)?;
@@ -34,7 +35,7 @@ pub fn initialize(root: &Root, mut options: InitOptions<'_>) -> Result<(), Diagn
     let config = &project.config;
     if config.root().sources.is_empty() && suite.files.is_empty() {
         root.operator.say("This folder has no configuration files, so there is nothing to prepare.");
-        return Ok(());
+        return Ok(project);
     }
     let snapshot = match options.skip_backend {
         false => Some(backend::initialize(root, &project, &options)?),
@@ -61,7 +62,7 @@ pub fn initialize(root: &Root, mut options: InitOptions<'_>) -> Result<(), Diagn
         root.operator.say(news);
     }
     root.report(installation.warnings);
-    Ok(())
+    Ok(project)
 }
 
 pub fn lock_file_news(change: LockFileChange) -> Option<&'static str> {

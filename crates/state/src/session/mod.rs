@@ -167,7 +167,10 @@ impl<M: Medium> Session for Open<M> {
 
     fn abandon(&self) -> Result<(), StateError> {
         self.medium.hurry();
-        // The guard owns nothing: the gate stays shut, and is freed with the session.
+        #[allow(
+            clippy::disallowed_methods,
+            reason = "the guard owns nothing: the gate stays shut until the session is freed"
+        )]
         std::mem::forget(self.gate.write());
         // So that no commit is under way, or can begin, while the journal is cut down.
         let _ = self.before_writing().and_then(|()| self.medium.sync(self.medium.draft().last()));

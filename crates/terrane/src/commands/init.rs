@@ -39,19 +39,18 @@ const MIGRATE_STATE: Flag = Flag::switch("migrate-state", "Change the backend, a
 const FORCE_COPY: Flag = Flag::switch("force-copy", "As -migrate-state, without asking.");
 
 fn init(cli: &Cli, root: &Root) -> Outcome {
-    initialize(root, options(&cli.args)?)?;
-    let ui = &cli.ui;
+    let (ui, _project) = (&cli.ui, initialize(root, options(&cli.args)?)?);
     ui.show_diagnostics();
     match &ui.stream {
         Some(stream) => stream.message("info", "output", "terrane is initialized.", &[]),
         None => ui.print(&format!("{}\n", ui.style.success("terrane is initialized."))),
     }
-    Ok(Exit::Success)
+    ui.exit(Exit::Success)
 }
 
 /// For `-init`. The flags of `init` itself then have their defaults.
 pub fn if_asked(cli: &Cli, root: &Root) -> Result<(), Diagnostics> {
-    if cli.args.is_on(&flags::INIT) { initialize(root, options(&cli.args)?) } else { Ok(()) }
+    if cli.args.is_on(&flags::INIT) { initialize(root, options(&cli.args)?).map(drop) } else { Ok(()) }
 }
 
 fn options(args: &Args) -> Result<InitOptions<'_>, Diagnostics> {

@@ -179,7 +179,7 @@ fn conclude(ui: &Ui, outcome: Outcome) -> ! {
     }))
 }
 
-/// The one place that takes the folder and the variables of the process for a run.
+#[allow(clippy::disallowed_methods, reason = "here the folder and the variables of the process become those of a run")]
 fn start(words: Vec<OsString>) -> Result<(Context, Request), Diagnostic> {
     let launch = Context::of_process().map_err(|error| {
         Diagnostic::error("No working directory", format!("The working directory cannot be found: {error}."))

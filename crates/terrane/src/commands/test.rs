@@ -63,7 +63,7 @@ fn filter(cli: &Cli, suite: &mut Suite) {
         let detail = format!("No test file has the path {name:?}, counted from the working directory.{hint}");
         Diagnostic::warning("Filter matches nothing", detail)
     }));
-    suite.files.retain(|file| wanted.is_empty() || wanted.iter().any(|name| *name == file.path));
+    suite.files.retain(|file| wanted.is_empty() || wanted.contains(&file.path));
 }
 
 fn show_file(ui: &Ui, file: &FileReport, providers: &Providers) {
