@@ -3,14 +3,16 @@
 mod harness;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::thread::{Scope, ScopedJoinHandle, scope};
 
 use harness::{Folder, apply, init, wait_until};
 use terrane_diag::Diagnostics;
 use terrane_engine::PlanOptions;
 use terrane_loopback::http_backend::States;
-use terrane_plan::PlanMode;
-use terrane_run::{Applied, Approval, Assignment, Options, Root, Rounds, Run, RunKind, state};
+use terrane_plan::{Event, EventSink, Plan, PlanMode};
+use terrane_run::{Applied, Approval, Assignment, Operator, Options, Root, Rounds, Run, RunKind, state};
+use terrane_secrets::Watch;
 
 /// It stays in the middle of its apply until there is a file `go`.
 const MAIN: &str = r#"
@@ -130,16 +132,35 @@ fn an_operator_who_does_not_answer_approves_nothing() {
     assert!(!state::read(&root).unwrap().exists());
 }
 
+/// It panics when a round has been applied, before the state is written.
+#[derive(Default)]
+struct Faulty(Watch);
+
+impl EventSink for Faulty {
+    fn emit(&self, _: Event) {}
+}
+
+impl Operator for Faulty {
+    fn report(&self, _: Diagnostics) {}
+
+    fn secrets(&self) -> &Watch {
+        &self.0
+    }
+
+    fn follow_round(&self, _: usize, _: &Plan, apply: &mut dyn FnMut()) {
+        apply();
+        panic!("a bug");
+    }
+}
+
 #[test]
-fn a_panic_releases_a_local_lock() {
+fn a_panic_releases_a_local_lock_and_loses_no_change() {
     let folder = Folder::new(&[("main.tf", r#"resource "terraform_data" "a" {}"#)]);
     let root = folder.root(&[], Options::default());
-    let panicked = catch_unwind(AssertUnwindSafe(|| {
-        let _run = Run::open(&root, RunKind::Apply, PlanMode::Normal);
-        panic!("a bug");
-    }));
-    assert!(panicked.is_err());
-    assert_eq!(apply(&root).unwrap().counts.add, 1);
+    let faulty = Root::new(root.environment.clone(), Options::default(), Arc::new(Faulty::default()), Arc::default());
+    assert!(catch_unwind(AssertUnwindSafe(|| apply(&faulty))).is_err());
+    assert_eq!(apply(&root).unwrap().counts.add, 0);
+    assert!(folder.read("terraform.tfstate").contains("terraform_data"));
 }
 
 #[test]
