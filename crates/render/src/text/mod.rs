@@ -7,6 +7,7 @@ mod diff;
 mod inside;
 mod plan;
 mod state;
+mod unified;
 mod value;
 mod wording;
 
@@ -17,6 +18,7 @@ pub(crate) use diff::Page;
 pub use plan::{applied, plan};
 pub(crate) use plan::{applied_line, planned_line};
 pub use state::{instance, state};
+pub use unified::unified_diff;
 pub use value::{outputs, raw, type_of, value};
 
 pub use crate::escape::printable;

@@ -301,3 +301,19 @@ fn values_cannot_steer_the_terminal() {
 "#,
     );
 }
+
+/// The expected texts are those of GNU diff.
+#[test]
+fn a_unified_diff_has_the_hunks_of_diff_u() {
+    let hunks = |old, new| text::unified_diff("f", old, new).replace("--- old/f\n+++ new/f\n", "").replace('\n', "|");
+    assert_eq!(hunks("a", "a\n"), "@@ -1 +1 @@|-a|\\ No newline at end of file|+a|");
+    assert_eq!(hunks(" \n", ""), "@@ -1 +0,0 @@|- |");
+    assert_eq!(
+        hunks("a\n1\n2\n3\n4\n5\n6\nb\n", "A\n1\n2\n3\n4\n5\n6\nB\n"),
+        "@@ -1,8 +1,8 @@|-a|+A| 1| 2| 3| 4| 5| 6|-b|+B|"
+    );
+    assert_eq!(
+        hunks("a\n1\n2\n3\n4\n5\n6\n7\nb\n8\n", "1\n2\n3\n4\n5\n6\n7\nB\n8\n"),
+        "@@ -1,4 +1,3 @@|-a| 1| 2| 3|@@ -6,5 +5,5 @@| 5| 6| 7|-b|+B| 8|"
+    );
+}

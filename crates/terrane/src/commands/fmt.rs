@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use similar::TextDiff;
 use terrane_diag::{Diagnostic, Diagnostics};
 use terrane_os::Context;
 use terrane_os::{MAX_TEXT_FILE_BYTES, read_stream};
+use terrane_render::text::unified_diff;
 use terrane_run::Root;
 
 use super::{Cli, Command, Exit, Outcome};
@@ -143,9 +143,7 @@ impl Formatter<'_> {
             ui.say(&name);
         }
         if self.diff {
-            let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
-            let diff = TextDiff::from_lines(old.as_ref(), new.as_ref());
-            ui.print_exact(&diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string());
+            ui.print_exact(&unified_diff(&name, &String::from_utf8_lossy(&old), &String::from_utf8_lossy(&new)));
         }
         Ok(())
     }
