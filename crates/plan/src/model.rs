@@ -185,9 +185,8 @@ impl Plan {
     /// With what later rounds are expected to do.
     pub fn counts(&self) -> Counts {
         let mut counts = Counts::default();
-        let expected = self.expected().map(|(_, change)| change);
-        for change in self.changes.iter().chain(expected).filter(|change| change.address.resource.mode == Mode::Managed)
-        {
+        let changes = self.changes.iter().chain(self.expected().map(|(_, change)| change));
+        for change in changes.filter(|change| change.address.resource.mode == Mode::Managed) {
             counts.add += usize::from(change.action.creates());
             counts.change += usize::from(change.action == Action::Update);
             counts.destroy += usize::from(change.action.deletes());

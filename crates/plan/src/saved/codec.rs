@@ -26,7 +26,7 @@ pub(super) struct Writer {
     pub out: Vec<u8>,
     names: FxHashMap<Name, usize>,
     pub types: FxHashMap<Type, usize>,
-    pub providers: FxHashMap<Arc<ProviderInstance>, usize>,
+    providers: FxHashMap<Arc<ProviderInstance>, usize>,
     /// Where the last state is in `out`.
     pub state: Range<usize>,
 }
@@ -38,11 +38,22 @@ pub(super) struct Reader<'a> {
     depth: usize,
     names: Vec<Name>,
     pub types: Vec<Type>,
-    pub providers: Vec<Arc<ProviderInstance>>,
+    providers: Vec<Arc<ProviderInstance>>,
     pub state: Option<State>,
 }
 
 impl Writer {
+    /// The byte that says which kind of item follows.
+    pub fn tag(&mut self, tag: u8) -> &mut Writer {
+        self.out.push(tag);
+        self
+    }
+
+    pub fn put(&mut self, item: &impl Stored) -> &mut Writer {
+        item.store(self);
+        self
+    }
+
     pub fn unsigned(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.out.push(number as u8 | 0x80);
@@ -132,87 +143,47 @@ pub(super) fn unknown_tag<T>(what: &str, tag: u8) -> Loaded<T> {
     Err(format!("{tag} is not a kind of {what}"))
 }
 
-impl Stored for bool {
-    fn store(&self, writer: &mut Writer) {
-        writer.out.push(u8::from(*self));
-    }
+/// Stores a type by one expression each way. Its parameters, if it has any, follow `for`.
+macro_rules! stored {
+    ($type:ty $(; for $($part:ident),+)?: |$it:ident, $writer:ident| $store:expr, |$reader:ident| $load:expr) => {
+        impl$(<$($part: Stored),+>)? Stored for $type {
+            fn store(&self, $writer: &mut Writer) {
+                let $it = self;
+                $store;
+            }
 
-    fn load(reader: &mut Reader<'_>) -> Loaded<bool> {
-        Ok(reader.byte()? != 0)
-    }
+            fn load($reader: &mut Reader<'_>) -> Loaded<$type> {
+                $load
+            }
+        }
+    };
 }
 
-impl Stored for usize {
-    fn store(&self, writer: &mut Writer) {
-        writer.unsigned(*self as u64);
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<usize> {
-        reader.unsigned()?.try_into().map_err(|_| "a length is too large".into())
-    }
-}
-
-/// The sign goes in the lowest bit, so that small negative numbers are short too.
-impl Stored for i64 {
-    fn store(&self, writer: &mut Writer) {
-        writer.unsigned((self << 1 ^ self >> 63) as u64);
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<i64> {
-        reader.unsigned().map(|bits| (bits >> 1) as i64 ^ -((bits & 1) as i64))
-    }
-}
-
-impl Stored for Vec<u8> {
-    fn store(&self, writer: &mut Writer) {
-        writer.bytes(self);
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<Vec<u8>> {
-        reader.bytes().map(Into::into)
-    }
-}
-
-impl Stored for String {
-    fn store(&self, writer: &mut Writer) {
-        writer.bytes(self.as_bytes());
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<String> {
-        reader.text().map(Into::into)
-    }
-}
-
-impl Stored for Name {
-    fn store(&self, writer: &mut Writer) {
-        writer.shared(self, |writer| &mut writer.names, |writer| writer.bytes(self.as_bytes()));
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<Name> {
-        reader.shared(|reader| &mut reader.names, |reader| reader.text().map(Into::into))
-    }
-}
-
-impl<T: Stored> Stored for Option<T> {
-    fn store(&self, writer: &mut Writer) {
-        writer.list(self.as_slice());
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<Option<T>> {
-        bool::load(reader)?.then(|| T::load(reader)).transpose()
-    }
-}
-
-impl<A: Stored, B: Stored> Stored for (A, B) {
-    fn store(&self, writer: &mut Writer) {
-        self.0.store(writer);
-        self.1.store(writer);
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<(A, B)> {
-        Ok((A::load(reader)?, B::load(reader)?))
-    }
-}
+stored!(bool: |truth, writer| writer.out.push(u8::from(*truth)), |reader| Ok(reader.byte()? != 0));
+stored!(Vec<u8>: |bytes, writer| writer.bytes(bytes), |reader| reader.bytes().map(Into::into));
+stored!(String: |text, writer| writer.bytes(text.as_bytes()), |reader| reader.text().map(Into::into));
+stored!(usize:
+    |length, writer| writer.unsigned(*length as u64),
+    |reader| reader.unsigned()?.try_into().map_err(|_| "a length is too large".into()));
+// The sign goes in the lowest bit, so that small negative numbers are short too.
+stored!(i64:
+    |number, writer| writer.unsigned((number << 1 ^ number >> 63) as u64),
+    |reader| reader.unsigned().map(|bits| (bits >> 1) as i64 ^ -((bits & 1) as i64)));
+stored!(Name:
+    |name, writer| writer.shared(name, |writer| &mut writer.names, |writer| writer.bytes(name.as_bytes())),
+    |reader| reader.shared(|reader| &mut reader.names, |reader| reader.text().map(Into::into)));
+stored!(Arc<ProviderInstance>:
+    |provider, writer| writer.shared(provider, |writer| &mut writer.providers, |writer| (**provider).store(writer)),
+    |reader| reader.shared(|reader| &mut reader.providers, |reader| ProviderInstance::load(reader).map(Arc::new)));
+stored!(Option<T>; for T:
+    |item, writer| writer.list(item.as_slice()),
+    |reader| bool::load(reader)?.then(|| T::load(reader)).transpose());
+stored!((A, B); for A, B:
+    |pair, writer| writer.put(&pair.0).put(&pair.1),
+    |reader| Ok((A::load(reader)?, B::load(reader)?)));
+stored!(Arc<[T]>; for T:
+    |items, writer| writer.list(items),
+    |reader| Vec::load(reader).map(|items| if items.is_empty() { Arc::default() } else { items.into() }));
 
 impl<T: Stored> Stored for Vec<T> {
     fn store(&self, writer: &mut Writer) {
@@ -230,22 +201,11 @@ impl<T: Stored> Stored for Vec<T> {
     }
 }
 
-impl<T: Stored> Stored for Arc<[T]> {
-    fn store(&self, writer: &mut Writer) {
-        writer.list(self);
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<Arc<[T]>> {
-        Vec::load(reader).map(|items| if items.is_empty() { Arc::default() } else { items.into() })
-    }
-}
-
 impl<T: Stored> Stored for BTreeMap<Name, T> {
     fn store(&self, writer: &mut Writer) {
         self.len().store(writer);
         for (name, item) in self {
-            name.store(writer);
-            item.store(writer);
+            writer.put(name).put(item);
         }
     }
 

@@ -1,7 +1,5 @@
 //! The order and tags of everything in a saved plan. A change here needs a new format version.
 
-use std::sync::Arc;
-
 use terrane_addr::{
     AbsResource, DeposedKey, InstanceKey, Mode, ModuleInstance, ModulePath, ModuleStep, Provider, ProviderConfig,
     ProviderInstance, Resource, ResourceInstance, Target,
@@ -63,14 +61,8 @@ impl Stored for Option<ImportKey> {
     fn store(&self, writer: &mut Writer) {
         match self {
             None => writer.out.push(0),
-            Some(ImportKey::Id(id)) => {
-                writer.out.push(1);
-                id.store(writer);
-            }
-            Some(ImportKey::Identity(identity)) => {
-                writer.out.push(2);
-                identity.store(writer);
-            }
+            Some(ImportKey::Id(id)) => id.store(writer.tag(1)),
+            Some(ImportKey::Identity(identity)) => identity.store(writer.tag(2)),
         }
     }
 
@@ -81,16 +73,6 @@ impl Stored for Option<ImportKey> {
             2 => Ok(Some(ImportKey::Identity(Stored::load(reader)?))),
             tag => unknown_tag("ImportKey", tag),
         }
-    }
-}
-
-impl Stored for Arc<ProviderInstance> {
-    fn store(&self, writer: &mut Writer) {
-        writer.shared(self, |writer| &mut writer.providers, |writer| (**self).store(writer));
-    }
-
-    fn load(reader: &mut Reader<'_>) -> Loaded<Self> {
-        reader.shared(|reader| &mut reader.providers, |reader| ProviderInstance::load(reader).map(Arc::new))
     }
 }
 

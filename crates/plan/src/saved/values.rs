@@ -24,33 +24,18 @@ stored_struct!(Refinement: not_null, prefix, min, max, min_length, max_length);
 impl Stored for Value {
     fn store(&self, writer: &mut Writer) {
         let marks: u8 = MARK_BITS.iter().filter(|(mark, _)| self.marks().contains(*mark)).map(|(_, bit)| bit).sum();
-        let view = self.view();
-        writer.out.push(
-            marks
-                | match view {
-                    View::Null => NULL,
-                    View::Unknown => UNKNOWN,
-                    View::Bool(_) => BOOL,
-                    View::Number(_) => NUMBER,
-                    View::String(_) => STRING,
-                    View::List(_) => LIST,
-                    View::Set(_) => SET,
-                    View::Tuple(_) => TUPLE,
-                    View::Map(_) => MAP,
-                    View::Object(_) => OBJECT,
-                },
-        );
-        if let View::List(_) | View::Set(_) | View::Map(_) = view {
-            self.ty().element().unwrap_or(&Type::Dynamic).store(writer);
-        }
-        match view {
-            View::Null => self.ty().store(writer),
-            View::Unknown => (self.ty(), self.refinement().cloned()).store(writer),
-            View::Bool(value) => value.store(writer),
-            View::Number(number) => number.store(writer),
-            View::String(text) => text.store(writer),
-            View::List(items) | View::Set(items) | View::Tuple(items) => writer.list(items),
-            View::Map(entries) | View::Object(entries) => writer.list(entries),
+        let element = || self.ty().element().cloned().unwrap_or(Type::Dynamic);
+        match self.view() {
+            View::Null => self.ty().store(writer.tag(marks | NULL)),
+            View::Unknown => (self.ty(), self.refinement().cloned()).store(writer.tag(marks | UNKNOWN)),
+            View::Bool(value) => value.store(writer.tag(marks | BOOL)),
+            View::Number(number) => number.store(writer.tag(marks | NUMBER)),
+            View::String(text) => text.store(writer.tag(marks | STRING)),
+            View::List(items) => writer.tag(marks | LIST).put(&element()).list(items),
+            View::Set(items) => writer.tag(marks | SET).put(&element()).list(items),
+            View::Tuple(items) => writer.tag(marks | TUPLE).list(items),
+            View::Map(entries) => writer.tag(marks | MAP).put(&element()).list(entries),
+            View::Object(entries) => writer.tag(marks | OBJECT).list(entries),
         }
     }
 
@@ -81,25 +66,16 @@ impl Stored for Value {
 /// The types of values have no optional attributes.
 impl Stored for Type {
     fn store(&self, writer: &mut Writer) {
-        let tag = match self {
-            Type::Dynamic => UNKNOWN,
-            Type::Bool => BOOL,
-            Type::Number => NUMBER,
-            Type::String => STRING,
-            Type::List(_) => LIST,
-            Type::Set(_) => SET,
-            Type::Tuple(_) => TUPLE,
-            Type::Map(_) => MAP,
-            Type::Object(_) => OBJECT,
-        };
-        writer.out.push(tag);
         match self {
-            Type::Dynamic | Type::Bool | Type::Number | Type::String => {}
-            Type::List(element) | Type::Set(element) | Type::Map(element) => (**element).store(writer),
-            Type::Tuple(types) => writer.shared(self, |writer| &mut writer.types, |writer| writer.list(types)),
-            Type::Object(object) => {
-                writer.shared(self, |writer| &mut writer.types, |writer| writer.list(object.attributes()));
-            }
+            Type::Dynamic => writer.out.push(UNKNOWN),
+            Type::Bool => writer.out.push(BOOL),
+            Type::Number => writer.out.push(NUMBER),
+            Type::String => writer.out.push(STRING),
+            Type::List(element) => (**element).store(writer.tag(LIST)),
+            Type::Set(element) => (**element).store(writer.tag(SET)),
+            Type::Map(element) => (**element).store(writer.tag(MAP)),
+            Type::Tuple(types) => writer.tag(TUPLE).shared(self, |it| &mut it.types, |it| it.list(types)),
+            Type::Object(ty) => writer.tag(OBJECT).shared(self, |it| &mut it.types, |it| it.list(ty.attributes())),
         }
     }
 
@@ -112,10 +88,8 @@ impl Stored for Type {
             LIST => Type::load(reader).map(Type::list),
             SET => Type::load(reader).map(Type::set),
             MAP => Type::load(reader).map(Type::map),
-            TUPLE => reader.shared(|reader| &mut reader.types, |reader| Vec::<Type>::load(reader).map(Type::tuple)),
-            OBJECT => {
-                reader.shared(|reader| &mut reader.types, |reader| Vec::<(Name, Type)>::load(reader).map(Type::object))
-            }
+            TUPLE => reader.shared(|it| &mut it.types, |it| Vec::<Type>::load(it).map(Type::tuple)),
+            OBJECT => reader.shared(|it| &mut it.types, |it| Vec::<(Name, Type)>::load(it).map(Type::object)),
             tag => unknown_tag("type", tag),
         })
     }
