@@ -42,17 +42,14 @@ fn spell_out(text: &str, is_unsafe: impl Fn(char) -> bool) -> Cow<'_, str> {
     }
     let mut out = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        if is_unsafe(c) { escape(c, &mut out) } else { out.push(c) }
+        let _ = match u32::from(c) {
+            _ if !is_unsafe(c) => out.write_char(c),
+            code @ 7..=13 => write!(out, "\\{}", char::from(b"abtnvfr"[code as usize - 7])),
+            code @ ..0x80 => write!(out, "\\x{code:02x}"),
+            code => write!(out, "\\u{code:04x}"),
+        };
     }
     Cow::Owned(out)
-}
-
-fn escape(c: char, out: &mut String) {
-    let _ = match u32::from(c) {
-        code @ 7..=13 => write!(out, "\\{}", char::from(b"abtnvfr"[code as usize - 7])),
-        code @ ..0x80 => write!(out, "\\x{code:02x}"),
-        code => write!(out, "\\u{code:04x}"),
-    };
 }
 
 #[cfg(test)]

@@ -13,35 +13,21 @@ pub struct Style {
     pub diff: DiffForm,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ink {
-    Bold,
-    Faint,
-    Underline,
-    Red,
-    Green,
-    Yellow,
-    Cyan,
-    BoldRed,
-    BoldGreen,
-    BoldYellow,
-}
+/// The sequence that turns a colour on.
+#[derive(Clone, Copy)]
+pub(crate) struct Ink(&'static str);
 
 impl Ink {
-    fn sequence(self) -> &'static str {
-        match self {
-            Ink::Bold => "\x1b[1m",
-            Ink::Faint => "\x1b[90m",
-            Ink::Underline => "\x1b[4m",
-            Ink::Red => "\x1b[31m",
-            Ink::Green => "\x1b[32m",
-            Ink::Yellow => "\x1b[33m",
-            Ink::Cyan => "\x1b[36m",
-            Ink::BoldRed => "\x1b[1;31m",
-            Ink::BoldGreen => "\x1b[1;32m",
-            Ink::BoldYellow => "\x1b[1;33m",
-        }
-    }
+    pub const BOLD: Ink = Ink("\x1b[1m");
+    pub const FAINT: Ink = Ink("\x1b[90m");
+    pub const UNDERLINE: Ink = Ink("\x1b[4m");
+    pub const RED: Ink = Ink("\x1b[31m");
+    pub const GREEN: Ink = Ink("\x1b[32m");
+    pub const YELLOW: Ink = Ink("\x1b[33m");
+    pub const CYAN: Ink = Ink("\x1b[36m");
+    pub const BOLD_RED: Ink = Ink("\x1b[1;31m");
+    pub const BOLD_GREEN: Ink = Ink("\x1b[1;32m");
+    pub const BOLD_YELLOW: Ink = Ink("\x1b[1;33m");
 }
 
 impl Style {
@@ -57,26 +43,27 @@ impl Style {
     }
 
     pub fn bold(self, text: &str) -> String {
-        self.painted(Ink::Bold, text)
+        self.painted(Ink::BOLD, text)
     }
 
     pub fn success(self, text: &str) -> String {
-        self.painted(Ink::BoldGreen, text)
+        self.painted(Ink::BOLD_GREEN, text)
     }
 
     pub fn failure(self, text: &str) -> String {
-        self.painted(Ink::BoldRed, text)
+        self.painted(Ink::BOLD_RED, text)
     }
 
     pub(crate) fn painted(self, ink: Ink, text: &str) -> String {
-        let mut out = String::new();
+        // With room for the colour and a newline, as each line of progress needs.
+        let mut out = String::with_capacity(text.len() + 12);
         self.paint(ink, text, &mut out);
         out
     }
 
     pub(crate) fn paint(self, ink: Ink, text: &str, out: &mut String) {
         if self.color {
-            out.extend([ink.sequence(), text, "\x1b[0m"]);
+            out.extend([ink.0, text, "\x1b[0m"]);
         } else {
             out.push_str(text);
         }

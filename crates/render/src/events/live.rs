@@ -47,7 +47,7 @@ impl Status {
         let failed = if failed == 0 { String::new() } else { format!(", {failed} failed") };
         let (running, elapsed) = (self.running.len(), clock(self.elapsed));
         let heading = format!("Round {round}: {done} of {total} done{failed}, {running} running, {elapsed}");
-        let mut lines = vec![style.painted(Ink::Cyan, start_of(&heading, width))];
+        let mut lines = vec![style.painted(Ink::CYAN, start_of(&heading, width))];
 
         let named = if running < height { running } else { height.saturating_sub(2) };
         for (name, activity, time) in &self.running[..named] {
@@ -57,7 +57,7 @@ impl Status {
         }
         if named < running && lines.len() < height {
             let more = format!("{:10}and {} more", "", running - named);
-            lines.push(style.painted(Ink::Faint, start_of(&more, width)));
+            lines.push(style.painted(Ink::FAINT, start_of(&more, width)));
         }
         lines
     }
@@ -103,7 +103,7 @@ pub fn slowest_chain(chain: &[Link], style: Style) -> String {
         let name = format!("{}{}", link.address, deposed_label(link.deposed.as_ref()));
         out += &format!("{took:>8}  {doing:<10}  {}", one_line(&name));
         if link.waited >= MIN_LINK {
-            style.paint(Ink::Faint, &format!(" (after a wait of {})", fine_clock(link.waited)), &mut out);
+            style.paint(Ink::FAINT, &format!(" (after a wait of {})", fine_clock(link.waited)), &mut out);
         }
         out.push('\n');
     }

@@ -18,7 +18,7 @@ use super::live::{Screen, Status};
 use super::{Printer, Stream};
 use crate::escape::{one_line, without_colors};
 use crate::json::Writer;
-use crate::style::{Ink, Style};
+use crate::style::Style;
 use crate::text::deposed_label;
 
 const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
@@ -223,7 +223,9 @@ impl Reporter {
             // A failure is reported by its diagnostic, and a refresh that ends is no news.
             Form::Text(..)
                 if matches!((activity, stage), (_, Stage::Failed(_)) | (Activity::Refresh, Stage::Finished(_))) => {}
-            Form::Text(printer, style) => print_line(printer, *style, &describe(subject, activity, stage, id)),
+            Form::Text(printer, style) => {
+                printer.print(&(style.bold(&one_line(&describe(subject, activity, stage, id))) + "\n"));
+            }
             Form::Json(stream) => {
                 let Some(kind) = message_type(activity, stage) else { return };
                 let text = describe(subject, activity, stage, id);
@@ -265,19 +267,10 @@ impl Reporter {
             }
             Form::Json(stream) => stream.hook(kind, &format!("{prefix} {news}"), &subject.address, |json| {
                 json.key("provisioner").string(provisioner);
-                if kind == "provision_progress" {
-                    json.key("output").string(news);
-                }
+                json.optional("output", (kind == "provision_progress").then_some(news.as_str()), Writer::string);
             }),
         }
     }
-}
-
-fn print_line(printer: &Printer, style: Style, text: &str) {
-    let mut line = String::with_capacity(text.len() + 9);
-    style.paint(Ink::Bold, &one_line(text), &mut line);
-    line.push('\n');
-    printer.print(&line);
 }
 
 /// What an activity is called while it runs and when it has ended.
@@ -358,11 +351,8 @@ fn write_operation(json: &mut Writer, activity: Activity, stage: Stage, id: Opti
     json.text("action", action.unwrap_or(""));
     if let Activity::Open | Activity::Renew | Activity::Close = activity {
         let (doing, deed) = words(activity);
-        json.key("Msg").string(&if stage == Stage::Started {
-            format!("{doing}...")
-        } else {
-            format!("{deed} complete")
-        });
+        let text = if stage == Stage::Started { format!("{doing}...") } else { format!("{deed} complete") };
+        json.key("Msg").string(&text);
     }
     if let (Some((key, value)), Stage::Started | Stage::Finished(_)) = (id, stage) {
         json.key("id_key").string(key);

@@ -11,7 +11,7 @@ use terrane_secrets::{HIDDEN, Watch};
 use terrane_state::Output;
 
 use super::Printer;
-use crate::json::{Writer, reason_name, write_diagnostic};
+use crate::json::{Writer, reason_name, write_deferral, write_diagnostic, write_import};
 use crate::text::{applied_line, planned_line};
 
 #[derive(Clone)]
@@ -54,24 +54,21 @@ impl Stream {
             let text = format!("{label}: {}", diagnostic.summary);
             self.send(level, "diagnostic", &text, |json| {
                 fields.iter().for_each(|(key, value)| json.key(key).literal(value));
-                write_diagnostic(json.key("diagnostic"), diagnostic);
+                json.key("diagnostic").object(|json| write_diagnostic(json, diagnostic));
             });
         }
     }
 
     /// The drift, the changes, their summary and the changes to outputs.
     pub fn plan(&self, plan: &Plan) {
-        for change in plan.drift.iter().filter(|each| each.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly)
-        {
+        for change in plan.drift.iter().filter(|it| it.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly) {
             let text = format!("{}: Drift detected ({})", change.address, action_name(change));
-            self.send("info", "resource_drift", &text, |json| write_change(json.key("change"), change, &self.secrets));
+            self.tell("resource_drift", &text, "change", |json| write_change(json, change, &self.secrets));
         }
         for Opening { address, .. } in &plan.opened {
-            self.send("info", "planned_change", &format!("{address}: Plan to open"), |json| {
-                json.key("change").object(|json| {
-                    write_address(json.key("resource"), address);
-                    json.key("action").string("open");
-                });
+            self.tell("planned_change", &format!("{address}: Plan to open"), "change", |json| {
+                write_address(json, "resource", address);
+                json.key("action").string("open");
             });
         }
         self.send_changes(plan, is_worth_showing);
@@ -92,17 +89,17 @@ impl Stream {
     }
 
     fn send_changes(&self, plan: &Plan, is_wanted: fn(&Change) -> bool) {
-        if plan.listed().iter().any(|it| it.change.import.is_some()) {
+        let listed = plan.listed();
+        if listed.iter().any(|it| it.change.import.is_some()) {
             self.secrets.learn(plan, None);
         }
-        for change in plan.listed().into_iter().map(|it| it.change).filter(|change| is_wanted(change)) {
+        for change in listed.into_iter().map(|it| it.change).filter(|change| is_wanted(change)) {
             let text = format!("{}: Plan to {}", change.address, action_name(change));
-            self.send("info", "planned_change", &text, |json| write_change(json.key("change"), change, &self.secrets));
+            self.tell("planned_change", &text, "change", |json| write_change(json, change, &self.secrets));
         }
         for deferred in plan.deferred.iter().filter(|_| !plan.errored) {
-            self.send("info", "deferred_change", &format!("{}: Deferred", deferred.subject()), |json| {
-                json.key("deferred").object(|json| crate::json::write_deferral(json, deferred));
-            });
+            let text = format!("{}: Deferred", deferred.subject());
+            self.tell("deferred_change", &text, "deferred", |json| write_deferral(json, deferred));
         }
     }
 
@@ -115,46 +112,42 @@ impl Stream {
         self.send_outputs(outputs, |json, output| {
             json.key("sensitive").literal(output.sensitive);
             json.key("type").ty(&output.value.ty());
-            if !output.sensitive {
-                json.key("value").value(&output.value);
-            }
+            json.optional("value", (!output.sensitive).then_some(&output.value), Writer::value);
         });
     }
 
     fn send_outputs<T>(&self, outputs: &BTreeMap<Name, T>, members: impl Fn(&mut Writer, &T)) {
-        self.send("info", "outputs", &format!("Outputs: {}", outputs.len()), |json| {
-            json.key("outputs").object(|json| {
-                outputs.iter().for_each(|(name, output)| json.key(name).object(|json| members(json, output)));
-            });
+        self.tell("outputs", &format!("Outputs: {}", outputs.len()), "outputs", |json| {
+            outputs.iter().for_each(|(name, output)| json.key(name).object(|json| members(json, output)));
         });
     }
 
     fn summary(&self, text: &str, counts: Counts, operation: &str) {
-        self.send("info", "change_summary", text, |json| {
-            json.key("changes").object(|json| {
-                json.key("add").literal(counts.add);
-                json.key("change").literal(counts.change);
-                json.key("import").literal(counts.import);
-                json.key("remove").literal(counts.destroy);
-                json.key("forget").literal(counts.forget);
-                json.key("operation").string(operation);
-            });
+        self.tell("change_summary", text, "changes", |json| {
+            json.key("add").literal(counts.add);
+            json.key("change").literal(counts.change);
+            json.key("import").literal(counts.import);
+            json.key("remove").literal(counts.destroy);
+            json.key("forget").literal(counts.forget);
+            json.key("operation").string(operation);
         });
     }
 
     /// A message about the work on one instance.
     pub(super) fn hook(&self, kind: &str, text: &str, address: &ResourceInstance, members: impl FnOnce(&mut Writer)) {
-        self.send("info", kind, text, |json| {
-            json.key("hook").object(|json| {
-                write_address(json.key("resource"), address);
-                members(json);
-            });
+        self.tell(kind, text, "hook", |json| {
+            write_address(json, "resource", address);
+            members(json);
         });
     }
 
+    /// A message whose data is one object, under `key`.
+    fn tell(&self, kind: &str, text: &str, key: &str, members: impl FnOnce(&mut Writer)) {
+        self.send("info", kind, text, |json| json.key(key).object(members));
+    }
+
     fn send(&self, level: &str, kind: &str, text: &str, members: impl FnOnce(&mut Writer)) {
-        let mut json = Writer::default();
-        json.object(|json| {
+        let json = Writer::of_object(|json| {
             json.key("@level").string(level);
             json.key("@message").string(text);
             json.key("@module").string("tofu.ui");
@@ -166,9 +159,9 @@ impl Stream {
     }
 }
 
-fn write_address(json: &mut Writer, address: &ResourceInstance) {
+fn write_address(json: &mut Writer, key: &str, address: &ResourceInstance) {
     let resource = &address.resource;
-    json.object(|json| {
+    json.key(key).object(|json| {
         json.key("addr").display(address);
         json.key("module").display(&address.module);
         json.key("resource").display(format_args!("{resource}{}", address.key));
@@ -181,23 +174,21 @@ fn write_address(json: &mut Writer, address: &ResourceInstance) {
 
 fn write_change(json: &mut Writer, change: &Change, secrets: &Watch) {
     let hidden = secrets.hides_import(change).then(|| ImportKey::Id(HIDDEN.to_owned()));
-    json.object(|json| {
-        write_address(json.key("resource"), &change.address);
-        if let Some(from) = &change.moved_from {
-            write_address(json.key("previous_resource"), from);
-        }
-        json.key("action").string(action_name(change));
-        let reason = change.reason.map_or("", |reason| match reason {
-            Reason::ReplaceBecauseTainted => "tainted",
-            Reason::ReplaceBecauseCannotUpdate => "cannot_update",
-            Reason::ReplaceByRequest => "requested",
-            Reason::ReplaceByTriggers => "replace_triggered_by",
-            reason => reason_name(reason),
-        });
-        json.text("reason", reason);
-        json.importing(hidden.as_ref().or(change.import.as_ref()));
-        json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
+    write_address(json, "resource", &change.address);
+    if let Some(from) = &change.moved_from {
+        write_address(json, "previous_resource", from);
+    }
+    json.key("action").string(action_name(change));
+    let reason = change.reason.map_or("", |reason| match reason {
+        Reason::ReplaceBecauseTainted => "tainted",
+        Reason::ReplaceBecauseCannotUpdate => "cannot_update",
+        Reason::ReplaceByRequest => "requested",
+        Reason::ReplaceByTriggers => "replace_triggered_by",
+        reason => reason_name(reason),
     });
+    json.text("reason", reason);
+    json.optional_object("importing", hidden.as_ref().or(change.import.as_ref()), write_import);
+    json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
 }
 
 fn action_name(change: &Change) -> &'static str {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use terrane_addr::{ModulePath, Target};
+use terrane_addr::{ConfigResource, ModulePath};
 use terrane_diag::Diagnostics;
 use terrane_plan::{Action, Change};
 use terrane_review::PlanReview;
@@ -79,16 +79,12 @@ pub(super) fn entries(review: &PlanReview<'_>, style: Style, graph: &mut Graph) 
     for deferred in review.deferred(shown)? {
         page.deferred(&deferred);
         let item = deferred.item;
-        let resource = match &item.address {
-            Target::Module(_) => None,
-            Target::Resource(resource) => Some(resource.config_resource()),
-            Target::Instance(instance) => Some(instance.config_resource()),
-        };
+        let (module, resource) = (item.address.module().path(), item.address.resource().cloned());
         entries.push(Entry {
             destroys: item.change.as_ref().is_some_and(|change| change.action.deletes()),
             address: item.address.to_string(),
-            module: item.address.module().path(),
-            block: resource.map(|resource| graph.block(resource)),
+            block: resource.map(|resource| graph.block(ConfigResource { module: module.clone(), resource })),
+            module,
             ..Entry::take(vec![Kind::Deferred], page)
         });
     }

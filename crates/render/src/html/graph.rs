@@ -49,8 +49,10 @@ impl Graph {
             unchanged[index] += usize::from(change.action == Action::NoOp && !is_worth_showing(change));
             if let Some(instance) = plan.prior_state.instances.get(&change.address).filter(|_| index >= self.configured)
             {
-                let objects = instance.current.iter().chain(instance.deposed.values());
-                recorded.entry(index).or_default().extend(objects.flat_map(|object| object.dependencies.iter()));
+                recorded
+                    .entry(index)
+                    .or_default()
+                    .extend(instance.objects().flat_map(|(_, it)| it.dependencies.iter()));
             }
         }
         out.push_str("<template id=\"nodes\">\n");

@@ -37,9 +37,8 @@ fn write_check(json: &mut Writer, check: &CheckResult) {
 fn write_object(json: &mut Writer, kind: CheckKind, object: &CheckObject) {
     let (module, _, instance) = split(kind, &object.address);
     json.key("address").object(|json| {
-        if let Some(instance) = instance.filter(|instance| instance.key != InstanceKey::None) {
-            json.key("instance_key").instance_key(&instance.key);
-        }
+        let key = instance.as_ref().map(|instance| &instance.key).filter(|key| **key != InstanceKey::None);
+        json.optional("instance_key", key, Writer::instance_key);
         json.text("module", &module);
         json.key("to_display").string(&object.address);
     });

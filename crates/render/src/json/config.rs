@@ -8,37 +8,23 @@ use terrane_diag::Diagnostics;
 use terrane_review::Schemas;
 use terrane_value::Type;
 
-use super::Writer;
 use super::expression::{write_arguments, write_body, write_expression};
+use super::{Writer, Written};
 
 /// For `show -json -config`.
 pub fn configuration(config: &Config, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
-    let mut json = Writer::default();
-    write_configuration(&mut json, config, schemas)?;
-    Ok(json.finish())
+    Writer::try_of_object(|json| write_configuration(json, config, Some(schemas))).map(Writer::finish)
 }
 
 /// For `show -json -module`: the root alone and without expressions, so it needs no provider and no called module.
 pub fn root_module(config: &Config) -> Result<String, Diagnostics> {
-    let mut json = Writer::default();
-    write_document(&mut json, &Document::new(config, None))?;
-    Ok(json.finish())
+    Writer::try_of_object(|json| write_configuration(json, config, None)).map(Writer::finish)
 }
 
-pub(super) fn write_configuration(json: &mut Writer, config: &Config, schemas: Schemas<'_>) -> Result<(), Diagnostics> {
-    write_document(json, &Document::new(config, Some(schemas)))
-}
-
-fn write_document(json: &mut Writer, document: &Document<'_>) -> Result<(), Diagnostics> {
-    json.object(|json| {
-        json.unless_empty("provider_config", |json| {
-            json.object(|json| {
-                let mut entries = document.entries.iter();
-                entries.try_for_each(|(key, entry)| json.key(key).object(|json| document.write_provider(json, entry)))
-            })
-        })?;
-        document.write_module(json.key("root_module"), ModuleId(0))
-    })
+pub(super) fn write_configuration(json: &mut Writer, config: &Config, schemas: Option<Schemas<'_>>) -> Written {
+    let document = Document::new(config, schemas);
+    json.named("provider_config", &document.entries, |json, entry| document.write_provider(json, entry))?;
+    json.key("root_module").object(|json| document.write_module(json, ModuleId::ROOT))
 }
 
 /// A provider's local name and alias.
@@ -103,7 +89,7 @@ impl<'a> Document<'a> {
         (self.entries[key].provider == entry.provider).then(|| key.clone())
     }
 
-    fn write_provider(&self, json: &mut Writer, entry: &ProviderEntry<'_>) -> Result<(), Diagnostics> {
+    fn write_provider(&self, json: &mut Writer, entry: &ProviderEntry<'_>) -> Written {
         let node = self.config.node(entry.module);
         let (name, alias) = &entry.local;
         json.key("name").string(name);
@@ -115,38 +101,25 @@ impl<'a> Document<'a> {
         json.text("module_address", &node.path.to_string());
         if let (Some(block), Some(schemas)) = (entry.block, self.schemas) {
             let schema = schemas.configuration(&entry.provider)?;
-            json.unless_empty("expressions", |json| write_body(json, &block.body, &schema.block));
+            json.section("expressions", |json| write_body(json, &block.body, &schema.block));
         }
         Ok(())
     }
 
-    fn write_module(&self, json: &mut Writer, id: ModuleId) -> Result<(), Diagnostics> {
+    fn write_module(&self, json: &mut Writer, id: ModuleId) -> Written {
         let node = self.config.node(id);
         let module = &node.module;
-        json.object(|json| {
-            json.members("outputs", &module.outputs, |json, output| write_output(json, output, self.schemas.is_some()));
-            let mut resources: Vec<&Resource> = module.resources.values().collect();
-            resources.sort_by_cached_key(|each| (each.address.mode != Mode::Managed, each.address.to_string()));
-            json.unless_empty("resources", |json| {
-                json.array(|json| {
-                    resources.iter().try_for_each(|each| json.object(|json| self.write_resource(json, id, each)))
-                })
-            })?;
-            json.unless_empty("module_calls", |json| {
-                json.object(|json| {
-                    let mut calls =
-                        module.calls.iter().filter_map(|(name, call)| Some((call, *node.children.get(name)?)));
-                    calls.try_for_each(|(call, child)| {
-                        json.key(&call.name).object(|json| self.write_call(json, call, child))
-                    })
-                })
-            })?;
-            json.members("variables", &module.variables, write_variable);
-            Ok(())
-        })
+        json.named("outputs", &module.outputs, |json, output| write_output(json, output, self.schemas.is_some()));
+        let mut resources: Vec<&Resource> = module.resources.values().collect();
+        resources.sort_by_cached_key(|each| (each.address.mode != Mode::Managed, each.address.to_string()));
+        json.objects("resources", resources, |json, resource| self.write_resource(json, id, resource))?;
+        let calls = module.calls.iter().filter_map(|(name, call)| Some((name, (call, *node.children.get(name)?))));
+        json.named("module_calls", calls, |json, (call, child)| self.write_call(json, call, child))?;
+        json.named("variables", &module.variables, write_variable);
+        Ok(())
     }
 
-    fn write_resource(&self, json: &mut Writer, id: ModuleId, resource: &Resource) -> Result<(), Diagnostics> {
+    fn write_resource(&self, json: &mut Writer, id: ModuleId, resource: &Resource) -> Written {
         let provider = self.config.node(id).module.provider_for(&resource.provider.name);
         let schema = self.schemas.map(|all| all.resource(&provider, &resource.address)).transpose()?;
         json.key("address").display(&resource.address);
@@ -156,11 +129,11 @@ impl<'a> Document<'a> {
         json.objects("provisioners", &resource.provisioners, |json, provisioner| {
             json.key("type").string(&provisioner.kind);
             if schema.is_some() {
-                json.unless_empty("expressions", |json| write_arguments(json, provisioner.body.attributes.iter()));
+                json.section("expressions", |json| write_arguments(json, provisioner.body.attributes.iter()));
             }
         });
         if let Some(schema) = schema {
-            json.unless_empty("expressions", |json| write_body(json, &resource.body, &schema.block));
+            json.section("expressions", |json| write_body(json, &resource.body, &schema.block));
             json.key("schema_version").literal(schema.version);
             write_repetition(json, &resource.repetition);
         }
@@ -168,13 +141,13 @@ impl<'a> Document<'a> {
         Ok(())
     }
 
-    fn write_call(&self, json: &mut Writer, call: &ModuleCall, child: ModuleId) -> Result<(), Diagnostics> {
+    fn write_call(&self, json: &mut Writer, call: &ModuleCall, child: ModuleId) -> Written {
         let node = self.config.node(child);
         json.text("source", &node.source);
         if self.schemas.is_some() {
-            json.unless_empty("expressions", |json| write_arguments(json, call.arguments.values()));
+            json.section("expressions", |json| write_arguments(json, call.arguments.values()));
             write_repetition(json, &call.repetition);
-            self.write_module(json.key("module"), child)?;
+            json.key("module").object(|json| self.write_module(json, child))?;
         }
         json.text("version_constraint", node.version.as_deref().unwrap_or(""));
         json.strings("depends_on", &call.depends_on);
@@ -223,39 +196,29 @@ fn version_constraint(module: &Module, provider: &addr::Provider) -> String {
 }
 
 fn write_output(json: &mut Writer, output: &Output, with_expression: bool) {
-    json.object(|json| {
-        json.flag("sensitive", output.sensitive);
-        json.flag("ephemeral", output.ephemeral);
-        json.text("deprecated", output.deprecated.as_deref().unwrap_or(""));
-        if with_expression {
-            write_expression(json.key("expression"), &output.expr);
-        }
-        json.strings("depends_on", &output.depends_on);
-        json.text("description", output.description.as_deref().unwrap_or(""));
-    });
+    json.flag("sensitive", output.sensitive);
+    json.flag("ephemeral", output.ephemeral);
+    json.text("deprecated", output.deprecated.as_deref().unwrap_or(""));
+    json.optional_object("expression", with_expression.then_some(&output.expr), write_expression);
+    json.strings("depends_on", &output.depends_on);
+    json.text("description", output.description.as_deref().unwrap_or(""));
 }
 
 fn write_variable(json: &mut Writer, variable: &Variable) {
-    json.object(|json| {
-        if variable.ty.ty != Type::Dynamic {
-            json.key("type").ty(&variable.ty.ty);
-        }
-        if let Some(default) = &variable.default {
-            json.key("default").value(default);
-        }
-        json.text("description", variable.description.as_deref().unwrap_or(""));
-        json.flag("required", variable.default.is_none());
-        json.flag("sensitive", variable.sensitive);
-        json.flag("ephemeral", variable.ephemeral);
-        json.text("deprecated", variable.deprecated.as_deref().unwrap_or(""));
-    });
+    json.optional("type", Some(&variable.ty.ty).filter(|ty| **ty != Type::Dynamic), Writer::ty);
+    json.optional("default", variable.default.as_ref(), Writer::value);
+    json.text("description", variable.description.as_deref().unwrap_or(""));
+    json.flag("required", variable.default.is_none());
+    json.flag("sensitive", variable.sensitive);
+    json.flag("ephemeral", variable.ephemeral);
+    json.text("deprecated", variable.deprecated.as_deref().unwrap_or(""));
 }
 
 /// An expression with neither a constant nor a reference is left out, as is `enabled`.
 fn write_repetition(json: &mut Writer, repetition: &Repetition) {
     match repetition {
-        Repetition::Count(expr) => json.unless_empty("count_expression", |json| write_expression(json, expr)),
-        Repetition::ForEach(expr) => json.unless_empty("for_each_expression", |json| write_expression(json, expr)),
+        Repetition::Count(expr) => json.section("count_expression", |json| write_expression(json, expr)),
+        Repetition::ForEach(expr) => json.section("for_each_expression", |json| write_expression(json, expr)),
         Repetition::Single | Repetition::Enabled(_) => {}
     }
 }

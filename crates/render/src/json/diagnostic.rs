@@ -6,32 +6,30 @@ use super::Writer;
 
 pub fn validation(diagnostics: &[Diagnostic]) -> String {
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-    let mut json = Writer::default();
-    json.object(|json| {
+    let json = Writer::of_object(|json| {
         json.key("format_version").string("1.0");
         json.key("valid").literal(errors == 0);
         json.key("error_count").literal(errors);
         json.key("warning_count").literal(diagnostics.len() - errors);
-        json.key("diagnostics").array(|json| diagnostics.iter().for_each(|each| write_diagnostic(json, each)));
+        json.key("diagnostics")
+            .array(|json| diagnostics.iter().for_each(|it| json.object(|json| write_diagnostic(json, it))));
     });
     json.finish_indented()
 }
 
 pub(crate) fn write_diagnostic(json: &mut Writer, diagnostic: &Diagnostic) {
-    json.object(|json| {
-        json.key("severity").string(if diagnostic.is_error() { "error" } else { "warning" });
-        json.key("summary").string(&diagnostic.summary);
-        json.key("detail").string(&diagnostic.detail);
-        json.text("address", diagnostic.address.as_deref().unwrap_or(""));
-        if let Some(subject) = &diagnostic.subject {
-            json.key("range").object(|json| {
-                json.key("filename").string(subject.source.name());
-                write_position(json.key("start"), subject.start_position());
-                write_position(json.key("end"), subject.end_position());
-            });
-            json.key("snippet").object(|json| write_snippet(json, diagnostic, subject));
-        }
-    });
+    json.key("severity").string(if diagnostic.is_error() { "error" } else { "warning" });
+    json.key("summary").string(&diagnostic.summary);
+    json.key("detail").string(&diagnostic.detail);
+    json.text("address", diagnostic.address.as_deref().unwrap_or(""));
+    if let Some(subject) = &diagnostic.subject {
+        json.key("range").object(|json| {
+            json.key("filename").string(subject.source.name());
+            json.key("start").object(|json| write_position(json, subject.start_position()));
+            json.key("end").object(|json| write_position(json, subject.end_position()));
+        });
+        json.key("snippet").object(|json| write_snippet(json, diagnostic, subject));
+    }
 }
 
 /// The first and last line that the subject and its context touch.
@@ -48,11 +46,9 @@ pub(crate) fn excerpt_lines(subject: &Span, context: Option<&Span>) -> (u32, u32
 }
 
 fn write_position(json: &mut Writer, position: Position) {
-    json.object(|json| {
-        json.key("line").literal(position.line);
-        json.key("column").literal(position.column);
-        json.key("byte").literal(position.byte);
-    });
+    json.key("line").literal(position.line);
+    json.key("column").literal(position.column);
+    json.key("byte").literal(position.byte);
 }
 
 fn write_snippet(json: &mut Writer, diagnostic: &Diagnostic, subject: &Span) {

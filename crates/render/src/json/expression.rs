@@ -16,50 +16,43 @@ pub(super) fn write_expression(json: &mut Writer, expr: &Expr) {
 }
 
 fn write_summary(json: &mut Writer, constant: Option<Value>, references: Vec<String>) {
-    json.object(|json| {
-        if let Some(value) = constant.filter(Value::is_wholly_known) {
-            json.key("constant_value").value(&value);
-        }
-        json.strings("references", references);
-    });
+    json.optional("constant_value", constant.as_ref().filter(|it| it.is_wholly_known()), Writer::value);
+    json.strings("references", references);
 }
 
 /// The arguments of a body that has no schema.
 pub(super) fn write_arguments<'a>(json: &mut Writer, arguments: impl Iterator<Item = &'a terrane_syntax::Attribute>) {
     let mut arguments: Vec<_> = arguments.collect();
     arguments.sort_by_key(|argument| &argument.name.text);
-    json.object(|json| arguments.iter().for_each(|each| write_expression(json.key(&each.name.text), &each.expr)));
+    arguments.iter().for_each(|it| json.key(&it.name.text).object(|json| write_expression(json, &it.expr)));
 }
 
 /// As in OpenTofu, `dynamic` blocks are left out.
 pub(super) fn write_body(json: &mut Writer, body: &Body, schema: &Block) {
-    json.object(|json| {
-        for (name, attribute) in &schema.attributes {
-            if let Some(argument) = body.attribute(name) {
-                write_expression(json.key(name), &argument.expr);
-            } else if body.blocks.iter().any(|block| block.kind.text == *name) {
-                let mut references = Vec::new();
-                let constant = blocks_as_value(body, name, &attribute.ty, &mut references);
-                write_summary(json.key(name), constant, references);
+    for (name, attribute) in &schema.attributes {
+        if let Some(argument) = body.attribute(name) {
+            json.key(name).object(|json| write_expression(json, &argument.expr));
+        } else if body.blocks.iter().any(|block| block.kind.text == *name) {
+            let mut references = Vec::new();
+            let constant = blocks_as_value(body, name, &attribute.ty, &mut references);
+            json.key(name).object(|json| write_summary(json, constant, references));
+        }
+    }
+    for (name, nested) in &schema.blocks {
+        let blocks = body.blocks_of(name, usize::from(nested.nesting == Nesting::Map)).unwrap_or_default();
+        let write = |json: &mut Writer, block: &terrane_syntax::Block| write_body(json, &block.body, &nested.block);
+        match nested.nesting {
+            Nesting::Single | Nesting::Group => json.optional_object(name, blocks.first().copied(), write),
+            Nesting::List | Nesting::Set => json.objects(name, blocks, write),
+            Nesting::Map => {
+                json.named(
+                    name,
+                    blocks.into_iter().map(|it| (it.labels.first().map_or("", |label| &label.text), it)),
+                    write,
+                );
             }
         }
-        for (name, nested) in &schema.blocks {
-            let blocks = body.blocks_of(name, usize::from(nested.nesting == Nesting::Map)).unwrap_or_default();
-            let Some(first) = blocks.first() else { continue };
-            match nested.nesting {
-                Nesting::Single | Nesting::Group => write_body(json.key(name), &first.body, &nested.block),
-                Nesting::List | Nesting::Set => json.key(name).array(|json| {
-                    blocks.iter().for_each(|block| write_body(json, &block.body, &nested.block));
-                }),
-                Nesting::Map => json.key(name).object(|json| {
-                    for block in &blocks {
-                        let label = block.labels.first().map_or("", |label| &label.text);
-                        write_body(json.key(label), &block.body, &nested.block);
-                    }
-                }),
-            }
-        }
-    });
+    }
 }
 
 /// The value of a list or set of objects that is written as blocks, if it is constant.

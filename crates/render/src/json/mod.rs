@@ -16,8 +16,11 @@ pub use config::{configuration, root_module};
 pub use diagnostic::validation;
 pub(crate) use diagnostic::{excerpt_lines, write_diagnostic};
 pub use plan::plan;
-pub(crate) use plan::{reason_name, write_deferral};
+pub(crate) use plan::{reason_name, write_deferral, write_import};
 pub use schema::{functions, provider_schemas};
 pub use state::{outputs, state};
 pub use value::value;
 pub(crate) use writer::Writer;
+
+/// Writing fails where a schema is missing, or a stored object does not fit it.
+type Written = Result<(), terrane_diag::Diagnostics>;

@@ -2,75 +2,59 @@
 
 use std::collections::BTreeMap;
 
-use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name, ResourceInstance};
+use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name};
 use terrane_config::Config;
 use terrane_diag::Diagnostics;
 use terrane_plan::{
-    Action, Change, DeferralReason, Deferred, Opening, OutputChange, Plan, PlanMode, Reason, RelevantAttribute,
+    Action, Change, DeferralReason, Deferred, ImportKey, Listed, Opening, OutputChange, Plan, PlanMode, Reason,
+    RelevantAttribute,
 };
 use terrane_review::Schemas;
 use terrane_state::Output;
 use terrane_value::{Type, Value};
 
-use super::Writer;
 use super::checks::write_checks;
 use super::config::write_configuration;
 use super::state::{ModuleTree, write_state};
-
-/// What a plan lists for one instance.
-#[derive(Clone, Copy)]
-enum Entry<'a> {
-    /// With what defers it, if a later round makes it.
-    Change(&'a Change, Option<&'a Deferred>),
-    Opening(&'a Opening),
-}
-
-impl<'a> Entry<'a> {
-    fn address(self) -> &'a ResourceInstance {
-        match self {
-            Entry::Change(change, _) => &change.address,
-            Entry::Opening(opening) => &opening.address,
-        }
-    }
-}
-
-/// By module instance, with its ephemeral resources first.
-fn entries(plan: &Plan) -> Vec<Entry<'_>> {
-    let changes = plan.listed().into_iter().map(|it| Entry::Change(it.change, it.deferred));
-    let mut entries: Vec<_> = plan.opened.iter().map(Entry::Opening).chain(changes).collect();
-    if !plan.opened.is_empty() {
-        entries.sort_by_key(|entry| &entry.address().module);
-    }
-    entries
-}
+use super::{Writer, Written};
 
 pub fn plan(plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
-    let mut json = Writer::default();
-    json.object(|json| {
-        json.key("format_version").string("1.2");
-        json.key("terraform_version").string(COMPATIBILITY_VERSION);
-        write_variables(json, plan, config);
-        write_planned_values(json.key("planned_values"), plan, schemas)?;
+    Writer::try_of_object(|json| write_plan(json, plan, config, schemas)).map(Writer::finish)
+}
 
-        let is_drift = |change: &&Change| change.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly;
-        let drift = plan.drift.iter().filter(is_drift).map(|change| Entry::Change(change, None));
-        write_changes(json, "resource_drift", drift.collect());
-        write_changes(json, "resource_changes", entries(plan));
-        json.members("output_changes", &plan.outputs, write_output_change);
+fn write_plan(json: &mut Writer, plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Written {
+    // OpenTofu lists an ephemeral resource as a change without values, ahead of the others in its module instance.
+    let opened: Vec<Change> = plan.opened.iter().map(as_change).collect();
+    let mut changes = plan.listed();
+    if !opened.is_empty() {
+        changes.splice(..0, opened.iter().map(|change| Listed { change, deferred: None }));
+        changes.sort_by_key(|it| &it.change.address.module);
+    }
+    json.key("format_version").string("1.2");
+    json.key("terraform_version").string(COMPATIBILITY_VERSION);
+    write_variables(json, plan, config);
+    json.key("planned_values").object(|json| write_planned_values(json, plan, &changes, schemas))?;
 
-        let outputs = prior_outputs(plan);
-        if !plan.prior_state.instances.is_empty() || !outputs.is_empty() {
-            write_state(json.key("prior_state"), &plan.prior_state, &outputs, &[], schemas)?;
-        }
-        write_configuration(json.key("configuration"), config, schemas)?;
-        write_relevant(json, plan);
-        write_checks(json, &plan.checks);
-        json.objects("deferred_changes", &plan.deferred, write_deferred);
-        json.text("timestamp", &plan.timestamp);
-        json.key("errored").literal(plan.errored);
-        Ok::<(), Diagnostics>(())
-    })?;
-    Ok(json.finish())
+    let drift = plan.drift.iter().filter(|change| change.action != Action::NoOp || plan.mode == PlanMode::RefreshOnly);
+    write_changes(json, "resource_drift", drift.map(|change| Listed { change, deferred: None }).collect());
+    write_changes(json, "resource_changes", changes);
+    json.named("output_changes", &plan.outputs, write_output_change);
+
+    let outputs = prior_outputs(plan);
+    if !plan.prior_state.instances.is_empty() || !outputs.is_empty() {
+        json.key("prior_state").object(|json| write_state(json, &plan.prior_state, &outputs, &[], schemas))?;
+    }
+    json.key("configuration").object(|json| write_configuration(json, config, Some(schemas)))?;
+    write_relevant(json, plan);
+    write_checks(json, &plan.checks);
+    json.objects("deferred_changes", &plan.deferred, write_deferred);
+    json.text("timestamp", &plan.timestamp);
+    json.key("errored").literal(plan.errored);
+    Ok(())
+}
+
+fn as_change(Opening { address, provider }: &Opening) -> Change {
+    Change::new(address.clone(), provider.clone(), Action::NoOp, Value::null(Type::Dynamic), Value::null(Type::Dynamic))
 }
 
 /// A plan does not hold what an ephemeral variable was set to, so such a one is null.
@@ -79,40 +63,30 @@ fn write_variables(json: &mut Writer, plan: &Plan, config: &Config) {
         let default = variable.default.as_ref().filter(|_| !plan.ephemeral_variables.contains(name));
         (name, plan.variables.get(name).or(default))
     });
-    json.members("variables", variables, |json, value| {
-        json.object(|json| json.key("value").value(value.unwrap_or(&Value::null(Type::Dynamic))));
-    });
+    json.named("variables", variables, |json, it| json.key("value").value(it.unwrap_or(&Value::null(Type::Dynamic))));
 }
 
-fn write_planned_values(json: &mut Writer, plan: &Plan, schemas: Schemas<'_>) -> Result<(), Diagnostics> {
-    json.object(|json| {
-        let outputs = plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete);
-        json.members("outputs", outputs, |json, change| {
-            // OpenTofu loses the type of an output that stays null.
-            let untyped = (change.action == Action::NoOp && change.after.is_null()).then(|| Value::null(Type::Dynamic));
-            json.output(change.before_sensitive || change.after_sensitive, untyped.as_ref().unwrap_or(&change.after));
+fn write_planned_values(json: &mut Writer, plan: &Plan, changes: &[Listed<'_>], schemas: Schemas<'_>) -> Written {
+    let outputs = plan.outputs.iter().filter(|(_, change)| change.action != Action::Delete);
+    json.named("outputs", outputs, |json, change| {
+        // OpenTofu loses the type of an output that stays null.
+        let untyped = (change.action == Action::NoOp && change.after.is_null()).then(|| Value::null(Type::Dynamic));
+        json.output(change.before_sensitive || change.after_sensitive, untyped.as_ref().unwrap_or(&change.after));
+    });
+    // OpenTofu lists a forgotten object too, without values.
+    let stays = |change: &&Change| change.action != Action::Delete && change.deposed.is_none();
+    let mut remaining: Vec<_> = changes.iter().map(|it| it.change).filter(stays).collect();
+    // Here alone OpenTofu orders by the text of the address, so that `a[10]` comes before `a[1]`.
+    remaining.sort_by_cached_key(|change| change.address.to_string());
+    let tree = ModuleTree::new(remaining.into_iter().map(|change| (&change.address.module, change)));
+    tree.write_root(json, |json, Change { address, provider, after, .. }| {
+        let schema = schemas.resource(&provider.config.provider, &address.resource)?;
+        json.object(|json| {
+            json.key("address").display(address);
+            json.identity(address, &provider.config.provider);
+            json.attributes(schema.version, after);
         });
-        // OpenTofu lists a forgotten object too, without values.
-        let goes =
-            |entry: &Entry| matches!(entry, Entry::Change(it, _) if it.action == Action::Delete || it.deposed.is_some());
-        let mut remaining: Vec<_> = entries(plan).into_iter().filter(|entry| !goes(entry)).collect();
-        // Here alone OpenTofu orders by the text of the address, so that `a[10]` comes before `a[1]`.
-        remaining.sort_by_cached_key(|entry| entry.address().to_string());
-        let tree = ModuleTree::new(remaining.into_iter().map(|entry| (&entry.address().module, entry)));
-        let nothing = Value::null(Type::Dynamic);
-        tree.write(json.key("root_module"), &|json, entry: Entry| {
-            let (provider, after) = match entry {
-                Entry::Change(change, _) => (&change.provider.config.provider, &change.after),
-                Entry::Opening(opening) => (&opening.provider.config.provider, &nothing),
-            };
-            let schema = schemas.resource(provider, &entry.address().resource)?;
-            json.object(|json| {
-                json.key("address").display(entry.address());
-                json.identity(entry.address(), provider);
-                json.attributes(schema.version, after);
-            });
-            Ok(())
-        })
+        Ok(())
     })
 }
 
@@ -132,83 +106,48 @@ fn prior_outputs(plan: &Plan) -> BTreeMap<Name, Output> {
     outputs
 }
 
-fn write_changes(json: &mut Writer, key: &str, mut entries: Vec<Entry<'_>>) {
-    let drops_data = |change: &Change| change.action == Action::Delete && change.address.resource.mode == Mode::Data;
-    entries.retain(|entry| !matches!(entry, Entry::Change(it, _) if drops_data(it)));
+fn write_changes(json: &mut Writer, key: &str, mut changes: Vec<Listed<'_>>) {
+    changes.retain(|it| it.change.action != Action::Delete || it.change.address.resource.mode != Mode::Data);
     // OpenTofu lists shallower modules first.
-    entries.sort_by_key(|entry| entry.address().module.len());
-    json.objects(key, entries, |json, entry| match entry {
-        Entry::Change(change, deferred) => {
-            write_change(json, change);
-            json.text("deferred", deferred.map_or("", |item| deferral_name(item.reason)));
-        }
-        Entry::Opening(opening) => write_opening(json, opening),
-    });
-}
-
-fn write_opening(json: &mut Writer, Opening { address, provider }: &Opening) {
-    json.key("address").display(address);
-    if !address.module.is_root() {
-        json.key("module_address").display(&address.module);
-    }
-    json.identity(address, &provider.config.provider);
-    json.key("change").object(|json| {
-        json.key("actions").literal(r#"["open"]"#);
-        json.key("before").null();
-        json.key("after").null();
-        json.key("after_unknown").literal("{}");
-        json.key("before_sensitive").literal(false);
-        json.key("after_sensitive").literal(false);
-    });
+    changes.sort_by_key(|it| it.change.address.module.len());
+    json.objects(key, changes, |json, Listed { change, deferred }| {
+        write_change(json, change);
+        json.text("deferred", deferred.map_or("", |item| deferral_name(item.reason)));
+    })
 }
 
 fn write_change(json: &mut Writer, change: &Change) {
     json.key("address").display(&change.address);
-    if let Some(from) = &change.moved_from {
-        json.key("previous_address").display(from);
-    }
-    if !change.address.module.is_root() {
-        json.key("module_address").display(&change.address.module);
-    }
+    json.optional("previous_address", change.moved_from.as_ref(), Writer::display);
+    json.optional("module_address", Some(&change.address.module).filter(|it| !it.is_root()), Writer::display);
     json.identity(&change.address, &change.provider.config.provider);
     json.text("deposed", change.deposed.as_ref().map_or("", |key| &key.0));
     json.key("change").object(|json| {
-        json.key("actions").literal(action_names(change.action));
+        let is_opening = change.address.resource.mode == Mode::Ephemeral && change.action == Action::NoOp;
+        json.key("actions").literal(if is_opening { r#"["open"]"# } else { action_names(change.action) });
         json.key("before").value(&change.before);
         json.key("after").value(&change.after);
-        if change.after.is_wholly_known() {
-            json.key("after_unknown").literal("{}");
-        } else {
-            json.key("after_unknown").unknown_flags(&change.after);
-        }
+        json.key("after_unknown").unknown_flags(&change.after, "{}");
         json.key("before_sensitive").sensitive_flags(&change.before);
         json.key("after_sensitive").sensitive_flags(&change.after);
         json.unless_empty("replace_paths", |json| {
             json.array(|json| change.replace_paths.iter().for_each(|path| json.path(path)));
         });
-        json.importing(change.import.as_ref());
+        json.optional_object("importing", change.import.as_ref(), write_import);
         json.text("generated_config", change.generated_config.as_deref().unwrap_or(""));
     });
     json.text("action_reason", change.reason.map_or("", reason_name));
 }
 
 fn write_output_change(json: &mut Writer, change: &OutputChange) {
-    json.object(|json| {
-        json.key("actions").literal(action_names(change.action));
-        json.key("before").value(&change.before);
-        if change.after.is_known() {
-            json.key("after").value(&change.after);
-        }
-        if change.after.is_wholly_known() {
-            json.key("after_unknown").literal(false);
-        } else {
-            json.key("after_unknown").unknown_flags(&change.after);
-        }
-        // OpenTofu keeps one flag for both sides.
-        let sensitive = change.before_sensitive || change.after_sensitive;
-        json.key("before_sensitive").literal(sensitive);
-        json.key("after_sensitive").literal(sensitive);
-    });
+    json.key("actions").literal(action_names(change.action));
+    json.key("before").value(&change.before);
+    json.optional("after", Some(&change.after).filter(|after| after.is_known()), Writer::value);
+    json.key("after_unknown").unknown_flags(&change.after, "false");
+    // OpenTofu keeps one flag for both sides.
+    let sensitive = change.before_sensitive || change.after_sensitive;
+    json.key("before_sensitive").literal(sensitive);
+    json.key("after_sensitive").literal(sensitive);
 }
 
 fn write_relevant(json: &mut Writer, plan: &Plan) {
@@ -225,18 +164,14 @@ fn write_relevant(json: &mut Writer, plan: &Plan) {
 /// OpenTofu has no such member. The shape is that of Terraform's, with `address`, `waits_for`, `at_risk` and `detail` added.
 fn write_deferred(json: &mut Writer, deferred: &Deferred) {
     write_deferral(json, deferred);
-    if let Some(change) = &deferred.change {
-        json.key("resource_change").object(|json| write_change(json, change));
-    }
+    json.optional_object("resource_change", deferred.change.as_ref(), write_change);
 }
 
 pub(crate) fn write_deferral(json: &mut Writer, deferred: &Deferred) {
     json.key("address").string(&deferred.subject());
     json.key("reason").string(deferral_name(deferred.reason));
     json.key("waits_for").array(|json| deferred.waits_for.iter().for_each(|address| json.string(address)));
-    if deferred.may_be_deleted() || deferred.may_be_replaced() {
-        json.key("at_risk").literal(true);
-    }
+    json.flag("at_risk", deferred.may_be_deleted() || deferred.may_be_replaced());
     json.text("detail", &deferred.note);
 }
 
@@ -287,12 +222,9 @@ pub(crate) fn reason_name(reason: Reason) -> &'static str {
     }
 }
 
-impl Writer {
-    pub(crate) fn importing(&mut self, key: Option<&terrane_plan::ImportKey>) {
-        let Some(key) = key else { return };
-        self.key("importing").object(|json| match key {
-            terrane_plan::ImportKey::Id(id) => json.text("id", id),
-            terrane_plan::ImportKey::Identity(identity) => json.key("identity").value(identity),
-        });
+pub(crate) fn write_import(json: &mut Writer, key: &ImportKey) {
+    match key {
+        ImportKey::Id(id) => json.text("id", id),
+        ImportKey::Identity(identity) => json.key("identity").value(identity),
     }
 }

@@ -16,16 +16,16 @@ const FUNCTION_DESCRIPTIONS: &str = include_str!("function_descriptions.txt");
 
 /// For `providers schema -json`.
 pub fn provider_schemas(schemas: Schemas<'_>) -> Result<String, Diagnostics> {
-    let (mut json, all) = (Writer::default(), schemas.all()?);
-    json.object(|json| {
+    let all = schemas.all()?;
+    let json = Writer::of_object(|json| {
         json.key("format_version").string("1.0");
-        json.members("provider_schemas", all, |json, provider| json.object(|json| write_provider(json, &provider)));
+        json.named("provider_schemas", all, write_provider);
     });
     Ok(json.finish())
 }
 
-fn write_provider(json: &mut Writer, provider: &ProviderSchemas) {
-    write_schema(json.key("provider"), &provider.configuration);
+fn write_provider(json: &mut Writer, provider: ProviderSchemas) {
+    json.key("provider").object(|json| write_schema(json, &provider.configuration));
     let kinds = [
         ("resource_schemas", Mode::Managed),
         ("data_source_schemas", Mode::Data),
@@ -33,63 +33,51 @@ fn write_provider(json: &mut Writer, provider: &ProviderSchemas) {
     ];
     for (key, mode) in kinds {
         let types = provider.types.iter().filter(|((kind, _), _)| *kind == mode);
-        json.members(key, types.map(|((_, name), schema)| (name, &**schema)), write_schema);
+        json.named(key, types.map(|((_, name), schema)| (name, &**schema)), write_schema);
     }
-    json.members("functions", provider.functions.iter(), |json, function| {
-        json.object(|json| {
-            json.key("description").string(&function.description);
-            json.key("summary").string(&function.summary);
-            write_signature(json, &function.returns, &function.parameters, function.variadic.as_ref(), |json, it| {
-                json.key("description").string(&it.description);
-                write_parameter(json, &it.name, &it.ty, it.allow_null);
-            });
+    json.named("functions", provider.functions.iter(), |json, function| {
+        json.key("description").string(&function.description);
+        json.key("summary").string(&function.summary);
+        json.key("return_type").ty(&function.returns);
+        write_parameters(json, &function.parameters, function.variadic.as_ref(), |json, it| {
+            json.key("description").string(&it.description);
+            write_parameter(json, &it.name, &it.ty, it.allow_null);
         });
-    });
+    })
 }
 
 fn write_schema(json: &mut Writer, schema: &Schema) {
-    json.object(|json| {
-        json.key("version").literal(schema.version);
-        write_block(json.key("block"), &schema.block);
-    });
+    json.key("version").literal(schema.version);
+    json.key("block").object(|json| write_block(json, &schema.block));
 }
 
 fn write_block(json: &mut Writer, block: &Block) {
-    json.object(|json| {
-        json.members("attributes", &block.attributes, write_attribute);
-        json.members("block_types", &block.blocks, |json, nested| {
-            json.object(|json| {
-                write_nesting(json, nested.nesting);
-                write_block(json.key("block"), &nested.block);
-                for (key, limit) in [("min_items", nested.min_items), ("max_items", nested.max_items)] {
-                    if limit > 0 {
-                        json.key(key).literal(limit);
-                    }
-                }
-            });
-        });
-        write_description(json, &block.description);
-        json.flag("deprecated", block.deprecated);
+    json.named("attributes", &block.attributes, write_attribute);
+    json.named("block_types", &block.blocks, |json, nested| {
+        write_nesting(json, nested.nesting);
+        json.key("block").object(|json| write_block(json, &nested.block));
+        json.optional("min_items", Some(nested.min_items).filter(|&limit| limit > 0), Writer::literal);
+        json.optional("max_items", Some(nested.max_items).filter(|&limit| limit > 0), Writer::literal);
     });
+    write_description(json, &block.description);
+    json.flag("deprecated", block.deprecated);
 }
 
 fn write_attribute(json: &mut Writer, attribute: &Attribute) {
-    json.object(|json| {
-        match &attribute.nested {
-            None => json.key("type").ty(&attribute.ty),
-            Some(nested) => json.key("nested_type").object(|json| {
-                json.members("attributes", &nested.attributes, write_attribute);
-                write_nesting(json, nested.nesting);
-            }),
-        }
-        write_description(json, &attribute.description);
-        json.flag("deprecated", attribute.deprecated);
-        json.flag("required", attribute.required);
-        json.flag("optional", attribute.optional);
-        json.flag("computed", attribute.computed);
-        json.flag("sensitive", attribute.sensitive);
-        json.flag("write_only", attribute.write_only);
-    });
+    match &attribute.nested {
+        None => json.key("type").ty(&attribute.ty),
+        Some(nested) => json.key("nested_type").object(|json| {
+            json.named("attributes", &nested.attributes, write_attribute);
+            write_nesting(json, nested.nesting);
+        }),
+    }
+    write_description(json, &attribute.description);
+    json.flag("deprecated", attribute.deprecated);
+    json.flag("required", attribute.required);
+    json.flag("optional", attribute.optional);
+    json.flag("computed", attribute.computed);
+    json.flag("sensitive", attribute.sensitive);
+    json.flag("write_only", attribute.write_only);
 }
 
 fn write_nesting(json: &mut Writer, nesting: Nesting) {
@@ -122,34 +110,23 @@ pub fn functions() -> String {
     let named =
         table.chain(evaluator).flat_map(|each| [(each.0.to_owned(), each), (format!("core::{}", each.0), each)]);
 
-    let mut json = Writer::default();
-    json.object(|json| {
+    let json = Writer::of_object(|json| {
         json.key("format_version").string("1.0");
         let named: BTreeMap<_, _> = named.collect();
-        json.members("function_signatures", named, |json, (short_name, returns, parameters, variadic)| {
-            json.object(|json| {
-                json.text("description", descriptions.get(short_name).map_or("", |text| text.trim()));
-                write_signature(json, &returns.ty(), parameters, variadic.as_ref(), |json, it| {
-                    write_parameter(json, it.name, &it.ty(), it.allow_null);
-                });
+        json.named("function_signatures", named, |json, (short_name, returns, parameters, variadic)| {
+            json.text("description", descriptions.get(short_name).map_or("", |text| text.trim()));
+            json.key("return_type").ty(&returns.ty());
+            write_parameters(json, parameters, variadic.as_ref(), |json, it| {
+                write_parameter(json, it.name, &it.ty(), it.allow_null);
             });
-        });
+        })
     });
     json.finish()
 }
 
-fn write_signature<P>(
-    json: &mut Writer,
-    returns: &Type,
-    parameters: &[P],
-    variadic: Option<&P>,
-    write: impl Fn(&mut Writer, &P),
-) {
-    json.key("return_type").ty(returns);
-    json.objects("parameters", parameters, &write);
-    if let Some(variadic) = variadic {
-        json.key("variadic_parameter").object(|json| write(json, variadic));
-    }
+fn write_parameters<P>(json: &mut Writer, fixed: &[P], variadic: Option<&P>, write: impl Fn(&mut Writer, &P)) {
+    json.objects("parameters", fixed, &write);
+    json.optional_object("variadic_parameter", variadic, write);
 }
 
 fn write_parameter(json: &mut Writer, name: &str, ty: &Type, allow_null: bool) {

@@ -8,27 +8,21 @@ use terrane_review::Schemas;
 use terrane_state::{CheckResult, Instance, Output, State};
 use terrane_value::Value;
 
-use super::Writer;
 use super::checks::write_checks;
+use super::{Writer, Written};
 
 /// For `show -json`.
 pub fn state(state: &State, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
-    let mut json = Writer::default();
-    write_state(&mut json, state, &state.outputs, &state.checks, schemas)?;
-    Ok(json.finish())
+    Writer::try_of_object(|json| write_state(json, state, &state.outputs, &state.checks, schemas)).map(Writer::finish)
 }
 
 /// For `output -json`. Sensitive values are included.
 pub fn outputs(outputs: &BTreeMap<Name, Output>) -> String {
-    let mut json = Writer::default();
-    write_outputs(&mut json, outputs);
-    json.finish_indented()
+    Writer::of_object(|json| write_outputs(json, outputs)).finish_indented()
 }
 
 fn write_outputs(json: &mut Writer, outputs: &BTreeMap<Name, Output>) {
-    json.object(|json| {
-        outputs.iter().for_each(|(name, output)| json.key(name).output(output.sensitive, &output.value))
-    });
+    outputs.iter().for_each(|(name, it)| json.key(name).object(|json| json.output(it.sensitive, &it.value)));
 }
 
 pub(super) fn write_state(
@@ -37,31 +31,22 @@ pub(super) fn write_state(
     outputs: &BTreeMap<Name, Output>,
     checks: &[CheckResult],
     schemas: Schemas<'_>,
-) -> Result<(), Diagnostics> {
-    json.object(|json| {
-        json.key("format_version").string("1.0");
-        if state.instances.is_empty() && outputs.is_empty() {
-            return Ok(());
-        }
-        json.key("terraform_version").string(COMPATIBILITY_VERSION);
-        json.key("values").object(|json| {
-            json.unless_empty("outputs", |json| write_outputs(json, outputs));
-            let tree = ModuleTree::new(state.instances.iter().map(|entry| (&entry.0.module, entry)));
-            tree.write(json.key("root_module"), &|json, (address, instance)| {
-                write_instance(json, address, instance, schemas)
-            })
-        })?;
-        write_checks(json, checks);
-        Ok(())
-    })
+) -> Written {
+    json.key("format_version").string("1.0");
+    if state.instances.is_empty() && outputs.is_empty() {
+        return Ok(());
+    }
+    json.key("terraform_version").string(COMPATIBILITY_VERSION);
+    json.key("values").object(|json| {
+        json.section("outputs", |json| write_outputs(json, outputs));
+        let tree = ModuleTree::new(state.instances.iter().map(|entry| (&entry.0.module, entry)));
+        tree.write_root(json, |json, (address, instance)| write_instance(json, address, instance, schemas))
+    })?;
+    write_checks(json, checks);
+    Ok(())
 }
 
-fn write_instance(
-    json: &mut Writer,
-    address: &ResourceInstance,
-    instance: &Instance,
-    schemas: Schemas<'_>,
-) -> Result<(), Diagnostics> {
+fn write_instance(json: &mut Writer, address: &ResourceInstance, instance: &Instance, schemas: Schemas<'_>) -> Written {
     let provider = &instance.provider.config.provider;
     for (deposed, object) in instance.objects() {
         let (schema, value) = schemas.decode(provider, address, object)?;
@@ -80,13 +65,11 @@ fn write_instance(
 impl Writer {
     /// An output that is not wholly known has neither type nor value.
     pub(super) fn output(&mut self, sensitive: bool, value: &Value) {
-        self.object(|json| {
-            json.key("sensitive").literal(sensitive);
-            if value.is_wholly_known() {
-                json.key("type").ty(&value.ty());
-                json.key("value").value(value);
-            }
-        });
+        self.key("sensitive").literal(sensitive);
+        if value.is_wholly_known() {
+            self.key("type").ty(&value.ty());
+            self.key("value").value(value);
+        }
     }
 
     pub(super) fn resource(&mut self, resource: &addr::Resource) {
@@ -98,9 +81,7 @@ impl Writer {
     /// The members that take an instance's address apart.
     pub(super) fn identity(&mut self, address: &ResourceInstance, provider: &addr::Provider) {
         self.resource(&address.resource);
-        if address.key != InstanceKey::None {
-            self.key("index").instance_key(&address.key);
-        }
+        self.optional("index", Some(&address.key).filter(|key| **key != InstanceKey::None), Writer::instance_key);
         self.key("provider_name").display(provider);
     }
 
@@ -135,28 +116,16 @@ impl<T: Copy> ModuleTree<T> {
         root
     }
 
-    pub fn write(
-        &self,
-        json: &mut Writer,
-        resource: &impl Fn(&mut Writer, T) -> Result<(), Diagnostics>,
-    ) -> Result<(), Diagnostics> {
-        self.write_at("", json, resource)
+    /// Writes the member `root_module`. `resource` gives whole objects, any number of them.
+    pub fn write_root(&self, json: &mut Writer, resource: impl Fn(&mut Writer, T) -> Written) -> Written {
+        json.key("root_module").object(|json| self.write("", json, &resource))
     }
 
-    fn write_at(
-        &self,
-        address: &str,
-        json: &mut Writer,
-        resource: &impl Fn(&mut Writer, T) -> Result<(), Diagnostics>,
-    ) -> Result<(), Diagnostics> {
-        json.object(|json| {
-            json.unless_empty("resources", |json| {
-                json.array(|json| self.resources.iter().try_for_each(|each| resource(json, *each)))
-            })?;
-            json.text("address", address);
-            json.unless_empty("child_modules", |json| {
-                json.array(|json| self.children.iter().try_for_each(|(at, child)| child.write_at(at, json, resource)))
-            })
-        })
+    fn write(&self, address: &str, json: &mut Writer, resource: &impl Fn(&mut Writer, T) -> Written) -> Written {
+        json.unless_empty("resources", |json| {
+            json.array(|json| self.resources.iter().try_for_each(|each| resource(json, *each)))
+        })?;
+        json.text("address", address);
+        json.objects("child_modules", &self.children, |json, (address, child)| child.write(address, json, resource))
     }
 }

@@ -33,8 +33,9 @@ impl Writer {
         }
     }
 
-    pub(super) fn unknown_flags(&mut self, value: &Value) {
-        self.flags(value, &|part| !part.is_known());
+    /// `nothing` stands for a value that is wholly known.
+    pub(super) fn unknown_flags(&mut self, value: &Value, nothing: &str) {
+        if value.is_wholly_known() { self.literal(nothing) } else { self.flags(value, &|part| !part.is_known()) }
     }
 
     pub(super) fn sensitive_flags(&mut self, value: &Value) {

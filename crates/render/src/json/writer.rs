@@ -1,4 +1,5 @@
-//! Writes JSON text token by token.
+//! Writes JSON text token by token. Unless it says otherwise, a `write_` function gives the members of an object that
+//! its caller has opened.
 
 use std::fmt::{Display, Write};
 
@@ -10,6 +11,17 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
+    pub fn of_object(members: impl FnOnce(&mut Writer)) -> Writer {
+        let mut json = Writer::default();
+        json.object(members);
+        json
+    }
+
+    pub fn try_of_object<E>(members: impl FnOnce(&mut Writer) -> Result<(), E>) -> Result<Writer, E> {
+        let mut json = Writer::default();
+        json.object(members).map(|()| json)
+    }
+
     /// The text, on one line.
     pub fn finish(mut self) -> String {
         self.out.push('\n');
@@ -86,37 +98,56 @@ impl Writer {
         result
     }
 
-    /// A member that is an object of these entries, and is left out if there are none.
-    pub fn members<T>(
+    /// A member that is an object, and is left out if it turns out to have no members.
+    pub fn section<T>(&mut self, key: &str, members: impl FnOnce(&mut Writer) -> T) -> T {
+        self.unless_empty(key, |json| json.object(members))
+    }
+
+    /// A member with an object for each name, which is left out if there are none. The first `Err` ends it.
+    pub fn named<T, R: FromIterator<R>>(
         &mut self,
         key: &str,
         entries: impl IntoIterator<Item = (impl AsRef<str>, T)>,
-        write: impl Fn(&mut Writer, T),
-    ) {
-        self.unless_empty(key, |json| {
-            json.object(|json| entries.into_iter().for_each(|(name, it)| write(json.key(name.as_ref()), it)));
-        });
+        members: impl Fn(&mut Writer, T) -> R,
+    ) -> R {
+        let entries = entries.into_iter();
+        self.section(key, |json| {
+            entries.map(|(name, it)| json.key(name.as_ref()).object(|json| members(json, it))).collect()
+        })
     }
 
-    /// A member that is an array with an object for each item, and is left out if there are none.
-    pub fn objects<T>(&mut self, key: &str, items: impl IntoIterator<Item = T>, members: impl Fn(&mut Writer, T)) {
+    /// Like [`Writer::named`], for an array.
+    pub fn objects<T, R: FromIterator<R>>(
+        &mut self,
+        key: &str,
+        items: impl IntoIterator<Item = T>,
+        members: impl Fn(&mut Writer, T) -> R,
+    ) -> R {
+        let items = items.into_iter();
         self.unless_empty(key, |json| {
-            json.array(|json| items.into_iter().for_each(|item| json.object(|json| members(json, item))));
-        });
+            json.array(|json| items.map(|it| json.object(|json| members(json, it))).collect())
+        })
+    }
+
+    /// A member that is left out if there is no value.
+    pub fn optional<T>(&mut self, key: &str, value: Option<T>, write: impl FnOnce(&mut Writer, T)) {
+        if let Some(value) = value {
+            write(self.key(key), value);
+        }
+    }
+
+    pub fn optional_object<T>(&mut self, key: &str, value: Option<T>, members: impl FnOnce(&mut Writer, T)) {
+        self.optional(key, value, |json, value| json.object(|json| members(json, value)));
     }
 
     /// A member that is left out if false.
     pub fn flag(&mut self, key: &str, set: bool) {
-        if set {
-            self.key(key).literal(true);
-        }
+        self.optional(key, set.then_some(true), Writer::literal);
     }
 
     /// A member that is left out if empty.
     pub fn text(&mut self, key: &str, text: &str) {
-        if !text.is_empty() {
-            self.key(key).string(text);
-        }
+        self.optional(key, Some(text).filter(|text| !text.is_empty()), Writer::string);
     }
 
     /// A member that is left out if there are no items.
@@ -151,14 +182,12 @@ mod tests {
     use super::*;
 
     fn sample() -> Writer {
-        let mut json = Writer::default();
-        json.object(|json| {
+        Writer::of_object(|json| {
             json.strings("none", [""; 0]);
             json.strings("some", ["{\",", ":["]);
-            json.unless_empty("nothing", |json| json.object(|json| json.flag("off", false)));
+            json.section("nothing", |json| json.flag("off", false));
             json.key("empty").array(|_| {});
-        });
-        json
+        })
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub fn differences(comparison: &Comparison<'_>, engines: [&str; 2], style: Style
                 Cause::Unexplained => "",
             };
             if !remark.is_empty() {
-                style.paint(Ink::Faint, remark, &mut out);
+                style.paint(Ink::FAINT, remark, &mut out);
             }
             for (engine, text) in engines.iter().zip(excerpts(difference.sides().map(spelt))) {
                 out += &format!("\n    {:width$} {}", format!("{engine}:"), one_line(&text));

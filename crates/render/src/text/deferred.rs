@@ -20,25 +20,19 @@ pub fn remaining(deferred: &[Deferred], style: Style) -> String {
 }
 
 impl Page {
-    /// `rest` are those of the `count` items that are not among the changes.
-    pub(super) fn all_deferred(&mut self, count: usize, rest: &[DeferredEntry<'_>]) {
-        self.deferred_heading(count, count - rest.len());
-        rest.iter().for_each(|entry| self.deferred(entry));
-    }
-
     pub fn deferred(&mut self, entry: &DeferredEntry<'_>) {
         // Of the deletes, only the second half of a replacement is not among the changes.
         self.deferred_as(entry, if entry.item.is_removal() { " (old object)" } else { "" });
     }
 
-    fn deferred_heading(&mut self, all: usize, shown: usize) {
+    pub(super) fn deferred_heading(&mut self, all: usize, shown: usize) {
         let above = match shown {
             0 => String::new(),
             1 => " 1 is shown above.".to_owned(),
             _ => format!(" {shown} are shown above."),
         };
         let rest = format!("{all} item{} can be planned only in a later round.{above}", plural(all));
-        self.headline(Ink::BoldYellow, "Deferred:", &rest);
+        self.headline(Ink::BOLD_YELLOW, "Deferred:", &rest);
     }
 
     fn deferred_as(&mut self, DeferredEntry { item, remarks, diff }: &DeferredEntry<'_>, which: &str) {
@@ -57,7 +51,7 @@ impl Page {
             _ => "will be planned later",
         };
         self.push("\n");
-        self.paint(Ink::Bold, &one_line(&format!("  # {}{deposed}", item.subject())));
+        self.paint(Ink::BOLD, &one_line(&format!("  # {}{deposed}", item.subject())));
         self.out.extend([" ", predicate, "\n"]);
         self.remarks(remarks);
         if let Some((change, diff)) = item.change.as_ref().zip(diff.as_ref()) {

@@ -36,21 +36,18 @@ pub fn compact_warnings(diagnostics: &[Diagnostic], style: Style) -> String {
         let _ = writeln!(out, "- {}", one_line(&warning.summary));
         if let Some(subject) = &warning.subject {
             let others = if others > 0 { format!(" (and {others} more)") } else { String::new() };
-            let _ = writeln!(
-                out,
-                "  on {} line {}{others}",
-                one_line(subject.source.name()),
-                subject.start_position().line
-            );
+            let _ = writeln!(out, "{}{others}", place(subject));
         }
     }
     if out.is_empty() {
         return out;
     }
-    format!(
-        "\n{}\n\n{out}\nLeave out -compact-warnings to see them in full.\n",
-        style.painted(Ink::BoldYellow, "Warnings:")
-    )
+    let heading = style.painted(Ink::BOLD_YELLOW, "Warnings:");
+    format!("\n{heading}\n\n{out}\nLeave out -compact-warnings to see them in full.\n")
+}
+
+fn place(subject: &Span) -> String {
+    format!("  on {} line {}", one_line(subject.source.name()), subject.start_position().line)
 }
 
 fn group(diagnostics: &[Diagnostic], severity: Severity) -> Vec<(&Diagnostic, usize)> {
@@ -71,11 +68,11 @@ fn group(diagnostics: &[Diagnostic], severity: Severity) -> Vec<(&Diagnostic, us
 /// One diagnostic, after a blank line. In colour it has a rule down its left side.
 pub fn diagnostic(diagnostic: &Diagnostic, style: Style) -> String {
     let (label, label_ink, rule_ink) = match diagnostic.severity {
-        Severity::Error => ("Error: ", Ink::BoldRed, Ink::Red),
-        Severity::Warning => ("Warning: ", Ink::BoldYellow, Ink::Yellow),
+        Severity::Error => ("Error: ", Ink::BOLD_RED, Ink::RED),
+        Severity::Warning => ("Warning: ", Ink::BOLD_YELLOW, Ink::YELLOW),
     };
     let mut body = style.painted(label_ink, label);
-    style.paint(Ink::Bold, &one_line(diagnostic.summary.trim_end()), &mut body);
+    style.paint(Ink::BOLD, &one_line(diagnostic.summary.trim_end()), &mut body);
     body.push('\n');
     if diagnostic.address.is_some() || diagnostic.subject.is_some() || !diagnostic.values.is_empty() {
         body.push('\n');
@@ -88,10 +85,10 @@ pub fn diagnostic(diagnostic: &Diagnostic, style: Style) -> String {
         excerpt(subject, diagnostic.context.as_ref(), style, label_ink, &mut body);
     }
     if !diagnostic.values.is_empty() {
-        let _ = writeln!(body, "    {}", style.painted(Ink::Faint, "├────────────────"));
+        let _ = writeln!(body, "    {}", style.painted(Ink::FAINT, "├────────────────"));
     }
     for note in &diagnostic.values {
-        let (bar, name) = (style.painted(Ink::Faint, "│"), style.bold(&one_line(&note.traversal)));
+        let (bar, name) = (style.painted(Ink::FAINT, "│"), style.bold(&one_line(&note.traversal)));
         let _ = writeln!(body, "    {bar} {name} {}", one_line(&note.statement));
     }
     if !diagnostic.detail.is_empty() {
@@ -110,7 +107,7 @@ pub fn diagnostic(diagnostic: &Diagnostic, style: Style) -> String {
 
 fn excerpt(subject: &Span, context: Option<&Span>, style: Style, ink: Ink, out: &mut String) {
     let subject_line = subject.start_position().line;
-    let _ = write!(out, "  on {} line {subject_line}", one_line(subject.source.name()));
+    out.push_str(&place(subject));
     if let Some(block) = terrane_syntax::enclosing_block(subject) {
         let _ = write!(out, ", in {}", one_line(&block));
     }
@@ -129,7 +126,7 @@ fn excerpt(subject: &Span, context: Option<&Span>, style: Style, ink: Ink, out: 
         let gutter = format!("{number:4}: ");
         out.extend([gutter.as_str(), &lead]);
         if !marked.is_empty() {
-            style.paint(Ink::Underline, &marked, out);
+            style.paint(Ink::UNDERLINE, &marked, out);
         }
         out.extend([&rest, "\n"]);
         // Underlining is lost in plain text, and cannot show an empty range.

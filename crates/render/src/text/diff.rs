@@ -103,7 +103,7 @@ impl Page {
     fn value(&mut self, diff: &Diff, at: Position, show_nulling: bool) {
         let forces = self.content(diff, at);
         if show_nulling && diff.edit == Edit::Remove {
-            self.paint(Ink::Faint, " -> null");
+            self.paint(Ink::FAINT, " -> null");
         }
         self.note_forcing(forces);
     }
@@ -125,7 +125,7 @@ impl Page {
                 if self.by_keys() && matches!(after.content, Content::Unknown) {
                     self.abridge(before, start);
                 }
-                self.paint(Ink::Yellow, " -> ");
+                self.paint(Ink::YELLOW, " -> ");
                 self.value(after, at, false);
             }
             Content::List(items) | Content::Set(items) if items.is_empty() => self.push("[]"),
@@ -150,9 +150,7 @@ impl Page {
             Content::Lines(lines) => {
                 self.open("<<-EOT", &mut forces);
                 for (edit, line) in lines {
-                    self.margin(inside.depth, if diff.edit == Edit::Update { *edit } else { Edit::Keep });
-                    self.push(&one_line(line));
-                    self.push("\n");
+                    self.line(if diff.edit == Edit::Update { *edit } else { Edit::Keep }, Some(line), inside.depth);
                 }
                 self.close("EOT", at.depth);
             }
@@ -175,7 +173,7 @@ impl Page {
             _ => return,
         };
         self.out.truncate(start);
-        self.paint(Ink::Faint, &size);
+        self.paint(Ink::FAINT, &size);
     }
 
     fn scalar(&mut self, value: &Value) {
@@ -183,7 +181,7 @@ impl Page {
             View::String(text) => go_quote(text, &mut self.out),
             View::Number(number) => _ = write!(self.out, "{number}"),
             View::Bool(truth) => self.push(if truth { "true" } else { "false" }),
-            _ => self.paint(Ink::Faint, "null"),
+            _ => self.paint(Ink::FAINT, "null"),
         }
     }
 
@@ -193,10 +191,8 @@ impl Page {
             Content::List(items) if items.is_empty() && !reformatted => self.push("jsonencode([])"),
             Content::Object(entries) if entries.is_empty() && !reformatted => self.push("jsonencode({})"),
             _ => {
-                self.open(
-                    if reformatted { "jsonencode( # only the formatting changes" } else { "jsonencode(" },
-                    forces,
-                );
+                let opening = if reformatted { "jsonencode( # only the formatting changes" } else { "jsonencode(" };
+                self.open(opening, forces);
                 self.margin(at.depth + 1, if document.edit == Edit::Update { Edit::Update } else { Edit::Keep });
                 self.value(document, at.inside(), false);
                 self.push("\n");
@@ -280,9 +276,9 @@ impl Page {
             self.push("  ");
             match edit {
                 Edit::Keep => self.push(" "),
-                Edit::Add => self.paint(Ink::Green, "+"),
-                Edit::Remove => self.paint(Ink::Red, "-"),
-                Edit::Update => self.paint(Ink::Yellow, "~"),
+                Edit::Add => self.paint(Ink::GREEN, "+"),
+                Edit::Remove => self.paint(Ink::RED, "-"),
+                Edit::Update => self.paint(Ink::YELLOW, "~"),
             }
             self.push(" ");
         }
@@ -301,13 +297,19 @@ impl Page {
 
     fn note_forcing(&mut self, forces: bool) {
         if forces {
-            self.paint(Ink::Red, " # forces replacement");
+            self.paint(Ink::RED, " # forces replacement");
         }
+    }
+
+    /// A line of a string. `None` for one that is sensitive.
+    pub fn line(&mut self, edit: Edit, text: Option<&str>, depth: usize) {
+        self.margin(depth, edit);
+        self.out.extend([&one_line(text.unwrap_or(HIDDEN)), "\n"]);
     }
 
     pub fn comment(&mut self, text: &str, depth: usize) {
         self.margin(depth, Edit::Keep);
-        self.paint(Ink::Faint, text);
+        self.paint(Ink::FAINT, text);
         self.push("\n");
     }
 

@@ -2,7 +2,7 @@
 
 use terrane_review::diff::Edit;
 use terrane_review::diff::inside::{Body, Detail, Entry, Inside, Line};
-use terrane_secrets::HIDDEN as SENSITIVE;
+use terrane_secrets::HIDDEN;
 
 use super::diff::Page;
 use crate::escape::one_line;
@@ -17,7 +17,7 @@ impl Page {
         let summary = match inside.body {
             Body::OnlyFormatting => Some("(only the formatting changes)"),
             Body::OnlyEncoding => Some("(only the encoding changes)"),
-            Body::Sensitive => Some(SENSITIVE),
+            Body::Sensitive => Some(HIDDEN),
             Body::Keys { .. } | Body::Lines(_) => None,
         };
         if let Some(summary) = summary.filter(|_| inside.notes.is_empty()) {
@@ -26,11 +26,11 @@ impl Page {
         self.open(" {", forces);
         match &inside.body {
             Body::Keys { comments, entries } => {
-                comments.iter().for_each(|comment| self.line(comment, depth + 1));
+                comments.iter().for_each(|comment| self.line(comment.edit, comment.text.as_deref(), depth + 1));
                 self.keys(entries, depth + 1);
             }
             Body::Lines(lines) => self.lines(lines, depth + 1),
-            Body::Sensitive => self.line(&Line { edit: Edit::Update, text: None }, depth + 1),
+            Body::Sensitive => self.line(Edit::Update, None, depth + 1),
             Body::OnlyFormatting | Body::OnlyEncoding => {}
         }
         inside.notes.iter().for_each(|note| self.comment(&format!("# ({})", one_line(note)), depth + 1));
@@ -51,10 +51,10 @@ impl Page {
                 Detail::Value(value) => self.push(&one_line(value)),
                 Detail::Swap(before, after) => {
                     self.push(&one_line(before));
-                    self.paint(Ink::Yellow, " -> ");
+                    self.paint(Ink::YELLOW, " -> ");
                     self.push(&one_line(after));
                 }
-                Detail::Sensitive => self.push(SENSITIVE),
+                Detail::Sensitive => self.push(HIDDEN),
                 Detail::Moved { from, to } if from == to => self.push("(changes places with other items)"),
                 Detail::Moved { from, to } => self.push(&format!("(moves from position {from} to {to})")),
                 Detail::Parts(parts) => {
@@ -76,15 +76,9 @@ impl Page {
                 hidden += 1;
             } else {
                 self.count_hidden(std::mem::take(&mut hidden), "line", depth);
-                self.line(line, depth);
+                self.line(line.edit, line.text.as_deref(), depth);
             }
         }
         self.count_hidden(hidden, "line", depth);
-    }
-
-    fn line(&mut self, line: &Line, depth: usize) {
-        self.margin(depth, line.edit);
-        self.push(&one_line(line.text.as_deref().unwrap_or(SENSITIVE)));
-        self.push("\n");
     }
 }

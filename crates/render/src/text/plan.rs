@@ -24,6 +24,21 @@ const ACTIONS: [Action; 8] = [
     Action::ForgetThenCreate,
 ];
 
+/// The symbol of an action and a space, in four columns, and what the legend says of it.
+fn legend_of(action: Action) -> (&'static str, &'static str) {
+    match action {
+        Action::NoOp => ("    ", "leave as it is"),
+        Action::Create => ("  + ", "create"),
+        Action::Read => (" <= ", "read during apply"),
+        Action::Update => ("  ~ ", "update in-place"),
+        Action::DeleteThenCreate => ("-/+ ", "destroy, then create a replacement"),
+        Action::CreateThenDelete => ("+/- ", "create a replacement, then destroy"),
+        Action::Delete => ("  - ", "destroy"),
+        Action::Forget => ("  . ", "forget, without destroying"),
+        Action::ForgetThenCreate => ("./+ ", "forget, then create a replacement"),
+    }
+}
+
 pub fn plan(review: &PlanReview<'_>, style: Style) -> Result<String, Diagnostics> {
     let (plan, changes, shown) = (review.plan, &review.listed, style.disclosure());
     let (mut page, wording) = (Page::new(style, true), Wording::of(style));
@@ -37,13 +52,12 @@ pub fn plan(review: &PlanReview<'_>, style: Style) -> Result<String, Diagnostics
         for entry in review.changes(shown) {
             page.planned(&entry?);
         }
-        page.push("\n");
-        page.paint(Ink::Bold, "Plan:");
-        page.push(&planned_line(plan.counts())["Plan:".len()..]);
-        page.push("\n");
+        page.out += &format!("\n{}{}\n", style.bold("Plan:"), &planned_line(plan.counts())["Plan:".len()..]);
     }
     if !plan.deferred.is_empty() && !plan.errored {
-        page.all_deferred(plan.deferred.len(), &review.deferred(shown)?);
+        let apart = review.deferred(shown)?;
+        page.deferred_heading(plan.deferred.len(), plan.deferred.len() - apart.len());
+        apart.iter().for_each(|entry| page.deferred(entry));
     }
     let outputs = review.outputs(shown);
     page.outputs(&outputs);
@@ -52,7 +66,7 @@ pub fn plan(review: &PlanReview<'_>, style: Style) -> Result<String, Diagnostics
         return Ok(page.out);
     }
     if plan.errored {
-        page.headline(Ink::BoldRed, "Planning failed.", "This plan is incomplete and cannot be applied.");
+        page.headline(Ink::BOLD_RED, "Planning failed.", "This plan is incomplete and cannot be applied.");
     } else if !outputs.is_empty() || (!drift.is_empty() && plan.mode == PlanMode::RefreshOnly) {
         page.paragraph(wording.only_outputs);
     } else {
@@ -61,7 +75,7 @@ pub fn plan(review: &PlanReview<'_>, style: Style) -> Result<String, Diagnostics
             PlanMode::RefreshOnly => "Your infrastructure still matches the configuration.",
             PlanMode::Destroy => "No objects need to be destroyed.",
         };
-        page.headline(Ink::BoldGreen, "No changes.", verdict);
+        page.headline(Ink::BOLD_GREEN, "No changes.", verdict);
     }
     Ok(page.out)
 }
@@ -93,32 +107,16 @@ impl Page {
     }
 
     pub(super) fn headline(&mut self, ink: Ink, lead: &str, rest: &str) {
-        self.push("\n");
-        self.paint(ink, lead);
-        self.push(" ");
-        self.paint(Ink::Bold, rest);
-        self.push("\n");
+        self.out += &format!("\n{} {}\n", self.style.painted(ink, lead), self.style.bold(rest));
     }
 
-    /// The symbol of an action and a space, in four columns.
     fn symbol(&mut self, action: Action) {
-        let symbol = match action {
-            Action::NoOp => "    ",
-            Action::Create => "  + ",
-            Action::Read => " <= ",
-            Action::Update => "  ~ ",
-            Action::DeleteThenCreate => "-/+ ",
-            Action::CreateThenDelete => "+/- ",
-            Action::Delete => "  - ",
-            Action::Forget => "  . ",
-            Action::ForgetThenCreate => "./+ ",
-        };
-        for piece in symbol.split_inclusive(|_| true) {
+        for piece in legend_of(action).0.split_inclusive(|_| true) {
             match piece {
-                "+" => self.paint(Ink::Green, piece),
-                "-" | "." => self.paint(Ink::Red, piece),
-                "~" => self.paint(Ink::Yellow, piece),
-                "<" | "=" => self.paint(Ink::Cyan, piece),
+                "+" => self.paint(Ink::GREEN, piece),
+                "-" | "." => self.paint(Ink::RED, piece),
+                "~" => self.paint(Ink::YELLOW, piece),
+                "<" | "=" => self.paint(Ink::CYAN, piece),
                 _ => self.push(piece),
             }
         }
@@ -127,17 +125,7 @@ impl Page {
     fn legend(&mut self, changes: &[Listed<'_>]) {
         for action in ACTIONS.into_iter().filter(|action| changes.iter().any(|it| it.change.action == *action)) {
             self.symbol(action);
-            self.push(match action {
-                Action::NoOp => "leave as it is\n",
-                Action::Create => "create\n",
-                Action::Read => "read during apply\n",
-                Action::Update => "update in-place\n",
-                Action::DeleteThenCreate => "destroy, then create a replacement\n",
-                Action::CreateThenDelete => "create a replacement, then destroy\n",
-                Action::Delete => "destroy\n",
-                Action::Forget => "forget, without destroying\n",
-                Action::ForgetThenCreate => "forget, then create a replacement\n",
-            });
+            self.out.extend([legend_of(action).1, "\n"]);
         }
     }
 
@@ -148,10 +136,10 @@ impl Page {
             _ => format!("  # {}{}", change.address, deposed_label(change.deposed.as_ref())),
         };
         self.push("\n");
-        self.paint(Ink::Bold, &one_line(&subject));
+        self.paint(Ink::BOLD, &one_line(&subject));
         self.push(" ");
         if change.action.deletes() {
-            self.paint(Ink::BoldRed, predicate);
+            self.paint(Ink::BOLD_RED, predicate);
         } else {
             self.push(&one_line(predicate));
         }
@@ -192,14 +180,13 @@ impl Page {
             return;
         }
         let wording = Wording::of(self.style);
-        self.headline(Ink::Cyan, "Note:", wording.drift);
+        self.headline(Ink::CYAN, "Note:", wording.drift);
         entries.iter().for_each(|entry| self.drifted(entry));
         let end = if mode == PlanMode::RefreshOnly { wording.drift_ends_refresh } else { Some(wording.drift_ends) };
         if let Some(end) = end {
             self.paragraph(end);
-            self.push("\n");
-            self.paint(Ink::Faint, &"─".repeat(if self.style.width == 0 { 77 } else { self.style.width - 1 }));
-            self.push("\n");
+            let rule = "─".repeat(if self.style.width == 0 { 77 } else { self.style.width - 1 });
+            self.out += &format!("\n{}\n", self.style.painted(Ink::FAINT, &rule));
         }
     }
 

@@ -68,11 +68,11 @@ fn write_value(value: &Value, indent: usize, out: &mut String) {
         View::Number(number) => _ = write!(out, "{number}"),
         View::String(text) if text.contains('\n') => write_heredoc(text, indent, out),
         View::String(text) => go_quote(text, out),
-        View::Tuple(items) => write_elements(["[", "]"], items, indent, out),
-        View::List(items) => write_elements(["tolist([", "])"], items, indent, out),
-        View::Set(items) => write_elements(["toset([", "])"], items, indent, out),
-        View::Object(entries) => write_entries(["{", "}"], entries, indent, out),
-        View::Map(entries) => write_entries(["tomap({", "})"], entries, indent, out),
+        View::Tuple(_) => write_collection(["[", "]"], value, indent, out),
+        View::List(_) => write_collection(["tolist([", "])"], value, indent, out),
+        View::Set(_) => write_collection(["toset([", "])"], value, indent, out),
+        View::Object(_) => write_collection(["{", "}"], value, indent, out),
+        View::Map(_) => write_collection(["tomap({", "})"], value, indent, out),
     }
 }
 
@@ -101,28 +101,21 @@ fn write_heredoc(text: &str, indent: usize, out: &mut String) {
     }
 }
 
-fn write_elements([open, close]: [&str; 2], items: &[Value], indent: usize, out: &mut String) {
+fn write_collection([open, close]: [&str; 2], value: &Value, indent: usize, out: &mut String) {
+    let (items, entries) = (value.elements().unwrap_or_default(), value.entries().unwrap_or_default());
     out.push_str(open);
     for item in items {
         new_line(indent + 2, out);
         write_value(item, indent + 2, out);
         out.push(',');
     }
-    if !items.is_empty() {
-        new_line(indent, out);
-    }
-    out.push_str(close);
-}
-
-fn write_entries([open, close]: [&str; 2], entries: &[(Name, Value)], indent: usize, out: &mut String) {
-    out.push_str(open);
     for (key, item) in entries {
         new_line(indent + 2, out);
         go_quote(key, out);
         out.push_str(" = ");
         write_value(item, indent + 2, out);
     }
-    if !entries.is_empty() {
+    if !items.is_empty() || !entries.is_empty() {
         new_line(indent, out);
     }
     out.push_str(close);
