@@ -1,7 +1,5 @@
 //! Gathers findings into warnings, and gives each its place in the configuration.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 use terrane_addr::{ConfigResource, ResourceInstance};
 use terrane_config::Config;
@@ -50,15 +48,11 @@ impl<'a> Report<'a> {
         if !self.wants(finding.topic) {
             return;
         }
-        match self.by_block.entry((address.config_resource(), finding.summary.clone())) {
-            Entry::Occupied(index) => {
-                let warning = &mut self.warnings[*index.get()];
-                warning.others += usize::from(std::mem::replace(&mut warning.last, address) != address);
-            }
-            Entry::Vacant(slot) => {
-                slot.insert(self.warnings.len());
-                self.warnings.push(Warning { finding, first: address, last: address, others: 0 });
-            }
+        let key = (address.config_resource(), finding.summary.clone());
+        let index = *self.by_block.entry(key).or_insert(self.warnings.len());
+        match self.warnings.get_mut(index) {
+            Some(warning) => warning.others += usize::from(std::mem::replace(&mut warning.last, address) != address),
+            None => self.warnings.push(Warning { finding, first: address, last: address, others: 0 }),
         }
     }
 

@@ -30,7 +30,7 @@ fn own_text(value: &Value, visit: Visit<'_>) {
     }
 }
 
-fn children(value: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
     value.elements().unwrap_or_default().iter().chain(value.entries().unwrap_or_default().iter().map(|(_, item)| item))
 }
 

@@ -145,15 +145,11 @@ impl Field<'_> {
 
     /// Whether a text in this result may have been put together from the arguments.
     fn is_rendering(&self, text: &str) -> bool {
+        let is_notes = |item: &Value| item.get("notes").and_then(Value::as_str) == Some(text);
         self.role == Role::Result
             && !text.is_empty()
             && (RENDERED.contains(&self.name)
-                || self
-                    .value
-                    .elements()
-                    .unwrap_or_default()
-                    .iter()
-                    .any(|it| it.get("notes").and_then(Value::as_str) == Some(text))
+                || self.value.elements().unwrap_or_default().iter().any(is_notes)
                 || is_document(text)
                 || decode(text, &mut { MAX_WORK_BYTES }).is_some_and(|inner| inner.is_worth_showing()))
     }
@@ -297,9 +293,7 @@ impl<'a> Copies<'a> {
 
     /// Whether any part of the value must be hidden.
     pub fn is_in(&self, value: &Value) -> bool {
-        self.verdict(value) != Verdict::Open
-            || value.elements().unwrap_or_default().iter().any(|item| self.is_in(item))
-            || value.entries().unwrap_or_default().iter().any(|(_, item)| self.is_in(item))
+        self.verdict(value) != Verdict::Open || members::children(value).any(|item| self.is_in(item))
     }
 }
 

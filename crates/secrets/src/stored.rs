@@ -40,10 +40,7 @@ pub(crate) fn schema(providers: &Providers, provider: &Provider, address: &Resou
 
 /// With its marks. An object that does not fit the schema is read without it.
 pub(crate) fn decode(object: &Object, schema: Option<&Schema>) -> Option<Value> {
-    let text = match &object.attributes {
-        Attributes::Json(text) => text,
-        Attributes::Flat(_) => return None,
-    };
+    let Attributes::Json(text) = &object.attributes else { return None };
     let typed = schema.filter(|schema| schema.version == object.schema_version).and_then(|schema| {
         let value = json::decode_lenient(text, &schema.block.ty()).ok()?;
         Some(value.with_marks_at(&sensitive_paths(&schema.block, &value), Marks::SENSITIVE))

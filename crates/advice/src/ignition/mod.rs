@@ -77,7 +77,8 @@ pub fn check<'a>(plan: &'a Plan, secrets: &LazyCell<Watch, impl FnOnce() -> Watc
 }
 
 fn rendered(object: &Object) -> Option<Name> {
-    attributes(object)?.get("rendered")?.as_name().cloned()
+    let Attributes::Json(text) = &object.attributes else { return None };
+    terrane_value::json::decode_implied(text).ok()?.get("rendered")?.as_name().cloned()
 }
 
 /// A partial plan keeps the last result of a data source that it does not reach, which may have been mended since.
@@ -89,11 +90,6 @@ fn may_be_stale(plan: &Plan, address: &ResourceInstance, text: &Name) -> bool {
 fn data_sources(plan: &Plan) -> impl Iterator<Item = (&ResourceInstance, &Object)> {
     let instances = plan.prior_state.instances.iter().filter(|(address, _)| address.resource.mode == Mode::Data);
     instances.filter_map(|(address, instance)| Some((address, &**instance.current.as_ref()?)))
-}
-
-fn attributes(object: &Object) -> Option<Value> {
-    let Attributes::Json(text) = &object.attributes else { return None };
-    terrane_value::json::decode_implied(text).ok()
 }
 
 /// What is known of an `ignition_config` that will be read during apply. The rest cannot mend a fault in that.

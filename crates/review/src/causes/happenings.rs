@@ -13,6 +13,8 @@ use super::trace::Want;
 use crate::Schemas;
 use crate::values::{Sort, differs_at, narrow, reach};
 
+const READ_LATER: &str = "is read during apply";
+
 /// An instance, and its change. A data source that was read during the plan has none.
 pub type Member<'a> = (&'a ResourceInstance, Option<&'a Change>);
 
@@ -86,13 +88,6 @@ impl<'a> Happenings<'a> {
         Happenings { plan, config, schemas, members: OnceCell::new(), decoded: RefCell::default() }
     }
 
-    pub fn module_of(&self, address: &ResourceInstance) -> Option<ModuleId> {
-        address
-            .module
-            .iter()
-            .try_fold(ModuleId::ROOT, |id, step| self.config.node(id).children.get(&step.name).copied())
-    }
-
     /// The instances of a block whose keys begin with these.
     pub fn members(&self, module: ModuleId, block: &'a Resource, prefix: &[InstanceKey]) -> &[Member<'a>] {
         let all =
@@ -106,7 +101,7 @@ impl<'a> Happenings<'a> {
         let read = self.plan.prior_state.instances.keys().filter(|address| address.resource.mode == Mode::Data);
         let mut index: FxHashMap<_, Vec<Member<'a>>> = FxHashMap::default();
         for member in changes.map(|change| (&change.address, Some(change))).chain(read.map(|address| (address, None))) {
-            if let Some(module) = self.module_of(member.0) {
+            if let Some(module) = self.config.find(&member.0.module.path()) {
                 index.entry((module, &member.0.resource)).or_default().push(member);
             }
         }
@@ -189,13 +184,9 @@ impl<'a> Happenings<'a> {
             (Some(Action::Update), _) => {
                 ("is updated", first_argument(Sort::Known).or_else(|| first_argument(Sort::Unknown)))
             }
-            (Some(Action::Read), Some(Reason::ReadBecauseConfigUnknown)) => {
-                ("is read during apply", first_argument(Sort::Unknown))
-            }
-            (Some(Action::Read), Some(Reason::ReadBecauseDependencyPending)) => {
-                ("is read during apply", Some(Why::Waiting))
-            }
-            (Some(Action::Read), _) => ("is read during apply", None),
+            (Some(Action::Read), Some(Reason::ReadBecauseConfigUnknown)) => (READ_LATER, first_argument(Sort::Unknown)),
+            (Some(Action::Read), Some(Reason::ReadBecauseDependencyPending)) => (READ_LATER, Some(Why::Waiting)),
+            (Some(Action::Read), _) => (READ_LATER, None),
             (_, Some(Reason::ReplaceBecauseTainted)) => return ends("is replaced", Some("it is tainted")),
             (_, Some(Reason::ReplaceByRequest)) => return ends("is replaced", Some("-replace names it")),
             (_, Some(Reason::ReplaceByTriggers)) => ("is replaced", Some(Why::Triggers)),

@@ -16,7 +16,7 @@ use happenings::{Argument, ArgumentState, Happening, Happenings, Why, keys};
 pub(crate) use origins::Origins;
 use rustc_hash::FxHashMap;
 use scope::Pick;
-use terrane_addr::InstanceKey;
+use terrane_addr::{ConfigResource, InstanceKey};
 use terrane_config::{Config, ModuleId, Resource};
 use terrane_plan::{Change, Plan, Reason};
 use terrane_value::Path;
@@ -136,6 +136,12 @@ impl<'a> Traces<'a> {
     }
 }
 
+/// `None` if the configuration no longer has it.
+fn block_of<'a>(config: &'a Config, resource: &ConfigResource) -> Option<(ModuleId, &'a Resource)> {
+    let module = config.find(&resource.module)?;
+    Some((module, config.node(module).module.resources.get(&resource.resource)?))
+}
+
 impl<'a> Causes<'a> {
     /// Does no work until it is asked.
     pub fn new(plan: &'a Plan, config: &'a Config, schemas: Schemas<'a>) -> Causes<'a> {
@@ -145,13 +151,8 @@ impl<'a> Causes<'a> {
 
     /// None unless the change is a replacement that arguments or `replace_triggered_by` force.
     pub fn of(&mut self, change: &Change) -> Vec<Cause> {
-        let Some(module) = change.action.is_replace().then(|| self.happenings.module_of(&change.address)).flatten()
-        else {
-            return Vec::new();
-        };
-        let Some(block) = self.config.node(module).module.resources.get(&change.address.resource) else {
-            return Vec::new();
-        };
+        let found = change.action.is_replace().then(|| block_of(self.config, &change.address.config_resource()));
+        let Some((module, block)) = found.flatten() else { return Vec::new() };
         let subject = Subject { module, block, prefix: keys(&change.address).cloned().collect() };
         let mut reasons = Vec::from_iter((change.reason == Some(Reason::ReplaceByTriggers)).then_some(Why::Triggers));
         let mut forcing: Vec<_> = self.happenings.forcing(change).map(Why::Argument).collect();
@@ -271,10 +272,8 @@ impl<'a> Causes<'a> {
                 let is_only = culprit.others == 0 && trace.volatile.is_none() && !trace.is_incomplete;
                 let is_sure = culprit.is_sure && is_exact || argument.state == ArgumentState::Unknown && is_only;
                 let verb = if is_sure { "uses" } else { "may come from" };
-                return (
-                    format!("{}: it {verb} {}", state(sort), self.reference(&trace, &culprit)),
-                    Some(culprit.link),
-                );
+                let words = format!("{}: it {verb} {}", state(sort), self.reference(&trace, &culprit));
+                return (words, Some(culprit.link));
             }
             if let Some(function) = trace.volatile.filter(|&name| (name == "plantimestamp") == (sort == Sort::Known)) {
                 return (format!("{}: it calls {function}()", state(sort)), None);

@@ -29,8 +29,7 @@ impl<'a> Origins<'a> {
     }
 
     fn trace(&self, (resource, path): &Origin) -> Option<Rc<[Origin]>> {
-        let module = self.config.find(&resource.module)?;
-        let block = self.config.node(module).module.resources.get(&resource.resource)?;
+        let (module, block) = super::block_of(self.config, resource)?;
         let trace = Trace::of_argument(self.config, module, block, path);
         let origin = |source: Source<'_>| {
             let module = self.config.node(source.module).path.clone();

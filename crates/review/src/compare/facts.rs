@@ -115,7 +115,7 @@ impl Facts {
     }
 
     pub(super) fn part(&self, subject: &str, path: &[PathStep]) -> Option<&Value> {
-        path.iter().fold(self.entries.get(subject), super::child)
+        path.iter().try_fold(self.entries.get(subject)?, Value::step)
     }
 }
 
@@ -188,34 +188,28 @@ fn has_true(flags: &Value) -> bool {
         || flags.entries().unwrap_or_default().iter().any(|(_, inner)| has_true(inner))
 }
 
-fn element(list: Option<&Value>, index: usize) -> Option<&Value> {
-    list?.elements()?.get(index)
-}
-
-fn member<'a>(object: Option<&'a Value>, key: &str) -> Option<&'a Value> {
-    object?.get(key)
-}
-
 /// Makes one value of the three trees that the format splits it into.
 fn restored(known: Option<&Value>, unknown: Option<&Value>, sensitive: Option<&Value>) -> Value {
     let known = known.filter(|value| !value.is_null());
     let (unknown, sensitive) = (unknown.filter(|it| has_true(it)), sensitive.filter(|it| has_true(it)));
     let shapes = || known.into_iter().chain(unknown);
+    let at_step = |step: &PathStep| {
+        let [known, unknown, sensitive] = [known, unknown, sensitive].map(|tree| tree?.step(step));
+        restored(known, unknown, sensitive)
+    };
     let value = match shapes().next() {
         _ if is_true(unknown) => Value::dynamic(),
         None => Value::null(Type::Dynamic),
         Some(shape) if unknown.is_some() || sensitive.is_some() && !is_true(sensitive) => match shape.elements() {
             Some(_) => {
                 let length = shapes().filter_map(Value::elements).map(<[_]>::len).max().unwrap_or(0);
-                let item = |at| restored(element(known, at), element(unknown, at), element(sensitive, at));
-                Value::tuple((0..length).map(item).collect())
+                Value::tuple((0..length).map(|at| at_step(&PathStep::Index(at as i64))).collect())
             }
             None if shape.entries().is_some() => {
                 let flagged = unknown.and_then(Value::entries).unwrap_or_default().iter().filter(|it| has_true(&it.1));
                 let all = known.and_then(Value::entries).unwrap_or_default().iter().chain(flagged);
-                let item = |key| restored(member(known, key), member(unknown, key), member(sensitive, key));
                 let keys: BTreeSet<&Name> = all.map(|(key, _)| key).collect();
-                Value::object(keys.into_iter().map(|key| (key.clone(), item(key))))
+                Value::object(keys.into_iter().map(|key| (key.clone(), at_step(&PathStep::Key(key.clone())))))
             }
             None => shape.clone(),
         },

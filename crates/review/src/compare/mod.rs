@@ -47,13 +47,6 @@ pub enum Cause {
     Volatile,
 }
 
-fn child<'a>(value: Option<&'a Value>, step: &PathStep) -> Option<&'a Value> {
-    match step {
-        PathStep::Attribute(key) | PathStep::Key(key) => value?.get(key),
-        PathStep::Index(index) => value?.elements()?.get(*index as usize),
-    }
-}
-
 /// `==` does not look at marks.
 fn are_same(pair: Pair<'_>) -> bool {
     let [ours, theirs] = pair.map(|value| value.map(|value| (value, value.marked_paths(Marks::SENSITIVE))));
@@ -102,9 +95,9 @@ impl<'a> Search<'a> {
                 PathStep::Attribute(name) if self.path.is_empty() && matches!(name.as_str(), "before" | "after") => {
                     values.map(|entry| entry?.get(if name == "before" { "after" } else { "before" }))
                 }
-                _ => twins.map(|twin| child(twin, &step)),
+                _ => twins.map(|twin| twin?.step(&step)),
             };
-            let parts = values.map(|value| child(value, &step));
+            let parts = values.map(|value| value?.step(&step));
             self.path.push(step);
             self.descend(parts, twins);
             self.path.pop();

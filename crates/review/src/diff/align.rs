@@ -8,6 +8,8 @@ use imara_diff::{Algorithm, InternedInput, Interner};
 use rustc_hash::FxHashMap;
 use terrane_value::{Name, Value};
 
+use super::Edit;
+
 /// The exact search for a common subsequence takes quadratic time, so longer runs are cut first.
 const MAX_EXACT_LENGTH: usize = 512;
 
@@ -42,6 +44,15 @@ pub(super) fn by_subsequence<T: Eq + Hash>(
         new += usize::from(take_new);
     }
     pairs
+}
+
+/// The lines of both sides as a diff lists them, each with its positions.
+pub(super) fn edits<'a, T: Eq + Hash>(before: &'a [T], after: &'a [T]) -> impl Iterator<Item = (Edit, &'a T, Pair)> {
+    by_subsequence(before, after, |_, _| false).into_iter().filter_map(|pair| match pair {
+        (Some(at), Some(_)) => Some((Edit::Keep, &before[at], pair)),
+        (Some(at), None) => Some((Edit::Remove, &before[at], pair)),
+        (None, at) => Some((Edit::Add, &after[at?], pair)),
+    })
 }
 
 /// Neighbouring items, and whether each belongs to the common subsequence.

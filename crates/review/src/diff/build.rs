@@ -282,12 +282,7 @@ fn text(sides: Sides<'_>) -> Content {
         };
     }
     let [old, new] = split_lines([before, after]);
-    let lines = align::by_subsequence(&old, &new, |_, _| false).into_iter().filter_map(|pair| match pair {
-        (Some(at), Some(_)) => Some((Edit::Keep, old[at].into())),
-        (Some(at), None) => Some((Edit::Remove, old[at].into())),
-        (None, at) => Some((Edit::Add, new[at?].into())),
-    });
-    Content::Lines(lines.collect())
+    Content::Lines(align::edits(&old, &new).map(|(edit, &line, _)| (edit, line.into())).collect())
 }
 
 /// A final newline that only one side has shows as an empty line.

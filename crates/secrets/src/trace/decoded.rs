@@ -78,10 +78,8 @@ impl Secrets<'_> {
             let mut add = |text: Name| {
                 if seen.insert(text.clone()) && !flow.renderings.is_in(&text) {
                     // A weak secret may be a word of the template too, which leaves its other words open.
-                    let open =
-                        index::replaced(&text, &index::find_all(&[&flow.escaped, &flow.declared], &text), |_| {
-                            " ".into()
-                        });
+                    let secrets = index::find_all(&[&flow.escaped, &flow.declared], &text);
+                    let open = index::replaced(&text, &secrets, |_| " ".into());
                     each_layer(&open, |layer| found.open.extend(words(layer)));
                 }
             };

@@ -182,14 +182,8 @@ impl Walk<'_, '_> {
             return self.push(edit, detail);
         }
         if let Some(tag) = &node.tag {
-            self.push(
-                edit,
-                if self.is_secret(node) || self.reader.hides_step(tag, self.within) {
-                    Detail::Sensitive
-                } else {
-                    Detail::Value(spell_tag(tag))
-                },
-            );
+            let is_hidden = self.is_secret(node) || self.reader.hides_step(tag, self.within);
+            self.push(edit, if is_hidden { Detail::Sensitive } else { Detail::Value(spell_tag(tag)) });
         }
         for (key, value) in node.entries() {
             self.at_key(key, |walk| walk.flatten(edit, value));

@@ -218,12 +218,7 @@ impl<'a> Reader<'a> {
         let [old_texts, new_texts] = [old, new]
             .map(|side| side.iter().map(|comment| (comment.opens_text, comment.text.as_str())).collect::<Vec<_>>());
         let mut comments = Vec::new();
-        for pair in align::by_subsequence(&old_texts, &new_texts, |_, _| false) {
-            let (edit, (_, text)) = match pair {
-                (Some(at), None) => (Edit::Remove, old_texts[at]),
-                (None, Some(at)) => (Edit::Add, new_texts[at]),
-                _ => continue,
-            };
+        for (edit, (_, text), _) in align::edits(&old_texts, &new_texts).filter(|(edit, ..)| *edit != Edit::Keep) {
             push_line(&mut comments, edit, self.piece(text, edit, within).filter(|_| !hide_comments));
         }
         if let [Some(old), Some(new)] = documents
@@ -248,17 +243,11 @@ impl<'a> Reader<'a> {
         let [old_hidden, new_hidden] = [(texts[0], &old), (texts[1], &new)]
             .map(|(text, lines)| self.hidden_lines(text.unwrap_or(""), lines, within));
         let mut lines = Vec::new();
-        for (before, after) in align::by_subsequence(&old, &new, |_, _| false) {
-            let (edit, text) = match (before, after) {
-                (Some(_), Some(_)) if self.hides_credentials(within) => {
-                    lines.push(Line { edit: Edit::Keep, text: None });
-                    continue;
-                }
-                (Some(at), Some(_)) => (Edit::Keep, old[at]),
-                (Some(at), None) => (Edit::Remove, old[at]),
-                (None, Some(at)) => (Edit::Add, new[at]),
-                (None, None) => continue,
-            };
+        for (edit, text, (before, after)) in align::edits(&old, &new) {
+            if edit == Edit::Keep && self.hides_credentials(within) {
+                lines.push(Line { edit, text: None });
+                continue;
+            }
             let hidden = before.is_some_and(|at| old_hidden[at]) || after.is_some_and(|at| new_hidden[at]);
             push_line(&mut lines, edit, self.piece(text, edit, within).filter(|_| !hidden));
         }

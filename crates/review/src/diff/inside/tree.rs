@@ -25,6 +25,7 @@ pub(super) enum Unreadable {
     Other,
 }
 
+#[derive(Default)]
 pub(super) struct Document {
     /// One for each document of the text that is not empty. All are collections.
     pub roots: Vec<Rc<Node>>,
@@ -158,16 +159,8 @@ impl Document {
         {
             return Err(Unreadable::Other);
         }
-        let document = Document {
-            roots: Vec::new(),
-            comments: Vec::new(),
-            anchors: Vec::new(),
-            aliased_bytes: 0,
-            is_json: false,
-            scalars: Vec::new(),
-        };
-        let mut parser =
-            Parser { text, events: Events::new(text), scanned: 0, anchored: FxHashMap::default(), document };
+        let (anchored, document) = Default::default();
+        let mut parser = Parser { text, events: Events::new(text), scanned: 0, anchored, document };
         loop {
             match parser.next()?.kind {
                 Kind::StreamEnd => break,
