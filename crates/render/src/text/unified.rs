@@ -1,45 +1,41 @@
 //! The difference between two versions of a file, in the form of `diff -u`. It is for `patch` too, so nothing is escaped.
 
-use std::ops::Range;
-
-use imara_diff::{Algorithm, Diff, Hunk, InternedInput, Token};
+use terrane_review::diff::{Edit, edits};
 
 /// How many unchanged lines stand on each side of a change.
-const CONTEXT: u32 = 3;
+const CONTEXT: usize = 3;
 
 pub fn unified_diff(name: &str, old: &str, new: &str) -> String {
-    let input = InternedInput::new(old, new);
-    let mut diff = Diff::compute(Algorithm::Myers, &input);
-    // Where a change could stand in several places, this picks the one that GNU diff mostly does.
-    diff.postprocess_no_heuristic(&input);
-    let changes: Vec<Hunk> = diff.hunks().collect();
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let lines: Vec<(Edit, &str)> = edits(&old, &new).map(|(edit, &line, _)| (edit, line)).collect();
+    let changed: Vec<usize> = (0..lines.len()).filter(|&at| lines[at].0 != Edit::Keep).collect();
 
     let mut out = format!("--- old/{name}\n+++ new/{name}\n");
-    let write = |out: &mut String, sign: &str, side: &[Token], lines: Range<u32>| {
-        for line in lines.map(|at| input.interner[side[at as usize]]) {
+    // Of the lines before a hunk, so many are not in the old file, and so many not in the new.
+    let (mut added, mut removed) = (0, 0);
+    for changes in changed.chunk_by(|one, next| next - one <= 2 * CONTEXT + 1) {
+        let start = changes[0].saturating_sub(CONTEXT);
+        let hunk = &lines[start..lines.len().min(changes[changes.len() - 1] + 1 + CONTEXT)];
+        let [adds, removes] = [Edit::Add, Edit::Remove].map(|edit| hunk.iter().filter(|it| it.0 == edit).count());
+        let (old, new) = (place(start - added, hunk.len() - adds), place(start - removed, hunk.len() - removes));
+        out += &format!("@@ -{old} +{new} @@\n");
+        (added, removed) = (added + adds, removed + removes);
+        for (edit, line) in hunk {
+            let sign = match edit {
+                Edit::Add => "+",
+                Edit::Remove => "-",
+                Edit::Keep | Edit::Update => " ",
+            };
             out.extend([sign, line, if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" }]);
         }
-    };
-    for hunk in changes.chunk_by(|one, next| next.before.start - one.before.end <= 2 * CONTEXT) {
-        let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
-        let (lead, trail) = (CONTEXT.min(first.before.start), CONTEXT.min(input.before.len() as u32 - last.before.end));
-        let mut rest = first.before.start - lead..last.before.end + trail;
-        out += &format!("@@ -{} +{} @@\n", place(&rest), place(&(first.after.start - lead..last.after.end + trail)));
-        for change in hunk {
-            write(&mut out, " ", &input.before, rest.start..change.before.start);
-            write(&mut out, "-", &input.before, change.before.clone());
-            write(&mut out, "+", &input.after, change.after.clone());
-            rest.start = change.before.end;
-        }
-        write(&mut out, " ", &input.before, rest);
     }
     out
 }
 
-fn place(lines: &Range<u32>) -> String {
-    match lines.len() {
-        0 => format!("{},0", lines.start),
-        1 => lines.end.to_string(),
-        count => format!("{},{count}", lines.start + 1),
+fn place(lines_before: usize, count: usize) -> String {
+    match count {
+        0 => format!("{lines_before},0"),
+        1 => format!("{}", lines_before + 1),
+        _ => format!("{},{count}", lines_before + 1),
     }
 }

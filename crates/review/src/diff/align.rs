@@ -14,7 +14,7 @@ use super::Edit;
 const MAX_EXACT_LENGTH: usize = 512;
 
 /// An index into the old items and one into the new. At least one is present.
-pub(super) type Pair = (Option<usize>, Option<usize>);
+pub type Pair = (Option<usize>, Option<usize>);
 
 pub(super) fn by_index(before: usize, after: usize) -> Vec<Pair> {
     (0..before.max(after)).map(|at| ((at < before).then_some(at), (at < after).then_some(at))).collect()
@@ -47,7 +47,7 @@ pub(super) fn by_subsequence<T: Eq + Hash>(
 }
 
 /// The lines of both sides as a diff lists them, each with its positions.
-pub(super) fn edits<'a, T: Eq + Hash>(before: &'a [T], after: &'a [T]) -> impl Iterator<Item = (Edit, &'a T, Pair)> {
+pub fn edits<'a, T: Eq + Hash>(before: &'a [T], after: &'a [T]) -> impl Iterator<Item = (Edit, &'a T, Pair)> {
     by_subsequence(before, after, |_, _| false).into_iter().filter_map(|pair| match pair {
         (Some(at), Some(_)) => Some((Edit::Keep, &before[at], pair)),
         (Some(at), None) => Some((Edit::Remove, &before[at], pair)),

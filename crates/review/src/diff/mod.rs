@@ -8,6 +8,7 @@ mod relevant;
 
 use terrane_value::{Name, Value};
 
+pub use align::edits;
 pub(crate) use build::of_object;
 pub use build::{Sight, of_value};
 pub(crate) use relevant::keep_relevant;
