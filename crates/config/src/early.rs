@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use terrane_addr::Name;
-use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
 use terrane_eval::{Context, Evaluator, Phase, Scope, Use, uses};
 use terrane_syntax::{Body, Expr, ExprKind, Traversal};
 use terrane_value::{Type, Value, View, convert};
@@ -59,7 +59,7 @@ struct Resolved<'a> {
 type Extra<'a> = &'a (dyn Fn(&Traversal) -> Option<Result<Value, Diagnostic>> + Sync);
 
 impl Scope for Resolved<'_> {
-    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize)> {
         if let Some(value) = (self.extra)(traversal) {
             return Ok((value?, traversal.steps.len()));
         }
@@ -292,7 +292,7 @@ pub(crate) fn is_fixed(expr: &Expr) -> bool {
 
 impl Config {
     /// An expression of the root module, or one that stands beside it. The value is known, and may be secret.
-    pub fn early_value(&self, outside: Outside<'_>, expr: &Expr, extra: Extra<'_>) -> Result<Value, Diagnostics> {
+    pub fn early_value(&self, outside: Outside<'_>, expr: &Expr, extra: Extra<'_>) -> Result<Value> {
         let mut early = Early::new(outside);
         match early.evaluate_with(self, ModuleId::ROOT, expr, &expr.span, extra) {
             Some(value) if value.is_wholly_known() => Ok(value),
@@ -304,7 +304,7 @@ impl Config {
     }
 
     /// The arguments of the root module's backend block, if it has one.
-    pub fn backend_settings(&self, outside: Outside<'_>) -> Result<BTreeMap<Name, Value>, Diagnostics> {
+    pub fn backend_settings(&self, outside: Outside<'_>) -> Result<BTreeMap<Name, Value>> {
         let Some(backend) = &self.root().backend else { return Ok(BTreeMap::new()) };
         let mut early = Early::new(outside);
         let settings = early.settings(self, &backend.body, &backend.span);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use terrane_addr::Name;
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span, did_you_mean};
 use terrane_eval::constant;
 use terrane_syntax::{Attribute, is_identifier, parse_expression, parse_file, parse_json_file};
 use terrane_value::{Marks, Value};
@@ -127,7 +127,7 @@ impl Inputs {
     }
 
     /// The value given for a name that no variable declares, as a test file may use one. Text is a string.
-    pub fn get_undeclared(&self, name: &str) -> Option<Result<Value, Diagnostics>> {
+    pub fn get_undeclared(&self, name: &str) -> Option<Result<Value>> {
         Some(match self.given.get(name)? {
             Given::Text(text, _) => Ok(Value::string(text)),
             Given::File(attribute) => constant(&attribute.expr).map_err(masked),
@@ -139,7 +139,7 @@ impl Inputs {
         self.given.keys()
     }
 
-    pub fn get(&self, variable: &Variable) -> Result<Option<Input>, Diagnostics> {
+    pub fn get(&self, variable: &Variable) -> Result<Option<Input>> {
         match (self.given.get(&variable.name), &self.asker) {
             (Some(given), _) => given.read(variable).map(Some),
             (None, Some(asker)) if variable.default.is_none() => {
@@ -151,7 +151,7 @@ impl Inputs {
 }
 
 impl Given {
-    fn read(&self, variable: &Variable) -> Result<Input, Diagnostics> {
+    fn read(&self, variable: &Variable) -> Result<Input> {
         let name = &variable.name;
         let (value, span, origin) = match self {
             Given::Value(value) => (Ok(value.clone()), None, "the caller".to_owned()),
@@ -217,7 +217,7 @@ fn masked(mut errors: Diagnostics) -> Diagnostics {
 }
 
 /// Text is a string unless the declared type calls for an expression.
-fn read_text(text: &str, variable: &Variable) -> Result<Value, Diagnostics> {
+fn read_text(text: &str, variable: &Variable) -> Result<Value> {
     if !variable.has_type || variable.ty.ty.is_primitive() {
         return Ok(Value::string(text));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_addr::ModulePath;
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span};
 
 use crate::decode::module_constraint;
 use crate::early::{Early, Outside, is_fixed};
@@ -19,15 +19,15 @@ const MAX_MODULE_CALLS: usize = 200_000;
 /// Where modules come from.
 pub trait Modules {
     /// The folder of a called module, which becomes its `path.module`.
-    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics>;
+    fn locate(&self, request: &ModuleRequest) -> Result<String>;
 
     /// The same for all the calls of one module, in their order, so that they can be downloaded side by side.
-    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostics>> {
+    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String>> {
         requests.iter().map(|request| self.locate(request)).collect()
     }
 
     /// The configuration files in a folder.
-    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics>;
+    fn files(&self, dir: &str) -> Result<Vec<Source>>;
 
     /// The root module's folder.
     fn root_dir(&self) -> &str {

@@ -1,7 +1,7 @@
 //! What the start of a traversal refers to.
 
 use terrane_addr::{self as addr, Mode, Name};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_syntax::{StepKind, Traversal};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +33,7 @@ pub(crate) fn is_resource_type(root: &str) -> bool {
 
 impl<'a> Reference<'a> {
     /// The reference, and how many steps after the root belong to it.
-    pub fn parse(traversal: &'a Traversal) -> Result<(Reference<'a>, usize), Diagnostics> {
+    pub fn parse(traversal: &'a Traversal) -> Result<(Reference<'a>, usize)> {
         let root = &traversal.root.text;
         let name = |position: usize, form: &str| match traversal.steps.get(position).map(|step| &step.kind) {
             Some(StepKind::Attribute(name)) => Ok(name),

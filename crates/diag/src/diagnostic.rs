@@ -83,6 +83,8 @@ impl fmt::Display for Diagnostic {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnostics(Vec<Diagnostic>);
 
+pub type Result<T, E = Diagnostics> = std::result::Result<T, E>;
+
 impl Diagnostics {
     pub fn new() -> Diagnostics {
         Diagnostics::default()

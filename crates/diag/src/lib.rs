@@ -3,5 +3,5 @@
 mod diagnostic;
 mod source;
 
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, ValueNote, did_you_mean, no_thread};
+pub use diagnostic::{Diagnostic, Diagnostics, Result, Severity, ValueNote, did_you_mean, no_thread};
 pub use source::{Outline, Position, Source, Span};

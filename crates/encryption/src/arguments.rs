@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use terrane_config::parts::Items;
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Span};
 use terrane_os::Context;
 use terrane_syntax::{Body, Expr};
 use terrane_value::{Type, Value, convert};
 
 use crate::program::Program;
 
-pub(crate) type Evaluate<'a> = &'a dyn Fn(&Expr) -> Result<Value, Diagnostics>;
+pub(crate) type Evaluate<'a> = &'a dyn Fn(&Expr) -> Result<Value>;
 
 /// Faults collect until [`Arguments::finish`]. An argument that is absent, null or at fault gives `None`.
 pub(crate) struct Arguments<'a> {
@@ -97,7 +97,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    pub fn finish<T>(mut self, read: T) -> Result<T, Diagnostics> {
+    pub fn finish<T>(mut self, read: T) -> Result<T> {
         self.items.finish(&mut self.diagnostics);
         self.diagnostics.into_result(read)
     }

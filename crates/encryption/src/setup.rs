@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_config::{self as config, Config, EncryptionPart, EncryptionTarget, Outside};
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span, did_you_mean};
 use terrane_os::Context;
 use terrane_state::Encryption;
 use terrane_syntax::{Expr, Traversal};
@@ -75,7 +75,7 @@ fn declared<'a>(
 
 struct Setup<'a> {
     block: &'a config::Encryption,
-    evaluate: &'a dyn Fn(&Expr) -> Result<Value, Diagnostics>,
+    evaluate: &'a dyn Fn(&Expr) -> Result<Value>,
     context: &'a Context,
     /// Shared by all methods, so that each key is made once.
     providers: BTreeMap<String, Arc<KeyProvider>>,
@@ -112,7 +112,7 @@ impl Setup<'_> {
         }
     }
 
-    fn target(&mut self, target: &EncryptionTarget, reads_back: bool) -> Result<Encryption, Diagnostics> {
+    fn target(&mut self, target: &EncryptionTarget, reads_back: bool) -> Result<Encryption> {
         let mut named = Vec::new();
         for level in std::iter::successors(Some(target), |level| level.fallback.as_deref()) {
             let Some((address, span)) = &level.method else {
@@ -139,7 +139,7 @@ impl Setup<'_> {
         Ok(Encryption::new(Arc::new(Methods::new(address, method, fallbacks.collect(), reads_back))))
     }
 
-    fn method(&mut self, part: &EncryptionPart) -> Result<Method, Diagnostics> {
+    fn method(&mut self, part: &EncryptionPart) -> Result<Method> {
         let mut arguments = Arguments::new(part.body.clone(), &part.span, self.evaluate, self.context);
         let (algorithm, source) = method::read(&part.kind, &mut arguments);
         arguments.finish(())?;
@@ -148,7 +148,7 @@ impl Setup<'_> {
     }
 
     /// `waiting` has the key providers that are chained to this one.
-    fn keys(&mut self, source: keys::Source, span: &Span, waiting: &[&str]) -> Result<Keys, Diagnostics> {
+    fn keys(&mut self, source: keys::Source, span: &Span, waiting: &[&str]) -> Result<Keys> {
         let address = match source {
             keys::Source::Given(keys) => return Ok(keys),
             keys::Source::Provider(address) => address,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig, ResourceInstance, Target};
 use terrane_config::Config;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_os::Context;
 use terrane_plan::{Change, EventSink, PlanMode, SecretSink};
 use terrane_provider::facts::{Facts, OutsideName};
@@ -69,7 +69,7 @@ pub struct Engine<'a> {
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(setup: Setup<'a>) -> Result<Engine<'a>, Diagnostics> {
+    pub fn new(setup: Setup<'a>) -> Result<Engine<'a>> {
         let pool = ProviderPool::new(setup.providers, setup.interrupt);
         let graph = graph::build(setup.config, setup.providers, &pool)?;
         let secrets = Secrets::new(setup.providers);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{Mode, Name};
 use terrane_config::Input;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_eval::Evaluator;
 use terrane_plan::{Action, Change, Plan};
 use terrane_state::State;
@@ -41,7 +41,7 @@ struct Inspector<'w> {
 }
 
 pub fn inspect<T>(
-    engine: &Engine<'_>,
+    engine: &Engine,
     subject: Subject<'_>,
     inputs: &BTreeMap<Name, Input>,
     look: impl FnOnce(Inspection<'_>) -> T,
@@ -64,11 +64,11 @@ pub fn inspect<T>(
 }
 
 impl Work<NodeId> for Inspector<'_> {
-    fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
+    fn start(&self, node: NodeId) -> Result<Jobs> {
         self.evaluation.start(node).map(|jobs| Jobs::compute(jobs.count))
     }
 
-    fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, node: NodeId, index: usize) -> Result<()> {
         let walk = self.evaluation.walk;
         let Some(resource) = walk.graph().nodes[node].as_resource() else { return self.evaluation.job(node, index) };
         let (member, block) = (walk.instances.member(node, index), &resource.schema.block);
@@ -88,7 +88,7 @@ impl Work<NodeId> for Inspector<'_> {
         Ok(())
     }
 
-    fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
+    fn finish(&self, node: NodeId) -> Result<()> {
         self.evaluation.finish(node)
     }
 }

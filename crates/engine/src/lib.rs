@@ -34,7 +34,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_addr::{Name, ResourceInstance};
 use terrane_config::Input;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{NotedSecrets, Plan};
 use terrane_state::{Journal, State};
 use terrane_value::Value;
@@ -151,7 +151,7 @@ impl Engine<'_> {
         });
     }
 
-    fn with_secrets(&self, planned: Result<(Plan, Diagnostics), Diagnostics>) -> (Option<Plan>, Diagnostics) {
+    fn with_secrets(&self, planned: Result<(Plan, Diagnostics)>) -> (Option<Plan>, Diagnostics) {
         match planned {
             Ok((plan, diagnostics)) => (Some(self.secrets.complete(plan)), diagnostics),
             Err(errors) => (None, errors),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use terrane_addr::{self as addr, ProviderConfig, ProviderInstance};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_provider::{FunctionSignature, Provider, Providers};
 use terrane_value::{Marks, Value};
 
@@ -43,12 +43,12 @@ impl<'a> ProviderPool<'a> {
     }
 
     /// For the calls that need no configuration.
-    pub fn any(&self, provider: &addr::Provider) -> Result<&'a Arc<dyn Provider>, Diagnostics> {
+    pub fn any(&self, provider: &addr::Provider) -> Result<&'a Arc<dyn Provider>> {
         self.first.get(provider).ok_or_else(|| not_installed(provider))
     }
 
     /// The functions that a provider offers before it is configured.
-    pub fn plain_functions(&self, provider: &addr::Provider) -> Result<Functions, Diagnostics> {
+    pub fn plain_functions(&self, provider: &addr::Provider) -> Result<Functions> {
         let mut known = self.functions.lock();
         if !known.contains_key(provider) {
             known.insert(provider.clone(), self.any(provider)?.functions().map_err(Diagnostic::from)?);
@@ -72,8 +72,8 @@ impl<'a> ProviderPool<'a> {
         &self,
         address: &ProviderInstance,
         config: &Value,
-        configure: impl FnOnce(&dyn Provider) -> Result<(), Diagnostics>,
-    ) -> Result<Arc<dyn Provider>, Diagnostics> {
+        configure: impl FnOnce(&dyn Provider) -> Result<()>,
+    ) -> Result<Arc<dyn Provider>> {
         // What an ephemeral value points to, such as a tunnel, ended with the phase that opened it.
         let lasting = config.is_wholly_known() && !config.deep_marks().contains(Marks::EPHEMERAL);
         if let Some(earlier) = self.configured.lock().get(address)

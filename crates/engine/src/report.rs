@@ -1,7 +1,7 @@
 //! What a phase tells the user on its way, besides the errors that end a part of it.
 
 use parking_lot::Mutex;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::EventSink;
 
 pub struct Report<'a> {
@@ -22,7 +22,7 @@ impl<'a> Report<'a> {
     }
 
     /// Keeps the warnings, and fails with the errors.
-    pub fn sift(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Result<(), Diagnostics> {
+    pub fn sift(&self, diagnostics: impl IntoIterator<Item = Diagnostic>) -> Result<()> {
         let mut errors = Diagnostics::new();
         for diagnostic in diagnostics {
             if diagnostic.is_error() { errors.push(diagnostic) } else { self.keep(diagnostic) }

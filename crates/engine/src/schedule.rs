@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_os::{deep_thread, spare_threads};
 
 use crate::dag::Dag;
@@ -41,9 +41,9 @@ impl Jobs {
 
 /// A vertex starts, runs its jobs side by side and, if they all succeed, finishes. If it fails, what waits for it never starts.
 pub trait Work<I>: Sync {
-    fn start(&self, vertex: I) -> Result<Jobs, Diagnostics>;
-    fn job(&self, vertex: I, index: usize) -> Result<(), Diagnostics>;
-    fn finish(&self, vertex: I) -> Result<(), Diagnostics>;
+    fn start(&self, vertex: I) -> Result<Jobs>;
+    fn job(&self, vertex: I, index: usize) -> Result<()>;
+    fn finish(&self, vertex: I) -> Result<()>;
 
     /// Whether a vertex is expected to wait for a provider. It decides only what goes first.
     fn is_slow(&self, _vertex: I) -> bool {
@@ -304,7 +304,7 @@ impl<I: Id> Pool<'_, I> {
 }
 
 /// A bug in one job must not keep the others from saving their results.
-fn guarded<T>(work: impl FnOnce() -> Result<T, Diagnostics>) -> Result<T, Diagnostics> {
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
         let detail = "A part of this run stopped on a bug in terrane. Every finished change has been saved.";
         Err(Diagnostic::error("Internal error", detail).into())
@@ -324,16 +324,16 @@ mod tests {
     struct Calls(Mutex<Vec<usize>>);
 
     impl Work<NodeId> for Calls {
-        fn start(&self, vertex: NodeId) -> Result<Jobs, Diagnostics> {
+        fn start(&self, vertex: NodeId) -> Result<Jobs> {
             Ok(if self.is_slow(vertex) { Jobs { count: 1, lane: Lane::Provider } } else { Jobs::NONE })
         }
 
-        fn job(&self, vertex: NodeId, _: usize) -> Result<(), Diagnostics> {
+        fn job(&self, vertex: NodeId, _: usize) -> Result<()> {
             self.0.lock().push(vertex.index());
             Ok(())
         }
 
-        fn finish(&self, _: NodeId) -> Result<(), Diagnostics> {
+        fn finish(&self, _: NodeId) -> Result<()> {
             Ok(())
         }
 
@@ -350,17 +350,17 @@ mod tests {
     }
 
     impl Work<NodeId> for Crowd {
-        fn start(&self, _: NodeId) -> Result<Jobs, Diagnostics> {
+        fn start(&self, _: NodeId) -> Result<Jobs> {
             self.threads.lock().insert(thread::current().id());
             Ok(Jobs { count: 1, lane: self.lane })
         }
 
-        fn job(&self, _: NodeId, _: usize) -> Result<(), Diagnostics> {
+        fn job(&self, _: NodeId, _: usize) -> Result<()> {
             self.together.wait();
             Ok(())
         }
 
-        fn finish(&self, _: NodeId) -> Result<(), Diagnostics> {
+        fn finish(&self, _: NodeId) -> Result<()> {
             Ok(())
         }
 

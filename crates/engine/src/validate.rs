@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use terrane_config::IgnoreChanges;
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_eval::apply_steps;
 use terrane_syntax::{StepKind, Traversal};
 use terrane_value::{Type, Value};
@@ -19,7 +19,7 @@ use crate::schedule::{Jobs, Work};
 use crate::stored::marked;
 use crate::walk::{Evaluation, InstanceBody, Member, Phase, Scope, Walk, WalkSetup};
 
-pub fn validate(engine: &Engine<'_>) -> Diagnostics {
+pub fn validate(engine: &Engine) -> Diagnostics {
     let (live, inputs) = (Selection::whole(&engine.graph).nodes, BTreeMap::new());
     let (events, used_providers) = (engine.setup.events, live.clone());
     let walk =
@@ -31,13 +31,13 @@ pub fn validate(engine: &Engine<'_>) -> Diagnostics {
 struct Validator<'w>(Evaluation<'w>);
 
 impl Work<NodeId> for Validator<'_> {
-    fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
+    fn start(&self, node: NodeId) -> Result<Jobs> {
         let walk = self.0.walk;
         walk.report.sift(walk.graph().nodes[node].references.faults.iter().cloned())?;
         self.0.start(node)
     }
 
-    fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, node: NodeId, index: usize) -> Result<()> {
         let walk = self.0.walk;
         match walk.graph().nodes[node].mode() {
             Some(_) => validate_resource(walk, walk.instances.member(node, index)),
@@ -45,13 +45,13 @@ impl Work<NodeId> for Validator<'_> {
         }
     }
 
-    fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
+    fn finish(&self, node: NodeId) -> Result<()> {
         self.0.finish(node)
     }
 }
 
 /// Goes on after an error, to report all that is wrong with the block.
-fn validate_resource(walk: &Walk<'_>, member: &Member) -> Result<(), Diagnostics> {
+fn validate_resource(walk: &Walk, member: &Member) -> Result<()> {
     let scope = Scope::of_member(walk, member);
     let mut body = InstanceBody::new(&scope, member);
     let (resource, declaration, mut found) = (body.resource, body.resource.declaration, Diagnostics::new());
@@ -83,7 +83,7 @@ fn validate_resource(walk: &Walk<'_>, member: &Member) -> Result<(), Diagnostics
     walk.report.sift(found)
 }
 
-fn check_ignored(resource: &ResourceNode<'_>, path: &Traversal) -> Diagnostics {
+fn check_ignored(resource: &ResourceNode, path: &Traversal) -> Diagnostics {
     let (block, root) = (&resource.schema.block, &path.root.text);
     let Some(ty) = block.ty().attribute(root).cloned() else {
         let hint = did_you_mean(root, block.attributes.keys().chain(block.blocks.keys()));

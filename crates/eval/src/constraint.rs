@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_syntax::{Call, Expr, ExprKind};
 use terrane_value::{Name, PathError, Type, Value, View, convert, unify};
 
@@ -37,7 +37,7 @@ impl TypeConstraint {
     }
 
     /// Reads the `type` of a variable, in either syntax.
-    pub fn parse(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
+    pub fn parse(expr: &Expr) -> Result<TypeConstraint> {
         let expr = match &expr.kind {
             ExprKind::JsonString(string) => string.expression()?,
             _ => expr,
@@ -75,7 +75,7 @@ fn invalid(expr: &Expr, detail: impl Into<String>) -> Diagnostics {
     Diagnostic::error("Malformed type", detail).at(&expr.span).into()
 }
 
-fn parse(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
+fn parse(expr: &Expr) -> Result<TypeConstraint> {
     let detail = match (&expr.kind, expr.as_keyword()) {
         (ExprKind::Call(call), _) => return parse_constructor(expr, call),
         (_, Some("string")) => return Ok(TypeConstraint::plain(Type::String)),
@@ -99,7 +99,7 @@ fn takes_one_argument(constructor: &str) -> String {
     format!("{constructor} takes one argument, as in {constructor}({example}).")
 }
 
-fn parse_constructor(expr: &Expr, call: &Call) -> Result<TypeConstraint, Diagnostics> {
+fn parse_constructor(expr: &Expr, call: &Call) -> Result<TypeConstraint> {
     let name = call.name.text.as_str();
     let collection = |make: fn(Type) -> Type, element| {
         let TypeConstraint { ty, defaults } = parse(element)?;
@@ -119,7 +119,7 @@ fn parse_constructor(expr: &Expr, call: &Call) -> Result<TypeConstraint, Diagnos
     Err(invalid(expr, detail))
 }
 
-fn parse_tuple(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
+fn parse_tuple(expr: &Expr) -> Result<TypeConstraint> {
     let ExprKind::Tuple(elements) = &expr.kind else { return Err(invalid(expr, takes_one_argument("tuple"))) };
     let mut errors = Diagnostics::new();
     let (types, defaults): (Vec<_>, Vec<_>) =
@@ -128,7 +128,7 @@ fn parse_tuple(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
     errors.into_result(TypeConstraint { ty: Type::tuple(types), defaults })
 }
 
-fn parse_object(expr: &Expr) -> Result<TypeConstraint, Diagnostics> {
+fn parse_object(expr: &Expr) -> Result<TypeConstraint> {
     let ExprKind::Object(items) = &expr.kind else { return Err(invalid(expr, takes_one_argument("object"))) };
     let mut errors = Diagnostics::new();
     let (mut types, mut optional) = (BTreeMap::new(), Vec::new());
@@ -156,7 +156,7 @@ struct Attribute {
     default: Option<Value>,
 }
 
-fn parse_attribute(expr: &Expr) -> Result<Attribute, Diagnostics> {
+fn parse_attribute(expr: &Expr) -> Result<Attribute> {
     let (ty, default) = match &expr.kind {
         ExprKind::Call(call) if call.name.text == "optional" => match call.arguments.as_slice() {
             [ty] => (ty, None),

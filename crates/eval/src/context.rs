@@ -1,6 +1,6 @@
 //! What an evaluation gets from outside: the values of names, provider functions, and the state of one walk.
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_functions::{CallError, Environment, Phase};
 use terrane_syntax::{Ident, Traversal};
 use terrane_value::Value;
@@ -14,10 +14,10 @@ use crate::render::Templates;
 pub trait Scope: Sync {
     /// The value of the root and as many steps as the scope needs, and how many steps that was. Not asked for bound
     /// names.
-    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics>;
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize)>;
 
     /// The function of a `provider::...` name.
-    fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>, Diagnostics> {
+    fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>> {
         let detail = format!("{} needs a running provider, and none is available at this point.", name.text);
         Err(Diagnostic::error("Provider function not available here", detail).at(&name.span).into())
     }

@@ -5,7 +5,7 @@
 
 use std::mem;
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_syntax::Expr;
 use terrane_value::Value;
 
@@ -65,7 +65,7 @@ pub struct Evaluator<'a> {
 }
 
 /// The value of an expression that may use no names and no functions. A JSON string is plain text.
-pub fn constant(expr: &Expr) -> Result<Value, Diagnostics> {
+pub fn constant(expr: &Expr) -> Result<Value> {
     Evaluator::default().evaluate(expr)
 }
 
@@ -88,7 +88,7 @@ impl<'a> Evaluator<'a> {
         self.bindings.bind_for_instance(name, value);
     }
 
-    pub fn evaluate(&mut self, expr: &Expr) -> Result<Value, Diagnostics> {
+    pub fn evaluate(&mut self, expr: &Expr) -> Result<Value> {
         let value = self.eval(expr);
         self.finish(value)
     }
@@ -101,7 +101,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Ends a call from outside, and leaves the evaluator ready for the next.
-    pub(crate) fn finish(&mut self, value: Value) -> Result<Value, Diagnostics> {
+    pub(crate) fn finish(&mut self, value: Value) -> Result<Value> {
         self.reuse.forget_loops();
         let failures = mem::take(&mut self.failures);
         self.work = 0;

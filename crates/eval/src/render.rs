@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_diag::{Diagnostic, Diagnostics, Source, did_you_mean};
+use terrane_diag::{Diagnostic, Result, Source, did_you_mean};
 use terrane_functions::CallError;
 use terrane_syntax::{Call, Expr, Ident, is_identifier, parse_template};
 use terrane_value::{Marks, Name, Type, Value, convert};
@@ -39,7 +39,7 @@ struct Template {
     variables: Vec<Ident>,
 }
 
-type Compiled = Result<Arc<Template>, Diagnostics>;
+type Compiled = Result<Arc<Template>>;
 
 /// The templates that have been compiled during a walk.
 #[derive(Default)]
@@ -96,7 +96,7 @@ fn compile(name: &str, text: &str) -> Compiled {
 /// Renders template text with every function, and the entries of the map or object `variables` as its names.
 ///
 /// A text is compiled once. Errors point into it, under the `name` that it had then.
-pub fn render_template(context: &Context, name: &str, text: &str, variables: &Value) -> Result<Value, Diagnostics> {
+pub fn render_template(context: &Context, name: &str, text: &str, variables: &Value) -> Result<Value> {
     let template = context.templates.of_text(name, text)?;
     if !variables.is_known() {
         return Ok(Value::dynamic().with_marks(variables.marks()));

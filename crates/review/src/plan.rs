@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use terrane_addr::{InstanceKey, Mode, ModuleInstance, Name, Resource};
 use terrane_config::Config;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Change, Deferred, Listed, OutputChange, Plan, PlanMode};
 use terrane_provider::Providers;
 use terrane_secrets::{Secrets, with_echoes_marked};
@@ -58,7 +58,7 @@ impl<'a> PlanReview<'a> {
         PlanReview { plan, listed, config, schemas: Schemas(providers), censor }
     }
 
-    pub fn changes(&self, shown: Disclosure) -> impl Iterator<Item = Result<Entry<'a>, Diagnostics>> {
+    pub fn changes(&self, shown: Disclosure) -> impl Iterator<Item = Result<Entry<'a>>> {
         let mut causes = Causes::new(self.plan, self.config, self.schemas);
         self.listed.iter().map(move |&Listed { change, deferred }| {
             let remarks = self.remarks(shown).on_change(change, causes.of(change), deferred);
@@ -68,7 +68,7 @@ impl<'a> PlanReview<'a> {
     }
 
     /// What is deferred and not among the changes. A plan with errors has no later round.
-    pub fn deferred(&self, shown: Disclosure) -> Result<Vec<DeferredEntry<'a>>, Diagnostics> {
+    pub fn deferred(&self, shown: Disclosure) -> Result<Vec<DeferredEntry<'a>>> {
         let plan = self.plan;
         let is_apart = |item: &&Deferred| !plan.errored && !plan.expected_of(item).is_some_and(is_worth_showing);
         let entries = plan.deferred.iter().filter(is_apart).map(|item| {
@@ -80,7 +80,7 @@ impl<'a> PlanReview<'a> {
     }
 
     /// What changed outside: all of it in a refresh-only plan, and otherwise what the changes refer to.
-    pub fn drift(&self, shown: Disclosure) -> Result<Vec<Entry<'a>>, Diagnostics> {
+    pub fn drift(&self, shown: Disclosure) -> Result<Vec<Entry<'a>>> {
         if self.plan.drift.is_empty() {
             return Ok(Vec::new());
         }
@@ -135,7 +135,7 @@ impl<'a> PlanReview<'a> {
         Remarks::new(Some(&self.censor.secrets), shown)
     }
 
-    fn diff(&self, change: &Change, after: &Value, shown: Disclosure) -> Result<Diff, Diagnostics> {
+    fn diff(&self, change: &Change, after: &Value, shown: Disclosure) -> Result<Diff> {
         let schema = self.schemas.resource(&change.provider.config.provider, &change.address.resource)?;
         Ok(self.censor.object(&change.address, &schema.block, [&change.before, after], &change.replace_paths, shown))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_addr::{self as addr, Mode, Name, ResourceInstance};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_provider::{FunctionSignature, Problem, Provider, Providers, Stored, Upgrade};
 use terrane_schema::Schema;
 use terrane_state::{Attributes, Object};
@@ -35,13 +35,13 @@ impl ProviderSchemas {
 
 impl<'a> Schemas<'a> {
     /// By the address of each provider.
-    pub fn all(self) -> Result<Vec<(String, ProviderSchemas)>, Diagnostics> {
+    pub fn all(self) -> Result<Vec<(String, ProviderSchemas)>> {
         let all =
             self.0.iter().map(|(address, provider)| Ok((address.to_string(), ProviderSchemas::of(provider.as_ref())?)));
         all.collect::<Result<_, Problem>>().map_err(|problem| Diagnostic::from(problem).into())
     }
 
-    fn provider(self, address: &addr::Provider) -> Result<&'a dyn Provider, Diagnostics> {
+    fn provider(self, address: &addr::Provider) -> Result<&'a dyn Provider> {
         let found = self.0.get(address).ok_or_else(|| {
             let detail =
                 format!("The schemas of {address} are needed to show this. Run \"terrane init\" to install it.");
@@ -51,11 +51,11 @@ impl<'a> Schemas<'a> {
     }
 
     /// Of a `provider` block.
-    pub fn configuration(self, address: &addr::Provider) -> Result<Arc<Schema>, Diagnostics> {
+    pub fn configuration(self, address: &addr::Provider) -> Result<Arc<Schema>> {
         Ok(self.provider(address)?.provider_schema().map_err(Diagnostic::from)?)
     }
 
-    pub fn resource(self, address: &addr::Provider, resource: &addr::Resource) -> Result<Arc<Schema>, Diagnostics> {
+    pub fn resource(self, address: &addr::Provider, resource: &addr::Resource) -> Result<Arc<Schema>> {
         let found = self.provider(address)?.resource_schema(resource.mode, &resource.type_name);
         found.map_err(Diagnostic::from)?.ok_or_else(|| {
             let detail = format!("The installed version of {address} has no schema for {resource}.");
@@ -69,7 +69,7 @@ impl<'a> Schemas<'a> {
         provider: &addr::Provider,
         address: &ResourceInstance,
         object: &Object,
-    ) -> Result<(Arc<Schema>, Value), Diagnostics> {
+    ) -> Result<(Arc<Schema>, Value)> {
         let schema = self.resource(provider, &address.resource)?;
         let unreadable = |cause: String| -> Diagnostics {
             let detail = format!("The stored attributes of {address} do not fit the schema of {provider}: {cause}");

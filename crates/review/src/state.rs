@@ -2,7 +2,7 @@
 
 use terrane_addr::{DeposedKey, Name, ResourceInstance};
 use terrane_config::Config;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::NotedSecrets;
 use terrane_provider::Providers;
 use terrane_secrets::Secrets;
@@ -37,7 +37,7 @@ impl<'a> StateReview<'a> {
     }
 
     /// The current object of an instance, and its deposed ones. The state must have it.
-    pub fn objects(&self, address: &ResourceInstance, shown: Disclosure) -> Result<Vec<StoredEntry<'a>>, Diagnostics> {
+    pub fn objects(&self, address: &ResourceInstance, shown: Disclosure) -> Result<Vec<StoredEntry<'a>>> {
         let (instance, nothing) = (&self.state.instances[address], Value::null(Type::Dynamic));
         let entries = instance.objects().map(|(deposed, object)| {
             let (schema, value) = self.schemas.decode(&instance.provider.config.provider, address, object)?;

@@ -4,7 +4,7 @@ use std::fmt::Arguments;
 use std::sync::Arc;
 
 use terrane_config::{Config, Variable};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{EventSink, Plan};
 use terrane_plugin::Level;
 use terrane_provider::Providers;
@@ -38,7 +38,7 @@ pub trait Operator: EventSink {
         Ok(())
     }
 
-    fn show_plan(&self, _plan: &Plan, _config: &Config, _providers: &Providers) -> Result<(), Diagnostics> {
+    fn show_plan(&self, _plan: &Plan, _config: &Config, _providers: &Providers) -> Result<()> {
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source};
 use terrane_encryption::Ciphers;
 use terrane_install::Environment;
 use terrane_os::{Context, MAX_TEXT_FILE_BYTES, RunPath, read_file};
@@ -45,7 +45,7 @@ impl Root {
     }
 
     /// Reports the warnings and goes on, unless there is an error.
-    pub(crate) fn check(&self, diagnostics: Diagnostics) -> Result<(), Diagnostics> {
+    pub(crate) fn check(&self, diagnostics: Diagnostics) -> Result<()> {
         if diagnostics.has_errors() {
             return Err(diagnostics);
         }
@@ -54,13 +54,13 @@ impl Root {
     }
 
     /// For work that gives nothing if it fails. Otherwise its diagnostics are reported.
-    pub(crate) fn accept<T>(&self, (result, diagnostics): (Option<T>, Diagnostics)) -> Result<T, Diagnostics> {
+    pub(crate) fn accept<T>(&self, (result, diagnostics): (Option<T>, Diagnostics)) -> Result<T> {
         let Some(result) = result else { return Err(diagnostics) };
         self.operator.report(diagnostics);
         Ok(result)
     }
 
-    pub fn read_source(&self, path: &str) -> Result<Source, Diagnostics> {
+    pub fn read_source(&self, path: &str) -> Result<Source> {
         self.operator.log(Level::Trace, format_args!("Reading {path}"));
         let bytes = read_file(self.context().path(path), MAX_TEXT_FILE_BYTES);
         terrane_syntax::decode_text(path, bytes.map_err(|error| unreadable(path.as_ref(), error))?)

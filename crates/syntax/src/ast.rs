@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use ecow::EcoString;
-use terrane_diag::{Diagnostics, Span};
+use terrane_diag::{Result, Span};
 
 use crate::json::BlockCache;
 
@@ -95,8 +95,8 @@ pub struct JsonString {
     pub text: EcoString,
     /// With the quotes.
     pub(crate) span: Span,
-    pub(crate) template: OnceLock<Result<Expr, Diagnostics>>,
-    pub(crate) expression: OnceLock<Box<Result<Expr, Diagnostics>>>,
+    pub(crate) template: OnceLock<Result<Expr>>,
+    pub(crate) expression: OnceLock<Box<Result<Expr>>>,
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Span};
 
 use crate::{Attribute, Block, Body, Ident};
 
@@ -16,7 +16,7 @@ impl Body {
     }
 
     /// The blocks of one kind, in the order written. It is an error if one has another number of labels.
-    pub fn blocks_of(&self, kind: &str, labels: usize) -> Result<Vec<&Block>, Diagnostics> {
+    pub fn blocks_of(&self, kind: &str, labels: usize) -> Result<Vec<&Block>> {
         let mut found = Vec::new();
         let mut diagnostics = Diagnostics::new();
         for block in self.blocks.iter().filter(|block| block.kind.text == kind) {

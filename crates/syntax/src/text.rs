@@ -1,6 +1,6 @@
 //! From the bytes of a file to source text, and from a string back to its quoted form.
 
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Result, Source};
 use terrane_escapes::for_hcl;
 
 use crate::lexer::{self, Kind, Start};
@@ -9,7 +9,7 @@ use crate::lexer::{self, Kind, Start};
 const MAX_FILE_BYTES: usize = 1 << 30;
 
 /// Reads a file's bytes as UTF-8, without any byte order mark.
-pub fn decode_text(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<Source, Diagnostics> {
+pub fn decode_text(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<Source> {
     let name = name.into();
     if bytes.len() > MAX_FILE_BYTES {
         let detail = format!("{name} is larger than the limit of 1 GiB for a source file.");
@@ -37,7 +37,7 @@ pub fn decode_text(name: impl Into<String>, mut bytes: Vec<u8>) -> Result<Source
 }
 
 /// OpenTofu accepts any bytes inside comments, and old files do hold Latin-1 there.
-fn decode_stray_bytes(name: String, bytes: &[u8]) -> Result<Source, Diagnostics> {
+fn decode_stray_bytes(name: String, bytes: &[u8]) -> Result<Source> {
     let mut text = String::with_capacity(bytes.len());
     let mut strays = Vec::new();
     for chunk in bytes.utf8_chunks() {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use terrane_config::{Config, Variable};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_install::Environment;
 use terrane_os::Context;
 use terrane_plan::{Counts, Event, EventSink, Plan, PlanMode};
@@ -125,7 +125,7 @@ impl Operator for Cli {
         if self.is_watching.swap(true, Ordering::SeqCst) { Ok(()) } else { signals::stop_runs(&self.ui) }
     }
 
-    fn show_plan(&self, plan: &Plan, config: &Config, providers: &Providers) -> Result<(), Diagnostics> {
+    fn show_plan(&self, plan: &Plan, config: &Config, providers: &Providers) -> Result<()> {
         match &self.ui.stream {
             Some(stream) => stream.plan(plan),
             None => self.ui.print(&text::plan(&PlanReview::new(plan, config, providers), self.ui.style)?),

@@ -3,7 +3,7 @@
 use terrane_addr::{Mode, ResourceInstance, Target};
 use terrane_advice::Topic;
 use terrane_config::{Config, is_local};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_engine::PlanOptions;
 use terrane_os::Context;
 use terrane_plan::PlanMode;
@@ -45,7 +45,7 @@ pub fn mode(args: &Args) -> Result<PlanMode, Diagnostic> {
     }
 }
 
-pub fn of_plan(Cli { args, launch, .. }: &Cli, root: &Root, mode: PlanMode) -> Result<PlanOptions, Diagnostics> {
+pub fn of_plan(Cli { args, launch, .. }: &Cli, root: &Root, mode: PlanMode) -> Result<PlanOptions> {
     // A misspelt name must not wait for the end of a long plan.
     unwanted_advice(args, launch)?;
     let options = PlanOptions {
@@ -66,7 +66,7 @@ pub fn of_plan(Cli { args, launch, .. }: &Cli, root: &Root, mode: PlanMode) -> R
     Err(args::conflict(one, other).into())
 }
 
-fn addresses(root: &Root, args: &Args, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>, Diagnostics> {
+fn addresses(root: &Root, args: &Args, flag: &Flag, file_flag: &Flag) -> Result<Vec<Target>> {
     let parse = |flag, text: &str| {
         text.parse::<Target>().map_err(|error| {
             args::invalid(flag, &format!("has {text:?}, which is not an address: {error}{}", quoting_hint(text)))

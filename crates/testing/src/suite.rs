@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use terrane_addr::{Constraints, ModulePath, Name, Provider};
 use terrane_config::{Config, ModuleRequest, Modules, Outside};
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source};
 
 use crate::file::{self, ModuleBlock, TestFile};
 
@@ -96,7 +96,7 @@ fn install_path(file: &str, run: &str) -> ModulePath {
     ModulePath(["test"].into_iter().chain(folders).chain([run]).map(Name::from).collect())
 }
 
-fn locate(modules: &dyn Modules, block: &ModuleBlock, path: &ModulePath) -> Result<String, Diagnostics> {
+fn locate(modules: &dyn Modules, block: &ModuleBlock, path: &ModulePath) -> Result<String> {
     let ModuleBlock { source, version, span, source_span, .. } = block;
     if version.is_some() && block.is_local() {
         let detail = "Only a module from a registry can have a version, and this source is a local path.";
@@ -127,15 +127,15 @@ impl Rooted<'_> {
 }
 
 impl Modules for Rooted<'_> {
-    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+    fn locate(&self, request: &ModuleRequest) -> Result<String> {
         self.modules.locate(&self.prefixed(request))
     }
 
-    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostics>> {
+    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String>> {
         self.modules.locate_all(&requests.iter().map(|request| self.prefixed(request)).collect::<Vec<_>>())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>> {
         self.modules.files(dir)
     }
 

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source};
 use terrane_syntax::{Call, Expr, ExprKind, parse_template};
 
 /// The plugin's functions that still mean the same.
@@ -36,7 +36,7 @@ const NOT_REPRODUCED: [&str; 4] = ["flatten", "setintersection", "setunion", "to
 
 type Edit = (Range<usize>, &'static str);
 
-pub(super) fn parse(text: &str) -> Result<Expr, Diagnostics> {
+pub(super) fn parse(text: &str) -> Result<Expr> {
     let mut text = with_modern_escapes(text);
     let parse = |text: &str| parse_template(&Source::new("<template>", text));
     let template = parse(&text)?;

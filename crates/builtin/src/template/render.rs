@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_eval::{Context, Evaluator, Phase, Scope, Use, uses};
 use terrane_provider::Problem;
 use terrane_syntax::{Expr, Traversal};
@@ -29,7 +29,7 @@ impl Variables<'_> {
 
 impl Scope for Variables<'_> {
     /// A variable that is not given does no harm in a branch that is not taken, so here it is only unknown.
-    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize)> {
         Ok((self.get(traversal).cloned().unwrap_or_else(Value::dynamic), 0))
     }
 }
@@ -44,7 +44,7 @@ impl Renderer {
         &self.context.environment.context
     }
 
-    fn parse(&self, text: &str) -> Result<Arc<Expr>, Diagnostics> {
+    fn parse(&self, text: &str) -> Result<Arc<Expr>> {
         if let Some(template) = self.parsed.read().get(text) {
             return Ok(template.clone());
         }

@@ -1,7 +1,7 @@
 //! Expressions that are read as addresses instead of being evaluated, such as `module.a[each.key].b.c`.
 
 use terrane_addr::{self as addr, InstanceKey, Mode, Name};
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span};
 use terrane_syntax::{Expr, ExprKind, Ident, NumberLiteral, Step, StepKind, Traversal, parse_expression};
 
 /// Names and keys, read from the front.
@@ -18,7 +18,7 @@ enum Link {
 
 impl Chain {
     /// `form` completes "Write ..." in the error for anything else.
-    pub fn read(expr: &Expr, form: &str) -> Result<Chain, Diagnostics> {
+    pub fn read(expr: &Expr, form: &str) -> Result<Chain> {
         let native = match &expr.kind {
             ExprKind::JsonString(text) => text.expression()?,
             _ => expr,

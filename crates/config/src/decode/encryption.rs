@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_addr::Name;
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span};
 use terrane_syntax::{Block, Body, Expr, StepKind, parse_file, parse_json_file};
 
 use super::chain::{invalid, static_traversal};
@@ -44,7 +44,7 @@ pub struct EncryptionTarget {
 
 impl Encryption {
     /// Reads the text of `TF_ENCRYPTION`, in either syntax.
-    pub fn parse(source: &Source) -> Result<Encryption, Diagnostics> {
+    pub fn parse(source: &Source) -> Result<Encryption> {
         let is_json = source.text().trim_start().starts_with('{');
         let (body, mut diagnostics) = if is_json { parse_json_file(source) } else { parse_file(source) };
         if diagnostics.has_errors() {

@@ -1,7 +1,7 @@
 //! The `lifecycle` block of a resource.
 
 use terrane_addr::Mode;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_eval::constant;
 use terrane_syntax::{Attribute, Block, Expr};
 use terrane_value::Type;
@@ -100,7 +100,7 @@ fn ignore_changes(expr: Expr, diagnostics: &mut Diagnostics) -> IgnoreChanges {
     if paths.is_empty() { IgnoreChanges::None } else { IgnoreChanges::Paths(paths) }
 }
 
-fn trigger(expr: &Expr) -> Result<Trigger, Diagnostics> {
+fn trigger(expr: &Expr) -> Result<Trigger> {
     const FORM: &str = "a reference to a resource of this module or to one of its attributes. Its keys may refer only \
                         to count.index and each.key. To follow another value, put it in a terraform_data resource";
     let mut chain = Chain::read(expr, FORM)?;

@@ -3,7 +3,7 @@
 use terrane_addr::{
     AbsResource, ConfigResource, InstanceKey, Mode, ModuleInstance, ModulePath, ModuleStep, ResourceInstance, Target,
 };
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_syntax::{Block, Expr};
 
 use super::chain::{Chain, invalid, literal_key};
@@ -11,7 +11,7 @@ use super::items::Items;
 use super::{provider, provisioner};
 use crate::{Import, Moved, Removed};
 
-pub fn endpoint(expr: &Expr) -> Result<Target, Diagnostics> {
+pub fn endpoint(expr: &Expr) -> Result<Target> {
     const FORM: &str = "the address of a resource or module, without quotes, such as module.app or aws_instance.web[0]";
     let read = |mut chain: Chain| {
         let step = |(name, key): (_, Option<Expr>)| Some(ModuleStep { name, key: literal_key(key.as_ref())? });
@@ -86,7 +86,7 @@ pub fn removed(block: Block, diagnostics: &mut Diagnostics) -> Option<Removed> {
     Some(Removed { from, destroy: destroy.unwrap_or(false), provisioners, connection: None, span })
 }
 
-fn removable(expr: &Expr) -> Result<Target, Diagnostics> {
+fn removable(expr: &Expr) -> Result<Target> {
     let from = endpoint(expr)?;
     let fault = if matches!(from, Target::Instance(_)) || from.module().iter().any(|step| step.key != InstanceKey::None)
     {
@@ -128,7 +128,7 @@ pub fn import(block: Block, diagnostics: &mut Diagnostics) -> Option<Import> {
     Some(Import { to, keys, to_span, id: id?, by_identity, for_each, provider, span: block.header })
 }
 
-fn import_target(expr: &Expr) -> Result<(ConfigResource, Vec<Option<Expr>>), Diagnostics> {
+fn import_target(expr: &Expr) -> Result<(ConfigResource, Vec<Option<Expr>>)> {
     const FORM: &str = "the address of a resource instance, without quotes, such as aws_instance.web[each.key]";
     let read = |mut chain: Chain| {
         let (names, mut keys): (Vec<_>, Vec<_>) = chain.modules()?.into_iter().unzip();

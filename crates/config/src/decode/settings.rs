@@ -1,7 +1,7 @@
 //! The `terraform` block.
 
 use terrane_addr::{COMPATIBILITY_VERSION, Constraints, Name, Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
 use terrane_eval::constant;
 use terrane_syntax::{Attribute, Block, Expr, ExprKind, ObjectItem};
 use terrane_value::{Type, convert};
@@ -185,7 +185,7 @@ fn requirement_item(
     name: &Name,
     ObjectItem { key, value }: ObjectItem,
     diagnostics: &mut Diagnostics,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     const KEYS: [&str; 3] = ["source", "version", "configuration_aliases"];
     let span = value.span.clone();
     let text = |key: &str| match constant(&value).as_ref().map(|value| value.as_str()) {

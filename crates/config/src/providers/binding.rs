@@ -3,7 +3,7 @@
 //! Configurations are matched by the provider's source address and the alias, never by local names.
 
 use terrane_addr::{Name, Provider, ProviderConfig};
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_syntax::Expr;
 
 use crate::{Config, ModuleId, PassedProvider, ProviderBlock, ProviderRef};
@@ -27,11 +27,7 @@ pub enum KeyIn {
 }
 
 impl Config {
-    pub fn bind_provider<'a>(
-        &'a self,
-        id: ModuleId,
-        reference: &'a ProviderRef,
-    ) -> Result<ProviderBinding<'a>, Diagnostics> {
+    pub fn bind_provider<'a>(&'a self, id: ModuleId, reference: &'a ProviderRef) -> Result<ProviderBinding<'a>> {
         let provider = self.node(id).module.provider_for(&reference.name);
         let mut alias = reference.alias.as_ref();
         let mut key = reference.key.as_ref().map(|key| (id, KeyIn::Resource, key));

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Activity, EventSink, Link, Plan};
 
 use super::order::{Order, Vertex};
@@ -79,18 +79,18 @@ fn path_to_last(
 }
 
 impl Work<VertexId> for Timed<'_> {
-    fn start(&self, vertex: VertexId) -> Result<Jobs, Diagnostics> {
+    fn start(&self, vertex: VertexId) -> Result<Jobs> {
         self.work.start(vertex)
     }
 
-    fn job(&self, vertex: VertexId, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, vertex: VertexId, index: usize) -> Result<()> {
         if index == 0 {
             self.note(&self.began[vertex]);
         }
         self.work.job(vertex, index)
     }
 
-    fn finish(&self, vertex: VertexId) -> Result<(), Diagnostics> {
+    fn finish(&self, vertex: VertexId) -> Result<()> {
         self.work.finish(vertex)?;
         self.note(&self.ended[vertex]);
         if self.order.vertices[vertex].operation().is_some() {

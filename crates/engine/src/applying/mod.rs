@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::{Mode, Name, ResourceInstance};
 use terrane_config::Input;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{Action, Change, Counts, Link, Plan, PlanMode};
 use terrane_state::{Journal, Record};
 use terrane_value::Value;
@@ -59,7 +59,7 @@ struct Applier<'w> {
     changes: FxHashMap<&'w ResourceInstance, &'w Change>,
 }
 
-pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, journal: &dyn Journal) -> Applied {
+pub fn apply(engine: &Engine, plan: &Plan, given: &BTreeMap<Name, Input>, journal: &dyn Journal) -> Applied {
     let graph = &engine.graph;
     let inputs = match inputs(graph, plan, given) {
         Ok(inputs) => inputs,
@@ -106,7 +106,7 @@ pub fn apply(engine: &Engine<'_>, plan: &Plan, given: &BTreeMap<Name, Input>, jo
 }
 
 /// The plan's own variables, and the ephemeral ones that are `given` again.
-fn inputs(graph: &Graph<'_>, plan: &Plan, given: &BTreeMap<Name, Input>) -> Result<BTreeMap<Name, Input>, Diagnostics> {
+fn inputs(graph: &Graph, plan: &Plan, given: &BTreeMap<Name, Input>) -> Result<BTreeMap<Name, Input>> {
     if plan.errored {
         return Err(Diagnostic::error(
             "Cannot apply a failed plan",
@@ -131,7 +131,7 @@ fn inputs(graph: &Graph<'_>, plan: &Plan, given: &BTreeMap<Name, Input>) -> Resu
 }
 
 impl Work<VertexId> for Applier<'_> {
-    fn start(&self, vertex: VertexId) -> Result<Jobs, Diagnostics> {
+    fn start(&self, vertex: VertexId) -> Result<Jobs> {
         let walk = self.operations.walk;
         match self.vertices[vertex] {
             Vertex::Node(node) if self.is_stored(node) => expand(walk, node).map(|_| Jobs::NONE),
@@ -143,7 +143,7 @@ impl Work<VertexId> for Applier<'_> {
         }
     }
 
-    fn job(&self, vertex: VertexId, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, vertex: VertexId, index: usize) -> Result<()> {
         match self.vertices[vertex] {
             Vertex::Node(node) => self.evaluation.job(node, index),
             Vertex::Publish(node) => self.carry_over(self.operations.walk.instances.member(node, index)),
@@ -153,7 +153,7 @@ impl Work<VertexId> for Applier<'_> {
         }
     }
 
-    fn finish(&self, vertex: VertexId) -> Result<(), Diagnostics> {
+    fn finish(&self, vertex: VertexId) -> Result<()> {
         match self.vertices[vertex] {
             Vertex::Node(node) if !self.is_stored(node) => self.evaluation.finish(node),
             Vertex::Publish(node) => {
@@ -191,7 +191,7 @@ impl Applier<'_> {
     }
 
     /// Gives an instance that has no operation its value, and checks its conditions again.
-    fn carry_over(&self, member: &Member) -> Result<(), Diagnostics> {
+    fn carry_over(&self, member: &Member) -> Result<()> {
         let Operations { walk, plan, selection, .. } = self.operations;
         let (resource, address) = (walk.graph().resource(member.node), &member.address);
         let (value, is_planned) = match self.changes.get(address) {
@@ -215,7 +215,7 @@ impl Applier<'_> {
 }
 
 /// Journals what belongs to the whole run: outputs, checks and, after a destroy, the end of the data sources.
-fn record_results(Operations { walk, plan, selection, recorder, .. }: &Operations<'_>, is_complete: bool) {
+fn record_results(Operations { walk, plan, selection, recorder, .. }: &Operations, is_complete: bool) {
     let (graph, prior) = (walk.graph(), &plan.prior_state);
     let mut outputs = prior.outputs.clone();
     outputs.retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));

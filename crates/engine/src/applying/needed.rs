@@ -8,7 +8,7 @@ use crate::graph::{Graph, Selection};
 use crate::ids::{IdSet, NodeId, VertexId};
 
 /// The operations, and what gives outputs and conditions their results. With all that those wait for.
-pub fn live_vertices(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &Selection<'_>) -> IdSet<VertexId> {
+pub fn live_vertices(graph: &Graph, plan: &Plan, order: &Order, selection: &Selection) -> IdSet<VertexId> {
     // What waits for deferred work has nothing to say yet.
     let waiting = graph.behind_deferred(&plan.deferred);
     let results = selection.nodes.iter().filter(|&node| {
@@ -18,7 +18,7 @@ pub fn live_vertices(graph: &Graph<'_>, plan: &Plan, order: &Order, selection: &
     order.dag.upstream(order.operations().chain(results.map(|node| order.ends[node])))
 }
 
-pub fn used_providers(graph: &Graph<'_>, plan: &Plan, order: &Order, live: &IdSet<VertexId>) -> IdSet<NodeId> {
+pub fn used_providers(graph: &Graph, plan: &Plan, order: &Order, live: &IdSet<VertexId>) -> IdSet<NodeId> {
     let mut used = IdSet::default();
     for vertex in live.iter() {
         match order.vertices[vertex] {
@@ -39,7 +39,7 @@ pub fn used_providers(graph: &Graph<'_>, plan: &Plan, order: &Order, live: &IdSe
 
 /// A change may alter what a provider has read, such as a kubeconfig file, and leave its arguments as they are. So a
 /// provider that depends on anything that changes cannot go on from the plan.
-pub fn outdated_providers(graph: &Graph<'_>, order: &Order) -> impl Iterator<Item = NodeId> {
+pub fn outdated_providers(graph: &Graph, order: &Order) -> impl Iterator<Item = NodeId> {
     let changing = IdSet::from_iter(order.vertices.iter().filter_map(|vertex| vertex.operation()?.0));
     let providers = graph.providers.values().copied();
     providers.filter(move |&provider| graph.nodes_in(&graph.nodes[provider].upstream).any(|it| changing.contains(it)))

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use terrane_addr::DeposedKey;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Counts, Plan};
 use terrane_state::{Operation, Record};
 use terrane_value::{Value, json};
@@ -30,12 +30,7 @@ pub struct Operations<'w> {
 
 impl Operations<'_> {
     /// Makes it durable that a provider is about to be called, along with every result so far.
-    pub fn announce(
-        &self,
-        client: &Client<'_>,
-        operation: Operation,
-        planned: Option<&Value>,
-    ) -> Result<(), Diagnostics> {
+    pub fn announce(&self, client: &Client, operation: Operation, planned: Option<&Value>) -> Result<()> {
         self.recorder.may_start()?;
         if !client.provider.has_side_effects(client.type_name()) {
             return Ok(());
@@ -53,12 +48,12 @@ impl Operations<'_> {
     }
 
     /// Waits until a result is durable. One without an effect outside waits for the next that has one.
-    pub fn secure(&self, client: &Client<'_>) -> Result<(), Diagnostics> {
+    pub fn secure(&self, client: &Client) -> Result<()> {
         if client.provider.has_side_effects(client.type_name()) { self.recorder.sync() } else { Ok(()) }
     }
 }
 
 /// The object that a client is about, for the journal.
-pub fn object_ref<'c>(client: &'c Client<'_>) -> ObjectRef<'c> {
+pub fn object_ref<'c>(client: &'c Client) -> ObjectRef<'c> {
     ObjectRef { address: client.address, deposed: client.deposed.as_ref(), provider: &client.connection.address }
 }

@@ -103,7 +103,7 @@ type Groups<'p> = BTreeMap<ConfigResource, BTreeMap<Traits<'p>, Vec<VertexId>>>;
 /// An edge that is left out if it would close a cycle: its rank, the first vertex, and the one that waits.
 type Edge = (Rank, VertexId, VertexId);
 
-pub fn order(graph: &Graph<'_>, plan: &Plan, facts: &Facts) -> Order {
+pub fn order(graph: &Graph, plan: &Plan, facts: &Facts) -> Order {
     let mut order = skeleton(graph);
     // Without deletes, the graph alone gives the order.
     let has_deletes = plan.changes.iter().any(|change| change.action.deletes());
@@ -164,7 +164,7 @@ fn held_deletes(plan: &Plan) -> FxHashSet<&ResourceInstance> {
     removals.filter(|change| change.deposed.is_none()).map(|change| &change.address).collect()
 }
 
-fn needed_to_remove(graph: &Graph<'_>, plan: &Plan, change: &Change) -> Option<NodeId> {
+fn needed_to_remove(graph: &Graph, plan: &Plan, change: &Change) -> Option<NodeId> {
     match change.action {
         // A failure that holds back a module keeps its objects in the state.
         Action::Forget if plan.mode == PlanMode::Normal => graph.call_at(&change.address.module.path()),
@@ -177,7 +177,7 @@ fn is_write(action: Action) -> bool {
     !matches!(action, Action::NoOp | Action::Delete | Action::Forget)
 }
 
-fn skeleton(graph: &Graph<'_>) -> Order {
+fn skeleton(graph: &Graph) -> Order {
     let mut order = Order {
         vertices: graph.nodes.keys().map(Vertex::Node).collect(),
         dag: Dag::with_vertices(graph.nodes.len()),
@@ -206,13 +206,7 @@ fn delete_step(plan: &Plan, change: &Change) -> Step {
     if last { Step::DeleteLast } else { Step::DeleteFirst }
 }
 
-fn traits<'p>(
-    graph: &'p Graph<'_>,
-    node: Option<NodeId>,
-    plan: &'p Plan,
-    change: &'p Change,
-    step: Step,
-) -> Traits<'p> {
+fn traits<'p>(graph: &'p Graph, node: Option<NodeId>, plan: &'p Plan, change: &'p Change, step: Step) -> Traits<'p> {
     let of = |state| stored_object(state, change).map(|object| &object.dependencies[..]);
     let declared = || node.map_or(&[][..], |node| graph.dependencies(node));
     let dependencies = of(&plan.prior_state).unwrap_or_else(declared);
@@ -231,7 +225,7 @@ fn traits<'p>(
 ///
 /// The state may know them by an address from before a move, or not at all.
 fn taken_out_of_modules<'p>(
-    graph: &'p Graph<'_>,
+    graph: &'p Graph,
     changing: impl Iterator<Item = &'p ConfigResource>,
 ) -> FxHashMap<&'p ConfigResource, Vec<&'p ConfigResource>> {
     let mut by_call: BTreeMap<NodeId, Vec<&ConfigResource>> = BTreeMap::new();
@@ -261,7 +255,7 @@ impl Order {
     }
 
     /// A check's data source is read when all other work is done.
-    fn put_checks_last(&mut self, graph: &Graph<'_>) {
+    fn put_checks_last(&mut self, graph: &Graph) {
         let is_in_check = |node: NodeId| graph.resource(node).is_in_check();
         for node in graph.resources().filter(|&node| is_in_check(node)) {
             let is_other =
@@ -286,7 +280,7 @@ impl Order {
         self.dag.order(exit, bracket.exit);
     }
 
-    fn dependency_edges<'p>(&mut self, graph: &'p Graph<'_>, groups: &'p Groups<'p>) -> Vec<Edge> {
+    fn dependency_edges<'p>(&mut self, graph: &'p Graph, groups: &'p Groups<'p>) -> Vec<Edge> {
         // Each group is bracketed, and again within its module instance and within its whole resource.
         let mut wider = Brackets::default();
         let mut own = Vec::new();

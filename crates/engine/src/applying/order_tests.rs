@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use terrane_addr::{ConfigResource, Provider, ResourceInstance};
 use terrane_config::{Config, Inputs, ModuleRequest, Modules};
-use terrane_diag::{Diagnostics, Source};
+use terrane_diag::{Result, Source};
 use terrane_plan::{Action, Change, Plan};
 use terrane_provider::Providers;
 use terrane_state::{Attributes, Instance, Object};
@@ -24,11 +24,11 @@ const RESOURCES: usize = 5;
 struct Called(String);
 
 impl Modules for Called {
-    fn locate(&self, _: &ModuleRequest) -> Result<String, Diagnostics> {
+    fn locate(&self, _: &ModuleRequest) -> Result<String> {
         Ok("m".into())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>> {
         let root = "module \"m\" {\n source = \"./m\"\n count = 2\n}";
         Ok(vec![Source::new("main.tf", if dir == "m" { &self.0 } else { root })])
     }
@@ -64,7 +64,7 @@ fn random_plan(random: &mut fastrand::Rng) -> Plan {
 }
 
 /// Whether a rule puts operation `a` directly before `b`. Each is a change, and whether it is the delete.
-fn precedes(graph: &Graph<'_>, plan: &Plan, (a, a_deletes): (&Change, bool), (b, b_deletes): (&Change, bool)) -> bool {
+fn precedes(graph: &Graph, plan: &Plan, (a, a_deletes): (&Change, bool), (b, b_deletes): (&Change, bool)) -> bool {
     let declared =
         |change: &Change| graph.dependencies(graph.find_resource(&change.address.config_resource()).unwrap());
     let has = |list: &[ConfigResource], change: &Change| list.contains(&change.address.config_resource());

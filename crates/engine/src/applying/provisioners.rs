@@ -1,7 +1,7 @@
 //! Runs the provisioners of one object, and reports their output.
 
 use terrane_config::Provisioner;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_eval::Evaluator;
 use terrane_plan::EventKind;
 use terrane_provider::remote::{Failure, Observer};
@@ -12,12 +12,12 @@ use crate::provision::decode;
 
 /// In order. `inherited` is the `connection` block of the resource, and `evaluator` has `self` bound.
 pub fn run_provisioners<'p>(
-    client: &Client<'_>,
+    client: &Client,
     provisioners: impl Iterator<Item = &'p Provisioner>,
     inherited: Option<&Body>,
-    evaluator: &mut Evaluator<'_>,
-    may_start: impl Fn() -> Result<(), Diagnostics>,
-) -> Result<(), Diagnostics> {
+    evaluator: &mut Evaluator,
+    may_start: impl Fn() -> Result<()>,
+) -> Result<()> {
     for provisioner in provisioners {
         may_start()?;
         let decoded = decode(provisioner, inherited, evaluator)?;

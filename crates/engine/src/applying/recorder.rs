@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
 use terrane_addr::{DeposedKey, ProviderInstance, ResourceInstance};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{Event, EventKind, EventSink};
 use terrane_state::{Instance, Journal, Object, Record, State, StateError, Ticket};
 
@@ -114,18 +114,18 @@ impl<'a> Recorder<'a> {
     }
 
     /// Returns once everything so far is durable. After an error nothing more may start.
-    pub fn sync(&self) -> Result<(), Diagnostics> {
+    pub fn sync(&self) -> Result<()> {
         let last = self.recorded.lock().last;
         last.map_or(Ok(()), |ticket| self.journal.sync(ticket)).map_err(unsaved)
     }
 
     /// Fails if the result of another operation might not be saved.
-    pub fn may_start(&self) -> Result<(), Diagnostics> {
+    pub fn may_start(&self) -> Result<()> {
         self.journal.may_start().map_err(unsaved)
     }
 
     /// For the rest of a create that has begun. That is finished even on a full disk, but not beside another run.
-    pub fn may_go_on(&self) -> Result<(), Diagnostics> {
+    pub fn may_go_on(&self) -> Result<()> {
         match self.journal.may_start() {
             Err(error @ (StateError::LockLost { .. } | StateError::Superseded { .. })) => Err(unsaved(error)),
             _ => Ok(()),

@@ -1,6 +1,6 @@
 //! Deletes an object, or forgets it.
 
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Activity, Change, Event, EventKind, EventSink};
 use terrane_provider::{self as provider, ApplyChange};
 use terrane_state::{Object, Operation};
@@ -15,7 +15,7 @@ use crate::stored::stored_object;
 use crate::walk::{Scope, binding_of_key, client_of_stored, missing_provider};
 
 /// `node` is the object's resource, if that is still declared.
-pub fn remove(operations: &Operations<'_>, node: Option<NodeId>, id: ChangeId) -> Result<(), Diagnostics> {
+pub fn remove(operations: &Operations, node: Option<NodeId>, id: ChangeId) -> Result<()> {
     operations.recorder.may_start()?;
     let change = &operations.plan.changes[id];
     if change.action == Action::Forget {
@@ -41,7 +41,7 @@ pub fn remove(operations: &Operations<'_>, node: Option<NodeId>, id: ChangeId) -
     Ok(())
 }
 
-fn forget(operations: &Operations<'_>, change: &Change) {
+fn forget(operations: &Operations, change: &Change) {
     let Change { address, deposed, provider, .. } = change;
     operations.recorder.put(ObjectRef { address, deposed: deposed.as_ref(), provider }, None);
     let kind =
@@ -53,11 +53,11 @@ fn forget(operations: &Operations<'_>, change: &Change) {
 }
 
 fn run_destroy_provisioners(
-    operations: &Operations<'_>,
-    client: &Client<'_>,
+    operations: &Operations,
+    client: &Client,
     node: Option<NodeId>,
     object: &Value,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     let graph = operations.walk.graph();
     let (module, provisioners, connection) = match node {
         Some(node) => {
@@ -80,12 +80,7 @@ fn run_destroy_provisioners(
     run_provisioners(client, chosen, connection.as_ref(), &mut evaluator, || operations.recorder.may_start())
 }
 
-fn delete(
-    operations: &Operations<'_>,
-    client: &Client<'_>,
-    change: &Change,
-    stored: Option<&Object>,
-) -> Result<(), Diagnostics> {
+fn delete(operations: &Operations, client: &Client, change: &Change, stored: Option<&Object>) -> Result<()> {
     // The protocol has no field for a prior identity here. Providers look for it in the planned one.
     let identity = stored.map(|object| load_identity(client, object)).transpose()?.flatten();
     operations

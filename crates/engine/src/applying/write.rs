@@ -1,6 +1,6 @@
 //! Creates or updates an object, or reads a data source that waited for apply.
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{Action, Activity, Change};
 use terrane_provider::{self as provider, ApplyChange};
 use terrane_schema::{check_compatible, without_write_only};
@@ -16,7 +16,7 @@ use crate::object::{
 use crate::stored::stored_object;
 use crate::walk::{InstanceBody, Scope, client};
 
-pub fn write(operations: &Operations<'_>, node: NodeId, id: ChangeId) -> Result<(), Diagnostics> {
+pub fn write(operations: &Operations, node: NodeId, id: ChangeId) -> Result<()> {
     operations.recorder.may_start()?;
     let (walk, graph, planned) = (operations.walk, operations.walk.graph(), &operations.plan.changes[id]);
     let Some(member) = walk.instances.find_member(node, &planned.address).found() else {
@@ -42,12 +42,7 @@ pub fn write(operations: &Operations<'_>, node: NodeId, id: ChangeId) -> Result<
     body.conclude(value)
 }
 
-fn read(
-    operations: &Operations<'_>,
-    client: &Client<'_>,
-    body: &InstanceBody<'_>,
-    config: &Value,
-) -> Result<Value, Diagnostics> {
+fn read(operations: &Operations, client: &Client, body: &InstanceBody, config: &Value) -> Result<Value> {
     match read_data(client, config) {
         Ok(found) => {
             operations.recorder.put(object_ref(client), Some(store(client, &found, None)?));
@@ -90,7 +85,7 @@ impl<'w> Write<'w> {
         node: NodeId,
         id: ChangeId,
         config: &Value,
-    ) -> Result<Write<'w>, Diagnostics> {
+    ) -> Result<Write<'w>> {
         let planned = &operations.plan.changes[id];
         // The new object of a replacement owes nothing to the old one, which has an operation of its own.
         let prior =
@@ -109,7 +104,7 @@ impl<'w> Write<'w> {
     }
 
     /// Returns the new value.
-    fn make(&self, body: &mut InstanceBody<'_>) -> Result<Value, Diagnostics> {
+    fn make(&self, body: &mut InstanceBody) -> Result<Value> {
         let (client, counts) = (self.client, &self.operations.counts);
         let Change { action, before, after, .. } = &self.decided.change;
         match &self.prior {
@@ -146,7 +141,7 @@ impl<'w> Write<'w> {
         object
     }
 
-    fn update(&self) -> Result<Value, Diagnostics> {
+    fn update(&self) -> Result<Value> {
         let (recorder, place) = (self.operations.recorder, object_ref(self.client));
         self.operations.announce(self.client, Operation::Update, None).inspect_err(|_| recorder.settle(place))?;
         let CallResult { result, mut errors, was_answered } = self.call();
@@ -162,7 +157,7 @@ impl<'w> Write<'w> {
         value.filter(|_| !errors.has_errors()).ok_or(errors)
     }
 
-    fn create(&self, body: &mut InstanceBody<'_>) -> Result<Value, Diagnostics> {
+    fn create(&self, body: &mut InstanceBody) -> Result<Value> {
         let (operations, recorder, place) = (self.operations, self.operations.recorder, object_ref(self.client));
         let deletes_later = operations.plan.changes[self.id].action == Action::CreateThenDelete;
         let deposed = deletes_later.then(|| operations.deposed[self.id].get_or_init(|| recorder.depose(place)));
@@ -224,7 +219,7 @@ impl<'w> Write<'w> {
         let mut errors = client.accept_problems(reply.problems).err().unwrap_or_default();
         let (has_failed, was_answered) = (errors.has_errors(), reply.value.is_some());
         // A provider that reports a failure need not keep its promises.
-        let mut unless_failed = |verdict: Result<(), Diagnostics>| {
+        let mut unless_failed = |verdict: Result<()>| {
             if !has_failed {
                 errors.keep(verdict);
             }
@@ -255,7 +250,7 @@ impl<'w> Write<'w> {
 }
 
 /// What was approved must be what happens. Only unknown values may have been filled in.
-fn check_against_plan(client: &Client<'_>, approved: &Change, now: &Change) -> Result<(), Diagnostics> {
+fn check_against_plan(client: &Client, approved: &Change, now: &Change) -> Result<()> {
     let faults = match (approved.action, now.action) {
         (Action::Update, Action::Update | Action::NoOp) | (_, Action::Create) => {
             check_compatible(client.block(), &approved.after.unmarked(), &now.after.unmarked())

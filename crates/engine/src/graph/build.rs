@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use terrane_addr::{ConfigResource, Mode, ModulePath, ProviderConfig};
 use terrane_config::{self as config, Config, ModuleId};
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_os::side_by_side;
 use terrane_provider::{Provider, Providers};
 use terrane_schema::Schema;
@@ -22,13 +22,13 @@ use crate::pool::ProviderPool;
 
 /// Fails on a cycle, and if a resource has no provider to give its schema. Any other fault is kept in its node, for
 /// validation.
-pub fn build<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool<'_>) -> Result<Graph<'a>, Diagnostics> {
+pub fn build<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool) -> Result<Graph<'a>> {
     let build = || connect(declare(config, providers, pool)?, pool);
     let graph = build()?;
     if refresh_doubtful_schemas(&graph, providers) { build() } else { Ok(graph) }
 }
 
-fn declare<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool<'_>) -> Result<Graph<'a>, Diagnostics> {
+fn declare<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool) -> Result<Graph<'a>> {
     load_schemas(config, providers);
     let mut graph = Graph {
         config,
@@ -57,7 +57,7 @@ fn declare<'a>(config: &'a Config, providers: &Providers, pool: &ProviderPool<'_
     errors.into_result(graph)
 }
 
-fn connect<'a>(mut graph: Graph<'a>, pool: &ProviderPool<'_>) -> Result<Graph<'a>, Diagnostics> {
+fn connect<'a>(mut graph: Graph<'a>, pool: &ProviderPool) -> Result<Graph<'a>> {
     for node in graph.nodes.keys() {
         let mut references = references_of(&graph, pool, node);
         for &first in references.sources.iter().chain(&references.depends_on) {
@@ -87,7 +87,7 @@ fn add<'a>(graph: &mut Graph<'a>, module: ModuleId, kind: Kind<'a>) -> NodeId {
     graph.dag.add_vertex()
 }
 
-fn declare_providers(graph: &mut Graph<'_>, providers: &Providers) {
+fn declare_providers(graph: &mut Graph, providers: &Providers) {
     let config = graph.config;
     for module in config.ids() {
         let node = config.node(module);
@@ -116,7 +116,7 @@ fn declare_provider<'a>(
     }
 }
 
-fn declare_values(graph: &mut Graph<'_>, id: ModuleId) {
+fn declare_values(graph: &mut Graph, id: ModuleId) {
     let tree = graph.config.node(id);
     for (name, variable) in &tree.module.variables {
         let node = add(graph, id, Kind::Variable(variable));
@@ -147,8 +147,8 @@ fn declare_resource<'a>(
     graph: &mut Graph<'a>,
     module: ModuleId,
     declaration: &'a config::Resource,
-    pool: &ProviderPool<'_>,
-) -> Result<(), Diagnostics> {
+    pool: &ProviderPool,
+) -> Result<()> {
     let binding = graph.config.bind_provider(module, &declaration.provider)?;
     let handle = pool.any(&binding.config.provider)?;
     let local = &declaration.address;
@@ -173,7 +173,7 @@ fn declare_resource<'a>(
 }
 
 /// Puts a node between the start and the end of its module, and an import before its resource.
-fn place_in_module(graph: &mut Graph<'_>, node: NodeId) {
+fn place_in_module(graph: &mut Graph, node: NodeId) {
     if let Some(call) = graph.call_of(graph.nodes[node].module) {
         graph.dag.order(call, node);
         // A provider runs only if something uses it.
@@ -188,7 +188,7 @@ fn place_in_module(graph: &mut Graph<'_>, node: NodeId) {
     }
 }
 
-fn cycle_error(graph: &Graph<'_>, members: &[NodeId]) -> Diagnostic {
+fn cycle_error(graph: &Graph, members: &[NodeId]) -> Diagnostic {
     // Following any edge that stays among the members must come back to a node already seen.
     let inside: BTreeSet<NodeId> = members.iter().copied().collect();
     let (mut path, mut seen, mut at) = (Vec::new(), BTreeSet::new(), members[0]);

@@ -8,7 +8,7 @@ use super::resource_set::ResourceSet;
 use crate::ids::{IdVec, NodeId, ResourceId, defaults};
 
 /// Numbers the resources, and gives each node its `upstream` and each read its `read_waits`.
-pub fn close_over_edges(graph: &mut Graph<'_>) {
+pub fn close_over_edges(graph: &mut Graph) {
     let mut resources = Vec::from_iter(graph.nodes.keys().filter(|&node| graph.nodes[node].mode().is_some()));
     resources.sort_by_cached_key(|&node| graph.resource(node).address.to_string());
     let mut ids: IdVec<NodeId, Option<ResourceId>> = defaults(graph.nodes.len());
@@ -38,7 +38,7 @@ pub fn close_over_edges(graph: &mut Graph<'_>) {
 }
 
 /// As in OpenTofu, a reference through a local value does not count.
-fn read_waits(graph: &Graph<'_>, node: NodeId, ids: &IdVec<NodeId, Option<ResourceId>>) -> ReadWaits {
+fn read_waits(graph: &Graph, node: NodeId, ids: &IdVec<NodeId, Option<ResourceId>>) -> ReadWaits {
     // Any upstream change may be what makes a condition hold.
     if graph.resource(node).has_conditions() {
         return ReadWaits { resources: graph.nodes[node].upstream.clone(), behind: vec![node] };

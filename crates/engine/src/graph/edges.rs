@@ -11,7 +11,7 @@ use crate::pool::ProviderPool;
 use crate::provision;
 
 /// Every node must have been declared.
-pub fn references_of(graph: &Graph<'_>, pool: &ProviderPool<'_>, id: NodeId) -> References {
+pub fn references_of(graph: &Graph, pool: &ProviderPool, id: NodeId) -> References {
     let node = &graph.nodes[id];
     let mut collect = Collector::new(graph, pool, id);
     match &node.kind {

@@ -7,7 +7,7 @@ use terrane_addr::{
     self as addr, ConfigResource, InstanceKey, ModuleInstance, Name, ProviderConfig, ResourceInstance, Target,
 };
 use terrane_config::{self as config, Config, ModuleId};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_plan::Deferred;
 use terrane_syntax::Ident;
 
@@ -121,7 +121,7 @@ impl<'a> Graph<'a> {
     }
 
     /// The provider that an import names, or that its type implies, for when it has no resource block.
-    pub fn import_provider(&self, import: &config::Import) -> Result<NodeId, Diagnostics> {
+    pub fn import_provider(&self, import: &config::Import) -> Result<NodeId> {
         let implied = config::ProviderRef::implied(&import.to.resource.type_name, &import.to_span);
         let address = self.config.bind_provider(ROOT, import.provider.as_ref().unwrap_or(&implied))?.config;
         self.providers.get(&address).copied().ok_or_else(|| not_installed(&address.provider))
@@ -132,8 +132,8 @@ impl<'a> Graph<'a> {
         &self,
         module: ModuleId,
         name: &'n Ident,
-        pool: &ProviderPool<'_>,
-    ) -> Result<FunctionSource<'n>, Diagnostics> {
+        pool: &ProviderPool,
+    ) -> Result<FunctionSource<'n>> {
         let error = |detail: String| Err(Diagnostic::error("Unknown provider function", detail).at(&name.span).into());
         let (local_name, alias, function) = match name.text.split("::").collect::<Vec<_>>()[..] {
             [_, local_name, function] => (local_name, None, function),

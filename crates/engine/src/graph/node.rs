@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use terrane_addr::{ConfigResource, InstanceKey, Mode, ProviderConfig};
 use terrane_config::{self as config, KeyIn, ModuleId};
-use terrane_diag::{Diagnostics, Span};
+use terrane_diag::{Diagnostics, Result, Span};
 use terrane_schema::Schema;
 use terrane_syntax::Expr;
 use terrane_value::{Path, Value};
@@ -42,7 +42,7 @@ pub struct ResourceNode<'a> {
     pub provider: NodeId,
     /// Picks an instance of a provider configuration that has `for_each`.
     pub provider_key: Option<(ModuleId, KeyIn, &'a Expr)>,
-    pub provider_meta: OnceLock<Result<Option<Value>, Diagnostics>>,
+    pub provider_meta: OnceLock<Result<Option<Value>>>,
     pub read_waits: ReadWaits,
     pub(super) dependencies: OnceLock<Arc<[ConfigResource]>>,
 }

@@ -26,7 +26,7 @@ pub enum OutlineKind {
 }
 
 /// Each node comes after all that it needs. Unused providers are left out.
-pub fn outline(graph: &Graph<'_>) -> Vec<OutlineNode> {
+pub fn outline(graph: &Graph) -> Vec<OutlineNode> {
     let used = Selection::whole(graph).nodes;
     let mut places: IdVec<NodeId, usize> = defaults(graph.nodes.len());
     let mut outline = Vec::new();

@@ -2,7 +2,7 @@
 
 use terrane_addr::{self as addr, InstanceKey, Name};
 use terrane_config::{Condition, ModuleId, Reference, Repetition};
-use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Span, did_you_mean};
 use terrane_eval::{Use, apply_steps, body_uses, uses};
 use terrane_schema::Block;
 use terrane_syntax::{Body, Expr, Step, StepKind, Traversal};
@@ -117,7 +117,7 @@ impl<'g, 'a> Collector<'g, 'a> {
         self.found.faults.keep(result);
     }
 
-    fn traversal(&mut self, traversal: &Traversal, bound: Bound) -> Result<(), Diagnostics> {
+    fn traversal(&mut self, traversal: &Traversal, bound: Bound) -> Result<()> {
         let (reference, used) = Reference::parse(traversal)?;
         let (names, span, rest) = (&self.graph.names[self.module], traversal.span(), &traversal.steps[used..]);
         let find = |what, name: &Name, among: &rustc_hash::FxHashMap<Name, NodeId>| {
@@ -159,7 +159,7 @@ impl<'g, 'a> Collector<'g, 'a> {
         }
     }
 
-    fn wait_for(&mut self, node: NodeId, span: &Span, bound: Bound) -> Result<(), Diagnostics> {
+    fn wait_for(&mut self, node: NodeId, span: &Span, bound: Bound) -> Result<()> {
         if node != self.node {
             self.found.sources.push(node);
         } else if !bound.itself {
@@ -177,7 +177,7 @@ impl<'g, 'a> Collector<'g, 'a> {
         Diagnostic::error(format!("Reference to undeclared {what}"), detail).at(span).into()
     }
 
-    fn find_resource(&self, address: &addr::Resource, span: &Span) -> Result<NodeId, Diagnostics> {
+    fn find_resource(&self, address: &addr::Resource, span: &Span) -> Result<NodeId> {
         let resources = &self.graph.names[self.module].resources;
         let Some(&node) = resources.get(address) else {
             let known: Vec<String> = resources.keys().map(ToString::to_string).collect();
@@ -200,7 +200,7 @@ impl<'g, 'a> Collector<'g, 'a> {
     }
 
     /// Checks the key and the attributes against the declaration and the schema.
-    fn resource_steps(&mut self, node: NodeId, steps: &[Step], span: &Span) -> Result<(), Diagnostics> {
+    fn resource_steps(&mut self, node: NodeId, steps: &[Step], span: &Span) -> Result<()> {
         let resource = self.graph.resource(node);
         let (key, attributes) = split_key(steps);
         let name = &resource.address.resource;
@@ -232,7 +232,7 @@ impl<'g, 'a> Collector<'g, 'a> {
     }
 
     /// A reference to one output waits for that alone, so two modules can use each other's outputs.
-    fn module_call(&mut self, node: NodeId, steps: &[Step], span: &Span) -> Result<(), Diagnostics> {
+    fn module_call(&mut self, node: NodeId, steps: &[Step], span: &Span) -> Result<()> {
         let call = self.graph.call(node);
         let output = match split_key(steps).1.first().map(|step| &step.kind) {
             Some(StepKind::Attribute(name)) => self.graph.names[call.child].outputs.get(name),

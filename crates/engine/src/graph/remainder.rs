@@ -37,7 +37,7 @@ impl<'p> Remainder<'p> {
     }
 
     /// For the round that plans it.
-    pub fn for_round(graph: &Graph<'_>, deferred: &'p [Deferred]) -> Remainder<'p> {
+    pub fn for_round(graph: &Graph, deferred: &'p [Deferred]) -> Remainder<'p> {
         let behind = graph.behind_deferred(deferred);
         let blocks =
             graph.resources().filter(|&node| graph.deciding_instances(node).any(|first| behind.contains(first)));

@@ -37,11 +37,11 @@ struct Strays {
 }
 
 impl<'a> Selection<'a> {
-    pub fn whole(graph: &Graph<'_>) -> Selection<'a> {
+    pub fn whole(graph: &Graph) -> Selection<'a> {
         Selection::new(graph, &[], &[], &State::default())
     }
 
-    pub fn new(graph: &Graph<'_>, targets: &'a [Target], excludes: &'a [Target], state: &State) -> Selection<'a> {
+    pub fn new(graph: &Graph, targets: &'a [Target], excludes: &'a [Target], state: &State) -> Selection<'a> {
         let mut selection = Selection { targets, excludes, ..Selection::default() };
         selection.nodes = match selection.is_partial() {
             true => selection.choose(graph, state),
@@ -55,7 +55,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The nodes of a partial plan. Also finds `named`, `spared` and `swept`.
-    fn choose(&mut self, graph: &Graph<'_>, state: &State) -> IdSet<NodeId> {
+    fn choose(&mut self, graph: &Graph, state: &State) -> IdSet<NodeId> {
         let strays = self.strays(graph, state);
         let needed = if self.targets.is_empty() {
             let dropped = dropped(graph, self.excludes, &strays);
@@ -70,7 +70,7 @@ impl<'a> Selection<'a> {
         graph.dag.upstream(needed.iter().chain(followers(graph, &needed, strays)))
     }
 
-    fn strays(&self, graph: &Graph<'_>, state: &State) -> Strays {
+    fn strays(&self, graph: &Graph, state: &State) -> Strays {
         let mut strays = Strays::default();
         for (address, instance) in state.instances.iter().filter(|(address, _)| !address.module.is_empty()) {
             if !instance.deposed.is_empty() || graph.block_of(address).is_none() {
@@ -114,12 +114,12 @@ impl<'a> Selection<'a> {
 }
 
 /// The resources of which some instance could be within one of the addresses.
-fn touched(graph: &Graph<'_>, addresses: &[Target]) -> impl Iterator<Item = NodeId> {
+fn touched(graph: &Graph, addresses: &[Target]) -> impl Iterator<Item = NodeId> {
     graph.resources().filter(|&node| addresses.iter().any(|it| touches(it, &graph.resource(node).address)))
 }
 
 /// What is excluded whole, and all that waits for anything excluded.
-fn dropped(graph: &Graph<'_>, excludes: &[Target], strays: &Strays) -> IdSet<NodeId> {
+fn dropped(graph: &Graph, excludes: &[Target], strays: &Strays) -> IdSet<NodeId> {
     let holders = strays.others.iter().map(|&call| graph.call(call).end);
     let mut dropped = graph.dag.dependents(touched(graph, excludes).chain(holders));
     // A resource stays, for its other instances, if only some are excluded.
@@ -129,7 +129,7 @@ fn dropped(graph: &Graph<'_>, excludes: &[Target], strays: &Strays) -> IdSet<Nod
 }
 
 /// An output of the root or a validation comes along if it depends on selected objects and on no others.
-fn followers(graph: &Graph<'_>, needed: &IdSet<NodeId>, strays: Strays) -> impl Iterator<Item = NodeId> {
+fn followers(graph: &Graph, needed: &IdSet<NodeId>, strays: Strays) -> impl Iterator<Item = NodeId> {
     let end = |call: NodeId| graph.call(call).end;
     // The strays of a module that is used whole are selected with it.
     let (used, unused): (Vec<_>, Vec<_>) = strays.others.into_iter().map(end).partition(|&end| needed.contains(end));
@@ -144,7 +144,7 @@ fn followers(graph: &Graph<'_>, needed: &IdSet<NodeId>, strays: Strays) -> impl 
     })
 }
 
-fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &IdSet<NodeId>) -> FxHashSet<ConfigResource> {
+fn undeclared_behind(graph: &Graph, state: &State, dropped: &IdSet<NodeId>) -> FxHashSet<ConfigResource> {
     let behind = state.instances.iter().filter_map(|(address, instance)| {
         let resource = address.config_resource();
         let call = graph.call_at(&resource.module);
@@ -155,7 +155,7 @@ fn undeclared_behind(graph: &Graph<'_>, state: &State, dropped: &IdSet<NodeId>) 
     behind.collect()
 }
 
-fn undeclared_within(graph: &Graph<'_>, state: &State, needed: &IdSet<NodeId>) -> FxHashSet<ConfigResource> {
+fn undeclared_within(graph: &Graph, state: &State, needed: &IdSet<NodeId>) -> FxHashSet<ConfigResource> {
     let in_modules = state.instances.keys().filter(|address| !address.module.is_empty());
     let within = in_modules.map(ResourceInstance::config_resource).filter(|resource| {
         let is_used_whole = graph.end_at(&resource.module).is_some_and(|end| needed.contains(end));

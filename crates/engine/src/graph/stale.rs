@@ -13,7 +13,7 @@ use terrane_value::Type;
 use super::model::Graph;
 
 /// Returns whether any schema has been replaced, so that the graph must be built again.
-pub fn refresh_doubtful_schemas(graph: &Graph<'_>, providers: &Providers) -> bool {
+pub fn refresh_doubtful_schemas(graph: &Graph, providers: &Providers) -> bool {
     let mut doubtful = BTreeSet::new();
     for node in graph.resources() {
         let resource = graph.resource(node);

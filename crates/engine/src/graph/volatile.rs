@@ -25,7 +25,7 @@ pub fn looks_outside(used: Use<'_>) -> bool {
 }
 
 /// Passes volatility on to the nodes that take volatile values, and demand back to those that give them.
-pub fn spread_volatility(graph: &mut Graph<'_>) {
+pub fn spread_volatility(graph: &mut Graph) {
     let mut own = graph.nodes.iter().map(|node| node.references.volatility);
     if !own.any(|volatility| volatility.value || volatility.expansion) {
         return;

@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use terrane_addr::{DeposedKey, ResourceInstance};
 use terrane_config::Resource;
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Span};
 use terrane_eval::span_of_path;
 use terrane_plan::{Action, Activity, Change, DeferralReason, Event, EventKind};
 use terrane_provider::{self as provider, Problem, Provider, Reply};
@@ -47,7 +47,7 @@ impl<'w> Client<'w> {
         connection: &'w Connection,
         node: Option<NodeId>,
         address: &'w ResourceInstance,
-    ) -> Result<Client<'w>, Diagnostics> {
+    ) -> Result<Client<'w>> {
         let resource = node.map(|node| engine.graph.resource(node));
         let mock = resource.and_then(|resource| engine.overrides.resources.get(&resource.address));
         let provider = &**mock.unwrap_or(&connection.provider);
@@ -93,7 +93,7 @@ impl<'w> Client<'w> {
     }
 
     /// An error for each way in which the provider broke its contract.
-    pub fn blame(&self, summary: &str, faults: impl IntoIterator<Item = PathError>) -> Result<(), Diagnostics> {
+    pub fn blame(&self, summary: &str, faults: impl IntoIterator<Item = PathError>) -> Result<()> {
         let provider = &self.connection.address.config.provider;
         let errors = faults.into_iter().flat_map(|fault| {
             let place = format!("{}{}", self.address, fault.path);
@@ -103,11 +103,11 @@ impl<'w> Client<'w> {
     }
 
     /// The same for a fault of the whole object.
-    pub fn blame_whole(&self, summary: &str, message: &str) -> Result<(), Diagnostics> {
+    pub fn blame_whole(&self, summary: &str, message: &str) -> Result<()> {
         self.blame(summary, [PathError { path: Path::default(), message: message.to_owned() }])
     }
 
-    pub fn check_type(&self, summary: &str, value: &Value) -> Result<(), Diagnostics> {
+    pub fn check_type(&self, summary: &str, value: &Value) -> Result<()> {
         self.blame(summary, value.conforms_to(&self.block().ty()).err())
     }
 
@@ -144,7 +144,7 @@ impl<'w> Client<'w> {
     }
 
     /// Keeps the warnings, and fails with the errors.
-    pub fn accept_problems(&self, problems: Vec<Problem>) -> Result<(), Diagnostics> {
+    pub fn accept_problems(&self, problems: Vec<Problem>) -> Result<()> {
         self.note_secrets_before(&problems);
         accept_problems(self.report, self.declaration.map(|it| (&it.body, &it.span)), self.address, problems)
     }
@@ -187,7 +187,7 @@ impl<'w> Client<'w> {
     }
 
     /// `config` has its marks.
-    pub fn validate(&self, config: &Value) -> Result<(), Diagnostics> {
+    pub fn validate(&self, config: &Value) -> Result<()> {
         self.note_secrets(config);
         let reply = self.provider.validate_resource(self.address.resource.mode, self.type_name(), &config.unmarked());
         self.accept_problems(reply.problems)
@@ -231,11 +231,11 @@ fn undeclared_schema(connection: &Connection, address: &ResourceInstance) -> Res
 
 /// Places a provider's problems in a block, by its body and its header. Keeps the warnings and fails with the errors.
 pub fn accept_problems(
-    report: &Report<'_>,
+    report: &Report,
     block: Option<(&Body, &Span)>,
     address: &dyn Display,
     problems: Vec<Problem>,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     report.sift(problems.into_iter().map(|problem| {
         let span = block.map(|(body, header)| span_of_path(body, &problem.path).unwrap_or_else(|| header.clone()));
         Diagnostic::from(problem).at(&span).about(address)

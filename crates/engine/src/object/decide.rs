@@ -35,7 +35,7 @@ pub struct Decided {
 const INVALID_PLAN: &str = "Provider produced an invalid plan";
 
 /// Asks the provider to plan an update of the prior object, and for a new object if that will not do.
-pub fn decide(client: &Client<'_>, request: ChangeRequest<'_>) -> Answer<Decided> {
+pub fn decide(client: &Client, request: ChangeRequest<'_>) -> Answer<Decided> {
     let ChangeRequest { config, lifecycle, prior, tainted, forced } = request;
     let before = prior.map_or_else(|| client.null(), |prior| prior.value.clone());
     client.note_secrets(&before);
@@ -79,7 +79,7 @@ struct Update {
     replace_paths: Vec<Path>,
 }
 
-fn plan_update(client: &Client<'_>, ignored: &IgnoreChanges, prior: &Loaded, config: &Value) -> Answer<Update> {
+fn plan_update(client: &Client, ignored: &IgnoreChanges, prior: &Loaded, config: &Value) -> Answer<Update> {
     let config = match ignored {
         IgnoreChanges::None => config.clone(),
         IgnoreChanges::Paths(paths) => revert_paths(config, &prior.value, paths),
@@ -100,7 +100,7 @@ fn plan_update(client: &Client<'_>, ignored: &IgnoreChanges, prior: &Loaded, con
     Ok(Update { object, secrets: marks_from.marked_paths(Marks::SENSITIVE), replace_paths })
 }
 
-fn plan(client: &Client<'_>, prior: &Object, config: &Value) -> Answer<Planned> {
+fn plan(client: &Client, prior: &Object, config: &Value) -> Answer<Planned> {
     let proposed = &proposed(client.block(), &prior.value, config);
     let request = PlanChange { type_name: client.type_name(), prior, proposed, config, meta: client.meta };
     let mut planned = client.accept(client.provider.plan(request))?;
@@ -119,7 +119,7 @@ fn plan(client: &Client<'_>, prior: &Object, config: &Value) -> Answer<Planned> 
 }
 
 /// Lets the provider check a delete and attach its private data.
-pub fn plan_delete(client: &Client<'_>, prior: &Loaded) -> Answer<Change> {
+pub fn plan_delete(client: &Client, prior: &Loaded) -> Answer<Change> {
     client.note_secrets(&prior.value);
     let null = &client.null();
     let request = PlanChange {

@@ -21,12 +21,12 @@ pub fn stored_identity(object: &Object) -> Option<StoredIdentity<'_>> {
     object.identity.as_ref().map(|identity| StoredIdentity { version: identity.schema_version, json: &identity.json })
 }
 
-fn identity_schema(client: &Client<'_>) -> Option<Arc<Schema>> {
+fn identity_schema(client: &Client) -> Option<Arc<Schema>> {
     client.provider.identity_schema(client.type_name()).ok().flatten()
 }
 
 /// The provider is asked only about an identity from an older schema. One from a newer schema is dropped.
-pub fn load_identity(client: &Client<'_>, object: &Object) -> Answer<Option<Value>> {
+pub fn load_identity(client: &Client, object: &Object) -> Answer<Option<Value>> {
     let Some(stored) = stored_identity(object) else { return Ok(None) };
     let Some(schema) = identity_schema(client).filter(|schema| schema.version >= stored.version) else {
         return Ok(None);
@@ -42,7 +42,7 @@ pub fn load_identity(client: &Client<'_>, object: &Object) -> Answer<Option<Valu
     Ok(client.accept_about(object, reply)?.filter(is_telling))
 }
 
-pub fn store_identity(client: &Client<'_>, identity: Option<&Value>) -> Option<Identity> {
+pub fn store_identity(client: &Client, identity: Option<&Value>) -> Option<Identity> {
     let (identity, schema) = (identity.filter(|it| is_telling(it) && it.is_wholly_known())?, identity_schema(client)?);
     let mut text = String::new();
     json::encode(identity, &schema.block.ty(), &mut text).ok()?;
@@ -50,7 +50,7 @@ pub fn store_identity(client: &Client<'_>, identity: Option<&Value>) -> Option<I
 }
 
 /// Reads an object. If the provider objects to nothing but its identity, reads it again without, and warns.
-pub fn read_object(client: &Client<'_>, prior: provider::Object) -> Reply<provider::Object> {
+pub fn read_object(client: &Client, prior: provider::Object) -> Reply<provider::Object> {
     let read = |prior| client.provider.read(Read { type_name: client.type_name(), prior, meta: client.meta });
     let first = read(&prior);
     let refusal = first.problems.iter().find(|problem| is_refusal(problem));

@@ -15,7 +15,7 @@ pub struct Lifecycle<'a> {
 }
 
 impl<'a> Lifecycle<'a> {
-    pub fn of(graph: &Graph<'a>, selection: &Selection<'_>, node: NodeId) -> Lifecycle<'a> {
+    pub fn of(graph: &Graph<'a>, selection: &Selection, node: NodeId) -> Lifecycle<'a> {
         let declared = &graph.resource(node).declaration.lifecycle;
         Lifecycle { declared, creates_first: selection.creates_first.contains(node) }
     }

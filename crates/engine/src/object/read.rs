@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_addr::{Name, Provider};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Activity, ImportKey};
 use terrane_provider::{self as provider, MoveObject, ReadData, Stored, Upgrade};
 use terrane_schema::{normalize_legacy, without_write_only};
@@ -43,7 +43,7 @@ impl Loaded {
 
 /// Brings a stored object to the current schema. `origin` is the provider and type that it was stored under, if a
 /// `moved` block changed its type.
-pub fn load(client: &Client<'_>, object: &Object, origin: Option<(&Provider, &Name)>) -> Answer<Loaded> {
+pub fn load(client: &Client, object: &Object, origin: Option<(&Provider, &Name)>) -> Answer<Loaded> {
     let attributes = match &object.attributes {
         Attributes::Json(text) => Stored::Json(text),
         Attributes::Flat(map) => Stored::Flat(map),
@@ -80,7 +80,7 @@ pub fn load(client: &Client<'_>, object: &Object, origin: Option<(&Provider, &Na
 }
 
 /// `None` if the object no longer exists.
-pub fn refresh(client: &Client<'_>, prior: &Loaded) -> Answer<Option<Loaded>> {
+pub fn refresh(client: &Client, prior: &Loaded) -> Answer<Option<Loaded>> {
     client.note_secrets(&prior.value);
     let read = || -> Answer<Loaded> {
         let found = client.accept(read_object(client, prior.for_provider()))?;
@@ -92,7 +92,7 @@ pub fn refresh(client: &Client<'_>, prior: &Loaded) -> Answer<Option<Loaded>> {
 }
 
 /// An import gives little more than an id, so the object is refreshed too.
-pub fn import(client: &Client<'_>, key: &ImportKey) -> Answer<Loaded> {
+pub fn import(client: &Client, key: &ImportKey) -> Answer<Loaded> {
     let (kind, shown) = match key {
         ImportKey::Id(id) => ("id", Value::string(id)),
         ImportKey::Identity(identity) => ("identity", identity.clone()),
@@ -115,7 +115,7 @@ pub fn import(client: &Client<'_>, key: &ImportKey) -> Answer<Loaded> {
 }
 
 /// Reads a data source whose configuration is known.
-pub fn read_data(client: &Client<'_>, config: &Value) -> Answer<Loaded> {
+pub fn read_data(client: &Client, config: &Value) -> Answer<Loaded> {
     client.validate(config)?;
     let read = || -> Answer<Value> {
         let Client { address, meta, .. } = *client;
@@ -133,14 +133,14 @@ pub fn read_data(client: &Client<'_>, config: &Value) -> Answer<Loaded> {
     Ok(Loaded { value, private: Vec::new(), identity: None })
 }
 
-fn tidy(client: &Client<'_>, summary: &str, value: &Value) -> Result<Value, Diagnostics> {
+fn tidy(client: &Client, summary: &str, value: &Value) -> Result<Value> {
     client.check_type(summary, value)?;
     let value = if value.is_null() { value.clone() } else { normalize_legacy(client.block(), value) };
     Ok(without_write_only(client.block(), &value).unknown_as_null())
 }
 
 /// The form for the state. What the provider does not decide is taken from `like`.
-pub fn store(client: &Client<'_>, loaded: &Loaded, like: Option<&Object>) -> Result<Object, Diagnostics> {
+pub fn store(client: &Client, loaded: &Loaded, like: Option<&Object>) -> Result<Object> {
     let attributes = Attributes::from_value(&loaded.value.unmarked(), &client.block().ty())
         .map_err(|error| client.error("Cannot store an object", format!("{error}.")))?;
     Ok(Object {

@@ -12,7 +12,7 @@ use super::settle::Settled;
 use crate::graph::Remainder;
 use crate::ids::with_ids;
 
-pub fn assemble(extent: &Extent<'_>, decisions: Decisions, settled: &Settled) -> Plan {
+pub fn assemble(extent: &Extent, decisions: Decisions, settled: &Settled) -> Plan {
     let Decisions { changes, deferred: items, mut prior_state, mut drift, rest, .. } = decisions;
     let changes = Vec::from_iter(with_ids(changes).filter(|(id, it)| settled.holds.stays(*id, it)).map(|(_, it)| it));
 
@@ -54,7 +54,7 @@ pub fn assemble(extent: &Extent<'_>, decisions: Decisions, settled: &Settled) ->
 }
 
 /// The round that plans an object must make and show its move, and may have to change its type.
-fn undo_moves(extent: &Extent<'_>, remainder: &Remainder<'_>, changes: &[Change], prior: &mut State) {
+fn undo_moves(extent: &Extent, remainder: &Remainder, changes: &[Change], prior: &mut State) {
     for (address, instance) in extent.stored.state.instances.iter().filter(|(address, _)| remainder.touches(address)) {
         let Some(origin) = extent.stored.moves.origin(address) else { continue };
         let is_planned = changes.binary_search_by(|change| change.address.cmp(address)).is_ok();

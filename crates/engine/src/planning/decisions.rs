@@ -35,7 +35,7 @@ pub enum Revision {
 }
 
 impl Assumptions {
-    pub fn first(request: &Request<'_>) -> Assumptions {
+    pub fn first(request: &Request) -> Assumptions {
         let shows_what_exists = request.options.mode == PlanMode::RefreshOnly && request.import.is_none();
         Assumptions { shares_expectations: true, shows_what_exists, postponed: Postponed::new() }
     }

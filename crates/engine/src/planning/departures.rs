@@ -8,7 +8,7 @@ use terrane_value::{Value, View};
 use crate::graph::Graph;
 
 /// The addresses of the instances and the pins.
-pub fn departures(graph: &Graph<'_>, approved: &Plan, next: &Plan) -> Vec<String> {
+pub fn departures(graph: &Graph, approved: &Plan, next: &Plan) -> Vec<String> {
     let expected =
         approved.expected().map(|(_, change)| change).filter(|it| it.deposed.is_none() && it.import.is_none());
     let expected: FxHashMap<_, _> = expected.map(|change| (&change.address, change)).collect();

@@ -18,7 +18,7 @@ pub struct EarlierRounds<'p> {
 }
 
 impl<'p> EarlierRounds<'p> {
-    pub fn new(graph: &Graph<'_>, last: Option<&'p Plan>) -> EarlierRounds<'p> {
+    pub fn new(graph: &Graph, last: Option<&'p Plan>) -> EarlierRounds<'p> {
         let Some(last) = last else { return EarlierRounds::default() };
         let needed = graph.dag.upstream(remaining_work(graph, last));
         let configuring = graph.dag.upstream(needed.iter().filter(|&node| graph.nodes[node].is_provider()));
@@ -58,7 +58,7 @@ impl<'p> EarlierRounds<'p> {
     }
 }
 
-fn remaining_work(graph: &Graph<'_>, last: &Plan) -> Vec<NodeId> {
+fn remaining_work(graph: &Graph, last: &Plan) -> Vec<NodeId> {
     // A resource that was expected to have no instances may have some after all.
     let behind = graph.behind_deferred(&last.deferred);
     let mut remaining = Vec::from_iter(graph.resources().filter(|&node| behind.contains(node)));

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{Name, ResourceInstance};
 use terrane_config::Input;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Plan, PlanMode};
 use terrane_state::State;
 
@@ -41,12 +41,7 @@ pub struct Extent<'p> {
 }
 
 impl<'p> Extent<'p> {
-    pub fn new(
-        engine: &'p Engine<'p>,
-        state: &'p State,
-        moves: &'p Moves,
-        request: Request<'p>,
-    ) -> Result<Extent<'p>, Diagnostics> {
+    pub fn new(engine: &'p Engine<'p>, state: &'p State, moves: &'p Moves, request: Request<'p>) -> Result<Extent<'p>> {
         let (graph, Request { options, last, import, .. }) = (&engine.graph, request);
         let mut selection = Selection::new(graph, &options.targets, &options.excludes, state);
         selection.remainder = last.map(|last| Remainder::for_round(graph, &last.deferred));

@@ -33,7 +33,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{Mode, Name, ResourceInstance, Target};
 use terrane_config::Input;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{Plan, PlanMode, Reason};
 use terrane_state::State;
 
@@ -50,9 +50,9 @@ use self::verify::{forgetting_warning, verify};
 use crate::engine::{Engine, PlanOptions};
 
 /// A plan, which is partial if it comes with errors. Or the errors alone, if planning could not begin.
-type Planned = Result<(Plan, Diagnostics), Diagnostics>;
+type Planned = Result<(Plan, Diagnostics)>;
 
-pub fn plan(engine: &Engine<'_>, stored: &State, inputs: &BTreeMap<Name, Input>, options: &PlanOptions) -> Planned {
+pub fn plan(engine: &Engine, stored: &State, inputs: &BTreeMap<Name, Input>, options: &PlanOptions) -> Planned {
     check_options(options)?;
     let (state, moves) = Moves::apply(engine.setup.config, stored)?;
     check_import_targets(&engine.graph, &state, options)?;
@@ -61,7 +61,7 @@ pub fn plan(engine: &Engine<'_>, stored: &State, inputs: &BTreeMap<Name, Input>,
 
 /// A round after the first, which plans only what `last` deferred.
 pub fn plan_next(
-    engine: &Engine<'_>,
+    engine: &Engine,
     stored: &State,
     inputs: &BTreeMap<Name, Input>,
     options: &PlanOptions,
@@ -83,12 +83,12 @@ pub fn plan_next(
 
 /// The `import` command: a plan that refreshes and changes nothing, and looks only at one instance and what it needs.
 pub fn import(
-    engine: &Engine<'_>,
+    engine: &Engine,
     stored: &State,
     inputs: &BTreeMap<Name, Input>,
     address: &ResourceInstance,
     id: &str,
-) -> Result<State, Diagnostics> {
+) -> Result<State> {
     let refuse = |detail: String| Err(Diagnostic::error("Cannot import", detail).into());
     let has_object = |state: &State| state.instances.get(address).is_some_and(|instance| instance.current.is_some());
     if address.resource.mode != Mode::Managed {
@@ -114,7 +114,7 @@ pub fn import(
     Ok(imported)
 }
 
-fn check_options(options: &PlanOptions) -> Result<(), Diagnostics> {
+fn check_options(options: &PlanOptions) -> Result<()> {
     let detail = if !options.targets.is_empty() && !options.excludes.is_empty() {
         "Use either -target or -exclude."
     } else if !options.replace.is_empty() && options.mode != PlanMode::Normal {
@@ -130,7 +130,7 @@ fn check_options(options: &PlanOptions) -> Result<(), Diagnostics> {
 /// The stages after the moves. Where an assumption proves wrong the deciding is done again, with the same reads.
 ///
 /// Each revision only takes something away from what is assumed, so this ends. Nearly all plans need none.
-fn plan_moved(engine: &Engine<'_>, state: State, moves: &Moves, request: Request<'_>) -> Planned {
+fn plan_moved(engine: &Engine, state: State, moves: &Moves, request: Request<'_>) -> Planned {
     let extent = Extent::new(engine, &state, moves, request)?;
     let decide = if extent.mode() == PlanMode::Destroy { decide_destroy } else { decide_changes };
     let (mut reads, mut assumed) = (Reads::default(), Assumptions::first(&request));
@@ -153,7 +153,7 @@ fn plan_moved(engine: &Engine<'_>, state: State, moves: &Moves, request: Request
 }
 
 fn finish(
-    extent: &Extent<'_>,
+    extent: &Extent,
     FinishedPass { decisions, walk, imports }: FinishedPass<'_>,
     settled: &Settled,
 ) -> (Plan, Diagnostics) {

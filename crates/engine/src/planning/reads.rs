@@ -34,17 +34,17 @@ pub struct Refreshed {
 }
 
 impl Reads {
-    pub fn object(&self, extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Refreshed> {
+    pub fn object(&self, extent: &Extent, client: &Client, stored: &Object) -> Answer<Refreshed> {
         client.may_ask(extent.refreshes())?;
         self.objects.once(client, Value::dynamic(), |client| read_object(extent, client, stored))
     }
 
-    pub fn import(&self, client: &Client<'_>, key: &ImportKey) -> Answer<Loaded> {
+    pub fn import(&self, client: &Client, key: &ImportKey) -> Answer<Loaded> {
         self.results.once(client, Value::string(key.to_string()), |client| object::import(client, key))
     }
 
     /// `config` is known, and has its marks.
-    pub fn data(&self, client: &Client<'_>, config: &Value) -> Answer<Loaded> {
+    pub fn data(&self, client: &Client, config: &Value) -> Answer<Loaded> {
         client.may_ask(true)?;
         self.results.once(client, config.clone(), |client| object::read_data(client, config))
     }
@@ -56,7 +56,7 @@ impl Reads {
 }
 
 /// Upgrades a stored object and, unless the options forbid it, refreshes it.
-pub fn read_object(extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Refreshed> {
+pub fn read_object(extent: &Extent, client: &Client, stored: &Object) -> Answer<Refreshed> {
     client.may_ask(extent.refreshes())?;
     let previous = upgrade(extent, client, stored)?;
     let found = if extent.refreshes() { object::refresh(client, &previous)? } else { Some(previous.clone()) };
@@ -66,7 +66,7 @@ pub fn read_object(extent: &Extent<'_>, client: &Client<'_>, stored: &Object) ->
 }
 
 /// Brings a stored object to its provider's schema, also from the type that it had before a move. This reads nothing.
-pub fn upgrade(extent: &Extent<'_>, client: &Client<'_>, stored: &Object) -> Answer<Loaded> {
+pub fn upgrade(extent: &Extent, client: &Client, stored: &Object) -> Answer<Loaded> {
     let origin = extent.stored.moves.origin(client.address).map(|origin| &origin.resource.type_name);
     let origin = origin.filter(|&type_name| type_name != client.type_name());
     let origin = origin
@@ -92,7 +92,7 @@ struct Read<T> {
 }
 
 impl<T: Clone> Answers<T> {
-    fn once(&self, client: &Client<'_>, arguments: Value, read: impl FnOnce(&Client<'_>) -> Answer<T>) -> Answer<T> {
+    fn once(&self, client: &Client, arguments: Value, read: impl FnOnce(&Client) -> Answer<T>) -> Answer<T> {
         let (address, provider_config) = ((client.address.clone(), client.deposed.clone()), &client.connection.config);
         if let Some(earlier) = self.kept.get(&address)
             && earlier.provider_config == *provider_config

@@ -28,7 +28,7 @@ pub struct StoredResource<'s> {
 }
 
 impl<'s> Stored<'s> {
-    pub fn new(graph: &Graph<'_>, state: &'s State, moves: &'s Moves) -> Stored<'s> {
+    pub fn new(graph: &Graph, state: &'s State, moves: &'s Moves) -> Stored<'s> {
         let (mut resources, mut ids) = (IdVec::<StoredId, StoredResource>::new(), FxHashMap::default());
         let instances = Vec::from_iter(&state.instances);
         for run in instances.chunk_by(|(a, _), (b, _)| a.resource == b.resource && a.module == b.module) {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_eval::Evaluator;
 use terrane_formats::time::parse_duration;
 use terrane_provider::remote::{Connection, Failure, Login, Observer, Platform, Proxy};
@@ -34,11 +34,7 @@ static SCHEMA: LazyLock<Block> = LazyLock::new(|| {
 });
 
 /// Each argument of the provisioner's own block replaces that of the resource's.
-pub fn decode(
-    inherited: Option<&Body>,
-    own: Option<&Body>,
-    evaluator: &mut Evaluator<'_>,
-) -> Result<Option<Value>, Diagnostics> {
+pub fn decode(inherited: Option<&Body>, own: Option<&Body>, evaluator: &mut Evaluator) -> Result<Option<Value>> {
     match (inherited, own) {
         (Some(inherited), Some(own)) => evaluator.decode(&Body::merged(inherited, own), &SCHEMA).map(Some),
         _ => inherited.or(own).map(|body| evaluator.decode(body, &SCHEMA)).transpose(),

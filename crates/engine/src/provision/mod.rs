@@ -9,7 +9,7 @@ mod local_exec;
 mod remote_exec;
 
 use terrane_config::Provisioner;
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_eval::Evaluator;
 use terrane_os::Context;
 use terrane_provider::remote::{Failure, Observer, Transport};
@@ -30,7 +30,7 @@ impl Kind {
     const NAMES: [(&str, Kind); 3] =
         [("file", Kind::File), ("local-exec", Kind::LocalExec), ("remote-exec", Kind::RemoteExec)];
 
-    fn of(provisioner: &Provisioner) -> Result<Kind, Diagnostics> {
+    fn of(provisioner: &Provisioner) -> Result<Kind> {
         let written = provisioner.kind.as_str();
         Kind::NAMES.iter().find(|(name, _)| *name == written).map(|(_, kind)| *kind).ok_or_else(|| {
             let hint = did_you_mean(written, Kind::NAMES.map(|(name, _)| name));
@@ -49,7 +49,7 @@ impl Kind {
     }
 }
 
-pub fn schema(provisioner: &Provisioner) -> Result<&'static Block, Diagnostics> {
+pub fn schema(provisioner: &Provisioner) -> Result<&'static Block> {
     Ok(match Kind::of(provisioner)? {
         Kind::File => &file::SCHEMA,
         Kind::LocalExec => &local_exec::SCHEMA,
@@ -64,11 +64,7 @@ pub struct Decoded {
 }
 
 /// `inherited` is the `connection` block of the resource.
-pub fn decode(
-    provisioner: &Provisioner,
-    inherited: Option<&Body>,
-    evaluator: &mut Evaluator<'_>,
-) -> Result<Decoded, Diagnostics> {
+pub fn decode(provisioner: &Provisioner, inherited: Option<&Body>, evaluator: &mut Evaluator) -> Result<Decoded> {
     let kind = Kind::of(provisioner)?;
     let mut errors = Diagnostics::new();
     let config = errors.keep(evaluator.decode(&provisioner.body, schema(provisioner)?));
@@ -84,7 +80,7 @@ pub fn decode(
     Ok(Decoded { kind, config, connection })
 }
 
-pub fn validate(provisioner: &Provisioner, inherited: Option<&Body>, evaluator: &mut Evaluator<'_>) -> Diagnostics {
+pub fn validate(provisioner: &Provisioner, inherited: Option<&Body>, evaluator: &mut Evaluator) -> Diagnostics {
     match decode(provisioner, inherited, evaluator) {
         Err(errors) => errors,
         // Not an error yet: the object may exist already, or never be created.

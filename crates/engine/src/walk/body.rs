@@ -2,7 +2,7 @@
 
 use terrane_addr::Mode;
 use terrane_config::Condition;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_eval::{Evaluator, span_of_path};
 use terrane_value::{Marks, Path, Value};
 
@@ -30,17 +30,17 @@ impl<'e> InstanceBody<'e> {
         InstanceBody { walk, member, resource: walk.graph().resource(member.node), evaluator }
     }
 
-    pub fn check_preconditions(&mut self) -> Result<(), Diagnostics> {
+    pub fn check_preconditions(&mut self) -> Result<()> {
         self.check(Rules::Precondition, &self.resource.declaration.lifecycle.preconditions)
     }
 
     /// With their marks.
-    pub fn arguments(&mut self) -> Result<Value, Diagnostics> {
+    pub fn arguments(&mut self) -> Result<Value> {
         decode_arguments(self.walk, self.member.node, &mut self.evaluator)
     }
 
     /// Checks the postconditions against the instance's value, and then lets expressions see it.
-    pub fn conclude(&mut self, value: Value) -> Result<(), Diagnostics> {
+    pub fn conclude(&mut self, value: Value) -> Result<()> {
         let conditions = &self.resource.declaration.lifecycle.postconditions;
         if !conditions.is_empty() {
             self.evaluator.bind("self", value.clone());
@@ -50,14 +50,14 @@ impl<'e> InstanceBody<'e> {
         Ok(())
     }
 
-    fn check(&mut self, rules: Rules<'_>, conditions: &[Condition]) -> Result<(), Diagnostics> {
+    fn check(&mut self, rules: Rules<'_>, conditions: &[Condition]) -> Result<()> {
         let member = self.member;
         check(self.walk, member.node, rules, conditions, &mut self.evaluator, || member.address.to_string())
     }
 }
 
 /// The arguments of a resource block, with their marks. What would be stored may not be ephemeral.
-pub fn decode_arguments(walk: &Walk<'_>, node: NodeId, evaluator: &mut Evaluator<'_>) -> Result<Value, Diagnostics> {
+pub fn decode_arguments(walk: &Walk, node: NodeId, evaluator: &mut Evaluator) -> Result<Value> {
     let resource = walk.graph().resource(node);
     let (declaration, block) = (resource.declaration, &resource.schema.block);
     let config = evaluator.decode(&declaration.body, block)?;

@@ -1,7 +1,7 @@
 //! Validations, preconditions, postconditions and assertions.
 
 use terrane_config::Condition;
-use terrane_diag::{Diagnostic, Diagnostics, Severity, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Severity, Span};
 use terrane_eval::Evaluator;
 use terrane_plan::PlanMode;
 use terrane_state::CheckStatus;
@@ -49,13 +49,13 @@ impl Rules<'_> {
 
 /// Evaluates the conditions of one object and records their status. An unknown one waits for apply.
 pub fn check(
-    walk: &Walk<'_>,
+    walk: &Walk,
     node: NodeId,
     rules: Rules<'_>,
     conditions: &[Condition],
-    evaluator: &mut Evaluator<'_>,
+    evaluator: &mut Evaluator,
     object: impl FnOnce() -> String,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     if conditions.is_empty() || walk.phase == Phase::Inspect {
         return Ok(());
     }
@@ -110,7 +110,7 @@ pub fn check(
     walk.report.sift(found)
 }
 
-fn status_of(evaluator: &mut Evaluator<'_>, condition: &Condition) -> Result<CheckStatus, Diagnostics> {
+fn status_of(evaluator: &mut Evaluator, condition: &Condition) -> Result<CheckStatus> {
     let value = evaluator.evaluate(&condition.condition)?;
     let Some(result) = convert(&value, &Type::Bool).ok().filter(|result| !result.is_null()) else {
         let error = Diagnostic::error("Invalid condition", "It must be true or false.");
@@ -125,7 +125,7 @@ fn status_of(evaluator: &mut Evaluator<'_>, condition: &Condition) -> Result<Che
 
 /// In JSON, the message of a variable was once plain text, and still is where it fails as a template.
 fn validation_message(
-    evaluator: &mut Evaluator<'_>,
+    evaluator: &mut Evaluator,
     condition: &Condition,
     diagnostics: &mut Diagnostics,
 ) -> Option<Value> {
@@ -141,7 +141,7 @@ fn validation_message(
     }
 }
 
-fn as_text(value: &Value, condition: &Condition) -> Result<Value, Diagnostics> {
+fn as_text(value: &Value, condition: &Condition) -> Result<Value> {
     match convert(value, &Type::String) {
         Ok(text) if !text.is_null() => Ok(text),
         _ => Err(Diagnostic::error("Invalid error message", "It must be a string.")

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use terrane_addr::{InstanceKey, ProviderInstance, ResourceInstance};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 
 use super::repetition::{Binding, Expansion};
 use crate::graph::Graph;
@@ -37,12 +37,7 @@ impl<'w> Connections<'w> {
     }
 
     /// `user` is named in the error.
-    pub fn get(
-        &self,
-        provider: NodeId,
-        key: &InstanceKey,
-        user: &ResourceInstance,
-    ) -> Result<&Connection, Diagnostics> {
+    pub fn get(&self, provider: NodeId, key: &InstanceKey, user: &ResourceInstance) -> Result<&Connection> {
         let wanted = || ProviderInstance { config: self.graph.provider(provider).address.clone(), key: key.clone() };
         self.find(provider, key).ok_or_else(|| missing_provider(&wanted(), user).into())
     }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use terrane_addr::Mode;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_plan::Activity;
 use terrane_provider::Reply;
 use terrane_schema::planned_data;
@@ -46,7 +46,7 @@ impl<'w> Leases<'w> {
     }
 
     /// `pending` says that something which the resource depends on has yet to be applied. It then stays unknown.
-    pub fn open(&self, member: &'w Member, pending: bool) -> Result<(), Diagnostics> {
+    pub fn open(&self, member: &'w Member, pending: bool) -> Result<()> {
         let client = Arc::new(client_of_member(self.walk, member)?);
         let scope = Scope::of_member(self.walk, member);
         let mut body = InstanceBody::new(&scope, member);
@@ -125,7 +125,7 @@ impl Lease<'_> {
 }
 
 /// The events of an ephemeral resource hold none of its value.
-fn call<T>(client: &Client<'_>, activity: Activity, ask: impl FnOnce() -> Reply<T>) -> Answer<T> {
+fn call<T>(client: &Client, activity: Activity, ask: impl FnOnce() -> Reply<T>) -> Answer<T> {
     let nothing = Value::null(Type::Dynamic);
     client.reported(activity, &nothing, || client.accept(ask()), |_| nothing.clone())
 }

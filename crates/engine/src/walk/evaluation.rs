@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{Mode, Name};
 use terrane_config::Input;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_plan::PlanMode;
 use terrane_value::{Marks, Value};
 
@@ -86,7 +86,7 @@ impl<'w> Evaluation<'w> {
 }
 
 /// Where the calls for a resource's instances run.
-pub fn lane_of(engine: &Engine<'_>, node: NodeId) -> Lane {
+pub fn lane_of(engine: &Engine, node: NodeId) -> Lane {
     let provider = engine.pool.any(&engine.graph.provider_of(node).provider);
     let is_instant = provider.is_ok_and(|provider| provider.is_instant(engine.graph.resource(node).type_name()));
     if is_instant { Lane::Compute } else { Lane::Provider }
@@ -94,7 +94,7 @@ pub fn lane_of(engine: &Engine<'_>, node: NodeId) -> Lane {
 
 /// A value has one job for each frame, and a resource or a provider one for each of its instances.
 impl Work<NodeId> for Evaluation<'_> {
-    fn start(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
+    fn start(&self, node: NodeId) -> Result<Jobs> {
         let walk = self.walk;
         match &walk.graph().nodes[node].kind {
             Kind::Variable(_) | Kind::Local(_) | Kind::Output(_) | Kind::Check(_) => {
@@ -109,7 +109,7 @@ impl Work<NodeId> for Evaluation<'_> {
         }
     }
 
-    fn job(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, node: NodeId, index: usize) -> Result<()> {
         let walk = self.walk;
         let frame = || walk.instances.frame(node, FrameId::from(index));
         match &walk.graph().nodes[node].kind {
@@ -123,7 +123,7 @@ impl Work<NodeId> for Evaluation<'_> {
         }
     }
 
-    fn finish(&self, node: NodeId) -> Result<(), Diagnostics> {
+    fn finish(&self, node: NodeId) -> Result<()> {
         if self.walk.graph().nodes[node].mode().is_some() {
             self.publish_resource(node);
         }

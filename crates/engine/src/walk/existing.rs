@@ -22,7 +22,7 @@ const MAX_INDEX: i64 = 1 << 20;
 pub struct LeftOut<'s>(FxHashMap<NodeId, Vec<(&'s ResourceInstance, &'s Object)>>);
 
 impl<'s> LeftOut<'s> {
-    pub fn new(graph: &Graph<'_>, selection: &Selection<'_>, state: &'s State) -> LeftOut<'s> {
+    pub fn new(graph: &Graph, selection: &Selection, state: &'s State) -> LeftOut<'s> {
         let mut left_out = LeftOut::default();
         if !selection.is_partial() {
             return left_out;
@@ -40,7 +40,7 @@ impl<'s> LeftOut<'s> {
     }
 
     /// An orphan among them goes on existing, so expressions go on seeing it, as in OpenTofu.
-    pub fn publish(&self, walk: &Walk<'_>, node: NodeId) {
+    pub fn publish(&self, walk: &Walk, node: NodeId) {
         let objects = self.0.get(&node).into_iter().flatten().copied();
         let mut orphans =
             objects.filter(|(address, _)| walk.instances.find_member(node, address).is_absent()).peekable();
@@ -53,7 +53,7 @@ impl<'s> LeftOut<'s> {
 /// Publishes the instances that exist and these orphans, wherever those are not the configured instances. Returns
 /// whether there was such a place.
 pub fn publish_existing<'s>(
-    walk: &Walk<'_>,
+    walk: &Walk,
     node: NodeId,
     orphans: impl Iterator<Item = (&'s ResourceInstance, &'s Object)>,
 ) -> bool {

@@ -2,7 +2,7 @@
 
 use terrane_addr::{AbsResource, InstanceKey, Target};
 use terrane_config::Repetition;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_eval::Evaluator;
 use terrane_plan::PlanMode;
 use terrane_syntax::Expr;
@@ -24,7 +24,7 @@ pub struct Unexpanded {
 
 /// `node` is a call or a resource. Only a plan that makes or refreshes objects finds anything unexpanded. Elsewhere the
 /// state or the plan says which instances to work on, so only a value becomes unknown.
-pub fn expand(walk: &Walk<'_>, node: NodeId) -> Result<Vec<Unexpanded>, Diagnostics> {
+pub fn expand(walk: &Walk, node: NodeId) -> Result<Vec<Unexpanded>> {
     let graph = walk.graph();
     let is_call = matches!(graph.nodes[node].kind, Kind::Call(_));
     let repetition =
@@ -57,12 +57,12 @@ pub fn expand(walk: &Walk<'_>, node: NodeId) -> Result<Vec<Unexpanded>, Diagnost
 
 /// With a refusal if it is unknown where it must be known.
 fn expansion_in(
-    walk: &Walk<'_>,
+    walk: &Walk,
     node: NodeId,
     frame: &Frame,
     repetition: &Repetition,
-) -> Result<(Expansion, Option<Diagnostics>), Diagnostics> {
-    type Evaluate = fn(&mut Evaluator<'_>, &Expr) -> Result<Expansion, Diagnostics>;
+) -> Result<(Expansion, Option<Diagnostics>)> {
+    type Evaluate = fn(&mut Evaluator<'_>, &Expr) -> Result<Expansion>;
     let (argument, expr, evaluate): (_, _, Evaluate) = match repetition {
         Repetition::Single => return Ok((Expansion::Single, None)),
         Repetition::Count(expr) => ("count", expr, evaluate_count),
@@ -95,7 +95,7 @@ fn expansion_in(
     }
 }
 
-fn address(walk: &Walk<'_>, node: NodeId, frame: &Frame) -> Target {
+fn address(walk: &Walk, node: NodeId, frame: &Frame) -> Target {
     match walk.graph().nodes[node].as_resource() {
         Some(it) => {
             Target::Resource(AbsResource { module: frame.address.clone(), resource: it.address.resource.clone() })

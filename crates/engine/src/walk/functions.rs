@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use terrane_addr::InstanceKey;
 use terrane_config::ModuleId;
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Result, did_you_mean};
 use terrane_eval::{CallError, ProviderFunction};
 use terrane_provider::{FunctionSignature, Provider};
 use terrane_syntax::Ident;
@@ -28,11 +28,7 @@ impl ProviderFunction for Unresolved {
     }
 }
 
-pub fn find_function(
-    walk: &Walk<'_>,
-    module: ModuleId,
-    name: &Ident,
-) -> Result<Box<dyn ProviderFunction>, Diagnostics> {
+pub fn find_function(walk: &Walk, module: ModuleId, name: &Ident) -> Result<Box<dyn ProviderFunction>> {
     let FunctionSource { function, provider, node } = walk.graph().function_source(module, name, &walk.engine.pool)?;
     let provider = match node.map(|node| walk.connections.find(node, &InstanceKey::None)) {
         None => walk.engine.pool.any(&provider)?,

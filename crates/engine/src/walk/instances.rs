@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use terrane_addr::{InstanceKey, ModuleInstance, ResourceInstance};
 use terrane_config::ModuleId;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_eval::Memo;
 use terrane_value::Value;
 
@@ -167,7 +167,7 @@ impl<'w> Instances<'w> {
     }
 
     /// Counts the instances of a call or a resource before they are made.
-    pub(super) fn reserve(&self, node: NodeId, count: usize) -> Result<(), Diagnostics> {
+    pub(super) fn reserve(&self, node: NodeId, count: usize) -> Result<()> {
         let total = |counter: &AtomicUsize, more: usize| counter.fetch_add(more, Ordering::Relaxed) + more;
         let named_values = match &self.graph.nodes[node].kind {
             Kind::Call(call) => self.graph.names[call.child].value_slots * count,
@@ -229,7 +229,7 @@ type Keys = Vec<(InstanceKey, Binding)>;
 
 impl Frame {
     fn new(
-        graph: &Graph<'_>,
+        graph: &Graph,
         module: ModuleId,
         id: FrameId,
         parent: Option<FrameId>,

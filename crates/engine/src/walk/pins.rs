@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::Name;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_value::{Marks, Value, View};
 
 use super::repetition::Expansion;
@@ -57,9 +57,9 @@ impl<'w> Pins<'w> {
         &self,
         node: NodeId,
         address: String,
-        evaluate: impl FnOnce() -> Result<Value, Diagnostics>,
+        evaluate: impl FnOnce() -> Result<Value>,
         past_errors: impl FnOnce() -> Value,
-    ) -> Result<Value, Diagnostics> {
+    ) -> Result<Value> {
         let value = match self.planned(&address) {
             Some(planned) if planned.is_wholly_known() => planned.clone(),
             Some(planned) => evaluate().map(|now| filled_in(planned, &now)).or_else(|errors| {
@@ -77,9 +77,9 @@ impl<'w> Pins<'w> {
         &self,
         node: NodeId,
         address: String,
-        evaluate: impl FnOnce() -> Result<Expansion, Diagnostics>,
+        evaluate: impl FnOnce() -> Result<Expansion>,
         past_errors: impl FnOnce() -> Value,
-    ) -> Result<Expansion, Diagnostics> {
+    ) -> Result<Expansion> {
         let expansion = match self.planned(&address) {
             Some(planned) if planned.is_wholly_known() => expansion_of(planned),
             Some(planned) => {

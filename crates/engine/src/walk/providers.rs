@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use terrane_addr::{DeposedKey, InstanceKey, ProviderInstance, ResourceInstance};
 use terrane_config::KeyIn;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::PlanMode;
 use terrane_provider::{Configure, Reply};
 use terrane_schema::Block;
@@ -21,7 +21,7 @@ use crate::schedule::{Jobs, Lane};
 use crate::stored::marked;
 
 /// Finds the instances of a configuration. Each is a job for [`configure_provider`].
-pub fn expand_provider(walk: &Walk<'_>, node: NodeId) -> Result<Jobs, Diagnostics> {
+pub fn expand_provider(walk: &Walk, node: NodeId) -> Result<Jobs> {
     if !walk.connections.used.contains(node) {
         return Ok(Jobs::NONE);
     }
@@ -46,7 +46,7 @@ pub fn expand_provider(walk: &Walk<'_>, node: NodeId) -> Result<Jobs, Diagnostic
 }
 
 /// An empty configuration is not validated: a module on its own gets its providers from a caller that is not there.
-fn is_left_unchecked(walk: &Walk<'_>, node: NodeId) -> bool {
+fn is_left_unchecked(walk: &Walk, node: NodeId) -> bool {
     let body = walk.graph().provider(node).block.map(|block| &block.body);
     walk.phase == Phase::Validate && body.is_none_or(|body| body.attributes.is_empty() && body.blocks.is_empty())
 }
@@ -60,7 +60,7 @@ fn scope_of<'w>(walk: &'w Walk<'w>, node: NodeId) -> Scope<'w> {
 }
 
 /// `is_expected` says that the configuration draws on deferred work, so what seems known of it may be out of date.
-pub fn configure_provider(walk: &Walk<'_>, node: NodeId, job: usize, is_expected: bool) -> Result<(), Diagnostics> {
+pub fn configure_provider(walk: &Walk, node: NodeId, job: usize, is_expected: bool) -> Result<()> {
     let (engine, declared) = (walk.engine, walk.graph().provider(node));
     let (key, each, cell) = &walk.connections.expanded[node].get().expect("it is expanded before its jobs").all[job];
     let address = Arc::new(ProviderInstance { config: declared.address.clone(), key: key.clone() });
@@ -113,12 +113,7 @@ pub fn configure_provider(walk: &Walk<'_>, node: NodeId, job: usize, is_expected
     }
 }
 
-fn decode_config(
-    walk: &Walk<'_>,
-    node: NodeId,
-    address: &ProviderInstance,
-    each: &Binding,
-) -> Result<Value, Diagnostics> {
+fn decode_config(walk: &Walk, node: NodeId, address: &ProviderInstance, each: &Binding) -> Result<Value> {
     let schema = walk.engine.pool.any(&address.config.provider)?.provider_schema().map_err(Diagnostic::from)?;
     let config = match walk.graph().provider(node).block {
         Some(block) => scope_of(walk, node).evaluator_with(each).decode(&block.body, &schema.block)?,
@@ -129,7 +124,7 @@ fn decode_config(
 }
 
 /// The configuration of a provider that has no block.
-fn implied_config(address: &ProviderInstance, schema: &Block) -> Result<Value, Diagnostics> {
+fn implied_config(address: &ProviderInstance, schema: &Block) -> Result<Value> {
     let attributes = schema.attributes.iter().filter(|(_, attribute)| attribute.required).map(|(name, _)| name);
     let blocks = schema.blocks.iter().filter(|(_, block)| block.min_items > 0).map(|(name, _)| name);
     let missing: Vec<&str> = attributes.chain(blocks).map(|name| name.as_str()).collect();
@@ -141,7 +136,7 @@ fn implied_config(address: &ProviderInstance, schema: &Block) -> Result<Value, D
 }
 
 /// The provider instance that the configuration gives to an instance of a resource.
-pub fn connection_of_member<'w>(walk: &'w Walk<'w>, member: &Member) -> Result<&'w Connection, Diagnostics> {
+pub fn connection_of_member<'w>(walk: &'w Walk<'w>, member: &Member) -> Result<&'w Connection> {
     let resource = walk.graph().resource(member.node);
     let Some((module, place, expr)) = resource.provider_key else {
         return walk.connections.get(resource.provider, &InstanceKey::None, &member.address);
@@ -171,7 +166,7 @@ pub fn client<'w>(
     connection: &'w Connection,
     node: Option<NodeId>,
     address: &'w ResourceInstance,
-) -> Result<Client<'w>, Diagnostics> {
+) -> Result<Client<'w>> {
     let mut client = Client::new(walk.engine, &walk.report, connection, node, address)?;
     if let Some(node) = node {
         let meta = walk.graph().resource(node).provider_meta.get_or_init(|| provider_meta(walk, node, &client));
@@ -180,7 +175,7 @@ pub fn client<'w>(
     Ok(client)
 }
 
-pub fn client_of_member<'w>(walk: &'w Walk<'w>, member: &'w Member) -> Result<Client<'w>, Diagnostics> {
+pub fn client_of_member<'w>(walk: &'w Walk<'w>, member: &'w Member) -> Result<Client<'w>> {
     client(walk, connection_of_member(walk, member)?, Some(member.node), &member.address)
 }
 
@@ -191,7 +186,7 @@ pub fn client_of_stored<'w>(
     node: Option<NodeId>,
     address: &'w ResourceInstance,
     deposed: Option<&DeposedKey>,
-) -> Result<Client<'w>, Diagnostics> {
+) -> Result<Client<'w>> {
     walk.engine.secrets.note_stored_results();
     let mut client = client(walk, connection, node, address)?;
     client.deposed = deposed.cloned();
@@ -199,7 +194,7 @@ pub fn client_of_stored<'w>(
 }
 
 /// The `provider_meta` block that the resource's module has for its provider.
-fn provider_meta(walk: &Walk<'_>, node: NodeId, client: &Client<'_>) -> Result<Option<Value>, Diagnostics> {
+fn provider_meta(walk: &Walk, node: NodeId, client: &Client) -> Result<Option<Value>> {
     let id = walk.graph().nodes[node].module;
     let module = &walk.graph().config.node(id).module;
     let provider = &client.connection.address.config.provider;

@@ -2,7 +2,7 @@
 
 use terrane_addr::{InstanceKey, Name};
 use terrane_config::Repetition;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_eval::Evaluator;
 use terrane_syntax::Expr;
 use terrane_value::{Marks, Type, Value, View, convert};
@@ -101,14 +101,14 @@ pub fn unknown_binding(repetition: &Repetition) -> Binding {
     }
 }
 
-pub fn invalid(evaluator: &mut Evaluator<'_>, argument: &str, expr: &Expr, detail: &str) -> Diagnostics {
+pub fn invalid(evaluator: &mut Evaluator, argument: &str, expr: &Expr, detail: &str) -> Diagnostics {
     let error = Diagnostic::error(format!("Invalid {argument} argument"), detail).at(&expr.span);
     Diagnostic { values: evaluator.value_notes(expr), ..error }.into()
 }
 
 const EPHEMERAL: &str = "It is ephemeral, and the instances that it decides would be stored.";
 
-pub fn evaluate_count(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansion, Diagnostics> {
+pub fn evaluate_count(evaluator: &mut Evaluator, expr: &Expr) -> Result<Expansion> {
     let value = evaluator.evaluate(expr)?;
     let detail = match convert(&value, &Type::Number) {
         _ if value.marks().contains(Marks::EPHEMERAL) => EPHEMERAL.to_owned(),
@@ -123,7 +123,7 @@ pub fn evaluate_count(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expa
     Err(invalid(evaluator, "count", expr, &detail))
 }
 
-pub fn evaluate_enabled(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansion, Diagnostics> {
+pub fn evaluate_enabled(evaluator: &mut Evaluator, expr: &Expr) -> Result<Expansion> {
     let value = evaluator.evaluate(expr)?;
     let detail = match convert(&value, &Type::Bool) {
         _ if value.marks().contains(Marks::EPHEMERAL) => EPHEMERAL,
@@ -136,7 +136,7 @@ pub fn evaluate_enabled(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Ex
     Err(invalid(evaluator, "enabled", expr, detail))
 }
 
-pub fn evaluate_for_each(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Expansion, Diagnostics> {
+pub fn evaluate_for_each(evaluator: &mut Evaluator, expr: &Expr) -> Result<Expansion> {
     let value = evaluator.evaluate(expr)?;
     let ty = value.ty();
     let keyed = match &ty {

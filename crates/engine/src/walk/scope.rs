@@ -1,7 +1,7 @@
 //! Gives expressions the values of names.
 
 use terrane_config::{ModuleId, Reference, Repetition, Variable};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_eval::{Evaluator, ProviderFunction, apply_steps};
 use terrane_syntax::{Expr, Ident, Step, StepKind, Traversal};
 use terrane_value::{Marks, Type, Value};
@@ -61,7 +61,7 @@ impl<'w> Scope<'w> {
     }
 
     /// The value that a reference starts with, and how many steps of `rest` it has taken.
-    fn lookup(&self, reference: &Reference<'_>, rest: &[Step]) -> Option<(Value, usize)> {
+    fn lookup(&self, reference: &Reference, rest: &[Step]) -> Option<(Value, usize)> {
         let (walk, config) = (self.walk, self.walk.graph().config);
         let names = &walk.graph().names[self.module];
         let value = |node: Option<&NodeId>| Some(self.value_in(*node?, self.frame?));
@@ -92,7 +92,7 @@ impl<'w> Scope<'w> {
     }
 
     /// A local or a variable may be unknown because it failed. That is no matter if `rest` leads to a part that did not.
-    fn unless_failed(&self, reference: &Reference<'_>, rest: &[Step], unknown: Value) -> Result<Value, Diagnostics> {
+    fn unless_failed(&self, reference: &Reference, rest: &[Step], unknown: Value) -> Result<Value> {
         let names = &self.walk.graph().names[self.module];
         let node = match *reference {
             Reference::Variable(name) => names.variables.get(name),
@@ -157,7 +157,7 @@ pub fn any_value(variable: &Variable) -> Value {
 }
 
 impl terrane_eval::Scope for Scope<'_> {
-    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize)> {
         let (reference, used) = Reference::parse(traversal)?;
         match self.lookup(&reference, &traversal.steps[used..]) {
             Some((value, more)) if value.is_known() => Ok((value, used + more)),
@@ -169,7 +169,7 @@ impl terrane_eval::Scope for Scope<'_> {
         }
     }
 
-    fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>, Diagnostics> {
+    fn provider_function(&self, name: &Ident) -> Result<Box<dyn ProviderFunction + '_>> {
         find_function(self.walk, self.module, name)
     }
 }

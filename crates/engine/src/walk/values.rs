@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Name;
 use terrane_config::{Check, Input, Local, Output, Variable};
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Span};
 use terrane_state::CheckStatus;
 use terrane_syntax::Expr;
 use terrane_value::{Marks, Type, Value};
@@ -31,12 +31,12 @@ fn argument<'w>(walk: &'w Walk<'w>, variable: &Variable, frame: &Frame) -> Optio
 }
 
 pub fn evaluate_variable(
-    walk: &Walk<'_>,
+    walk: &Walk,
     node: NodeId,
     variable: &Variable,
     frame: &Frame,
     inputs: &BTreeMap<Name, Input>,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     let argument = argument(walk, variable, frame);
     let input = inputs.get(&variable.name).filter(|_| frame.module == ROOT);
     let value = match variable_value(walk, node, variable, frame, argument.as_ref(), input) {
@@ -64,13 +64,13 @@ pub fn evaluate_variable(
 
 /// What a variable is given, or its default, in its type and with its marks.
 fn variable_value(
-    walk: &Walk<'_>,
+    walk: &Walk,
     node: NodeId,
     variable: &Variable,
     frame: &Frame,
-    argument: Option<&Argument<'_>>,
+    argument: Option<&Argument>,
     input: Option<&Input>,
-) -> Result<Value, Diagnostics> {
+) -> Result<Value> {
     let is_lacking = variable.default.is_none() && input.is_none();
     let given = match argument {
         Some(&Argument { call, caller, expr }) => {
@@ -116,7 +116,7 @@ fn variable_value(
     Ok(value)
 }
 
-pub fn evaluate_local(walk: &Walk<'_>, node: NodeId, local: &Local, frame: &Frame) -> Result<(), Diagnostics> {
+pub fn evaluate_local(walk: &Walk, node: NodeId, local: &Local, frame: &Frame) -> Result<()> {
     let scope = Scope::new(walk, frame);
     match scope.evaluator().evaluate(&local.expr) {
         Ok(value) => walk.instances.publish(node, frame, value),
@@ -128,12 +128,12 @@ pub fn evaluate_local(walk: &Walk<'_>, node: NodeId, local: &Local, frame: &Fram
 /// Keeps back the errors of a local or a variable whose files may have changed since the plan, until something needs
 /// its value. `remains` gives the parts of it that have not failed.
 fn fail_on_use(
-    walk: &Walk<'_>,
+    walk: &Walk,
     node: NodeId,
     frame: &Frame,
     errors: Diagnostics,
     remains: impl FnOnce() -> Option<Value>,
-) -> Result<(), Diagnostics> {
+) -> Result<()> {
     if !walk.pins.follows_plan() || !walk.graph().nodes[node].references.volatility.value {
         return Err(errors);
     }
@@ -141,7 +141,7 @@ fn fail_on_use(
     Ok(())
 }
 
-pub fn evaluate_output(walk: &Walk<'_>, node: NodeId, output: &Output, frame: &Frame) -> Result<(), Diagnostics> {
+pub fn evaluate_output(walk: &Walk, node: NodeId, output: &Output, frame: &Frame) -> Result<()> {
     if let Some(outputs) = walk.engine.overrides.outputs.get(&walk.graph().config.node(frame.module).path) {
         walk.instances.publish(node, frame, outputs.get(&output.name).cloned().unwrap_or(Value::null(Type::Dynamic)));
         return Ok(());
@@ -189,7 +189,7 @@ fn check_output(output: &Output, value: &Value, is_root: bool) -> Result<(), Dia
     Ok(())
 }
 
-pub fn evaluate_check(walk: &Walk<'_>, node: NodeId, block: &Check, frame: &Frame) -> Result<(), Diagnostics> {
+pub fn evaluate_check(walk: &Walk, node: NodeId, block: &Check, frame: &Frame) -> Result<()> {
     let name = || walk.instances.name(node, frame);
     if let Some(data) = block.data.as_ref().and_then(|data| walk.graph().names[frame.module].resources.get(data))
         && let Some(failures) = walk.checks.failed_read(*data, frame.id)

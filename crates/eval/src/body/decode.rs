@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terrane_diag::{Diagnostic, Diagnostics, Span, did_you_mean};
+use terrane_diag::{Diagnostic, Result, Span, did_you_mean};
 use terrane_schema::{self as schema, NestedBlock, Nesting};
 use terrane_syntax::{Attribute, Block, Body, Ident};
 use terrane_value::{Marks, Name, Type, Value, convert, normalize};
@@ -52,7 +52,7 @@ enum Written<'b> {
 
 impl Evaluator<'_> {
     /// The object that `body` describes, with marks.
-    pub fn decode(&mut self, body: &Body, schema: &schema::Block) -> Result<Value, Diagnostics> {
+    pub fn decode(&mut self, body: &Body, schema: &schema::Block) -> Result<Value> {
         let value = self.decode_body(body, schema, Setting { root: schema, placeholder: false, marks: Marks::NONE });
         let value = self.bounded(value, &body.span);
         self.finish(value)

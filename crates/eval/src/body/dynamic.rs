@@ -1,6 +1,6 @@
 //! `dynamic` blocks.
 
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Result, did_you_mean};
 use terrane_schema::NestedBlock;
 use terrane_syntax::{Block, Body, Expr, ExprKind};
 use terrane_value::{Extent, Marks, Name, Type, Value};
@@ -88,7 +88,7 @@ impl Evaluator<'_> {
     }
 }
 
-fn parse(block: &Block, labelled: bool) -> Result<Dynamic<'_>, Diagnostics> {
+fn parse(block: &Block, labelled: bool) -> Result<Dynamic<'_>> {
     let body = &block.body;
     let malformed = |place, detail: &str| Diagnostic::error(MALFORMED, detail).at(place);
     let mut errors = body.repeated_arguments(|name| name != "content");

@@ -1,6 +1,6 @@
 //! Attribute access and indexing.
 
-use terrane_diag::{Diagnostic, Diagnostics, Span, ValueNote, did_you_mean};
+use terrane_diag::{Diagnostic, Result, Span, ValueNote, did_you_mean};
 use terrane_syntax::{Expr, Step, StepKind};
 use terrane_value::{Marks, Name, Number, Type, Value, View, convert};
 
@@ -31,12 +31,12 @@ enum Problem {
 }
 
 /// Takes static steps from a value.
-pub fn apply_steps(value: &Value, steps: &[Step]) -> Result<Value, Diagnostics> {
+pub fn apply_steps(value: &Value, steps: &[Step]) -> Result<Value> {
     follow(value, steps).map_err(|fault| fault.diagnostic(false).into())
 }
 
 /// `collection[key]`, with errors at `span`.
-pub fn index(collection: &Value, key: &Value, span: &Span) -> Result<Value, Diagnostics> {
+pub fn index(collection: &Value, key: &Value, span: &Span) -> Result<Value> {
     element(collection, key, span).map_err(|fault| fault.diagnostic(false).into())
 }
 

@@ -19,7 +19,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use terrane_addr::{Constraints, ModulePath};
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Result, Span};
 use terrane_formats::path::clean;
 use terrane_os::RunPath;
 
@@ -90,12 +90,12 @@ impl<'a> ModuleFolder<'a> {
     }
 
     /// The called module's folder, as `path.module` gives it. A caller must be located before the modules it calls.
-    pub fn locate(&self, call: &ModuleCall<'_>) -> Result<String, Diagnostics> {
+    pub fn locate(&self, call: &ModuleCall<'_>) -> Result<String> {
         self.locate_all(&[*call]).pop().expect("each call has a result")
     }
 
     /// For the calls of one module. Those that need it are downloaded side by side.
-    pub fn locate_all(&self, calls: &[ModuleCall<'_>]) -> Vec<Result<String, Diagnostics>> {
+    pub fn locate_all(&self, calls: &[ModuleCall<'_>]) -> Vec<Result<String>> {
         if calls.is_empty() {
             return Vec::new();
         }
@@ -135,7 +135,7 @@ impl<'a> ModuleFolder<'a> {
     }
 
     /// Records what was installed, unless nothing has changed, and lists the modules that were located.
-    pub fn finish(self) -> Result<Vec<InstalledModule>, Diagnostics> {
+    pub fn finish(self) -> Result<Vec<InstalledModule>> {
         let path = self.manifest_path();
         let progress = self.progress.into_inner().unwrap_or_else(PoisonError::into_inner).unwrap_or_default();
         if progress.changed {

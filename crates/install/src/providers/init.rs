@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use terrane_addr::{Constraints, Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_os::{Durability, RunPath, StagedFile};
 
 use super::checksum::Checksums;
@@ -115,7 +115,7 @@ struct Prepared {
 
 impl Installer<'_> {
     /// Installs every required provider and updates the lock file, or fails and changes nothing.
-    pub fn install(&self, requirements: &Requirements, options: &InstallOptions) -> Result<Installation, Diagnostics> {
+    pub fn install(&self, requirements: &Requirements, options: &InstallOptions) -> Result<Installation> {
         if options.upgrade && options.readonly {
             let detail = "-upgrade changes the lock file, which -lockfile=readonly forbids. Drop one of them.";
             return Err(Diagnostic::error("Conflicting options", detail).into());
@@ -129,11 +129,7 @@ impl Installer<'_> {
         result
     }
 
-    fn stage_and_commit(
-        &self,
-        requirements: &Requirements,
-        options: &InstallOptions,
-    ) -> Result<Installation, Diagnostics> {
+    fn stage_and_commit(&self, requirements: &Requirements, options: &InstallOptions) -> Result<Installation> {
         let old = LockFile::read(self.environment)?;
         let mut new = LockFile::default();
         let (mut providers, mut staged, mut warnings) = (Vec::new(), Vec::new(), Diagnostics::new());

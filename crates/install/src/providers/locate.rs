@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use terrane_addr::{Constraints, Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_os::{Status, permissions};
 
 use super::checksum::Checksums;
@@ -31,7 +31,7 @@ pub struct Executable {
 
 impl Installer<'_> {
     /// What runs each required provider, except [`Provider::terraform`].
-    pub fn locate(&self, requirements: &Requirements) -> Result<BTreeMap<Provider, Located>, Diagnostics> {
+    pub fn locate(&self, requirements: &Requirements) -> Result<BTreeMap<Provider, Located>> {
         let lock_file = LockFile::read(self.environment)?;
         let located = self.for_each_versioned(requirements, |provider, constraints| {
             Ok((provider.clone(), self.locate_one(provider, constraints, &lock_file)?))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use terrane_addr::{DEFAULT_REGISTRY, Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics, Span};
+use terrane_diag::{Diagnostic, Result, Span};
 use terrane_syntax::{Block, Expr, ExprKind, decode_text, parse_file, quote};
 
 use super::list;
@@ -34,7 +34,7 @@ pub struct Lock {
 
 impl LockFile {
     /// Empty if there is no file.
-    pub fn read(environment: &Environment) -> Result<LockFile, Diagnostics> {
+    pub fn read(environment: &Environment) -> Result<LockFile> {
         let path = environment.lock_file();
         let Some(bytes) = read_if_present(&path)? else { return Ok(LockFile::default()) };
         let (body, mut diagnostics) = parse_file(&decode_text(path.display().to_string(), bytes)?);

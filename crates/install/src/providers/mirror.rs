@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use terrane_addr::{Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_os::{Durability, RunPath};
 
 use super::cache::Records;
@@ -27,7 +27,7 @@ impl Installer<'_> {
         requirements: &Requirements,
         platforms: &[Platform],
         dir: &Path,
-    ) -> Result<(Vec<Verified>, Diagnostics), Diagnostics> {
+    ) -> Result<(Vec<Verified>, Diagnostics)> {
         let lock_file = LockFile::read(self.environment)?;
         let is_unlocked = |provider: &&Provider| {
             !provider.is_builtin()

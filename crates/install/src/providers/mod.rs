@@ -22,7 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use terrane_addr::{Constraints, Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 
 pub use init::{InstallOptions, Installation, Installed, LockFileChange, Origin, Trust};
 pub use locate::{Executable, Located};
@@ -86,7 +86,7 @@ impl Installer<'_> {
         &self,
         requirements: &Requirements,
         mut work: impl FnMut(&Provider, &Constraints) -> Result<T, Diagnostic>,
-    ) -> Result<Vec<T>, Diagnostics> {
+    ) -> Result<Vec<T>> {
         for switch in [SWITCH, cache::SWITCH] {
             if let Some(value) =
                 self.environment.context.variable(switch).filter(|value| *value != "off" && *value != "on")
@@ -115,10 +115,7 @@ impl Installer<'_> {
 const SWITCH: &str = "TERRANE_BUILTIN_PROVIDERS";
 
 /// Does the work for several items at once. Gives the results, or all errors, in the order of the items.
-fn side_by_side<I: Sync, T: Send>(
-    items: &[I],
-    work: impl Fn(&I) -> Result<T, Diagnostic> + Sync,
-) -> Result<Vec<T>, Diagnostics> {
+fn side_by_side<I: Sync, T: Send>(items: &[I], work: impl Fn(&I) -> Result<T, Diagnostic> + Sync) -> Result<Vec<T>> {
     let (mut done, mut errors) = (Vec::new(), Diagnostics::new());
     for result in terrane_os::side_by_side(items, SIDE_BY_SIDE, work) {
         match result {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_addr::{Provider, Version};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_os::Durability;
 
 use super::fetch::Fetch;
@@ -50,12 +50,7 @@ impl Found<'_> {
 
 impl Installer<'_> {
     /// Adds to the entries of these providers and leaves all others alone, or fails and changes nothing.
-    pub fn lock(
-        &self,
-        requirements: &Requirements,
-        platforms: &[Platform],
-        source: &Source,
-    ) -> Result<Locking, Diagnostics> {
+    pub fn lock(&self, requirements: &Requirements, platforms: &[Platform], source: &Source) -> Result<Locking> {
         let old = LockFile::read(self.environment)?;
         let (found, mut warnings) = self.find_packages(requirements, platforms, source, &old)?;
         let measured = side_by_side(&found, |found| found.fetch(self).measure())?;
@@ -81,7 +76,7 @@ impl Installer<'_> {
         platforms: &'a [Platform],
         source: &Source,
         lock_file: &LockFile,
-    ) -> Result<(Vec<Found<'a>>, Diagnostics), Diagnostics> {
+    ) -> Result<(Vec<Found<'a>>, Diagnostics)> {
         let versioned = Vec::from_iter(requirements.iter().filter(|(provider, _)| !provider.is_builtin()));
         let results = side_by_side(&versioned, |&(provider, constraints)| {
             let mut search = Search::new(self.hosts, provider, platforms, vec![source.clone()]);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use terrane_addr::{ConfigResource, ModulePath};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Change};
 use terrane_review::PlanReview;
 
@@ -62,7 +62,7 @@ pub(super) struct Entry {
 }
 
 /// The gravest first, and otherwise in the order of the text plan.
-pub(super) fn entries(review: &PlanReview<'_>, style: Style, graph: &mut Graph) -> Result<Vec<Entry>, Diagnostics> {
+pub(super) fn entries(review: &PlanReview<'_>, style: Style, graph: &mut Graph) -> Result<Vec<Entry>> {
     let (mut entries, page, shown) = (Vec::new(), &mut Page::new(style, true), style.disclosure());
     let of_change = |change: &Change, kinds, page: &mut Page, graph: &mut Graph| Entry {
         address: change.address.to_string(),

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_formats::base64;
 use terrane_plan::{Plan, PlanMode};
 use terrane_review::PlanReview;
@@ -48,7 +48,7 @@ pub struct Setting<'a> {
 }
 
 /// Sensitive values are hidden whatever `style` says, since a page is made to be passed on.
-pub fn plan(review: &PlanReview<'_>, style: Style, setting: Setting<'_>) -> Result<String, Diagnostics> {
+pub fn plan(review: &PlanReview<'_>, style: Style, setting: Setting<'_>) -> Result<String> {
     let (plan, style) = (review.plan, Style { color: true, width: 0, show_sensitive: false, ..style });
     let mut graph = Graph::new(setting.graph);
     let entries = entry::entries(review, style, &mut graph)?;

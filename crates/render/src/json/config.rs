@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{self as addr, Constraints, Mode, Name};
 use terrane_config::{Config, Module, ModuleCall, ModuleId, Output, ProviderBlock, Repetition, Resource, Variable};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_review::Schemas;
 use terrane_value::Type;
 
@@ -12,12 +12,12 @@ use super::expression::{write_arguments, write_body, write_expression};
 use super::{Writer, Written};
 
 /// For `show -json -config`.
-pub fn configuration(config: &Config, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
+pub fn configuration(config: &Config, schemas: Schemas<'_>) -> Result<String> {
     Writer::try_of_object(|json| write_configuration(json, config, Some(schemas))).map(Writer::finish)
 }
 
 /// For `show -json -module`: the root alone and without expressions, so it needs no provider and no called module.
-pub fn root_module(config: &Config) -> Result<String, Diagnostics> {
+pub fn root_module(config: &Config) -> Result<String> {
     Writer::try_of_object(|json| write_configuration(json, config, None)).map(Writer::finish)
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{COMPATIBILITY_VERSION, Mode, Name};
 use terrane_config::Config;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{
     Action, Change, DeferralReason, Deferred, ImportKey, Listed, Opening, OutputChange, Plan, PlanMode, Reason,
     RelevantAttribute,
@@ -18,7 +18,7 @@ use super::config::write_configuration;
 use super::state::{ModuleTree, write_state};
 use super::{Writer, Written};
 
-pub fn plan(plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
+pub fn plan(plan: &Plan, config: &Config, schemas: Schemas<'_>) -> Result<String> {
     Writer::try_of_object(|json| write_plan(json, plan, config, schemas)).map(Writer::finish)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_addr::Mode;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_functions::{Constraint, Parameter};
 use terrane_review::{ProviderSchemas, Schemas};
 use terrane_schema::{Attribute, Block, Description, Nesting, Schema};
@@ -15,7 +15,7 @@ use super::Writer;
 const FUNCTION_DESCRIPTIONS: &str = include_str!("function_descriptions.txt");
 
 /// For `providers schema -json`.
-pub fn provider_schemas(schemas: Schemas<'_>) -> Result<String, Diagnostics> {
+pub fn provider_schemas(schemas: Schemas<'_>) -> Result<String> {
     let all = schemas.all()?;
     let json = Writer::of_object(|json| {
         json.key("format_version").string("1.0");

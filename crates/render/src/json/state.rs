@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_addr::{self as addr, COMPATIBILITY_VERSION, InstanceKey, ModuleInstance, Name, ResourceInstance};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_review::Schemas;
 use terrane_state::{CheckResult, Instance, Output, State};
 use terrane_value::Value;
@@ -12,7 +12,7 @@ use super::checks::write_checks;
 use super::{Writer, Written};
 
 /// For `show -json`.
-pub fn state(state: &State, schemas: Schemas<'_>) -> Result<String, Diagnostics> {
+pub fn state(state: &State, schemas: Schemas<'_>) -> Result<String> {
     Writer::try_of_object(|json| write_state(json, state, &state.outputs, &state.checks, schemas)).map(Writer::finish)
 }
 

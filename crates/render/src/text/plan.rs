@@ -1,7 +1,7 @@
 //! A plan: drift, changes, the summary line and outputs.
 
 use terrane_addr::Name;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Change, Counts, Listed, PlanMode};
 use terrane_review::diff::Diff;
 use terrane_review::{Entry, PlanReview, Remark};
@@ -39,7 +39,7 @@ fn legend_of(action: Action) -> (&'static str, &'static str) {
     }
 }
 
-pub fn plan(review: &PlanReview<'_>, style: Style) -> Result<String, Diagnostics> {
+pub fn plan(review: &PlanReview<'_>, style: Style) -> Result<String> {
     let (plan, changes, shown) = (review.plan, &review.listed, style.disclosure());
     let (mut page, wording) = (Page::new(style, true), Wording::of(style));
     let drift = review.drift(shown)?;

@@ -1,7 +1,7 @@
 //! State, for `show` and `state show`.
 
 use terrane_addr::ResourceInstance;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_review::{StateReview, StoredEntry};
 
 use super::deposed_label;
@@ -9,7 +9,7 @@ use super::diff::{Keys, Page, Position};
 use crate::escape::one_line;
 use crate::style::Style;
 
-pub fn state(review: &StateReview<'_>, style: Style) -> Result<String, Diagnostics> {
+pub fn state(review: &StateReview<'_>, style: Style) -> Result<String> {
     let (state, mut page) = (review.state, Page::new(style, false));
     if state.instances.is_empty() && state.outputs.is_empty() {
         return Ok("The state is empty.\n".to_owned());
@@ -27,7 +27,7 @@ pub fn state(review: &StateReview<'_>, style: Style) -> Result<String, Diagnosti
 }
 
 /// The current object of an instance, and its deposed ones. The state must have it.
-pub fn instance(address: &ResourceInstance, review: &StateReview<'_>, style: Style) -> Result<String, Diagnostics> {
+pub fn instance(address: &ResourceInstance, review: &StateReview<'_>, style: Style) -> Result<String> {
     let mut page = Page::new(style, false);
     page.instance(address, &review.objects(address, style.disclosure())?);
     Ok(page.out)

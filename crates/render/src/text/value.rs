@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_state::Output;
 use terrane_value::{Marks, Name, Type, Value, View, go_quote};
 
@@ -40,7 +40,7 @@ pub fn type_of(ty: &Type) -> String {
 }
 
 /// The exact text of a string, number or bool, for `output -raw`. Has no final newline, and nothing is escaped.
-pub fn raw(name: &str, value: &Value) -> Result<String, Diagnostics> {
+pub fn raw(name: &str, value: &Value) -> Result<String> {
     let what = match value.view() {
         View::String(text) => return Ok(text.to_string()),
         View::Number(number) => return Ok(number.to_string()),

@@ -1,6 +1,6 @@
 //! Copies the states of all workspaces when the backend changes. Each keeps its lineage.
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_state::{Backup, DEFAULT_WORKSPACE, Encryption, Snapshot, State};
 
 use super::{Home, Place};
@@ -19,7 +19,7 @@ pub struct Migration<'a> {
 }
 
 impl Migration<'_> {
-    pub fn run(&self, from: &Home, to: &Home, current: &str) -> Result<(), Diagnostics> {
+    pub fn run(&self, from: &Home, to: &Home, current: &str) -> Result<()> {
         let place = |home: &Home, name: &str| home.place(self.root.context(), name, self.encryption);
         if to.has_workspaces() {
             return from.workspaces()?.iter().try_for_each(|name| self.copy(&place(from, name)?, &place(to, name)?));
@@ -47,7 +47,7 @@ impl Migration<'_> {
         Ok(())
     }
 
-    fn copy(&self, from: &Place, to: &Place) -> Result<(), Diagnostics> {
+    fn copy(&self, from: &Place, to: &Place) -> Result<()> {
         if !is_needed(from, to)? {
             return Ok(());
         }

@@ -9,7 +9,7 @@ mod reader;
 mod record;
 mod settings;
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_state::{DEFAULT_WORKSPACE, Encryption, LocalPaths, Snapshot};
 
 use crate::project::init::InitOptions;
@@ -39,7 +39,7 @@ pub enum Change {
 }
 
 /// The settings in the `backend` block, if there is one.
-fn declared(root: &Root, project: &Project) -> Result<Option<Settings>, Diagnostics> {
+fn declared(root: &Root, project: &Project) -> Result<Option<Settings>> {
     let Some(block) = &project.config.root().backend else { return Ok(None) };
     let mut settings = Settings::of_type(&block.kind).map_err(|error| error.at(&block.span))?;
     for (name, value) in project.config.backend_settings(project.outside(root))? {
@@ -57,7 +57,7 @@ pub(crate) fn recorded(root: &Root) -> Result<Option<Settings>, Diagnostic> {
 }
 
 /// The settings in force.
-pub(crate) fn settings(root: &Root, project: &Project) -> Result<Settings, Diagnostics> {
+pub(crate) fn settings(root: &Root, project: &Project) -> Result<Settings> {
     let cause = match (declared(root, project)?, Record::read(root)?) {
         (None, None) => return Ok(Settings::local()),
         (Some(declared), Some(record)) if record.is_of(&declared) || record.settings == declared => {
@@ -70,7 +70,7 @@ pub(crate) fn settings(root: &Root, project: &Project) -> Result<Settings, Diagn
     Err(Diagnostic::error("Backend not initialized", cause).into())
 }
 
-pub fn locate(root: &Root, project: &Project) -> Result<Location, Diagnostics> {
+pub fn locate(root: &Root, project: &Project) -> Result<Location> {
     let settings = settings(root, project)?;
     let encryption = &encryption::of(root, project)?.state;
     let place = with_state_option(root, Place::of(root.context(), &settings, &project.workspace, encryption)?);
@@ -93,7 +93,7 @@ pub(crate) fn warn_of_local_option(root: &Root, name: &str, place: &Place) {
 }
 
 /// Records the backend for later commands, and moves the state if that is asked for. Gives the state.
-pub(crate) fn initialize(root: &Root, project: &Project, options: &InitOptions<'_>) -> Result<Snapshot, Diagnostics> {
+pub(crate) fn initialize(root: &Root, project: &Project, options: &InitOptions<'_>) -> Result<Snapshot> {
     let (overrides, change) = (&options.backend_config, options.backend_change);
     let home = |settings: &Settings| Home::new(settings, root.context());
     let encryption = &encryption::of(root, project)?.state;
@@ -141,7 +141,7 @@ pub(crate) fn initialize(root: &Root, project: &Project, options: &InitOptions<'
 }
 
 /// The workspace may have been selected for another backend, or deleted by a colleague.
-fn read_current(root: &Root, home: &Home, encryption: &Encryption) -> Result<Snapshot, Diagnostics> {
+fn read_current(root: &Root, home: &Home, encryption: &Encryption) -> Result<Snapshot> {
     let mut current = workspace::current(root)?;
     if matches!(home, Home::Remote { .. }) && current != DEFAULT_WORKSPACE {
         let names = home.workspaces()?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Name;
 use terrane_backends::Kind;
-use terrane_diag::{Diagnostic, Diagnostics, Source, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
 use terrane_schema::{Attribute, Block, coerce};
 use terrane_syntax::Body;
 use terrane_value::{Type, Value, convert};
@@ -112,7 +112,7 @@ impl Settings {
     }
 
     /// `-backend-config`: `NAME=VALUE`, or a file of arguments.
-    pub fn add_override(&mut self, root: &Root, text: &str) -> Result<(), Diagnostics> {
+    pub fn add_override(&mut self, root: &Root, text: &str) -> Result<()> {
         let Some((name, text)) = text.split_once('=') else { return self.add_file(root, text).map_err(without_source) };
         let name = name.trim();
         let value = match self.schema.attributes.get(name) {
@@ -130,7 +130,7 @@ impl Settings {
         Ok(self.set(name, &value)?)
     }
 
-    fn add_file(&mut self, root: &Root, path: &str) -> Result<(), Diagnostics> {
+    fn add_file(&mut self, root: &Root, path: &str) -> Result<()> {
         let (body, diagnostics) = terrane_config::parse_source(&root.read_source(path)?);
         for (name, value) in constants(&diagnostics.into_result(body)?)? {
             let in_file = |error: Diagnostic| invalid(format!("In {path}: {}", error.detail));
@@ -152,7 +152,7 @@ impl Settings {
 }
 
 /// A nested block becomes an object.
-fn constants(body: &Body) -> Result<BTreeMap<Name, Value>, Diagnostics> {
+fn constants(body: &Body) -> Result<BTreeMap<Name, Value>> {
     let mut values = BTreeMap::new();
     for attribute in &body.attributes {
         values.insert(attribute.name.text.clone(), terrane_eval::constant(&attribute.expr)?);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Name;
 use terrane_config::Modules;
-use terrane_diag::{Diagnostics, Source};
+use terrane_diag::{Result, Source};
 use terrane_encryption::Ciphers;
 use terrane_value::Value;
 
@@ -14,7 +14,7 @@ use crate::{Root, variable};
 
 const VARIABLE: &str = "TF_ENCRYPTION";
 
-pub fn of<'a>(root: &'a Root, project: &Project) -> Result<&'a Ciphers, Diagnostics> {
+pub fn of<'a>(root: &'a Root, project: &Project) -> Result<&'a Ciphers> {
     if let Some(ciphers) = root.ciphers.get() {
         return Ok(ciphers);
     }
@@ -25,7 +25,7 @@ pub fn of<'a>(root: &'a Root, project: &Project) -> Result<&'a Ciphers, Diagnost
 
 /// For a command that is given a file, and needs the root's folder for nothing else. `planned` has the variables
 /// of a saved plan.
-pub fn here<'a>(root: &'a Root, planned: &BTreeMap<Name, Value>) -> Result<&'a Ciphers, Diagnostics> {
+pub fn here<'a>(root: &'a Root, planned: &BTreeMap<Name, Value>) -> Result<&'a Ciphers> {
     if let Some(ciphers) = root.ciphers.get() {
         return Ok(ciphers);
     }

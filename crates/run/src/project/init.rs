@@ -1,7 +1,7 @@
 //! Prepares a folder: its modules, then its backend, then the providers that those and the state need.
 
 use terrane_config::{Config, Outside};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_install::{InstallOptions, Installed, LockFileChange, ModuleFolder, Origin};
 use terrane_testing::{Purpose, Suite};
 
@@ -24,7 +24,7 @@ pub struct InitOptions<'a> {
 }
 
 /// Gives the project that it prepared the folder for.
-pub fn initialize(root: &Root, mut options: InitOptions<'_>) -> Result<Project, Diagnostics> {
+pub fn initialize(root: &Root, mut options: InitOptions<'_>) -> Result<Project> {
     options.install.attached = providers::attached(root)?.into_keys().collect();
     if let Some(source) = options.from_module {
         terrane_install::copy_module(&providers::hosts(root)?.1, source)?;
@@ -73,7 +73,7 @@ pub fn lock_file_news(change: LockFileChange) -> Option<&'static str> {
     }
 }
 
-pub fn install_modules(root: &Root, options: &InitOptions<'_>) -> Result<(Project, Suite), Diagnostics> {
+pub fn install_modules(root: &Root, options: &InitOptions<'_>) -> Result<(Project, Suite)> {
     let (workspace, inputs) = (workspace::current(root)?, variables::gather(root)?);
     let (_, hosts) = providers::hosts(root)?;
     let modules = match options.skip_modules {

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Name;
 use terrane_config::{Config, Input, Inputs, Modules, Outside, load_module};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_plan::PlanMode;
 use terrane_plugin::Level;
 use terrane_state::Snapshot;
@@ -27,12 +27,12 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn load(root: &Root) -> Result<Project, Diagnostics> {
+    pub fn load(root: &Root) -> Result<Project> {
         Project::load_from(root, ".", variables::gather(root)?)
     }
 
     /// Only the root module comes from `dir`. Installed modules and the state are still found in the root's folder.
-    pub(crate) fn load_from(root: &Root, dir: &str, inputs: Inputs) -> Result<Project, Diagnostics> {
+    pub(crate) fn load_from(root: &Root, dir: &str, inputs: Inputs) -> Result<Project> {
         let (workspace, modules) = (workspace::current(root)?, OnDisk { dir, ..OnDisk::installed(root) });
         let outside = Outside { context: root.context(), inputs: &inputs, workspace: &workspace };
         let config = root.accept(Config::load(&modules, outside))?;
@@ -43,14 +43,14 @@ impl Project {
     }
 
     /// Without the modules that the root calls. It is enough to find the state.
-    pub(crate) fn load_root(root: &Root) -> Result<Project, Diagnostics> {
+    pub(crate) fn load_root(root: &Root) -> Result<Project> {
         let (workspace, inputs) = (workspace::current(root)?, variables::gather(root)?);
         let (module, diagnostics) = load_module(".", OnDisk::installed(root).files(".")?);
         Ok(Project { workspace, inputs, config: Config::of_root(diagnostics.into_result(module)?) })
     }
 
     /// With the called modules if they can be loaded, for a command that must also work without them.
-    pub(crate) fn load_most(root: &Root) -> Result<Project, Diagnostics> {
+    pub(crate) fn load_most(root: &Root) -> Result<Project> {
         let project = Project::load_root(root)?;
         let (whole, _) = Config::load(&OnDisk::installed(root), project.outside(root));
         Ok(Project { config: whole.unwrap_or(project.config), ..project })
@@ -61,12 +61,12 @@ impl Project {
     }
 
     /// The variables that have a value. None is asked for.
-    pub fn given_inputs(&self, root: &Root) -> Result<BTreeMap<Name, Input>, Diagnostics> {
+    pub fn given_inputs(&self, root: &Root) -> Result<BTreeMap<Name, Input>> {
         variables::resolve(root, &self.inputs, self.config.root(), |_| false)
     }
 
     /// Takes no lock.
-    pub fn read_state(&self, root: &Root) -> Result<Snapshot, Diagnostics> {
+    pub fn read_state(&self, root: &Root) -> Result<Snapshot> {
         Ok(backend::locate(root, self)?.place.read()?)
     }
 
@@ -81,7 +81,7 @@ impl Project {
 }
 
 /// The module in `dir`, with an empty one for each that it calls. So nothing need be installed.
-pub fn load_alone(root: &Root, dir: &str) -> Result<Config, Diagnostics> {
+pub fn load_alone(root: &Root, dir: &str) -> Result<Config> {
     let (inputs, workspace) = (&variables::gather(root)?, &workspace::current(root)?);
     let outside = Outside { context: root.context(), inputs, workspace };
     let (config, diagnostics) = Config::load_for_init(&Alone { root, dir }, outside);

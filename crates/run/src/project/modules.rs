@@ -1,7 +1,7 @@
 //! Gives the configuration loader the modules on disk.
 
 use terrane_config::{ModuleRequest, Modules, is_config_file};
-use terrane_diag::{Diagnostics, Source};
+use terrane_diag::{Diagnostics, Result, Source};
 use terrane_install::{ModuleCall, ModuleFolder};
 
 use crate::Root;
@@ -24,15 +24,15 @@ impl Modules for OnDisk<'_> {
         self.dir
     }
 
-    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+    fn locate(&self, request: &ModuleRequest) -> Result<String> {
         self.folder.locate(&as_call(request))
     }
 
-    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostics>> {
+    fn locate_all(&self, requests: &[ModuleRequest]) -> Vec<Result<String>> {
         self.folder.locate_all(&requests.iter().map(as_call).collect::<Vec<_>>())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>> {
         let (paths, mut diagnostics) = (self.root.list(dir, is_config_file)?, Diagnostics::new());
         let sources = paths.iter().filter_map(|path| diagnostics.keep(self.root.read_source(path))).collect();
         diagnostics.into_result(sources)
@@ -55,11 +55,11 @@ impl Modules for Alone<'_> {
         self.dir
     }
 
-    fn locate(&self, _: &ModuleRequest) -> Result<String, Diagnostics> {
+    fn locate(&self, _: &ModuleRequest) -> Result<String> {
         Ok(String::new())
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>> {
         let paths = if dir.is_empty() { Vec::new() } else { self.root.list(dir, is_config_file)? };
         paths.iter().map(|path| self.root.read_source(path)).collect()
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use terrane_addr::Provider;
 use terrane_config::Config;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_engine::{Engine, Setup};
 use terrane_install::{BuiltIn, CliConfig, Executable, Hosts, Installer, Located, Requirements};
 use terrane_plan::{EventSink, SavedProvider};
@@ -31,18 +31,18 @@ pub struct Plugins {
 
 impl Plugins {
     /// Every provider that the configuration or the states name. No process starts yet.
-    pub fn locate(root: &Root, config: &Config, states: &[&State]) -> Result<Plugins, Diagnostics> {
+    pub fn locate(root: &Root, config: &Config, states: &[&State]) -> Result<Plugins> {
         Plugins::of(root, requirements(config, states)?)
     }
 
     /// Every provider that the configuration or its tests name.
-    pub fn for_tests(root: &Root, config: &Config, suite: &Suite) -> Result<Plugins, Diagnostics> {
+    pub fn for_tests(root: &Root, config: &Config, suite: &Suite) -> Result<Plugins> {
         let mut requirements = config.requirements();
         suite.add_requirements(config, &mut requirements);
         Plugins::of(root, requirements)
     }
 
-    fn of(root: &Root, mut requirements: Requirements) -> Result<Plugins, Diagnostics> {
+    fn of(root: &Root, mut requirements: Requirements) -> Result<Plugins> {
         let mut attached = attached(root)?;
         attached.retain(|address, _| requirements.remove(address).is_some());
         let located = with_installer(root, &requirements, |installer| {
@@ -91,7 +91,7 @@ impl Plugins {
         config: &'a Config,
         workspace: &'a str,
         events: &'a dyn EventSink,
-    ) -> Result<Engine<'a>, Diagnostics> {
+    ) -> Result<Engine<'a>> {
         let (root, defers) = (&self.root, deferral_is_on(&self.root)?);
         let engine = Engine::new(Setup {
             config,
@@ -152,7 +152,7 @@ pub fn requirements(config: &Config, states: &[&State]) -> Result<Requirements, 
 }
 
 /// The user's CLI configuration, and the hosts that modules and providers are downloaded from.
-pub fn hosts(root: &Root) -> Result<(CliConfig, Hosts), Diagnostics> {
+pub fn hosts(root: &Root) -> Result<(CliConfig, Hosts)> {
     let (config, diagnostics) = CliConfig::load(&root.environment);
     root.check(diagnostics)?;
     let hosts = Hosts::new(&root.environment, &config, root.operator.downloads());
@@ -162,8 +162,8 @@ pub fn hosts(root: &Root) -> Result<(CliConfig, Hosts), Diagnostics> {
 pub fn with_installer<T>(
     root: &Root,
     requirements: &Requirements,
-    work: impl FnOnce(&Installer<'_>) -> Result<T, Diagnostics>,
-) -> Result<T, Diagnostics> {
+    work: impl FnOnce(&Installer<'_>) -> Result<T>,
+) -> Result<T> {
     let (cli_config, hosts) = hosts(root)?;
     let describe = |provider: &Provider| {
         let terrane_builtin::Versions { reproduced, known } = terrane_builtin::versions(provider)?;

@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use terrane_config::Modules;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_testing::{Purpose, Runner, Suite, Workbench, choose_files, is_test_file};
 
 use super::modules::OnDisk;
@@ -27,20 +27,15 @@ pub fn clean(path: &str) -> String {
 }
 
 /// The variables files of the test folder count too.
-pub fn load_project(root: &Root) -> Result<Project, Diagnostics> {
+pub fn load_project(root: &Root) -> Result<Project> {
     Project::load_from(root, ".", variables::gather_also(root, Some(&directory(root)))?)
 }
 
-pub fn load(root: &Root, project: &Project) -> Result<Suite, Diagnostics> {
+pub fn load(root: &Root, project: &Project) -> Result<Suite> {
     load_with(root, project, &OnDisk::installed(root), Purpose::Use)
 }
 
-pub(super) fn load_with(
-    root: &Root,
-    project: &Project,
-    modules: &dyn Modules,
-    purpose: Purpose,
-) -> Result<Suite, Diagnostics> {
+pub(super) fn load_with(root: &Root, project: &Project, modules: &dyn Modules, purpose: Purpose) -> Result<Suite> {
     let (dir, mut diagnostics) = (directory(root), Diagnostics::new());
     let (mut paths, folder) = (root.list(".", is_test_file)?, root.context().path(&dir));
     // A file that happens to be named "tests" is not the user's choice of a folder.
@@ -56,7 +51,7 @@ pub(super) fn load_with(
 }
 
 /// The configuration, the test files, and those of their modules that the user can mend.
-pub fn validate(root: &Root, project: &Project, suite: &Suite) -> Result<Diagnostics, Diagnostics> {
+pub fn validate(root: &Root, project: &Project, suite: &Suite) -> Result<Diagnostics> {
     let plugins = Plugins::for_tests(root, &project.config, suite)?;
     let mut diagnostics = suite.faults();
     for config in [&project.config].into_iter().chain(suite.local_modules()) {

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Name;
 use terrane_config::{Input, Inputs, Module, Origin, Variable};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plugin::Level;
 
 use crate::options::invalid_option;
 use crate::{Assignment, Root};
 
 /// From lowest to highest: the environment, `terraform.tfvars`, `*.auto.tfvars`, and the options in their order.
-pub fn gather(root: &Root) -> Result<Inputs, Diagnostics> {
+pub fn gather(root: &Root) -> Result<Inputs> {
     gather_also(root, None)
 }
 
 /// The files of one more folder, if it exists, come after the root's own.
-pub fn gather_also(root: &Root, folder: Option<&str>) -> Result<Inputs, Diagnostics> {
+pub fn gather_also(root: &Root, folder: Option<&str>) -> Result<Inputs> {
     let (mut inputs, mut diagnostics) = (Inputs::default(), Diagnostics::new());
     for (key, value) in root.context().variables() {
         let Some(name) = key.to_str().and_then(|key| key.strip_prefix("TF_VAR_")) else { continue };
@@ -67,7 +67,7 @@ pub fn resolve(
     inputs: &Inputs,
     module: &Module,
     is_needed: impl Fn(&Variable) -> bool,
-) -> Result<BTreeMap<Name, Input>, Diagnostics> {
+) -> Result<BTreeMap<Name, Input>> {
     let (mut values, mut diagnostics) = inputs.resolve(module);
     let (mut answers, mut may_ask) = (Inputs::default(), !diagnostics.has_errors());
     for variable in

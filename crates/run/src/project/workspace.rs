@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::{fs, io};
 
 use terrane_addr::Mode;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_os::{Access, Durability, RunPath, replace_file};
 use terrane_state::{Backup, DEFAULT_WORKSPACE, RemoteBackend, State, Workspaces};
 
@@ -58,18 +58,18 @@ pub struct Known<'a> {
 }
 
 impl Known<'_> {
-    pub fn find(root: &Root) -> Result<Known<'_>, Diagnostics> {
+    pub fn find(root: &Root) -> Result<Known<'_>> {
         let project = Project::load_root(root)?;
         let home = Home::new(&backend::settings(root, &project)?, root.context())?;
         Ok(Known { root, names: home.workspaces()?, home, current: project.workspace.clone(), project })
     }
 
-    fn place(&self, name: &str) -> Result<Place, Diagnostics> {
+    fn place(&self, name: &str) -> Result<Place> {
         Ok(self.home.place(self.root.context(), name, &encryption::of(self.root, &self.project)?.state)?)
     }
 
     /// A copied state gets a lineage of its own.
-    pub fn create(&self, name: &str, initial: Option<State>) -> Result<(), Diagnostics> {
+    pub fn create(&self, name: &str, initial: Option<State>) -> Result<()> {
         let place = self.place(name)?;
         if let Home::Local(places) = &self.home {
             let folder = places.workspace_dir.join(name);
@@ -86,7 +86,7 @@ impl Known<'_> {
     }
 
     /// With its state and backups. One that has objects is deleted only by `force`.
-    pub fn delete(&self, name: &str, force: bool) -> Result<(), Diagnostics> {
+    pub fn delete(&self, name: &str, force: bool) -> Result<()> {
         let refuse = |detail: String| Err(Diagnostic::error("Cannot delete the workspace", detail).into());
         if name == DEFAULT_WORKSPACE {
             return refuse("The default workspace always exists.".into());

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::{Name, ResourceInstance};
 use terrane_config::Input;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_engine::{Engine, PlanOptions, keep_moves};
 use terrane_plan::{Plan, PlanMode};
 use terrane_plugin::Level;
@@ -45,7 +45,7 @@ pub enum RunKind {
 
 impl Run {
     /// Of the configuration in the root's folder.
-    pub fn open(root: &Root, kind: RunKind, mode: PlanMode) -> Result<Run, Diagnostics> {
+    pub fn open(root: &Root, kind: RunKind, mode: PlanMode) -> Result<Run> {
         let project = Project::load(root)?;
         project.require_files(mode)?;
         let backend = backend::locate(root, &project)?;
@@ -64,7 +64,7 @@ impl Run {
     }
 
     /// For a caller that takes the steps of [`Run::open`] one by one.
-    pub fn new(root: &Root, project: Project, backend: Location, access: StateAccess) -> Result<Run, Diagnostics> {
+    pub fn new(root: &Root, project: Project, backend: Location, access: StateAccess) -> Result<Run> {
         let state = adopt_registry(root, &access.snapshot().state, &project.config);
         let plugins = Plugins::locate(root, &project.config, &[&state])?;
         let inputs =
@@ -74,7 +74,7 @@ impl Run {
     }
 
     /// To apply a saved plan. It is refused unless it still means what was reviewed, and is what `options` ask for.
-    pub fn of_saved(root: &Root, saved: &Saved, options: &PlanOptions) -> Result<Run, Diagnostics> {
+    pub fn of_saved(root: &Root, saved: &Saved, options: &PlanOptions) -> Result<Run> {
         saved.check_request(root, options)?;
         let (project, plan) = (saved.project(root)?, saved.plan());
         let encryption = saved.state_encryption(root, &project.config)?;
@@ -96,7 +96,7 @@ impl Run {
     }
 
     /// Puts an object that exists into the state, by the root module in `dir`. Gives the moves that had to come first.
-    pub fn import(root: &Root, dir: &str, address: &ResourceInstance, id: &str) -> Result<Vec<Move>, Diagnostics> {
+    pub fn import(root: &Root, dir: &str, address: &ResourceInstance, id: &str) -> Result<Vec<Move>> {
         let project = Project::load_from(root, dir, variables::gather(root)?)?;
         let backend = backend::locate(root, &project)?;
         let held = Held::take_redirected(root, &backend.place, "OperationTypeImport")?;
@@ -113,7 +113,7 @@ impl Run {
         self.adopted.as_ref().unwrap_or(&self.access.snapshot().state)
     }
 
-    pub fn show(&self, plan: &Plan) -> Result<(), Diagnostics> {
+    pub fn show(&self, plan: &Plan) -> Result<()> {
         self.root.operator.log(Level::Info, format_args!("Planned: {:?}", plan.counts()));
         self.root.operator.show_plan(plan, &self.project.config, &self.plugins.handles)
     }
@@ -124,7 +124,7 @@ impl Run {
         if let StateAccess::Locked(held) = &self.access { held.finish() } else { Ok(()) }
     }
 
-    fn engine(&self) -> Result<Engine<'_>, Diagnostics> {
+    fn engine(&self) -> Result<Engine<'_>> {
         self.plugins.engine(&self.project.config, &self.project.workspace, &*self.root.operator)
     }
 

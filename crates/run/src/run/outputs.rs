@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Name;
 use terrane_config::Config;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_secrets::{Secrets, borrowed_by, may_have_copies};
 use terrane_state::{Output, State};
 
@@ -14,7 +14,7 @@ use crate::{Plugins, Project, Root};
 pub type Outputs = BTreeMap<Name, Output>;
 
 /// For a state that no run has open.
-pub fn listed(root: &Root, state: &State) -> Result<Outputs, Diagnostics> {
+pub fn listed(root: &Root, state: &State) -> Result<Outputs> {
     let mut outputs = state.outputs.clone();
     if outputs.values().any(|output| !output.sensitive) && may_have_copies(state) {
         let config = Project::load_most(root)?.config;

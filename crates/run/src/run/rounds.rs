@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_engine::{Engine, PlanOptions};
 use terrane_plan::{Counts, Deferred, Link, Plan, PlanMode};
 use terrane_secrets::Secrets;
@@ -59,13 +59,13 @@ enum Next<'a> {
 }
 
 impl<'a> Rounds<'a> {
-    pub fn new(run: &'a Run, options: &'a PlanOptions) -> Result<Rounds<'a>, Diagnostics> {
+    pub fn new(run: &'a Run, options: &'a PlanOptions) -> Result<Rounds<'a>> {
         Ok(Rounds { run, options, engine: run.engine()? })
     }
 
     /// The first round, written to the files that the options name. A plan that has `errored` is partial: it can be
     /// shown, and its errors have been reported.
-    pub fn plan(&self) -> Result<Plan, Diagnostics> {
+    pub fn plan(&self) -> Result<Plan> {
         let (run, root) = (self.run, &self.run.root);
         let (plan, diagnostics) = self.engine.plan(run.state(), &run.inputs, self.options);
         let has_errors = diagnostics.has_errors();
@@ -80,7 +80,7 @@ impl<'a> Rounds<'a> {
     }
 
     /// Applies `first` and the rounds that follow it, then writes the state and unlocks.
-    pub fn apply(self, first: &Plan, approval: Approval<'a>) -> Result<Applied, Diagnostics> {
+    pub fn apply(self, first: &Plan, approval: Approval<'a>) -> Result<Applied> {
         if first.errored {
             return Err(Diagnostic::error("Incomplete plan", "Planning failed, so nothing was applied.").into());
         }
@@ -105,7 +105,7 @@ impl<'a> Rounds<'a> {
         Ok(Applied { outputs: self.outputs(), remaining: last.deferred.clone(), next, ..applied })
     }
 
-    fn apply_round(&self, round: usize, plan: &Plan, so_far: &mut Applied) -> Result<(), Diagnostics> {
+    fn apply_round(&self, round: usize, plan: &Plan, so_far: &mut Applied) -> Result<()> {
         let (root, held) = (&self.run.root, self.run.held());
         if root.stop.is_raised() {
             return Err(Diagnostic::error("Interrupted", "The run was stopped before it applied the plan.").into());
@@ -122,7 +122,7 @@ impl<'a> Rounds<'a> {
     }
 
     /// Plans what `last` deferred.
-    fn next(&self, round: usize, first: &Plan, last: &Plan, approval: Approval<'a>) -> Result<Next<'a>, Diagnostics> {
+    fn next(&self, round: usize, first: &Plan, last: &Plan, approval: Approval<'a>) -> Result<Next<'a>> {
         if last.deferred.is_empty() {
             return Ok(Next::End);
         }
@@ -167,7 +167,7 @@ impl<'a> Rounds<'a> {
     }
 
     /// Call it once the state is written. Returns the file that holds the round, if the round still fits the state.
-    fn save_for_review(&self, Stopped { saved, plan, unapproved }: Stopped<'_>) -> Result<Option<String>, Diagnostics> {
+    fn save_for_review(&self, Stopped { saved, plan, unapproved }: Stopped<'_>) -> Result<Option<String>> {
         let path = saved.save_next(self.run, plan);
         if unapproved.is_empty() {
             // As in a folder that is read only. Nothing has asked for the file.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use terrane_addr::{ModulePath, Name, ResourceInstance, Target};
 use terrane_config::{Config, Input, Inputs, ModuleRequest, Modules, Outside};
-use terrane_diag::{Diagnostic, Diagnostics, Source};
+use terrane_diag::{Diagnostic, Result, Source};
 use terrane_engine::PlanOptions;
 use terrane_os::{MAX_STATE_FILE_BYTES, read_file};
 use terrane_plan::{Plan, PlanMode, Reason, SavedBackend, SavedModule, SavedPlan, SavedPlanError, SavedProvider};
@@ -25,7 +25,7 @@ pub struct Saved {
 }
 
 /// Writes the plan with all that it was made from, and gives it back.
-pub(super) fn save(run: &Run, plan: Plan, path: &str) -> Result<Plan, Diagnostics> {
+pub(super) fn save(run: &Run, plan: Plan, path: &str) -> Result<Plan> {
     let (Run { root, project, backend, .. }, mut dirs) = (run, HashSet::new());
     let modules = project.config.modules.iter().map(|node| {
         let sources = if dirs.insert(&node.module.dir) { &node.module.sources[..] } else { &[] };
@@ -57,7 +57,7 @@ fn write(root: &Root, path: &str, content: &SavedPlan, encryption: &Encryption) 
 }
 
 impl Saved {
-    pub fn read(root: &Root, path: &str) -> Result<Saved, Diagnostics> {
+    pub fn read(root: &Root, path: &str) -> Result<Saved> {
         Ok(Saved::open(root, path, &Saved::bytes(root, path)?)?.ok_or_else(|| Saved::not_a_plan(path))?)
     }
 
@@ -66,9 +66,9 @@ impl Saved {
     }
 
     /// `None` if the bytes are no plan.
-    pub fn open(root: &Root, path: &str, bytes: &[u8]) -> Result<Option<Saved>, Diagnostics> {
+    pub fn open(root: &Root, path: &str, bytes: &[u8]) -> Result<Option<Saved>> {
         let damaged = |cause: String| unreadable(path, SavedPlanError::Damaged(cause));
-        let decrypt = |planned: &BTreeMap<Name, Value>| -> Result<_, Diagnostics> {
+        let decrypt = |planned: &BTreeMap<Name, Value>| -> Result<_> {
             match encryption::here(root, planned)?.plan.open(bytes, &format_args!("The plan {path}")) {
                 Err(StateError::Invalid(cause)) => Err(damaged(cause).into()),
                 opened => Ok(opened.map_err(state_error)?.text),
@@ -96,7 +96,7 @@ impl Saved {
     }
 
     /// As it was. Its warnings were shown with the plan.
-    pub fn project(&self, root: &Root) -> Result<Project, Diagnostics> {
+    pub fn project(&self, root: &Root) -> Result<Project> {
         let SavedPlan { plan, modules, workspace, .. } = &self.content;
         let with_files = modules.iter().filter(|module| !module.files.is_empty());
         let modules = SavedModules {
@@ -114,7 +114,7 @@ impl Saved {
     ///
     /// The state has its version only once it is written, and the lock is gone by then. So nothing is saved if
     /// another run has changed the state meanwhile.
-    pub(super) fn save_next(&self, run: &Run, plan: Plan) -> Result<Option<String>, Diagnostics> {
+    pub(super) fn save_next(&self, run: &Run, plan: Plan) -> Result<Option<String>> {
         let stored = run.backend.place.read()?;
         if !stored.state.same_content(&run.held().session.state()) {
             return Ok(None);
@@ -126,7 +126,7 @@ impl Saved {
     }
 
     /// It comes from the root's folder, as the plan's own does.
-    pub(super) fn state_encryption<'a>(&self, root: &'a Root, config: &Config) -> Result<&'a Encryption, Diagnostics> {
+    pub(super) fn state_encryption<'a>(&self, root: &'a Root, config: &Config) -> Result<&'a Encryption> {
         let encryption = &encryption::here(root, &self.plan().variables)?.state;
         if config.root().encryption.as_ref().is_some_and(|block| block.state.is_some()) && !encryption.is_configured() {
             let cause = "It was made with encryption of the state, and the files in this folder have none.";
@@ -136,7 +136,7 @@ impl Saved {
     }
 
     /// The plan's own variables, and the ephemeral ones from this command.
-    pub(super) fn inputs(&self, root: &Root, config: &Config) -> Result<BTreeMap<Name, Input>, Diagnostics> {
+    pub(super) fn inputs(&self, root: &Root, config: &Config) -> Result<BTreeMap<Name, Input>> {
         let (module, plan) = (config.root(), self.plan());
         // Files and the environment are there whether or not they were meant for this plan, but an option is a request.
         let mut requested = Inputs::default();
@@ -250,12 +250,12 @@ struct SavedModules<'a> {
 }
 
 impl Modules for SavedModules<'_> {
-    fn locate(&self, request: &ModuleRequest) -> Result<String, Diagnostics> {
+    fn locate(&self, request: &ModuleRequest) -> Result<String> {
         let missing = || refusal(format!("It lacks the module {}.", request.path)).into();
         self.dirs.get(&request.path).map(|&dir| dir.into()).ok_or_else(missing)
     }
 
-    fn files(&self, dir: &str) -> Result<Vec<Source>, Diagnostics> {
+    fn files(&self, dir: &str) -> Result<Vec<Source>> {
         let files = self.files.get(dir).copied().unwrap_or_default();
         Ok(files.iter().map(|(name, text)| Source::new(name, text)).collect())
     }

@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use terrane_addr::{ResourceInstance, Target};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_engine::keep_moves;
 use terrane_os::{MAX_STATE_FILE_BYTES, read_file, read_stream};
 use terrane_state::edit::{Move, MoveError, move_between, move_within};
@@ -16,12 +16,12 @@ use crate::project::encryption;
 use crate::{Project, Root};
 
 /// The state of the current workspace. If that is local, `-state` names another.
-pub fn current_place(root: &Root) -> Result<Place, Diagnostics> {
+pub fn current_place(root: &Root) -> Result<Place> {
     Ok(backend::locate(root, &Project::load_root(root)?)?.place)
 }
 
 /// For the `state` commands that edit. With `-state` they work on that file, whatever the backend.
-fn place_to_edit(root: &Root) -> Result<Place, Diagnostics> {
+fn place_to_edit(root: &Root) -> Result<Place> {
     let project = Project::load_root(root)?;
     match &root.options.state {
         Some(path) => {
@@ -32,19 +32,19 @@ fn place_to_edit(root: &Root) -> Result<Place, Diagnostics> {
 }
 
 /// As the `state` commands do: a dated backup is kept.
-pub fn hold(root: &Root, operation: &str) -> Result<Held, Diagnostics> {
+pub fn hold(root: &Root, operation: &str) -> Result<Held> {
     let place = files::with_dated_backup(root, ("backup", root.options.backup.as_deref()), &place_to_edit(root)?, &[])?;
     Ok(Held::take(root, &place, operation)?)
 }
 
 /// As an apply does.
-pub fn hold_redirected(root: &Root, operation: &str) -> Result<Held, Diagnostics> {
+pub fn hold_redirected(root: &Root, operation: &str) -> Result<Held> {
     Ok(Held::take_redirected(root, &current_place(root)?, operation)?)
 }
 
 /// A state file that is not the one being worked on, with what a rescued state says of those that it may replace.
 /// The path `-` stands for `input`.
-pub fn read_given(root: &Root, path: &str, input: impl Read) -> Result<Rescued, Diagnostics> {
+pub fn read_given(root: &Root, path: &str, input: impl Read) -> Result<Rescued> {
     let refuse = |cause: String| Diagnostics::from(Diagnostic::error("Cannot read the given state", cause));
     let (name, text) = match path {
         "-" => ("Standard input", read_stream(input, MAX_STATE_FILE_BYTES)),
@@ -70,7 +70,7 @@ pub fn read_given(root: &Root, path: &str, input: impl Read) -> Result<Rescued, 
 }
 
 /// Without `force`, the given state must be a successor of the present one.
-pub fn push(root: &Root, given: Rescued, force: bool) -> Result<(), Diagnostics> {
+pub fn push(root: &Root, given: Rescued, force: bool) -> Result<()> {
     let place = current_place(root)?;
     let place = if place.remote().is_some() { place.with_backup(Backup::Dated) } else { place };
     let held = Held::take(root, &place, "state-push")?;
@@ -108,7 +108,7 @@ pub struct MoveRequest<'a> {
     pub dry_run: bool,
 }
 
-pub fn move_instances(root: &Root, request: &MoveRequest<'_>) -> Result<Vec<Move>, Diagnostics> {
+pub fn move_instances(root: &Root, request: &MoveRequest<'_>) -> Result<Vec<Move>> {
     const OPERATION: &str = "state-mv";
     let MoveRequest { from, to, backup_out, dry_run } = request;
     let refusal = |error: MoveError| Diagnostic::error("Cannot move", format!("{from} cannot move to {to}. {error}"));
@@ -144,7 +144,7 @@ pub fn move_instances(root: &Root, request: &MoveRequest<'_>) -> Result<Vec<Move
 }
 
 /// The state to move from, and the one to move into if that is another.
-fn places_of_move(root: &Root, backup_out: Option<&str>) -> Result<(Place, Option<Place>), Diagnostics> {
+fn places_of_move(root: &Root, backup_out: Option<&str>) -> Result<(Place, Option<Place>)> {
     let source = place_to_edit(root)?;
     let (other, backup) = (files::other_output(root, &source), root.options.backup.as_deref());
     let source = files::with_dated_backup(root, ("backup", backup), &source, other.as_ref().as_slice())?;

@@ -6,7 +6,7 @@ mod held;
 mod recovery;
 pub(crate) mod stop;
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_state::{LocalPaths, Snapshot, decrypt_journal};
 
 use crate::backend::{Place, state_error};
@@ -17,7 +17,7 @@ pub use held::{Held, StateAccess};
 pub use recovery::warnings;
 
 /// For commands that only look. It takes no lock.
-pub fn read(root: &Root) -> Result<Snapshot, Diagnostics> {
+pub fn read(root: &Root) -> Result<Snapshot> {
     let snapshot = Project::load_root(root)?.read_state(root)?;
     root.report(warnings(&snapshot));
     Ok(snapshot)
@@ -29,13 +29,13 @@ pub fn require(snapshot: &Snapshot) -> Result<(), Diagnostic> {
 }
 
 /// A state file that belongs to no backend.
-pub fn read_file(root: &Root, path: &str) -> Result<Snapshot, Diagnostics> {
+pub fn read_file(root: &Root, path: &str) -> Result<Snapshot> {
     Ok(Place::local(LocalPaths::new(root.context().locate(path)), &encryption::here(root, &Default::default())?.state)
         .read()?)
 }
 
 /// The plain text of a file, if it is an encrypted journal. One that was kept after a conflict is for the user to read.
-pub fn journal_text(root: &Root, path: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>, Diagnostics> {
+pub fn journal_text(root: &Root, path: &str, bytes: &[u8]) -> Result<Option<Vec<u8>>> {
     let encryption = &encryption::here(root, &Default::default())?.state;
     Ok(decrypt_journal(bytes, path.as_ref(), encryption).transpose().map_err(state_error)?)
 }

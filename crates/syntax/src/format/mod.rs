@@ -8,7 +8,7 @@ mod spacing;
 
 use std::borrow::Cow;
 
-use terrane_diag::{Diagnostics, Source};
+use terrane_diag::{Result, Source};
 
 use crate::lexer::{self, Kind, Start};
 use crate::parse_file;
@@ -27,7 +27,7 @@ impl<'a> Word<'a> {
 }
 
 /// The file in the canonical style, or its syntax errors.
-pub fn format(source: &Source) -> Result<String, Diagnostics> {
+pub fn format(source: &Source) -> Result<String> {
     let (body, diagnostics) = parse_file(source);
     let body = diagnostics.into_result(body)?;
     Ok(spaced(rewrite::words(source.text(), &body)))

@@ -4,7 +4,7 @@ mod reader;
 
 use std::sync::OnceLock;
 
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span};
 
 use crate::parser::Input;
 use crate::{Attribute, Block, Body, Expr, ExprKind, Ident, JsonString, ObjectItem};
@@ -14,7 +14,7 @@ const MAX_LABELS: usize = 2;
 
 /// What a property gives as blocks, by the number of labels asked for.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct BlockCache([OnceLock<Result<Vec<Block>, Diagnostics>>; MAX_LABELS + 1]);
+pub(crate) struct BlockCache([OnceLock<Result<Vec<Block>>>; MAX_LABELS + 1]);
 
 /// Parses a file in the JSON form. Every property becomes an attribute: see [`Attribute::as_blocks`].
 pub fn parse_json_file(source: &Source) -> (Body, Diagnostics) {
@@ -41,7 +41,7 @@ impl Attribute {
     }
 
     /// Reads a JSON property as blocks: one level of object for each label, then a body or an array of bodies.
-    pub fn as_blocks(&self, labels: usize) -> Result<&[Block], Diagnostics> {
+    pub fn as_blocks(&self, labels: usize) -> Result<&[Block]> {
         let Some(cache) = self.json.as_ref().and_then(|cache| cache.0.get(labels)) else {
             let detail = format!("{:?} is a kind of block. Write it without `=`.", self.name.text);
             return Err(Diagnostic::error("Argument in place of a block", detail).at(&self.name.span).into());
@@ -57,7 +57,7 @@ impl Attribute {
 
 impl JsonString {
     /// The string as a template, which is what it means wherever an expression is allowed.
-    pub fn template(&self) -> Result<&Expr, Diagnostics> {
+    pub fn template(&self) -> Result<&Expr> {
         let parsed = self.template.get_or_init(|| match self.text.contains('{') {
             true => self.parse(|input| input.template()),
             false => Ok(Expr { kind: ExprKind::String(self.text.clone()), span: self.span.clone() }),
@@ -66,12 +66,12 @@ impl JsonString {
     }
 
     /// The string as native syntax, which is what it means for references and types.
-    pub fn expression(&self) -> Result<&Expr, Diagnostics> {
+    pub fn expression(&self) -> Result<&Expr> {
         let parsed = self.expression.get_or_init(|| Box::new(self.parse(|input| input.expression())));
         parsed.as_ref().as_ref().map_err(Clone::clone)
     }
 
-    fn parse(&self, parse: impl FnOnce(Input<'_>) -> Result<Expr, Diagnostics>) -> Result<Expr, Diagnostics> {
+    fn parse(&self, parse: impl FnOnce(Input<'_>) -> Result<Expr>) -> Result<Expr> {
         parse(Input { source: &self.span.source, text: &self.text, anchors: &reader::anchors(&self.span) })
     }
 }

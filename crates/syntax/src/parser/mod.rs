@@ -7,7 +7,7 @@ mod collection;
 mod expression;
 mod template;
 
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span};
 
 use crate::lexer::{self, Kind, Start, Token};
 use crate::{Body, Expr, Ident};
@@ -25,12 +25,12 @@ pub fn parse_file(source: &Source) -> (Body, Diagnostics) {
 }
 
 /// Parses a text that is one expression. Line breaks in it mean nothing.
-pub fn parse_expression(source: &Source) -> Result<Expr, Diagnostics> {
+pub fn parse_expression(source: &Source) -> Result<Expr> {
     Input::whole(source).expression()
 }
 
 /// Parses a text that is a template with no quotes around it.
-pub fn parse_template(source: &Source) -> Result<Expr, Diagnostics> {
+pub fn parse_template(source: &Source) -> Result<Expr> {
     Input::whole(source).template()
 }
 
@@ -47,7 +47,7 @@ impl Input<'_> {
         Input { source, text: source.text(), anchors: &[] }
     }
 
-    pub fn expression(self) -> Result<Expr, Diagnostics> {
+    pub fn expression(self) -> Result<Expr> {
         let mut parser = Parser::new(self, Start::Code);
         parser.newlines_matter = false;
         let expr = parser.expression()?;
@@ -55,7 +55,7 @@ impl Input<'_> {
         Ok(expr)
     }
 
-    pub fn template(self) -> Result<Expr, Diagnostics> {
+    pub fn template(self) -> Result<Expr> {
         Ok(Parser::new(self, Start::Template).bare_template()?)
     }
 

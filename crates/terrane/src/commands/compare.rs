@@ -8,7 +8,7 @@ mod stage;
 
 use std::time::{Duration, Instant};
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_engine::PlanOptions;
 use terrane_plan::{Deferred, PlanMode};
 use terrane_render::{json, text};
@@ -147,7 +147,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
 }
 
 impl Question<'_> {
-    fn plan(&self, plugins: &Plugins) -> Result<Answer, Diagnostics> {
+    fn plan(&self, plugins: &Plugins) -> Result<Answer> {
         let (started, Project { config, workspace, .. }) = (Instant::now(), &self.run.project);
         let engine = plugins.engine(config, workspace, &())?;
         let (plan, diagnostics) = engine.plan(self.run.state(), &self.run.inputs, self.options);
@@ -178,7 +178,7 @@ fn require_no_interrupt(ui: &Ui) -> Result<(), Diagnostic> {
 }
 
 /// Refuses a state that one of the engines would write to merely by opening it. `state` has the journal replayed.
-fn require_settled(project: &Project, backend: &Location, state: &State) -> Result<(), Diagnostics> {
+fn require_settled(project: &Project, backend: &Location, state: &State) -> Result<()> {
     let (place, is_default) = (&backend.place, project.workspace == DEFAULT_WORKSPACE);
     let (stored, would_be_created) = match &place.medium {
         Medium::Local(paths) => {

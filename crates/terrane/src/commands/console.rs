@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use terrane_config::{Module, Reference};
-use terrane_diag::{Diagnostic, Diagnostics, Source, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
 use terrane_engine::Subject;
 use terrane_eval::{Evaluator, Use, uses};
 use terrane_render::text;
@@ -65,7 +65,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
 }
 
 impl Session<'_> {
-    fn read_pipe(&mut self) -> Result<(), Diagnostics> {
+    fn read_pipe(&mut self) -> Result<()> {
         let mut draft = Draft::default();
         for line in io::stdin().lines() {
             match draft.add(&line.map_err(unreadable)?) {
@@ -78,7 +78,7 @@ impl Session<'_> {
     }
 
     /// The history is never written to disk, since an expression may hold a secret.
-    fn converse(&mut self) -> Result<(), Diagnostics> {
+    fn converse(&mut self) -> Result<()> {
         let (mut editor, mut draft) = (DefaultEditor::new().map_err(unreadable)?, Draft::default());
         loop {
             self.ui.show_diagnostics();
@@ -101,7 +101,7 @@ impl Session<'_> {
         }
     }
 
-    fn answer(&mut self, entry: &str) -> Result<(), Diagnostics> {
+    fn answer(&mut self, entry: &str) -> Result<()> {
         let answer = match entry.trim() {
             "" => String::new(),
             "help" => HELP.into(),
@@ -118,7 +118,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn evaluate(&mut self, expr: &Expr) -> Result<terrane_value::Value, Diagnostics> {
+    fn evaluate(&mut self, expr: &Expr) -> Result<terrane_value::Value> {
         // Also in a branch that is not taken, as in a configuration.
         let mut undeclared = Diagnostics::new();
         uses(expr, &mut |found| {
@@ -165,7 +165,7 @@ fn explain_type(error: Diagnostic) -> Diagnostic {
     }
 }
 
-fn check_declared(root: &Module, traversal: &Traversal) -> Result<(), Diagnostics> {
+fn check_declared(root: &Module, traversal: &Traversal) -> Result<()> {
     let (name, hint) = match Reference::parse(traversal)?.0 {
         Reference::Variable(name) if !root.variables.contains_key(name) => {
             (format!("var.{name}"), did_you_mean(name, root.variables.keys()))

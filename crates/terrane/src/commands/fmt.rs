@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_os::Context;
 use terrane_os::{MAX_TEXT_FILE_BYTES, read_stream};
 use terrane_render::text::unified_diff;
@@ -123,7 +123,7 @@ impl Formatter<'_> {
         self.errors.extend(errors.unwrap_or_default());
     }
 
-    fn format(&mut self, path: &Path, content: io::Result<impl Read>) -> Result<(), Diagnostics> {
+    fn format(&mut self, path: &Path, content: io::Result<impl Read>) -> Result<()> {
         let (ui, name) = (&self.cli.ui, shown(self.context.dir(), path));
         let old = content.and_then(|content| read_stream(content, MAX_TEXT_FILE_BYTES));
         let old = old.map_err(|error| cannot("read", path, error))?;

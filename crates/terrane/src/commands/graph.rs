@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use terrane_addr::{ConfigResource, DeposedKey, ResourceInstance};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_engine::{OutlineKind, OutlineNode};
 use terrane_plan::{Action, Plan};
 use terrane_run::{Plugins, Project, Root, Saved, state};
@@ -57,7 +57,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn outline(root: &Root, Project { config, workspace, .. }: &Project) -> Result<Vec<OutlineNode>, Diagnostics> {
+fn outline(root: &Root, Project { config, workspace, .. }: &Project) -> Result<Vec<OutlineNode>> {
     Ok(Plugins::locate(root, config, &[])?.engine(config, workspace, &())?.outline())
 }
 

@@ -1,6 +1,6 @@
 //! `terrane init`, and `terrane get`, which is its first part.
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_install::InstallOptions;
 use terrane_run::Root;
 use terrane_run::backend::Change;
@@ -49,11 +49,11 @@ fn init(cli: &Cli, root: &Root) -> Outcome {
 }
 
 /// For `-init`. The flags of `init` itself then have their defaults.
-pub fn if_asked(cli: &Cli, root: &Root) -> Result<(), Diagnostics> {
+pub fn if_asked(cli: &Cli, root: &Root) -> Result<()> {
     if cli.args.is_on(&flags::INIT) { initialize(root, options(&cli.args)?).map(drop) } else { Ok(()) }
 }
 
-fn options(args: &Args) -> Result<InitOptions<'_>, Diagnostics> {
+fn options(args: &Args) -> Result<InitOptions<'_>> {
     let install = InstallOptions {
         upgrade: args.is_on(&UPGRADE),
         readonly: match args.value(&LOCKFILE) {

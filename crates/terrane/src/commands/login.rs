@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::Stdio;
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_install::{HostName, Hosts, LoginMethod, Secret, TokenPage, TokenStore, parse_host};
 use terrane_net::Url;
 use terrane_run::Root;
@@ -69,7 +69,7 @@ fn logout(cli: &Cli, root: &Root) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn prepare(cli: &Cli, root: &Root) -> Result<(HostName, Hosts, TokenStore), Diagnostics> {
+fn prepare(cli: &Cli, root: &Root) -> Result<(HostName, Hosts, TokenStore)> {
     let [host] = cli.args.exactly(["HOST"])?;
     let host = parse_host(host)?;
     let (_, hosts) = providers::hosts(root)?;

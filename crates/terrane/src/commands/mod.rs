@@ -23,7 +23,7 @@ mod workspace;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Result, did_you_mean};
 use terrane_os::Context;
 use terrane_run::{Root, variable};
 
@@ -137,7 +137,7 @@ impl Exit {
     }
 }
 
-pub type Outcome = Result<Exit, Diagnostics>;
+pub type Outcome = Result<Exit>;
 
 enum Request {
     /// With its words, in the folder that `-chdir` leads to.

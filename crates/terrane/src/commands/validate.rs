@@ -1,6 +1,6 @@
 //! `terrane validate`
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_render::json;
 use terrane_run::project::suite;
 use terrane_run::{Project, Root};
@@ -41,7 +41,7 @@ fn run(cli: &Cli, root: &Root) -> Outcome {
     ui.exit(exit)
 }
 
-fn validate(cli: &Cli, root: &Root, project: &Project) -> Result<Diagnostics, Diagnostics> {
+fn validate(cli: &Cli, root: &Root, project: &Project) -> Result<Diagnostics> {
     let suite = if cli.args.is_on(&NO_TESTS) { Suite::default() } else { suite::load(root, project)? };
     suite::validate(root, project, &suite)
 }

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use terrane_addr::{ConfigResource, InstanceKey, Mode, ModulePath, Name, Target};
 use terrane_config::ProviderBlock;
 use terrane_config::parts::{self, Items};
-use terrane_diag::{Diagnostic, Diagnostics, Source, Span};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Source, Span};
 use terrane_engine::PlanOptions;
 use terrane_plan::PlanMode;
 use terrane_syntax::{Block, Body, Expr, ExprKind, StepKind, Traversal};
@@ -75,12 +75,12 @@ fn references(items: &mut Items, name: &'static str, diagnostics: &mut Diagnosti
         .collect()
 }
 
-fn address(traversal: &Traversal) -> Result<Target, Diagnostics> {
+fn address(traversal: &Traversal) -> Result<Target> {
     parts::address(&Expr { kind: ExprKind::Traversal(traversal.clone()), span: traversal.span() })
 }
 
 /// As in OpenTofu, steps after the object are allowed and say nothing: `var.a.b` stands for `var.a`.
-fn checkable(traversal: &Traversal) -> Result<Checkable, Diagnostics> {
+fn checkable(traversal: &Traversal) -> Result<Checkable> {
     let name = match traversal.steps.first().map(|step| &step.kind) {
         Some(StepKind::Attribute(name)) => Some(name.clone()),
         _ => None,

@@ -1,7 +1,7 @@
 //! Results as the messages of OpenTofu's `test -json`.
 
 use serde_json::{Map, Value as Json, json};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_provider::Providers;
 use terrane_render::{Stream, json};
 use terrane_review::Schemas;
@@ -28,7 +28,7 @@ pub fn run(stream: &Stream, path: &str, RunReport { name, status, .. }: &RunRepo
 }
 
 /// `place` is a file and a run, here and below.
-pub fn product(stream: &Stream, place: [&str; 2], product: &Product, providers: &Providers) -> Result<(), Diagnostics> {
+pub fn product(stream: &Stream, place: [&str; 2], product: &Product, providers: &Providers) -> Result<()> {
     let (kind, text, body) = match product {
         Product::Plan(plan, config) => ("test_plan", "The plan", json::plan(plan, config, Schemas(providers))?),
         Product::State(state, _) => ("test_state", "The state", json::state(state, Schemas(providers))?),

@@ -1,6 +1,6 @@
 //! Results for people. Diagnostics are left to the caller, who knows where each kind goes.
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_provider::Providers;
 use terrane_render::{Style, text};
 use terrane_review::{PlanReview, StateReview};
@@ -15,7 +15,7 @@ pub fn run(report: &RunReport, style: Style) -> String {
     format!("  run {:?}: {}\n", report.name, painted(report.status, report.status.name(), style))
 }
 
-pub fn product(product: &Product, providers: &Providers, style: Style) -> Result<String, Diagnostics> {
+pub fn product(product: &Product, providers: &Providers, style: Style) -> Result<String> {
     let text = match product {
         Product::Plan(plan, config) => text::plan(&PlanReview::new(plan, config, providers), style)?,
         Product::State(state, noted) => text::state(&StateReview::new(state, None, noted, providers), style)?,

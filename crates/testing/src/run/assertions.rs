@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_config::Condition;
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_engine::{Inspection, Subject};
 use terrane_eval::{Evaluator, Use, uses};
 use terrane_value::{Marks, Type, Value, convert};
@@ -53,7 +53,7 @@ fn outputs(evaluated: &Value, subject: Subject<'_>) -> Value {
 }
 
 /// The object for `var`. A misspelt variable or output is an error here, where `try` and `can` cannot hide it.
-fn variables(assert: &Condition, outputs: &Value, names: &Names<'_>) -> Result<Value, Diagnostics> {
+fn variables(assert: &Condition, outputs: &Value, names: &Names<'_>) -> Result<Value> {
     let (mut variables, mut errors) = (BTreeMap::new(), Diagnostics::new());
     let mut visit = |used: Use<'_>| {
         let Use::Traversal(traversal) = used else { return };
@@ -78,7 +78,7 @@ fn variables(assert: &Condition, outputs: &Value, names: &Names<'_>) -> Result<V
 }
 
 /// `None` if the assertion holds. As in OpenTofu, a faulty message is an error even then.
-fn failure(assert: &Condition, evaluator: &mut Evaluator<'_>) -> Result<Option<Diagnostic>, Diagnostics> {
+fn failure(assert: &Condition, evaluator: &mut Evaluator<'_>) -> Result<Option<Diagnostic>> {
     let mut errors = Diagnostics::new();
     let (result, message) = (evaluator.evaluate(&assert.condition), evaluator.evaluate(&assert.error_message));
     let Some((result, message)) = errors.keep(result).zip(errors.keep(message)) else { return Err(errors) };

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use terrane_addr::{Mode, Name};
 use terrane_config::{Config, Outside};
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_engine::{Engine, Interrupt, PlanOptions, Setup, Subject};
 use terrane_plan::{Plan, PlanMode, SecretSink};
 use terrane_provider::Providers;
@@ -233,7 +233,7 @@ impl Runner<'_> {
         stage: &'e Stage,
         providers: &'e Providers,
         interrupt: &'e Interrupt,
-    ) -> Result<Engine<'e>, Diagnostics> {
+    ) -> Result<Engine<'e>> {
         let Runner { outside: Outside { context, workspace, .. }, original_dir, parallelism, .. } = *self;
         let config = &stage.config;
         let setup = Setup {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_addr::Name;
 use terrane_config::{Input, Module, Outside};
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_eval::{Context, Evaluator, Phase, Scope};
 use terrane_syntax::{Expr, StepKind, Traversal};
 use terrane_value::{Marks, Value};
@@ -18,7 +18,7 @@ pub type Outputs = BTreeMap<Name, Value>;
 pub struct Names<'a> {
     /// A value that cannot be worked out is an error only where it is used. So a file can set a variable from a run
     /// that itself has no use for it.
-    variables: BTreeMap<Name, Result<Input, Diagnostics>>,
+    variables: BTreeMap<Name, Result<Input>>,
     outputs: &'a Outputs,
     root: &'a Module,
     context: Context,
@@ -54,12 +54,12 @@ impl<'a> Names<'a> {
         names
     }
 
-    pub fn evaluate(&self, expr: &Expr) -> Result<Value, Diagnostics> {
+    pub fn evaluate(&self, expr: &Expr) -> Result<Value> {
         Evaluator::new(&self.context, self).evaluate(expr)
     }
 
     /// The values for the variables that the module declares.
-    pub fn inputs(&self) -> Result<BTreeMap<Name, Input>, Diagnostics> {
+    pub fn inputs(&self) -> Result<BTreeMap<Name, Input>> {
         let (mut inputs, mut diagnostics) = (BTreeMap::new(), Diagnostics::new());
         for (name, variable) in &self.root.variables {
             match self.variables.get(name) {
@@ -76,7 +76,7 @@ impl<'a> Names<'a> {
     }
 
     /// As in OpenTofu, a test sees the value as it was given, not converted to the variable's type.
-    pub fn variable(&self, name: &str) -> Option<Result<Value, Diagnostics>> {
+    pub fn variable(&self, name: &str) -> Option<Result<Value>> {
         let declared = self.root.variables.get(name);
         let value = match self.variables.get(name) {
             Some(Ok(input)) => declared.map_or(input.value.clone(), |variable| variable.ty.with_defaults(&input.value)),
@@ -101,7 +101,7 @@ pub fn first_name(traversal: &Traversal) -> Option<&Name> {
 }
 
 impl Scope for Names<'_> {
-    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostics> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize)> {
         let detail = match (traversal.root.text.as_str(), first_name(traversal)) {
             ("var", Some(name)) => match self.variable(name) {
                 Some(value) => return Ok((value?, 1)),

@@ -35,12 +35,7 @@ impl<'p> Outcome<'p> {
 }
 
 /// `declared` has the root outputs that stay.
-pub fn collect(
-    pass: Pass<'_>,
-    declared: &BTreeMap<Name, Output>,
-    checks: &Checks<'_>,
-    errors: Diagnostics,
-) -> Decisions {
+pub fn collect(pass: Pass<'_>, declared: &BTreeMap<Name, Output>, checks: &Checks, errors: Diagnostics) -> Decisions {
     let (walk, graph) = (pass.walk, pass.walk.graph());
     let outputs = plan_outputs(&pass, declared);
     let changing_outputs =
@@ -83,7 +78,7 @@ pub fn collect(
 }
 
 /// The resource attributes that the changing declarations draw on, however indirectly.
-fn relevant_attributes(walk: &Walk<'_>, changing: impl Iterator<Item = NodeId>) -> Vec<RelevantAttribute> {
+fn relevant_attributes(walk: &Walk, changing: impl Iterator<Item = NodeId>) -> Vec<RelevantAttribute> {
     let (graph, drawn_on) = (walk.graph(), walk.graph().dag.upstream(changing));
     let mentions = drawn_on.iter().flat_map(|node| &graph.nodes[node].references.mentions);
     let (mut relevant, mut seen) = (Vec::new(), FxHashSet::default());

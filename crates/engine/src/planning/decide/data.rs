@@ -1,6 +1,6 @@
 //! Reads a data source while planning, or plans to read it during apply.
 
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Change, PlanMode, Reason};
 use terrane_schema::planned_data;
 use terrane_value::Value;
@@ -12,7 +12,7 @@ use crate::object::{Answer, Client, Deferral, Unready};
 use crate::walk::{InstanceBody, Member, Scope, client_of_member};
 
 /// `must_wait` says that something which it depends on is about to change.
-pub fn plan_data(pass: &Pass<'_>, member: &Member, must_wait: impl FnOnce() -> bool) -> Result<(), Diagnostics> {
+pub fn plan_data(pass: &Pass, member: &Member, must_wait: impl FnOnce() -> bool) -> Result<()> {
     let (extent, address) = (pass.extent, &member.address);
     let (is_covered, will_apply) = (extent.selection.covers(member.node, address), extent.mode() == PlanMode::Normal);
     if !is_covered && !extent.earlier.rereads(member.node) {
@@ -57,7 +57,7 @@ pub fn plan_data(pass: &Pass<'_>, member: &Member, must_wait: impl FnOnce() -> b
 }
 
 /// Reads it now, into the prior state. `config` is known.
-pub fn read(pass: &Pass<'_>, client: &Client<'_>, member: &Member, config: &Value) -> Answer<Value> {
+pub fn read(pass: &Pass, client: &Client, member: &Member, config: &Value) -> Answer<Value> {
     match pass.reads.data(client, config) {
         Ok(found) => {
             pass.findings.record(pass.extent, client, Owner::None, Some(&found), None)?;
@@ -72,7 +72,7 @@ pub fn read(pass: &Pass<'_>, client: &Client<'_>, member: &Member, config: &Valu
 }
 
 /// What is known of a result without reading it. The stored one is out of date, and leaves the prior state.
-fn unread(pass: &Pass<'_>, client: &Client<'_>, config: &Value) -> Value {
+fn unread(pass: &Pass, client: &Client, config: &Value) -> Value {
     pass.findings.remove(client.address, None);
     client.marked_like(&planned_data(client.block(), &config.unmarked()), config)
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_addr::{Mode, ResourceInstance};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_eval::constant;
 use terrane_value::Value;
 
@@ -37,11 +37,7 @@ struct Destroyer<'p> {
     refreshed: Mutex<FxHashMap<&'p ResourceInstance, Option<Value>>>,
 }
 
-pub fn decide_destroy<'p>(
-    extent: &'p Extent<'p>,
-    reads: &Reads,
-    assumed: &Assumptions,
-) -> Result<Outcome<'p>, Diagnostics> {
+pub fn decide_destroy<'p>(extent: &'p Extent<'p>, reads: &Reads, assumed: &Assumptions) -> Result<Outcome<'p>> {
     let doomed = doomed(extent.graph(), &extent.selection, &extent.stored);
     let mut plan_graph = plan_graph(extent, &doomed);
     let live = plan_graph.live()?;
@@ -66,7 +62,7 @@ pub fn decide_destroy<'p>(
 }
 
 /// A resource waits for its leftovers, so that what is configured from it sees them refreshed.
-fn plan_graph(extent: &Extent<'_>, doomed: &Doomed<'_>) -> PlanGraph {
+fn plan_graph(extent: &Extent, doomed: &Doomed) -> PlanGraph {
     let graph = extent.graph();
     let is_guard = |node| extent.selection.nodes.contains(node) && guards_destroy(graph, node);
     let mut plan_graph = PlanGraph::new(graph, |node| graph.nodes[node].is_root_variable() || is_guard(node));
@@ -93,20 +89,20 @@ fn plan_graph(extent: &Extent<'_>, doomed: &Doomed<'_>) -> PlanGraph {
 /// A variable's validation may be what keeps a module from being destroyed in the wrong account or workspace.
 ///
 /// One that draws on a managed resource does not count: it is written for the planned object, not the stored one.
-fn guards_destroy(graph: &Graph<'_>, node: NodeId) -> bool {
+fn guards_destroy(graph: &Graph, node: NodeId) -> bool {
     graph.nodes[node].is_validated_variable()
         && graph.nodes_in(&graph.nodes[node].upstream).all(|it| graph.resource(it).mode() != Mode::Managed)
 }
 
 impl Work<VertexId> for Destroyer<'_> {
-    fn start(&self, vertex: VertexId) -> Result<Jobs, Diagnostics> {
+    fn start(&self, vertex: VertexId) -> Result<Jobs> {
         match self.vertices[vertex] {
             Vertex::Node(node) => self.evaluation.start(node),
             Vertex::Leftovers(id) => Ok(jobs_of_leftovers(self.pass.walk.engine, &self.leftovers[id])),
         }
     }
 
-    fn job(&self, vertex: VertexId, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, vertex: VertexId, index: usize) -> Result<()> {
         let walk = self.pass.walk;
         match self.vertices[vertex] {
             Vertex::Leftovers(id) => self.destroy(&self.leftovers[id][index]),
@@ -121,7 +117,7 @@ impl Work<VertexId> for Destroyer<'_> {
         }
     }
 
-    fn finish(&self, vertex: VertexId) -> Result<(), Diagnostics> {
+    fn finish(&self, vertex: VertexId) -> Result<()> {
         if let Vertex::Node(node) = self.vertices[vertex] { self.evaluation.finish(node) } else { Ok(()) }
     }
 
@@ -131,7 +127,7 @@ impl Work<VertexId> for Destroyer<'_> {
 }
 
 impl<'p> Destroyer<'p> {
-    fn destroy(&self, leftover: &Leftover<'p>) -> Result<(), Diagnostics> {
+    fn destroy(&self, leftover: &Leftover<'p>) -> Result<()> {
         let (graph, client) = (self.pass.walk.graph(), leftover.client(self.pass.walk)?);
         // As in OpenTofu, a destroy goes by the block for the objects that it still declares.
         let declared = leftover.resource.node.filter(|_| leftover.deposed.is_none());
@@ -149,7 +145,7 @@ impl<'p> Destroyer<'p> {
 
     fn plan_removal(
         &self,
-        client: &Client<'_>,
+        client: &Client,
         leftover: &Leftover<'p>,
         declared: Option<NodeId>,
         removal: Removal,
@@ -185,7 +181,7 @@ impl<'p> Destroyer<'p> {
     }
 
     /// A data source that cannot be read now never will be, so its stored result serves.
-    fn read(&self, member: &Member) -> Result<(), Diagnostics> {
+    fn read(&self, member: &Member) -> Result<()> {
         let client = client_of_member(self.pass.walk, member)?;
         let scope = Scope::of_member(self.pass.walk, member);
         let mut body = InstanceBody::new(&scope, member);

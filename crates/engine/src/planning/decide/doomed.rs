@@ -29,7 +29,7 @@ struct StoredInstance<'s> {
 /// A resource, in one instance of its module or in all.
 type Place<'s> = (&'s ConfigResource, Option<&'s ModuleInstance>);
 
-pub fn doomed<'s>(graph: &Graph<'_>, selection: &Selection<'_>, stored: &'s Stored<'s>) -> Doomed<'s> {
+pub fn doomed<'s>(graph: &Graph, selection: &Selection, stored: &'s Stored<'s>) -> Doomed<'s> {
     let entries = Vec::from_iter(stored.resources.iter().flat_map(|resource| {
         resource.instances.iter().map(move |&(address, instance)| StoredInstance { resource, address, instance })
     }));
@@ -53,7 +53,7 @@ impl<'s> Doomed<'s> {
         self.instances.contains(address) || (is_deposed && self.deposed.contains(address))
     }
 
-    fn take_dependents(&mut self, graph: &Graph<'_>, selection: &Selection<'_>, entries: &[StoredInstance<'s>]) {
+    fn take_dependents(&mut self, graph: &Graph, selection: &Selection, entries: &[StoredInstance<'s>]) {
         let going = entries.iter().filter(|entry| self.instances.contains(entry.address));
         let going: FxHashSet<Place<'_>> = going.flat_map(|entry| entry.places()).collect();
         let selected = |node: Option<_>| node.filter(|&node| selection.nodes.contains(node));
@@ -77,7 +77,7 @@ impl<'s> Doomed<'s> {
         }
     }
 
-    fn spare_dependencies(&mut self, graph: &Graph<'_>, entries: &[StoredInstance<'s>]) {
+    fn spare_dependencies(&mut self, graph: &Graph, entries: &[StoredInstance<'s>]) {
         let mut needed: FxHashSet<Place<'_>> = FxHashSet::default();
         for entry in entries.iter().filter(|entry| !self.instances.contains(entry.address)) {
             let stored = entry.instance.objects().map(|(_, object)| &object.dependencies);

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use terrane_addr::{InstanceKey, Mode, ProviderInstance, ResourceInstance, Target};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Change, DeferralReason, ImportKey, Reason};
 use terrane_schema::{planned_data, without_write_only};
 use terrane_value::{Marks, Value};
@@ -24,12 +24,7 @@ use crate::stored::{decode_stored, marked};
 use crate::walk::{InstanceBody, Member, Scope, Unexpanded, client_of_member, decode_arguments, unknown_binding};
 
 /// `import` is given only if the state has no object for the instance.
-pub fn defer_managed(
-    pass: &Pass<'_>,
-    member: &Member,
-    import: Option<ImportKey>,
-    mut deferral: Deferral,
-) -> Result<(), Diagnostics> {
+pub fn defer_managed(pass: &Pass, member: &Member, import: Option<ImportKey>, mut deferral: Deferral) -> Result<()> {
     let (node, address) = (member.node, &member.address);
     let scope = Scope::of_member(pass.walk, member);
     let mut body = InstanceBody::new(&scope, member);
@@ -73,14 +68,14 @@ pub fn defer_managed(
     Ok(())
 }
 
-pub fn defer_read(pass: &Pass<'_>, member: &Member, deferral: Deferral) -> Result<(), Diagnostics> {
+pub fn defer_read(pass: &Pass, member: &Member, deferral: Deferral) -> Result<()> {
     let config = InstanceBody::new(&Scope::of_member(pass.walk, member), member).arguments()?;
     defer_instance(pass, member.node, share_preview(pass, member, &config), deferral, None);
     Ok(())
 }
 
 /// Defers a resource or a module call in a frame where its `count` or `for_each` came out unknown.
-pub fn defer_unexpanded(pass: &Pass<'_>, node: NodeId, Unexpanded { address, frame, refusal }: Unexpanded) {
+pub fn defer_unexpanded(pass: &Pass, node: NodeId, Unexpanded { address, frame, refusal }: Unexpanded) {
     let (walk, graph) = (pass.walk, pass.walk.graph());
     let expected = match (&address, graph.nodes[node].as_resource()) {
         (Target::Resource(whole), Some(resource)) if resource.mode() != Mode::Ephemeral => {
@@ -100,7 +95,7 @@ pub fn defer_unexpanded(pass: &Pass<'_>, node: NodeId, Unexpanded { address, fra
     pass.defer(DeferredWork { address, needs: &graph.nodes[node].references.expansion, expected, deferral, doubt });
 }
 
-fn defer_instance(pass: &Pass<'_>, node: NodeId, change: Change, deferral: Deferral, doubt: Option<Doubt>) {
+fn defer_instance(pass: &Pass, node: NodeId, change: Change, deferral: Deferral, doubt: Option<Doubt>) {
     let graph = pass.walk.graph();
     let needs = match deferral.reason {
         DeferralReason::ProviderConfigUnknown => std::slice::from_ref(&graph.resource(node).provider),
@@ -111,7 +106,7 @@ fn defer_instance(pass: &Pass<'_>, node: NodeId, change: Change, deferral: Defer
 }
 
 /// Has the provider plan against the stored object.
-fn ask_early(pass: &Pass<'_>, member: &Member, request: ChangeRequest<'_>) -> Answer<Change> {
+fn ask_early(pass: &Pass, member: &Member, request: ChangeRequest<'_>) -> Answer<Change> {
     let client = client_of_member(pass.walk, member)?;
     client.may_ask(false)?;
     let stored = pass.extent.stored.current(&member.address);
@@ -120,7 +115,7 @@ fn ask_early(pass: &Pass<'_>, member: &Member, request: ChangeRequest<'_>) -> An
 }
 
 /// The change as far as the configuration, the stored object and the facts on its type tell it.
-fn estimated(pass: &Pass<'_>, member: &Member, config: &Value, forced: Option<Reason>) -> Change {
+fn estimated(pass: &Pass, member: &Member, config: &Value, forced: Option<Reason>) -> Change {
     let (graph, node) = (pass.walk.graph(), member.node);
     let new = preview(graph, node, &member.address, config);
     let Some(object) = pass.extent.stored.current(&member.address) else { return new };
@@ -138,7 +133,7 @@ fn estimated(pass: &Pass<'_>, member: &Member, config: &Value, forced: Option<Re
     Change { action, before, after, replace_paths, ..new }
 }
 
-fn estimated_update(pass: &Pass<'_>, node: NodeId, before: &Value, config: &Value) -> Value {
+fn estimated_update(pass: &Pass, node: NodeId, before: &Value, config: &Value) -> Value {
     let resource = pass.walk.graph().resource(node);
     let (ignored, block) = (&resource.declaration.lifecycle.ignore_changes, &resource.schema.block);
     let manifest = pass.walk.engine.setup.facts.manifest(resource.type_name());
@@ -153,7 +148,7 @@ fn estimated_update(pass: &Pass<'_>, node: NodeId, before: &Value, config: &Valu
 }
 
 /// A replacement that only vague values force is an update until its round knows better. It keeps its paths.
-fn if_certain(pass: &Pass<'_>, node: NodeId, change: Change, config: &Value) -> Change {
+fn if_certain(pass: &Pass, node: NodeId, change: Change, config: &Value) -> Change {
     let is_open = |path| reach(&change.after, path).is_some_and(|value| !value.is_wholly_known());
     let is_forced = change.reason == Some(Reason::ReplaceBecauseCannotUpdate);
     if !is_forced || !pass.deferrals.draws_on_vague(node) || !change.replace_paths.iter().all(is_open) {
@@ -164,7 +159,7 @@ fn if_certain(pass: &Pass<'_>, node: NodeId, change: Change, config: &Value) -> 
 }
 
 /// For an instance of which only its configuration is known, so that whatever is unknown of it may be as before.
-fn share_preview(pass: &Pass<'_>, member: &Member, config: &Value) -> Change {
+fn share_preview(pass: &Pass, member: &Member, config: &Value) -> Change {
     let preview = preview(pass.walk.graph(), member.node, &member.address, config);
     pass.share(member, &preview.after);
     pass.deferrals.set_vague(member.node);
@@ -172,7 +167,7 @@ fn share_preview(pass: &Pass<'_>, member: &Member, config: &Value) -> Change {
 }
 
 /// A new object or a read, as far as the configuration alone tells it.
-fn preview(graph: &Graph<'_>, node: NodeId, address: &ResourceInstance, config: &Value) -> Change {
+fn preview(graph: &Graph, node: NodeId, address: &ResourceInstance, config: &Value) -> Change {
     let (resource, block) = (graph.resource(node), &graph.resource(node).schema.block);
     let known = without_write_only(block, &planned_data(block, &config.unmarked()));
     let provider = ProviderInstance { config: graph.provider_of(node).clone(), key: InstanceKey::None };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use terrane_addr::{ConfigResource, DeposedKey, ProviderInstance, ResourceInstance};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Change, Opening};
 use terrane_state::{Instance, Object, State};
 
@@ -58,12 +58,12 @@ impl Findings {
     /// Puts what was `found` into the prior state, in place of the `stored` object.
     pub fn record(
         &self,
-        extent: &Extent<'_>,
-        client: &Client<'_>,
+        extent: &Extent,
+        client: &Client,
         owner: Owner,
         found: Option<&Loaded>,
         stored: Option<&Object>,
-    ) -> Result<(), Diagnostics> {
+    ) -> Result<()> {
         let Some(found) = found else {
             if stored.is_some() {
                 self.remove(client.address, client.deposed.as_ref());

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use parking_lot::RwLock;
 use terrane_addr::{InstanceKey, ModuleInstance, ResourceInstance};
 use terrane_config::Import;
-use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
+use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_eval::Evaluator;
 use terrane_plan::{Action, Change, ImportKey, PlanMode};
 use terrane_schema::Block;
@@ -33,7 +33,7 @@ impl ImportKeys {
     }
 
     /// An import into an instance that has an object already does nothing.
-    pub fn key(&self, pass: &Pass<'_>, address: &ResourceInstance) -> Option<ImportKey> {
+    pub fn key(&self, pass: &Pass, address: &ResourceInstance) -> Option<ImportKey> {
         let key = self.0.read().get(address).map(|(key, _)| key.clone());
         key.filter(|_| pass.extent.stored.current(address).is_none())
     }
@@ -42,7 +42,7 @@ impl ImportKeys {
         self.0.into_inner()
     }
 
-    pub fn evaluate(&self, pass: &Pass<'_>, import: &Import) -> Result<(), Diagnostics> {
+    pub fn evaluate(&self, pass: &Pass, import: &Import) -> Result<()> {
         let scope = Scope::new(pass.walk, pass.walk.instances.root());
         let turns = match &import.for_each {
             Some(expr) => turns(&mut scope.evaluator(), expr)?,
@@ -71,12 +71,7 @@ impl ImportKeys {
 }
 
 /// Imports an object that has no resource block, and generates one for it.
-fn import_undeclared(
-    pass: &Pass<'_>,
-    import: &Import,
-    address: &ResourceInstance,
-    key: ImportKey,
-) -> Result<(), Diagnostics> {
+fn import_undeclared(pass: &Pass, import: &Import, address: &ResourceInstance, key: ImportKey) -> Result<()> {
     let connection =
         pass.walk.connections.get(pass.walk.graph().import_provider(import)?, &InstanceKey::None, address)?;
     let client = client_of_stored(pass.walk, connection, None, address, None)?;
@@ -91,7 +86,7 @@ fn import_undeclared(
 /// An error for each `import` block whose resource has no block and will get none.
 ///
 /// It says that the object is wanted, so a plan must not take the missing block as a reason to delete it.
-pub fn check_import_targets(graph: &Graph<'_>, state: &State, options: &PlanOptions) -> Result<(), Diagnostics> {
+pub fn check_import_targets(graph: &Graph, state: &State, options: &PlanOptions) -> Result<()> {
     if options.mode == PlanMode::RefreshOnly || (options.mode == PlanMode::Destroy && state.instances.is_empty()) {
         return Ok(());
     }
@@ -118,7 +113,7 @@ pub fn check_import_targets(graph: &Graph<'_>, state: &State, options: &PlanOpti
 }
 
 /// An error for each import into an instance that the configuration does not have, whatever the state holds.
-pub fn unused_imports(walk: &Walk<'_>, imports: &Imports) -> Diagnostics {
+pub fn unused_imports(walk: &Walk, imports: &Imports) -> Diagnostics {
     let mut errors = Diagnostics::new();
     for (address, (_, block)) in imports {
         let is_unused = match walk.graph().block_of(address) {
@@ -142,7 +137,7 @@ fn no_target(address: &impl Display, advice: &str) -> Diagnostic {
     Diagnostic::error("Import target does not exist", detail)
 }
 
-fn identity(walk: &Walk<'_>, evaluator: &mut Evaluator<'_>, import: &Import) -> Result<Value, Diagnostics> {
+fn identity(walk: &Walk, evaluator: &mut Evaluator, import: &Import) -> Result<Value> {
     let (graph, type_name) = (walk.graph(), &import.to.resource.type_name);
     let node = match graph.find_resource(&import.to) {
         Some(node) => graph.resource(node).provider,
@@ -158,7 +153,7 @@ fn identity(walk: &Walk<'_>, evaluator: &mut Evaluator<'_>, import: &Import) -> 
 }
 
 /// Unlike a resource's, an import's `for_each` may be a list.
-fn turns(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Vec<Binding>, Diagnostics> {
+fn turns(evaluator: &mut Evaluator, expr: &Expr) -> Result<Vec<Binding>> {
     let value = evaluator.evaluate(expr)?;
     if let (View::List(items) | View::Tuple(items), true) = (value.view(), value.marks().is_empty()) {
         return Ok((0..).zip(items).map(|(at, item)| each_object(Value::int(at), item.clone())).collect());
@@ -172,7 +167,7 @@ fn turns(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<Vec<Binding>, Dia
     }
 }
 
-fn address(evaluator: &mut Evaluator<'_>, import: &Import) -> Result<ResourceInstance, Diagnostics> {
+fn address(evaluator: &mut Evaluator, import: &Import) -> Result<ResourceInstance> {
     let mut keys = Vec::new();
     for key in &import.keys {
         keys.push(match key {
@@ -192,7 +187,7 @@ fn address(evaluator: &mut Evaluator<'_>, import: &Import) -> Result<ResourceIns
     Ok(ResourceInstance { module, resource: import.to.resource.clone(), key })
 }
 
-fn id(evaluator: &mut Evaluator<'_>, expr: &Expr) -> Result<String, Diagnostics> {
+fn id(evaluator: &mut Evaluator, expr: &Expr) -> Result<String> {
     let id = convert(&evaluator.evaluate(expr)?, &Type::String).ok().filter(|id| id.marks().is_empty());
     match id.as_ref().and_then(Value::as_str) {
         Some(id) if !id.is_empty() => Ok(id.to_owned()),

@@ -1,7 +1,7 @@
 //! Objects in the state that the configuration does not ask for: orphans, deposed objects and, when destroying, all.
 
 use terrane_addr::{DeposedKey, ResourceInstance, Target};
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Change, Reason};
 use terrane_state::{Instance, Object};
 
@@ -46,21 +46,21 @@ pub fn leftovers_of<'s>(
 }
 
 /// One for each.
-pub fn jobs_of_leftovers(engine: &Engine<'_>, leftovers: &[Leftover<'_>]) -> Jobs {
+pub fn jobs_of_leftovers(engine: &Engine, leftovers: &[Leftover]) -> Jobs {
     let node = leftovers.first().and_then(|leftover| leftover.resource.node);
     Jobs { count: leftovers.len(), lane: node.map_or(Lane::Provider, |node| lane_of(engine, node)) }
 }
 
 impl<'s> Leftover<'s> {
     /// That of the block while there is one, and else that of the state.
-    pub fn provider(&self, graph: &Graph<'_>) -> NodeId {
+    pub fn provider(&self, graph: &Graph) -> NodeId {
         match self.resource.node {
             Some(node) => graph.resource(node).provider,
             None => graph.providers[&self.instance.provider.config],
         }
     }
 
-    pub fn client(&self, walk: &'s Walk<'s>) -> Result<Client<'s>, Diagnostics> {
+    pub fn client(&self, walk: &'s Walk<'s>) -> Result<Client<'s>> {
         let connection =
             walk.connections.get(self.provider(walk.graph()), &self.instance.provider.key, self.address)?;
         client_of_stored(walk, connection, self.resource.node, self.address, self.deposed)
@@ -68,7 +68,7 @@ impl<'s> Leftover<'s> {
 
     /// A `removed` block has the last word. Otherwise `destroy = false` holds if the block has it, or if it
     /// `was_stored`. `orphaned` is the reason for any other removal.
-    pub fn removal(&self, graph: &Graph<'_>, was_stored: bool, orphaned: Option<Reason>) -> Removal {
+    pub fn removal(&self, graph: &Graph, was_stored: bool, orphaned: Option<Reason>) -> Removal {
         let node = self.resource.node;
         let removed = if node.is_none() { graph.removed_block(&self.resource.address) } else { None };
         let (action, reason) = match removed {
@@ -84,7 +84,7 @@ impl<'s> Leftover<'s> {
     }
 
     /// Defers its removal until `needs` are there. Nothing in the configuration waits for that.
-    pub fn defer(&self, pass: &Pass<'_>, client: &Client<'_>, removal: Removal, needs: &[NodeId], deferral: Deferral) {
+    pub fn defer(&self, pass: &Pass, client: &Client, removal: Removal, needs: &[NodeId], deferral: Deferral) {
         let change = client.change(removal.action, decode_stored(client.block(), self.object), client.null());
         let moved_from = pass.extent.stored.moved_from(self.address);
         let expected = Some(Change { reason: removal.reason, moved_from, ..change });
@@ -100,7 +100,7 @@ impl<'s> Leftover<'s> {
 
 impl Removal {
     /// The change for an object that has been found to exist.
-    pub fn plan(self, client: &Client<'_>, prior: Loaded) -> Answer<Change> {
+    pub fn plan(self, client: &Client, prior: Loaded) -> Answer<Change> {
         let change = match self.action {
             Action::Forget => client.change(Action::Forget, prior.value, client.null()),
             _ => plan_delete(client, &prior)?,

@@ -1,6 +1,6 @@
 //! Plans a managed instance that the configuration asks for.
 
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Action, Change, ImportKey, PlanMode};
 use terrane_value::Value;
 
@@ -12,7 +12,7 @@ use crate::object::{Answer, ChangeRequest, Client, Deferral, Loaded, Unready, de
 use crate::walk::{InstanceBody, Member, Scope, client_of_member};
 
 /// `import` is given only if the state has no object for the instance.
-pub fn plan_managed(pass: &Pass<'_>, member: &Member, import: Option<ImportKey>) -> Result<(), Diagnostics> {
+pub fn plan_managed(pass: &Pass, member: &Member, import: Option<ImportKey>) -> Result<()> {
     if !pass.extent.selection.covers(member.node, &member.address) {
         pass.keep_stored(member);
         return Ok(());
@@ -34,7 +34,7 @@ pub fn plan_managed(pass: &Pass<'_>, member: &Member, import: Option<ImportKey>)
 }
 
 /// Reads the object, decides its change, and lets expressions see what it will be.
-fn plan_with_provider(pass: &Pass<'_>, member: &Member, import: Option<&ImportKey>) -> Answer<()> {
+fn plan_with_provider(pass: &Pass, member: &Member, import: Option<&ImportKey>) -> Answer<()> {
     let (client, stored) = (client_of_member(pass.walk, member)?, pass.extent.stored.current(&member.address));
     client.may_ask(import.is_some())?;
     let prior = match (stored, import) {
@@ -65,12 +65,7 @@ fn plan_with_provider(pass: &Pass<'_>, member: &Member, import: Option<&ImportKe
 }
 
 /// `None` in a plan that only refreshes.
-fn change_of(
-    pass: &Pass<'_>,
-    client: &Client<'_>,
-    body: &mut InstanceBody<'_>,
-    prior: Option<&Loaded>,
-) -> Answer<Option<Change>> {
+fn change_of(pass: &Pass, client: &Client, body: &mut InstanceBody, prior: Option<&Loaded>) -> Answer<Option<Change>> {
     body.check_preconditions()?;
     if pass.extent.mode() == PlanMode::RefreshOnly {
         return Ok(None);

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use terrane_addr::InstanceKey;
 use terrane_config::Repetition;
-use terrane_diag::Diagnostics;
+use terrane_diag::Result;
 use terrane_plan::{Change, PlanMode, Reason};
 
 use super::findings::Owner;
@@ -54,7 +54,7 @@ impl<'p> Orphans<'p> {
     }
 }
 
-pub fn plan_leftover(pass: &Pass<'_>, leftover: &Leftover<'_>) -> Result<(), Diagnostics> {
+pub fn plan_leftover(pass: &Pass, leftover: &Leftover) -> Result<()> {
     if !leftover.resource.is_managed() {
         pass.findings.remove(leftover.address, leftover.deposed);
         return Ok(());
@@ -82,7 +82,7 @@ pub fn plan_leftover(pass: &Pass<'_>, leftover: &Leftover<'_>) -> Result<(), Dia
     Ok(())
 }
 
-fn plan_removal(pass: &Pass<'_>, client: &Client<'_>, leftover: &Leftover<'_>, removal: Removal) -> Answer<()> {
+fn plan_removal(pass: &Pass, client: &Client, leftover: &Leftover, removal: Removal) -> Answer<()> {
     let prior = pass.refresh(client, leftover.object)?;
     pass.findings.record(pass.extent, client, Owner::None, prior.as_ref(), Some(leftover.object))?;
     if let Some(prior) = prior.filter(|_| pass.extent.mode() == PlanMode::Normal) {
@@ -93,7 +93,7 @@ fn plan_removal(pass: &Pass<'_>, client: &Client<'_>, leftover: &Leftover<'_>, r
     Ok(())
 }
 
-fn why_orphaned(pass: &Pass<'_>, Leftover { resource, address, .. }: &Leftover<'_>) -> Reason {
+fn why_orphaned(pass: &Pass, Leftover { resource, address, .. }: &Leftover) -> Reason {
     let Some(node) = resource.node else {
         let has_moved = pass.extent.stored.moves.origin(address).is_some();
         return if has_moved { Reason::DeleteBecauseNoMoveTarget } else { Reason::DeleteBecauseNoResourceConfig };

@@ -13,7 +13,7 @@ use crate::graph::ROOT;
 use crate::object::as_planned;
 
 /// Any stored output that is not `declared` is deleted. One that the walk has not reached has no change.
-pub fn plan_outputs(pass: &Pass<'_>, declared: &BTreeMap<Name, config::Output>) -> BTreeMap<Name, OutputChange> {
+pub fn plan_outputs(pass: &Pass, declared: &BTreeMap<Name, config::Output>) -> BTreeMap<Name, OutputChange> {
     let (instances, stored) = (&pass.walk.instances, &pass.extent.stored.state.outputs);
     let nothing = Output { value: Value::null(Type::Dynamic), sensitive: false };
     let change = |action, before: &Output, after: Value, is_sensitive: bool| {

@@ -52,7 +52,7 @@ impl<'p> Pass<'p> {
     }
 
     /// Reads a stored object, and notes its drift. `None` if the object is gone.
-    pub fn refresh(&self, client: &Client<'_>, stored: &Object) -> Answer<Option<Loaded>> {
+    pub fn refresh(&self, client: &Client, stored: &Object) -> Answer<Option<Loaded>> {
         let Refreshed { previous, found, has_drifted } = self.reads.object(self.extent, client, stored)?;
         let moved_from = self.extent.stored.moved_from(client.address);
         // A plan that only refreshes has no other place to show a move.

@@ -1,7 +1,7 @@
 //! The walk that goes by the configuration: for a normal plan, and for one that only refreshes.
 
 use terrane_addr::Mode;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_plan::{Action, Opening, PlanMode};
 use terrane_value::{Marks, Value};
 
@@ -38,11 +38,7 @@ struct Planner<'p> {
     showed_others: Flag,
 }
 
-pub fn decide_changes<'p>(
-    extent: &'p Extent<'p>,
-    reads: &Reads,
-    assumed: &Assumptions,
-) -> Result<Outcome<'p>, Diagnostics> {
+pub fn decide_changes<'p>(extent: &'p Extent<'p>, reads: &Reads, assumed: &Assumptions) -> Result<Outcome<'p>> {
     let mut plan_graph = plan_graph(extent);
     let live = plan_graph.live()?;
     let (walk, imports) = (new_walk(extent, &live), ImportKeys::new(extent.request.import));
@@ -66,7 +62,7 @@ pub fn decide_changes<'p>(
 }
 
 /// The leftovers of a resource wait for it, since only its instances tell which they are.
-fn plan_graph(extent: &Extent<'_>) -> PlanGraph {
+fn plan_graph(extent: &Extent) -> PlanGraph {
     let (graph, selection) = (extent.graph(), &extent.selection);
     let mut plan_graph =
         PlanGraph::new(graph, |node| selection.nodes.contains(node) || graph.nodes[node].is_root_variable());
@@ -87,21 +83,21 @@ fn plan_graph(extent: &Extent<'_>) -> PlanGraph {
 }
 
 impl Work<VertexId> for Planner<'_> {
-    fn start(&self, vertex: VertexId) -> Result<Jobs, Diagnostics> {
+    fn start(&self, vertex: VertexId) -> Result<Jobs> {
         match self.vertices[vertex] {
             Vertex::Node(node) => self.start_node(node).inspect_err(|_| self.note_failure(node)),
             Vertex::Leftovers(id) => Ok(jobs_of_leftovers(self.pass.walk.engine, self.orphans.leftovers(id))),
         }
     }
 
-    fn job(&self, vertex: VertexId, index: usize) -> Result<(), Diagnostics> {
+    fn job(&self, vertex: VertexId, index: usize) -> Result<()> {
         match self.vertices[vertex] {
             Vertex::Node(node) => self.job_of_node(node, index).inspect_err(|_| self.note_failure(node)),
             Vertex::Leftovers(id) => plan_leftover(self.pass, &self.orphans.leftovers(id)[index]),
         }
     }
 
-    fn finish(&self, vertex: VertexId) -> Result<(), Diagnostics> {
+    fn finish(&self, vertex: VertexId) -> Result<()> {
         let Vertex::Node(node) = self.vertices[vertex] else { return Ok(()) };
         if self.pass.walk.graph().nodes[node].mode() == Some(Mode::Managed) {
             self.finish_managed(node);
@@ -120,7 +116,7 @@ impl<'p> Planner<'p> {
         self.pass.extent.mode() == PlanMode::Normal
     }
 
-    fn start_node(&self, node: NodeId) -> Result<Jobs, Diagnostics> {
+    fn start_node(&self, node: NodeId) -> Result<Jobs> {
         let pass = self.pass;
         pass.deferrals.inherit(node);
         match &pass.walk.graph().nodes[node].kind {
@@ -140,7 +136,7 @@ impl<'p> Planner<'p> {
         }
     }
 
-    fn job_of_node(&self, node: NodeId, index: usize) -> Result<(), Diagnostics> {
+    fn job_of_node(&self, node: NodeId, index: usize) -> Result<()> {
         let (pass, graph) = (self.pass, self.pass.walk.graph());
         match &graph.nodes[node].kind {
             Kind::Resource(resource) => {
@@ -160,7 +156,7 @@ impl<'p> Planner<'p> {
         }
     }
 
-    fn open_ephemeral(&self, member: &'p Member) -> Result<(), Diagnostics> {
+    fn open_ephemeral(&self, member: &'p Member) -> Result<()> {
         let pass = self.pass;
         if !pass.extent.earlier.needs(member.node) {
             let ty = pass.walk.graph().resource(member.node).schema.block.ty();

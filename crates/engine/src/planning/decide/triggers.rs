@@ -2,7 +2,7 @@
 
 use terrane_addr::{InstanceKey, Mode};
 use terrane_config::Trigger;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_eval::index;
 use terrane_plan::{Action, Reason};
 use terrane_value::{Value, View};
@@ -10,11 +10,7 @@ use terrane_value::{Value, View};
 use super::pass::Pass;
 use crate::walk::InstanceBody;
 
-pub fn forced_replacement(
-    pass: &Pass<'_>,
-    body: &mut InstanceBody<'_>,
-    tainted: bool,
-) -> Result<Option<Reason>, Diagnostics> {
+pub fn forced_replacement(pass: &Pass, body: &mut InstanceBody, tainted: bool) -> Result<Option<Reason>> {
     for trigger in &body.resource.declaration.lifecycle.replace_triggered_by {
         if fires(pass, trigger, body)? {
             return Ok(Some(Reason::ReplaceByTriggers));
@@ -32,7 +28,7 @@ pub fn alters(action: Action) -> bool {
 }
 
 /// A resource or an instance fires when it is updated or replaced, and an attribute when it changes too.
-fn fires(pass: &Pass<'_>, trigger: &Trigger, body: &mut InstanceBody<'_>) -> Result<bool, Diagnostics> {
+fn fires(pass: &Pass, trigger: &Trigger, body: &mut InstanceBody) -> Result<bool> {
     let (graph, member) = (pass.walk.graph(), body.member);
     let invalid = |detail: &str| Diagnostic::error("Invalid replace_triggered_by", detail).at(&trigger.span);
     if trigger.resource.mode != Mode::Managed {

@@ -1,7 +1,7 @@
 //! The vertices of a walk that decides, and which of them run.
 
 use terrane_addr::ResourceInstance;
-use terrane_diag::Diagnostics;
+use terrane_diag::{Diagnostics, Result};
 use terrane_state::Instance;
 
 use crate::dag::Dag;
@@ -26,7 +26,7 @@ pub struct PlanGraph {
 }
 
 impl PlanGraph {
-    pub fn new(graph: &Graph<'_>, is_goal: impl Fn(NodeId) -> bool) -> PlanGraph {
+    pub fn new(graph: &Graph, is_goal: impl Fn(NodeId) -> bool) -> PlanGraph {
         PlanGraph {
             vertices: graph.nodes.keys().map(Vertex::Node).collect(),
             dag: graph.dag.converted(),
@@ -49,7 +49,7 @@ impl PlanGraph {
     /// For a resource whose block is gone. Only the state says which providers its instances have.
     pub fn wait_for_providers(
         &mut self,
-        graph: &Graph<'_>,
+        graph: &Graph,
         vertex: VertexId,
         instances: &[&(&ResourceInstance, &Instance)],
     ) {
@@ -63,7 +63,7 @@ impl PlanGraph {
     }
 
     /// The vertices that run.
-    pub fn live(&mut self) -> Result<IdSet<VertexId>, Diagnostics> {
+    pub fn live(&mut self) -> Result<IdSet<VertexId>> {
         self.dag.drop_repeated_edges();
         std::mem::take(&mut self.errors).into_result(self.dag.upstream(self.goals.iter().copied()))
     }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use terrane_addr::Mode;
 use terrane_config::ProviderRef;
-use terrane_diag::{Diagnostic, Diagnostics, Severity};
+use terrane_diag::{Diagnostic, Diagnostics, Result, Severity};
 use terrane_plan::ImportKey;
 use terrane_provider::{PlanChange, Problem};
 use terrane_schema::{proposed, sensitive_paths, without_write_only};
@@ -26,11 +26,11 @@ const SHORTEST_EMBEDDED_SECRET: usize = 8;
 
 /// The block's text, and the errors if it does not plan cleanly. The user can then still mend it.
 pub fn resource_block(
-    client: &Client<'_>,
+    client: &Client,
     provider: Option<&ProviderRef>,
     key: &ImportKey,
     found: &Loaded,
-) -> (String, Result<(), Diagnostics>) {
+) -> (String, Result<()>) {
     client.note_secrets(&found.value);
     let mut draft = Draft::new(client, found, key);
     let verdict = draft.settle();
@@ -79,7 +79,7 @@ impl<'s> Draft<'s> {
         configuration(self.client.block(), &self.object, &mut |setting| !self.omitted.contains(&setting.path))
     }
 
-    fn settle(&mut self) -> Result<(), Diagnostics> {
+    fn settle(&mut self) -> Result<()> {
         if let Some(needed) = self.settings.iter().find(|it| it.required && self.secret.contains(&it.path)) {
             return Err(self.refusal(&format!("It needs {}, which is sensitive.", text::list([&needed.named]))));
         }
@@ -181,7 +181,7 @@ impl<'s> Draft<'s> {
     }
 
     /// As a plan with this block would see it.
-    fn plan(&self) -> Result<Value, Diagnostics> {
+    fn plan(&self) -> Result<Value> {
         let (client, prior) = (self.client, &self.found.for_provider());
         let config = &revert_at(&self.config(), &self.object, &self.ignored);
         let proposed = &proposed(client.block(), &self.object, config);
@@ -198,7 +198,7 @@ impl<'s> Draft<'s> {
         Ok(if planned.legacy_type_system { revert_at(&value, &self.object, &self.ignored) } else { value })
     }
 
-    fn accept(&self, mut problems: Vec<Problem>) -> Result<(), Diagnostics> {
+    fn accept(&self, mut problems: Vec<Problem>) -> Result<()> {
         problems.retain(is_error);
         self.client.accept_problems(problems).map_err(|mut errors| {
             errors.extend(self.refusal("The provider refuses it."));
@@ -216,7 +216,7 @@ impl<'s> Draft<'s> {
 }
 
 /// What is sensitive, what holds a copy of that, and each optional parent that cannot do without one of those.
-fn secret_settings(client: &Client<'_>, object: &Value, settings: &[Setting], key: &ImportKey) -> BTreeSet<Path> {
+fn secret_settings(client: &Client, object: &Value, settings: &[Setting], key: &ImportKey) -> BTreeSet<Path> {
     let mut secrets = Vec::new();
     let (block, paths) = (client.block(), sensitive_paths(client.block(), object));
     // These paths cover what only the provider sets, and the settings reach into sets.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use terrane_addr::{InstanceKey, ModuleInstance, ResourceInstance};
 use terrane_config::{Config, Moved, Repetition};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_state::State;
 
 use super::statements::{order, statements};
@@ -19,7 +19,7 @@ pub struct Moves {
 }
 
 impl Moves {
-    pub fn apply(config: &Config, stored: &State) -> Result<(State, Moves), Diagnostics> {
+    pub fn apply(config: &Config, stored: &State) -> Result<(State, Moves)> {
         let statements = statements(config);
         let (mut state, mut moves) = (stored.clone(), Moves::default());
         for at in order(&statements)? {
@@ -81,7 +81,7 @@ impl Moves {
     }
 
     /// A move that a partial plan left out would be made without being shown.
-    pub fn check_selected(&self, selection: &Selection<'_>) -> Result<(), Diagnostics> {
+    pub fn check_selected(&self, selection: &Selection) -> Result<()> {
         let mut left_out: Vec<_> =
             self.origins.iter().flat_map(|(to, from)| [from, to]).filter(|at| !selection.names(at)).collect();
         left_out.sort();

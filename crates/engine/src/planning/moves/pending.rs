@@ -4,14 +4,14 @@
 
 use terrane_addr::{Mode, ResourceInstance};
 use terrane_config::Config;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_state::State;
 use terrane_state::edit::Move;
 
 use super::apply::Moves;
 
 /// Makes those moves in `edited` that were pending in `before` and that the edit would block, and leaves the others.
-pub fn keep_moves(config: &Config, before: &State, edited: &mut State) -> Result<Vec<Move>, Diagnostics> {
+pub fn keep_moves(config: &Config, before: &State, edited: &mut State) -> Result<Vec<Move>> {
     // No plan can be made while the moves contradict each other, so there is nothing to spoil.
     let Ok((_, Moves { origins: mut pending, .. })) = Moves::apply(config, before) else {
         return Ok(Vec::new());

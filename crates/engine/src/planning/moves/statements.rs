@@ -2,7 +2,7 @@
 
 use terrane_addr::{InstanceKey, ModuleInstance, ModuleStep, ResourceInstance, Target};
 use terrane_config::{Config, ModuleId, Moved};
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Diagnostics, Result};
 
 use super::pattern::Pattern;
 use crate::dag::Dag;
@@ -36,7 +36,7 @@ pub fn statements(config: &Config) -> IdVec<MoveId, Statement<'_>> {
 }
 
 /// A move comes after those that bring objects to its source, and after those that take a part of its source away.
-pub fn order(statements: &IdVec<MoveId, Statement<'_>>) -> Result<Vec<MoveId>, Diagnostics> {
+pub fn order(statements: &IdVec<MoveId, Statement<'_>>) -> Result<Vec<MoveId>> {
     let (mut all, mut chains) = (Dag::with_vertices(statements.len()), Dag::with_vertices(statements.len()));
     let mut errors = Diagnostics::new();
     for (a, first) in statements.iter_enumerated() {

@@ -9,7 +9,7 @@ use crate::planning::extent::Extent;
 use crate::stored::decode_stored;
 
 /// By the address of the block. Their change approves nothing.
-pub fn at_risk(extent: &Extent<'_>, items: &[DeferredItem]) -> FxHashMap<Target, Vec<Deferred>> {
+pub fn at_risk(extent: &Extent, items: &[DeferredItem]) -> FxHashMap<Target, Vec<Deferred>> {
     let graph = extent.graph();
     let unexpanded = items.iter().map(|item| &item.deferred);
     let unexpanded = unexpanded.filter(|item| item.reason == DeferralReason::InstanceCountUnknown);

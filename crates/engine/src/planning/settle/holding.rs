@@ -49,7 +49,7 @@ struct Holder<'d> {
 }
 
 /// `essential` is what the deferred work itself waits for. A change to that has to go ahead.
-pub fn hold(extent: &Extent<'_>, decisions: &Decisions, essential: &IdSet<NodeId>) -> Holds {
+pub fn hold(extent: &Extent, decisions: &Decisions, essential: &IdSet<NodeId>) -> Holds {
     let remainder = Remainder::new(decisions.deferred.iter().map(|item| &item.deferred));
     let mut users = FxHashMap::default();
     for (address, instance) in extent.stored.state.instances.iter().filter(|(address, _)| remainder.touches(address)) {

@@ -19,7 +19,7 @@ pub struct Installers {
 impl Installers {
     /// Deferred work counts whatever it is expected to do, since its objects may turn out to be gone. What itself
     /// waits for a lacking kind does not.
-    pub fn find(extent: &Extent<'_>, Decisions { changes, deferred, .. }: &Decisions) -> Installers {
+    pub fn find(extent: &Extent, Decisions { changes, deferred, .. }: &Decisions) -> Installers {
         let (graph, mut installers) = (extent.graph(), Installers::default());
         if !deferred.iter().any(DeferredItem::is_lacking) {
             return installers;
@@ -68,7 +68,7 @@ impl Installers {
     }
 }
 
-pub fn need_of(extent: &Extent<'_>, DeferredItem { deferred, .. }: &DeferredItem) -> Need {
+pub fn need_of(extent: &Extent, DeferredItem { deferred, .. }: &DeferredItem) -> Need {
     let Some(change) = &deferred.change else { return Need::Unknown };
     let object = if change.after.is_null() { &change.before } else { &change.after };
     (extent.engine.setup.facts.needs)(&deferred.address, object)

@@ -29,7 +29,7 @@ pub struct Settled {
     pub refusals: Diagnostics,
 }
 
-pub fn settle(extent: &Extent<'_>, decisions: &Decisions) -> Settled {
+pub fn settle(extent: &Extent, decisions: &Decisions) -> Settled {
     if decisions.deferred.is_empty() {
         return Settled::default();
     }
@@ -40,7 +40,7 @@ pub fn settle(extent: &Extent<'_>, decisions: &Decisions) -> Settled {
     Settled { holds, at_risk: at_risk(extent, &decisions.deferred), refusals }
 }
 
-fn refusals(extent: &Extent<'_>, decisions: &Decisions, holds: &Holds, installers: &Installers) -> Diagnostics {
+fn refusals(extent: &Extent, decisions: &Decisions, holds: &Holds, installers: &Installers) -> Diagnostics {
     let items = &decisions.deferred;
     if !extent.is_in_rounds() {
         return items.iter().flat_map(|item| item.refusal.clone()).collect();

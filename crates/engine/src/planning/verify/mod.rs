@@ -17,7 +17,7 @@ use crate::planning::extent::Extent;
 use crate::walk::Walk;
 
 /// For a plan whose walk has reached everything.
-pub fn verify(extent: &Extent<'_>, walk: &Walk<'_>, plan: &Plan) -> Diagnostics {
+pub fn verify(extent: &Extent, walk: &Walk, plan: &Plan) -> Diagnostics {
     let mut found = unmatched_addresses(extent, walk, plan);
     found.extend(check_sources(walk));
     for change in plan.changes_with_deferred() {
@@ -31,7 +31,7 @@ pub fn verify(extent: &Extent<'_>, walk: &Walk<'_>, plan: &Plan) -> Diagnostics 
     found
 }
 
-fn option_warnings(extent: &Extent<'_>, plan: &Plan) -> Vec<Diagnostic> {
+fn option_warnings(extent: &Extent, plan: &Plan) -> Vec<Diagnostic> {
     let (deferred, mut warnings) = (Remainder::new(&plan.deferred), Vec::new());
     for address in &extent.request.options.replace {
         if !deferred.has(address) && !plan.changes.iter().any(|change| change.address == *address) {

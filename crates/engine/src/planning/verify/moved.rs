@@ -6,7 +6,7 @@ use terrane_diag::{Diagnostic, Diagnostics};
 use crate::planning::moves::{Pattern, Statement, first_step, statements};
 use crate::walk::Walk;
 
-pub fn check_sources(walk: &Walk<'_>) -> Diagnostics {
+pub fn check_sources(walk: &Walk) -> Diagnostics {
     let mut errors = Diagnostics::new();
     for statement @ Statement { block, module, .. } in &statements(walk.graph().config) {
         if walk.instances.frames(*module).iter().any(|holder| is_declared(walk, statement, &holder.address)) {
@@ -18,7 +18,7 @@ pub fn check_sources(walk: &Walk<'_>) -> Diagnostics {
 }
 
 /// `holder` is an instance of the module that has the block.
-fn is_declared(walk: &Walk<'_>, statement: &Statement<'_>, holder: &ModuleInstance) -> bool {
+fn is_declared(walk: &Walk, statement: &Statement, holder: &ModuleInstance) -> bool {
     let Pattern { modules, resource } = &statement.from;
     let module =
         ModuleInstance(holder.iter().cloned().chain(modules[statement.depth..].iter().map(first_step)).collect());

@@ -1,12 +1,12 @@
 //! `prevent_destroy`.
 
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_plan::Change;
 use terrane_value::{Type, convert};
 
 use crate::walk::{Scope, Walk};
 
-pub fn check_prevent_destroy(walk: &Walk<'_>, change: &Change) -> Result<(), Diagnostics> {
+pub fn check_prevent_destroy(walk: &Walk, change: &Change) -> Result<()> {
     if !change.action.deletes() || change.deposed.is_some() {
         return Ok(());
     }

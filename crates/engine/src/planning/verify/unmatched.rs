@@ -10,7 +10,7 @@ use crate::planning::extent::Extent;
 use crate::walk::{Lookup, Walk};
 
 /// A warning for each. An exclusion that was likely meant to keep an object that the plan deletes is an error.
-pub fn unmatched_addresses(extent: &Extent<'_>, walk: &Walk<'_>, plan: &Plan) -> Diagnostics {
+pub fn unmatched_addresses(extent: &Extent, walk: &Walk, plan: &Plan) -> Diagnostics {
     let changes = || plan.changes_with_deferred();
     let mut found = Diagnostics::new();
     let mut unmatched = Vec::from_iter(extent.request.options.targets.iter().map(|given| ("-target", given)));
@@ -40,7 +40,7 @@ pub fn unmatched_addresses(extent: &Extent<'_>, walk: &Walk<'_>, plan: &Plan) ->
     found
 }
 
-fn matches_something(extent: &Extent<'_>, walk: &Walk<'_>, given: &Target) -> bool {
+fn matches_something(extent: &Extent, walk: &Walk, given: &Target) -> bool {
     match given {
         Target::Instance(address) if extent.stored.instance(address).is_some() => true,
         Target::Instance(_) => is_declared(extent, walk, given),
@@ -52,7 +52,7 @@ fn matches_something(extent: &Extent<'_>, walk: &Walk<'_>, given: &Target) -> bo
 }
 
 /// A block counts also if it has no instances. Keys count as far as the walk has found them.
-fn is_declared(extent: &Extent<'_>, walk: &Walk<'_>, given: &Target) -> bool {
+fn is_declared(extent: &Extent, walk: &Walk, given: &Target) -> bool {
     let graph = walk.graph();
     let Some(node) = graph.find_target(given) else { return false };
     let destroying = extent.mode() == PlanMode::Destroy;
@@ -137,7 +137,7 @@ fn holders(instance: &ResourceInstance, keeps_key: bool) -> impl Iterator<Item =
 }
 
 /// How far apart two addresses are, if they end alike and one has only some modules more than the other.
-fn slips(written: &[Part<'_>], meant: &[Part<'_>]) -> Option<usize> {
+fn slips(written: &[Part], meant: &[Part]) -> Option<usize> {
     let ((last, written), (meant_last, meant)) = (written.split_last()?, meant.split_last()?);
     let mut sum = last.slips(meant_last)? + written.len().abs_diff(meant.len());
     let (few, many) = if written.len() <= meant.len() { (written, meant) } else { (meant, written) };
@@ -149,7 +149,7 @@ fn slips(written: &[Part<'_>], meant: &[Part<'_>]) -> Option<usize> {
 }
 
 impl Part<'_> {
-    fn slips(&self, other: &Part<'_>) -> Option<usize> {
+    fn slips(&self, other: &Part) -> Option<usize> {
         let key = match (self.key, other.key) {
             (InstanceKey::Int(one), InstanceKey::Int(two)) => typos(&one.to_string(), &two.to_string())?,
             (InstanceKey::String(one), InstanceKey::String(two)) => typos(one, two)?,

@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 use terrane_addr::{DEFAULT_REGISTRY, Provider, Version};
 use terrane_config::Config;
-use terrane_diag::{Diagnostic, Diagnostics};
+use terrane_diag::{Diagnostic, Result};
 use terrane_install::{Lock, LockFile, platform};
 use terrane_os::{Context, in_own_group, permissions, symlink};
 use terrane_plan::SavedProvider;
@@ -45,13 +45,7 @@ fn package_place(provider: &Provider, lock: &Lock) -> PathBuf {
 
 impl Stage {
     /// `stored` is the state as the peer reads it.
-    pub fn new(
-        root: &Root,
-        peer: &Peer<'_>,
-        config: &Config,
-        used: &[SavedProvider],
-        stored: &State,
-    ) -> Result<Stage, Diagnostics> {
+    pub fn new(root: &Root, peer: &Peer<'_>, config: &Config, used: &[SavedProvider], stored: &State) -> Result<Stage> {
         let private = permissions(0o700);
         let folder = tempfile::Builder::new()
             .prefix("terrane-compare-")
