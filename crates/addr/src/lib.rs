@@ -30,7 +30,8 @@ pub enum InstanceKey {
 }
 
 /// A module as configured: `module.a.module.b`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Deref)]
+#[deref(forward)]
 pub struct ModulePath(pub Arc<[Name]>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,7 +41,8 @@ pub struct ModuleStep {
 }
 
 /// One instance of a module: `module.a[0].module.b`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Deref)]
+#[deref(forward)]
 pub struct ModuleInstance(pub Arc<[ModuleStep]>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

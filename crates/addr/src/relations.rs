@@ -1,7 +1,5 @@
 //! How addresses derive from and contain each other.
 
-use std::ops::Deref;
-
 use crate::*;
 
 impl ModulePath {
@@ -19,14 +17,6 @@ impl ModulePath {
 
     pub fn child(&self, name: Name) -> Self {
         Self(self.iter().cloned().chain([name]).collect())
-    }
-}
-
-impl Deref for ModulePath {
-    type Target = [Name];
-
-    fn deref(&self) -> &[Name] {
-        &self.0
     }
 }
 
@@ -52,14 +42,6 @@ impl ModuleInstance {
             return ModulePath::root();
         }
         ModulePath(self.iter().map(|step| step.name.clone()).collect())
-    }
-}
-
-impl Deref for ModuleInstance {
-    type Target = [ModuleStep];
-
-    fn deref(&self) -> &[ModuleStep] {
-        &self.0
     }
 }
 

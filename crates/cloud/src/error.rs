@@ -1,6 +1,5 @@
 //! What can go wrong, in the terms that callers act on.
 
-use std::fmt;
 use std::time::Duration;
 
 /// Of a service's own words, in characters.
@@ -25,8 +24,11 @@ pub enum ErrorKind {
     Service,
 }
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Its text is a clause without a full stop. It names the host, and holds no secret.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
     pub status: Option<u16>,
@@ -130,11 +132,3 @@ fn quote(words: &str) -> String {
     let line = words.trim().trim_end_matches('.').chars().take(MAX_QUOTE);
     line.map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use crate::Error;
+use crate::Result;
 
 /// Time enough for a slow request and a clock that is a little wrong.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -25,7 +25,7 @@ impl<T: Clone> Expiring<T> {
     }
 
     /// One thread fetches, and the others wait for it.
-    pub fn get(&self, now: SystemTime, fetch: impl FnOnce() -> Result<Grant<T>, Error>) -> Result<T, Error> {
+    pub fn get(&self, now: SystemTime, fetch: impl FnOnce() -> Result<Grant<T>>) -> Result<T> {
         let mut held = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(fresh) = held.as_ref().filter(|held| held.refresh.is_none_or(|refresh| now < refresh)) {
             return Ok(fresh.value.clone());
@@ -55,6 +55,7 @@ pub(crate) fn parse_time(text: &str) -> Option<SystemTime> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Error;
 
     fn at(seconds: u64) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)

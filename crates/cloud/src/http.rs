@@ -4,7 +4,6 @@
 //! code decides whether there is another.
 
 use std::io::{self, Read};
-use std::ops::Deref;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,7 +12,7 @@ use terrane_net::{Client, MAX_JSON_BYTES, Options, Proxies, Request, Response, U
 use terrane_os::Context;
 
 use crate::error::Again;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const MAX_ERROR_BYTES: u64 = 64 << 10;
@@ -21,8 +20,10 @@ const MAX_ERROR_BYTES: u64 = 64 << 10;
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A response whose body is read without retries, with the errors of this crate.
+#[derive(derive_more::Deref)]
 pub(crate) struct Answer {
     pub host: String,
+    #[deref]
     response: Response,
 }
 
@@ -31,7 +32,7 @@ pub(crate) fn metadata_client(context: &Context) -> Client {
     Client::new(Options { proxies: Proxies::default(), timeout: METADATA_TIMEOUT, ..Options::new(context) })
 }
 
-pub(crate) fn send(client: &Client, request: Request) -> Result<Answer, Error> {
+pub(crate) fn send(client: &Client, request: Request) -> Result<Answer> {
     let host = request.url.authority().rsplit('@').next().unwrap_or_default().to_owned();
     let response = client.send(request.retries(0).without_redirects()).map_err(|error| {
         use terrane_net::ErrorKind::{Connect, Dropped, Invalid, Timeout};
@@ -51,16 +52,8 @@ fn broken(cause: impl ToString) -> Error {
     error
 }
 
-impl Deref for Answer {
-    type Target = Response;
-
-    fn deref(&self) -> &Response {
-        &self.response
-    }
-}
-
 impl Answer {
-    pub fn bytes(&mut self) -> Result<Vec<u8>, Error> {
+    pub fn bytes(&mut self) -> Result<Vec<u8>> {
         let mut body = Vec::new();
         match (&mut self.response).take(MAX_JSON_BYTES + 1).read_to_end(&mut body).map_err(broken)? as u64 {
             0..=MAX_JSON_BYTES => Ok(body),
@@ -68,17 +61,17 @@ impl Answer {
         }
     }
 
-    pub fn text(&mut self) -> Result<String, Error> {
+    pub fn text(&mut self) -> Result<String> {
         String::from_utf8(self.bytes()?).map_err(|_| Error::garbled(&self.host, "text"))
     }
 
     /// The parser's message is left out, since it may quote a token.
-    pub fn json<T: DeserializeOwned>(&mut self, expected: &str) -> Result<T, Error> {
+    pub fn json<T: DeserializeOwned>(&mut self, expected: &str) -> Result<T> {
         serde_json::from_slice(&self.bytes()?).map_err(|_| Error::garbled(&self.host, expected))
     }
 
     /// A refusal whose body is lost must not be sorted by its status alone: a 404 may mean object or bucket.
-    pub fn error_text(&mut self) -> Result<String, Error> {
+    pub fn error_text(&mut self) -> Result<String> {
         let mut body = Vec::new();
         (&mut self.response).take(MAX_ERROR_BYTES).read_to_end(&mut body).map_err(broken)?;
         Ok(String::from_utf8_lossy(&body).into_owned())
@@ -91,7 +84,7 @@ impl Answer {
     }
 
     /// A failure of the connection is worth another attempt, and one of `take` itself is not.
-    pub fn stream<T>(self, take: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T, Error> {
+    pub fn stream<T>(self, take: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T> {
         let mut watched = Watched { response: self.response, failure: None };
         let taken = take(&mut watched);
         match watched.failure {
@@ -113,7 +106,7 @@ impl Read for Watched {
 }
 
 /// A URL, or a host that gets the scheme.
-pub(crate) fn parse_endpoint(text: &str, scheme: &str) -> Result<Url, Error> {
+pub(crate) fn parse_endpoint(text: &str, scheme: &str) -> Result<Url> {
     let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("{scheme}://{text}")) };
     match url {
         Ok(url) if text.contains('@') => {

@@ -14,5 +14,5 @@ mod objects;
 mod paging;
 mod retry;
 
-pub use error::{Error, ErrorKind};
+pub use error::{Error, ErrorKind, Result};
 pub use objects::{CustomerKey, Encryption, Listing};

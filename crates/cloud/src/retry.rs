@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use terrane_net::Retry;
 
-use crate::error::{Again, Error, ErrorKind};
+use crate::error::{Again, Error, ErrorKind, Result};
 
 pub(crate) const DEFAULT_RETRIES: u32 = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 /// One each for a region, a clock and a token. They are not counted as retries.
 const MAX_CORRECTIONS: u32 = 3;
 
-pub(crate) fn retrying<T>(retries: u32, mut attempt: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+pub(crate) fn retrying<T>(retries: u32, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let (mut retried, mut corrected, mut may_have_happened) = (0, 0, false);
     loop {
         let mut error = match attempt() {
@@ -30,7 +30,7 @@ pub(crate) fn retrying<T>(retries: u32, mut attempt: impl FnMut() -> Result<T, E
 }
 
 /// For a metadata service. Off its cloud nothing answers, and the user should hear of that after the second attempt.
-pub(crate) fn unless_absent<T>(mut attempt: impl FnMut() -> Result<T, Error>) -> impl FnMut() -> Result<T, Error> {
+pub(crate) fn unless_absent<T>(mut attempt: impl FnMut() -> Result<T>) -> impl FnMut() -> Result<T> {
     let mut unanswered = 0;
     move || {
         attempt().map_err(|error| {

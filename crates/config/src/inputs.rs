@@ -62,6 +62,9 @@ pub struct Input {
     pub origin: String,
 }
 
+/// By the name of the variable.
+pub type InputValues = BTreeMap<Name, Input>;
+
 impl Inputs {
     pub fn add_text(&mut self, name: impl Into<Name>, text: impl Into<String>, origin: Origin) {
         self.given.insert(name.into(), Given::Text(text.into(), origin));
@@ -106,7 +109,7 @@ impl Inputs {
     }
 
     /// The values for the variables that the module declares. Those without a valid one are left out.
-    pub fn resolve(&self, module: &Module) -> (BTreeMap<Name, Input>, Diagnostics) {
+    pub fn resolve(&self, module: &Module) -> (InputValues, Diagnostics) {
         let mut inputs = BTreeMap::new();
         let mut diagnostics = Diagnostics::new();
         let answers = self.asker.as_ref().map(|asker| asker.answers().clone()).unwrap_or_default();

@@ -15,7 +15,7 @@ mod tree;
 pub use decode::{Encryption, EncryptionPart, EncryptionTarget, parts};
 pub use early::Outside;
 pub use files::{is_config_file, load_module, parse_source};
-pub use inputs::{Input, Inputs, Origin};
+pub use inputs::{Input, InputValues, Inputs, Origin};
 pub use load::{ModuleRequest, Modules, is_local};
 pub use model::*;
 pub use providers::{KeyIn, ProviderBinding};

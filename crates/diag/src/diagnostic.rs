@@ -80,7 +80,11 @@ impl fmt::Display for Diagnostic {
 }
 
 /// The error type wherever the user is at fault. As an `Err` it holds at least one error.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, derive_more::Deref, derive_more::DerefMut, derive_more::IntoIterator,
+)]
+#[deref(forward)]
+#[deref_mut(forward)]
 pub struct Diagnostics(Vec<Diagnostic>);
 
 pub type Result<T, E = Diagnostics> = std::result::Result<T, E>;
@@ -119,20 +123,6 @@ impl Diagnostics {
     }
 }
 
-impl std::ops::Deref for Diagnostics {
-    type Target = [Diagnostic];
-
-    fn deref(&self) -> &[Diagnostic] {
-        &self.0
-    }
-}
-
-impl std::ops::DerefMut for Diagnostics {
-    fn deref_mut(&mut self) -> &mut [Diagnostic] {
-        &mut self.0
-    }
-}
-
 impl From<Diagnostic> for Diagnostics {
     fn from(diagnostic: Diagnostic) -> Diagnostics {
         Diagnostics(vec![diagnostic])
@@ -148,15 +138,6 @@ impl FromIterator<Diagnostic> for Diagnostics {
 impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
         self.0.extend(diagnostics);
-    }
-}
-
-impl IntoIterator for Diagnostics {
-    type Item = Diagnostic;
-    type IntoIter = std::vec::IntoIter<Diagnostic>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::{Arc, OnceLock};
 use unicode_segmentation::UnicodeSegmentation;
 
 /// A named text, shared by its spans. So a diagnostic needs no table to be shown, and the text goes with the last span.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{}", self.name())]
 pub struct Source(Arc<Content>);
 
 struct Content {
@@ -80,14 +81,9 @@ impl Source {
     }
 }
 
-impl fmt::Debug for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 /// A half-open range of bytes in a source. Pass it by reference: threads that clone one contend for its source's count.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{self}")]
 pub struct Span {
     pub source: Source,
     pub start: u32,
@@ -130,12 +126,6 @@ impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let at = self.start_position();
         write!(f, "{}:{}:{}", self.source.name(), at.line, at.column)
-    }
-}
-
-impl fmt::Debug for Span {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

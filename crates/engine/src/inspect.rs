@@ -1,9 +1,7 @@
 //! Evaluates expressions in the root module against a state or a plan, without calling any resource's provider.
 
-use std::collections::BTreeMap;
-
-use terrane_addr::{Mode, Name};
-use terrane_config::Input;
+use terrane_addr::Mode;
+use terrane_config::InputValues;
 use terrane_diag::{Diagnostics, Result};
 use terrane_eval::Evaluator;
 use terrane_plan::{Action, Change, Plan};
@@ -43,7 +41,7 @@ struct Inspector<'w> {
 pub fn inspect<T>(
     engine: &Engine,
     subject: Subject<'_>,
-    inputs: &BTreeMap<Name, Input>,
+    inputs: &InputValues,
     look: impl FnOnce(Inspection<'_>) -> T,
 ) -> T {
     let (graph, events, now) = (&engine.graph, engine.setup.events, now());

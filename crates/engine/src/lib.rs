@@ -30,10 +30,10 @@ mod stored;
 mod validate;
 mod walk;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use terrane_addr::{Name, ResourceInstance};
-use terrane_config::Input;
+use terrane_addr::ResourceInstance;
+use terrane_config::InputValues;
 use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{NotedSecrets, Plan};
 use terrane_state::{Journal, State};
@@ -53,12 +53,7 @@ impl Engine<'_> {
     }
 
     /// Validates first. A plan that comes with errors is partial, and says so.
-    pub fn plan(
-        &self,
-        state: &State,
-        inputs: &BTreeMap<Name, Input>,
-        options: &PlanOptions,
-    ) -> (Option<Plan>, Diagnostics) {
+    pub fn plan(&self, state: &State, inputs: &InputValues, options: &PlanOptions) -> (Option<Plan>, Diagnostics) {
         let mut validated = self.validate();
         validated.extend(self.setup.config.check_for_plan());
         if validated.has_errors() {
@@ -78,7 +73,7 @@ impl Engine<'_> {
     pub fn plan_next(
         &self,
         state: &State,
-        inputs: &BTreeMap<Name, Input>,
+        inputs: &InputValues,
         options: &PlanOptions,
         last: &Plan,
     ) -> (Option<Plan>, Diagnostics) {
@@ -93,7 +88,7 @@ impl Engine<'_> {
     }
 
     /// The journal must already hold `plan.prior_state`. Only ephemeral variables are taken from `inputs`.
-    pub fn apply(&self, plan: &Plan, inputs: &BTreeMap<Name, Input>, journal: &dyn Journal) -> Applied {
+    pub fn apply(&self, plan: &Plan, inputs: &InputValues, journal: &dyn Journal) -> Applied {
         self.secrets.note_plan(plan);
         applying::apply(self, plan, inputs, journal)
     }
@@ -102,7 +97,7 @@ impl Engine<'_> {
     pub fn import(
         &self,
         state: &State,
-        inputs: &BTreeMap<Name, Input>,
+        inputs: &InputValues,
         address: &ResourceInstance,
         id: &str,
     ) -> (Option<State>, Diagnostics) {
@@ -116,12 +111,7 @@ impl Engine<'_> {
     }
 
     /// A required variable that `inputs` lacks is unknown.
-    pub fn inspect<T>(
-        &self,
-        subject: Subject<'_>,
-        inputs: &BTreeMap<Name, Input>,
-        look: impl FnOnce(Inspection<'_>) -> T,
-    ) -> T {
+    pub fn inspect<T>(&self, subject: Subject<'_>, inputs: &InputValues, look: impl FnOnce(Inspection<'_>) -> T) -> T {
         match subject {
             Subject::State(state) => self.secrets.note_state(state),
             Subject::Plan(plan) => self.secrets.note_plan(plan),

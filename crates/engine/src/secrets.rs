@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use terrane_addr::{Mode, Name, Provider, ProviderConfig, ResourceInstance};
-use terrane_config::{Input, Module};
+use terrane_config::{InputValues, Module};
 use terrane_plan::{NotedSecrets, Plan, SecretSink};
 use terrane_provider::Providers;
 use terrane_schema::{Block, sensitive_paths, without_write_only};
@@ -57,7 +57,7 @@ impl<'a> Secrets<'a> {
         }
     }
 
-    pub fn note_inputs(&self, root: &Module, inputs: &BTreeMap<Name, Input>) {
+    pub fn note_inputs(&self, root: &Module, inputs: &InputValues) {
         for (name, variable) in root.variables.iter().filter(|(_, it)| it.sensitive || it.ephemeral) {
             if let Some(value) = inputs.get(name).map(|input| &input.value).or(variable.default.as_ref()) {
                 self.note(None, &value.clone().with_marks(Marks::SENSITIVE));

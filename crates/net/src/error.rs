@@ -11,7 +11,8 @@ pub(crate) const NO_HEADERS: &str = "Client.Timeout exceeded while awaiting head
 pub(crate) const NO_BODY: &str = "tcp read: i/o timeout, context deadline exceeded";
 
 /// Shows as a phrase without a full stop, such as `https://example.com/a: no answer for 10s`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
     message: String,
@@ -98,11 +99,3 @@ impl Error {
         }
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -1,22 +1,21 @@
 //! Where a state is kept, as the commands see it.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use terrane_addr::{Name, ResourceInstance};
 use terrane_os::RunPath;
 
-use crate::{Journal, Output, Rescued, State, StateError, Unfinished};
+use crate::{Journal, Output, Rescued, Result, State, Unfinished};
 
 pub trait Backend {
     /// The state with the journal replayed. Takes no lock and writes nothing.
-    fn read(&self) -> Result<Snapshot, StateError>;
+    fn read(&self) -> Result<Snapshot>;
 
     /// Takes the lock, and folds the journal of a crashed run into the state. Without a lock, or if the journal's run
     /// had none, that run may be alive: the session then writes nothing until [`Session::recover`].
-    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError>;
+    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>>;
 }
 
 /// The right to change a state. Dropping it unlocks and leaves the journal for the next run, as a crash would.
@@ -32,28 +31,28 @@ pub trait Session: Journal {
 
     /// Folds in the journal that the session found, if that was put off. The first write does so too, but by then a
     /// failure leaves records to rescue.
-    fn recover(&self) -> Result<(), StateError>;
+    fn recover(&self) -> Result<()>;
 
     /// Appends the records that turn the state into `new`. A state that was never written now comes to exist.
     fn replace(&self, new: &State);
 
     /// Writes `new` at once with its own serial and, if it has one, its own lineage. Records then build on it. It must
     /// come before the first record, since a journal belongs to one lineage.
-    fn start_from(&self, new: &State) -> Result<(), StateError>;
+    fn start_from(&self, new: &State) -> Result<()>;
 
     /// Ends an intent and leaves its instance as it is.
     fn settle(&self, intent: &Unfinished);
 
     /// Writes the state file now, for programs that do not read the journal.
-    fn checkpoint(&self) -> Result<(), StateError>;
+    fn checkpoint(&self) -> Result<()>;
 
     /// Writes the state file, drops the journal but for its unfinished intents, and unlocks, even on failure.
     /// Afterwards the session can still be read.
-    fn finish(&self) -> Result<(), StateError>;
+    fn finish(&self) -> Result<()>;
 
     /// [`Session::finish`] in a hurry, for a process that is about to end with calls in flight. They stay unfinished:
     /// from now on, any thread that would change the state or start a change is held up for good.
-    fn abandon(&self) -> Result<(), StateError>;
+    fn abandon(&self) -> Result<()>;
 
     /// The intents that are open now.
     fn unfinished(&self) -> Vec<Unfinished>;
@@ -152,7 +151,8 @@ pub enum Notice {
 
 /// Names one state exactly: its lineage, its serial and a checksum of its text with the journal replayed. So it moves
 /// with each change in the journal, and stays the same when the journal is folded into the state file.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display)]
+#[display("{lineage}/{serial}/{checksum:x}")]
 pub struct StateVersion {
     pub lineage: String,
     pub serial: u64,
@@ -162,12 +162,6 @@ pub struct StateVersion {
 impl StateVersion {
     pub(crate) fn new(state: &State, text: &[u8]) -> StateVersion {
         StateVersion { lineage: state.lineage.clone(), serial: state.serial, checksum: checksum(text) }
-    }
-}
-
-impl fmt::Display for StateVersion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{:x}", self.lineage, self.serial, self.checksum)
     }
 }
 

@@ -9,6 +9,8 @@ use terrane_os::RunPath;
 
 use crate::LockInfo;
 
+pub type Result<T, E = StateError> = std::result::Result<T, E>;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StateError {
     /// The text is cut short, is not JSON, or breaks a rule of the format.

@@ -19,7 +19,7 @@ mod session;
 
 pub use backend::{Backend, LockRequest, Notice, Session, Snapshot, StateVersion};
 pub use encryption::{Cipher, Encryption, Opened, Sealed};
-pub use error::StateError;
+pub use error::{Result, StateError};
 pub use file::{decode, encode};
 pub use journal::sealed::decrypt_journal;
 pub use journal::{Journal, MemoryJournal, Operation, Record, Ticket, Unfinished};

@@ -9,7 +9,7 @@ use std::fmt;
 use serde::Deserialize;
 
 use crate::edit::{PushError, check_push};
-use crate::{Encryption, Snapshot, State, StateError, encode};
+use crate::{Encryption, Result, Snapshot, State, encode};
 
 #[derive(Clone, Debug)]
 pub struct Rescued {
@@ -25,17 +25,17 @@ impl From<State> for Rescued {
 }
 
 impl Rescued {
-    pub fn encode(&self, encryption: &Encryption) -> Result<Vec<u8>, StateError> {
+    pub fn encode(&self, encryption: &Encryption) -> Result<Vec<u8>> {
         Ok(encryption.seal_state(&self.text(), &self.state.lineage, self.state.serial)?.into_owned())
     }
 
     /// For when [`Rescued::encode`] fails. See [`crate::Cipher::seal_with_spare_key`].
-    pub fn encode_with_spare_key(&self, encryption: &Encryption) -> Result<Vec<u8>, StateError> {
+    pub fn encode_with_spare_key(&self, encryption: &Encryption) -> Result<Vec<u8>> {
         encryption.seal_state_with_spare_key(&self.text(), &self.state.lineage, self.state.serial)
     }
 
     /// Reads any state. `what` names the bytes at the start of a sentence.
-    pub fn decode(bytes: &[u8], encryption: &Encryption, what: &dyn fmt::Display) -> Result<Rescued, StateError> {
+    pub fn decode(bytes: &[u8], encryption: &Encryption, what: &dyn fmt::Display) -> Result<Rescued> {
         #[derive(Deserialize)]
         struct Marked {
             terrane_follows: Vec<String>,

@@ -9,7 +9,7 @@ use terrane_os::Context;
 
 use super::profile::{Entry, Profile};
 use super::{AssumeRole, Keys, Session, Settings, WebIdentity, WebToken, container};
-use crate::Error;
+use crate::{Error, Result};
 
 /// A profile may have only one of these. All but the last are of no use without a role.
 const EXCLUSIVE: [&str; 4] = ["source_profile", "credential_source", "web_identity_token_file", "credential_process"];
@@ -43,7 +43,7 @@ pub(super) struct Sso {
     pub role: String,
 }
 
-pub(super) fn choose(settings: &Settings, profile: &Profile) -> Result<Chain, Error> {
+pub(super) fn choose(settings: &Settings, profile: &Profile) -> Result<Chain> {
     let mut chain = match source_before_profile(settings, &profile.context)? {
         Some(source) => Chain { source, roles: Vec::new() },
         None => follow(profile)?,
@@ -52,7 +52,7 @@ pub(super) fn choose(settings: &Settings, profile: &Profile) -> Result<Chain, Er
     Ok(chain)
 }
 
-fn source_before_profile(settings: &Settings, context: &Context) -> Result<Option<Source>, Error> {
+fn source_before_profile(settings: &Settings, context: &Context) -> Result<Option<Source>> {
     Ok(Some(if let Some(identity) = &settings.web_identity {
         Source::WebIdentity(identity.clone())
     } else if let Some(keys) = &settings.keys {
@@ -85,7 +85,7 @@ fn keys_in_environment(context: &Context) -> Option<Keys> {
 }
 
 /// From the selected profile along each `source_profile`, to the one that has credentials of its own.
-fn follow(profile: &Profile) -> Result<Chain, Error> {
+fn follow(profile: &Profile) -> Result<Chain> {
     let absent = Entry::default();
     let (mut name, mut entry) = (&*profile.name, profile.section(&profile.name).unwrap_or(&absent));
     let (mut seen, mut roles) = (Vec::new(), Vec::new());

@@ -7,7 +7,7 @@ use terrane_net::{Request, Url};
 use terrane_os::Context;
 
 use super::credentials::Document;
-use crate::Error;
+use crate::Result;
 use crate::http::{metadata_client, parse_endpoint, send};
 use crate::retry::retrying;
 
@@ -37,7 +37,7 @@ pub(super) fn fetch(context: &Context, endpoint: &str, retries: u32) -> Result<C
     };
     let request = token.iter().fold(Request::get(url), |request, token| request.header("authorization", token.trim()));
     let client = metadata_client(context);
-    let body = retrying(retries, || -> Result<_, Error> {
+    let body = retrying(retries, || -> Result<_> {
         let mut answer = send(&client, request.clone())?;
         if answer.is_success() { answer.bytes() } else { Err(answer.refusal("", "")) }
     });

@@ -12,11 +12,11 @@ use serde_json::{Map, Value as Json};
 use super::chain::{self, Chain, Source, Sso};
 use super::sdk::{describe, http_client};
 use super::{Aws, Keys, container, endpoint, process};
-use crate::Error;
 use crate::expiring::parse_time;
+use crate::{Error, Result};
 
 impl Aws {
-    pub(super) fn fetch_credentials(&self) -> Result<Credentials, Error> {
+    pub(super) fn fetch_credentials(&self) -> Result<Credentials> {
         let Chain { source, roles } = chain::choose(&self.0.settings, &self.0.profile)?;
         let of_profile = format!("the AWS profile {:?} gave no credentials", self.0.profile.name);
         let failed = |what: &str, cause: String| Error::credentials(format!("{what}: {cause}"));
@@ -45,7 +45,7 @@ impl Aws {
     }
 
     /// The SDK looks for the cached login under the `HOME` of the process, and cannot be told another.
-    fn sso(&self, sso: Sso) -> Result<SsoCredentialsProvider, Error> {
+    fn sso(&self, sso: Sso) -> Result<SsoCredentialsProvider> {
         let mut endpoints = Vec::new();
         for (service, host) in [("sso", "portal.sso"), ("sso_oidc", "oidc")] {
             if let Some(given) = self.0.profile.endpoint(service)? {
@@ -74,7 +74,7 @@ fn provide(provider: impl ProvideCredentials) -> Result<Credentials, String> {
     runtime.block_on(provider.provide_credentials()).map_err(|error| describe(&error))
 }
 
-fn fixed(keys: Keys) -> Result<Credentials, Error> {
+fn fixed(keys: Keys) -> Result<Credentials> {
     if keys.access_key.is_empty() || keys.secret_key.is_empty() {
         return Err(Error::invalid("an AWS access key and its secret key must be given together"));
     }

@@ -2,7 +2,7 @@
 
 use terrane_net::Url;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// The start of a partition's region names, its domain, and its domain for dual stack. The last takes the rest.
 const PARTITIONS: [(&str, &str, &str); 7] = [
@@ -30,7 +30,7 @@ pub(super) fn is_label(text: &str) -> bool {
     (1..64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
-pub(super) fn standard(service: &str, region: &str, variant: Variant) -> Result<Url, Error> {
+pub(super) fn standard(service: &str, region: &str, variant: Variant) -> Result<Url> {
     if !is_label(region) {
         return Err(Error::invalid(format!("{region:?} is not the name of an AWS region")));
     }
@@ -46,7 +46,7 @@ pub(super) fn standard(service: &str, region: &str, variant: Variant) -> Result<
     })
 }
 
-pub(super) fn custom(endpoint: &str) -> Result<Url, Error> {
+pub(super) fn custom(endpoint: &str) -> Result<Url> {
     crate::http::parse_endpoint(endpoint, "https")
 }
 

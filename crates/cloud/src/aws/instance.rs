@@ -10,9 +10,9 @@ use terrane_net::{Client, Method, Request, Url};
 
 use super::Aws;
 use super::credentials::Document;
-use crate::Error;
 use crate::http::{metadata_client, parse_endpoint, send};
 use crate::retry::retrying;
+use crate::{Error, Result};
 
 const ROLES: &str = "/latest/meta-data/iam/security-credentials/";
 /// How long to wait for a token before trying without one.
@@ -40,7 +40,7 @@ impl Aws {
         credentials.map_err(|cause| format!("the instance metadata service gave none: {cause}"))
     }
 
-    fn metadata_endpoint(&self) -> Result<Url, Error> {
+    fn metadata_endpoint(&self) -> Result<Url> {
         let (given, profile) = (&self.0.settings.metadata, &self.0.profile);
         let mode = given.endpoint_mode.clone().or(profile.setting("ec2_metadata_service_endpoint_mode"));
         let usual = match mode.as_deref().map(str::to_lowercase).as_deref() {
@@ -55,7 +55,7 @@ impl Aws {
 }
 
 impl Service {
-    fn document(&self, allows_version_1: bool) -> Result<Vec<u8>, Error> {
+    fn document(&self, allows_version_1: bool) -> Result<Vec<u8>> {
         if allows_version_1 {
             match self.token(Some(TOKEN_PATIENCE)) {
                 Ok(token) => return retrying(RETRIES, || self.of_role(Some(&token))),
@@ -73,13 +73,13 @@ impl Service {
         })
     }
 
-    fn token(&self, timeout: Option<Duration>) -> Result<String, Error> {
+    fn token(&self, timeout: Option<Duration>) -> Result<String> {
         let request =
             self.request(Method::PUT, "/latest/api/token").header("x-aws-ec2-metadata-token-ttl-seconds", "300");
         self.text(Request { timeout, ..request })
     }
 
-    fn of_role(&self, token: Option<&str>) -> Result<Vec<u8>, Error> {
+    fn of_role(&self, token: Option<&str>) -> Result<Vec<u8>> {
         let get = |path: &str| {
             let request = self.request(Method::GET, path);
             self.text(
@@ -97,7 +97,7 @@ impl Service {
         Request::new(method, url)
     }
 
-    fn text(&self, request: Request) -> Result<String, Error> {
+    fn text(&self, request: Request) -> Result<String> {
         let mut answer = send(&self.client, request)?;
         if answer.is_success() { Ok(answer.text()?.trim().to_owned()) } else { Err(answer.refusal("", "")) }
     }

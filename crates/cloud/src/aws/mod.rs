@@ -27,7 +27,7 @@ use terrane_os::Context;
 use crate::error::Again;
 use crate::expiring::Expiring;
 use crate::retry::{DEFAULT_RETRIES, retrying};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 use endpoint::Variant;
 use profile::{Profile, locate};
 use request::Signer;
@@ -73,7 +73,7 @@ struct Shared {
 
 impl Aws {
     /// Reads the shared files, and sends nothing.
-    pub fn new(settings: Settings, context: &Context) -> Result<Aws, Error> {
+    pub fn new(settings: Settings, context: &Context) -> Result<Aws> {
         let profile = Profile::load(&settings, context)?;
         let region = (settings.region.as_deref().or(context.text("AWS_REGION")))
             .or(context.text("AWS_DEFAULT_REGION"))
@@ -108,7 +108,7 @@ impl Aws {
     }
 
     /// Calls an operation of a service that speaks JSON, such as DynamoDB's `PutItem`.
-    pub fn call(&self, service: Service, operation: &str, input: &Json) -> Result<Json, Error> {
+    pub fn call(&self, service: Service, operation: &str, input: &Json) -> Result<Json> {
         let no_json = || Error::invalid(format!("{} does not speak JSON", service.name));
         let (target, content_type) = service.json.ok_or_else(no_json)?;
         let call = Request::new(Method::POST, self.endpoint(service, self.region())?)
@@ -130,7 +130,7 @@ impl Aws {
         })
     }
 
-    fn credentials(&self) -> Result<Credentials, Error> {
+    fn credentials(&self) -> Result<Credentials> {
         self.0.credentials.get(SystemTime::now(), || {
             let credentials = self.fetch_credentials()?;
             let expires = credentials.expiry();
@@ -146,7 +146,7 @@ impl Aws {
         self.0.settings.sts_region.as_deref().unwrap_or(self.region())
     }
 
-    fn endpoint(&self, service: Service, region: &str) -> Result<Url, Error> {
+    fn endpoint(&self, service: Service, region: &str) -> Result<Url> {
         let given = self.0.settings.endpoints.get(service.name).cloned();
         match given.map_or_else(|| self.0.profile.endpoint(service.name), |given| Ok(Some(given)))? {
             Some(custom) => endpoint::custom(&custom),
@@ -155,7 +155,7 @@ impl Aws {
     }
 }
 
-fn client(settings: &Settings, profile: &Profile) -> Result<Client, Error> {
+fn client(settings: &Settings, profile: &Profile) -> Result<Client> {
     let bundle = settings.ca_bundle.clone().or_else(|| profile.setting("ca_bundle").map(Into::into));
     let read = |path: std::path::PathBuf| {
         std::fs::read(locate(&profile.context, &path))

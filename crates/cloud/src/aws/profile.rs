@@ -7,7 +7,7 @@ use terrane_os::Context;
 
 use super::ini::{self, Section};
 use super::{Keys, Settings};
-use crate::Error;
+use crate::{Error, Result};
 
 const KEY_ID: &str = "aws_access_key_id";
 const SECRET_KEY: &str = "aws_secret_access_key";
@@ -73,7 +73,7 @@ fn read_files(context: &Context, given: &[PathBuf], variable: &str, default: &st
 }
 
 impl Profile {
-    pub fn load(settings: &Settings, context: &Context) -> Result<Profile, Error> {
+    pub fn load(settings: &Settings, context: &Context) -> Result<Profile> {
         let mut sections = BTreeMap::new();
         // In this order `[profile default]` comes after `[default]`, and takes its place.
         for (name, entry) in read_files(context, &settings.config_files, "AWS_CONFIG_FILE", "~/.aws/config") {
@@ -110,12 +110,12 @@ impl Profile {
         self.context.text(&format!("AWS_{}", key.to_uppercase())).or(self.get(key)).map(str::to_owned)
     }
 
-    pub fn parsed<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>, Error> {
+    pub fn parsed<T: std::str::FromStr>(&self, key: &str) -> Result<Option<T>> {
         let invalid = |text: &str| Error::invalid(format!("{text:?} is no value for the AWS setting {key}"));
         self.setting(key).map(|text| text.to_lowercase().parse().map_err(|_| invalid(&text))).transpose()
     }
 
-    pub fn endpoint(&self, service: &str) -> Result<Option<String>, Error> {
+    pub fn endpoint(&self, service: &str) -> Result<Option<String>> {
         if self.parsed("ignore_configured_endpoint_urls")? == Some(true) {
             return Ok(None);
         }

@@ -16,7 +16,7 @@ use terrane_net::Request;
 use super::{Aws, Service};
 use crate::error::Again;
 use crate::http::{Answer, send};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 const THROTTLING: [&str; 14] = [
     "BandwidthLimitExceeded",
@@ -79,13 +79,7 @@ struct Wrapped {
 
 impl Aws {
     /// Any answer but a success is an error.
-    pub(super) fn attempt(
-        &self,
-        service: Service,
-        region: &str,
-        call: Request,
-        by: Signer<'_>,
-    ) -> Result<Answer, Error> {
+    pub(super) fn attempt(&self, service: Service, region: &str, call: Request, by: Signer<'_>) -> Result<Answer> {
         let pace = self.0.pace.as_ref();
         pace.inspect(|pace| std::thread::sleep(pace.book(Instant::now())));
         let signed = match by {
@@ -127,7 +121,7 @@ impl Aws {
         true
     }
 
-    fn sign(&self, service: Service, region: &str, call: Request, credentials: Credentials) -> Result<Request, Error> {
+    fn sign(&self, service: Service, region: &str, call: Request, credentials: Credentials) -> Result<Request> {
         let mut settings = SigningSettings::default();
         if service == Service::S3 {
             settings.percent_encoding_mode = PercentEncodingMode::Single;
@@ -145,7 +139,7 @@ pub(crate) fn sign(
     (service, region): (&str, &str),
     time: SystemTime,
     settings: SigningSettings,
-) -> Result<Request, Error> {
+) -> Result<Request> {
     let failed = |error: &dyn std::fmt::Display| Error::invalid(format!("the request cannot be signed: {error}"));
     // The signer panics on what no header can hold.
     let secrets = [credentials.access_key_id(), credentials.session_token().unwrap_or_default(), region];
@@ -171,12 +165,12 @@ pub(crate) fn sign(
     Ok(call)
 }
 
-pub(super) fn from_xml<T: DeserializeOwned>(answer: &mut Answer, expected: &str) -> Result<T, Error> {
+pub(super) fn from_xml<T: DeserializeOwned>(answer: &mut Answer, expected: &str) -> Result<T> {
     quick_xml::de::from_reader(&success_body(answer)?[..]).map_err(|_| Error::garbled(&answer.host, expected))
 }
 
 /// An error document under a status of success counts as the server's own failure, which may pass.
-pub(super) fn success_body(answer: &mut Answer) -> Result<Vec<u8>, Error> {
+pub(super) fn success_body(answer: &mut Answer) -> Result<Vec<u8>> {
     let body = answer.bytes()?;
     let refusal = read_refusal(&String::from_utf8_lossy(&body));
     if refusal.code.is_empty() {

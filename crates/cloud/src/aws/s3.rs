@@ -17,7 +17,7 @@ use crate::error::Again;
 use crate::http::{Answer, encode, encode_query};
 use crate::paging::each_page;
 use crate::retry::{pause, retrying};
-use crate::{CustomerKey, Encryption, Error, ErrorKind, Listing};
+use crate::{CustomerKey, Encryption, Error, ErrorKind, Listing, Result};
 
 const MAX_KEY_BYTES: usize = 1024;
 
@@ -95,7 +95,7 @@ struct Entry {
 }
 
 impl Bucket {
-    pub fn new(aws: &Aws, name: &str, addressing: Addressing) -> Result<Bucket, Error> {
+    pub fn new(aws: &Aws, name: &str, addressing: Addressing) -> Result<Bucket> {
         if name.starts_with("arn:") || name.ends_with("--x-s3") {
             return Err(Error::invalid(format!("{name:?} is an access point or a directory bucket: not supported")));
         }
@@ -111,14 +111,14 @@ impl Bucket {
         key: &str,
         options: Get<'_>,
         mut take: impl FnMut(&Object, &mut dyn Read) -> io::Result<T>,
-    ) -> Result<T, Error> {
+    ) -> Result<T> {
         self.send(self.reading(Method::GET, key, options)?, |answer| {
             let object = describe(key, &answer);
             answer.stream(|content| take(&object, content))
         })
     }
 
-    pub fn read(&self, key: &str, options: Get<'_>) -> Result<(Object, Vec<u8>), Error> {
+    pub fn read(&self, key: &str, options: Get<'_>) -> Result<(Object, Vec<u8>)> {
         self.get(key, options, |object, content| {
             let mut bytes = Vec::new();
             content.read_to_end(&mut bytes).map(|_| (object.clone(), bytes))
@@ -126,7 +126,7 @@ impl Bucket {
     }
 
     /// The answer has no body, so a missing bucket looks like a missing object here.
-    pub fn head(&self, key: &str, options: Get<'_>) -> Result<Object, Error> {
+    pub fn head(&self, key: &str, options: Get<'_>) -> Result<Object> {
         self.send(self.reading(Method::HEAD, key, options)?, |answer| Ok(describe(key, &answer))).map_err(
             |mut error| {
                 error.kind = if error.status == Some(404) { ErrorKind::NoSuchObject } else { error.kind };
@@ -136,7 +136,7 @@ impl Bucket {
     }
 
     /// In one request, which S3 allows up to 5 GB.
-    pub fn put(&self, key: &str, content: &[u8], options: &Put) -> Result<Object, Error> {
+    pub fn put(&self, key: &str, content: &[u8], options: &Put) -> Result<Object> {
         let mut request = Operation::for_object(Method::PUT, key)?;
         request.body = content;
         match &options.condition {
@@ -168,12 +168,12 @@ impl Bucket {
     }
 
     /// Without an ETag, deleting what is not there succeeds. Some imitations of S3, MinIO among them, ignore the ETag.
-    pub fn delete(&self, key: &str, if_etag: Option<&str>) -> Result<(), Error> {
+    pub fn delete(&self, key: &str, if_etag: Option<&str>) -> Result<()> {
         self.send_delete(Operation::for_object(Method::DELETE, key)?, if_etag)
     }
 
     /// For a caller that must look at the object again before a second attempt.
-    pub fn delete_once(&self, key: &str, if_etag: Option<&str>) -> Result<(), Error> {
+    pub fn delete_once(&self, key: &str, if_etag: Option<&str>) -> Result<()> {
         self.send_delete(Operation { is_once: true, ..Operation::for_object(Method::DELETE, key)? }, if_etag)
     }
 
@@ -182,7 +182,7 @@ impl Bucket {
         pause(self.aws.0.retries, retried, error)
     }
 
-    fn send_delete(&self, mut request: Operation<'_>, if_etag: Option<&str>) -> Result<(), Error> {
+    fn send_delete(&self, mut request: Operation<'_>, if_etag: Option<&str>) -> Result<()> {
         if_etag.map(|etag| request.require(etag)).transpose()?;
         match self.send(request, |answer| confirmed(answer).map(drop)) {
             Err(error) if error.kind == ErrorKind::NoSuchObject && if_etag.is_none() => Ok(()),
@@ -191,7 +191,7 @@ impl Bucket {
     }
 
     /// All pages, in the order of the keys.
-    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing<Object>, Error> {
+    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing<Object>> {
         let mut listing = Listing::default();
         each_page(|token| {
             // XML cannot carry every character of a key, hence the encoding.
@@ -212,7 +212,7 @@ impl Bucket {
         Ok(listing)
     }
 
-    fn reading<'a>(&self, method: Method, key: &'a str, options: Get<'a>) -> Result<Operation<'a>, Error> {
+    fn reading<'a>(&self, method: Method, key: &'a str, options: Get<'a>) -> Result<Operation<'a>> {
         let mut request = Operation::for_object(method, key)?;
         request.query.extend(options.version.map(|version| ("versionId", version)));
         if let Some(key) = options.customer_key {
@@ -221,7 +221,7 @@ impl Bucket {
         Ok(request)
     }
 
-    fn send<T>(&self, request: Operation<'_>, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+    fn send<T>(&self, request: Operation<'_>, mut read: impl FnMut(Answer) -> Result<T>) -> Result<T> {
         let region = || self.region.lock().unwrap_or_else(PoisonError::into_inner);
         retrying(if request.is_once { 0 } else { self.aws.0.retries }, || {
             let asked = region().clone();
@@ -242,7 +242,7 @@ impl Bucket {
         })
     }
 
-    fn url(&self, region: &str, request: &Operation<'_>) -> Result<Url, Error> {
+    fn url(&self, region: &str, request: &Operation<'_>) -> Result<Url> {
         let mut url = self.aws.endpoint(Service::S3, region)?;
         let mut path = url.path().trim_end_matches('/').to_owned();
         // A wildcard certificate covers one label, so a name with dots goes in the path.
@@ -275,7 +275,7 @@ struct Operation<'a> {
 }
 
 impl<'a> Operation<'a> {
-    fn for_object(method: Method, key: &'a str) -> Result<Operation<'a>, Error> {
+    fn for_object(method: Method, key: &'a str) -> Result<Operation<'a>> {
         if key.is_empty() || key.len() > MAX_KEY_BYTES {
             return Err(Error::invalid(format!("the key of an object must have 1 to {MAX_KEY_BYTES} bytes")));
         }
@@ -289,7 +289,7 @@ impl<'a> Operation<'a> {
         self.headers.push((name, value.into()));
     }
 
-    fn require(&mut self, etag: &str) -> Result<(), Error> {
+    fn require(&mut self, etag: &str) -> Result<()> {
         if etag.is_empty() {
             return Err(Error::invalid("the store gave no ETag for the object, so no condition can be put on it"));
         }
@@ -309,7 +309,7 @@ fn is_dots(part: &str) -> bool {
 }
 
 /// A write or a delete is answered without a body. S3 may report a late failure in the body of a 200.
-fn confirmed(mut answer: Answer) -> Result<Answer, Error> {
+fn confirmed(mut answer: Answer) -> Result<Answer> {
     match success_body(&mut answer)?.trim_ascii().is_empty() || answer.header("etag").is_some() {
         true => Ok(answer),
         false => Err(Error::garbled(&answer.host, "that of an object store")),

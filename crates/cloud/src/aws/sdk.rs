@@ -8,9 +8,9 @@ use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use terrane_net::{Client, Request, Url};
 
-use crate::Error;
 use crate::error::Again;
 use crate::http::send;
+use crate::{Error, Result};
 
 /// The SDK's errors say what matters only in their sources. Their `Debug` form may hold whole answers.
 pub(super) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
@@ -26,16 +26,11 @@ pub(super) fn http_client(client: Client, endpoints: Vec<(&'static str, Url)>) -
     http_client_fn(move |_, _| connector.clone())
 }
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("terrane-net")]
 struct Connector {
     client: Client,
     endpoints: Vec<(&'static str, Url)>,
-}
-
-impl std::fmt::Debug for Connector {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("terrane-net")
-    }
 }
 
 impl HttpConnector for Connector {
@@ -52,7 +47,7 @@ impl HttpConnector for Connector {
     }
 }
 
-fn exchange(Connector { client, endpoints }: &Connector, request: &HttpRequest) -> Result<HttpResponse, Error> {
+fn exchange(Connector { client, endpoints }: &Connector, request: &HttpRequest) -> Result<HttpResponse> {
     let mut url =
         Url::parse(request.uri()).map_err(|error| Error::invalid(format!("an endpoint is no URL: {error}")))?;
     if let Some((_, given)) = endpoints.iter().find(|(start, _)| url.host_str().is_some_and(|it| it.starts_with(start)))

@@ -8,9 +8,9 @@ use terrane_net::Request;
 use super::profile::locate;
 use super::request::{Signer, from_xml};
 use super::{AssumeRole, Aws, Service, Session, WebIdentity, WebToken};
-use crate::Error;
 use crate::expiring::parse_time;
 use crate::retry::retrying;
+use crate::{Error, Result};
 
 type Fields = Vec<(String, String)>;
 
@@ -44,11 +44,11 @@ struct Temporary {
 
 impl Aws {
     /// Proves that the credentials work, and needs no permission.
-    pub fn caller(&self) -> Result<Caller, Error> {
+    pub fn caller(&self) -> Result<Caller> {
         self.sts("GetCallerIdentity", &Fields::new(), Signer::Own)
     }
 
-    pub(super) fn assume_role(&self, role: &AssumeRole, with: &Credentials) -> Result<Credentials, Error> {
+    pub(super) fn assume_role(&self, role: &AssumeRole, with: &Credentials) -> Result<Credentials> {
         let mut fields = session_fields(&role.session);
         fields.extend(role.external_id.clone().map(|id| ("ExternalId".to_owned(), id)));
         for (number, (key, value)) in (1..).zip(&role.tags) {
@@ -61,7 +61,7 @@ impl Aws {
         self.assume("AssumeRole", &role.session, &fields, Signer::With(with))
     }
 
-    pub(super) fn assume_with_web_identity(&self, identity: &WebIdentity) -> Result<Credentials, Error> {
+    pub(super) fn assume_with_web_identity(&self, identity: &WebIdentity) -> Result<Credentials> {
         let token = match &identity.token {
             WebToken::Text(token) => token.clone(),
             WebToken::File(path) => std::fs::read_to_string(locate(self.context(), path)).map_err(|error| {
@@ -73,7 +73,7 @@ impl Aws {
         self.assume("AssumeRoleWithWebIdentity", &identity.session, &fields, Signer::Nobody)
     }
 
-    fn assume(&self, action: &str, session: &Session, fields: &Fields, by: Signer<'_>) -> Result<Credentials, Error> {
+    fn assume(&self, action: &str, session: &Session, fields: &Fields, by: Signer<'_>) -> Result<Credentials> {
         let read = |Assumed { credentials: it }| {
             let expires = parse_time(&it.expiration).ok_or_else(|| Error::garbled("STS", "dated"))?;
             Ok(Credentials::new(it.access_key_id, it.secret_access_key, Some(it.session_token), Some(expires), "STS"))
@@ -82,7 +82,7 @@ impl Aws {
         assumed.map_err(|error| error.signing_in(&format!("assuming the role {}", session.role_arn)))
     }
 
-    fn sts<T: DeserializeOwned>(&self, action: &str, fields: &Fields, signer: Signer<'_>) -> Result<T, Error> {
+    fn sts<T: DeserializeOwned>(&self, action: &str, fields: &Fields, signer: Signer<'_>) -> Result<T> {
         let region = self.sts_region();
         let mut form = vec![("Action", action), ("Version", "2011-06-15")];
         form.extend(fields.iter().map(|(name, value)| (&**name, &**value)));

@@ -9,9 +9,9 @@ use super::clouds::{Endpoints, below};
 use super::identity::Identity;
 use super::shared_key::SharedKey;
 use super::{Caller, Settings, text_at};
-use crate::Error;
 use crate::expiring::Expiring;
 use crate::http::encode;
+use crate::{Error, Result};
 
 /// The same in every cloud.
 const STORAGE_RESOURCE: &str = "https://storage.azure.com";
@@ -34,7 +34,7 @@ enum Pass {
 }
 
 impl Access {
-    pub fn new(settings: Settings, account: &str) -> Result<Access, Error> {
+    pub fn new(settings: Settings, account: &str) -> Result<Access> {
         let pass = match (&settings.access_key, &settings.sas_token) {
             (Some(key), _) => Pass::Key(SharedKey::parse(key)?),
             (None, Some(token)) => {
@@ -58,11 +58,11 @@ impl Access {
         })
     }
 
-    pub fn endpoints(&self) -> Result<&Endpoints, Error> {
+    pub fn endpoints(&self) -> Result<&Endpoints> {
         once(&self.endpoints, || self.settings.cloud.endpoints(&self.caller))
     }
 
-    pub fn authorize(&self, mut request: Request) -> Result<Request, Error> {
+    pub fn authorize(&self, mut request: Request) -> Result<Request> {
         let now = SystemTime::now();
         Ok(match &self.pass {
             Pass::Key(key) => key.sign(&self.account, request),
@@ -100,15 +100,15 @@ impl Access {
         }
     }
 
-    fn identity(&self) -> Result<&Identity, Error> {
+    fn identity(&self) -> Result<&Identity> {
         once(&self.identity, || Identity::choose(&self.settings, &self.caller))
     }
 
-    fn token(&self, resource: &str) -> Result<(String, Option<SystemTime>), Error> {
+    fn token(&self, resource: &str) -> Result<(String, Option<SystemTime>)> {
         self.identity()?.token(&self.settings, &self.caller, &self.endpoints()?.login, resource)
     }
 
-    fn fetch_key(&self) -> Result<SharedKey, Error> {
+    fn fetch_key(&self) -> Result<SharedKey> {
         let (identity, endpoints) = (self.identity()?, self.endpoints()?);
         let lacking = |name| {
             Error::invalid(format!(
@@ -135,7 +135,7 @@ impl Access {
 }
 
 /// A failure is not kept.
-fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T, Error>) -> Result<&T, Error> {
+fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(made) => Ok(made),
         None => make().map(|made| cell.get_or_init(|| made)),

@@ -13,7 +13,7 @@ use super::clouds::{below, secure};
 use crate::error::Again;
 use crate::http::{Answer, encode, encode_query, send};
 use crate::paging::each_page;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 const VERSION: &str = "2020-10-02";
 /// What that version takes in one request.
@@ -83,7 +83,7 @@ struct Refusal {
 }
 
 impl Container {
-    pub fn new(settings: Settings, account: &str, name: &str) -> Result<Container, Error> {
+    pub fn new(settings: Settings, account: &str, name: &str) -> Result<Container> {
         let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
         if !(3..=24).contains(&account.len()) || !is_plain(account) {
             let rule = "3 to 24 lower-case letters and digits";
@@ -96,7 +96,7 @@ impl Container {
         Ok(Container { access: Access::new(settings, account)?, name: name.into() })
     }
 
-    pub fn check_name(name: &str) -> Result<(), Error> {
+    pub fn check_name(name: &str) -> Result<()> {
         if matches!(name, "" | "." | "..")
             || name.chars().count() > MAX_NAME_CHARACTERS
             || name.contains(char::is_control)
@@ -107,7 +107,7 @@ impl Container {
         Ok(())
     }
 
-    pub fn get(&self, name: &str) -> Result<Option<(Blob, Vec<u8>)>, Error> {
+    pub fn get(&self, name: &str) -> Result<Option<(Blob, Vec<u8>)>> {
         found(self.call(&self.on_blob(Method::GET, name, None)?, |answer| {
             let (blob, mut content) = (describe(&answer)?, Vec::new());
             answer.stream(|body| body.read_to_end(&mut content))?;
@@ -116,7 +116,7 @@ impl Container {
     }
 
     /// With a lease, it fails unless the blob has that lease.
-    pub fn head(&self, name: &str, lease: Option<&str>) -> Result<Option<Blob>, Error> {
+    pub fn head(&self, name: &str, lease: Option<&str>) -> Result<Option<Blob>> {
         let request = Write { lease, ..Write::default() }.on(self.on_blob(Method::HEAD, name, None)?);
         found(self.call(&request, |answer| describe(&answer)))
     }
@@ -129,7 +129,7 @@ impl Container {
         media_type: &str,
         metadata: &Metadata,
         write: Write,
-    ) -> Result<String, Error> {
+    ) -> Result<String> {
         if content.len() as u64 > MAX_BLOB_BYTES {
             let mut error = Error::invalid(format!("Azure takes at most {} MiB in one write", MAX_BLOB_BYTES >> 20));
             error.status = Some(413);
@@ -144,23 +144,23 @@ impl Container {
     }
 
     /// Replaces all of it. Gives the new ETag.
-    pub fn set_metadata(&self, name: &str, metadata: &Metadata, write: Write) -> Result<String, Error> {
+    pub fn set_metadata(&self, name: &str, metadata: &Metadata, write: Write) -> Result<String> {
         let request = with_metadata(write.on(self.on_blob(Method::PUT, name, Some("comp=metadata"))?), metadata);
         self.call(&request, |answer| etag(&answer)).map_err(Error::gone_is_changed)
     }
 
-    pub fn snapshot(&self, name: &str, write: Write) -> Result<(), Error> {
+    pub fn snapshot(&self, name: &str, write: Write) -> Result<()> {
         let request = write.on(self.on_blob(Method::PUT, name, Some("comp=snapshot"))?);
         self.call(&request, |_| Ok(())).map_err(Error::gone_is_changed)
     }
 
     /// A blob that is not there is no error. One that has snapshots is.
-    pub fn delete(&self, name: &str, write: Write) -> Result<(), Error> {
+    pub fn delete(&self, name: &str, write: Write) -> Result<()> {
         found(self.call(&write.on(self.on_blob(Method::DELETE, name, None)?), |_| Ok(()))).map(drop)
     }
 
     /// A lease without an end. It succeeds as well if the blob has this very lease, so a lost answer does no harm.
-    pub fn acquire(&self, name: &str, lease: &str, condition: Condition) -> Result<(), Error> {
+    pub fn acquire(&self, name: &str, lease: &str, condition: Condition) -> Result<()> {
         let request = Write { condition, lease: None }
             .on(self.on_blob(Method::PUT, name, Some("comp=lease"))?)
             .header("x-ms-lease-action", "acquire")
@@ -169,14 +169,14 @@ impl Container {
         self.call(&request, |_| Ok(())).map_err(Error::gone_is_changed)
     }
 
-    pub fn release(&self, name: &str, lease: &str) -> Result<(), Error> {
+    pub fn release(&self, name: &str, lease: &str) -> Result<()> {
         let request = self.on_blob(Method::PUT, name, Some("comp=lease"))?;
         let request = request.header("x-ms-lease-action", "release").header("x-ms-lease-id", lease);
         self.call(&request, |_| Ok(())).map_err(Error::gone_is_changed)
     }
 
     /// What follows the prefix in each name that has it. A page may be empty and yet not the last.
-    pub fn list(&self, prefix: &str) -> Result<Vec<String>, Error> {
+    pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
         let mut names = Vec::new();
         each_page(|marker| {
             let query = [("restype", "container"), ("comp", "list"), ("prefix", prefix)];
@@ -192,17 +192,17 @@ impl Container {
     }
 
     /// Slashes are encoded too, so that nothing on the way tidies a name such as `a/../b`.
-    fn on_blob(&self, method: Method, name: &str, query: Option<&str>) -> Result<Request, Error> {
+    fn on_blob(&self, method: Method, name: &str, query: Option<&str>) -> Result<Request> {
         Container::check_name(name)?;
         self.request(method, &format!("{}/{}", self.name, encode(name)), query)
     }
 
-    fn request(&self, method: Method, path: &str, query: Option<&str>) -> Result<Request, Error> {
+    fn request(&self, method: Method, path: &str, query: Option<&str>) -> Result<Request> {
         let account = secure(&format!("{}.blob.{}", self.access.account, self.access.endpoints()?.storage_suffix))?;
         Ok(Request::new(method, below(&account, path, query)).header("x-ms-version", VERSION))
     }
 
-    fn call<T>(&self, request: &Request, mut take: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+    fn call<T>(&self, request: &Request, mut take: impl FnMut(Answer) -> Result<T>) -> Result<T> {
         let (caller, mut is_renewed) = (&self.access.caller, false);
         caller.retrying(|| {
             let now = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
@@ -220,7 +220,7 @@ impl Container {
     }
 
     /// Sorted by the service's code: a 404 may be about the container, or come from a stranger.
-    fn refusal(&self, mut answer: Answer) -> Result<Error, Error> {
+    fn refusal(&self, mut answer: Answer) -> Result<Error> {
         let body: Refusal = quick_xml::de::from_str(without_mark(&answer.error_text()?)).unwrap_or_default();
         let code = answer.header("x-ms-error-code").unwrap_or(&body.code);
         // The lines after the first are a request id and a time, or all that was signed.
@@ -270,18 +270,18 @@ fn with_metadata(request: Request, metadata: &Metadata) -> Request {
     metadata.iter().fold(request, |request, (name, value)| request.header(&format!("{METADATA_HEADER}{name}"), value))
 }
 
-fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+fn found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind == ErrorKind::NoSuchObject => Ok(None),
         result => result.map(Some),
     }
 }
 
-fn etag(answer: &Answer) -> Result<String, Error> {
+fn etag(answer: &Answer) -> Result<String> {
     answer.header("etag").map(Into::into).ok_or_else(|| Error::garbled(&answer.host, "about a blob"))
 }
 
-fn describe(answer: &Answer) -> Result<Blob, Error> {
+fn describe(answer: &Answer) -> Result<Blob> {
     let metadata = |(name, value): (String, String)| Some((name.strip_prefix(METADATA_HEADER)?.to_owned(), value));
     Ok(Blob {
         etag: etag(answer)?,

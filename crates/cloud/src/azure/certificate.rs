@@ -9,7 +9,7 @@ use terrane_net::Url;
 use terrane_os::Context;
 
 use super::Given;
-use crate::{Error, jwt};
+use crate::{Error, Result, jwt};
 
 /// Entra ID asks for ten minutes at most.
 const CLAIM_SECONDS: i64 = 600;
@@ -21,7 +21,7 @@ pub(super) struct Certificate {
 }
 
 impl Certificate {
-    pub fn read(context: &Context, given: &Given, password: &str) -> Result<Certificate, Error> {
+    pub fn read(context: &Context, given: &Given, password: &str) -> Result<Certificate> {
         let inline = given.value.as_ref().map(|text| base64::decode(text.split_whitespace().collect::<String>()));
         let inline = inline.transpose().map_err(|_| Error::credentials("it is not Base64"))?;
         let read = |path| {
@@ -55,7 +55,7 @@ impl Certificate {
     }
 
     /// A JSON Web Token that is good at this URL only.
-    pub fn assertion(&self, client: &str, token_url: &Url) -> Result<String, Error> {
+    pub fn assertion(&self, client: &str, token_url: &Url) -> Result<String> {
         let now = jiff::Timestamp::now().as_second();
         let claims = json!({
             "aud": token_url.as_str(),

@@ -9,14 +9,14 @@ use terrane_os::{Capture, Errors};
 
 use super::identity::expiry;
 use super::{Settings, text_at};
-use crate::Error;
 use crate::expiring::Grant;
+use crate::{Error, Result};
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// What `az` promises of every token. Before version 2.54 it gives the real end only in local time.
 const LEAST_LIFETIME: Duration = Duration::from_secs(300);
 
-pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>, Error> {
+pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>> {
     let mut arguments = vec!["get-access-token", "--resource", resource];
     // It refuses to be told both, and a subscription is in one tenant.
     match (&settings.subscription, &settings.tenant) {
@@ -29,13 +29,13 @@ pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>
     Ok((token.into(), Some(expiry(&printed).unwrap_or_else(|| SystemTime::now() + LEAST_LIFETIME))))
 }
 
-pub(super) fn current_subscription(settings: &Settings) -> Result<String, Error> {
+pub(super) fn current_subscription(settings: &Settings) -> Result<String> {
     let printed = account(settings, &["show"])?;
     text_at(&printed, "/id").map(Into::into).ok_or_else(|| Error::credentials("az printed no subscription"))
 }
 
 /// Runs `az account`.
-fn account(settings: &Settings, arguments: &[&str]) -> Result<Json, Error> {
+fn account(settings: &Settings, arguments: &[&str]) -> Result<Json> {
     let mut command = settings.context.command("az");
     command.arg("account").args(arguments).args(["--output", "json"]).stdin(Stdio::null());
     let patience = settings.timeout.unwrap_or(Duration::MAX);

@@ -3,8 +3,8 @@
 use terrane_net::{Request, Url};
 
 use super::{Caller, text_at};
-use crate::Error;
 use crate::http::parse_endpoint;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Cloud {
@@ -34,7 +34,7 @@ impl Cloud {
         }
     }
 
-    pub(super) fn endpoints(&self, caller: &Caller) -> Result<Endpoints, Error> {
+    pub(super) fn endpoints(&self, caller: &Caller) -> Result<Endpoints> {
         let (login, manager, suffix) = match self {
             Cloud::Public => ("login.microsoftonline.com", "management.azure.com", "core.windows.net"),
             Cloud::UsGovernment => {
@@ -56,7 +56,7 @@ impl Cloud {
     }
 }
 
-fn ask(caller: &Caller, host: &str) -> Result<Endpoints, Error> {
+fn ask(caller: &Caller, host: &str) -> Result<Endpoints> {
     let url = below(&secure(host)?, "metadata/endpoints", Some("api-version=2023-11-01"));
     let body = caller.json(&Request::get(url), "a description of a cloud")?;
     let field = |place| text_at(&body, place).ok_or_else(|| Error::invalid(format!("its answer lacks {place}")));
@@ -69,7 +69,7 @@ fn ask(caller: &Caller, host: &str) -> Result<Endpoints, Error> {
 }
 
 /// Secrets go to each of these.
-pub(super) fn secure(endpoint: &str) -> Result<Url, Error> {
+pub(super) fn secure(endpoint: &str) -> Result<Url> {
     match parse_endpoint(endpoint, "https")? {
         url if url.scheme() == "https" => Ok(url),
         url => Err(Error::invalid(format!("the endpoint {} is not https", terrane_net::redacted(&url)))),

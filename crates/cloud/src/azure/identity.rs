@@ -9,9 +9,9 @@ use terrane_os::Context;
 use super::certificate::Certificate;
 use super::clouds::below;
 use super::{Caller, Given, Oidc, Settings, cli, managed, text_at};
-use crate::Error;
 use crate::expiring::Grant;
 use crate::http::parse_endpoint;
+use crate::{Error, Result};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const LONGEST_LIFETIME: Duration = Duration::from_secs(24 * 3600);
@@ -41,7 +41,7 @@ impl Given {
         self.value.is_some() || self.file.is_some()
     }
 
-    pub(super) fn text(&self, context: &Context, what: &str) -> Result<Option<String>, Error> {
+    pub(super) fn text(&self, context: &Context, what: &str) -> Result<Option<String>> {
         let Some(path) = &self.file else { return Ok(self.value.clone()) };
         let filed = std::fs::read_to_string(context.path(path));
         let filed = filed.map_err(|error| Error::credentials(format!("cannot read {what} from {path}: {error}")))?;
@@ -54,7 +54,7 @@ impl Given {
         }
     }
 
-    fn required(&self, context: &Context, what: &str) -> Result<String, Error> {
+    fn required(&self, context: &Context, what: &str) -> Result<String> {
         self.text(context, what)?.ok_or_else(|| Error::credentials(format!("{what} is missing")))
     }
 }
@@ -62,7 +62,7 @@ impl Given {
 impl Identity {
     /// The first way whose settings are complete, in OpenTofu's order. Teams rely on the others being passed over: a
     /// block that says OIDC for the pipeline falls to `az` on a laptop.
-    pub fn choose(settings: &Settings, caller: &Caller) -> Result<Identity, Error> {
+    pub fn choose(settings: &Settings, caller: &Caller) -> Result<Identity> {
         let context = &settings.context;
         let application = |proof| application(context, settings.tenant.clone(), &settings.client_id, proof);
         let certificate = || {
@@ -75,7 +75,7 @@ impl Identity {
             let source = application(Proof::Federated(oidc.clone()))?;
             federated_token(context, &oidc, caller).map(|_| source)
         };
-        type Way<'a> = (&'static str, bool, &'a dyn Fn() -> Result<Source, Error>);
+        type Way<'a> = (&'static str, bool, &'a dyn Fn() -> Result<Source>);
         let ways: [Way; 6] = [
             ("the client certificate", settings.certificate.is_set(), &certificate),
             ("the client secret", settings.client_secret.is_set(), &secret),
@@ -106,13 +106,7 @@ impl Identity {
         }
     }
 
-    pub fn token(
-        &self,
-        settings: &Settings,
-        caller: &Caller,
-        login: &Url,
-        resource: &str,
-    ) -> Result<Grant<String>, Error> {
+    pub fn token(&self, settings: &Settings, caller: &Caller, login: &Url, resource: &str) -> Result<Grant<String>> {
         let token = match &self.source {
             Source::Application { tenant, client, proof } => {
                 // The directory of an Azure Stack that is cut off from Entra ID has no versions.
@@ -127,7 +121,7 @@ impl Identity {
     }
 
     /// The one that is set, or else the one that `az` works in.
-    pub fn subscription(&self, settings: &Settings) -> Result<Option<String>, Error> {
+    pub fn subscription(&self, settings: &Settings) -> Result<Option<String>> {
         match (&settings.subscription, &self.source) {
             (None, Source::Cli) => cli::current_subscription(settings).map(Some).map_err(|error| self.failed(error)),
             (given, _) => Ok(given.clone()),
@@ -139,7 +133,7 @@ impl Identity {
     }
 }
 
-fn application(context: &Context, tenant: Option<String>, client: &Given, proof: Proof) -> Result<Source, Error> {
+fn application(context: &Context, tenant: Option<String>, client: &Given, proof: Proof) -> Result<Source> {
     let tenant = tenant.ok_or_else(|| Error::credentials("the tenant id is missing"))?;
     if tenant.starts_with('.') || !tenant.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte)) {
         return Err(Error::credentials(format!("the tenant id {tenant:?} is neither a GUID nor a domain")));
@@ -148,7 +142,7 @@ fn application(context: &Context, tenant: Option<String>, client: &Given, proof:
 }
 
 /// AKS sets these variables in a pod, and they come before the settings, which may be meant for a provider.
-fn workload(settings: &Settings) -> Result<Source, Error> {
+fn workload(settings: &Settings) -> Result<Source> {
     let variable = |name| settings.context.text(name).map(str::to_owned);
     let file = variable("AZURE_FEDERATED_TOKEN_FILE").ok_or_else(|| {
         Error::credentials(
@@ -175,7 +169,7 @@ fn trade(
     client: &str,
     proof: &Proof,
     resource: &str,
-) -> Result<Grant<String>, Error> {
+) -> Result<Grant<String>> {
     let (field, value) = match proof {
         Proof::Secret(secret) => ("client_secret", secret.clone()),
         Proof::Certificate(certificate) => ("client_assertion", certificate.assertion(client, &url)?),
@@ -190,7 +184,7 @@ fn trade(
     grant(&caller.json(&Request::form(url, &form), "a token")?)
 }
 
-fn federated_token(context: &Context, oidc: &Oidc, caller: &Caller) -> Result<String, Error> {
+fn federated_token(context: &Context, oidc: &Oidc, caller: &Caller) -> Result<String> {
     if oidc.token.is_set() {
         return oidc.token.required(context, "the OIDC token");
     }
@@ -217,7 +211,7 @@ fn federated_token(context: &Context, oidc: &Oidc, caller: &Caller) -> Result<St
         .ok_or_else(|| Error::credentials("the answer to the request has no OIDC token"))
 }
 
-pub(super) fn grant(body: &Json) -> Result<Grant<String>, Error> {
+pub(super) fn grant(body: &Json) -> Result<Grant<String>> {
     let token = text_at(body, "/access_token").ok_or_else(|| Error::credentials("the answer has no token"))?;
     Ok((token.into(), Some(expiry(body).unwrap_or_else(|| SystemTime::now() + HOUR))))
 }

@@ -7,11 +7,11 @@ use terrane_net::{Options, Proxies, Request};
 
 use super::identity::grant;
 use super::{Caller, Settings, json_of};
-use crate::Error;
 use crate::error::Again;
 use crate::expiring::Grant;
 use crate::http::{parse_endpoint, send};
 use crate::retry::{DEFAULT_RETRIES, unless_absent};
+use crate::{Error, Result};
 
 const INSTANCE_METADATA: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
 /// The instance metadata service answers 410 while it is updated, which takes this long at most.
@@ -21,7 +21,7 @@ const ARC_AGENT: &str = "/opt/azcmagent/bin/himds";
 const ARC_ENDPOINT: &str = "http://127.0.0.1:40342/metadata/identity/oauth2/token";
 const ARC_KEYS: &str = "/var/opt/azcmagent/tokens";
 
-pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>, Error> {
+pub(super) fn token(settings: &Settings, resource: &str) -> Result<Grant<String>> {
     let (request, is_arc) = request(settings, resource)?;
     // A proxy would see the token, and would answer with its own machine's.
     let options = Options { proxies: Proxies::default(), ..Options::new(&settings.context) };
@@ -52,7 +52,7 @@ fn least_wait(retried: usize) -> Duration {
 }
 
 /// The request that this kind of host takes, and whether that is Azure Arc.
-fn request(settings: &Settings, resource: &str) -> Result<(Request, bool), Error> {
+fn request(settings: &Settings, resource: &str) -> Result<(Request, bool)> {
     let variable = |name| settings.context.text(name);
     // It picks one of the identities that users have assigned to the machine.
     let client = settings.client_id.text(&settings.context, "the client id")?;
@@ -94,7 +94,7 @@ fn request(settings: &Settings, resource: &str) -> Result<(Request, bool), Error
 }
 
 /// The agent names a file that only its group can read. No other file may leave the machine in this way.
-fn arc_key(challenge: &str, folder: &Path) -> Result<String, Error> {
+fn arc_key(challenge: &str, folder: &Path) -> Result<String> {
     let path = Path::new(challenge.strip_prefix("Basic realm=").unwrap_or_default());
     if path.parent() != Some(folder) || path.extension().is_none_or(|extension| extension != "key") {
         return Err(Error::credentials(format!("the Azure Arc agent named no key in {}", folder.display())));

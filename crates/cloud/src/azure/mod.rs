@@ -17,7 +17,7 @@ use terrane_os::Context;
 
 pub use self::blobs::{Blob, Condition, Container, MAX_NAME_CHARACTERS, Metadata, Write};
 pub use self::clouds::Cloud;
-use crate::Error;
+use crate::Result;
 use crate::error::Again;
 use crate::http::{Answer, send};
 use crate::retry::{DEFAULT_RETRIES, retrying};
@@ -81,7 +81,7 @@ impl Caller {
         Caller { client: Client::new(Options { timeout: silence, ..options }), timeout }
     }
 
-    fn retrying<T>(&self, mut attempt: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+    fn retrying<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let started = Instant::now();
         retrying(DEFAULT_RETRIES, || {
             attempt().map_err(|error| match self.timeout {
@@ -91,13 +91,13 @@ impl Caller {
         })
     }
 
-    fn json(&self, request: &Request, expected: &str) -> Result<Json, Error> {
+    fn json(&self, request: &Request, expected: &str) -> Result<Json> {
         self.retrying(|| json_of(send(&self.client, request.clone())?, expected))
     }
 }
 
 /// The body of a success. Entra ID, Resource Manager and the pipelines each have their own form of refusal.
-fn json_of(mut answer: Answer, expected: &str) -> Result<Json, Error> {
+fn json_of(mut answer: Answer, expected: &str) -> Result<Json> {
     if answer.is_success() {
         return answer.json(expected);
     }

@@ -4,7 +4,7 @@ use aws_lc_rs::hmac;
 use terrane_formats::base64;
 use terrane_net::Request;
 
-use crate::Error;
+use crate::{Error, Result};
 
 /// Those after `Content-Length`, in the order of the signed text.
 const SIGNED_HEADERS: [&str; 8] = [
@@ -22,7 +22,7 @@ const SIGNED_HEADERS: [&str; 8] = [
 pub(super) struct SharedKey(Vec<u8>);
 
 impl SharedKey {
-    pub fn parse(text: &str) -> Result<SharedKey, Error> {
+    pub fn parse(text: &str) -> Result<SharedKey> {
         let bytes = base64::decode(text.trim());
         bytes.map(SharedKey).map_err(|_| Error::invalid("the storage account's access key is not Base64"))
     }

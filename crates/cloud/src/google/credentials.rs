@@ -14,14 +14,14 @@ use super::{DEFAULT_UNIVERSE, Google, attempt};
 use crate::expiring::{Grant, parse_time};
 use crate::http::{metadata_client, parse_endpoint};
 use crate::retry::{DEFAULT_RETRIES, retrying, unless_absent};
-use crate::{Error, jwt};
+use crate::{Error, Result, jwt};
 
 pub(super) const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const METADATA_HOST: &str = "169.254.169.254";
 pub(super) const HOUR: u64 = 3600;
 
-type Fetch = Box<dyn Fn(&Google) -> Result<Grant<String>, Error> + Send + Sync>;
+type Fetch = Box<dyn Fn(&Google) -> Result<Grant<String>> + Send + Sync>;
 
 pub(super) struct Identity {
     /// Gets a fresh token.
@@ -39,18 +39,18 @@ impl<'a> Fields<'a> {
         self.0[name].as_str().filter(|text| !text.is_empty())
     }
 
-    pub fn required(self, name: &str) -> Result<&'a str, Error> {
+    pub fn required(self, name: &str) -> Result<&'a str> {
         self.optional(name).ok_or_else(|| Error::credentials(format!("the field {name:?} is missing")))
     }
 
-    pub fn url(self, name: &str, default: &str) -> Result<Url, Error> {
+    pub fn url(self, name: &str, default: &str) -> Result<Url> {
         let text = if default.is_empty() { self.required(name)? } else { self.optional(name).unwrap_or(default) };
         Url::parse(text).map_err(|_| Error::credentials(format!("the field {name:?} is no URL")))
     }
 }
 
 impl Google {
-    pub(super) fn find_identity(&self) -> Result<Identity, Error> {
+    pub(super) fn find_identity(&self) -> Result<Identity> {
         let (settings, context) = (&self.0.settings, &self.0.context);
         let mut identity = match (settings.access_token.clone(), &settings.credentials, default_file(context)) {
             (Some(token), ..) => Identity::new(move |_| Ok((token.trim().to_owned(), None))),
@@ -70,20 +70,20 @@ impl Google {
         Ok(impersonated(identity, url, settings.delegates.iter().map(String::as_str), HOUR))
     }
 
-    fn read(&self, path: &Path) -> Result<Identity, Error> {
+    fn read(&self, path: &Path) -> Result<Identity> {
         let what = format!("the Google credentials in {}", path.display());
         let text = std::fs::read_to_string(self.0.context.path(path));
         self.parse(&text.map_err(|error| Error::credentials(format!("{what} cannot be read: {error}")))?, &what)
     }
 
-    fn parse(&self, text: &str, what: &str) -> Result<Identity, Error> {
+    fn parse(&self, text: &str, what: &str) -> Result<Identity> {
         let file = serde_json::from_str(text).map_err(|error| Error::credentials(format!("they are no JSON: {error}")));
         let identity = file.and_then(|file| self.identity_of(Fields(&file)));
         identity.map_err(|error| Error::credentials(format!("{what} cannot be used: {error}")))
     }
 
     /// The JSON parser bounds the depth.
-    fn identity_of(&self, file: Fields<'_>) -> Result<Identity, Error> {
+    fn identity_of(&self, file: Fields<'_>) -> Result<Identity> {
         let universe = &self.0.universe;
         if let Some(theirs) = file.optional("universe_domain").filter(|theirs| theirs != universe) {
             return Err(Error::credentials(format!("they are for the universe {theirs:?}, not {universe:?}")));
@@ -120,7 +120,7 @@ impl Google {
 }
 
 impl Identity {
-    fn new(fetch: impl Fn(&Google) -> Result<Grant<String>, Error> + Send + Sync + 'static) -> Identity {
+    fn new(fetch: impl Fn(&Google) -> Result<Grant<String>> + Send + Sync + 'static) -> Identity {
         Identity { fetch: Box::new(fetch), quota_project: None }
     }
 
@@ -136,7 +136,7 @@ fn user(request: Request) -> Identity {
     Identity::new(move |google| google.plain(&request, read_token).map_err(|error| error.signing_in(doing)))
 }
 
-fn external(file: Fields<'_>, universe: &str) -> Result<Identity, Error> {
+fn external(file: Fields<'_>, universe: &str) -> Result<Identity> {
     let external = External::read(file, universe)?;
     Ok(Identity::new(move |google| {
         let token = external.exchange(google).and_then(|request| google.plain(&request, read_token));
@@ -159,7 +159,7 @@ fn impersonated<'a>(by: Identity, url: Url, delegates: impl IntoIterator<Item = 
     })
 }
 
-fn service_account(file: Fields<'_>) -> Result<Identity, Error> {
+fn service_account(file: Fields<'_>) -> Result<Identity> {
     let (email, key) = (file.required("client_email")?.to_owned(), private_key(file.required("private_key")?)?);
     let (key_id, token_url) = (file.optional("private_key_id").map(str::to_owned), file.url("token_uri", TOKEN_URL)?);
     let doing = format!("signing in as {email}");
@@ -183,7 +183,7 @@ fn service_account(file: Fields<'_>) -> Result<Identity, Error> {
     Ok(Identity::new(move |google| fetch(google).map_err(|error| error.signing_in(&doing))))
 }
 
-fn of_machine(google: &Google) -> Result<Grant<String>, Error> {
+fn of_machine(google: &Google) -> Result<Grant<String>> {
     let (context, client) = (&google.0.context, metadata_client(&google.0.context));
     let token = retrying(
         DEFAULT_RETRIES,
@@ -215,14 +215,14 @@ pub(super) fn account_in(url: &Url) -> &str {
     url.path().rsplit('/').next().and_then(|last| last.split(':').next()).unwrap_or_default()
 }
 
-fn read_token(mut answer: crate::http::Answer) -> Result<Grant<String>, Error> {
+fn read_token(mut answer: crate::http::Answer) -> Result<Grant<String>> {
     let body: Json = answer.json("a token")?;
     let token = Fields(&body).optional("access_token").ok_or_else(|| Error::garbled(&answer.host, "a token"))?;
     let lifetime = Duration::from_secs(body["expires_in"].as_u64().unwrap_or(HOUR).min(24 * HOUR));
     Ok((token.to_owned(), Some(SystemTime::now() + lifetime)))
 }
 
-fn private_key(pem: &str) -> Result<RsaKeyPair, Error> {
+fn private_key(pem: &str) -> Result<RsaKeyPair> {
     let digits: String = pem.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
     let der = base64::decode(digits).unwrap_or_default();
     let key = RsaKeyPair::from_pkcs8(&der).or_else(|_| RsaKeyPair::from_der(&der));

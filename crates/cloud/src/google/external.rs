@@ -11,9 +11,9 @@ use terrane_os::{Capture, Context};
 
 use super::credentials::{Fields, SCOPE, account_in};
 use super::{Google, attempt};
-use crate::Error;
 use crate::http::{encode, metadata_client};
 use crate::retry::retrying;
+use crate::{Error, Result};
 
 const ALLOW_PROGRAMS: &str = "GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES";
 const DEFAULT_PROGRAM_MILLISECONDS: u64 = 30_000;
@@ -26,7 +26,7 @@ pub(super) struct External {
 }
 
 impl External {
-    pub fn read(file: Fields<'_>, universe: &str) -> Result<External, Error> {
+    pub fn read(file: Fields<'_>, universe: &str) -> Result<External> {
         Ok(External {
             audience: file.required("audience")?.to_owned(),
             token_type: file.required("subject_token_type")?.to_owned(),
@@ -36,7 +36,7 @@ impl External {
     }
 
     /// The request that trades a fresh proof.
-    pub fn exchange(&self, google: &Google) -> Result<Request, Error> {
+    pub fn exchange(&self, google: &Google) -> Result<Request> {
         let (file, proof) = (Fields(&self.file), self.proof(google)?);
         let client = file.optional("client_id").zip(file.optional("client_secret"));
         let project = file.optional("workforce_pool_user_project").filter(|_| client.is_none());
@@ -57,7 +57,7 @@ impl External {
         })
     }
 
-    fn proof(&self, google: &Google) -> Result<String, Error> {
+    fn proof(&self, google: &Google) -> Result<String> {
         let source = Fields(&self.file["credential_source"]);
         let unsupported = |what: &str| Err(Error::credentials(format!("a credential_source {what} is not supported")));
         match source.optional("environment_id") {
@@ -93,7 +93,7 @@ impl External {
     }
 
     /// A request to ask AWS who we are, signed but not sent. Google sends it.
-    fn of_aws(&self, source: Fields<'_>, google: &Google) -> Result<String, Error> {
+    fn of_aws(&self, source: Fields<'_>, google: &Google) -> Result<String> {
         let variable = |name| google.0.context.text(name).map(str::to_owned);
         let client = metadata_client(&google.0.context);
         let fetch = |request: Request| retrying(1, || attempt(&client, request.clone())?.text());
@@ -135,7 +135,7 @@ impl External {
         Ok(encode(&json!({ "url": address, "method": "POST", "headers": headers }).to_string()))
     }
 
-    fn of_program(&self, program: Fields<'_>, context: &Context) -> Result<String, Error> {
+    fn of_program(&self, program: Fields<'_>, context: &Context) -> Result<String> {
         if context.text(ALLOW_PROGRAMS) != Some("1") {
             return Err(Error::credentials(format!("the credentials name a program, which needs {ALLOW_PROGRAMS}=1")));
         }

@@ -13,11 +13,11 @@ use serde_json::Value as Json;
 use terrane_net::{Client, Options, Request};
 use terrane_os::Context;
 
-use crate::Error;
 use crate::error::Again;
 use crate::expiring::Expiring;
 use crate::http::{Answer, send};
 use crate::retry::{DEFAULT_RETRIES, retrying};
+use crate::{Error, Result};
 use credentials::Identity;
 
 const DEFAULT_UNIVERSE: &str = "googleapis.com";
@@ -48,7 +48,7 @@ struct Shared {
     context: Context,
     universe: String,
     client: Client,
-    identity: OnceLock<Result<Identity, Error>>,
+    identity: OnceLock<Result<Identity>>,
     token: Expiring<String>,
 }
 
@@ -67,16 +67,16 @@ impl Google {
     }
 
     /// An OAuth token for all of Google Cloud.
-    pub fn access_token(&self) -> Result<String, Error> {
+    pub fn access_token(&self) -> Result<String> {
         self.0.token.get(SystemTime::now(), || (self.identity()?.fetch)(self))
     }
 
-    fn identity(&self) -> Result<&Identity, Error> {
+    fn identity(&self) -> Result<&Identity> {
         self.0.identity.get_or_init(|| self.find_identity()).as_ref().map_err(Error::clone)
     }
 
     /// Sends as the identity. A token that is refused is replaced once, since it may have been revoked.
-    fn authorized<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+    fn authorized<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T>) -> Result<T> {
         let mut replaced = false;
         retrying(DEFAULT_RETRIES, || {
             let request = self.identity()?.authorize(request.clone(), &self.access_token()?);
@@ -91,13 +91,13 @@ impl Google {
     }
 
     /// Sends as it is.
-    fn plain<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+    fn plain<T>(&self, request: &Request, mut read: impl FnMut(Answer) -> Result<T>) -> Result<T> {
         retrying(DEFAULT_RETRIES, || read(attempt(&self.0.client, request.clone())?))
     }
 }
 
 /// Any answer but a success is an error.
-fn attempt(client: &Client, request: Request) -> Result<Answer, Error> {
+fn attempt(client: &Client, request: Request) -> Result<Answer> {
     let mut answer = send(client, request)?;
     if answer.is_success() {
         return Ok(answer);

@@ -12,7 +12,7 @@ use terrane_net::{Method, Request, Url};
 use super::Google;
 use crate::http::{Answer, encode, encode_query, parse_endpoint};
 use crate::paging::each_page;
-use crate::{CustomerKey, Encryption, Error, ErrorKind, Listing};
+use crate::{CustomerKey, Encryption, Error, ErrorKind, Listing, Result};
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -61,7 +61,7 @@ struct Page {
 }
 
 impl Bucket {
-    pub fn new(google: &Google, name: &str) -> Result<Bucket, Error> {
+    pub fn new(google: &Google, name: &str) -> Result<Bucket> {
         if matches!(name, "" | "." | "..") || name.contains('/') {
             return Err(Error::invalid(format!("{name:?} is not the name of a bucket")));
         }
@@ -89,7 +89,7 @@ impl Bucket {
         name: &str,
         options: Get<'_>,
         mut take: impl FnMut(&Object, &mut dyn Read) -> io::Result<T>,
-    ) -> Result<T, Error> {
+    ) -> Result<T> {
         self.on_object(&self.reading(name, "media", options)?, |answer| {
             let generation = answer.header("x-goog-generation").and_then(|text| text.parse().ok());
             let object = Object { name: name.to_owned(), size: answer.size(), generation };
@@ -97,19 +97,19 @@ impl Bucket {
         })
     }
 
-    pub fn read(&self, name: &str, options: Get<'_>) -> Result<(Object, Vec<u8>), Error> {
+    pub fn read(&self, name: &str, options: Get<'_>) -> Result<(Object, Vec<u8>)> {
         self.get(name, options, |object, content| {
             let mut bytes = Vec::new();
             content.read_to_end(&mut bytes).map(|_| (object.clone(), bytes))
         })
     }
 
-    pub fn head(&self, name: &str, options: Get<'_>) -> Result<Object, Error> {
+    pub fn head(&self, name: &str, options: Get<'_>) -> Result<Object> {
         self.on_object(&self.reading(name, "json", options)?, |mut answer| answer.json("a description of an object"))
     }
 
     /// In one request. Google takes about one write a second for each name, and throttles more.
-    pub fn put(&self, name: &str, content: &[u8], options: &Put) -> Result<Object, Error> {
+    pub fn put(&self, name: &str, content: &[u8], options: &Put) -> Result<Object> {
         check_name(name)?;
         let generation = options.if_generation.map(|generation| generation.to_string());
         let mut query = vec![("uploadType", "multipart"), ("name", name)];
@@ -136,7 +136,7 @@ impl Bucket {
     }
 
     /// Without a generation, deleting what is not there succeeds.
-    pub fn delete(&self, name: &str, if_generation: Option<u64>) -> Result<(), Error> {
+    pub fn delete(&self, name: &str, if_generation: Option<u64>) -> Result<()> {
         let generation = if_generation.map(|generation| generation.to_string());
         let url = with_query(self.url(name)?, generation.as_deref().map(|it| ("ifGenerationMatch", it)));
         match self.on_object(&Request::new(Method::DELETE, url), |_| Ok(())) {
@@ -146,7 +146,7 @@ impl Bucket {
     }
 
     /// All pages, in the order of the names.
-    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing<Object>, Error> {
+    pub fn list(&self, prefix: &str, delimiter: Option<&str>) -> Result<Listing<Object>> {
         let mut listing = Listing::default();
         each_page(|token| {
             let mut query = vec![("prefix", prefix)];
@@ -161,21 +161,21 @@ impl Bucket {
         Ok(listing)
     }
 
-    fn url(&self, name: &str) -> Result<Url, Error> {
+    fn url(&self, name: &str) -> Result<Url> {
         check_name(name)?;
         let mut url = self.objects.clone();
         url.set_path(&format!("{}/{}", self.objects.path(), encode(name)));
         Ok(url)
     }
 
-    fn reading(&self, name: &str, form: &str, options: Get<'_>) -> Result<Request, Error> {
+    fn reading(&self, name: &str, form: &str, options: Get<'_>) -> Result<Request> {
         let generation = options.generation.map(|generation| generation.to_string());
         let query = [("alt", form)].into_iter().chain(generation.as_deref().map(|it| ("generation", it)));
         Ok(options.customer_key.into_iter().fold(Request::get(with_query(self.url(name)?, query)), with_key))
     }
 
     /// Only its words tell what a 404 is about, and one from a stranger must not pass for a missing object.
-    fn on_object<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+    fn on_object<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T>) -> Result<T> {
         self.send(request, read).map_err(|mut error| {
             let words = error.to_string();
             // Google documents a bare "Not Found" with this reason. Emulators say no more than that.
@@ -189,19 +189,19 @@ impl Bucket {
         })
     }
 
-    fn on_bucket<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+    fn on_bucket<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T>) -> Result<T> {
         self.send(request, read).map_err(|mut error| {
             error.kind = if error.status == Some(404) { ErrorKind::NoSuchBucket } else { error.kind };
             error
         })
     }
 
-    fn send<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T, Error>) -> Result<T, Error> {
+    fn send<T>(&self, request: &Request, read: impl FnMut(Answer) -> Result<T>) -> Result<T> {
         if self.is_emulated { self.google.plain(request, read) } else { self.google.authorized(request, read) }
     }
 }
 
-fn check_name(name: &str) -> Result<(), Error> {
+fn check_name(name: &str) -> Result<()> {
     match matches!(name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(['\r', '\n']) {
         true => Err(Error::invalid(format!("{name:?} cannot be the name of an object"))),
         false => Ok(()),

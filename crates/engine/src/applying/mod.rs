@@ -21,8 +21,8 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use terrane_addr::{Mode, Name, ResourceInstance};
-use terrane_config::Input;
+use terrane_addr::{Mode, ResourceInstance};
+use terrane_config::{Input, InputValues};
 use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{Action, Change, Counts, Link, Plan, PlanMode};
 use terrane_state::{Journal, Record};
@@ -59,7 +59,7 @@ struct Applier<'w> {
     changes: FxHashMap<&'w ResourceInstance, &'w Change>,
 }
 
-pub fn apply(engine: &Engine, plan: &Plan, given: &BTreeMap<Name, Input>, journal: &dyn Journal) -> Applied {
+pub fn apply(engine: &Engine, plan: &Plan, given: &InputValues, journal: &dyn Journal) -> Applied {
     let graph = &engine.graph;
     let inputs = match inputs(graph, plan, given) {
         Ok(inputs) => inputs,
@@ -106,7 +106,7 @@ pub fn apply(engine: &Engine, plan: &Plan, given: &BTreeMap<Name, Input>, journa
 }
 
 /// The plan's own variables, and the ephemeral ones that are `given` again.
-fn inputs(graph: &Graph, plan: &Plan, given: &BTreeMap<Name, Input>) -> Result<BTreeMap<Name, Input>> {
+fn inputs(graph: &Graph, plan: &Plan, given: &InputValues) -> Result<InputValues> {
     if plan.errored {
         return Err(Diagnostic::error(
             "Cannot apply a failed plan",

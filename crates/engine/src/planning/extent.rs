@@ -3,10 +3,8 @@
 //! It takes the moved state and what the user asks for, and gives an [`Extent`]. It evaluates nothing and calls no
 //! provider, so all later stages can rely on it however often they run.
 
-use std::collections::BTreeMap;
-
-use terrane_addr::{Name, ResourceInstance};
-use terrane_config::Input;
+use terrane_addr::ResourceInstance;
+use terrane_config::InputValues;
 use terrane_diag::Result;
 use terrane_plan::{Plan, PlanMode};
 use terrane_state::State;
@@ -22,7 +20,7 @@ use crate::walk::now;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    pub inputs: &'a BTreeMap<Name, Input>,
+    pub inputs: &'a InputValues,
     pub options: &'a PlanOptions,
     /// The instance and the id of the `import` command.
     pub import: Option<(&'a ResourceInstance, &'a str)>,

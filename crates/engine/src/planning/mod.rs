@@ -29,10 +29,8 @@ mod resources;
 mod settle;
 mod verify;
 
-use std::collections::BTreeMap;
-
-use terrane_addr::{Mode, Name, ResourceInstance, Target};
-use terrane_config::Input;
+use terrane_addr::{Mode, ResourceInstance, Target};
+use terrane_config::InputValues;
 use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plan::{Plan, PlanMode, Reason};
 use terrane_state::State;
@@ -52,7 +50,7 @@ use crate::engine::{Engine, PlanOptions};
 /// A plan, which is partial if it comes with errors. Or the errors alone, if planning could not begin.
 type Planned = Result<(Plan, Diagnostics)>;
 
-pub fn plan(engine: &Engine, stored: &State, inputs: &BTreeMap<Name, Input>, options: &PlanOptions) -> Planned {
+pub fn plan(engine: &Engine, stored: &State, inputs: &InputValues, options: &PlanOptions) -> Planned {
     check_options(options)?;
     let (state, moves) = Moves::apply(engine.setup.config, stored)?;
     check_import_targets(&engine.graph, &state, options)?;
@@ -60,13 +58,7 @@ pub fn plan(engine: &Engine, stored: &State, inputs: &BTreeMap<Name, Input>, opt
 }
 
 /// A round after the first, which plans only what `last` deferred.
-pub fn plan_next(
-    engine: &Engine,
-    stored: &State,
-    inputs: &BTreeMap<Name, Input>,
-    options: &PlanOptions,
-    last: &Plan,
-) -> Planned {
+pub fn plan_next(engine: &Engine, stored: &State, inputs: &InputValues, options: &PlanOptions, last: &Plan) -> Planned {
     // A saved plan is applied without the flags that it was made with.
     let expected = last.deferred.iter().filter_map(|item| item.change.as_ref());
     let requested = expected.filter(|change| change.reason == Some(Reason::ReplaceByRequest));
@@ -85,7 +77,7 @@ pub fn plan_next(
 pub fn import(
     engine: &Engine,
     stored: &State,
-    inputs: &BTreeMap<Name, Input>,
+    inputs: &InputValues,
     address: &ResourceInstance,
     id: &str,
 ) -> Result<State> {
@@ -152,11 +144,8 @@ fn plan_moved(engine: &Engine, state: State, moves: &Moves, request: Request<'_>
     Ok((Plan { previous_state: state, ..plan }, diagnostics))
 }
 
-fn finish(
-    extent: &Extent,
-    FinishedPass { decisions, walk, imports }: FinishedPass<'_>,
-    settled: &Settled,
-) -> (Plan, Diagnostics) {
+fn finish(extent: &Extent, pass: FinishedPass, settled: &Settled) -> (Plan, Diagnostics) {
+    let FinishedPass { decisions, walk, imports } = pass;
     let mut found = decisions.errors.clone();
     let plan = assemble(extent, decisions, settled);
     // A walk that has failed has not reached everything, and much would seem to be missing.

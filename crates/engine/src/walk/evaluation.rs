@@ -1,9 +1,7 @@
 //! The work that is the same in every phase: all nodes but managed resources, data sources and imports.
 
-use std::collections::BTreeMap;
-
-use terrane_addr::{Mode, Name};
-use terrane_config::Input;
+use terrane_addr::Mode;
+use terrane_config::InputValues;
 use terrane_diag::{Diagnostics, Result};
 use terrane_plan::PlanMode;
 use terrane_value::{Marks, Value};
@@ -28,12 +26,12 @@ const NODES_TO_VALIDATE_ALONE: usize = 400;
 pub struct Evaluation<'w> {
     pub walk: &'w Walk<'w>,
     /// The values of the root module's variables.
-    inputs: &'w BTreeMap<Name, Input>,
+    inputs: &'w InputValues,
     pub leases: Leases<'w>,
 }
 
 impl<'w> Evaluation<'w> {
-    pub fn new(walk: &'w Walk<'w>, inputs: &'w BTreeMap<Name, Input>) -> Evaluation<'w> {
+    pub fn new(walk: &'w Walk<'w>, inputs: &'w InputValues) -> Evaluation<'w> {
         walk.engine.secrets.note_inputs(walk.graph().config.root(), inputs);
         Evaluation { walk, inputs, leases: Leases::new(walk) }
     }

@@ -1,9 +1,6 @@
 //! Variables, locals, outputs and `check` blocks, each in one instance of its module.
 
-use std::collections::BTreeMap;
-
-use terrane_addr::Name;
-use terrane_config::{Check, Input, Local, Output, Variable};
+use terrane_config::{Check, Input, InputValues, Local, Output, Variable};
 use terrane_diag::{Diagnostic, Diagnostics, Result, Span};
 use terrane_state::CheckStatus;
 use terrane_syntax::Expr;
@@ -35,7 +32,7 @@ pub fn evaluate_variable(
     node: NodeId,
     variable: &Variable,
     frame: &Frame,
-    inputs: &BTreeMap<Name, Input>,
+    inputs: &InputValues,
 ) -> Result<()> {
     let argument = argument(walk, variable, frame);
     let input = inputs.get(&variable.name).filter(|_| frame.module == ROOT);

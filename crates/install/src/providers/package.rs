@@ -1,7 +1,6 @@
 //! One provider package: where a source has it, what is known of it, and its place in the data folder.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::str::FromStr;
 
 use terrane_addr::{Provider, Version};
@@ -14,7 +13,8 @@ use crate::files::names_in;
 use crate::{Environment, platform};
 
 /// A system and a processor, as in `linux_amd64`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{os}_{arch}")]
 pub struct Platform {
     pub(super) os: String,
     pub(super) arch: String,
@@ -35,12 +35,6 @@ impl FromStr for Platform {
         let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let (os, arch) = text.split_once('_').filter(|(os, arch)| is_word(os) && is_word(arch)).ok_or(())?;
         Ok(Platform { os: os.into(), arch: arch.into() })
-    }
-}
-
-impl fmt::Display for Platform {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}_{}", self.os, self.arch)
     }
 }
 

@@ -8,10 +8,7 @@ pub mod suite;
 pub(crate) mod variables;
 pub mod workspace;
 
-use std::collections::BTreeMap;
-
-use terrane_addr::Name;
-use terrane_config::{Config, Input, Inputs, Modules, Outside, load_module};
+use terrane_config::{Config, InputValues, Inputs, Modules, Outside, load_module};
 use terrane_diag::{Diagnostic, Result};
 use terrane_plan::PlanMode;
 use terrane_plugin::Level;
@@ -61,7 +58,7 @@ impl Project {
     }
 
     /// The variables that have a value. None is asked for.
-    pub fn given_inputs(&self, root: &Root) -> Result<BTreeMap<Name, Input>> {
+    pub fn given_inputs(&self, root: &Root) -> Result<InputValues> {
         variables::resolve(root, &self.inputs, self.config.root(), |_| false)
     }
 

@@ -1,9 +1,6 @@
 //! The values of root variables, from each source in OpenTofu's order of precedence.
 
-use std::collections::BTreeMap;
-
-use terrane_addr::Name;
-use terrane_config::{Input, Inputs, Module, Origin, Variable};
+use terrane_config::{InputValues, Inputs, Module, Origin, Variable};
 use terrane_diag::{Diagnostic, Diagnostics, Result};
 use terrane_plugin::Level;
 
@@ -67,7 +64,7 @@ pub fn resolve(
     inputs: &Inputs,
     module: &Module,
     is_needed: impl Fn(&Variable) -> bool,
-) -> Result<BTreeMap<Name, Input>> {
+) -> Result<InputValues> {
     let (mut values, mut diagnostics) = inputs.resolve(module);
     let (mut answers, mut may_ask) = (Inputs::default(), !diagnostics.has_errors());
     for variable in

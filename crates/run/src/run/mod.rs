@@ -6,10 +6,9 @@ pub mod rounds;
 pub mod saved;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
-use terrane_addr::{Name, ResourceInstance};
-use terrane_config::Input;
+use terrane_addr::ResourceInstance;
+use terrane_config::InputValues;
 use terrane_diag::{Diagnostic, Result};
 use terrane_engine::{Engine, PlanOptions, keep_moves};
 use terrane_plan::{Plan, PlanMode};
@@ -27,7 +26,7 @@ use crate::{Plugins, Project, Root, Saved};
 pub struct Run {
     root: Root,
     pub project: Project,
-    pub inputs: BTreeMap<Name, Input>,
+    pub inputs: InputValues,
     pub plugins: Plugins,
     backend: Location,
     pub access: StateAccess,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use terrane_addr::{ModulePath, Name, ResourceInstance, Target};
-use terrane_config::{Config, Input, Inputs, ModuleRequest, Modules, Outside};
+use terrane_config::{Config, InputValues, Inputs, ModuleRequest, Modules, Outside};
 use terrane_diag::{Diagnostic, Result, Source};
 use terrane_engine::PlanOptions;
 use terrane_os::{MAX_STATE_FILE_BYTES, read_file};
@@ -136,7 +136,7 @@ impl Saved {
     }
 
     /// The plan's own variables, and the ephemeral ones from this command.
-    pub(super) fn inputs(&self, root: &Root, config: &Config) -> Result<BTreeMap<Name, Input>> {
+    pub(super) fn inputs(&self, root: &Root, config: &Config) -> Result<InputValues> {
         let (module, plan) = (config.root(), self.plan());
         // Files and the environment are there whether or not they were meant for this plan, but an option is a request.
         let mut requested = Inputs::default();

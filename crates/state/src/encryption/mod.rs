@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use crate::{State, StateError, decode, encode};
+use crate::{Result, State, StateError, decode, encode};
 
 const ENVELOPE_VERSION: &str = "v0";
 
@@ -122,17 +122,17 @@ impl Encryption {
     }
 
     /// See [`Cipher::prepare`].
-    pub fn prepare(&self) -> Result<(), StateError> {
+    pub fn prepare(&self) -> Result<()> {
         self.writer().map_or(Ok(()), |cipher| cipher.prepare().map_err(StateError::NotEncrypted))
     }
 
     /// The bytes to store for a plan, or for any other text.
-    pub fn seal<'a>(&self, text: &'a [u8]) -> Result<Cow<'a, [u8]>, StateError> {
+    pub fn seal<'a>(&self, text: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         self.seal_into(Envelope::default(), text)
     }
 
     /// Undoes [`Encryption::seal`]. `what` names the bytes at the start of a sentence.
-    pub fn open<'a>(&self, bytes: &'a [u8], what: &dyn fmt::Display) -> Result<Opened<'a>, StateError> {
+    pub fn open<'a>(&self, bytes: &'a [u8], what: &dyn fmt::Display) -> Result<Opened<'a>> {
         match Envelope::parse(bytes) {
             Some(envelope) => self.open_envelope(&envelope, what),
             None => self.open_plain(bytes, what),
@@ -140,32 +140,22 @@ impl Encryption {
     }
 
     /// The bytes to store for a state.
-    pub fn encode(&self, state: &State) -> Result<Vec<u8>, StateError> {
+    pub fn encode(&self, state: &State) -> Result<Vec<u8>> {
         Ok(self.seal_state(&encode(state), &state.lineage, state.serial)?.into_owned())
     }
 
-    pub(crate) fn seal_state<'a>(
-        &self,
-        text: &'a [u8],
-        lineage: &str,
-        serial: u64,
-    ) -> Result<Cow<'a, [u8]>, StateError> {
+    pub(crate) fn seal_state<'a>(&self, text: &'a [u8], lineage: &str, serial: u64) -> Result<Cow<'a, [u8]>> {
         self.seal_into(Envelope::of_state(lineage, serial), text)
     }
 
-    pub(crate) fn seal_state_with_spare_key(
-        &self,
-        text: &[u8],
-        lineage: &str,
-        serial: u64,
-    ) -> Result<Vec<u8>, StateError> {
+    pub(crate) fn seal_state_with_spare_key(&self, text: &[u8], lineage: &str, serial: u64) -> Result<Vec<u8>> {
         let Some(cipher) = self.writer() else { return Ok(text.into()) };
         let sealed = cipher.seal_with_spare_key(text).map_err(StateError::NotEncrypted)?;
         Ok(Envelope::of_state(lineage, serial).around(sealed, SPARE_KEY_VERSION))
     }
 
     /// A stored state, and its plain text. Only what no key could open is [`StateError::Invalid`].
-    pub fn decode<'a>(&self, bytes: &'a [u8], what: &dyn fmt::Display) -> Result<(State, Opened<'a>), StateError> {
+    pub fn decode<'a>(&self, bytes: &'a [u8], what: &dyn fmt::Display) -> Result<(State, Opened<'a>)> {
         // Without a cipher, a plain state is parsed only once.
         let Some(envelope) = self.0.as_ref().and_then(|_| Envelope::parse(bytes)) else {
             return match decode(bytes) {
@@ -187,7 +177,7 @@ impl Encryption {
         Ok((state, opened))
     }
 
-    pub(crate) fn open_plain<'a>(&self, text: &'a [u8], what: &dyn fmt::Display) -> Result<Opened<'a>, StateError> {
+    pub(crate) fn open_plain<'a>(&self, text: &'a [u8], what: &dyn fmt::Display) -> Result<Opened<'a>> {
         if self.0.as_ref().is_some_and(|cipher| !cipher.accepts_plain_text()) {
             return Err(StateError::PlainText { what: what.to_string() });
         }
@@ -198,12 +188,12 @@ impl Encryption {
         self.0.as_deref().filter(|cipher| cipher.encrypts())
     }
 
-    fn seal_into<'a>(&self, heading: Envelope<'_>, text: &'a [u8]) -> Result<Cow<'a, [u8]>, StateError> {
+    fn seal_into<'a>(&self, heading: Envelope<'_>, text: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         let Some(cipher) = self.writer() else { return Ok(text.into()) };
         Ok(heading.around(cipher.seal(text).map_err(StateError::NotEncrypted)?, ENVELOPE_VERSION).into())
     }
 
-    fn open_envelope(&self, envelope: &Envelope<'_>, what: &dyn fmt::Display) -> Result<Opened<'static>, StateError> {
+    fn open_envelope(&self, envelope: &Envelope<'_>, what: &dyn fmt::Display) -> Result<Opened<'static>> {
         let Some(cipher) = &self.0 else { return Err(StateError::Encrypted { what: what.to_string() }) };
         if ![ENVELOPE_VERSION, SPARE_KEY_VERSION].contains(&envelope.encryption_version.as_str()) {
             return Err(StateError::Unsupported(format!(
@@ -216,7 +206,7 @@ impl Encryption {
             BASE64_STANDARD.decode(text).map_err(|_| StateError::Invalid("its encrypted data is not base64".into()))
         };
         let metadata = envelope.meta.iter().flatten().map(|(name, value)| Ok((name.clone(), bytes(value)?)));
-        let metadata = metadata.collect::<Result<_, StateError>>()?;
+        let metadata = metadata.collect::<Result<_>>()?;
         let sealed = Sealed { metadata, data: bytes(&envelope.encrypted_data)? };
         cipher.open(&sealed).map_err(|cause| StateError::NotDecrypted { what: what.to_string(), cause })
     }

@@ -20,10 +20,10 @@ use terrane_value::{Path, PathStep, json};
 
 use super::compact;
 use crate::{
-    Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, Object, Output, State, StateError,
+    Attributes, CheckKind, CheckObject, CheckResult, CheckStatus, Instance, Object, Output, Result, State, StateError,
 };
 
-pub fn decode(bytes: &[u8]) -> Result<State, StateError> {
+pub fn decode(bytes: &[u8]) -> Result<State> {
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         return Err(StateError::Unsupported("The state is encoded as UTF-16. Save it as UTF-8.".into()));
     }
@@ -46,7 +46,7 @@ fn truncated(length: usize) -> String {
 }
 
 /// Another version may have any shape, so its number is read on its own.
-fn check_version(text: &str) -> Result<(), StateError> {
+fn check_version(text: &str) -> Result<()> {
     #[derive(Deserialize)]
     #[serde(expecting = "a JSON object")]
     struct Heading {

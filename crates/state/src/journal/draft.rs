@@ -9,7 +9,7 @@ use terrane_addr::{Mode, Name};
 
 use super::format::{Entry, fingerprint};
 use super::{Intents, differences, tripwire};
-use crate::{Operation, Output, Record, Snapshot, State, StateError, Ticket, Unfinished};
+use crate::{Operation, Output, Record, Result, Snapshot, State, StateError, Ticket, Unfinished};
 
 pub(crate) struct Draft {
     pub base: Snapshot,
@@ -169,7 +169,7 @@ impl Draft {
     }
 
     /// Whoever finds no commit under way runs `commit` for all that is queued. The others wait for it.
-    pub fn sync(&self, ticket: Ticket, commit: impl Fn() -> Result<(), StateError>) -> Result<(), StateError> {
+    pub fn sync(&self, ticket: Ticket, commit: impl Fn() -> Result<()>) -> Result<()> {
         let mut live = self.live.lock();
         let ticket = ticket.min(live.last);
         let synced = loop {
@@ -233,7 +233,7 @@ impl Draft {
         self.live.lock().failure.get_or_insert_with(|| cause.clone());
     }
 
-    pub fn may_start(&self) -> Result<(), StateError> {
+    pub fn may_start(&self) -> Result<()> {
         self.live.lock().failure.clone().map_or(Ok(()), Err)
     }
 }

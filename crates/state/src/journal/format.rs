@@ -12,7 +12,7 @@ use terrane_addr::{DeposedKey, InstanceKey, ResourceInstance};
 
 use crate::file::read::{self, CheckForm, ObjectForm, OutputsForm, Reader};
 use crate::file::write::{Writer, likely_size};
-use crate::{Attributes, Instance, Operation, Record, StateError, StateVersion, Ticket, Unfinished};
+use crate::{Attributes, Instance, Operation, Record, Result, StateError, StateVersion, Ticket, Unfinished};
 
 const MAGIC: &str = "terrane journal ";
 pub(crate) const HEADING: &[u8] = b"terrane journal 1\n";
@@ -114,7 +114,7 @@ fn encode_record(writer: &mut Writer, record: &Record, was: u64) {
 }
 
 /// Drops a torn tail. `path` is for messages.
-pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<Vec<Entry>, StateError> {
+pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<Vec<Entry>> {
     let Some(body) = bytes.strip_prefix(HEADING) else {
         let first = String::from_utf8_lossy(bytes.split(|&byte| byte == b'\n').next().unwrap_or_default());
         return match first.strip_prefix(MAGIC).and_then(|version| version.parse::<u32>().ok()) {
@@ -144,8 +144,8 @@ pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<Vec<Entry>, StateError
 pub(super) fn read_lines<'a>(
     body: &'a [u8],
     path: &Path,
-    mut take: impl FnMut(&'a str, usize) -> Result<(), StateError>,
-) -> Result<&'a [u8], StateError> {
+    mut take: impl FnMut(&'a str, usize) -> Result<()>,
+) -> Result<&'a [u8]> {
     let (mut lines, mut number, mut rest) = (body.split_inclusive(|&byte| byte == b'\n'), 2, body);
     while let Some(line) = lines.next() {
         let Some(json) = verified(line) else {

@@ -19,7 +19,7 @@ use terrane_addr::{DeposedKey, Name, ResourceInstance};
 pub(crate) use self::draft::Draft;
 pub(crate) use self::timer::Timer;
 use crate::model::same_checks;
-use crate::{CheckResult, Instance, Output, State, StateError};
+use crate::{CheckResult, Instance, Output, Result, State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -77,11 +77,11 @@ pub trait Journal: Send + Sync {
 
     /// Blocks until the record and all before it are durable. Callers at the same time share one `fsync`. After a
     /// failure it always fails, though the state still takes records.
-    fn sync(&self, ticket: Ticket) -> Result<(), StateError>;
+    fn sync(&self, ticket: Ticket) -> Result<()>;
 
     /// Fails once the lock is lost, or there may be no room for the result of new work. What is running can often
     /// still be synced.
-    fn may_start(&self) -> Result<(), StateError> {
+    fn may_start(&self) -> Result<()> {
         Ok(())
     }
 }
@@ -198,7 +198,7 @@ impl Journal for MemoryJournal {
         *last
     }
 
-    fn sync(&self, _: Ticket) -> Result<(), StateError> {
+    fn sync(&self, _: Ticket) -> Result<()> {
         Ok(())
     }
 }

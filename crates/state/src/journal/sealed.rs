@@ -6,18 +6,18 @@
 use std::path::Path;
 
 use super::format::{self, Entry};
-use crate::{Encryption, Opened, StateError};
+use crate::{Encryption, Opened, Result, StateError};
 
 const HEADING: &[u8] = b"terrane journal 2\n";
 
 /// A new journal with these entries.
-pub(crate) fn begin(entries: &[Entry], encryption: &Encryption) -> Result<Vec<u8>, StateError> {
+pub(crate) fn begin(entries: &[Entry], encryption: &Encryption) -> Result<Vec<u8>> {
     let mut text = if encryption.encrypts() { HEADING } else { format::HEADING }.to_vec();
     append(entries, encryption, &mut text)?;
     Ok(text)
 }
 
-pub(crate) fn append(entries: &[Entry], encryption: &Encryption, out: &mut Vec<u8>) -> Result<(), StateError> {
+pub(crate) fn append(entries: &[Entry], encryption: &Encryption, out: &mut Vec<u8>) -> Result<()> {
     if !encryption.encrypts() {
         format::encode(entries, out);
     } else if !entries.is_empty() {
@@ -29,7 +29,7 @@ pub(crate) fn append(entries: &[Entry], encryption: &Encryption, out: &mut Vec<u
 }
 
 /// The journal in version 1, with a torn tail if it has one. `path` is for messages.
-pub(crate) fn open<'a>(bytes: &'a [u8], path: &Path, encryption: &Encryption) -> Result<Opened<'a>, StateError> {
+pub(crate) fn open<'a>(bytes: &'a [u8], path: &Path, encryption: &Encryption) -> Result<Opened<'a>> {
     let what = format!("The journal {}", path.display());
     let Some(body) = bytes.strip_prefix(HEADING) else {
         let as_it_is = |text: &'a [u8]| Ok(Opened { text: text.into(), by_fallback: false });
@@ -54,6 +54,6 @@ pub(crate) fn open<'a>(bytes: &'a [u8], path: &Path, encryption: &Encryption) ->
 }
 
 /// The plain text of an encrypted journal, for a person to read. `None` if the bytes are something else.
-pub fn decrypt_journal(bytes: &[u8], path: &Path, encryption: &Encryption) -> Option<Result<Vec<u8>, StateError>> {
+pub fn decrypt_journal(bytes: &[u8], path: &Path, encryption: &Encryption) -> Option<Result<Vec<u8>>> {
     bytes.starts_with(HEADING).then(|| Ok(open(bytes, path, encryption)?.text.into_owned()))
 }

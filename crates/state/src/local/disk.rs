@@ -5,7 +5,7 @@ use std::io;
 
 use terrane_os::{Disk, Durability, MAX_STATE_FILE_BYTES, RunPath, StagedFile, read_file, write_options};
 
-use crate::StateError;
+use crate::{Result, StateError};
 
 #[cfg(not(test))]
 pub(super) const DISK: Disk = Disk::REAL;
@@ -23,14 +23,14 @@ pub(super) fn options() -> OpenOptions {
     options
 }
 
-pub(super) fn read(path: &RunPath) -> Result<Option<Vec<u8>>, StateError> {
+pub(super) fn read(path: &RunPath) -> Result<Option<Vec<u8>>> {
     match read_file(path, MAX_STATE_FILE_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some).map_err(StateError::io("read", path)),
     }
 }
 
-pub(super) fn remove(path: &RunPath) -> Result<(), StateError> {
+pub(super) fn remove(path: &RunPath) -> Result<()> {
     match DISK.remove(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         result => result.map_err(StateError::io("remove", path)),
@@ -38,7 +38,7 @@ pub(super) fn remove(path: &RunPath) -> Result<(), StateError> {
 }
 
 /// Gives `path` all of the new content or none of it. Never for the state file, whose inode carries the lock.
-pub(super) fn install(path: &RunPath, bytes: &[u8], durability: Durability) -> Result<File, StateError> {
+pub(super) fn install(path: &RunPath, bytes: &[u8], durability: Durability) -> Result<File> {
     StagedFile::under_lock(DISK, path, bytes, durability)
         .and_then(StagedFile::commit)
         .map_err(StateError::io("write", path))

@@ -8,7 +8,7 @@ use super::{LocalBackend, disk};
 use crate::journal::format::{self, Entry};
 use crate::journal::replay::{ForeignLineage, replay};
 use crate::journal::sealed;
-use crate::{Notice, Opened, Snapshot, State, StateError, StateVersion, encode};
+use crate::{Notice, Opened, Result, Snapshot, State, StateError, StateVersion, encode};
 
 pub(super) struct Loaded {
     pub snapshot: Snapshot,
@@ -41,7 +41,7 @@ enum Found {
 }
 
 impl LocalBackend {
-    pub(super) fn load(&self, origin: Origin) -> Result<Loaded, StateError> {
+    pub(super) fn load(&self, origin: Origin) -> Result<Loaded> {
         // The journal is read first. A writer drops it only after the state file has its changes, so none is missed.
         let path = self.paths.journal();
         let journal = disk::read(&path)?;
@@ -99,7 +99,7 @@ impl LocalBackend {
         Ok(Loaded { snapshot, pending, has_journal: true, is_tidy, moved_on: replayed.moved_on })
     }
 
-    fn read_state(&self, just_created: bool) -> Result<Found, StateError> {
+    fn read_state(&self, just_created: bool) -> Result<Found> {
         let text = match disk::read(&self.paths.state)? {
             Some(text) if !(just_created && text.is_empty()) => text,
             _ => {
@@ -139,11 +139,11 @@ impl LocalBackend {
         }
     }
 
-    pub(super) fn decode<'a>(&self, bytes: &'a [u8], path: &RunPath) -> Result<(State, Opened<'a>), StateError> {
+    pub(super) fn decode<'a>(&self, bytes: &'a [u8], path: &RunPath) -> Result<(State, Opened<'a>)> {
         self.encryption.decode(bytes, &format_args!("The state file {}", path.display()))
     }
 
-    fn read_copy(&self) -> Result<Option<(State, Vec<u8>)>, StateError> {
+    fn read_copy(&self) -> Result<Option<(State, Vec<u8>)>> {
         let Some(bytes) = disk::read(&self.paths.copy())? else { return Ok(None) };
         match self.decode(&bytes, &self.paths.copy()) {
             Ok((state, opened)) => Ok(Some((state, opened.text.into_owned()))),

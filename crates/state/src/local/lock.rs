@@ -11,7 +11,7 @@ use terrane_os::{Inode, Status, lock};
 use super::LocalPaths;
 use super::disk::{self, DISK};
 use super::load::Origin;
-use crate::{LockInfo, LockRequest, StateError};
+use crate::{LockInfo, LockRequest, Result, StateError};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
@@ -24,7 +24,7 @@ pub(super) struct StateFile {
 }
 
 impl StateFile {
-    pub fn open(paths: &LocalPaths, request: &LockRequest<'_>) -> Result<StateFile, StateError> {
+    pub fn open(paths: &LocalPaths, request: &LockRequest<'_>) -> Result<StateFile> {
         let started = Instant::now();
         let mut origin = Origin::Unknown;
         loop {

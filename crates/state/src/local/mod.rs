@@ -18,7 +18,7 @@ use std::time::Duration;
 pub use paths::{Backup, DEFAULT_WORKSPACE, LocalPaths, Workspaces};
 
 use self::load::{Loaded, Origin};
-use crate::{Backend, Encryption, LockRequest, Session, Snapshot, StateError};
+use crate::{Backend, Encryption, LockRequest, Result, Session, Snapshot};
 
 /// How often a reader without the lock looks again at files that were being written.
 const READ_ATTEMPTS: u32 = 20;
@@ -46,12 +46,12 @@ impl LocalBackend {
     }
 
     /// Fails, with who it is, if a process holds the lock now. Writes nothing.
-    pub fn check_unlocked(&self) -> Result<(), StateError> {
+    pub fn check_unlocked(&self) -> Result<()> {
         if lock::is_held(&self.paths) { Err(lock::refusal(&self.paths)) } else { Ok(()) }
     }
 
     /// Reads files that another run may be writing, as long as `is_live` says that there is one.
-    fn read_beside(&self, origin: impl Fn() -> Origin, is_live: impl Fn() -> bool) -> Result<Loaded, StateError> {
+    fn read_beside(&self, origin: impl Fn() -> Origin, is_live: impl Fn() -> bool) -> Result<Loaded> {
         let mut attempts = 1;
         loop {
             // Also beforehand, since the run may end while its files are read.
@@ -80,11 +80,11 @@ impl LocalBackend {
 }
 
 impl Backend for LocalBackend {
-    fn read(&self) -> Result<Snapshot, StateError> {
+    fn read(&self) -> Result<Snapshot> {
         Ok(self.read_beside(|| lock::origin(&self.paths), || self.has_live_run())?.snapshot)
     }
 
-    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError> {
+    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>> {
         self.encryption.prepare()?;
         Ok(crate::session::on(session::Files::open(self, request)?, self.snapshot_interval))
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use terrane_os::{Context, RunPath};
 
-use crate::StateError;
+use crate::{Result, StateError};
 
 pub const DEFAULT_WORKSPACE: &str = "default";
 const STATE_FILE: &str = "terraform.tfstate";
@@ -99,7 +99,7 @@ impl Workspaces {
     }
 
     /// The default workspace, then the others in order.
-    pub fn list(&self) -> Result<Vec<String>, StateError> {
+    pub fn list(&self) -> Result<Vec<String>> {
         let entries = match std::fs::read_dir(&self.workspace_dir).and_then(Iterator::collect) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             entries => entries.map_err(StateError::io("list", &self.workspace_dir))?,

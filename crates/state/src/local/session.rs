@@ -15,7 +15,7 @@ use super::lock::{self, StateFile};
 use crate::journal::format::Entry;
 use crate::journal::{Draft, sealed};
 use crate::session::{Medium, Published, Revision};
-use crate::{LockRequest, Notice, State, StateError, StateVersion, Ticket};
+use crate::{LockRequest, Notice, Result, State, StateError, StateVersion, Ticket};
 
 /// Disk space that is kept ahead of the journal. When no more can be had, nothing new starts, and the results of what
 /// is running still fit.
@@ -58,7 +58,7 @@ struct Publisher {
 }
 
 impl Files {
-    pub fn open(backend: &LocalBackend, request: &LockRequest<'_>) -> Result<Files, StateError> {
+    pub fn open(backend: &LocalBackend, request: &LockRequest<'_>) -> Result<Files> {
         let paths = &backend.paths;
         let file = StateFile::open(paths, request)?;
         let is_live = || if file.locked { lock::is_journal_live(paths) } else { backend.has_live_run() };
@@ -86,14 +86,14 @@ impl Files {
     }
 
     /// Once the state file is deleted or replaced, the lock keeps nobody out, and nobody would read our writes.
-    fn check_lock(&self) -> Result<(), StateError> {
+    fn check_lock(&self) -> Result<()> {
         match self.locked.is_none_or(|locked| lock::inode(self.backend.paths.state.metadata()) == Some(locked)) {
             true => Ok(()),
             false => Err(StateError::LockLost { place: self.backend.paths.state.display().to_string() }),
         }
     }
 
-    fn write_batch(&self, log: &mut Log, batch: &[Entry]) -> Result<(), StateError> {
+    fn write_batch(&self, log: &mut Log, batch: &[Entry]) -> Result<()> {
         let path = self.backend.paths.journal();
         let mut text = Vec::new();
         if let Some(file) = &log.file {
@@ -110,7 +110,7 @@ impl Files {
         Ok(())
     }
 
-    fn reserve(&self, log: &mut Log) -> Result<(), StateError> {
+    fn reserve(&self, log: &mut Log) -> Result<()> {
         let Some(file) = &log.file else { return Ok(()) };
         // Work would go on in the reserve for some time after the disk has filled, so a claim of that is put to the test.
         let is_probe = !log.probed && room_beside(file).is_some_and(|room| room < RESERVE);
@@ -132,18 +132,13 @@ impl Files {
     }
 
     /// Appends an entry about the state file, and makes it durable with all before it.
-    fn note(&self, entry: Entry) -> Result<(), StateError> {
+    fn note(&self, entry: Entry) -> Result<()> {
         self.sync(self.draft.note(entry))
     }
 
     /// Writes the state file if `state` differs from it, and returns whether it did. With `covers`, the last record
     /// in `state`, the journal is told first, so that replay never meets a state that it cannot account for.
-    fn publish(
-        &self,
-        publisher: &mut Publisher,
-        state: Option<Arc<State>>,
-        covers: Option<Ticket>,
-    ) -> Result<bool, StateError> {
+    fn publish(&self, publisher: &mut Publisher, state: Option<Arc<State>>, covers: Option<Ticket>) -> Result<bool> {
         let (Some(file), Some(state)) = (&publisher.file, state) else { return Ok(false) };
         let Some(next) = publisher.stored.next(&self.draft.base, state, self.lineage()) else { return Ok(false) };
         self.check_lock()?;
@@ -167,7 +162,7 @@ impl Medium for Files {
         &self.draft
     }
 
-    fn recover(&self) -> Result<(), StateError> {
+    fn recover(&self) -> Result<()> {
         let recovery = &mut *self.recovery.lock();
         if let Recovery::Done(_) = recovery {
             return Ok(());
@@ -188,7 +183,7 @@ impl Medium for Files {
         Ok(())
     }
 
-    fn commit(&self) -> Result<(), StateError> {
+    fn commit(&self) -> Result<()> {
         let mut log = self.log.lock();
         if log.is_over {
             let released = std::io::Error::other("the lock was released");
@@ -204,7 +199,7 @@ impl Medium for Files {
         self.publisher.lock().stored.numbered(&self.draft, self.lineage())
     }
 
-    fn start_from(&self, new: &State) -> Result<(), StateError> {
+    fn start_from(&self, new: &State) -> Result<()> {
         let (publisher, base) = (&mut *self.publisher.lock(), &self.draft.base);
         let file = publisher.file.as_ref().expect("the session is not over");
         let next = Revision::as_given(new, self.lineage());
@@ -223,7 +218,7 @@ impl Medium for Files {
         self.backend.reset_journal(&publisher.stored.version, &base.unfinished)
     }
 
-    fn checkpoint(&self) -> Result<(), StateError> {
+    fn checkpoint(&self) -> Result<()> {
         let mut publisher = self.publisher.lock();
         let (state, covers) = self.draft.capture_midway();
         if publisher.file.is_none() {
@@ -242,7 +237,7 @@ impl Medium for Files {
         }
     }
 
-    fn save(&self) -> Result<(), StateError> {
+    fn save(&self) -> Result<()> {
         let publisher = &mut *self.publisher.lock();
         if publisher.file.is_none() {
             return Ok(());
@@ -277,7 +272,7 @@ impl Medium for Files {
         Ok(())
     }
 
-    fn close(&self) -> Result<(), StateError> {
+    fn close(&self) -> Result<()> {
         let publisher = &mut *self.publisher.lock();
         *self.log.lock() = Log { is_over: true, ..Log::default() };
         publisher.file = None;

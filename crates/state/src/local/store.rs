@@ -9,7 +9,7 @@ use super::lock::StateFile;
 use super::{Backup, LocalBackend, load};
 use crate::journal::format::{self, Entry};
 use crate::journal::sealed;
-use crate::{Notice, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
+use crate::{Notice, Result, Snapshot, State, StateError, StateVersion, Ticket, Unfinished};
 
 impl LocalBackend {
     /// Folds what a crashed run left into the state file, so that a session starts with at most intents in its journal.
@@ -17,7 +17,7 @@ impl LocalBackend {
         &self,
         file: &StateFile,
         load::Loaded { mut snapshot, pending, is_tidy, .. }: load::Loaded,
-    ) -> Result<Snapshot, StateError> {
+    ) -> Result<Snapshot> {
         let mut is_damaged = false;
         for notice in &mut snapshot.notices {
             match notice {
@@ -54,7 +54,7 @@ impl LocalBackend {
         Ok(snapshot)
     }
 
-    pub(super) fn back_up(&self) -> Result<(), StateError> {
+    pub(super) fn back_up(&self) -> Result<()> {
         let Some(mut old) = disk::read(&self.paths.state)?.filter(|old| !old.trim_ascii().is_empty()) else {
             return Ok(());
         };
@@ -79,7 +79,7 @@ impl LocalBackend {
 
     /// The bytes of a state as they would be written now, if they need a fallback. A backup must not keep the plain text,
     /// or need the key, that the state is about to be rid of.
-    fn renewed(&self, bytes: &[u8], path: &RunPath) -> Result<Option<Vec<u8>>, StateError> {
+    fn renewed(&self, bytes: &[u8], path: &RunPath) -> Result<Option<Vec<u8>>> {
         if !self.encryption.is_configured() {
             return Ok(None);
         }
@@ -89,7 +89,7 @@ impl LocalBackend {
     }
 
     /// Keeps its content. One that is damaged, or that no method opens, stays as it is.
-    fn renew_backup(&self) -> Result<(), StateError> {
+    fn renew_backup(&self) -> Result<()> {
         let path = self.paths.backup();
         match disk::read(&path)?.map(|old| self.renewed(&old, &path)) {
             Some(Ok(Some(new))) => disk::install(&path, &new, Durability::Synced).map(drop),
@@ -107,7 +107,7 @@ impl LocalBackend {
     }
 
     /// Overwrites in place: after a rename, a tofu that waits for the lock would write its result to the old inode.
-    pub(super) fn write_state(&self, file: &StateFile, text: &[u8], version: &StateVersion) -> Result<(), StateError> {
+    pub(super) fn write_state(&self, file: &StateFile, text: &[u8], version: &StateVersion) -> Result<()> {
         let text = &self.encryption.seal_state(text, &version.lineage, version.serial)?;
         disk::install(&self.paths.copy(), text, Durability::Synced)?;
         disk::overwrite(&file.file, text).map_err(StateError::io("write", &self.paths.state))?;
@@ -115,7 +115,7 @@ impl LocalBackend {
     }
 
     /// Leaves a journal that has only the intents, or none at all. The state file must be durable at `version`.
-    pub(super) fn reset_journal(&self, version: &StateVersion, intents: &[Unfinished]) -> Result<(), StateError> {
+    pub(super) fn reset_journal(&self, version: &StateVersion, intents: &[Unfinished]) -> Result<()> {
         if intents.is_empty() {
             return disk::remove(&self.paths.journal());
         }
@@ -123,7 +123,7 @@ impl LocalBackend {
             .map(drop)
     }
 
-    pub(super) fn journal_start(&self, version: StateVersion, intents: &[Unfinished]) -> Result<Vec<u8>, StateError> {
+    pub(super) fn journal_start(&self, version: StateVersion, intents: &[Unfinished]) -> Result<Vec<u8>> {
         let mut entries = vec![Entry::Snapshot { version, covers: Ticket::default() }];
         entries.extend(intents.iter().cloned().map(Entry::from));
         sealed::begin(&entries, &self.encryption)

@@ -8,7 +8,7 @@ use super::{Segments, Store, StoreError, Stored, Tag, failure};
 use crate::journal::format::{self, Entry};
 use crate::journal::replay::{ForeignLineage, replay};
 use crate::journal::{Intents, sealed};
-use crate::{Encryption, Notice, Opened, Record, Snapshot, State, StateError, StateVersion, encode};
+use crate::{Encryption, Notice, Opened, Record, Result, Snapshot, State, StateError, StateVersion, encode};
 
 /// An apply that is under way drops segments and writes new states while they are read.
 const ATTEMPTS: u32 = 5;
@@ -35,7 +35,7 @@ pub(super) struct Loaded {
     pub denied: Option<String>,
 }
 
-pub(super) fn load(store: &dyn Store, encryption: &Encryption) -> Result<Loaded, StateError> {
+pub(super) fn load(store: &dyn Store, encryption: &Encryption) -> Result<Loaded> {
     let Some(segments) = store.segments() else { return fold(store, encryption, &[]).map(|(loaded, _)| loaded) };
     let (mut names, spent) = match list(segments) {
         Err(StoreError::Denied(cause)) => return Ok(Loaded { denied: Some(cause), ..fold(store, encryption, &[])?.0 }),
@@ -92,7 +92,7 @@ fn list(segments: &dyn Segments) -> Result<(Vec<SegmentName>, Vec<String>), Stor
 }
 
 /// Also gives whether they were read through a fallback.
-fn entries(bytes: &[u8], place: &Path, encryption: &Encryption) -> Result<(Vec<Entry>, bool), StateError> {
+fn entries(bytes: &[u8], place: &Path, encryption: &Encryption) -> Result<(Vec<Entry>, bool)> {
     let Opened { text, by_fallback } = sealed::open(bytes, place, encryption)?;
     let entries = format::decode(&text, place)?;
     // A segment is written in one piece, so no crash cuts it short.
@@ -104,11 +104,7 @@ fn entries(bytes: &[u8], place: &Path, encryption: &Encryption) -> Result<(Vec<E
 }
 
 /// Also gives whether the stored state is one that some journal does not know.
-fn fold(
-    store: &dyn Store,
-    encryption: &Encryption,
-    segments: &[(SegmentName, Vec<Entry>)],
-) -> Result<(Loaded, bool), StateError> {
+fn fold(store: &dyn Store, encryption: &Encryption, segments: &[(SegmentName, Vec<Entry>)]) -> Result<(Loaded, bool)> {
     let Stored { text, tag } = store.get().map_err(failure("read", store.place()))?;
     let (mut state, mut version, by_fallback) = match text {
         Some(text) => stored_state(store, encryption, &text)?,
@@ -150,7 +146,7 @@ pub(super) fn stored_state(
     store: &dyn Store,
     encryption: &Encryption,
     text: &[u8],
-) -> Result<(State, StateVersion, bool), StateError> {
+) -> Result<(State, StateVersion, bool)> {
     let damaged = |cause| StateError::DamagedInStore { place: store.place(), cause };
     match encryption.decode(text, &format_args!("The state at {}", store.place())) {
         _ if text.trim_ascii().is_empty() => Err(damaged("it is empty".into())),

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 
 use super::{Store, StoreError, failure};
-use crate::StateError;
+use crate::{Result, StateError};
 
 /// For how long an answer that the lock is ours lets new work start. Each commit brings a new one.
 const TRUST: Duration = Duration::from_secs(1);
@@ -45,7 +45,7 @@ impl Lock {
     }
 
     /// A second call does nothing.
-    pub fn release(&self) -> Result<(), StateError> {
+    pub fn release(&self) -> Result<()> {
         let (false, Some(id)) = (self.is_released.swap(true, Ordering::SeqCst), self.id.clone()) else { return Ok(()) };
         let released = self.store.unlock(&id);
         self.is_gone.fetch_or(matches!(released, Ok(()) | Err(StoreError::Locked(_))), Ordering::SeqCst);
@@ -54,7 +54,7 @@ impl Lock {
     }
 
     /// Asks the store, and fails unless the state may be written.
-    pub fn check(&self) -> Result<(), StateError> {
+    pub fn check(&self) -> Result<()> {
         self.check_known()?;
         let (asked, Some(id)) = (SystemTime::now(), self.outstanding()) else { return self.check_known() };
         if !self.store.holds(&id).map_err(failure("check the lock on", self.store.place()))? {
@@ -65,7 +65,7 @@ impl Lock {
     }
 
     /// The same without a request.
-    pub fn check_known(&self) -> Result<(), StateError> {
+    pub fn check_known(&self) -> Result<()> {
         match self.is_released() || self.is_gone.load(Ordering::SeqCst) {
             true => Err(StateError::LockLost { place: self.store.place() }),
             false => Ok(()),

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use self::store::{Segments, Store, StoreError, Stored, Tag, alongside};
-use crate::{Backend, Encryption, LockInfo, LockRequest, Session, Snapshot, StateError};
+use crate::{Backend, Encryption, LockInfo, LockRequest, Result, Session, Snapshot, StateError};
 
 /// As in OpenTofu. A bucket with versioning keeps each snapshot.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(20);
@@ -41,12 +41,12 @@ impl RemoteBackend {
         RemoteBackend { encryption, ..self }
     }
 
-    pub fn force_unlock(&self, id: &str) -> Result<(), StateError> {
+    pub fn force_unlock(&self, id: &str) -> Result<()> {
         self.store.unlock(id).map_err(failure("unlock", self.store.place()))
     }
 
     /// Removes the state and its journal.
-    pub fn delete(&self) -> Result<(), StateError> {
+    pub fn delete(&self) -> Result<()> {
         let failed = || failure("delete", self.store.place());
         if let Some(segments) = self.store.segments() {
             let mut names = match segments.list() {
@@ -59,7 +59,7 @@ impl RemoteBackend {
         self.store.delete().map_err(failed())
     }
 
-    fn take_lock(&self, request: &LockRequest<'_>) -> Result<String, StateError> {
+    fn take_lock(&self, request: &LockRequest<'_>) -> Result<String> {
         let (started, mut pause) = (Instant::now(), FIRST_LOCK_PAUSE);
         let info = LockInfo::new(request.operation, request.user, self.store.place());
         loop {
@@ -84,11 +84,11 @@ impl RemoteBackend {
 }
 
 impl Backend for RemoteBackend {
-    fn read(&self) -> Result<Snapshot, StateError> {
+    fn read(&self) -> Result<Snapshot> {
         Ok(load::load(&*self.store, &self.encryption)?.snapshot)
     }
 
-    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>, StateError> {
+    fn lock(&self, request: &LockRequest<'_>) -> Result<Box<dyn Session>> {
         self.encryption.prepare()?;
         let id = request.exclusive.then(|| self.take_lock(request)).transpose()?;
         id.iter().filter(|id| !id.is_empty()).for_each(|id| (request.on_lock)(id));

@@ -9,14 +9,15 @@
 
 use crate::journal::format::Entry;
 use crate::journal::sealed;
-use crate::{Encryption, StateError, StateVersion, Ticket};
+use crate::{Encryption, Result, StateVersion, Ticket};
 
 const SPENT: &str = "spent-";
 
 /// A run that holds no lock has a `RUN` below this, so one that begins with `00`.
 const LOCKED_RUNS: u32 = 1 << 24;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[display("{generation:04}-{run:08x}-{number:08}")]
 pub(super) struct SegmentName {
     /// Above that of every journal that the run found.
     pub generation: u32,
@@ -56,19 +57,13 @@ impl SegmentName {
     }
 }
 
-impl std::fmt::Display for SegmentName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:04}-{:08x}-{:08}", self.generation, self.run, self.number)
-    }
-}
-
 /// `version` is the stored state, which holds the records up to `covers`.
 pub(super) fn text(
     version: &StateVersion,
     covers: Ticket,
     entries: &[Entry],
     encryption: &Encryption,
-) -> Result<Vec<u8>, StateError> {
+) -> Result<Vec<u8>> {
     let mut text = sealed::begin(&[Entry::Snapshot { version: version.clone(), covers }], encryption)?;
     sealed::append(entries, encryption, &mut text)?;
     Ok(text)

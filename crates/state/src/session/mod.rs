@@ -11,31 +11,33 @@ use terrane_addr::Name;
 
 pub(crate) use self::published::{Published, Revision};
 use crate::journal::{Draft, Timer};
-use crate::{Journal, Notice, Output, Record, Rescued, Session, Snapshot, State, StateError, Ticket, Unfinished};
+use crate::{
+    Journal, Notice, Output, Record, Rescued, Result, Session, Snapshot, State, StateError, Ticket, Unfinished,
+};
 
 /// A method without a comment is that of [`Session`].
 pub(crate) trait Medium: Send + Sync + 'static {
     fn draft(&self) -> &Draft;
 
     /// Does nothing once it has succeeded.
-    fn recover(&self) -> Result<(), StateError>;
+    fn recover(&self) -> Result<()>;
 
-    fn may_start(&self) -> Result<(), StateError> {
+    fn may_start(&self) -> Result<()> {
         self.draft().may_start()
     }
 
     /// Makes all that is queued durable. Only one commit runs at a time.
-    fn commit(&self) -> Result<(), StateError>;
+    fn commit(&self) -> Result<()>;
 
     fn state(&self) -> State;
 
     /// Writes the state, and has the draft build on it.
-    fn start_from(&self, new: &State) -> Result<(), StateError>;
+    fn start_from(&self, new: &State) -> Result<()>;
 
-    fn checkpoint(&self) -> Result<(), StateError>;
+    fn checkpoint(&self) -> Result<()>;
 
     /// Has the stored state carry the [`tripwire`](crate::journal::tripwire).
-    fn set_tripwire(&self) -> Result<(), StateError> {
+    fn set_tripwire(&self) -> Result<()> {
         self.checkpoint()
     }
 
@@ -43,10 +45,10 @@ pub(crate) trait Medium: Send + Sync + 'static {
     fn hurry(&self) {}
 
     /// Writes the state and drops the journal. Does nothing once it is closed.
-    fn save(&self) -> Result<(), StateError>;
+    fn save(&self) -> Result<()>;
 
     /// Unlocks, and refuses any further write. A second call does nothing.
-    fn close(&self) -> Result<(), StateError>;
+    fn close(&self) -> Result<()>;
 
     fn rescued(&self) -> Rescued {
         self.state().into()
@@ -61,7 +63,7 @@ pub(crate) trait Medium: Send + Sync + 'static {
     }
 
     /// See [`Journal::sync`].
-    fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
+    fn sync(&self, ticket: Ticket) -> Result<()> {
         self.draft().sync(ticket, || self.commit())
     }
 }
@@ -81,12 +83,12 @@ struct Open<M> {
 }
 
 impl<M: Medium> Open<M> {
-    fn before_writing(&self) -> Result<(), StateError> {
+    fn before_writing(&self) -> Result<()> {
         let draft = self.medium.draft();
         if draft.is_touched() { self.medium.recover().inspect_err(|error| draft.stop_new_work(error)) } else { Ok(()) }
     }
 
-    fn end(&self) -> Result<(), StateError> {
+    fn end(&self) -> Result<()> {
         self.timer.stop();
         let saved = StateError::catching(|| self.before_writing().and_then(|()| self.medium.save()));
         saved.and(self.medium.close())
@@ -99,7 +101,7 @@ impl<M: Medium> Journal for Open<M> {
         self.medium.draft().append(record)
     }
 
-    fn sync(&self, ticket: Ticket) -> Result<(), StateError> {
+    fn sync(&self, ticket: Ticket) -> Result<()> {
         self.before_writing()?;
         if self.medium.draft().has_removals() {
             // If the state cannot be written, a delete may be what mends that.
@@ -114,7 +116,7 @@ impl<M: Medium> Journal for Open<M> {
         Ok(())
     }
 
-    fn may_start(&self) -> Result<(), StateError> {
+    fn may_start(&self) -> Result<()> {
         let answer = self.medium.may_start();
         drop(self.gate.read());
         answer
@@ -134,7 +136,7 @@ impl<M: Medium> Session for Open<M> {
         self.medium.draft().outputs()
     }
 
-    fn recover(&self) -> Result<(), StateError> {
+    fn recover(&self) -> Result<()> {
         self.medium.recover()
     }
 
@@ -143,7 +145,7 @@ impl<M: Medium> Session for Open<M> {
         self.medium.draft().replace(new);
     }
 
-    fn start_from(&self, new: &State) -> Result<(), StateError> {
+    fn start_from(&self, new: &State) -> Result<()> {
         assert_eq!(self.medium.draft().last(), Ticket::default(), "no record comes before a new start");
         let _open = self.gate.read();
         self.medium.recover()?;
@@ -155,17 +157,17 @@ impl<M: Medium> Session for Open<M> {
         self.medium.draft().settle(intent);
     }
 
-    fn checkpoint(&self) -> Result<(), StateError> {
+    fn checkpoint(&self) -> Result<()> {
         self.before_writing()?;
         self.medium.checkpoint()
     }
 
-    fn finish(&self) -> Result<(), StateError> {
+    fn finish(&self) -> Result<()> {
         drop(self.gate.read());
         self.end()
     }
 
-    fn abandon(&self) -> Result<(), StateError> {
+    fn abandon(&self) -> Result<()> {
         self.medium.hurry();
         #[allow(
             clippy::disallowed_methods,

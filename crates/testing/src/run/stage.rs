@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use terrane_addr::{ConfigResource, ModulePath, Name, ProviderConfig};
-use terrane_config::{Config, Input, Module, ModuleId, ModuleNode, ProviderBlock, Variable};
+use terrane_config::{Config, Input, InputValues, Module, ModuleId, ModuleNode, ProviderBlock, Variable};
 use terrane_diag::{Diagnostic, Diagnostics, did_you_mean};
 use terrane_engine::Overrides;
 use terrane_eval::{Use, uses};
@@ -20,7 +20,7 @@ use crate::mock::Mock;
 /// All that is needed to plan a run, and later to destroy what it made.
 pub struct Stage {
     pub config: Config,
-    pub inputs: BTreeMap<Name, Input>,
+    pub inputs: InputValues,
     pub overrides: Overrides,
 }
 

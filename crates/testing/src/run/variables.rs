@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_addr::Name;
-use terrane_config::{Input, Module, Outside};
+use terrane_config::{Input, InputValues, Module, Outside};
 use terrane_diag::{Diagnostic, Diagnostics, Result, did_you_mean};
 use terrane_eval::{Context, Evaluator, Phase, Scope};
 use terrane_syntax::{Expr, StepKind, Traversal};
@@ -59,7 +59,7 @@ impl<'a> Names<'a> {
     }
 
     /// The values for the variables that the module declares.
-    pub fn inputs(&self) -> Result<BTreeMap<Name, Input>> {
+    pub fn inputs(&self) -> Result<InputValues> {
         let (mut inputs, mut diagnostics) = (BTreeMap::new(), Diagnostics::new());
         for (name, variable) in &self.root.variables {
             match self.variables.get(name) {

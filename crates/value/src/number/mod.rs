@@ -6,7 +6,6 @@ mod arithmetic;
 mod decimal;
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
@@ -22,7 +21,8 @@ const LITERAL_BITS: u32 = 512;
 /// Bounds the binary exponent to about 100,000 decimal digits, since numbers always print in full.
 const MAX_EXPONENT: i64 = 332_500;
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{self}")]
 pub struct Number(Repr);
 
 #[derive(Clone)]
@@ -306,11 +306,5 @@ impl Hash for Number {
             (None, Repr::Big(big)) if big.exponent < 0 => self.text(big).hash(state),
             (None, _) => self.to_binary().hash(state),
         }
-    }
-}
-
-impl fmt::Debug for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

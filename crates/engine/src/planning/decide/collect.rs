@@ -57,7 +57,7 @@ pub fn collect(pass: Pass<'_>, declared: &BTreeMap<Name, Output>, checks: &Check
         }
     }
 
-    let mut found = pass.findings.into_inner();
+    let mut found = pass.findings.found.into_inner();
     let mut prior_state = found.take_prior_state(pass.extent.stored.state);
     // As in OpenTofu, the prior state has each output whose new value is known already.
     for (name, declaration) in declared {

@@ -80,7 +80,7 @@ fn plan_graph(extent: &Extent, doomed: &Doomed) -> PlanGraph {
         plan_graph.dag.order(vertex, node.into());
         let prevent_destroy = &graph.resource(node).declaration.lifecycle.prevent_destroy;
         if prevent_destroy.as_ref().is_some_and(|expr| constant(expr).is_err()) {
-            plan_graph.add_goal(node);
+            plan_graph.goals.push(node.into());
         }
     }
     plan_graph
@@ -153,19 +153,14 @@ impl<'p> Destroyer<'p> {
         let Pass { extent, findings, .. } = self.pass;
         let prior = read_object(extent, client, leftover.object)?.found;
         // A `depends_on` that was added since the last apply orders a destroy too.
-        findings.record(
-            extent,
-            client,
-            declared.map_or(Owner::None, Owner::Differs),
-            prior.as_ref(),
-            Some(leftover.object),
-        )?;
+        let owner = declared.map_or(Owner::None, Owner::Differs);
+        findings.record(extent, client, owner, prior.as_ref(), Some(leftover.object))?;
         if declared.is_some() {
             self.refreshed.lock().insert(leftover.address, prior.as_ref().map(|prior| prior.value.clone()));
         }
         if let Some(prior) = prior {
             let change = removal.plan(client, prior)?;
-            findings.lock().undeclared.push(change);
+            findings.found.lock().undeclared.push(change);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use terrane_addr::{ConfigResource, DeposedKey, ProviderInstance, ResourceInstance};
 use terrane_diag::Result;
 use terrane_plan::{Change, Opening};
@@ -15,7 +15,9 @@ use crate::planning::extent::Extent;
 use crate::stored::set_object;
 
 #[derive(Default)]
-pub struct Findings(Mutex<Found>);
+pub struct Findings {
+    pub found: Mutex<Found>,
+}
 
 /// In the order in which the threads got there.
 #[derive(Default)]
@@ -47,14 +49,6 @@ pub enum Owner {
 }
 
 impl Findings {
-    pub fn lock(&self) -> MutexGuard<'_, Found> {
-        self.0.lock()
-    }
-
-    pub fn into_inner(self) -> Found {
-        self.0.into_inner()
-    }
-
     /// Puts what was `found` into the prior state, in place of the `stored` object.
     pub fn record(
         &self,
@@ -84,17 +78,15 @@ impl Findings {
         let current = extent.stored.current(client.address).filter(|_| client.deposed.is_none());
         let object = current.filter(|current| current.is_identical(&object)).cloned().unwrap_or_else(|| object.into());
         let object = Some((object, client.connection.address.clone()));
-        self.lock().objects.push(PriorObject {
-            address: client.address.clone(),
-            deposed: client.deposed.clone(),
-            object,
-        });
+        let (address, deposed) = (client.address.clone(), client.deposed.clone());
+        self.found.lock().objects.push(PriorObject { address, deposed, object });
         Ok(())
     }
 
     /// Leaves an object out of the prior state.
     pub fn remove(&self, address: &ResourceInstance, deposed: Option<&DeposedKey>) {
-        self.lock().objects.push(PriorObject { address: address.clone(), deposed: deposed.cloned(), object: None });
+        let (address, deposed) = (address.clone(), deposed.cloned());
+        self.found.lock().objects.push(PriorObject { address, deposed, object: None });
     }
 }
 

@@ -79,7 +79,11 @@ fn import_undeclared(pass: &Pass, import: &Import, address: &ResourceInstance, k
     pass.findings.record(pass.extent, &client, Owner::None, Some(&found), None)?;
     let (generated, verdict) = resource_block(&client, import.provider.as_ref(), &key, &found);
     let change = client.change(Action::NoOp, found.value.clone(), found.value);
-    pass.findings.lock().undeclared.push(Change { import: Some(key), generated_config: Some(generated), ..change });
+    pass.findings.found.lock().undeclared.push(Change {
+        import: Some(key),
+        generated_config: Some(generated),
+        ..change
+    });
     verdict
 }
 

@@ -88,7 +88,7 @@ fn plan_removal(pass: &Pass, client: &Client, leftover: &Leftover, removal: Remo
     if let Some(prior) = prior.filter(|_| pass.extent.mode() == PlanMode::Normal) {
         let change =
             Change { moved_from: pass.extent.stored.moved_from(leftover.address), ..removal.plan(client, prior)? };
-        pass.findings.lock().undeclared.push(change);
+        pass.findings.found.lock().undeclared.push(change);
     }
     Ok(())
 }

@@ -62,7 +62,7 @@ impl<'p> Pass<'p> {
                 None => (Action::Delete, client.null()),
                 Some(found) => (if has_drifted { Action::Update } else { Action::NoOp }, found.value.clone()),
             };
-            self.findings.lock().drift.push(Change { moved_from, ..client.change(action, previous, after) });
+            self.findings.found.lock().drift.push(Change { moved_from, ..client.change(action, previous, after) });
         }
         Ok(found)
     }

@@ -166,7 +166,7 @@ impl<'p> Planner<'p> {
         self.evaluation.leases.open(member, self.must_wait(member) || pass.deferrals.is_behind(member.node))?;
         if self.will_apply() {
             let provider = connection_of_member(pass.walk, member)?.address.clone();
-            pass.findings.lock().opened.push(Opening { address: member.address.clone(), provider });
+            pass.findings.found.lock().opened.push(Opening { address: member.address.clone(), provider });
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ pub struct PlanGraph {
     pub vertices: IdVec<VertexId, Vertex>,
     pub dag: Dag<VertexId>,
     /// These run, with all that they wait for.
-    goals: Vec<VertexId>,
+    pub goals: Vec<VertexId>,
     errors: Diagnostics,
 }
 
@@ -35,10 +35,6 @@ impl PlanGraph {
         }
     }
 
-    pub fn add_goal(&mut self, node: NodeId) {
-        self.goals.push(node.into());
-    }
-
     pub fn add_leftovers(&mut self, resource: StoredId) -> VertexId {
         self.dag.add_vertex();
         let vertex = self.vertices.push_and_get_key(Vertex::Leftovers(resource));
@@ -47,13 +43,8 @@ impl PlanGraph {
     }
 
     /// For a resource whose block is gone. Only the state says which providers its instances have.
-    pub fn wait_for_providers(
-        &mut self,
-        graph: &Graph,
-        vertex: VertexId,
-        instances: &[&(&ResourceInstance, &Instance)],
-    ) {
-        for run in instances.chunk_by(|(_, a), (_, b)| a.provider.config == b.provider.config) {
+    pub fn wait_for_providers(&mut self, graph: &Graph, vertex: VertexId, going: &[&(&ResourceInstance, &Instance)]) {
+        for run in going.chunk_by(|(_, a), (_, b)| a.provider.config == b.provider.config) {
             let (address, instance) = run[0];
             match graph.providers.get(&instance.provider.config) {
                 Some(&provider) => self.dag.order(provider.into(), vertex),

@@ -6,7 +6,7 @@ use super::Objects;
 use crate::journal::format::Entry;
 use crate::remote::segment::{self, SegmentName};
 use crate::remote::{Segments, StoreError, failure};
-use crate::{Notice, Record, StateError, StateVersion, Ticket, Unfinished};
+use crate::{Notice, Record, Result, StateVersion, Ticket, Unfinished};
 
 /// In a hurry, more than these are marked as spent, which takes one request.
 const HURRIED_DELETES: usize = 8;
@@ -42,7 +42,7 @@ pub(super) enum Mode {
 
 impl Objects {
     /// False if the store will not take it, so that the state must be written in its place.
-    pub(super) fn write_segment(&self, mut batch: Vec<Entry>, last: Ticket) -> Result<bool, StateError> {
+    pub(super) fn write_segment(&self, mut batch: Vec<Entry>, last: Ticket) -> Result<bool> {
         let (Some(segments), log) = (self.lock.store.segments(), &mut *self.log.lock()) else { return Ok(false) };
         if log.is_first {
             batch.splice(..0, self.draft.base.unfinished.iter().cloned().map(Entry::from));
@@ -56,7 +56,7 @@ impl Objects {
         log: &mut Log,
         mut batch: Vec<Entry>,
         last: Ticket,
-    ) -> Result<bool, StateError> {
+    ) -> Result<bool> {
         let (segment, name) = (log.next, log.next.to_string());
         log.next.number += 1;
         let text = segment::text(&log.origin.0, log.origin.1, &batch, &self.encryption)?;
@@ -85,7 +85,7 @@ impl Objects {
     }
 
     /// Oldest first, so that what is left is always a tail.
-    pub(super) fn drop_segments(&self, is_needless: impl Fn(SegmentName, Ticket) -> bool) -> Result<(), StateError> {
+    pub(super) fn drop_segments(&self, is_needless: impl Fn(SegmentName, Ticket) -> bool) -> Result<()> {
         let is_outgrown = self.log.lock().outgrown.is_some();
         let Some(segments) = self.lock.store.segments().filter(|_| !is_outgrown) else { return Ok(()) };
         if self.log.lock().is_chained {
@@ -115,11 +115,7 @@ impl Objects {
     }
 
     /// In place of deleting them.
-    fn mark_spent(
-        &self,
-        segments: &dyn Segments,
-        is_needless: impl Fn(SegmentName, Ticket) -> bool,
-    ) -> Result<(), StateError> {
+    fn mark_spent(&self, segments: &dyn Segments, is_needless: impl Fn(SegmentName, Ticket) -> bool) -> Result<()> {
         let log = &mut *self.log.lock();
         let needless = log.stored.iter().filter(|&&(name, last)| is_needless(name, last));
         let needless: Vec<_> = needless.map(|(name, _)| *name).collect();
@@ -151,7 +147,7 @@ impl Objects {
     }
 
     /// Leaves a journal that has only these intents, or none at all. The stored state must have every record.
-    pub(super) fn reset_journal(&self, intents: Vec<Unfinished>) -> Result<(), StateError> {
+    pub(super) fn reset_journal(&self, intents: Vec<Unfinished>) -> Result<()> {
         let intents: Vec<Entry> = intents.into_iter().map(Entry::from).collect();
         let fresh = {
             let log = &mut *self.log.lock();

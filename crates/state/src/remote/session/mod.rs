@@ -21,7 +21,7 @@ use super::{Tag, alongside, failure};
 use crate::journal::format::Entry;
 use crate::journal::{Draft, tripwire};
 use crate::session::{Medium, Revision};
-use crate::{Encryption, Notice, Rescued, State, StateError, Ticket, encode};
+use crate::{Encryption, Notice, Rescued, Result, State, StateError, Ticket, encode};
 
 pub(super) struct Objects {
     lock: Arc<Lock>,
@@ -55,7 +55,7 @@ impl Objects {
 
     /// The lock is checked beside the write, which costs no time. The segment is wanted either way: it has the
     /// results of what was running, and overwrites nothing.
-    fn write_and_check(&self, batch: Vec<Entry>, last: Ticket) -> Result<bool, StateError> {
+    fn write_and_check(&self, batch: Vec<Entry>, last: Ticket) -> Result<bool> {
         if !self.lock.excludes() || self.lock.store.segments().is_some_and(|segments| segments.put_checks_lock()) {
             let asked = SystemTime::now();
             let is_written = self.write_segment(batch, last)?;
@@ -69,7 +69,7 @@ impl Objects {
     }
 
     /// After a lapse of the lock.
-    fn check_nobody_came(&self) -> Result<(), StateError> {
+    fn check_nobody_came(&self) -> Result<()> {
         let store = &*self.lock.store;
         let publisher = self.publisher.lock();
         let stored = store.get().map_err(failure("read", store.place()))?;
@@ -98,7 +98,7 @@ impl Medium for Objects {
         &self.draft
     }
 
-    fn recover(&self) -> Result<(), StateError> {
+    fn recover(&self) -> Result<()> {
         let recovery = &mut *self.recovery.lock();
         recovery.as_ref().map(|recovery| self.fold(recovery)).transpose()?;
         *recovery = None;
@@ -106,7 +106,7 @@ impl Medium for Objects {
     }
 
     /// It makes a request only if no commit has lately, as after a long call or a pause of the process.
-    fn may_start(&self) -> Result<(), StateError> {
+    fn may_start(&self) -> Result<()> {
         let (now, mut lapses) = (SystemTime::now(), self.lapses.lock());
         self.draft.may_start()?;
         let mut check = || {
@@ -118,7 +118,7 @@ impl Medium for Objects {
         check().inspect_err(|error| self.draft.stop_new_work(error))
     }
 
-    fn commit(&self) -> Result<(), StateError> {
+    fn commit(&self) -> Result<()> {
         if self.lock.is_released() {
             return Err(StateError::LockLost { place: self.lock.store.place() });
         }
@@ -141,7 +141,7 @@ impl Medium for Objects {
         self.publisher.lock().stored.numbered(&self.draft, self.lineage())
     }
 
-    fn start_from(&self, new: &State) -> Result<(), StateError> {
+    fn start_from(&self, new: &State) -> Result<()> {
         let next = Revision::as_given(new, self.lineage());
         let state = next.state.clone();
         self.write_state(&mut self.publisher.lock(), next, Ticket::default())?;
@@ -149,7 +149,7 @@ impl Medium for Objects {
         self.reset_journal(self.draft.intents())
     }
 
-    fn checkpoint(&self) -> Result<(), StateError> {
+    fn checkpoint(&self) -> Result<()> {
         let _alone = self.checkpointing.lock();
         // Untouched, the session may have found segments that the stored state does not cover.
         if self.lock.is_released() || !self.draft.is_touched() {
@@ -167,7 +167,7 @@ impl Medium for Objects {
     }
 
     /// Deletes wait for this, so it drops no segments.
-    fn set_tripwire(&self) -> Result<(), StateError> {
+    fn set_tripwire(&self) -> Result<()> {
         let _alone = self.checkpointing.lock();
         if self.lock.is_released() || !self.has_journal() {
             return Ok(());
@@ -180,7 +180,7 @@ impl Medium for Objects {
         self.is_hurried.store(true, Ordering::SeqCst);
     }
 
-    fn save(&self) -> Result<(), StateError> {
+    fn save(&self) -> Result<()> {
         let _alone = self.checkpointing.lock();
         if self.lock.is_released() {
             return Ok(());
@@ -199,7 +199,7 @@ impl Medium for Objects {
         Ok(())
     }
 
-    fn close(&self) -> Result<(), StateError> {
+    fn close(&self) -> Result<()> {
         // A checkpoint that a signal began may still be writing.
         let _alone = self.checkpointing.lock();
         self.lock.release()

@@ -12,7 +12,7 @@ use crate::journal::format::{Entry, fingerprint};
 use crate::remote::load::stored_state;
 use crate::remote::{StoreError, Stored, Tag, failure};
 use crate::session::{Medium, Published, Revision};
-use crate::{Record, State, StateError, StateVersion, Ticket, encode};
+use crate::{Record, Result, State, StateError, StateVersion, Ticket, encode};
 
 /// How many serials in a row one write may find taken.
 const SERIALS_SKIPPED: u32 = 3;
@@ -26,7 +26,7 @@ pub(super) struct Publisher {
 
 impl Objects {
     /// Tells the journal first, so that replay never meets a state that it cannot account for.
-    pub(super) fn publish_announced(&self, state: Option<Arc<State>>, covers: Ticket) -> Result<(), StateError> {
+    pub(super) fn publish_announced(&self, state: Option<Arc<State>>, covers: Ticket) -> Result<()> {
         let announce = |version: &StateVersion| {
             if self.has_journal() && !self.log.lock().stored.is_empty() {
                 // If the journal has failed, the state is needed all the more.
@@ -48,7 +48,7 @@ impl Objects {
         state: Option<Arc<State>>,
         covers: Ticket,
         announce: impl Fn(&StateVersion),
-    ) -> Result<(), StateError> {
+    ) -> Result<()> {
         let Some(state) = state else { return Ok(()) };
         let mut skipped = 0;
         loop {
@@ -72,12 +72,7 @@ impl Objects {
         if covers < covered { None } else { publisher.stored.next(&self.draft.base, state, lineage) }
     }
 
-    pub(super) fn write_state(
-        &self,
-        publisher: &mut Publisher,
-        next: Revision,
-        covers: Ticket,
-    ) -> Result<(), StateError> {
+    pub(super) fn write_state(&self, publisher: &mut Publisher, next: Revision, covers: Ticket) -> Result<()> {
         self.put(publisher, &next.text, &next.version)?;
         let log = &mut *self.log.lock();
         (log.origin, log.outgrown) = ((next.version.clone(), covers), None);
@@ -87,7 +82,7 @@ impl Objects {
     }
 
     /// Overwrites only a state that this session read or wrote, and only while it has the lock.
-    pub(super) fn put(&self, publisher: &mut Publisher, text: &[u8], version: &StateVersion) -> Result<(), StateError> {
+    pub(super) fn put(&self, publisher: &mut Publisher, text: &[u8], version: &StateVersion) -> Result<()> {
         let (store, asked) = (&*self.lock.store, SystemTime::now());
         let text = &*self.encryption.seal_state(text, &version.lineage, version.serial)?;
         if store.put_checks_lock() { self.lock.check_known() } else { self.lock.check() }?;

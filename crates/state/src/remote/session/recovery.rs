@@ -14,7 +14,7 @@ use crate::remote::lock::Lock;
 use crate::remote::segment::{self, SegmentName};
 use crate::remote::{RemoteBackend, failure};
 use crate::session::{Medium, Published};
-use crate::{Encryption, Notice, StateError, Ticket};
+use crate::{Encryption, Notice, Result, StateError, Ticket};
 
 /// What must be written for the session to start with at most intents in the journal. See [`Loaded`].
 pub(super) struct Recovery {
@@ -33,7 +33,7 @@ impl Recovery {
 }
 
 impl Objects {
-    pub(in crate::remote) fn open(backend: &RemoteBackend, id: Option<String>) -> Result<Objects, StateError> {
+    pub(in crate::remote) fn open(backend: &RemoteBackend, id: Option<String>) -> Result<Objects> {
         let lock = Arc::new(Lock::new(backend.store.clone(), id));
         Objects::read(lock.clone(), backend.encryption.clone()).map_err(|cause| {
             let _ = lock.release();
@@ -44,7 +44,7 @@ impl Objects {
         })
     }
 
-    fn read(lock: Arc<Lock>, encryption: Encryption) -> Result<Objects, StateError> {
+    fn read(lock: Arc<Lock>, encryption: Encryption) -> Result<Objects> {
         let lapses = Mutex::new(lock.store.lapses());
         let loaded = load(&*lock.store, &encryption)?;
         let Loaded { snapshot: mut base, tag, pending, segments, is_tidy, conflicting, .. } = loaded;
@@ -95,7 +95,7 @@ impl Objects {
         Ok(objects)
     }
 
-    pub(super) fn fold(&self, recovery: &Recovery) -> Result<(), StateError> {
+    pub(super) fn fold(&self, recovery: &Recovery) -> Result<()> {
         let base = &self.draft.base;
         if let Some(((name, entries), segments)) = recovery.conflicting.as_ref().zip(self.lock.store.segments()) {
             let text = segment::text(&base.version, Ticket::default(), entries, &self.encryption)?;

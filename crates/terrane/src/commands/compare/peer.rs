@@ -1,6 +1,5 @@
 //! Finds the other engine, and has it make a plan.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -9,7 +8,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use terrane_addr::{DEFAULT_REGISTRY, Name};
-use terrane_config::{Input, Module};
+use terrane_config::{Input, InputValues, Module};
 use terrane_diag::Diagnostic;
 use terrane_os::{Context, Status, terminate};
 use terrane_review::compare::{Facts, Reading};
@@ -84,7 +83,7 @@ impl<'a> Peer<'a> {
         let fault =
             |cause: String| Diagnostic::error("No engine to compare with", format!("{} {cause}", path.display()));
         let unable = |error: io::Error| fault(format!("cannot be run: {error}."));
-        let program = root.context().path(path).components().collect::<PathBuf>();
+        let program = root.context().dir().join(path).components().collect::<PathBuf>();
         let output = command(root.context(), &program).arg("version").output().map_err(unable)?;
         let text = String::from_utf8_lossy(&output.stdout);
         let brands = [("OpenTofu v", Brand::OpenTofu), ("Terraform v", Brand::Terraform)];
@@ -117,7 +116,7 @@ impl<'a> Peer<'a> {
         &self,
         stage: &Stage,
         root: &Module,
-        inputs: &BTreeMap<Name, Input>,
+        inputs: &InputValues,
         reading: Reading<'_>,
     ) -> Result<(Facts, Duration), Diagnostic> {
         let answers = answers(root, inputs);
@@ -221,7 +220,7 @@ fn quoted(text: &str) -> String {
 }
 
 /// What the user typed at terrane's prompts, as `TF_VAR_` settings. Other users cannot see those, unlike arguments.
-fn answers(root: &Module, inputs: &BTreeMap<Name, Input>) -> Vec<(String, String)> {
+fn answers(root: &Module, inputs: &InputValues) -> Vec<(String, String)> {
     let setting = |(name, input): (&Name, &Input)| {
         let variable = root.variables.get(name).filter(|_| input.origin == "the prompt")?;
         let text = match input.value.as_str() {
