@@ -16,6 +16,9 @@ use crate::RunPath;
 #[derive(Clone)]
 pub struct Context {
     dir: Arc<Path>,
+    /// How the system's calls reach the folder. For that of the process it is `.`, which still holds when the folder
+    /// is renamed, and when the user may not look into one above it.
+    base: Arc<Path>,
     variables: Arc<BTreeMap<OsString, OsString>>,
 }
 
@@ -27,21 +30,19 @@ impl Context {
         V: Into<OsString>,
     {
         let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Context { dir: dir.as_ref().into(), variables: Arc::new(variables) }
+        Context { dir: dir.as_ref().into(), base: dir.as_ref().into(), variables: Arc::new(variables) }
     }
 
     pub fn of_process() -> io::Result<Context> {
-        Ok(Context::new(std::env::current_dir()?, std::env::vars_os()))
+        Ok(Context { base: Path::new(".").into(), ..Context::new(std::env::current_dir()?, std::env::vars_os()) })
     }
 
-    /// As after `cd`. The variables stay as they are.
-    pub fn enter(&self, dir: impl AsRef<Path>) -> io::Result<Context> {
-        // Looking up the dot fails as `cd` does: for a file, and for a folder that may not be entered.
-        std::fs::metadata(self.path(&dir).join("."))?;
-        Ok(Context { dir: self.path(dir).canonicalize()?.into(), variables: self.variables.clone() })
+    /// Moves the whole process, for `-chdir`. What was [`Context::of_process`] before opens files there too.
+    pub fn change_process_dir(dir: &str) -> io::Result<Context> {
+        std::env::set_current_dir(dir).and_then(|()| Context::of_process())
     }
 
-    /// Where relative paths start.
+    /// The absolute name that the folder had when the run began.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
@@ -65,14 +66,14 @@ impl Context {
         match written.as_ref() {
             // It names no file, and must not come to name the folder.
             empty if empty.as_os_str().is_empty() => PathBuf::new(),
-            written => self.dir.join(written),
+            written => self.base.join(written),
         }
     }
 
     /// For a path that is both opened and shown.
     pub fn locate(&self, written: impl Into<PathBuf>) -> RunPath {
         let written = written.into();
-        RunPath { absolute: self.path(&written), written }
+        RunPath { opened: self.path(&written), written }
     }
 
     pub fn variables(&self) -> &BTreeMap<OsString, OsString> {
@@ -112,7 +113,7 @@ impl Context {
             command.env_remove(name);
         }
         command.envs(self.variables.iter().filter(|(name, value)| inherited.get(*name) != Some(value)));
-        command.current_dir(&self.dir);
+        command.current_dir(&self.base);
         command
     }
 }
@@ -134,13 +135,12 @@ mod tests {
 
     #[test]
     fn a_program_sees_the_folder_and_the_variables_of_its_run() {
-        let context = Context::new("/", [("WHO", "me")]).enter("dev").unwrap();
+        let context = Context::new("/dev", [("WHO", "me")]);
         let output = context.command("/bin/sh").args(["-c", "echo $WHO$CARGO; pwd -P"]).output().unwrap();
         assert_eq!(output.stdout, b"me\n/dev\n");
         assert_eq!(context.path("null"), Path::new("/dev/null"));
         assert_eq!(context.path(""), Path::new(""));
         let folder = context.locate("null").folder();
         assert_eq!((&*folder, folder.written()), (Path::new("/dev"), Path::new(".")));
-        assert_eq!(context.enter("null").err().unwrap().kind(), io::ErrorKind::NotADirectory);
     }
 }

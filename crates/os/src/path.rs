@@ -3,11 +3,11 @@
 use std::ops::Deref;
 use std::path::{Display, Path, PathBuf};
 
-/// Wherever a [`Path`] is wanted, it is the absolute one. Made by [`Context::locate`](crate::Context::locate).
+/// Wherever a [`Path`] is wanted, it is the one to open. Made by [`Context::locate`](crate::Context::locate).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunPath {
     pub(crate) written: PathBuf,
-    pub(crate) absolute: PathBuf,
+    pub(crate) opened: PathBuf,
 }
 
 impl RunPath {
@@ -31,7 +31,7 @@ impl RunPath {
 
     /// Makes the same change to the end of both forms.
     pub fn map(&self, change: impl Fn(&Path) -> PathBuf) -> RunPath {
-        RunPath { written: change(&self.written), absolute: change(&self.absolute) }
+        RunPath { written: change(&self.written), opened: change(&self.opened) }
     }
 }
 
@@ -39,7 +39,7 @@ impl Deref for RunPath {
     type Target = Path;
 
     fn deref(&self) -> &Path {
-        &self.absolute
+        &self.opened
     }
 }
 

@@ -27,7 +27,7 @@ use crate::{options, signals};
 pub struct Cli {
     pub args: Args,
     pub ui: Arc<Ui>,
-    /// Where the program was started, before any `-chdir`.
+    /// The variables, and the name of the folder in which the program was started, before any `-chdir`.
     pub launch: Context,
     progress: Option<Progress>,
     /// The summary and address of each warning that [`Cli::advise`] has given.

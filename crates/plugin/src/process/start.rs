@@ -106,7 +106,7 @@ fn socket_folder(context: &Context) -> io::Result<Scratch> {
 }
 
 fn usable_temp_dir(context: &Context) -> Option<PathBuf> {
-    let dir: PathBuf = context.temp_dir().components().collect();
+    let dir: PathBuf = context.dir().join(context.temp_dir()).components().collect();
     // The path comes back in the handshake, a line of text with fields between bars.
     let fits = dir.to_str().is_some_and(|text| text.len() <= MAX_TEMP_DIR_BYTES && !text.contains(['|', '\n']));
     (fits && dir.is_dir()).then_some(dir)

@@ -210,7 +210,7 @@ fn request(mut context: Context, words: Vec<OsString>) -> Result<Request, Diagno
             other if let Some(shell) = other.strip_prefix("print-completion=") => {
                 return shells::packaged(shell).map(done);
             }
-            other => context = change_dir(&context, other)?,
+            other => context = change_dir(other)?,
         }
     }
     if words.first().is_some_and(|word| word == "help") {
@@ -269,11 +269,11 @@ fn changed_files(paths: Vec<PathBuf>) -> String {
     paths.iter().map(|path| format!("Changed {}. It applies to new shells.\n", path.display())).collect()
 }
 
-fn change_dir(context: &Context, option: &str) -> Result<Context, Diagnostic> {
+fn change_dir(option: &str) -> Result<Context, Diagnostic> {
     let (name, dir) = option.split_once('=').unwrap_or((option, ""));
     let detail = match name {
         "chdir" if dir.is_empty() => "The option -chdir is written as -chdir=DIR.".into(),
-        "chdir" => match context.enter(dir) {
+        "chdir" => match Context::change_process_dir(dir) {
             Ok(inside) => return Ok(inside),
             Err(error) => format!("-chdir cannot change to {dir}: {error}."),
         },

@@ -31,7 +31,7 @@ pub fn candidates(commands: &[&Command], mut context: Context, line: &str) -> BT
     let words: Vec<&str> = line.done.iter().skip(1).map(String::as_str).collect();
     let (globals, words) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
     for dir in globals.iter().filter_map(|word| word.trim_start_matches('-').strip_prefix("chdir=")) {
-        let Ok(inside) = context.enter(dir) else { return BTreeSet::new() };
+        let Ok(inside) = Context::change_process_dir(dir) else { return BTreeSet::new() };
         context = inside;
     }
     let context = &context;
@@ -95,7 +95,8 @@ fn for_placeholder(context: &Context, placeholder: &str, typed: &str) -> Vec<Str
 fn paths(context: &Context, typed: &str, is_wanted: fn(&Path) -> bool) -> Vec<String> {
     let (dir, start) = typed.split_at(typed.rfind('/').map_or(0, |at| at + 1));
     let in_home = dir.strip_prefix("~/").and_then(|rest| Some(PathBuf::from(context.variable("HOME")?).join(rest)));
-    let entries = std::fs::read_dir(context.dir().join(in_home.unwrap_or(dir.into()))).into_iter().flatten().flatten();
+    let entries =
+        std::fs::read_dir(context.path(".").join(in_home.unwrap_or(dir.into()))).into_iter().flatten().flatten();
     let candidate = |entry: std::fs::DirEntry| {
         let (name, path) = (entry.file_name().into_string().ok()?, entry.path());
         let is_hidden = name.starts_with('.') && !start.starts_with('.');

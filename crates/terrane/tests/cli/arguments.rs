@@ -92,3 +92,19 @@ fn a_target_file_skips_blanks_and_comments_but_may_not_be_empty() {
     stack.fails("plan -target-file=none").says("no addresses");
     stack.fails("plan -target-file=bad").says("line 2");
 }
+
+#[test]
+fn a_run_goes_on_in_its_folder_when_that_is_renamed() {
+    let stack = Stack::empty();
+    let config = r#"
+        resource "terraform_data" "a" {
+          provisioner "local-exec" { command = "mv ../in ../moved && mkdir ../in" }
+        }
+        resource "terraform_data" "b" {
+          input = terraform_data.a.id
+          provisioner "local-exec" { command = "touch made" }
+        }"#;
+    stack.write("in/main.tf", config).ok("-chdir=in apply -auto-approve");
+    stack.ok("-chdir=moved plan -detailed-exitcode");
+    assert!(stack.exists("moved/made") && !stack.exists("in/made") && !stack.exists("in/terraform.tfstate"));
+}
