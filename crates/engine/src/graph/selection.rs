@@ -1,7 +1,7 @@
 //! The part of a configuration that a run takes: what `-target`, `-exclude` and earlier rounds leave of it.
 //!
-//! Most of the rules follow OpenTofu, whose graph also has a node for each orphan and each deposed object. Here those
-//! are called strays, and the module that holds one stands for it.
+//! Most of the rules follow OpenTofu, whose graph also has a node for each orphan and each deposed object. Here the
+//! module that holds such a leftover stands for it.
 
 use rustc_hash::FxHashSet;
 use terrane_addr::{ConfigResource, ResourceInstance, Target};
@@ -29,9 +29,9 @@ pub struct Selection<'a> {
     swept: FxHashSet<ConfigResource>,
 }
 
-/// The calls of the modules that hold strays, by whether the options choose those.
+/// The calls of the modules that hold leftovers, by whether the options choose those.
 #[derive(Default)]
-struct Strays {
+struct Leftovers {
     chosen: Vec<NodeId>,
     others: Vec<NodeId>,
 }
@@ -56,29 +56,29 @@ impl<'a> Selection<'a> {
 
     /// The nodes of a partial plan. Also finds `named`, `spared` and `swept`.
     fn choose(&mut self, graph: &Graph, state: &State) -> IdSet<NodeId> {
-        let strays = self.strays(graph, state);
+        let leftovers = self.leftovers(graph, state);
         let needed = if self.targets.is_empty() {
-            let dropped = dropped(graph, self.excludes, &strays);
+            let dropped = dropped(graph, self.excludes, &leftovers);
             self.spared = undeclared_behind(graph, state, &dropped);
             graph.dag.upstream(graph.resources().filter(|&node| !dropped.contains(node)))
         } else {
             self.named = touched(graph, self.targets).collect();
-            let needed = graph.dag.upstream(self.named.iter().chain(strays.chosen.iter().copied()));
+            let needed = graph.dag.upstream(self.named.iter().chain(leftovers.chosen.iter().copied()));
             self.swept = undeclared_within(graph, state, &needed);
             needed
         };
-        graph.dag.upstream(needed.iter().chain(followers(graph, &needed, strays)))
+        graph.dag.upstream(needed.iter().chain(followers(graph, &needed, leftovers)))
     }
 
-    fn strays(&self, graph: &Graph, state: &State) -> Strays {
-        let mut strays = Strays::default();
+    fn leftovers(&self, graph: &Graph, state: &State) -> Leftovers {
+        let mut leftovers = Leftovers::default();
         for (address, instance) in state.instances.iter().filter(|(address, _)| !address.module.is_empty()) {
             if !instance.deposed.is_empty() || graph.block_of(address).is_none() {
-                let calls = if self.names(address) { &mut strays.chosen } else { &mut strays.others };
+                let calls = if self.names(address) { &mut leftovers.chosen } else { &mut leftovers.others };
                 calls.extend(graph.call_at(&address.module.path()));
             }
         }
-        strays
+        leftovers
     }
 
     pub fn is_partial(&self) -> bool {
@@ -119,8 +119,8 @@ fn touched(graph: &Graph, addresses: &[Target]) -> impl Iterator<Item = NodeId> 
 }
 
 /// What is excluded whole, and all that waits for anything excluded.
-fn dropped(graph: &Graph, excludes: &[Target], strays: &Strays) -> IdSet<NodeId> {
-    let holders = strays.others.iter().map(|&call| graph.call(call).end);
+fn dropped(graph: &Graph, excludes: &[Target], leftovers: &Leftovers) -> IdSet<NodeId> {
+    let holders = leftovers.others.iter().map(|&call| graph.call(call).end);
     let mut dropped = graph.dag.dependents(touched(graph, excludes).chain(holders));
     // A resource stays, for its other instances, if only some are excluded.
     let whole = Vec::from_iter(excludes.iter().filter(|exclude| !has_key(exclude)).cloned());
@@ -129,11 +129,11 @@ fn dropped(graph: &Graph, excludes: &[Target], strays: &Strays) -> IdSet<NodeId>
 }
 
 /// An output of the root or a validation comes along if it depends on selected objects and on no others.
-fn followers(graph: &Graph, needed: &IdSet<NodeId>, strays: Strays) -> impl Iterator<Item = NodeId> {
+fn followers(graph: &Graph, needed: &IdSet<NodeId>, leftovers: Leftovers) -> impl Iterator<Item = NodeId> {
     let end = |call: NodeId| graph.call(call).end;
-    // The strays of a module that is used whole are selected with it.
-    let (used, unused): (Vec<_>, Vec<_>) = strays.others.into_iter().map(end).partition(|&end| needed.contains(end));
-    let behind_selected = graph.dag.downstream(strays.chosen.into_iter().map(end).chain(used));
+    // The leftovers of a module that is used whole are selected with it.
+    let (used, unused): (Vec<_>, Vec<_>) = leftovers.others.into_iter().map(end).partition(|&end| needed.contains(end));
+    let behind_selected = graph.dag.downstream(leftovers.chosen.into_iter().map(end).chain(used));
     let behind_others = graph.dag.downstream(unused);
     graph.nodes.keys().filter(move |&id| {
         let node = &graph.nodes[id];
