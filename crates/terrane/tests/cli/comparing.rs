@@ -134,6 +134,25 @@ fn terraform_gets_its_own_registry_in_a_lock_file_of_its_own() {
 }
 
 #[test]
+fn the_links_to_installed_packages_hold_from_the_folder_of_the_peer() {
+    let pair = Pair::new(MAIN);
+    pair.peer_plans("");
+    pair.stack.write(
+        &format!(
+            ".terraform/providers/registry.opentofu.org/hashicorp/null/3.3.0/{}/plugin",
+            terrane_install::platform()
+        ),
+        "shared",
+    );
+    pair.peer.write(
+        "on-plan",
+        "cat \"$TF_DATA_DIR\"/providers/registry.opentofu.org/hashicorp/null/*/*/plugin >\"$home/seen\"",
+    );
+    pair.stack.ok(&pair.line(""));
+    assert_eq!(pair.peer.read("seen"), "shared");
+}
+
+#[test]
 fn terraform_also_gets_a_provider_under_the_name_that_the_state_has() {
     let pair = Pair::new(MAIN);
     pair.stack.apply();

@@ -53,7 +53,7 @@ impl Stage {
             .tempdir_in(root.context().temp_dir())
             .map_err(unable)?;
         let here = root.context().dir().to_owned();
-        let data_dir = root.environment.data_dir().to_path_buf();
+        let data_dir = here.join(root.environment.data_dir());
         let sweeper = start_sweeper(root.context(), folder.path());
         let mut stage = Stage { folder, sweeper, dir_for_plan: here.clone(), shared: Vec::new() };
 
