@@ -5,8 +5,6 @@ use std::io;
 use std::os::unix::fs::fchown;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
-
 use crate::path::folder_of;
 use crate::{Disk, Status, permissions, write_options};
 
@@ -40,10 +38,19 @@ pub fn replace_file(path: &Path, bytes: &[u8], access: Access, durability: Durab
 /// The new content of a file, not yet in its place. Dropping it removes all trace of it.
 pub struct StagedFile {
     file: File,
-    temporary: TempPath,
+    temporary: Temporary,
     target: PathBuf,
     durability: Durability,
     disk: Disk,
+}
+
+/// Unlike `tempfile`'s own, it keeps a path relative, so no folder above need be open to the user.
+struct Temporary(PathBuf);
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
 }
 
 impl StagedFile {
@@ -53,7 +60,7 @@ impl StagedFile {
         let target = old.clone().unwrap_or_else(|| path.to_owned());
         let mode = permissions(if access == Access::Owner || old.is_some() { 0o600 } else { 0o644 });
         let new = tempfile::Builder::new().prefix(".terrane-").permissions(mode).tempfile_in(folder_of(&target))?;
-        let (file, temporary) = new.into_parts();
+        let (file, temporary) = new.keep().map(|(file, path)| (file, Temporary(path)))?;
         if let Some(old) = old {
             let Status { user, group, mode, .. } = Status::at(old)?;
             // Only root may give a file away. Others can at most keep the group.
@@ -66,9 +73,9 @@ impl StagedFile {
     /// For the owner, and for a writer that has the file to itself. The content waits in `PATH.tmp`, so that crashes
     /// leave no more than one copy of it.
     pub fn under_lock(disk: Disk, path: &Path, bytes: &[u8], durability: Durability) -> io::Result<StagedFile> {
-        let temporary = TempPath::try_from_path(path.with_added_extension("tmp"))?;
-        let _ = fs::remove_file(&temporary);
-        let file = write_options(0o600).create_new(true).open(&temporary)?;
+        let temporary = Temporary(path.with_added_extension("tmp"));
+        let _ = fs::remove_file(&temporary.0);
+        let file = write_options(0o600).create_new(true).open(&temporary.0)?;
         StagedFile { file, temporary, target: path.to_owned(), durability, disk }.fill(bytes)
     }
 
@@ -82,8 +89,9 @@ impl StagedFile {
 
     /// Gives the file, open for writing.
     pub fn commit(mut self) -> io::Result<File> {
-        self.disk.rename(&self.temporary, &self.target)?;
-        self.temporary.disable_cleanup(true);
+        self.disk.rename(&self.temporary.0, &self.target)?;
+        // The name is free again, and may be another writer's by the time this is dropped.
+        self.temporary.0.clear();
         if self.durability == Durability::Synced {
             self.disk.sync_folder(folder_of(&self.target))?;
         }
