@@ -34,7 +34,7 @@ pub fn copy_module(hosts: &Hosts, source: &str) -> Result<(), Diagnostic> {
     let hidden = here.join(".terraform/modules");
     let copied = Downloads::begin(hosts, &hidden, None).and_then(|downloads| {
         let from = match &source {
-            ModuleSource::Local(path) => context.path(path),
+            ModuleSource::Local(path) => here.join(path).to_path_buf(),
             _ => downloads.get(&source, None).map_err(|why| failure("The module", &why))?.module_dir(),
         };
         let from = fs::canonicalize(&from).map_err(|error| cannot("read", &context.locate(&from), error))?;

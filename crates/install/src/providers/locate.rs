@@ -46,10 +46,11 @@ impl Installer<'_> {
         file: &LockFile,
     ) -> Result<Located, Diagnostic> {
         let checksums = Checksums::new(self.environment);
+        let absolute = |path| self.environment.context.dir().join(path).components().collect();
         if let Some(dir) = self.cli_config.dev_overrides.get(provider) {
             let dir = self.environment.context.locate(dir);
             let name = executable_name(&dir, provider, &at(&dir))?;
-            let path = dir.join(&name).components().collect();
+            let path = absolute(dir.join(&name));
             return Ok(Located::Override(Executable { path, checksum: checksums.of_executable(&dir, name)? }));
         }
         // pre-commit-terraform runs `init` again when it sees this summary.
@@ -75,7 +76,7 @@ impl Installer<'_> {
             let way_out = "Run \"terrane init\" to install it again.";
             return Err(lock.checksum_mismatch(provider, &at(&dir), &checksum, &Platform::current(), way_out));
         }
-        let path = dir.join(name?).components().collect();
+        let path = absolute(dir.join(name?));
         Ok(Located::Plugin(lock.version, Executable { path, checksum }))
     }
 }
