@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use terrane_diag::{Diagnostic, Diagnostics, Result};
-use terrane_plan::EventSink;
+use terrane_plan::{Event, EventSink};
 
 pub struct Report<'a> {
     pub events: &'a dyn EventSink,
@@ -36,5 +36,14 @@ impl<'a> Report<'a> {
         diagnostics.extend(errors);
         diagnostics.sort();
         diagnostics
+    }
+}
+
+#[derive(Default)]
+pub struct HeldEvents(pub Mutex<Vec<Event>>);
+
+impl EventSink for HeldEvents {
+    fn emit(&self, event: Event) {
+        self.0.lock().push(event);
     }
 }

@@ -200,18 +200,11 @@ mod tests {
     use terrane_state::MemoryJournal;
 
     use super::*;
-
-    struct Heard(Mutex<Vec<String>>);
-
-    impl EventSink for Heard {
-        fn emit(&self, event: Event) {
-            self.0.lock().push(event.address.to_string());
-        }
-    }
+    use crate::report::HeldEvents;
 
     #[test]
     fn a_panic_ends_the_reporting_after_the_events_so_far() {
-        let (journal, prior, heard) = (MemoryJournal::new(State::default()), State::default(), Heard(Mutex::default()));
+        let (journal, prior, heard) = (MemoryJournal::new(State::default()), State::default(), HeldEvents::default());
         let recorder = Recorder::new(&journal, &prior, &heard);
         let work = || {
             let kind = EventKind::Failed { activity: Activity::Create, elapsed: Duration::ZERO };
@@ -219,6 +212,6 @@ mod tests {
             panic!("a bug")
         };
         assert!(catch_unwind(AssertUnwindSafe(|| recorder.reporting(work))).is_err());
-        assert_eq!(*heard.0.lock(), ["a.b"]);
+        assert_eq!(Vec::from_iter(heard.0.lock().iter().map(|event| event.address.to_string())), ["a.b"]);
     }
 }

@@ -3,24 +3,37 @@
 //! It takes one stored object, import or data source with a client for its provider, and gives what the provider finds.
 //! It evaluates nothing and decides nothing. If the deciding is done again, [`Reads`] gives each result and its
 //! warnings again without asking, unless the read's arguments or its provider's have changed.
+//!
+//! An object may be [read ahead](Reads::read_ahead). The events and warnings of that wait until its result is asked for.
+
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use terrane_addr::{DeposedKey, ResourceInstance};
+use terrane_addr::{DeposedKey, ProviderInstance, ResourceInstance};
 use terrane_diag::Diagnostics;
-use terrane_plan::ImportKey;
+use terrane_plan::{Event, ImportKey};
 use terrane_state::Object;
 use terrane_value::{Marks, Value};
 
 use super::extent::Extent;
 use crate::object::{self, Answer, Client, Loaded};
-use crate::report::Report;
+use crate::report::{HeldEvents, Report};
 
 #[derive(Default)]
 pub struct Reads {
     objects: Answers<Refreshed>,
     /// Of imports and data sources.
     results: Answers<Loaded>,
+    /// The current objects that anyone has begun to read in this pass. One is locked while it is read ahead.
+    begun: Mutex<FxHashMap<ResourceInstance, Arc<Mutex<Option<ReadAhead>>>>>,
+}
+
+struct ReadAhead {
+    provider: Arc<ProviderInstance>,
+    result: Refreshed,
+    warnings: Diagnostics,
+    events: Vec<Event>,
 }
 
 #[derive(Clone)]
@@ -36,7 +49,37 @@ pub struct Refreshed {
 impl Reads {
     pub fn object(&self, extent: &Extent, client: &Client, stored: &Object) -> Answer<Refreshed> {
         client.may_ask(extent.refreshes())?;
-        self.objects.once(client, Value::dynamic(), |client| read_object(extent, client, stored))
+        self.objects.once(client, Value::dynamic(), |client| {
+            self.take_read_ahead(client).map_or_else(|| read_object(extent, client, stored), Ok)
+        })
+    }
+
+    /// Only an object that is found is kept. Any other may be there in its turn, once a data source has signed in or
+    /// opened a tunnel.
+    pub fn read_ahead(&self, extent: &Extent, client: &Client, stored: &Object) -> Answer<()> {
+        let slot = Arc::<Mutex<_>>::default();
+        let mut read = slot.lock();
+        let is_first = Arc::ptr_eq(self.begun.lock().entry(client.address.clone()).or_insert(slot.clone()), &slot);
+        // A later pass has nearly all that it needs.
+        if is_first && self.objects.kept.is_empty() {
+            let held = HeldEvents::default();
+            let report = Report::new(&held);
+            let result = read_object(extent, &client.reporting_to(&report), stored)?;
+            let (provider, warnings) = (client.connection.address.clone(), report.finish(Diagnostics::new()));
+            *read =
+                result.found.is_some().then(|| ReadAhead { provider, result, warnings, events: held.0.into_inner() });
+        }
+        Ok(())
+    }
+
+    /// Waits for a read that is under way. After this, none begins.
+    fn take_read_ahead(&self, client: &Client) -> Option<Refreshed> {
+        let address = client.deposed.is_none().then(|| client.address.clone())?;
+        let slot = self.begun.lock().entry(address).or_default().clone();
+        let read = slot.lock().take().filter(|read| read.provider == client.connection.address)?;
+        read.events.into_iter().for_each(|event| client.report.events.emit(event));
+        client.report.keep(read.warnings);
+        Some(read.result)
     }
 
     pub fn import(&self, client: &Client, key: &ImportKey) -> Answer<Loaded> {
@@ -52,6 +95,7 @@ impl Reads {
     pub fn keep_for_next_pass(&mut self) {
         self.objects.keep();
         self.results.keep();
+        self.begun.get_mut().clear();
     }
 }
 

@@ -2,7 +2,7 @@
 //! the delete of an object that is in use, so a wrong order fails an apply.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Barrier, OnceLock};
 
 use parking_lot::Mutex;
 use terrane_addr::{Mode, Name};
@@ -17,6 +17,8 @@ pub struct World {
     pub calls: Vec<String>,
     pub configurations: usize,
     pub refreshes: usize,
+    /// Each refresh waits here.
+    pub gate: Option<Arc<Barrier>>,
     made: usize,
 }
 
@@ -155,6 +157,8 @@ impl Provider for Cloud {
 
     fn read(&self, request: Read<'_>) -> Reply<Object> {
         self.world.lock().refreshes += 1;
+        let gate = self.world.lock().gate.clone();
+        gate.map(|gate| gate.wait());
         if self.is_lost() {
             self.log("blindly refresh", text(&request.prior.value, "name"));
         }

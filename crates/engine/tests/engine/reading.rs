@@ -1,7 +1,11 @@
-//! A plan whose deciding is done again asks the world nothing twice.
+//! What a plan asks the world, and when. It asks nothing twice, even if its deciding is done again.
+
+use std::sync::{Arc, Barrier};
 
 use terrane_plan::PlanMode;
+use terrane_value::Value;
 
+use crate::cloud::with;
 use crate::stack::{Stack, config, thing};
 
 const LOOKUP: &str = "data \"cloud_thing\" \"d\" { name = \"old\" }";
@@ -33,5 +37,43 @@ fn when_a_replacement_must_wait_for_deferred_work() {
     let deferred = thing("user", "count = length(cloud_thing.gate.id) > 0 ? 1 : 0");
     stack.rewrite(&thing("user", user), &(deferred + &thing("gate", ""))).set("v", "2").defers = true;
     assert!(stack.deferred().contains(&"base waits for user[0]".to_owned()));
-    assert_eq!(reads(&stack), (2, vec!["read old".to_owned()]));
+    // The user may have been read ahead.
+    assert!(matches!(reads(&stack), (2 | 3, calls) if calls == ["read old"]));
+}
+
+/// Reads that wait for each other would hang a test on this.
+fn chain_read_at_once(count: usize) -> Stack {
+    let (b, c) = (thing("b", "value = cloud_thing.a.id"), thing("c", "value = cloud_thing.b.id"));
+    let stack = Stack::applied(&config(&[&thing("a", ""), &b, &c]));
+    stack.world.lock().gate = Some(Arc::new(Barrier::new(count)));
+    stack
+}
+
+#[test]
+fn a_chain_is_read_at_once() {
+    let mut stack = chain_read_at_once(3);
+    assert_eq!(stack.plan(), [""; 0]);
+    assert_eq!(reads(&stack), (3, vec![]));
+}
+
+#[test]
+fn what_a_partial_plan_leaves_out_is_not_read() {
+    let mut stack = chain_read_at_once(2);
+    stack.target("cloud_thing.b").full_plan();
+    assert_eq!(reads(&stack), (2, vec![]));
+    stack.exclude("cloud_thing.c").full_plan();
+    assert_eq!(reads(&stack), (2, vec![]));
+}
+
+#[test]
+fn an_object_behind_a_failure_stays_as_stored_though_it_was_read() {
+    let mut stack = chain_read_at_once(3);
+    for object in stack.world.lock().objects.values_mut() {
+        *object = with(object, "fail", Value::string("drifted"));
+    }
+    let (plan, diagnostics) =
+        stack.rewrite("value = cloud_thing.a.id", "value = tonumber(cloud_thing.a.id)").run(false);
+    let drift = Vec::from_iter(plan.unwrap().drift.iter().map(|change| change.address.to_string()));
+    assert!(diagnostics.has_errors());
+    assert_eq!((reads(&stack).0, drift), (3, vec!["cloud_thing.a".to_owned(), "cloud_thing.b".to_owned()]));
 }

@@ -71,7 +71,7 @@ fn plan_graph(extent: &Extent, doomed: &Doomed) -> PlanGraph {
         if going.is_empty() {
             continue;
         }
-        let vertex = plan_graph.add_leftovers(id);
+        let vertex = plan_graph.add(Vertex::Leftovers(id));
         let Some(node) = resource.node else {
             plan_graph.wait_for_providers(graph, vertex, &going);
             continue;
@@ -99,6 +99,7 @@ impl Work<VertexId> for Destroyer<'_> {
         match self.vertices[vertex] {
             Vertex::Node(node) => self.evaluation.start(node),
             Vertex::Leftovers(id) => Ok(jobs_of_leftovers(self.pass.walk.engine, &self.leftovers[id])),
+            Vertex::ReadsAhead(_) => Ok(Jobs::NONE),
         }
     }
 
@@ -106,6 +107,7 @@ impl Work<VertexId> for Destroyer<'_> {
         let walk = self.pass.walk;
         match self.vertices[vertex] {
             Vertex::Leftovers(id) => self.destroy(&self.leftovers[id][index]),
+            Vertex::ReadsAhead(_) => Ok(()),
             Vertex::Node(node) => match walk.graph().nodes[node].mode() {
                 Some(Mode::Managed) => {
                     self.show(walk.instances.member(node, index));

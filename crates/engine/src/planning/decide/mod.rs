@@ -7,6 +7,7 @@
 //! There are two such walks. [`planner`] goes by the configuration, and [`destroyer`] by the state. Both have a vertex
 //! for each node and one for the [`leftovers`] of each stored resource, and both fill the tables of a [`pass`].
 
+mod ahead;
 mod changes;
 mod collect;
 mod data;

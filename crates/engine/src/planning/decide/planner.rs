@@ -5,6 +5,7 @@ use terrane_diag::{Diagnostics, Result};
 use terrane_plan::{Action, Opening, PlanMode};
 use terrane_value::{Marks, Value};
 
+use super::ahead::{add_reads_ahead, read_ahead};
 use super::changes::Pending;
 use super::collect::{Outcome, collect};
 use super::data::plan_data;
@@ -22,7 +23,7 @@ use crate::ids::{IdVec, NodeId, VertexId};
 use crate::planning::decisions::{Assumptions, Revision};
 use crate::planning::extent::Extent;
 use crate::planning::reads::Reads;
-use crate::schedule::{Jobs, Work};
+use crate::schedule::{Jobs, Lane, Work};
 use crate::walk::{Evaluation, LeftOut, Member, configure_provider, connection_of_member, expand, publish_existing};
 
 struct Planner<'p> {
@@ -32,6 +33,8 @@ struct Planner<'p> {
     imports: &'p ImportKeys,
     orphans: Orphans<'p>,
     left_out: LeftOut<'p>,
+    /// A node or a read has failed.
+    is_failing: Flag,
     /// A node has failed that may have drawn on an expected value.
     was_misled: Flag,
     /// Expressions were shown other instances than the configured ones.
@@ -50,6 +53,7 @@ pub fn decide_changes<'p>(extent: &'p Extent<'p>, reads: &Reads, assumed: &Assum
         imports: &imports,
         orphans: Orphans::new(extent, &walk),
         left_out: LeftOut::new(extent.graph(), &extent.selection, extent.stored.state),
+        is_failing: Flag::default(),
         was_misled: Flag::default(),
         showed_others: Flag::default(),
     };
@@ -72,13 +76,14 @@ fn plan_graph(extent: &Extent) -> PlanGraph {
         if covered.is_empty() {
             continue;
         }
-        let vertex = plan_graph.add_leftovers(id);
+        let vertex = plan_graph.add(Vertex::Leftovers(id));
         match resource.node {
             Some(node) => plan_graph.dag.order(node.into(), vertex),
             None if resource.is_managed() => plan_graph.wait_for_providers(graph, vertex, &covered),
             None => {}
         }
     }
+    add_reads_ahead(&mut plan_graph, extent);
     plan_graph
 }
 
@@ -87,6 +92,9 @@ impl Work<VertexId> for Planner<'_> {
         match self.vertices[vertex] {
             Vertex::Node(node) => self.start_node(node).inspect_err(|_| self.note_failure(node)),
             Vertex::Leftovers(id) => Ok(jobs_of_leftovers(self.pass.walk.engine, self.orphans.leftovers(id))),
+            Vertex::ReadsAhead(id) => {
+                Ok(Jobs { count: self.pass.extent.stored.resources[id].instances.len(), lane: Lane::Provider })
+            }
         }
     }
 
@@ -94,6 +102,10 @@ impl Work<VertexId> for Planner<'_> {
         match self.vertices[vertex] {
             Vertex::Node(node) => self.job_of_node(node, index).inspect_err(|_| self.note_failure(node)),
             Vertex::Leftovers(id) => plan_leftover(self.pass, &self.orphans.leftovers(id)[index]),
+            Vertex::ReadsAhead(id) => {
+                read_ahead(self.pass, id, index, &self.is_failing);
+                Ok(())
+            }
         }
     }
 
@@ -222,6 +234,7 @@ impl<'p> Planner<'p> {
     }
 
     fn note_failure(&self, node: NodeId) {
+        self.is_failing.raise();
         if self.pass.assumed.shares_expectations && self.pass.deferrals.is_behind(node) {
             self.was_misled.raise();
         }

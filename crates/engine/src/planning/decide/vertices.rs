@@ -15,6 +15,8 @@ pub enum Vertex {
     Node(NodeId),
     /// Plans the objects of a resource that the configuration does not ask for.
     Leftovers(StoredId),
+    /// Reads the objects of a resource before their turn.
+    ReadsAhead(StoredId),
 }
 
 pub struct PlanGraph {
@@ -35,9 +37,9 @@ impl PlanGraph {
         }
     }
 
-    pub fn add_leftovers(&mut self, resource: StoredId) -> VertexId {
+    pub fn add(&mut self, goal: Vertex) -> VertexId {
         self.dag.add_vertex();
-        let vertex = self.vertices.push_and_get_key(Vertex::Leftovers(resource));
+        let vertex = self.vertices.push_and_get_key(goal);
         self.goals.push(vertex);
         vertex
     }
