@@ -10,7 +10,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use terrane_os::Context;
 use url::{Position, Url};
 
-use crate::error::NO_HEADERS;
+use crate::error::{NO_HEADERS, Result};
 use crate::response::retry_after;
 use crate::upload::Activity;
 use crate::{Error, ErrorKind, Progress, Proxies, Request, Response, Retry, Tls, look_up, no_thread, redacted, retry};
@@ -100,24 +100,18 @@ impl Client {
     }
 
     /// Returns once the headers have come, whatever the status.
-    pub fn send(&self, request: Request) -> Result<Response, Error> {
+    pub fn send(&self, request: Request) -> Result<Response> {
         let mut exchange = Exchange { client: self.clone(), request: request.without_user_in_url(), retried: 0 };
         let incoming = exchange.send(&[])?;
         Ok(Response::new(exchange, incoming))
     }
 
     /// Replaces the file's content with the body of a successful response, and returns its size.
-    pub fn download(
-        &self,
-        request: Request,
-        file: &mut File,
-        name: &str,
-        progress: &dyn Progress,
-    ) -> Result<u64, Error> {
+    pub fn download(&self, request: Request, file: &mut File, name: &str, progress: &dyn Progress) -> Result<u64> {
         self.send(request)?.success()?.save(file, name, progress)
     }
 
-    fn follow(&self, mut request: Request, timeout: Duration) -> Result<reqwest::Response, Error> {
+    fn follow(&self, mut request: Request, timeout: Duration) -> Result<reqwest::Response> {
         for _ in 0..=MAX_REDIRECTS {
             let incoming = self.send_once(&request, timeout)?;
             let status = incoming.status().as_u16();
@@ -131,7 +125,7 @@ impl Client {
         Err(Error::new(ErrorKind::Redirect, &request.url, format!("more than {MAX_REDIRECTS} redirects")))
     }
 
-    fn send_once(&self, request: &Request, timeout: Duration) -> Result<reqwest::Response, Error> {
+    fn send_once(&self, request: &Request, timeout: Duration) -> Result<reqwest::Response> {
         let url = &request.url;
         let invalid = |cause: String| Error::new(ErrorKind::Invalid, url, cause);
         if !matches!(url.scheme(), "http" | "https") {
@@ -198,7 +192,7 @@ impl Exchange {
         self.request.timeout.unwrap_or(self.client.options.timeout).min(LONGEST_TIMEOUT)
     }
 
-    pub fn send(&mut self, more_headers: &[(&str, String)]) -> Result<reqwest::Response, Error> {
+    pub fn send(&mut self, more_headers: &[(&str, String)]) -> Result<reqwest::Response> {
         let request =
             more_headers.iter().fold(self.request.clone(), |request, (name, value)| request.header(name, value));
         loop {
@@ -216,7 +210,7 @@ impl Exchange {
     }
 
     /// Waits for the next attempt, or returns the error if there is to be none.
-    pub fn recover(&mut self, error: Error) -> Result<(), Error> {
+    pub fn recover(&mut self, error: Error) -> Result<()> {
         let harmless = self.request.is_repeatable() || error.kind == ErrorKind::Connect;
         if harmless && error.may_pass() && self.pause(None) { Ok(()) } else { Err(self.given_up(error)) }
     }
@@ -238,7 +232,7 @@ pub(crate) fn wait_for<T>(
     on_timeout: &str,
     activity: &Activity,
     step: impl Future<Output = reqwest::Result<T>>,
-) -> Result<T, Error> {
+) -> Result<T> {
     let runtime = terrane_os::runtime().map_err(|error| Error::new(ErrorKind::Invalid, url, no_thread(error)))?;
     match runtime.block_on(activity.until_silence(timeout, step)) {
         Some(result) => result.map_err(|error| Error::of_transport(url, error)),

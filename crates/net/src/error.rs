@@ -10,6 +10,8 @@ const SYSTEM_TIMEOUT: &str = "tcp: i/o timeout";
 pub(crate) const NO_HEADERS: &str = "Client.Timeout exceeded while awaiting headers";
 pub(crate) const NO_BODY: &str = "tcp read: i/o timeout, context deadline exceeded";
 
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Shows as a phrase without a full stop, such as `https://example.com/a: no answer for 10s`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]

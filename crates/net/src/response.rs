@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::client::{Exchange, wait_for};
-use crate::error::NO_BODY;
+use crate::error::{NO_BODY, Result};
 use crate::upload::Activity;
 use crate::{Error, ErrorKind, Progress, asked_wait};
 
@@ -71,7 +71,7 @@ impl Response {
         (200..300).contains(&self.status)
     }
 
-    pub fn success(self) -> Result<Response, Error> {
+    pub fn success(self) -> Result<Response> {
         if self.is_success() { Ok(self) } else { Err(self.status_error()) }
     }
 
@@ -83,7 +83,7 @@ impl Response {
         }
     }
 
-    pub fn bytes(mut self, limit: u64) -> Result<Vec<u8>, Error> {
+    pub fn bytes(mut self, limit: u64) -> Result<Vec<u8>> {
         let mut body = Vec::new();
         self.take_body(limit, |part| {
             match part {
@@ -96,7 +96,7 @@ impl Response {
     }
 
     /// Of at most [`MAX_JSON_BYTES`].
-    pub fn json<T: DeserializeOwned>(self) -> Result<T, Error> {
+    pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         let url = self.url.clone();
         serde_json::from_slice(&self.bytes(MAX_JSON_BYTES)?).map_err(|error| {
             // The parser quotes a string that it did not expect, and that may be a token.
@@ -110,17 +110,11 @@ impl Response {
     }
 
     /// Replaces the file's content with the body, of at most [`MAX_DOWNLOAD_BYTES`]. Leaves the file at its start.
-    pub fn save(self, file: &mut File, name: &str, progress: &dyn Progress) -> Result<u64, Error> {
+    pub fn save(self, file: &mut File, name: &str, progress: &dyn Progress) -> Result<u64> {
         self.save_at_most(MAX_DOWNLOAD_BYTES, file, name, progress)
     }
 
-    pub fn save_at_most(
-        mut self,
-        limit: u64,
-        file: &mut File,
-        name: &str,
-        progress: &dyn Progress,
-    ) -> Result<u64, Error> {
+    pub fn save_at_most(mut self, limit: u64, file: &mut File, name: &str, progress: &dyn Progress) -> Result<u64> {
         let empty = |file: &mut File| file.set_len(0).and_then(|()| file.rewind());
         empty(file).map_err(|error| self.disk_error(error))?;
         let mut transfer = progress.start(name, self.size());
@@ -142,14 +136,14 @@ impl Response {
         Error::new(ErrorKind::Disk, &self.url, format!("cannot store the download: {error}"))
     }
 
-    fn next_chunk(&mut self) -> Result<Option<Bytes>, Error> {
+    fn next_chunk(&mut self) -> Result<Option<Bytes>> {
         if !self.unread.is_empty() {
             return Ok(Some(std::mem::take(&mut self.unread)));
         }
         wait_for(&self.url, self.exchange.timeout(), NO_BODY, &Activity::new(), self.incoming.chunk())
     }
 
-    fn take_body(&mut self, limit: u64, mut sink: impl FnMut(Part) -> io::Result<()>) -> Result<(), Error> {
+    fn take_body(&mut self, limit: u64, mut sink: impl FnMut(Part) -> io::Result<()>) -> Result<()> {
         let too_large =
             |url: &Url| Error::new(ErrorKind::TooLarge, url, format!("the answer is larger than {limit} bytes"));
         if self.incoming.content_length().is_some_and(|size| size > limit) {
@@ -186,7 +180,7 @@ impl Response {
     }
 
     /// Whether the new body goes on from `position`. If not, it starts from the beginning.
-    fn ask_again(&mut self, position: u64, resumable: Option<&(String, u64)>) -> Result<bool, Error> {
+    fn ask_again(&mut self, position: u64, resumable: Option<&(String, u64)>) -> Result<bool> {
         let mut whole = None;
         if let Some((tag, size)) = resumable.filter(|(_, size)| (1..*size).contains(&position)) {
             let incoming = self.exchange.send(&[("range", format!("bytes={position}-")), ("if-range", tag.clone())])?;

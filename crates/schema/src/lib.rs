@@ -14,4 +14,4 @@ pub use compatible::{check_compatible, check_value_compatible};
 pub use conform::{coerce, normalize_legacy};
 pub use plan_check::check_plan;
 pub use propose::{planned_data, proposed};
-pub use select::{sensitive_paths, without_computed_only, without_write_only, write_only_paths};
+pub use select::{sensitive_paths, without_computed_only, without_write_only};

@@ -10,18 +10,10 @@ pub fn sensitive_paths(block: &Block, value: &Value) -> Vec<Path> {
     if !block.has_sensitive() {
         return Vec::new();
     }
-    flagged_paths(Shape::of(block), value, |attribute| attribute.sensitive)
+    sensitive_within(Shape::of(block), value)
 }
 
-/// The paths of write-only attributes, set or not, in order. A set takes the place of any within it.
-pub fn write_only_paths(block: &Block, value: &Value) -> Vec<Path> {
-    if !block.has_write_only() {
-        return Vec::new();
-    }
-    flagged_paths(Shape::of(block), value, |attribute| attribute.write_only)
-}
-
-fn flagged_paths(shape: Shape<'_>, object: &Value, flag: fn(&Attribute) -> bool) -> Vec<Path> {
+fn sensitive_within(shape: Shape<'_>, object: &Value) -> Vec<Path> {
     let prefixed = |step: &PathStep, mut path: Path| {
         path.0.insert(0, step.clone());
         path
@@ -31,16 +23,14 @@ fn flagged_paths(shape: Shape<'_>, object: &Value, flag: fn(&Attribute) -> bool)
         let step = PathStep::Attribute(name.clone());
         let within = match member.nested {
             None => Vec::new(),
-            Some((Nesting::Single | Nesting::Group, inner)) => flagged_paths(inner, value, flag),
+            Some((Nesting::Single | Nesting::Group, inner)) => sensitive_within(inner, value),
             Some((_, inner)) => value
                 .children()
-                .flat_map(|(step, object)| {
-                    flagged_paths(inner, object, flag).into_iter().map(move |p| prefixed(&step, p))
-                })
+                .flat_map(|(step, object)| sensitive_within(inner, object).into_iter().map(move |p| prefixed(&step, p)))
                 .collect(),
         };
         let is_set = matches!(member.nested, Some((Nesting::Set, _)));
-        if member.attribute.is_some_and(flag) || is_set && !within.is_empty() {
+        if member.attribute.is_some_and(|attribute| attribute.sensitive) || is_set && !within.is_empty() {
             found.push(Path(vec![step.clone()]));
         }
         if !is_set {

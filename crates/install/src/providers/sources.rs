@@ -220,11 +220,7 @@ fn download_retries(config: &CliConfig, provider: &Provider, source: &Source) ->
 }
 
 /// The preferred version if it is there and allowed, or else the newest that is.
-pub(super) fn choose(
-    versions: &BTreeSet<Version>,
-    constraints: &Constraints,
-    preferred: Option<&Version>,
-) -> Option<Version> {
+pub fn choose(versions: &BTreeSet<Version>, constraints: &Constraints, preferred: Option<&Version>) -> Option<Version> {
     let preferred = preferred.filter(|version| versions.contains(version));
     preferred.into_iter().chain(versions.iter().rev()).find(|version| constraints.allows(version)).cloned()
 }

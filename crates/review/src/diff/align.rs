@@ -23,11 +23,7 @@ pub(super) fn by_index(before: usize, after: usize) -> Vec<Pair> {
 /// Pairs the items of a longest common subsequence. Between those, it pairs neighbours that are `comparable`.
 ///
 /// Where the changes are spread over more than [`MAX_EXACT_LENGTH`] items, it may settle for a shorter subsequence.
-pub(super) fn by_subsequence<T: Eq + Hash>(
-    before: &[T],
-    after: &[T],
-    comparable: impl Fn(&T, &T) -> bool,
-) -> Vec<Pair> {
+pub fn by_subsequence<T: Eq + Hash>(before: &[T], after: &[T], comparable: impl Fn(&T, &T) -> bool) -> Vec<Pair> {
     let (mut old_kept, mut new_kept) = (vec![false; before.len()], vec![false; after.len()]);
     find_common(Run { items: before, kept: &mut old_kept }, Run { items: after, kept: &mut new_kept }, Cut::AtAnchors);
 

@@ -356,13 +356,7 @@ fn body(sides: Sides<'_>, block: &Block, place: &Place<'_>) -> Body {
 }
 
 /// `None` for an attribute that is unset on both sides.
-fn attribute(
-    name: &Name,
-    schema: &Attribute,
-    sides: Sides<'_>,
-    parent: &Place<'_>,
-    exact: bool,
-) -> Option<(Name, Diff)> {
+fn attribute(name: &Name, schema: &Attribute, sides: Sides, parent: &Place, exact: bool) -> Option<(Name, Diff)> {
     let place = parent.below(Shape::of(schema), |step| names(step, name));
     let forces_replacement = !place.forcing.is_empty();
     let mut sides = sides.without_nulls();

@@ -38,7 +38,6 @@ fn flagged_attributes_are_found_and_a_set_stands_for_its_content() {
         let block = with_secrets(nesting);
         let value = object(&block, &format!("{{'b':{blocks}}}"));
         assert_eq!(sensitive_paths(&block, &value).iter().map(Path::to_string).collect::<Vec<_>>(), expected);
-        assert_eq!(write_only_paths(&block, &value), sensitive_paths(&block, &value));
     }
 }
 
@@ -46,7 +45,7 @@ fn flagged_attributes_are_found_and_a_set_stands_for_its_content() {
 fn write_only_values_are_cleared_with_their_marks() {
     let block = with_secrets(Nesting::List);
     let value = object(&block, "{'key':'k','secret':'s','b':[{'secret':'s'}]}");
-    let value = value.with_marks_at(&write_only_paths(&block, &value), Marks::EPHEMERAL);
+    let value = value.with_marks_at(&sensitive_paths(&block, &value), Marks::EPHEMERAL);
     let cleared = without_write_only(&block, &value.with_marks_at(&[Path::attribute("key")], Marks::SENSITIVE));
     assert_eq!(cleared, object(&block, "{'key':'k','b':[{}]}"));
     assert_eq!(cleared.marked_paths(Marks::ALL), [Path::attribute("key")]);

@@ -250,13 +250,7 @@ impl<'a> Secrets<'a> {
     }
 
     /// Both sides of a change, with the marks that follow from their own, and what else is to be hidden in them.
-    pub fn in_object(
-        &self,
-        owner: Owner<'_>,
-        block: &Block,
-        before: &Value,
-        after: &Value,
-    ) -> ([Value; 2], Copies<'_>) {
+    pub fn in_object(&self, owner: Owner, block: &Block, before: &Value, after: &Value) -> ([Value; 2], Copies<'_>) {
         let (flow, sides) = (self.flow(), [before, after]);
         if self.objects().is_empty() && sides.iter().all(|side| side.deep_marks().is_empty()) {
             return (sides.map(Value::clone), Copies::default());

@@ -75,11 +75,7 @@ impl Writer {
         if memchr::memchr(b'\n', json.as_bytes()).is_some() { self.text(&compact(json)) } else { self.text(json) }
     }
 
-    fn separated<T>(
-        &mut self,
-        items: impl IntoIterator<Item = T>,
-        mut each: impl FnMut(&mut Writer, T),
-    ) -> &mut Writer {
+    fn separated<T>(&mut self, items: impl IntoIterator<Item = T>, mut each: impl FnMut(&mut Self, T)) -> &mut Self {
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
                 self.out.push(',');

@@ -142,11 +142,7 @@ fn fold(store: &dyn Store, encryption: &Encryption, segments: &[(SegmentName, Ve
 }
 
 /// Also gives whether it was read through a fallback.
-pub(super) fn stored_state(
-    store: &dyn Store,
-    encryption: &Encryption,
-    text: &[u8],
-) -> Result<(State, StateVersion, bool)> {
+pub fn stored_state(store: &dyn Store, encryption: &Encryption, text: &[u8]) -> Result<(State, StateVersion, bool)> {
     let damaged = |cause| StateError::DamagedInStore { place: store.place(), cause };
     match encryption.decode(text, &format_args!("The state at {}", store.place())) {
         _ if text.trim_ascii().is_empty() => Err(damaged("it is empty".into())),

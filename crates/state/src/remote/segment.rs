@@ -58,12 +58,7 @@ impl SegmentName {
 }
 
 /// `version` is the stored state, which holds the records up to `covers`.
-pub(super) fn text(
-    version: &StateVersion,
-    covers: Ticket,
-    entries: &[Entry],
-    encryption: &Encryption,
-) -> Result<Vec<u8>> {
+pub fn text(version: &StateVersion, covers: Ticket, entries: &[Entry], encryption: &Encryption) -> Result<Vec<u8>> {
     let mut text = sealed::begin(&[Entry::Snapshot { version: version.clone(), covers }], encryption)?;
     sealed::append(entries, encryption, &mut text)?;
     Ok(text)

@@ -25,13 +25,7 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn of_run(
-        file: &TestFile,
-        run: &Run,
-        root: &'a Module,
-        outside: Outside<'_>,
-        outputs: &'a Outputs,
-    ) -> Names<'a> {
+    pub fn of_run(file: &TestFile, run: &Run, root: &'a Module, outside: Outside, outputs: &'a Outputs) -> Names<'a> {
         let timestamp = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
         let context = Context::new(Phase::Apply { timestamp }, outside.context);
         let mut names = Names { variables: BTreeMap::new(), outputs, root, context };
