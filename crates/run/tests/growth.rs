@@ -7,9 +7,10 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use harness::{Folder, apply, init, wait_until};
+use harness::{Folder, apply, init};
 use terrane_engine::PlanOptions;
 use terrane_run::{Approval, Options, Root, Rounds, Run, RunKind, Saved};
+use terrane_testprovider::wait_until;
 
 /// Less than one pointer for each run.
 const SLACK_BYTES: usize = 4096;

@@ -6,13 +6,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{Scope, ScopedJoinHandle, scope};
 
-use harness::{Folder, apply, init, wait_until};
+use harness::{Folder, apply, init};
 use terrane_diag::Diagnostics;
 use terrane_engine::PlanOptions;
 use terrane_loopback::http_backend::States;
 use terrane_plan::{Event, EventSink, Plan, PlanMode};
 use terrane_run::{Applied, Approval, Assignment, Operator, Options, Root, Rounds, Run, RunKind, state};
 use terrane_secrets::Watch;
+use terrane_testprovider::wait_until;
 
 /// It stays in the middle of its apply until there is a file `go`.
 const MAIN: &str = r#"

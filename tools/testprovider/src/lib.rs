@@ -40,7 +40,9 @@ mod provider;
 mod schemas;
 mod server;
 mod settings;
+mod setup;
 
 pub use server::serve;
 pub use settings::{Launcher, Quirk, install};
+pub use setup::{SETTINGS, wait_until};
 pub use terrane_plugin::wire::Protocol;

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use terrane_diag::Diagnostics;
 use terrane_engine::PlanOptions;
@@ -13,16 +12,7 @@ use terrane_plan::{Event, EventSink};
 use terrane_run::project::init::{InitOptions, initialize};
 use terrane_run::{Applied, Approval, Operator, Options, Root, Rounds, Run, RunKind, Stop};
 use terrane_secrets::Watch;
-use terrane_testprovider::{Launcher, Protocol};
-
-const PLUGIN: &str = r#"
-terraform {
-  required_providers {
-    test = { source = "example.com/terrane/test" }
-  }
-}
-provider "test" { dir = "." }
-"#;
+use terrane_testprovider::{Launcher, Protocol, SETTINGS};
 
 pub struct Folder {
     dir: tempfile::TempDir,
@@ -68,7 +58,7 @@ impl Folder {
 
     /// The test provider keeps each object as `NAME.json` in the folder that it is started in.
     pub fn add_plugin(&self) -> Launcher {
-        self.write("plugin.tf", PLUGIN);
+        self.write("plugin.tf", SETTINGS);
         let package = format!("terraform.d/plugins/example.com/terrane/test/1.0.0/{}", platform());
         let program = self.path(&package).join("terraform-provider-test_v1.0.0");
         terrane_testprovider::install("run-testprovider", &program, &self.path("trace"), Protocol::V6, &[])
@@ -93,15 +83,4 @@ pub fn apply(root: &Root) -> Result<Applied, Diagnostics> {
     let rounds = Rounds::new(&run, &options)?;
     let plan = rounds.plan()?;
     rounds.apply(&plan, Approval::All)
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, has_come: impl Fn() -> bool) {
-    for _ in 0..60_000 {
-        if has_come() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    panic!("{what} never came");
 }

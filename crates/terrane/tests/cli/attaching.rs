@@ -8,20 +8,12 @@ use std::thread;
 
 use serde_json::json;
 use terrane_plugin::wire::MAGIC_COOKIE;
-use terrane_testprovider::{Launcher, Protocol, Quirk};
+use terrane_testprovider::{Launcher, Protocol, Quirk, SETTINGS};
 
 use crate::harness::Stack;
 use crate::plugins;
 
 const OBJECT: &str = r#"resource "test_object" "a" { name = "a" }"#;
-const SETTINGS: &str = r#"
-terraform {
-  required_providers {
-    test = { source = "example.com/terrane/test" }
-  }
-}
-provider "test" { dir = "." }
-"#;
 
 struct Debugged {
     child: Child,

@@ -4,10 +4,10 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value as Json;
+pub use terrane_testprovider::wait_until;
 
 pub struct Stack {
     folder: tempfile::TempDir,
@@ -27,17 +27,6 @@ pub struct Running {
     child: Child,
     stdout: Option<BufReader<ChildStdout>>,
     seen: String,
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, has_come: impl Fn() -> bool) {
-    for _ in 0..60_000 {
-        if has_come() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    panic!("{what} never came");
 }
 
 impl Stack {
